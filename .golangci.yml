@@ -1,0 +1,61 @@
+version: "2"
+
+run:
+  build-tags: [peers, metal]
+  allow-parallel-runners: true
+
+formatters:
+  enable: [gofmt]
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint: {require-explanation: true, require-specific: true}
+    # These rules hold the package table of docs/architecture.md.
+    depguard:
+      rules:
+        leaves:
+          files: ["**/inventory/*.go", "**/ops/fleet/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/rackhand/rackhand, desc: inventory and fleet know of nothing}
+        plan:
+          files: ["**/ops/plan/*.go", "!$test"]
+          list-mode: strict
+          allow: [cmp$, errors$, fmt$, maps$, slices$, strconv$, strings$, time$,
+            github.com/rackhand/rackhand/inventory$, github.com/rackhand/rackhand/ops/fleet$]
+        store:
+          files: ["**/ops/internal/store/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/rackhand/rackhand/ops/fleet$, github.com/rackhand/rackhand/ops/internal/store]
+          deny:
+            - {pkg: github.com/rackhand/rackhand, desc: the store knows only of fleet}
+        drivers:
+          files: ["**/ops/internal/{bmc,remote,netboot,disk,cluster,pool}/**", "!$test"]
+          deny:
+            - {pkg: github.com/rackhand/rackhand/ops$, desc: drivers hold no policy}
+            - {pkg: github.com/rackhand/rackhand/ops/plan, desc: drivers hold no policy}
+            - {pkg: github.com/rackhand/rackhand/ops/internal/store, desc: drivers hold no policy}
+            - {pkg: github.com/rackhand/rackhand/ops/internal/observe, desc: drivers hold no policy}
+            - {pkg: github.com/rackhand/rackhand/ops/internal/execute, desc: drivers hold no policy}
+        observe:
+          files: ["**/ops/internal/observe/**", "!$test"]
+          deny:
+            - {pkg: github.com/rackhand/rackhand/ops/plan, desc: observing comes before planning}
+        tui:
+          files: ["**/tui/**", "!$test"]
+          deny:
+            - {pkg: net, desc: the console never talks to a node}
+            - {pkg: golang.org/x/crypto/ssh, desc: the console never talks to a node}
+        product:
+          files: ["**/cmd/rackhand/**", "**/tui/**", "**/ops/**", "**/inventory/**", "!**/ops/internal/e2e/**", "!$test"]
+          deny:
+            - {pkg: github.com/rackhand/rackhand/examples, desc: the lab is not linked into rackhand}
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

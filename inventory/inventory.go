@@ -1,0 +1,23 @@
+// Package inventory turns a YAML hardware inventory into a validated, resolved value.
+// It touches no network, and reads a secret only when asked for its value.
+package inventory
+
+// Inventory is a loaded file. Nothing changes it after loading, so goroutines may share it.
+type Inventory struct {
+	Path string // absolute
+	Name string
+	// Hash changes whenever the file's text does. A confirmation is tied to it.
+	Hash string
+	// Store is the absolute path of the store's folder.
+	Store string
+
+	Nodes     []*Node // in the file's order, ranges expanded
+	Workflows map[string]*Workflow
+	Clusters  map[string]*Cluster
+	Pools     map[string]*Pool
+
+	byName map[string]*Node
+}
+
+// Node returns the node of that name, or nil.
+func (inv *Inventory) Node(name string) *Node { return inv.byName[name] }

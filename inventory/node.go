@@ -1,0 +1,70 @@
+package inventory
+
+import "time"
+
+// Node is one server, with the defaults and its group merged in. Paths on this machine are absolute.
+type Node struct {
+	Name     string
+	Group    string
+	Address  string   // a host name or an IP address, without brackets; may be empty
+	MAC      []string // lower case, with colons
+	BMC      *BMC     // nil when the node has none
+	SSH      SSH
+	Firmware Firmware
+	Timeouts Timeouts
+
+	Workflow *Workflow // may be nil
+	Cluster  *Cluster  // may be nil
+	Member   Member
+	Pools    []*Pool
+
+	Rack   string
+	Labels map[string]string
+	Vars   map[string]string
+
+	Needs     []string // node names, ranges expanded
+	Bootstrap bool
+	Absent    bool
+}
+
+// BMC says how to reach a node's management controller.
+type BMC struct {
+	// Address is a full URL, such as ipmi://198.51.100.11:623.
+	Address   string
+	User      string
+	Password  Secret
+	Cipher    int    // 3 or 17; 0 tries 17, then 3
+	Privilege string // administrator or operator
+}
+
+// SSH says how to log in to a host.
+type SSH struct {
+	User       string
+	Port       int
+	Key        string // empty: the agent, then the usual files in ~/.ssh
+	Passphrase Secret // of Key
+	Password   Secret // for the login, and for sudo where that asks
+	Sudo       bool
+	KnownHosts string
+	AcceptNew  bool // host_keys: accept-new
+}
+
+// Firmware is how a node boots.
+type Firmware string
+
+// The kinds of firmware.
+const (
+	UEFI Firmware = "uefi"
+	BIOS Firmware = "bios"
+)
+
+// Timeouts bound each kind of wait. None is zero.
+type Timeouts struct {
+	BMC, SSH, Power, Boot, Step, Health, Drain time.Duration
+}
+
+// Member is how a cluster knows a node. Name and Address default to the node's own.
+type Member struct {
+	Name    string
+	Address string
+}

@@ -1,0 +1,52 @@
+package inventory
+
+import "time"
+
+// Cluster is a cluster whose membership follows the inventory.
+type Cluster struct {
+	Name       string
+	Driver     string // etcd
+	ClientPort int
+	PeerPort   int
+	TLS        *TLS   // nil: plain HTTP
+	DataDir    string // on the node; a relative one starts at the login's home
+	// Start, Stop and Reset run on the node. Empty means the driver's default.
+	Start, Stop, Reset string
+}
+
+// TLS names the files with which rackhand, as a client, checks a server and proves itself.
+type TLS struct {
+	CA, Cert, Key string
+}
+
+// Pool is something that sends traffic to nodes. Which fields apply depends on Driver.
+type Pool struct {
+	Name   string
+	Driver string // haproxy, hosts, rfc2136 or script
+	// On is the node that the pool lives on. Empty means this machine, and then Socket and File are absolute.
+	On string
+	// Dir is where commands that run on this machine start: the inventory's folder.
+	Dir string
+
+	Socket  string // haproxy: a path, or host:port
+	Backend string // haproxy
+	Port    int    // haproxy
+
+	DNSName string        // hosts, rfc2136: the key "name"
+	TTL     time.Duration // hosts, rfc2136, script: how long clients may go on using an old answer
+	File    string        // hosts
+	Reload  string        // hosts
+
+	Server string // rfc2136: host:port
+	Zone   string // rfc2136
+	TSIG   *TSIG  // rfc2136
+
+	List, Add, Remove string // script
+}
+
+// TSIG is the key that signs DNS updates.
+type TSIG struct {
+	Name      string
+	Algorithm string // such as hmac-sha256
+	Secret    Secret // base64
+}

@@ -1,0 +1,63 @@
+package inventory
+
+import (
+	"io/fs"
+	"time"
+)
+
+// Workflow is what is done to a node to build it, check it and tear it down.
+type Workflow struct {
+	Name      string
+	Requires  Requires
+	Provision []Step
+	Health    []Check
+	Teardown  []Step
+}
+
+// Requires is the least hardware that a workflow accepts. Zero asks for nothing.
+type Requires struct {
+	CPUs   int
+	Memory int64 // bytes
+}
+
+// StepKind names what a step does, as the inventory spells it.
+type StepKind string
+
+// The kinds of step.
+const (
+	StepRun    StepKind = "run"
+	StepUpload StepKind = "upload"
+)
+
+// Step is one entry of a workflow. The field that matches Kind is set.
+type Step struct {
+	Kind StepKind
+	// Key identifies what the step does, and is unique in its list. It survives a change of name,
+	// timeout, retries or position, so that finished steps are recognised after an edit.
+	Key string
+	// Title is the step's name or, lacking one, a one-line description.
+	Title   string
+	Timeout time.Duration // zero: the node's step time-out
+	Retries int
+	// MayPass is on_failure: unhealthy.
+	MayPass bool
+
+	Run    string
+	Upload *Upload
+}
+
+// Upload copies a file of this machine to the node.
+type Upload struct {
+	From     string
+	To       string
+	Mode     fs.FileMode // permission bits as chmod takes them; 0644 unless given
+	Template bool
+}
+
+// Check is one health check. Either Run or Unit is set.
+type Check struct {
+	Title   string
+	Timeout time.Duration // zero: the node's SSH time-out
+	Run     string
+	Unit    string
+}

@@ -1,0 +1,83 @@
+package fleet
+
+// Peer is a cluster's own entry for one of its members.
+type Peer struct {
+	ID      string `json:"id"`             // as the cluster's tools print it
+	Name    string `json:"name,omitempty"` // empty if it has never started
+	Address string `json:"address"`        // the host of its peer URL
+	// Endpoint is the host:port at which it serves clients.
+	Endpoint string `json:"endpoint,omitempty"`
+	Learner  bool   `json:"learner,omitempty"`
+}
+
+// Member is a peer as it was just seen.
+type Member struct {
+	Peer
+	Leader bool
+	// Healthy says that it answered for this cluster, has a leader and reports no error.
+	Healthy bool
+	// Stopped says that it is known not to be running, as when its port refuses connections.
+	// A member that is merely silent may still be voting, and is not Stopped.
+	Stopped bool
+	// Foreign says that its endpoint answered for another cluster.
+	Foreign bool
+	Reason  string // why it is not healthy
+
+	// Node is the inventory's name for it; empty for a stranger. NewSnapshot fills it in.
+	Node string
+}
+
+// ClusterView is what a cluster said of itself.
+type ClusterView struct {
+	// Answered is false when no member gave the member list. Members then holds the last known ones.
+	Answered bool
+	ID       string
+	Members  []Member
+	Problem  *Problem // why it did not answer
+}
+
+// Cluster is a cluster in a snapshot.
+type Cluster struct {
+	Name   string
+	Record *ClusterRecord // nil when none is on record
+	ClusterView
+}
+
+// Voters counts the members that vote, and how many of those are healthy.
+func (c *Cluster) Voters() (voters, healthy int) {
+	for _, m := range c.Members {
+		if m.Learner {
+			continue
+		}
+		voters++
+		if m.Healthy {
+			healthy++
+		}
+	}
+	return voters, healthy
+}
+
+// Strangers lists the members that the inventory doesn't know.
+func (c *Cluster) Strangers() []Member {
+	var strangers []Member
+	for _, m := range c.Members {
+		if m.Node == "" {
+			strangers = append(strangers, m)
+		}
+	}
+	return strangers
+}
+
+// Label is the best name that a member has: the inventory's, the cluster's, or its ID.
+func (m Member) Label() string {
+	switch {
+	case m.Node != "":
+		return m.Node
+	case m.Name != "":
+		return m.Name
+	}
+	return m.ID
+}
+
+// Majority is the number of votes that a cluster of this many voters needs.
+func Majority(voters int) int { return voters/2 + 1 }

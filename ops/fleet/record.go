@@ -1,0 +1,167 @@
+// Package fleet holds the words for what is recorded and seen: nodes, clusters, pools and snapshots.
+// The JSON names of the records are the store's format.
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// Phase is how far a node's life has come. It says nothing of health.
+type Phase string
+
+// The phases, in order.
+const (
+	PhaseNew          Phase = ""
+	PhaseProvisioning Phase = "provisioning"
+	PhaseProvisioned  Phase = "provisioned"
+	PhaseRetired      Phase = "retired"
+)
+
+// Record is what the store keeps about a node. The zero value is a node that was never touched.
+type Record struct {
+	Name  string `json:"name"`
+	Phase Phase  `json:"phase,omitempty"`
+
+	// Address and BMC are where the machine was when last worked on, so that a rename or a swap shows.
+	Address  string   `json:"address,omitempty"`
+	BMC      string   `json:"bmc,omitempty"`
+	Identity Identity `json:"identity,omitzero"`
+	// Verified says that the host itself confirmed Identity.
+	Verified bool `json:"verified,omitempty"`
+
+	Provision Run `json:"provision,omitzero"`
+	Teardown  Run `json:"teardown,omitzero"`
+
+	Seat  *Seat    `json:"seat,omitempty"`
+	Pools []string `json:"pools,omitempty"` // the pools it was put in and not taken out of
+	Holds []Hold   `json:"holds,omitempty"`
+	Fault *Fault   `json:"fault,omitempty"`
+	Work  *Work    `json:"work,omitempty"`
+}
+
+// Run is one pass through a list of workflow steps.
+type Run struct {
+	ID    string    `json:"id"`
+	Steps []StepRun `json:"steps,omitempty"` // only the last can be unfinished
+}
+
+// Outcome is how a step ended.
+type Outcome string
+
+// The outcomes. A step is Open from just before it starts until its end is known.
+const (
+	Open   Outcome = "open"
+	Done   Outcome = "done"
+	Failed Outcome = "failed"
+)
+
+// StepRun is the latest attempt at one workflow step.
+type StepRun struct {
+	Key     string    `json:"key"`
+	Title   string    `json:"title"`
+	Attempt int       `json:"attempt"`
+	Outcome Outcome   `json:"outcome"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+// Seat is a node's place in a cluster. It is saved before the node is added, so cluster data on a
+// node that has a seat is known to be ours.
+type Seat struct {
+	Cluster  string `json:"cluster"`
+	MemberID string `json:"member_id,omitempty"` // empty until the node is a full member
+	Left     bool   `json:"left,omitempty"`      // rackhand took it out
+}
+
+// HoldKind is the command that took a node out.
+type HoldKind string
+
+// The holds.
+const (
+	HoldDrain    HoldKind = "drain"
+	HoldLeave    HoldKind = "leave"
+	HoldOff      HoldKind = "power off"
+	HoldTeardown HoldKind = "teardown"
+)
+
+// Hold keeps a node out until an operator names it again.
+type Hold struct {
+	Kind HoldKind  `json:"kind"`
+	Who  string    `json:"who"`
+	When time.Time `json:"when"`
+	Why  string    `json:"why,omitempty"`
+	// Pending is true until all that the command set out to do has been done.
+	Pending bool `json:"pending,omitempty"`
+}
+
+// Fault is why work on a node stopped.
+type Fault struct {
+	Problem
+	Step string    `json:"step"`
+	When time.Time `json:"when"`
+}
+
+// Work is the run that a node is part of. It outlives a process that dies, which is how an
+// interruption shows.
+type Work struct {
+	Doing State  `json:"doing,omitempty"` // Provisioning, Joining or Leaving; empty for a direct BMC command
+	Step  string `json:"step"`            // the latest step to start
+	// Index counts from 1 through the node's Total steps in this run.
+	Index int       `json:"index"`
+	Total int       `json:"total"`
+	Since time.Time `json:"since"` // when Step started
+	// Detail is what the step is waiting for, if it has said.
+	Detail string `json:"detail,omitempty"`
+	// Down is the intent to stop the machine. Quorum guards count it as stopped already.
+	Down bool `json:"down,omitempty"`
+}
+
+// Hold returns the hold of that kind, or nil.
+func (r Record) Hold(kind HoldKind) *Hold {
+	if i := slices.IndexFunc(r.Holds, func(h Hold) bool { return h.Kind == kind }); i >= 0 {
+		return &r.Holds[i]
+	}
+	return nil
+}
+
+// ClusterRecord is what the store keeps about a cluster. It is saved before the cluster is founded.
+type ClusterRecord struct {
+	Name    string `json:"name"`
+	ID      string `json:"id,omitempty"` // empty until the founder has answered
+	Token   string `json:"token,omitempty"`
+	Founder string `json:"founder,omitempty"`
+	// Ending is set once a teardown of every member has begun.
+	Ending bool `json:"ending,omitempty"`
+	// Members is the list as of the last change, for when no member answers.
+	Members []Peer `json:"members,omitempty"`
+}
+
+// Holder says who holds a lock.
+type Holder struct {
+	Who     string // user@host
+	PID     int
+	Command string
+	Since   time.Time
+}
+
+// Entry is one line of history.
+type Entry struct {
+	Time    time.Time `json:"time"`
+	Who     string    `json:"who"`
+	Where   string    `json:"where"` // the host that rackhand ran on
+	Run     string    `json:"run"`
+	Command string    `json:"command"`
+	Node    string    `json:"node"`
+	Action  string    `json:"action"`
+	Outcome string    `json:"outcome"` // started, done, failed, interrupted or seen
+	Text    string    `json:"text"`
+}
+
+// LogLine is one line of a node's log. IDs grow across all nodes.
+type LogLine struct {
+	ID   int64     `json:"id"`
+	Time time.Time `json:"time"`
+	Node string    `json:"node"`
+	Text string    `json:"text"`
+}

@@ -1,0 +1,76 @@
+package fleet
+
+import "time"
+
+// Power is a machine's power state.
+type Power string
+
+// The power states.
+const (
+	PowerUnknown Power = "unknown"
+	PowerOn      Power = "on"
+	PowerOff     Power = "off"
+)
+
+// Problem is something wrong, in one line.
+type Problem struct {
+	Reason string `json:"reason"`
+	// Lasting problems need a person. The others may pass by themselves.
+	Lasting bool `json:"lasting,omitempty"`
+}
+
+// Probe is the result of asking one service. The zero value means that it was not asked.
+type Probe struct {
+	OK      bool
+	Problem *Problem
+}
+
+// Identity tells one machine from another. A value that is missing or junk is empty.
+type Identity struct {
+	UUID   string `json:"uuid,omitempty"` // lower case, with dashes
+	Serial string `json:"serial,omitempty"`
+}
+
+// Host is what a running system says of itself.
+type Host struct {
+	Identity Identity
+	BootID   string
+	CPUs     int
+	Memory   int64  // bytes
+	Mark     string // the ID of the store that manages it, if any
+}
+
+// Check is the result of one health check.
+type Check struct {
+	Title  string
+	OK     bool
+	Reason string
+	// Hopeless says that waiting is pointless for now, as in a crash loop.
+	Hopeless bool
+}
+
+// Seen is what was last observed of a node.
+type Seen struct {
+	At       time.Time // zero when nothing was asked
+	Power    Power
+	BMC      Probe
+	Identity Identity // by the BMC
+	SSH      Probe
+	Host     Host
+	Checks   []Check
+	// Checked says that Checks is the result of all the node's health checks.
+	Checked bool
+
+	// The rest is looked at only for a plan.
+
+	// Login is why SSH can't work even once the node is up, such as an unreadable key.
+	Login *Problem
+	// Unusable gives, by step key, why a workflow step can't run, such as a missing file.
+	Unusable map[string]string
+	// Data says that the node holds data of its cluster's kind.
+	Data bool
+	// Serves is the ID of the cluster that answers at the node's address, if it isn't a member of its own.
+	Serves string
+	// HostKey is the key that the node offers, as in authorized_keys, and Fingerprint its short form.
+	HostKey, Fingerprint string
+}

@@ -1,0 +1,117 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// Want is the part of the inventory that a node's state depends on.
+type Want struct {
+	Address       string
+	BMC           string
+	MemberName    string
+	MemberAddress string
+	Cluster       string
+	Pools         []string
+	Steps         []string // the keys of the provision steps
+}
+
+// Place is a node's membership of a cluster.
+type Place struct {
+	Cluster *Cluster
+	Member  *Member
+}
+
+// Node is a node in a snapshot.
+type Node struct {
+	Name   string
+	Want   Want
+	Record Record
+	Seen   Seen
+	Holder *Holder // who has it locked, if anyone alive does
+
+	// NewSnapshot derives the rest.
+
+	State      State
+	Reason     string
+	Membership Membership
+	Outdated   bool
+	// Pools are the pools that send it traffic now, whatever the inventory says.
+	Pools []string
+	// Places are its memberships, whatever the inventory says.
+	Places []Place
+	// WrongMachine is why its BMC or its address seems to lead to another machine, if one does (R10).
+	WrongMachine string
+}
+
+// Place returns the node's membership of the named cluster, or nil.
+func (n *Node) Place(cluster string) *Place {
+	if i := slices.IndexFunc(n.Places, func(p Place) bool { return p.Cluster.Name == cluster }); i >= 0 {
+		return &n.Places[i]
+	}
+	return nil
+}
+
+// Snapshot is the fleet at one moment. Nothing changes it once NewSnapshot has returned it.
+type Snapshot struct {
+	At      time.Time
+	Store   string // where the store is
+	StoreID string // empty until the store has been created
+	// Problem is set when the store could not be read, and the records are older than At.
+	Problem *Problem
+
+	Nodes    []*Node // in the inventory's order
+	Clusters []*Cluster
+	Pools    []*Pool
+	// Orphans are the records of nodes that the inventory no longer has.
+	Orphans []Record
+
+	byName map[string]*Node
+}
+
+// NewSnapshot matches members and pool entries to nodes, and derives each node's state.
+// It takes ownership of all that s points to.
+func NewSnapshot(s Snapshot) *Snapshot {
+	s.byName = make(map[string]*Node, len(s.Nodes))
+	for _, n := range s.Nodes {
+		s.byName[n.Name] = n
+		n.Record.Name = n.Name
+		n.Places, n.Pools = nil, nil
+		if n.Seen.Power == "" {
+			n.Seen.Power = PowerUnknown
+		}
+	}
+	index := newIndex(&s)
+	for _, c := range s.Clusters {
+		index.placeMembers(c)
+	}
+	for _, p := range s.Pools {
+		index.placeEntries(p)
+	}
+	for _, n := range s.Nodes {
+		n.WrongMachine = index.wrongMachine(n)
+		n.Membership = s.membership(n)
+		n.Outdated = outdated(n)
+		n.State, n.Reason = s.state(n, index.formerName(n))
+	}
+	return &s
+}
+
+// Node returns the node of that name, or nil.
+func (s *Snapshot) Node(name string) *Node { return s.byName[name] }
+
+// Cluster returns the cluster of that name, or nil.
+func (s *Snapshot) Cluster(name string) *Cluster {
+	if i := slices.IndexFunc(s.Clusters, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
+		return s.Clusters[i]
+	}
+	return nil
+}
+
+// Pool returns the pool of that name, or nil.
+func (s *Snapshot) Pool(name string) *Pool {
+	if i := slices.IndexFunc(s.Pools, func(p *Pool) bool { return p.Name == name }); i >= 0 {
+		return s.Pools[i]
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+// Package bmc says what rackhand asks of a management controller, whatever its protocol.
+package bmc
+
+import (
+	"context"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Action is a change of power.
+type Action string
+
+// The actions. Soft asks the operating system to shut down, which it may ignore.
+const (
+	On    Action = "on"
+	Off   Action = "off"
+	Soft  Action = "soft"
+	Cycle Action = "cycle"
+)
+
+// Device is something to boot from.
+type Device string
+
+// The devices.
+const (
+	PXE   Device = "pxe"
+	Disk  Device = "disk"
+	Setup Device = "bios"
+)
+
+// Controller is one BMC. It is safe for concurrent use, logs in when first needed, and bounds each
+// call by the node's BMC time-out. Its errors carry a fault.Kind. Once a login is rejected, every
+// call returns that error and sends nothing, until Rearm.
+type Controller interface {
+	Power(ctx context.Context) (fleet.Power, error)
+	// SetPower returns once the BMC has taken the command, which is before the change.
+	// A Cycle is never carried out twice.
+	SetPower(ctx context.Context, action Action) error
+	// SetBoot chooses the device for the next boot only.
+	SetBoot(ctx context.Context, device Device) error
+	Identify(ctx context.Context, on bool) error
+	// Identity returns the raw values; those that the BMC doesn't have are empty.
+	Identity(ctx context.Context) (fleet.Identity, error)
+	// Rearm allows one more login after a rejection, and ends any back-off.
+	Rearm()
+}

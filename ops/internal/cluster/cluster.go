@@ -1,0 +1,62 @@
+// Package cluster says what rackhand asks of a cluster, whatever its kind. Drivers hold no policy:
+// guards, locks and records are the caller's.
+package cluster
+
+import (
+	"context"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Known is what the caller knows of a cluster before asking it.
+type Known struct {
+	// ID is the pinned cluster ID. An endpoint that answers for another is never believed or changed.
+	// Empty means that none is on record.
+	ID    string
+	Token string
+	// Members is the last known list. Addresses are further hosts that may be members.
+	Members   []fleet.Peer
+	Addresses []string
+}
+
+// Node is a machine that is, or is to be, a member.
+type Node struct {
+	Name    string // the member's name
+	Address string // the member's address
+	// Run runs a script under sh on the machine, alone and with its output logged.
+	Run func(ctx context.Context, script string, env map[string]string) error
+	// Ask runs a script that changes nothing, and returns its standard output.
+	Ask func(ctx context.Context, script string, env map[string]string) (string, error)
+	// Say reports progress in one line.
+	Say func(text string)
+}
+
+// Driver speaks to one cluster. It is safe for concurrent use, and its errors carry a fault.Kind.
+// Every change may be called again after a crash at any point, and then finishes the job.
+// Changes retry what may pass until their context ends.
+type Driver interface {
+	// Look reads the member list and each member's health. It never waits on one endpoint for the
+	// list while another answers, and sends nothing further to an address that is not a member.
+	Look(ctx context.Context, known Known) fleet.ClusterView
+	// Serves returns the ID of the cluster that answers at address, or "" if nothing listens there.
+	// Anything else, such as silence or a failed TLS handshake, is an error.
+	Serves(ctx context.Context, address string) (string, error)
+	// HasData reports whether the node's disk holds a member's data.
+	HasData(ctx context.Context, node Node) (bool, error)
+
+	// Found starts a cluster of one, unless it is running already, and waits until it is healthy.
+	Found(ctx context.Context, token string, node Node) (fleet.ClusterView, error)
+	// Join adds the node, starts it and waits until it is a healthy voter. It goes on with a learner
+	// that it finds at the node's address. If it fails, other than by cancellation, it leaves no learner.
+	Join(ctx context.Context, known Known, node Node) error
+	// Start starts a member on its own data, unless it is running. It doesn't wait for quorum.
+	Start(ctx context.Context, known Known, node Node) error
+	// Remove hands over leadership if the member leads, removes it, and confirms that from a survivor.
+	Remove(ctx context.Context, known Known, memberID string, say func(string)) error
+	// Stop stops the service on the node, and waits until nothing listens.
+	Stop(ctx context.Context, node Node) error
+	// Reset sets the node's data aside. It refuses while a member runs there.
+	Reset(ctx context.Context, node Node) error
+
+	Close() error
+}

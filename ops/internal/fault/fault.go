@@ -1,0 +1,50 @@
+// Package fault lets a driver say what kind of trouble it met, so that nothing above it matches on text.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind sorts faults by what should happen next.
+type Kind int
+
+// The kinds. An error that carries none counts as Lasting.
+const (
+	// Lasting needs a person: a failed command, a missing file, a changed host key.
+	Lasting Kind = iota
+	// Rejected is a refused login. It is lasting, and trying again may lock the account.
+	Rejected
+	// Passing may go away by itself: no answer, a busy peer.
+	Passing
+)
+
+type fault struct {
+	kind Kind
+	err  error
+}
+
+func (f *fault) Error() string { return f.err.Error() }
+func (f *fault) Unwrap() error { return f.err }
+
+// As gives err a kind. The outermost kind wins. It returns nil for nil.
+func As(kind Kind, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fault{kind, err}
+}
+
+// Errorf is fmt.Errorf with a kind. The text is one line that says what was tried, what came back
+// and, where it is known, what to do. The caller adds the node's name.
+func Errorf(kind Kind, format string, args ...any) error {
+	return As(kind, fmt.Errorf(format, args...))
+}
+
+// KindOf returns the kind that err carries.
+func KindOf(err error) Kind {
+	if f, ok := errors.AsType[*fault](err); ok {
+		return f.kind
+	}
+	return Lasting
+}
