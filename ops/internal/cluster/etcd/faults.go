@@ -1,0 +1,86 @@
+package etcd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"syscall"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+var errForeign = errors.New("another cluster")
+
+func refused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
+
+func checkID(endpoint string, header *pb.ResponseHeader, want string) error {
+	if got := formatID(header.GetClusterId()); want != "" && got != want {
+		return fault.Errorf(fault.Lasting, "etcd at %s belongs to %w (%s, not %s)", endpoint, errForeign, got, want)
+	}
+	return nil
+}
+
+func silence(ctx context.Context, endpoint string) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return fault.Errorf(fault.Passing, "asking etcd at %s: %w", endpoint, ctx.Err())
+	}
+	return fault.Errorf(fault.Passing, "no answer from etcd at %s", endpoint)
+}
+
+func dialFault(ctx context.Context, endpoint string, err error) error {
+	if refused(err) {
+		return fault.Errorf(fault.Passing, "etcd is not running at %s: %w", endpoint, syscall.ECONNREFUSED)
+	}
+	if ctx.Err() != nil {
+		return silence(ctx, endpoint)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		if op.Timeout() {
+			return silence(ctx, endpoint)
+		}
+		return fault.Errorf(fault.Passing, "cannot reach etcd at %s: %w", endpoint, op.Err)
+	}
+	return fmt.Errorf("cannot reach etcd at %s: %w", endpoint, err) // a jump host's fault keeps its kind
+}
+
+// A refusal is etcd's own answer to a request.
+type refusal struct{ *status.Status }
+
+func (r refusal) Error() string { return strings.TrimPrefix(r.Message(), "etcdserver: ") }
+
+// Is compares by message: the codes are shared, and differ between releases.
+func (r refusal) Is(target error) bool { return r.Message() == rpctypes.ErrorDesc(target) }
+
+// fault gives the error of a call its kind and a short text.
+func (l *link) fault(ctx context.Context, endpoint string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if alert := l.wire.alert.Load(); alert != nil {
+		return alertFault(endpoint, alert)
+	}
+	answer := refusal{status.Convert(err)}
+	if ctx.Err() != nil || answer.Code() == codes.DeadlineExceeded {
+		return silence(ctx, endpoint)
+	}
+	if broken(err) && !strings.HasPrefix(answer.Message(), "etcdserver: ") {
+		if _, secure := l.wire.Conn.(*tls.Conn); secure {
+			return fault.Errorf(fault.Passing, "etcd at %s hung up", endpoint)
+		}
+		return fault.Errorf(fault.Passing, "etcd at %s hung up; if that lasts, it may want TLS", endpoint)
+	}
+	kind := fault.Passing
+	switch answer.Code() {
+	case codes.PermissionDenied, codes.Unauthenticated, codes.InvalidArgument, codes.Unimplemented, codes.DataLoss:
+		kind = fault.Lasting
+	}
+	return fault.Errorf(kind, "etcd at %s says: %w", endpoint, answer)
+}
