@@ -1,0 +1,78 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// A process that writes holds an exclusive flock on a file of its own, which the kernel drops
+// however the process ends.
+const pulsePrefix = "alive-"
+
+func (f *folder) self() string { return f.id }
+
+func (f *folder) pulsePath(owner string) string { return filepath.Join(f.dir, pulsePrefix+owner) }
+
+// showAlive takes this process's flock, and removes the files of the dead. It runs with the folder
+// locked, so a file that is made but not yet locked is never taken for one of those.
+func (f *folder) showAlive() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return errClosed
+	}
+	if f.pulse != nil {
+		return nil
+	}
+	entries, err := os.ReadDir(f.dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if owner, ok := strings.CutPrefix(entry.Name(), pulsePrefix); ok && len(owner) == len(f.id) && !f.alive(owner) {
+			_ = os.Remove(f.pulsePath(owner)) // it does no harm if it stays
+		}
+	}
+	pulse := flock.New(f.pulsePath(f.id), flock.SetFlag(os.O_RDONLY))
+	if err := makeFile(pulse.Path()); err != nil {
+		return err
+	}
+	if err := pulse.Lock(); err != nil {
+		return errors.Join(err, os.Remove(pulse.Path()))
+	}
+	f.pulse = pulse
+	return nil
+}
+
+// checkPulse fails if our file is gone, since others then take our locks to be free.
+func (f *folder) checkPulse() error {
+	f.mu.Lock()
+	pulse := f.pulse
+	f.mu.Unlock()
+	if pulse == nil {
+		return nil
+	}
+	held, err := pulse.Stat()
+	if err != nil {
+		return err
+	}
+	there, err := os.Stat(pulse.Path())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(held, there) {
+		return errReplaced
+	}
+	return err
+}
+
+// alive probes with a shared lock, so that two probers never mistake each other for the owner.
+// An owner that can't be probed counts as alive.
+func (f *folder) alive(owner string) bool {
+	probe := flock.New(f.pulsePath(owner), flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return !free && !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"bytes"
+	"database/sql"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// These are what testdata/format1.sql holds.
+var (
+	fullRecord = fleet.Record{
+		Name: "n1", Phase: fleet.PhaseProvisioned, Address: "192.0.2.1", BMC: "198.51.100.1",
+		Identity: fleet.Identity{UUID: "4c4c4544-0001-0002-0003-000000000004", Serial: "S1"}, Verified: true,
+		Provision: fleet.Run{ID: "r1", Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Teardown:  fleet.Run{ID: "r2", Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true},
+		Pools:     []string{"web"},
+		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true}},
+		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon},
+		Work:      &fleet.Work{Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true},
+	}
+	fullCluster = fleet.ClusterRecord{
+		Name: "main", ID: "cdf818194e3a8c32", Token: "t1", Founder: "n1", Ending: true,
+		Members: []fleet.Peer{{ID: "8e9e05c52164694d", Name: "n1", Address: "192.0.2.1", Endpoint: "192.0.2.1:2379", Learner: true}},
+	}
+	fullEntry = fleet.Entry{Time: noon, Who: "alice", Where: "ops1", Run: "r2", Command: "rackhand teardown n1", Node: "n1", Action: "wipe", Outcome: "failed", Text: "exit 1"}
+)
+
+func runSQL(t *testing.T, dir, statements string) {
+	t.Helper()
+	db, err := sql.Open("sqlite", filepath.Join(dir, recordsFile))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec(statements)
+	require.NoError(t, err)
+}
+
+func format1(t *testing.T) string {
+	t.Helper()
+	statements, err := os.ReadFile("testdata/format1.sql")
+	require.NoError(t, err)
+	dir := t.TempDir()
+	runSQL(t, dir, string(statements))
+	return dir
+}
+
+func requireAllSet(t *testing.T, path string, v reflect.Value) {
+	t.Helper()
+	require.False(t, v.IsZero(), "%s is not in the fixture", path)
+	switch v = reflect.Indirect(v); {
+	case v.Kind() == reflect.Slice:
+		requireAllSet(t, path, v.Index(0))
+	case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
+		for i := range v.NumField() {
+			requireAllSet(t, path+"."+v.Type().Field(i).Name, v.Field(i))
+		}
+	}
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	requireAllSet(t, "Record", reflect.ValueOf(fullRecord))
+	requireAllSet(t, "ClusterRecord", reflect.ValueOf(fullCluster))
+	requireAllSet(t, "Entry", reflect.ValueOf(fullEntry))
+
+	s := mustOpen(t, format1(t))
+	assert.Equal(t, &State{
+		ID: "00112233445566778899aabbccddeeff", Revision: 7, Locks: map[Key]fleet.Holder{},
+		Nodes: map[string]fleet.Record{"n1": fullRecord}, Clusters: map[string]fleet.ClusterRecord{"main": fullCluster},
+	}, load(t, s))
+	entries, err := s.History(ctx, nil, 0)
+	require.NoError(t, err)
+	assert.Equal(t, []fleet.Entry{fullEntry}, entries)
+	require.NoError(t, lock(t, s, NodeKey("n1")).Save(ctx, Change{Nodes: []fleet.Record{fullRecord}, History: entries}))
+}
+
+func TestOlderIsMigratedAndNewerRefused(t *testing.T) {
+	dir := format1(t)
+	openWith := func(next string) (*Store, error) {
+		db, err := openFolder(dir)
+		require.NoError(t, err)
+		return open(dir, db, append(slices.Clone(migrations), next))
+	}
+	_, err := openWith(`DELETE FROM records; nonsense`)
+	require.ErrorContains(t, err, "migrating it failed")
+	old := mustOpen(t, dir)
+	lease := lock(t, old, NodeKey("n1"))
+
+	newer, err := openWith(`UPDATE records SET body = replace(body, 'fan', 'PSU')`)
+	require.NoError(t, err)
+	defer newer.Close()
+	assert.Equal(t, "PSU", load(t, newer).Nodes["n1"].Holds[0].Why)
+
+	_, err = Open(dir)
+	assert.ErrorContains(t, err, "from a newer rackhand")
+	_, err = old.Load(ctx)
+	assert.ErrorContains(t, err, "from a newer rackhand")
+	assert.ErrorContains(t, lease.Save(ctx, nodes(fullRecord)), "from a newer rackhand")
+}
+
+func TestCorruptRecordsAreNeverReplaced(t *testing.T) {
+	whole, err := os.ReadFile(filepath.Join(format1(t), recordsFile))
+	require.NoError(t, err)
+	for name, content := range map[string][]byte{"empty": {}, "junk": bytes.Repeat([]byte("junk"), 3000), "cut short": whole[:5000]} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			early, path := mustOpen(t, dir), filepath.Join(dir, recordsFile)
+			require.NoError(t, os.WriteFile(path, content, 0o600))
+			_, err := Open(dir)
+			assert.ErrorContains(t, err, dir+": it is corrupt")
+			assert.ErrorContains(t, early.Create(ctx), dir+": it is corrupt")
+			after, err := os.ReadFile(path)
+			require.NoError(t, err)
+			assert.Equal(t, content, after)
+		})
+	}
+	t.Run("one record", func(t *testing.T) {
+		dir := format1(t)
+		runSQL(t, dir, `UPDATE records SET body = '{' WHERE name = 'n1'`)
+		_, err := mustOpen(t, dir).Load(ctx)
+		assert.ErrorContains(t, err, "corrupt (the record of node n1")
+	})
+}

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// State is the store at one instant. It is shared, so nothing in it may be changed.
+type State struct {
+	ID string // empty until the store is created
+	// Revision grows when records change. Locks and history don't move it.
+	Revision int64
+	Nodes    map[string]fleet.Record
+	Clusters map[string]fleet.ClusterRecord
+	Locks    map[Key]fleet.Holder // only those whose process is alive
+}
+
+func emptyState() *State {
+	return &State{Nodes: map[string]fleet.Record{}, Clusters: map[string]fleet.ClusterRecord{}, Locks: map[Key]fleet.Holder{}}
+}
+
+// cache is what Load last read.
+type cache struct {
+	sync.Mutex
+	snapshot
+}
+
+type snapshot struct {
+	state        *State
+	lockRevision int64
+	locks        lockTable // state.Locks, by owner
+}
+
+var errReplaced = errors.New("its files were deleted or replaced while in use. Check them, then start rackhand again")
+
+// Load reads the store. It returns the same pointer for as long as no record or lock changes.
+func (s *Store) Load(ctx context.Context) (*State, error) {
+	c := &s.cache
+	c.Lock()
+	defer c.Unlock()
+	// An owner found dead after a snapshot may have finished its work in between. Only a snapshot
+	// taken after its death shows what it left, so each discovery calls for another.
+	dead := map[string]bool{}
+	for {
+		next := c.snapshot
+		err := s.view(ctx, func(tx *sql.Tx, h head) (err error) {
+			next, err = c.advance(tx, h, dead)
+			return err
+		})
+		if err != nil {
+			return nil, s.failed("read", err)
+		}
+		c.snapshot = next
+		known := len(dead)
+		for owner := range c.locks {
+			if !s.db.alive(owner) {
+				dead[owner] = true
+			}
+		}
+		if len(dead) == known {
+			return c.state, nil
+		}
+	}
+}
+
+// advance returns the snapshot that tx sees, less the locks of the dead, sharing all that it can with old.
+func (old snapshot) advance(tx *sql.Tx, h head, dead map[string]bool) (snapshot, error) {
+	if old.state.ID != "" && (h.id != old.state.ID || h.revision < old.state.Revision) {
+		return old, errReplaced
+	}
+	fresh := old.state.ID == ""
+	newRecords := fresh || h.revision != old.state.Revision
+	newLocks := fresh || h.lockRevision != old.lockRevision || len(dead) > 0
+	if !newRecords && !newLocks {
+		return old, nil
+	}
+	state := *old.state
+	next := snapshot{&state, h.lockRevision, old.locks}
+	if newRecords {
+		if err := state.readRecords(tx); err != nil {
+			return old, err
+		}
+	}
+	state.ID, state.Revision = h.id, h.revision
+	if newLocks {
+		var err error
+		if next.locks, err = readLocks(tx); err != nil {
+			return old, err
+		}
+		state.Locks = map[Key]fleet.Holder{}
+		for owner, held := range next.locks {
+			if dead[owner] {
+				delete(next.locks, owner)
+			} else {
+				maps.Copy(state.Locks, held)
+			}
+		}
+	}
+	return next, nil
+}
+
+// readRecords replaces the maps with copies that hold the changes made since s.Revision.
+func (s *State) readRecords(tx *sql.Tx) error {
+	s.Nodes, s.Clusters = maps.Clone(s.Nodes), maps.Clone(s.Clusters)
+	return each(tx, func(rows *sql.Rows) error {
+		var key Key
+		var body sql.NullString
+		if err := rows.Scan(&key.Kind, &key.Name, &body); err != nil {
+			return err
+		}
+		switch key.Kind {
+		case kindNode:
+			return decode(s.Nodes, key, body)
+		case kindCluster:
+			return decode(s.Clusters, key, body)
+		}
+		return damaged(fmt.Errorf("the record of %s is of no known kind", key))
+	}, `SELECT kind, name, body FROM records WHERE revision > $1`, s.Revision)
+}
+
+func decode[R fleet.Record | fleet.ClusterRecord](into map[string]R, key Key, body sql.NullString) error {
+	if !body.Valid {
+		delete(into, key.Name)
+		return nil
+	}
+	var record R
+	if err := json.Unmarshal([]byte(body.String), &record); err != nil {
+		return damaged(fmt.Errorf("the record of %s: %w", key, err))
+	}
+	into[key.Name] = record
+	return nil
+}
