@@ -1,0 +1,63 @@
+package bmc
+
+import (
+	"crypto/sha256"
+	"math/rand/v2"
+	"slices"
+	"sync"
+)
+
+// noise is a bad link. The same seed gives the same run of luck.
+type noise struct {
+	mu   sync.Mutex
+	rand *rand.Rand
+	held func() // sends a packet that the next one will overtake
+}
+
+func newNoise(seed string) *noise {
+	return &noise{rand: rand.New(rand.NewChaCha8(sha256.Sum256([]byte(seed))))}
+}
+
+// loses decides the fate of a request.
+func (n *noise) loses() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.rand.IntN(100) < 20
+}
+
+// carry passes a reply to send: never, once, twice, late, or behind a damaged copy.
+func (n *noise) carry(packet []byte, send func([]byte)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	late := n.held
+	n.held = nil
+	switch luck := n.rand.IntN(100); {
+	case luck < 20:
+	case luck < 25:
+		packet = slices.Clone(packet)
+		n.held = func() { send(packet) }
+	case luck < 40:
+		send(packet)
+		send(packet)
+	case luck < 55:
+		send(n.damage(packet))
+		send(packet)
+	default:
+		send(packet)
+	}
+	if late != nil {
+		late()
+	}
+}
+
+// damage flips a bit of a signed packet, and cuts any other short. A flipped bit in a login could not
+// be told from a wrong password; on a real link, UDP's checksum stops it.
+func (n *noise) damage(packet []byte) []byte {
+	at := n.rand.IntN(len(packet))
+	if !signed(packet) {
+		return packet[:at]
+	}
+	packet = slices.Clone(packet)
+	packet[at] ^= 1 << n.rand.IntN(8)
+	return packet
+}

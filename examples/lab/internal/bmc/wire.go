@@ -1,0 +1,121 @@
+package bmc
+
+import (
+	"context"
+	"encoding/binary"
+	"net"
+	"slices"
+
+	ipmi "github.com/bougou/go-ipmi/pkg/bmc"
+	"github.com/bougou/go-ipmi/pkg/handlers"
+	"github.com/bougou/go-ipmi/pkg/protocol"
+	"github.com/bougou/go-ipmi/pkg/types"
+)
+
+const (
+	payloadRAKP1 = uint8(types.PayloadTypeRAKPMessage1)
+	payloadRAKP3 = uint8(types.PayloadTypeRAKPMessage3)
+	payloadRAKP4 = uint8(types.PayloadTypeRAKPMessage4)
+
+	statusBadProof = 0x0F
+	replayWindow   = 32
+)
+
+// wire stands between the socket and go-ipmi's server. It brings the faults of the link, counts
+// logins, and drops replayed commands, which real BMCs do and that server doesn't.
+type wire struct {
+	net.PacketConn
+	bmc   *BMC
+	noise *noise
+
+	// Only the server's read loop touches these.
+	recent  []string // the latest signed packets
+	ignored uint32   // the last session whose login met silence
+}
+
+func (w *wire) ReadFrom(buf []byte) (int, net.Addr, error) {
+	for {
+		n, from, err := w.PacketConn.ReadFrom(buf)
+		if err != nil || w.admit(buf[:n], from) {
+			return n, from, err
+		}
+	}
+}
+
+func (w *wire) WriteTo(packet []byte, to net.Addr) (int, error) {
+	send := func(p []byte) { _, _ = w.PacketConn.WriteTo(p, to) }
+	switch {
+	case w.bmc.has(faultDead):
+	case w.bmc.has(faultLossy):
+		w.noise.carry(packet, send)
+	default:
+		send(packet)
+	}
+	return len(packet), nil
+}
+
+// admit reports whether the server should see the packet.
+func (w *wire) admit(packet []byte, from net.Addr) bool {
+	if w.bmc.has(faultDead) || w.bmc.has(faultLossy) && w.noise.loses() {
+		return false
+	}
+	_, _, kind, _, payload, ok := protocol.ParseRMCPPlusHeader(packet)
+	switch {
+	case !ok || packet[4] != 0x06:
+		return true
+	case signed(packet):
+		return w.fresh(string(packet))
+	case len(payload) < 8:
+		return true
+	}
+	id := binary.LittleEndian.Uint32(payload[4:])
+	switch {
+	case kind == payloadRAKP1 && w.bmc.has(faultSilentPassword):
+		if w.ignored != id {
+			w.ignored = id
+			w.bmc.count(&w.bmc.stats.FailedLogins)
+		}
+		return false
+	case kind == payloadRAKP3:
+		reply := w.bmc.finishLogin(id, slices.Clone(payload))
+		_, _ = w.WriteTo(protocol.BuildRMCPPlusPacket(payloadRAKP4, 0, 0, 0, reply), from)
+		return false
+	}
+	return true
+}
+
+func (w *wire) fresh(packet string) bool {
+	if slices.Contains(w.recent, packet) {
+		return false
+	}
+	w.recent = append(w.recent[max(0, len(w.recent)-replayWindow):], packet)
+	return true
+}
+
+func signed(packet []byte) bool {
+	return len(packet) > 5 && packet[4] == 0x06 && packet[5]&types.PayloadFlagAuthenticated != 0
+}
+
+// finishLogin answers RAKP message 3, in which a client gives its proof or says that ours was wrong.
+func (b *BMC) finishLogin(id uint32, request []byte) []byte {
+	session, unknown := b.core.Sessions.Get(id)
+	reply, _ := handlers.HandleRAKP3(context.Background(), b.core, request) // the reply's status tells of any failure
+	switch {
+	case unknown != nil:
+	case reply[1] == 0:
+		// A session starts as a plain user's, whatever it may rise to.
+		session.ProcMu.Lock()
+		session.PrivilegeLevel = min(session.MaxPrivilege, ipmi.PrivilegeLevelUser)
+		session.ProcMu.Unlock()
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.pruneSessions()
+		if !b.sessions[id] {
+			b.sessions[id] = true
+			b.stats.Logins++
+		}
+	case request[1] == 0 || request[1] == statusBadProof:
+		b.count(&b.stats.FailedLogins)
+	}
+	return reply
+}
