@@ -17,6 +17,7 @@ type Inventory struct {
 	Pools     map[string]*Pool
 
 	byName map[string]*Node
+	redact func(string) string // a function, so that printing an Inventory can't reach the secrets
 }
 
 // Node returns the node of that name, or nil.

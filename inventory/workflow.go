@@ -52,6 +52,8 @@ type Upload struct {
 	To       string
 	Mode     fs.FileMode // permission bits as chmod takes them; 0644 unless given
 	Template bool
+
+	written string // From as in the file, so that a step keeps its Key when the folder moves
 }
 
 // Check is one health check. Either Run or Unit is set.

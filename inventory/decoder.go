@@ -1,0 +1,97 @@
+package inventory
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+)
+
+// A decoder holds what is known while one file is read.
+type decoder struct {
+	file string // as the user named it
+	dir  string
+	home string // empty if there is none
+	key  string // the key being read, for messages
+
+	inv      *Inventory
+	defaults draft
+	groups   map[string]*draft
+	secrets  map[secretID]*source
+	redactor *redactor
+
+	claims    map[claim]claimant
+	needs     map[*Node]*needList
+	poolHosts []reference
+
+	problems Problems
+	reported map[Problem]bool
+	speller  speller
+	values   int
+	stopped  bool // a limit was passed
+}
+
+// A reference is a name that can only be looked up once all nodes are read.
+type reference struct {
+	name string
+	line int
+}
+
+func newDecoder(file, abs string) *decoder {
+	d := &decoder{
+		file: file, dir: filepath.Dir(abs), home: homeDir(),
+		defaults: builtIn, secrets: map[secretID]*source{}, redactor: newRedactor(),
+		needs: map[*Node]*needList{}, reported: map[Problem]bool{},
+	}
+	d.inv = &Inventory{
+		Path:      abs,
+		Workflows: map[string]*Workflow{}, Clusters: map[string]*Cluster{}, Pools: map[string]*Pool{},
+		redact: d.redactor.redact,
+	}
+	return d
+}
+
+func homeDir() string {
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return home
+	}
+	// Services often run without $HOME.
+	if u, err := user.Current(); err == nil {
+		return u.HomeDir
+	}
+	return ""
+}
+
+// report notes a problem once, however many nodes share the line that has it.
+func (d *decoder) report(line int, fix, format string, args ...any) {
+	p := Problem{d.file, line, fmt.Sprintf(format, args...), fix}
+	if d.stopped || d.reported[p] {
+		return
+	}
+	if len(d.problems) == maxProblems {
+		p.Message, p.Fix = fmt.Sprintf("gave up after %d problems", maxProblems), "fix these first"
+		d.stopped = true
+	}
+	d.reported[p] = true
+	d.problems = append(d.problems, p)
+}
+
+// reject reports a flaw in a value of the current key.
+func (d *decoder) reject(line int, value string, f *flaw) {
+	d.report(line, f.fix, "%s %s %s", d.key, quote(value), f.what)
+}
+
+// stop reports a limit that was passed, and ends the reading.
+func (d *decoder) stop(line int, fix, format string, args ...any) {
+	d.report(line, fix, format, args...)
+	d.stopped = true
+}
+
+// spend counts values before they are made, and reports whether the reading may go on.
+func (d *decoder) spend(line, values int) bool {
+	if d.values += values; d.values > maxValues {
+		d.stop(line, "repeat less, or split the inventory",
+			"aliases, ranges and merging expand to more than %d values", maxValues)
+	}
+	return !d.stopped
+}

@@ -1,0 +1,158 @@
+package inventory
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// The limits, which docs/inventory.md lists.
+const (
+	maxFileSize = 64 << 20
+	maxNodes    = 100_000
+	maxDepth    = 32
+	maxValues   = 10_000_000 // after aliases, ranges and merging
+	maxProblems = 10_000
+)
+
+// Load reads an inventory file. Its error is always Problems.
+func Load(path string) (*Inventory, error) {
+	data, err := readFile(path, maxFileSize)
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, tooLarge(path)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, Problems{{path, 0, "no such file", "name the inventory with -i FILE, or write one with: rackhand init"}}
+	case err != nil:
+		return nil, Problems{{path, 0, "can't be read: " + err.Error(), "name a readable YAML file with -i FILE"}}
+	}
+	return Parse(path, data)
+}
+
+// Parse is Load for text at hand: path only names the file and its folder.
+func Parse(path string, data []byte) (*Inventory, error) {
+	if len(data) > maxFileSize {
+		return nil, tooLarge(path)
+	}
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, Problems{{path, 0, "can't be located: " + err.Error(), "give its absolute path"}}
+	}
+	d := newDecoder(path, abs)
+	if root := d.document(data); root != nil {
+		fileKeys.read(d, root, d.inv)
+		if !d.stopped {
+			d.nameAndStore()
+			d.checkNeeds()
+			d.checkPoolHosts()
+		}
+	}
+	if len(d.problems) > 0 {
+		slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return nil, d.problems
+	}
+	d.titleSteps()
+	sum := sha256.Sum256(data)
+	d.inv.Hash = hex.EncodeToString(sum[:])
+	return d.inv, nil
+}
+
+// Each section comes after those that it refers to.
+var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
+	field("version", version, func(*Inventory) *int { return new(int) }),
+	field("name", inventoryName, func(i *Inventory) *string { return &i.Name }),
+	field("store", storePath, func(i *Inventory) *string { return &i.Store }),
+	field("workflows", named(readWorkflow), func(i *Inventory) *map[string]*Workflow { return &i.Workflows }),
+	field("clusters", named(readCluster), func(i *Inventory) *map[string]*Cluster { return &i.Clusters }),
+	field("pools", named(readPool), func(i *Inventory) *map[string]*Pool { return &i.Pools }),
+	section("defaults", func(d *decoder, n *yaml.Node) { defaultKeys.read(d, n, &d.defaults) }),
+	section("groups", func(d *decoder, n *yaml.Node) { named(readGroup)(d, n, &d.groups) }),
+	section("nodes", (*decoder).readNodes).required(),
+}}
+
+func section(name string, read func(*decoder, *yaml.Node)) key[Inventory] {
+	return key[Inventory]{
+		name:  name,
+		read:  func(d *decoder, n *yaml.Node, _ *Inventory) { read(d, n) },
+		clear: func(_, _ *Inventory) {},
+	}
+}
+
+var version = scalar(func(_ *decoder, text string) (int, *flaw) {
+	if text != "1" {
+		return 0, &flaw{"is not a version that this rackhand reads", "write version: 1, or upgrade rackhand"}
+	}
+	return 1, nil
+})
+
+var inventoryName = scalar(func(_ *decoder, text string) (string, *flaw) { return text, checkInventoryName(text) })
+
+// The name is typed at prompts, and is the last part of the default store's path.
+func checkInventoryName(name string) *flaw {
+	if strings.Trim(name, ". ") == "" || name[0] == '-' || strings.ContainsAny(name, `/\`) || hasControl(name) {
+		return &flaw{"can't name an inventory", "give it a name such as dc1, with no slash or control character"}
+	}
+	return nil
+}
+
+func storePath(d *decoder, n *yaml.Node, into *string) {
+	if strings.Contains(n.Value, "://") {
+		d.report(n.Line, "give a folder, such as .rackhand/dc1", "store can't be a URL")
+		return
+	}
+	localPath(d, n, into)
+}
+
+func (d *decoder) nameAndStore() {
+	inv := d.inv
+	if inv.Name == "" {
+		base := filepath.Base(inv.Path)
+		inv.Name = cmp.Or(strings.TrimSuffix(base, filepath.Ext(base)), base)
+		if f := checkInventoryName(inv.Name); f != nil {
+			d.report(0, f.fix, "the file's name %s %s", quote(inv.Name), f.what)
+		}
+	}
+	if inv.Store == "" {
+		inv.Store = filepath.Join(d.dir, ".rackhand", inv.Name)
+	}
+}
+
+var errTooLarge = errors.New("too large")
+
+func tooLarge(path string) Problems {
+	return Problems{{path, 0, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "use ranges and groups, or split it"}}
+}
+
+// readFile reads at most limit bytes, also from a pipe. Its errors leave the path out.
+func readFile(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+		return nil, errTooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if int64(len(data)) > limit {
+		return nil, errTooLarge
+	}
+	return data, withoutPath(err)
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package inventory
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Problem is one thing wrong with an inventory. It never holds a secret's value.
+type Problem struct {
+	File    string
+	Line    int // zero when it concerns the whole file
+	Message string
+	Fix     string
+}
+
+// String is "file:line: message; fix".
+func (p Problem) String() string {
+	text := p.File
+	if p.Line > 0 {
+		text += ":" + strconv.Itoa(p.Line)
+	}
+	text += ": " + p.Message
+	if p.Fix != "" {
+		text += "; " + p.Fix
+	}
+	return text
+}
+
+// Problems is all that is wrong with an inventory, in line order.
+type Problems []Problem
+
+// Error has one problem a line.
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// A flaw is what is wrong with one value, worded to follow that value in a sentence.
+type flaw struct{ what, fix string }
+
+func flawf(fix, format string, args ...any) *flaw { return &flaw{fmt.Sprintf(format, args...), fix} }
+
+// quote shows a value in a message: escaped, short, and without what may be a URL's password.
+func quote(value string) string {
+	if at := strings.LastIndexByte(value, '@'); at >= 0 && strings.Contains(value[:at], ":") {
+		value = "…" + value[at:]
+	}
+	return strconv.Quote(shorten(value, 64))
+}
+
+// quoteKey cuts a key where a mistyped separator, as in "password:hunter2", may have joined it to its value.
+func quoteKey(key string) string {
+	if i := strings.IndexAny(key, ":= \t"); i >= 0 {
+		key = key[:i+1] + "…"
+	}
+	return quote(key)
+}
+
+func shorten(text string, runes int) string {
+	for i := range text {
+		if runes--; runes < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// oneOf words a list of choices.
+func oneOf(words []string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}

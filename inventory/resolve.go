@@ -1,0 +1,149 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+)
+
+// An entry is one item of nodes, with the defaults and its group merged in. It stands for one node or a range.
+type entry struct {
+	draft
+	line int
+	// failed holds the keys that were reported, so that a range has one problem and not one per node.
+	failed []string
+}
+
+func (d *decoder) readNodes(n *yaml.Node) {
+	if !d.expect(n, yaml.SequenceNode, `start each node with "- name: NAME"`) {
+		return
+	}
+	d.inv.byName = make(map[string]*Node, min(len(n.Content), maxNodes))
+	d.claims = make(map[claim]claimant, 4*min(len(n.Content), maxNodes))
+	knownHosts, noHome := d.absolute(usualKnownHosts)
+	e, total := new(entry), 0
+	for _, item := range n.Content {
+		*e = entry{draft: d.defaults, line: item.Line}
+		nodeKeys.read(d, item, &e.draft)
+		if total += e.name.count; total > maxNodes {
+			d.stop(e.line, "split the inventory", "there are more than %d nodes", maxNodes)
+		}
+		if !d.spend(e.line, e.name.count*len(e.macs)) {
+			return
+		}
+		if e.SSH.KnownHosts == usualKnownHosts {
+			if e.SSH.KnownHosts = knownHosts; noHome != nil && e.address.line > 0 {
+				d.report(n.Line, "set HOME, or ssh.known_hosts", "%s %s", usualKnownHosts, noHome.what)
+			}
+		}
+		if e.name.count > 0 {
+			d.checkEntry(e)
+		}
+		// An entry without a name makes no node, but its other values are still checked.
+		for i := range max(e.name.count, 1) {
+			d.addNode(e, i)
+		}
+	}
+}
+
+func (d *decoder) checkEntry(e *entry) {
+	if e.Bootstrap && e.Absent {
+		d.report(e.line, "remove one; a bootstrap node is torn down by itself", "node %s is both bootstrap and absent", quote(e.name.text))
+	}
+	var uses string
+	switch {
+	case e.address.line > 0:
+		return
+	case e.Workflow != nil:
+		uses = "a workflow"
+	case e.Cluster != nil:
+		uses = "a cluster"
+	case len(e.Pools) > 0:
+		uses = "a pool"
+	default:
+		return
+	}
+	d.report(e.line, "add address: with its host name or IP address", "node %s has %s but no address", quote(e.name.text), uses)
+}
+
+var (
+	parseNodeAddress   = hostWithoutPort("move the port to ssh: {port: PORT}")
+	parseMemberAddress = hostWithoutPort("set client_port and peer_port on the cluster")
+)
+
+func parseName(text string) (string, *flaw) { return text, checkName(text) }
+
+// addNode makes the entry's i'th node.
+func (d *decoder) addNode(e *entry, i int) {
+	n := new(e.Node)
+	n.Name = d.nth(e, i, "name", &e.name, parseName)
+	n.Address = d.nth(e, i, "address", &e.address, parseNodeAddress)
+	n.Member.Name = cmp.Or(d.nth(e, i, "member name", &e.memberName, parseName), n.Name)
+	n.Member.Address = cmp.Or(d.nth(e, i, "member address", &e.memberAddress, parseMemberAddress), n.Address)
+	if address := d.nth(e, i, "bmc address", &e.bmc.address, parseBMC); address != "" {
+		n.BMC = new(e.bmc.BMC)
+		n.BMC.Address = address
+	}
+	for j := range e.macs {
+		if mac := d.nth(e, i, "mac", &e.macs[j], parseMAC); mac != "" {
+			n.MAC = append(n.MAC, mac)
+			d.claimMAC(e, n, mac, e.macs[j].line)
+		}
+	}
+	if e.needs != nil {
+		n.Needs = e.needs.names
+		d.needs[n] = e.needs
+	}
+	if n.Name == "" {
+		return
+	}
+	d.claimAll(e, n)
+	if d.inv.byName[n.Name] == nil {
+		d.inv.byName[n.Name] = n
+	}
+	d.inv.Nodes = append(d.inv.Nodes, n)
+}
+
+// nth returns the value that p gives the entry's i'th node, or "" if it has none or a bad one.
+func (d *decoder) nth(e *entry, i int, key string, p *pattern, parse func(string) (string, *flaw)) string {
+	if p.count == 0 {
+		return ""
+	}
+	if len(p.ranges) > 0 && e.name.count > 0 && p.count != e.name.count {
+		if i == 0 {
+			d.report(e.near(p.line), "make the ranges equally long", "%s %s gives %s, but name %s gives %s",
+				key, quote(p.text), plural(p.count, "value"), quote(e.name.text), plural(e.name.count, "node"))
+		}
+		return ""
+	}
+	text := p.at(i)
+	value, f := parse(text)
+	if f == nil {
+		return value
+	}
+	if e.firstFailure(key) || i == 0 { // each item of a list is reported
+		d.key = key
+		d.reject(p.line, text, f)
+	}
+	return ""
+}
+
+func (e *entry) firstFailure(key string) bool {
+	if slices.Contains(e.failed, key) {
+		return false
+	}
+	e.failed = append(e.failed, key)
+	return true
+}
+
+// near is the line to blame for a value: its own if it comes from the entry, or else the entry's.
+func (e *entry) near(line int) int { return max(line, e.line) }
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

@@ -1,0 +1,50 @@
+# A rackhand inventory. Put in your own addresses, then:
+#
+#   rackhand validate    checks this file, and touches no network
+#   rackhand --plan      shows what apply would do, and changes nothing
+#   rackhand             opens the console
+#
+# docs/inventory.md lists every key.
+version: 1
+name: dc1
+
+# Every node starts from these. Its group, then its own keys, are laid over them.
+defaults:
+  bmc:
+    user: admin
+    password: {env: BMC_PASSWORD}  # or {file: PATH}, {command: TEXT} or a string
+  ssh:
+    user: root                     # or another user, with sudo: true
+    # key: ~/.ssh/id_ed25519       # default: the agent, then the usual files in ~/.ssh
+    host_keys: strict              # pin them with: rackhand trust --all
+
+groups:
+  servers:
+    workflow: base
+    # cluster: main
+
+nodes:
+  - name: node1
+    group: servers
+    address: 192.0.2.11            # for SSH
+    bmc: 198.51.100.11             # for IPMI; leave it out if there is none
+    rack: a1
+
+  # Ranges of equal length pair up.
+  # - name: node[2-3]
+  #   group: servers
+  #   address: 192.0.2.[12-13]
+  #   bmc: 198.51.100.[12-13]
+
+workflows:
+  base:
+    provision:                     # runs once, in order, when the node answers on SSH
+      - name: say hello
+        run: echo "hello from $RACKHAND_NODE"
+      # - upload: {from: motd.tmpl, to: /etc/motd, template: true}
+    health:                        # the node is ready while all of these pass
+      - name: /tmp is writable
+        run: test -w /tmp
+
+# clusters:
+#   main: {driver: etcd}

@@ -1,0 +1,153 @@
+package inventory
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"gopkg.in/yaml.v3"
+)
+
+// document parses the file into a tree without aliases or merge keys. It returns nil if there is nothing to read on from.
+func (d *decoder) document(data []byte) *yaml.Node {
+	data = plainText(data)
+	// The parser spends some 200 bytes on each value, so a flood of tiny ones is refused unparsed.
+	if separators(data) > maxValues/2 {
+		d.stop(0, "use ranges and groups, or split it", "the file has more than %d keys and list items", maxValues/2)
+		return nil
+	}
+	root, second, err := parseYAML(data)
+	if err != nil {
+		d.syntaxError(data, err)
+		return nil
+	}
+	if second > 0 {
+		d.report(second, "remove the --- and merge the two, or move one to its own file", "a second YAML document starts here")
+	}
+	if root == nil {
+		d.report(1, "list your servers under nodes:, or write a starter with: rackhand init", "the inventory is empty")
+		return nil
+	}
+	f := flattener{decoder: d, sizes: map[*yaml.Node]int{}}
+	if f.walk(root, 0); d.stopped {
+		return nil
+	}
+	return root
+}
+
+// parseYAML returns the first document that isn't empty, and the line of the next such, if any.
+func parseYAML(data []byte) (root *yaml.Node, second int, err error) {
+	dec := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return root, 0, nil
+		case err != nil:
+			return nil, 0, err
+		case len(doc.Content) == 0 || isNull(doc.Content[0]):
+		case root != nil:
+			return root, doc.Line, nil
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+// plainText undoes what Windows editors do: UTF-16, a byte order mark and CRLF.
+func plainText(data []byte) []byte {
+	var order binary.ByteOrder
+	switch {
+	case len(data) < 2 || len(data)%2 != 0:
+	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
+		order = binary.LittleEndian
+	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
+		order = binary.BigEndian
+	}
+	if order != nil {
+		units := make([]uint16, len(data)/2)
+		for i := range units {
+			units[i] = order.Uint16(data[2*i:])
+		}
+		data = []byte(string(utf16.Decode(units)))
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	return data
+}
+
+// separators counts the characters that may start a key, a value or an item.
+func separators(data []byte) int {
+	count := 0
+	for i, c := range data {
+		switch c {
+		case ',', '[', '{':
+			count++
+		case ':', '-', '?':
+			if i+1 == len(data) || data[i+1] <= ' ' {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+var (
+	parserPrefix  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unquotedRange = regexp.MustCompile(`[\w.:-]\[[0-9a-fA-F]|\]:\d`)
+)
+
+func (d *decoder) syntaxError(data []byte, err error) {
+	cause, line := err.Error(), 0
+	if m := parserPrefix.FindStringSubmatch(cause); m != nil {
+		cause = cause[len(m[0]):]
+		line, _ = strconv.Atoi(m[1]) // no number: the first line, or unknown
+	}
+	line, text := locate(data, err, line)
+	indent := text[:len(text)-len(strings.TrimLeft(text, " \t-"))]
+	switch {
+	case strings.Contains(cause, "unknown anchor"): // the parser's text has the name, which may be a password
+		d.report(line, "define the anchor above with &, or quote a value that starts with *", "an alias refers to no anchor")
+	case strings.Contains(cause, "max depth"):
+		d.reportDepth(line)
+	case strings.Contains(cause, "UTF"), strings.Contains(cause, "Unicode"), strings.Contains(cause, "control characters"):
+		d.report(line, "remove the character, or save the file as UTF-8", "not plain text: %s", cause)
+	case strings.Contains(indent, "\t"), strings.Contains(cause, "tab character"):
+		d.report(line, "indent with spaces", "a tab is used for indentation")
+	case unquotedRange.MatchString(text):
+		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`, "not valid YAML: %s", cause)
+	default:
+		d.report(line, "check the indentation, brackets and quotes, and quote a value with special characters", "not valid YAML: %s", cause)
+	}
+}
+
+// locate finds the line of a syntax error. The parser often names the start of the enclosing block, or no
+// line at all, so this looks for the shortest run of lines that fails in the same way, if the file is small enough.
+func locate(data []byte, failure error, named int) (line int, text string) {
+	const searchable = 1 << 20
+	if len(data) > searchable {
+		for l := range bytes.Lines(data) {
+			if line++; line == named {
+				return named, string(l)
+			}
+		}
+		return named, ""
+	}
+	ends := []int{0}
+	for l := range bytes.Lines(data) {
+		ends = append(ends, ends[len(ends)-1]+len(l))
+	}
+	line = max(1, sort.Search(len(ends)-1, func(i int) bool {
+		_, _, err := parseYAML(data[:ends[i]])
+		return err != nil && err.Error() == failure.Error()
+	}))
+	return line, string(data[ends[line-1]:ends[line]])
+}

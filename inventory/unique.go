@@ -1,0 +1,69 @@
+package inventory
+
+import (
+	"cmp"
+	"strings"
+)
+
+// A claim is something that only one node may have.
+type claim struct {
+	kind    string
+	value   string
+	port    int
+	cluster *Cluster
+}
+
+type claimant struct {
+	node *Node
+	line int
+}
+
+// take gives c to n, or reports who has it. shown is c's value as the user knows it.
+func (d *decoder) take(e *entry, n *Node, c claim, line int, shown, fix string) bool {
+	line = e.near(line)
+	first, taken := d.claims[c]
+	if !taken {
+		d.claims[c] = claimant{n, line}
+	} else if e.firstFailure("duplicate "+c.kind) || e.name.count == 1 {
+		switch c.kind {
+		case "name":
+			d.report(line, fix, "duplicate name %s, also on line %d", quote(shown), first.line)
+		case "bootstrap":
+			d.report(line, fix, "cluster %s has two bootstrap nodes: %s and %s on line %d", quote(shown), n.Name, first.node.Name, first.line)
+		default:
+			d.report(line, fix, "duplicate %s %s: %s has it, and so has %s on line %d", c.kind, quote(shown), n.Name, first.node.Name, first.line)
+		}
+	}
+	return !taken
+}
+
+func (d *decoder) claimMAC(e *entry, n *Node, mac string, line int) {
+	if n.Name != "" {
+		d.take(e, n, claim{kind: "MAC", value: mac}, line, mac, "list each MAC once")
+	}
+}
+
+func (d *decoder) claimAll(e *entry, n *Node) {
+	// Names that differ only in case would be one host in DNS, and one file on macOS.
+	ownName := d.take(e, n, claim{kind: "name", value: strings.ToLower(n.Name)}, e.name.line, n.Name, "give each node its own name")
+	ownAddress := n.Address == "" || d.take(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
+		e.address.line, n.Address, "give each node its own address, or its own ssh port")
+	if n.BMC != nil {
+		d.take(e, n, claim{kind: "BMC", value: bmcKey(n.BMC.Address)}, e.bmc.address.line, n.BMC.Address,
+			"give each node its own BMC address or port")
+	}
+	if n.Cluster == nil {
+		return
+	}
+	if n.Bootstrap {
+		d.take(e, n, claim{kind: "bootstrap", cluster: n.Cluster}, e.line, n.Cluster.Name, "keep bootstrap: true on one")
+	}
+	if ownName {
+		d.take(e, n, claim{kind: "member name", value: n.Member.Name, cluster: n.Cluster},
+			cmp.Or(e.memberName.line, e.name.line), n.Member.Name, "give each member of a cluster its own member.name")
+	}
+	if ownAddress && n.Member.Address != "" {
+		d.take(e, n, claim{kind: "member address", value: hostKey(n.Member.Address), cluster: n.Cluster},
+			cmp.Or(e.memberAddress.line, e.address.line), n.Member.Address, "give each member of a cluster its own member.address")
+	}
+}
