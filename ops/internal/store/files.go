@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ func makeFolder(dir string) error {
 		return err
 	}
 	if err := unix.Access(dir, unix.W_OK); err != nil {
-		return &fs.PathError{Op: "its folder is read-only:", Path: dir, Err: err}
+		return fmt.Errorf("its folder is read-only: %w", err)
 	}
 	if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 && info.Mode()&fs.ModeSticky == 0 {
 		// Only its owner may. The files are protected by their own modes either way.

@@ -21,8 +21,8 @@ var (
 	fullRecord = fleet.Record{
 		Name: "n1", Phase: fleet.PhaseProvisioned, Address: "192.0.2.1", BMC: "198.51.100.1",
 		Identity: fleet.Identity{UUID: "4c4c4544-0001-0002-0003-000000000004", Serial: "S1"}, Verified: true,
-		Provision: fleet.Run{ID: "r1", Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Teardown:  fleet.Run{ID: "r2", Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Provision: fleet.Run{ID: "r1", Length: 4, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Teardown:  fleet.Run{ID: "r2", Length: 3, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
 		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true},
 		Pools:     []string{"web"},
 		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true}},

@@ -90,10 +90,11 @@ func (f *sqliteFile) check(suffixes ...string) error {
 		case missing && suffix == "":
 			return errAbsent
 		case missing:
-		case suffix == "" && now.Size() == 0:
-			return damaged(fmt.Errorf("%s is empty", filepath.Base(f.path)))
 		default:
 			f.seen[suffix] = now
+			if suffix == "" && now.Size() == 0 {
+				return damaged(fmt.Errorf("%s is empty", filepath.Base(f.path)))
+			}
 		}
 	}
 	return nil

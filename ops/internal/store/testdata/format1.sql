@@ -11,9 +11,9 @@ INSERT INTO meta VALUES (1, '00112233445566778899aabbccddeeff', 7, 3);
 INSERT INTO records VALUES ('node', 'n1', 7, '{
   "name": "n1", "phase": "provisioned", "address": "192.0.2.1", "bmc": "198.51.100.1",
   "identity": {"uuid": "4c4c4544-0001-0002-0003-000000000004", "serial": "S1"}, "verified": true,
-  "provision": {"id": "r1", "steps": [{"key": "k1", "title": "install", "attempt": 2, "outcome": "done",
+  "provision": {"id": "r1", "length": 4, "steps": [{"key": "k1", "title": "install", "attempt": 2, "outcome": "done",
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
-  "teardown": {"id": "r2", "steps": [{"key": "k2", "title": "wipe", "attempt": 1, "outcome": "failed",
+  "teardown": {"id": "r2", "length": 3, "steps": [{"key": "k2", "title": "wipe", "attempt": 1, "outcome": "failed",
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
   "seat": {"cluster": "main", "member_id": "8e9e05c52164694d", "left": true},
   "pools": ["web"],
