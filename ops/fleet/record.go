@@ -42,8 +42,10 @@ type Record struct {
 
 // Run is one pass through a list of workflow steps.
 type Run struct {
-	ID    string    `json:"id"`
-	Steps []StepRun `json:"steps,omitempty"` // only the last can be unfinished
+	ID string `json:"id"`
+	// Length is how many steps the list had at the start, which tells an edit from an insertion.
+	Length int       `json:"length,omitempty"`
+	Steps  []StepRun `json:"steps,omitempty"` // only the last can be unfinished
 }
 
 // Outcome is how a step ended.
@@ -72,6 +74,7 @@ type Seat struct {
 	Cluster  string `json:"cluster"`
 	MemberID string `json:"member_id,omitempty"` // empty until the node is a full member
 	Left     bool   `json:"left,omitempty"`      // rackhand took it out
+	Stopped  bool   `json:"stopped,omitempty"`   // and then stopped its service
 }
 
 // HoldKind is the command that took a node out.
@@ -91,6 +94,8 @@ type Hold struct {
 	Who  string    `json:"who"`
 	When time.Time `json:"when"`
 	Why  string    `json:"why,omitempty"`
+	// Bulk says that a selector chose the node, so that a selector may power it on again.
+	Bulk bool `json:"bulk,omitempty"`
 	// Pending is true until all that the command set out to do has been done.
 	Pending bool `json:"pending,omitempty"`
 }
@@ -100,6 +105,8 @@ type Fault struct {
 	Problem
 	Step string    `json:"step"`
 	When time.Time `json:"when"`
+	// Visible says that observing the node shows whether the cause has passed.
+	Visible bool `json:"visible,omitempty"`
 }
 
 // Work is the run that a node is part of. It outlives a process that dies, which is how an
@@ -115,6 +122,27 @@ type Work struct {
 	Detail string `json:"detail,omitempty"`
 	// Down is the intent to stop the machine. Quorum guards count it as stopped already.
 	Down bool `json:"down,omitempty"`
+}
+
+// Exists reports whether there is anything on the record.
+func (r Record) Exists() bool {
+	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil
+}
+
+// Clone returns a copy that can be changed without changing r.
+func (r Record) Clone() Record {
+	r.Provision.Steps = slices.Clone(r.Provision.Steps)
+	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
+	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
+	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
+	return r
+}
+
+func clone[T Seat | Fault | Work](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
 }
 
 // Hold returns the hold of that kind, or nil.

@@ -71,6 +71,14 @@ type Seen struct {
 	Data bool
 	// Serves is the ID of the cluster that answers at the node's address, if it isn't a member of its own.
 	Serves string
-	// HostKey is the key that the node offers, as in authorized_keys, and Fingerprint its short form.
-	HostKey, Fingerprint string
+	// Offer is the host key that the node offers.
+	Offer HostKey
+}
+
+// HostKey is an SSH server's public key.
+type HostKey struct {
+	Key         string // as in authorized_keys
+	Fingerprint string
+	// Known says that this key is pinned, and Changed that another is.
+	Known, Changed bool
 }

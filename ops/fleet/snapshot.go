@@ -9,6 +9,7 @@ import (
 type Want struct {
 	Address       string
 	BMC           string
+	SSH           bool // its work or its health needs SSH
 	MemberName    string
 	MemberAddress string
 	Cluster       string

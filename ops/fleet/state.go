@@ -92,7 +92,7 @@ func (s *Snapshot) state(n *Node, formerName string) (State, string) {
 	switch {
 	case r.Phase == PhaseProvisioned:
 		return s.serviceState(n)
-	case r.Fault != nil:
+	case r.Fault != nil && !n.FaultPassed():
 		return Unhealthy, r.Fault.Reason
 	case r.Phase == PhaseProvisioning:
 		return Provisioning, "waiting for the next apply"
@@ -173,6 +173,12 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, why
 	}
 	return Ready, ""
+}
+
+// FaultPassed reports whether the node was seen to be rid of what stopped its work.
+func (n *Node) FaultPassed() bool {
+	f := n.Record.Fault
+	return f != nil && !f.Lasting && f.Visible && n.Seen.SSH.OK && n.Ailment() == ""
 }
 
 // Ailment is why the node can't serve, as far as was seen, or "" if it can. A silent BMC is no ailment.

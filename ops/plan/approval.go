@@ -1,0 +1,73 @@
+package plan
+
+import "maps"
+
+type entry struct {
+	node    string
+	action  Action
+	risk    Risk
+	subject string
+	member  string
+}
+
+func entryOf(s Step) entry {
+	return entry{s.Node, s.Action, s.Risk, s.Binding.Subject, s.Binding.MemberID}
+}
+
+// Approval is what a confirmation allows: certain steps, under one inventory.
+type Approval struct {
+	hash    string
+	entries map[entry]bool
+}
+
+// Approval is what confirming the plan allows.
+func (p *Plan) Approval() Approval {
+	a := Approval{hash: p.Hash, entries: make(map[entry]bool, len(p.Steps))}
+	for _, s := range p.Steps {
+		a.entries[entryOf(s)] = true
+	}
+	return a
+}
+
+func (a Approval) allows(s Step) bool {
+	return a.entries[entryOf(s)] || s.Risk == Safe && s.Action.Waits()
+}
+
+// Stale says why the approval doesn't cover a newer plan, or returns "" if it does.
+func (a Approval) Stale(p *Plan) string {
+	if a.hash != p.Hash {
+		return "the inventory has changed"
+	}
+	for _, s := range p.Steps {
+		if !a.allows(s) {
+			return s.Node + " now needs a step that was not confirmed: " + s.Summary
+		}
+	}
+	return ""
+}
+
+// Empty reports whether nothing is approved.
+func (a Approval) Empty() bool { return len(a.entries) == 0 }
+
+// Without returns the approval less those steps.
+func (a Approval) Without(steps []Step) Approval {
+	a.entries = maps.Clone(a.entries)
+	for _, s := range steps {
+		delete(a.entries, entryOf(s))
+	}
+	return a
+}
+
+// Lapsed returns the approval less its disruptive and destructive steps.
+func (a Approval) Lapsed() Approval {
+	a.entries = maps.Clone(a.entries)
+	maps.DeleteFunc(a.entries, func(e entry, _ bool) bool { return e.risk != Safe })
+	return a
+}
+
+// Except returns the approval less all steps of those nodes.
+func (a Approval) Except(nodes map[string]bool) Approval {
+	a.entries = maps.Clone(a.entries)
+	maps.DeleteFunc(a.entries, func(e entry, _ bool) bool { return nodes[e.node] })
+	return a
+}

@@ -1,0 +1,192 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// comeIn is the way into service: workflow, cluster, health, and the pools last (R5).
+// With restart, the workflow runs from its beginning.
+func (l *lane) comeIn(restart bool) goal {
+	record := l.seen.Record
+	l.builds = restart || record.Phase != fleet.PhaseProvisioned
+	if f := record.Fault; l.b.req.Unattended != nil && l.builds && f != nil && f.Visible && !l.seen.FaultPassed() {
+		return nil
+	}
+	l.entering = true
+	return func() {
+		var up bool
+		if l.builds {
+			l.build(restart || record.Phase == fleet.PhaseNew)
+			up = true
+		} else {
+			up = l.revive()
+		}
+		if up {
+			l.serve()
+		}
+	}
+}
+
+func (l *lane) build(prepare bool) {
+	record := l.seen.Record
+	l.doing = fleet.Provisioning
+	var steps []inventory.Step
+	if l.node.Workflow != nil {
+		steps = l.node.Workflow.Provision
+	}
+	switch {
+	case !prepare:
+		steps = Remaining(steps, record.Provision)
+		l.release()
+	case record.Phase == fleet.PhaseNew || record.Phase == fleet.PhaseRetired:
+		l.add(ActPrepare, Safe, "record the run and the machine's identity", Binding{})
+	default:
+		l.add(ActPrepare, Disruptive, "record that its workflow starts over", Binding{})
+	}
+	if prepare || !l.reachable() {
+		l.needBMC()
+	}
+
+	l.doing = fleet.Leaving
+	l.leavePools()
+	l.leaveClusters()
+	l.doing = fleet.Provisioning
+	l.bringUp(true)
+	l.stopService()
+	l.workflow(steps, Safe, false)
+	if len(l.steps) == 0 {
+		l.add(ActSettle, Safe, "record it as provisioned", Binding{})
+	}
+	l.last().Binding.Completes = !l.cut
+}
+
+func (l *lane) release() {
+	if len(l.seen.Record.Holds) > 0 {
+		l.add(ActRelease, Safe, "lift its hold", Binding{})
+	}
+}
+
+// bringUp powers the node on unless it is, and waits for SSH if it did or if asked to.
+func (l *lane) bringUp(connect bool) {
+	if l.seen.Seen.Power != fleet.PowerOn && !l.reachable() || l.seen.Seen.Power == fleet.PowerOff {
+		switch {
+		case l.node.BMC != nil:
+			l.needBMC()
+			l.add(ActPowerOn, Safe, "power on", Binding{})
+		case l.seen.Want.SSH:
+			l.add(ActPowerOn, Safe, "ask for a hand to power it on (it has no BMC)", Binding{})
+		}
+		connect = true
+	}
+	if connect && l.seen.Want.SSH {
+		l.needSSH()
+		l.reached = l.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+	}
+}
+
+func (l *lane) workflow(steps []inventory.Step, risk Risk, teardown bool) {
+	for _, s := range steps {
+		if why := l.seen.Seen.Unusable[s.Key]; why != "" {
+			l.refuse("%s", why)
+		}
+		l.add(Action(s.Kind), risk, fleet.Clean(s.Title), Binding{Subject: s.Key, Teardown: teardown})
+	}
+}
+
+// revive brings a provisioned node back up, and reports whether it will be.
+func (l *lane) revive() bool {
+	seen := l.seen.Seen
+	l.doing = fleet.Joining
+	l.release()
+	if l.seen.Outdated {
+		l.note("outdated: its workflow has changed since it was built. To run it again: rackhand provision %s", theseNodes)
+	}
+	silent := l.seen.Want.SSH && !l.reachable() && !l.b.req.Offline
+	if seen.Power == fleet.PowerOff || l.seen.Membership == fleet.MemberMissing || l.memberStopped() {
+		l.sparePools()
+	}
+	// A node that is merely silent is waited for only if somebody asked for it, or work on it is unfinished.
+	wanted := l.b.req.Verb != Apply || l.unfinished() || !l.b.req.Bulk() && l.node.BMC == nil
+	if seen.Power != fleet.PowerOff && (silent || l.seen.State == fleet.Error && !seen.SSH.OK) && (!wanted || l.b.req.Unattended != nil) {
+		l.note("%s: %s", l.seen.State, l.seen.Reason)
+		return false
+	}
+	l.bringUp(silent)
+	return true
+}
+
+// unfinished reports whether the record shows a run that did not end well.
+func (l *lane) unfinished() bool {
+	record := l.seen.Record
+	return record.Work != nil && l.seen.Holder == nil || record.Fault != nil && record.Fault.Lasting
+}
+
+func (l *lane) memberStopped() bool {
+	place := l.seen.Place(l.seen.Want.Cluster)
+	return place != nil && (place.Member.Stopped || place.Member.Foreign)
+}
+
+// serve takes a node that is up through its cluster and its health checks into its pools.
+func (l *lane) serve() {
+	l.doing = fleet.Joining
+	l.takeSeat()
+	pools := l.poolsToEnter()
+	ailing := len(l.steps) == 0 && l.seen.Ailment() != ""
+	if ailing && l.b.req.Unattended != nil {
+		return
+	}
+	if len(l.steps) > 0 || len(pools) > 0 || l.unfinished() {
+		l.checkHealth()
+	} else if l.seen.State != fleet.Ready && l.seen.Reason != "" {
+		l.note("%s: %s", l.seen.State, l.seen.Reason)
+	}
+	for _, pool := range pools {
+		l.add(ActPoolAdd, Safe, "enter pool "+pool.Name, Binding{Subject: pool.Name})
+	}
+	if !l.builds {
+		l.leaveUnlistedPools()
+	}
+	if !l.cut {
+		l.ready = l.last()
+	}
+}
+
+func (l *lane) checkHealth() {
+	if l.seen.Want.SSH {
+		l.needSSH()
+	} else if len(l.steps) > 0 {
+		return
+	}
+	l.add(ActHealth, Safe, "wait until it is healthy", Binding{})
+}
+
+// Remaining returns the steps that a run has yet to finish, going by the list as it is now (R3).
+func Remaining(steps []inventory.Step, run fleet.Run) []inventory.Step {
+	indexOf := func(key string) int {
+		return slices.IndexFunc(steps, func(s inventory.Step) bool { return s.Key == key })
+	}
+	next, edited := 0, 0
+	for _, s := range run.Steps {
+		i := indexOf(s.Key)
+		switch {
+		case s.Outcome != fleet.Done && i >= next:
+			// Finished steps that were edited in place lie before this one, and are not run again.
+			return steps[min(next+edited, i):]
+		case s.Outcome != fleet.Done:
+		case i >= next:
+			next, edited = i+1, 0
+		case i < 0:
+			edited++
+		}
+	}
+	if len(steps) == run.Length {
+		next = min(next+edited, len(steps))
+	}
+	// A finished step that was moved down the list stays finished.
+	return slices.DeleteFunc(slices.Clone(steps[next:]), func(s inventory.Step) bool {
+		return slices.ContainsFunc(run.Steps, func(r fleet.StepRun) bool { return r.Key == s.Key && r.Outcome == fleet.Done })
+	})
+}

@@ -1,0 +1,204 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// goOut is the way out of service, as far as the hold says: pools, cluster, teardown steps, power (R5).
+func (l *lane) goOut(kind fleet.HoldKind) goal {
+	if l.seen.Record.Phase == fleet.PhaseRetired && len(l.seen.Pools) == 0 && len(l.places()) == 0 && l.seen.Seen.Power != fleet.PowerOn {
+		l.note("already retired")
+		return nil
+	}
+	l.leaving = kind
+	return l.exit
+}
+
+func (l *lane) exit() {
+	kind, risk := l.leaving, Disruptive
+	l.doing = fleet.Leaving
+	if kind == fleet.HoldTeardown {
+		risk = Destructive
+	}
+	before := len(l.steps)
+	hold := l.seen.Record.Hold(kind)
+	if hold == nil || !hold.Pending && l.stillIn(kind) {
+		l.add(ActHold, risk, fmt.Sprintf("record the %s, and hold it out", kind), Binding{Hold: kind})
+	} else if !hold.Pending {
+		l.note("already held (%s)", l.seen.Reason)
+		return
+	}
+	l.leavePools()
+	if kind != fleet.HoldDrain {
+		l.leaveClusters()
+	}
+	switch {
+	case kind == fleet.HoldLeave:
+		l.stopService()
+	case kind == fleet.HoldTeardown && !l.dismantle():
+		return
+	}
+	if len(l.steps) == before {
+		l.add(ActSettle, risk, fmt.Sprintf("record the %s as done", kind), Binding{})
+	}
+	if !l.cut {
+		l.last().Binding.Settles = kind
+	}
+	// Whatever is left of a teardown is confirmed as one.
+	if kind == fleet.HoldTeardown && len(l.steps) > before && l.b.req.Unattended == nil &&
+		!slices.ContainsFunc(l.steps, func(s *Step) bool { return s.Risk == Destructive }) {
+		l.last().Risk = Destructive
+	}
+}
+
+// stillIn reports whether something that the hold rules out has come back.
+func (l *lane) stillIn(kind fleet.HoldKind) bool {
+	return len(l.seen.Pools) > 0 || kind != fleet.HoldDrain && len(l.places()) > 0 ||
+		kind == fleet.HoldTeardown && l.seen.Seen.Power == fleet.PowerOn
+}
+
+// dismantle adds the teardown steps and the power-off, and reports whether they can be done now.
+func (l *lane) dismantle() bool {
+	record, seen := l.seen.Record, l.seen.Seen
+	var steps []inventory.Step
+	if l.node.Workflow != nil && (record.Phase == fleet.PhaseProvisioned || len(record.Provision.Steps) > 0 || l.builds) {
+		steps = Remaining(l.node.Workflow.Teardown, record.Teardown)
+	}
+	up := l.reachable() || l.entering
+	if obstacle := l.obstacle(up, len(steps) > 0); obstacle != "" {
+		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
+		if l.b.req.Verb == Teardown && l.out == nil {
+			l.refuse("%s", obstacle)
+		}
+		l.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s", obstacle, theseNodes)
+		return false
+	}
+	if p := seen.BMC.Problem; p != nil && (record.Hold(fleet.HoldTeardown) != nil || l.node.Absent) && l.b.req.Verb == Apply && l.out == nil {
+		l.note("the rest of its teardown stays pending: %s", p.Reason)
+		return false
+	}
+	l.needBMC()
+	if len(steps) > 0 && !l.entering {
+		l.bringUp(false)
+		l.needSSH()
+	}
+	l.stopService()
+	l.workflow(steps, Destructive, true)
+	switch {
+	case l.node.BMC == nil && up:
+		l.needSSH()
+		l.add(ActPowerSoft, Destructive, "shut down over SSH, and retire it", Binding{})
+	case l.node.BMC != nil:
+		l.add(ActPowerSoft, Destructive, "power off, and retire it"+l.unverified(), Binding{})
+	}
+	return true
+}
+
+// obstacle says why a node that isn't up can't be dismantled now.
+func (l *lane) obstacle(up, needsSSH bool) string {
+	seen := l.seen.Seen
+	switch {
+	case up:
+		return ""
+	case seen.BMC.Problem != nil && !seen.BMC.Problem.Lasting:
+		return seen.BMC.Problem.Reason
+	case needsSSH && seen.Power != fleet.PowerOff && seen.SSH.Problem != nil && !seen.SSH.Problem.Lasting:
+		return seen.SSH.Problem.Reason
+	}
+	return ""
+}
+
+// places lists the node's memberships, less those of a cluster that it has been stopped to end.
+func (l *lane) places() []fleet.Place {
+	seat := l.seen.Record.Seat
+	return slices.DeleteFunc(slices.Clone(l.seen.Places), func(p fleet.Place) bool {
+		ending := p.Cluster.Record == nil || p.Cluster.Record.Ending
+		return ending && seat != nil && seat.Left && seat.Cluster == p.Cluster.Name
+	})
+}
+
+func (l *lane) markOut(s *Step) *Step {
+	if l.out == nil {
+		l.out = s
+	}
+	return s
+}
+
+func (l *lane) leaveClusters() {
+	places := l.places()
+	if l.retires && l.voter != nil && len(places) == 0 {
+		l.leaveCluster(l.node.Cluster.Name, "") // it is yet to get its ID
+	}
+	for _, p := range places {
+		if l.b.ending[p.Cluster.Name] {
+			l.markOut(l.add(ActEnd, Destructive, "end cluster "+p.Cluster.Name+", with all its other members",
+				Binding{Subject: p.Cluster.Name, Clusters: []string{p.Cluster.Name}}))
+		} else {
+			l.leaveCluster(p.Cluster.Name, "")
+		}
+	}
+}
+
+// leaveCluster removes the member of that ID or, with none, whichever the node is when the step runs.
+func (l *lane) leaveCluster(name, memberID string) {
+	s := l.markOut(l.add(ActLeave, Disruptive, "leave cluster "+name+", handing over leadership if it leads",
+		Binding{Subject: name, MemberID: memberID, Clusters: []string{name}}))
+	s.Exclusive = "cluster/" + name
+}
+
+// stopService stops the cluster's service on a node that has left or is about to, if it can be reached.
+func (l *lane) stopService() {
+	if !l.reachable() && l.reached == nil {
+		return
+	}
+	var names []string
+	for _, s := range l.find(ActLeave, ActEnd) {
+		names = append(names, s.Binding.Subject)
+	}
+	if seat := l.seen.Record.Seat; len(names) == 0 && seat != nil && !seat.Stopped {
+		names = append(names, seat.Cluster)
+	}
+	for _, name := range names {
+		if c := l.b.inv.Clusters[name]; c != nil {
+			l.needSSH()
+			l.add(ActStop, Disruptive, "stop "+c.Driver, Binding{Subject: name})
+		}
+	}
+}
+
+// outsider plans for a name that is not the inventory's.
+func (b *builder) outsider(name string) error {
+	l := b.newLane(name)
+	if b.dropped(name) {
+		return nil
+	}
+	if b.req.Verb == Forget && slices.ContainsFunc(b.snap.Orphans, func(r fleet.Record) bool { return r.Name == name }) {
+		l.forget()
+		return nil
+	}
+	for _, c := range b.snap.Clusters {
+		for _, m := range c.Members {
+			if b.req.Verb != Leave || m.ID != name && m.Name != name {
+				continue
+			}
+			if m.Node != "" {
+				l.refuse("that member of %s is the node %[2]s: rackhand leave %[2]s", c.Name, m.Node)
+			}
+			l.leaveCluster(c.Name, m.ID)
+			l.last().Binding.Stranger = true
+			l.guardStranger(m)
+		}
+	}
+	if len(l.steps) > 1 {
+		l.refuse("several members have that name; give the member ID")
+	}
+	if len(l.steps) == 0 {
+		_, err := b.inv.Select(inventory.Selector{Names: []string{name}}, nil)
+		return err
+	}
+	return nil
+}

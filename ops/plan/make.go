@@ -1,0 +1,216 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+type builder struct {
+	inv  *inventory.Inventory
+	snap *fleet.Snapshot
+	req  Request
+
+	// refused and postponed outlast a draft. They only grow, so drafting comes to an end.
+	refused   map[string][]string
+	postponed map[string]string
+
+	lanes    []*lane
+	byName   map[string]*lane
+	founders map[string]string // by cluster
+	ending   map[string]bool   // by cluster
+}
+
+// Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
+func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, error) {
+	sel, others, err := selector(inv, req)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := Select(inv, snap, sel)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{inv: inv, snap: snap, req: req, refused: map[string][]string{}, postponed: map[string]string{}}
+	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
+	for {
+		dropped := len(b.refused) + len(b.postponed)
+		if err := b.draft(chosen, others); err != nil {
+			return nil, err
+		}
+		if len(b.refused)+len(b.postponed) > dropped {
+			continue
+		}
+		if steps, ok := b.order(); ok {
+			return b.finish(steps, len(chosen)+len(others)), nil
+		}
+	}
+}
+
+func (b *builder) dropped(name string) bool { return b.refused[name] != nil || b.postponed[name] != "" }
+
+func (b *builder) newLane(name string) *lane {
+	l := &lane{b: b, name: name, node: b.inv.Node(name), seen: b.snap.Node(name)}
+	b.lanes = append(b.lanes, l)
+	b.byName[name] = l
+	return l
+}
+
+func (b *builder) draft(chosen []*inventory.Node, others []string) error {
+	b.lanes, b.byName = nil, make(map[string]*lane, len(chosen))
+	goals := make([]goal, len(chosen))
+	for i, n := range chosen {
+		if l := b.newLane(n.Name); !b.dropped(n.Name) {
+			goals[i] = l.chooseGoal()
+		}
+	}
+	b.chooseFounders()
+	b.chooseEndings()
+	for _, pursue := range goals {
+		if pursue != nil {
+			pursue()
+		}
+	}
+	for _, name := range others {
+		if err := b.outsider(name); err != nil {
+			return err
+		}
+	}
+	b.linkNeeds()
+	b.retireBootstraps()
+	b.linkPoolHosts()
+	b.rollOneByOne()
+	for _, c := range b.snap.Clusters {
+		b.linkCluster(c)
+	}
+	b.guardPools()
+	return nil
+}
+
+// order sorts the steps so that each follows those it waits for. If some wait for each other in a
+// circle, it refuses their nodes.
+func (b *builder) order() (steps []Step, ok bool) {
+	byID := map[string]*Step{}
+	for _, l := range b.lanes {
+		for _, s := range l.steps {
+			s.Binding.Forced = l.forced
+			byID[s.ID] = s
+		}
+		if len(l.forced) > 0 && len(l.steps) > 0 {
+			l.steps[0].Risk = Destructive
+		}
+	}
+	const visiting, visited = 1, 2
+	marks := make(map[*Step]int, len(byID))
+	steps, ok = make([]Step, 0, len(byID)), true
+	var visit func(s *Step)
+	visit = func(s *Step) {
+		marks[s] = visiting
+		for _, ids := range [][]string{s.After, s.Behind} {
+			for _, id := range ids {
+				switch prior := byID[id]; marks[prior] {
+				case 0:
+					visit(prior)
+				case visiting:
+					ok = false
+					b.byName[s.Node].refuse("its steps and those of %s wait for each other; apply them separately, or loosen their needs", prior.Node)
+				}
+			}
+		}
+		marks[s] = visited
+		steps = append(steps, *s)
+	}
+	for _, l := range b.lanes {
+		for _, s := range l.steps {
+			if marks[s] == 0 {
+				visit(s)
+			}
+		}
+	}
+	return steps, ok
+}
+
+func (b *builder) finish(steps []Step, chosen int) *Plan {
+	p := &Plan{
+		Version: 1, Inventory: b.inv.Name, Hash: b.inv.Hash, Store: b.snap.Store, Request: b.req,
+		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{},
+	}
+	for _, l := range b.lanes {
+		for _, reason := range b.refused[l.name] {
+			p.Refusals = append(p.Refusals, Refusal{l.name, reason})
+		}
+		if why := b.postponed[l.name]; why != "" && b.refused[l.name] == nil {
+			l.notes = []string{why}
+		}
+		if l.stopped() {
+			p.Stopped = append(p.Stopped, l.name)
+		}
+	}
+	if b.req.SkipFailed || b.req.Unattended != nil {
+		p.Refusals, p.Skipped = p.Skipped, p.Refusals
+	}
+	p.Notes = append(b.nodeNotes(), b.fleetNotes()...)
+	if chosen == 0 {
+		p.Notes = append(p.Notes, "no node matches")
+	}
+	return p
+}
+
+func (l *lane) stopped() bool {
+	return l.b.req.Verb == Apply && l.seen != nil && len(l.steps) == 0 && l.seen.Record.Fault != nil && l.seen.Record.Fault.Lasting
+}
+
+// nodeNotes says each thing once, for all the nodes that it holds for.
+func (b *builder) nodeNotes() []string {
+	var texts []string
+	names := map[string][]string{}
+	for _, l := range b.lanes {
+		for _, text := range l.notes {
+			if names[text] == nil {
+				texts = append(texts, text)
+			}
+			if have := names[text]; len(have) == 0 || have[len(have)-1] != l.name {
+				names[text] = append(have, l.name)
+			}
+		}
+	}
+	notes := []string{}
+	for _, text := range texts {
+		folded := fleet.Fold(names[text])
+		notes = append(notes, folded+": "+fillNames(text, folded))
+	}
+	return notes
+}
+
+func (b *builder) fleetNotes() []string {
+	var notes []string
+	if b.req.Offline {
+		notes = append(notes, "offline: nothing was checked, and built nodes are taken to be well")
+	}
+	if b.req.Verb != Apply {
+		return notes
+	}
+	for _, c := range b.snap.Clusters {
+		for _, m := range c.Strangers() {
+			if c.Answered {
+				notes = append(notes, fmt.Sprintf("%s has a member that the inventory doesn't know, %s at %s; it is left alone. To remove it: rackhand leave %s",
+					c.Name, m.Label(), m.Address, m.ID))
+			}
+		}
+	}
+	for _, p := range b.snap.Pools {
+		if p.Problem != nil {
+			notes = append(notes, p.Problem.Reason)
+		}
+	}
+	var orphans []string
+	for _, r := range b.snap.Orphans {
+		orphans = append(orphans, r.Name)
+	}
+	if slices.SortFunc(orphans, naturalOrder); len(orphans) > 0 {
+		notes = append(notes, fmt.Sprintf("%[1]s: on record, but not in the inventory; left alone. To drop the record: rackhand forget %[1]s", fleet.Fold(orphans)))
+	}
+	return notes
+}

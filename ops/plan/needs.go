@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// await returns the step after which the node is ready, which is nil if it is ready now.
+// If it won't be ready in this plan, ok is false.
+func (b *builder) await(name string) (step *Step, ok bool) {
+	seen, l := b.snap.Node(name), b.byName[name]
+	if l != nil && len(l.steps) > 0 {
+		return l.ready, planned(l.ready)
+	}
+	if seen.Record.Phase != fleet.PhaseProvisioned || len(seen.Record.Holds) > 0 || seen.State != fleet.Ready && seen.State != fleet.Unhealthy {
+		return nil, false
+	}
+	if seen.Ailment() == "" && (seen.Want.Cluster == "" || seen.Place(seen.Want.Cluster) != nil) {
+		return nil, true
+	}
+	// What ails it may pass, so the run waits a while. With nobody looking, a later plan tries again.
+	if l == nil || !l.entering || !l.reachable() || b.req.Unattended != nil {
+		return nil, false
+	}
+	l.checkHealth()
+	l.ready = l.last()
+	return l.ready, true
+}
+
+func (b *builder) linkNeeds() {
+	for _, l := range b.lanes {
+		if !l.builds || len(l.steps) == 0 {
+			continue
+		}
+		for _, name := range l.node.Needs {
+			need, seen := b.inv.Node(name), b.snap.Node(name)
+			if need.Bootstrap && (seen.Record.Hold(fleet.HoldTeardown) != nil || b.bootstrapNeedless(need)) {
+				continue
+			}
+			switch step, ok := b.await(name); {
+			case ok:
+				l.steps[0].after(step)
+			case b.refused[name] != nil:
+				l.refuse("it needs %s, which is refused", name)
+			case b.byName[name] != nil:
+				l.postpone("waits for %s, which is %s", name, seen.State)
+			default:
+				l.refuse("it needs %s, which is %s; bring that up first, or name both", name, seen.State)
+			}
+		}
+	}
+}
+
+// heirs are the nodes that must be ready before a bootstrap node can go.
+func heirs(inv *inventory.Inventory, boot *inventory.Node) []*inventory.Node {
+	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
+		sameCluster := boot.Cluster != nil && n.Cluster == boot.Cluster
+		return n.Bootstrap || n.Absent || !sameCluster && !slices.Contains(n.Needs, boot.Name)
+	})
+}
+
+// bootstrapNeedless reports whether a bootstrap node was never built, and its job is done all the same.
+func (b *builder) bootstrapNeedless(n *inventory.Node) bool {
+	if !n.Bootstrap || b.snap.Node(n.Name).Record.Phase != fleet.PhaseNew {
+		return false
+	}
+	if n.Cluster != nil {
+		record := b.snap.Cluster(n.Cluster.Name).Record
+		return record != nil && record.ID != ""
+	}
+	all := heirs(b.inv, n)
+	return len(all) > 0 && !slices.ContainsFunc(all, func(heir *inventory.Node) bool {
+		return b.snap.Node(heir.Name).Record.Phase != fleet.PhaseProvisioned
+	})
+}
+
+// retireBootstraps tears a bootstrap node down once the permanent ones are ready and in their pools (R5).
+func (b *builder) retireBootstraps() {
+	for _, l := range b.lanes {
+		if b.req.Verb != Apply || !l.entering || !l.node.Bootstrap || len(l.steps) > 0 && !planned(l.ready) {
+			continue
+		}
+		all := heirs(b.inv, l.node)
+		var waits []*Step
+		var late []string
+		for _, heir := range all {
+			step, ok := b.await(heir.Name)
+			if !ok || step == nil && !b.inAllPools(heir) {
+				late = append(late, heir.Name)
+			}
+			waits = append(waits, step)
+		}
+		if len(late) > 0 || len(all) == 0 {
+			l.note("a bootstrap node; it stays until %s can take over", cmp.Or(fleet.Fold(late), "other nodes"))
+			continue
+		}
+		first := len(l.steps)
+		l.retires, l.leaving, l.out = true, fleet.HoldTeardown, nil
+		if l.exit(); len(l.steps) > first {
+			for _, step := range waits {
+				l.steps[first].after(step)
+			}
+		}
+	}
+}
+
+// rollOneByOne rebuilds nodes that are in service one at a time, and a leader last.
+func (b *builder) rollOneByOne() {
+	var rolling []*lane
+	for _, l := range b.lanes {
+		if l.builds && planned(l.out) && !l.retires && l.rank() > 0 {
+			rolling = append(rolling, l)
+		}
+	}
+	slices.SortStableFunc(rolling, func(x, y *lane) int { return cmp.Compare(x.rank(), y.rank()) })
+	for i := 1; i < len(rolling); i++ {
+		rolling[i].steps[0].after(rolling[i-1].ready)
+	}
+}
+
+// rank is how much rests on a node: nothing if it is dead, then traffic, a vote, leadership.
+func (l *lane) rank() int {
+	rank := min(1, len(l.seen.Pools))
+	for _, p := range l.seen.Places {
+		switch {
+		case !p.Member.Healthy && !l.b.req.Offline || p.Member.Learner:
+			return 0
+		case p.Member.Leader:
+			rank = 3
+		default:
+			rank = max(rank, 2)
+		}
+	}
+	return rank
+}

@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Refusal is why a node can't be worked on.
+type Refusal struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+// Plan is what a request would do. Its JSON form is what --plan --json prints.
+type Plan struct {
+	Version   int    `json:"version"`
+	Inventory string `json:"inventory"` // its name
+	Hash      string `json:"inventory_hash"`
+	Store     string `json:"store"`
+
+	// Steps are in an order in which they can run. Refused nodes have none.
+	Steps []Step `json:"steps"`
+	// Refusals stop the whole plan from running.
+	Refusals []Refusal `json:"refusals"`
+	// Skipped are the refusals that Request.SkipFailed set aside.
+	Skipped []Refusal `json:"skipped"`
+	Notes   []string  `json:"notes"`
+
+	Request Request `json:"-"`
+	// Stopped are the chosen nodes whose work stays undone until a retry.
+	Stopped []string `json:"-"`
+}
+
+// Risk is the highest risk among the steps.
+func (p *Plan) Risk() Risk {
+	risk := Safe
+	for _, s := range p.Steps {
+		if s.Risk == Destructive {
+			return Destructive
+		}
+		if s.Risk == Disruptive {
+			risk = Disruptive
+		}
+	}
+	return risk
+}
+
+// Nodes lists the nodes that have steps.
+func (p *Plan) Nodes() []string { return p.nodes(func(Step) bool { return true }) }
+
+// Destroys lists the nodes that have destructive steps.
+func (p *Plan) Destroys() []string {
+	return p.nodes(func(s Step) bool { return s.Risk == Destructive })
+}
+
+func (p *Plan) nodes(keep func(Step) bool) []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, s := range p.Steps {
+		if !seen[s.Node] && keep(s) {
+			seen[s.Node] = true
+			names = append(names, s.Node)
+		}
+	}
+	slices.SortFunc(names, naturalOrder)
+	return names
+}
+
+// naturalOrder puts w2 before w10.
+func naturalOrder(a, b string) int {
+	pa, pb := strings.TrimRight(a, "0123456789"), strings.TrimRight(b, "0123456789")
+	if pa == pb && len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	if pa != pb {
+		return strings.Compare(pa, pb)
+	}
+	return strings.Compare(a, b)
+}
+
+// Asks reports whether the plan needs any confirmation.
+func (p *Plan) Asks() bool {
+	return len(p.Steps) > 0 && (p.Risk() != Safe || slices.Contains([]Verb{Apply, Adopt, Forget, Trust}, p.Request.Verb))
+}
+
+// Phrase is what must be typed to confirm a destructive plan. For any other it is empty.
+func (p *Plan) Phrase() string {
+	switch names := p.Destroys(); len(names) {
+	case 0:
+		return ""
+	case 1:
+		return names[0]
+	default:
+		return fmt.Sprintf("%s %d", p.Inventory, len(names))
+	}
+}
+
+// Group is a set of nodes whose steps read the same.
+type Group struct {
+	Nodes []string
+	Steps []GroupStep
+}
+
+// GroupStep is a step as people read it.
+type GroupStep struct {
+	Action  Action
+	Risk    Risk
+	Summary string
+	// Awaits are the other nodes that must get somewhere first.
+	Awaits []string
+}
+
+// Groups folds the plan for reading.
+func (p *Plan) Groups() []Group {
+	owner := make(map[string]string, len(p.Steps))
+	steps := map[string][]GroupStep{}
+	for _, s := range p.Steps {
+		owner[s.ID] = s.Node
+		var awaits []string
+		for _, id := range s.After {
+			if owner[id] != s.Node {
+				awaits = append(awaits, owner[id])
+			}
+		}
+		slices.SortFunc(awaits, naturalOrder)
+		steps[s.Node] = append(steps[s.Node], GroupStep{s.Action, s.Risk, s.Summary, slices.Compact(awaits)})
+	}
+	var groups []Group
+	at := map[string]int{}
+	for _, name := range p.Nodes() {
+		var key strings.Builder
+		for _, s := range steps[name] {
+			key.WriteString(string(s.Risk) + s.Summary + "\n" + strings.Join(s.Awaits, ",") + "\n")
+		}
+		i, ok := at[key.String()]
+		if !ok {
+			i = len(groups)
+			at[key.String()] = i
+			groups = append(groups, Group{Steps: steps[name]})
+		}
+		groups[i].Nodes = append(groups[i].Nodes, name)
+	}
+	return groups
+}

@@ -1,0 +1,81 @@
+// Package plan turns an inventory, a snapshot and a request into steps and refusals.
+// It does no I/O and reads no clock, so the same input always gives the same plan.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+// Verb is a command that changes things, as it is typed.
+type Verb string
+
+// The verbs.
+const (
+	Apply      Verb = "apply"
+	Provision  Verb = "provision"
+	Retry      Verb = "retry"
+	Drain      Verb = "drain"
+	Leave      Verb = "leave"
+	Teardown   Verb = "teardown"
+	Join       Verb = "join"
+	Adopt      Verb = "adopt"
+	Forget     Verb = "forget"
+	Trust      Verb = "trust"
+	PowerOn    Verb = "power on"
+	PowerOff   Verb = "power off"
+	PowerSoft  Verb = "power soft"
+	PowerCycle Verb = "power cycle"
+	Boot       Verb = "boot"
+	Identify   Verb = "identify"
+)
+
+// Guard is a safety check that --force can override.
+type Guard string
+
+// The guards.
+const (
+	GuardQuorum   Guard = "quorum"
+	GuardPools    Guard = "pools"
+	GuardDrain    Guard = "drain"
+	GuardIdentity Guard = "identity"
+)
+
+// Guards lists every guard.
+func Guards() []Guard { return []Guard{GuardQuorum, GuardPools, GuardDrain, GuardIdentity} }
+
+// Request is what an operator asked for.
+type Request struct {
+	Verb Verb
+	// Select chooses the nodes. Only Apply may leave it empty, which means all of them.
+	Select inventory.Selector
+	// Argument is pxe, disk or bios for Boot, and on or off for Identify.
+	Argument string
+	// Reason is recorded with a hold.
+	Reason     string
+	Force      []Guard
+	SkipFailed bool
+	// Offline plans from the inventory and the store alone. Such a plan can't be run.
+	Offline bool
+	// Stagger is the least time between two changes of power.
+	Stagger time.Duration
+	// Unattended limits the plan to what may be done with nobody looking.
+	Unattended *Unattended
+}
+
+// Unattended is the leeway of a plan that nobody will confirm (R9).
+type Unattended struct {
+	// Approved is what an operator confirmed earlier and is still to do.
+	Approved Approval
+	// Repairs also allows safe steps on provisioned nodes, short of powering on and founding.
+	Repairs bool
+	// Except are nodes to leave alone for now.
+	Except []string
+}
+
+func (r Request) forces(g Guard) bool { return slices.Contains(r.Force, g) }
+
+// Bulk reports whether a selector chose the nodes, as opposed to their names.
+func (r Request) Bulk() bool { return len(r.Select.Names) == 0 }

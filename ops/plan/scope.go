@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Select returns the nodes that a selector chooses, going by the snapshot for state and outdated.
+func Select(inv *inventory.Inventory, snap *fleet.Snapshot, sel inventory.Selector) ([]*inventory.Node, error) {
+	return inv.Select(sel, func(n *inventory.Node, key string) string {
+		if key == "outdated" {
+			return strconv.FormatBool(snap.Node(n.Name).Outdated)
+		}
+		return string(snap.Node(n.Name).State)
+	})
+}
+
+// selector returns the request's choice of nodes and, for the verbs that take them, the names that
+// are not the inventory's: strangers to leave and old records to forget.
+func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, others []string, err error) {
+	sel = req.Select
+	if sel.Empty() {
+		if req.Verb != Apply {
+			return sel, nil, fmt.Errorf("%s needs node names, -l KEY=VALUE or --all", req.Verb)
+		}
+		sel.All = true
+	}
+	if req.Bulk() || req.Verb != Leave && req.Verb != Forget {
+		return sel, nil, nil
+	}
+	names, err := inventory.Expand(sel.Names...)
+	if err != nil {
+		return sel, nil, err
+	}
+	sel.Names = nil
+	for _, name := range names {
+		if inv.Node(name) == nil {
+			others = append(others, name)
+		} else {
+			sel.Names = append(sel.Names, name)
+		}
+	}
+	if len(sel.Names) == 0 {
+		sel = inventory.Selector{}
+	}
+	return sel, others, nil
+}
+
+// Scope lists the nodes that must be observed to plan the request: those that it may choose, and
+// those that their steps may depend on.
+func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
+	sel, _, err := selector(inv, req)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := inv.Select(sel, nil)
+	if err != nil || !slices.Contains([]Verb{Apply, Provision, Retry, Join}, req.Verb) {
+		return chosen, err
+	}
+	in := map[string]bool{}
+	clusters := map[*inventory.Cluster]bool{}
+	for _, n := range chosen {
+		in[n.Name] = true
+		clusters[n.Cluster] = true
+		for _, name := range n.Needs {
+			in[name] = true
+		}
+		for _, pool := range n.Pools {
+			in[pool.On] = true
+		}
+		if n.Bootstrap {
+			for _, heir := range heirs(inv, n) {
+				in[heir.Name] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
+		return !in[n.Name] && (n.Cluster == nil || !clusters[n.Cluster])
+	}), nil
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Risk is how much a step can cost.
+type Risk string
+
+// The risks, from least to most.
+const (
+	Safe        Risk = "safe"
+	Disruptive  Risk = "disruptive"
+	Destructive Risk = "destructive"
+)
+
+// Action is what a step does.
+type Action string
+
+// The actions.
+const (
+	ActPrepare    Action = "prepare"
+	ActPowerOn    Action = "power-on"
+	ActConnect    Action = "connect"
+	ActRun        Action = "run"
+	ActUpload     Action = "upload"
+	ActFound      Action = "found"
+	ActJoin       Action = "join"
+	ActStart      Action = "start"
+	ActHealth     Action = "health"
+	ActPoolAdd    Action = "pool-add"
+	ActHold       Action = "hold"
+	ActRelease    Action = "release"
+	ActSettle     Action = "settle"
+	ActPoolRemove Action = "pool-remove"
+	ActLeave      Action = "leave"
+	ActEnd        Action = "end-cluster"
+	ActStop       Action = "stop"
+	ActPowerOff   Action = "power-off"
+	ActPowerSoft  Action = "power-soft"
+	ActPowerCycle Action = "power-cycle"
+	ActBoot       Action = "boot"
+	ActIdentify   Action = "identify"
+	ActAdopt      Action = "adopt"
+	ActForget     Action = "forget"
+	ActTrust      Action = "trust"
+)
+
+// Step is one thing to do to one node.
+type Step struct {
+	ID      string `json:"id"`
+	Node    string `json:"node"`
+	Action  Action `json:"action"`
+	Risk    Risk   `json:"risk"`
+	Summary string `json:"summary"`
+	// After are the steps that must have succeeded.
+	After []string `json:"after"`
+	// Behind are the steps that must have ended, in any way.
+	Behind []string `json:"behind,omitempty"`
+	// Exclusive is shared by steps that must not overlap.
+	Exclusive string `json:"exclusive,omitempty"`
+
+	// Binding is for the executor. It is no part of the API.
+	Binding Binding `json:"-"`
+}
+
+// Binding is what the executor needs beyond a step's action. Its fields may change in any release.
+type Binding struct {
+	// Subject is what the action is about: a workflow step's key, a cluster, a pool, a device, a host key.
+	Subject string
+	// MemberID is the member that leaves.
+	MemberID string
+	// Clusters are those whose voters or record the step changes. The run locks them.
+	Clusters []string
+	// Doing is the node's state meanwhile. Steps that have none leave no fault behind.
+	Doing fleet.State
+	// Hold is taken before the step acts. Settles is the hold that the step's success fulfils.
+	Hold, Settles fleet.HoldKind
+	// Teardown says that Subject is among the workflow's teardown steps.
+	Teardown bool
+	// Completes says that the step's success makes the node provisioned.
+	Completes bool
+	// MayEmpty lets a withdrawal take a pool's last entry.
+	MayEmpty bool
+	// Stranger says that Node is a member's label, and no node of the inventory.
+	Stranger bool
+	// Forced are the guards that the operator overrode for this node.
+	Forced []Guard
+}
+
+// Forces reports whether the guard was overridden.
+func (b Binding) Forces(g Guard) bool { return slices.Contains(b.Forced, g) }
+
+// Waits reports whether the action only watches the node. Such steps need no approval of their own.
+func (a Action) Waits() bool { return a == ActConnect || a == ActHealth }
