@@ -23,10 +23,10 @@ var (
 		Identity: fleet.Identity{UUID: "4c4c4544-0001-0002-0003-000000000004", Serial: "S1"}, Verified: true,
 		Provision: fleet.Run{ID: "r1", Length: 4, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
 		Teardown:  fleet.Run{ID: "r2", Length: 3, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true},
+		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true, Stopped: true},
 		Pools:     []string{"web"},
-		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true}},
-		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon},
+		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
+		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon, Visible: true},
 		Work:      &fleet.Work{Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true},
 	}
 	fullCluster = fleet.ClusterRecord{
@@ -56,7 +56,7 @@ func format1(t *testing.T) string {
 
 func requireAllSet(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
-	require.False(t, v.IsZero(), "%s is not in the fixture", path)
+	require.False(t, v.IsZero(), "set %s in the records above, and in testdata/format1.sql", path)
 	switch v = reflect.Indirect(v); {
 	case v.Kind() == reflect.Slice:
 		requireAllSet(t, path, v.Index(0))

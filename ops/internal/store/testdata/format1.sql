@@ -15,10 +15,10 @@ INSERT INTO records VALUES ('node', 'n1', 7, '{
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
   "teardown": {"id": "r2", "length": 3, "steps": [{"key": "k2", "title": "wipe", "attempt": 1, "outcome": "failed",
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
-  "seat": {"cluster": "main", "member_id": "8e9e05c52164694d", "left": true},
+  "seat": {"cluster": "main", "member_id": "8e9e05c52164694d", "left": true, "stopped": true},
   "pools": ["web"],
-  "holds": [{"kind": "power off", "who": "alice@ops1", "when": "2026-03-04T12:00:00Z", "why": "fan", "pending": true}],
-  "fault": {"reason": "exit 1", "lasting": true, "step": "wipe", "when": "2026-03-04T12:00:00Z"},
+  "holds": [{"kind": "power off", "who": "alice@ops1", "when": "2026-03-04T12:00:00Z", "why": "fan", "pending": true, "bulk": true}],
+  "fault": {"reason": "exit 1", "lasting": true, "step": "wipe", "when": "2026-03-04T12:00:00Z", "visible": true},
   "work": {"doing": "leaving", "step": "wipe", "index": 2, "total": 3, "since": "2026-03-04T12:00:00Z",
     "detail": "waiting", "down": true}}');
 INSERT INTO records VALUES ('node', 'dropped', 5, NULL);
