@@ -1,0 +1,47 @@
+package ipmi
+
+import (
+	"sync"
+	"time"
+)
+
+// bar keeps traffic from a BMC whose account more logins might lock.
+type bar struct {
+	mu     sync.Mutex
+	reason error
+	until  time.Time     // zero: until lifted
+	wait   time.Duration // of the last back-off
+}
+
+// check returns why nothing may be sent now, or nil.
+func (b *bar) check() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.until.IsZero() || time.Now().Before(b.until) {
+		return b.reason
+	}
+	return nil
+}
+
+// latch bars the BMC until lift, and returns reason.
+func (b *bar) latch(reason error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reason, b.until = reason, time.Time{}
+	return reason
+}
+
+// backOff bars the BMC for twice as long as the last time, and returns reason.
+func (b *bar) backOff(reason error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.wait = min(max(2*b.wait, firstBackOff), longestBackOff)
+	b.reason, b.until = reason, time.Now().Add(b.wait)
+	return reason
+}
+
+func (b *bar) lift() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reason, b.until, b.wait = nil, time.Time{}, 0
+}

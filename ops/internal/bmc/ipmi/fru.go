@@ -1,0 +1,107 @@
+package ipmi
+
+import (
+	"cmp"
+	"encoding/hex"
+	"strings"
+
+	"github.com/bougou/go-ipmi/pkg/protocol"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// fruReader returns some of the FRU data at an offset, or none where there is no more.
+type fruReader func(offset int) ([]byte, error)
+
+// serialPlace says where an area of the FRU data keeps its serial number.
+type serialPlace struct {
+	pointer int // the byte of the header that locates the area
+	start   int // of the area's fields
+	field   int
+}
+
+// serialPlaces are the product's, the chassis's and the board's.
+var serialPlaces = []serialPlace{{4, 3, 4}, {2, 3, 1}, {3, 6, 2}}
+
+// fruSerial returns the first serial number that isn't a placeholder, or else the first of any kind.
+func fruSerial(read fruReader) (string, error) {
+	header, err := read.extend(nil, 0, 8)
+	if len(header) < 8 || header[0]&0x0F != 1 || protocol.Checksum(header[:8]) != 0 {
+		return "", err
+	}
+	var first string
+	for _, place := range serialPlaces {
+		if header[place.pointer] == 0 {
+			continue
+		}
+		serial, err := place.read(read, 8*int(header[place.pointer]))
+		if err != nil || (fleet.Identity{Serial: serial}).Usable().Serial != "" {
+			return serial, err
+		}
+		first = cmp.Or(first, serial)
+	}
+	return first, nil
+}
+
+// extend adds to data, which began at offset, until it has size bytes or there are no more.
+func (read fruReader) extend(data []byte, offset, size int) ([]byte, error) {
+	for len(data) < size {
+		more, err := read(offset + len(data))
+		if len(more) == 0 {
+			return data, err
+		}
+		data = append(data, more...)
+	}
+	return data, nil
+}
+
+// read fetches no more of the area than it must, since each piece costs a round trip.
+func (p serialPlace) read(read fruReader, offset int) (string, error) {
+	const endOfFields = 0xC1
+	var area []byte
+	var err error
+	for at, field := p.start, 0; ; field++ {
+		if area, err = read.extend(area, offset, at+1); len(area) <= at || area[at] == endOfFields {
+			return "", err
+		}
+		end := at + 1 + int(area[at]&0x3F)
+		if end > 8*int(area[1]) {
+			return "", nil
+		}
+		if field == p.field {
+			if area, err = read.extend(area, offset, end); len(area) < end {
+				return "", err
+			}
+			return strings.Trim(decodeField(area[at]>>6, area[at+1:end]), " \x00"), nil
+		}
+		at = end
+	}
+}
+
+func decodeField(encoding byte, data []byte) string {
+	const binary, bcd, sixBit = 0, 1, 2
+	var text []rune
+	switch encoding {
+	case binary:
+		return hex.EncodeToString(data)
+	case bcd:
+		const digits = "0123456789 -.???"
+		for _, b := range data {
+			text = append(text, rune(digits[b>>4]), rune(digits[b&0x0F]))
+		}
+	case sixBit:
+		bits, count := 0, 0
+		for _, b := range data {
+			bits |= int(b) << count
+			for count += 8; count >= 6; count -= 6 {
+				text = append(text, ' '+rune(bits&0x3F))
+				bits >>= 6
+			}
+		}
+	default: // Latin-1
+		for _, b := range data {
+			text = append(text, rune(b))
+		}
+	}
+	return string(text)
+}

@@ -1,0 +1,207 @@
+package ipmi
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+)
+
+// maxChallenges bounds how often RAKP 1 is sent, since a silent BMC may be counting each as a login.
+const maxChallenges = 6
+
+// errStale means that the two ends lost step, which says nothing about the password.
+var errStale = errors.New("the BMC lost track of the login")
+
+// handshake is one try at a login, in three round trips: open, challenge and prove.
+// A step that the BMC refuses returns the status as its error.
+type handshake struct {
+	link      *link
+	user      string
+	password  []byte
+	privilege byte
+
+	suite                  *suite
+	ours, theirs           uint32
+	ourRandom, theirRandom []byte
+	guid                   []byte
+	tag                    byte // a reply bears its request's
+
+	unanswered int  // RAKP messages sent since the last reply
+	doubt      bool // the BMC may have replaced theirRandom since we read it
+	otherKey   bool // the BMC knows the password, yet derived other keys
+}
+
+func random(n int) []byte {
+	b := make([]byte, n)
+	rand.Read(b)
+	return b
+}
+
+// header starts a message with a new tag.
+func (h *handshake) header(second byte, session uint32) []byte {
+	h.tag++
+	return le.AppendUint32([]byte{h.tag, second, 0, 0}, session)
+}
+
+// reply reads the start of a message to this handshake. A refusal may be as short as two bytes, or
+// leave the session's ID empty, so that only its source and tag tie it to us.
+func (h *handshake) reply(p packet, kind byte) (tag byte, s status, ok bool) {
+	m := p.payload
+	if p.kind != kind || len(m) < 2 {
+		return 0, 0, false
+	}
+	var id uint32
+	if len(m) >= 8 {
+		id = le.Uint32(m[4:])
+	}
+	return m[0], status(m[1]), id == h.ours || id == 0 && m[1] != 0
+}
+
+// open agrees on one of the suites, and leaves it in h.suite; after a refusal, that is the one refused.
+// Some BMCs ignore a suite that they lack, so after two silences the others get their turns.
+func (h *handshake) open(ctx context.Context, suites []*suite) error {
+	h.ours, h.tag = le.Uint32(random(4))|1, random(1)[0]
+	offers := map[byte]*suite{}
+	var result status
+	err := h.link.exchange(ctx, 0, func(try int) {
+		offer := suites[max(try-1, 0)%len(suites)]
+		m := h.header(h.privilege, h.ours)
+		for i, algorithm := range offer.algorithms {
+			m = append(m, byte(i), 0, 0, 8, algorithm, 0, 0, 0)
+		}
+		offers[h.tag] = offer
+		h.link.send(plainPacket(payloadOpen, m))
+	}, func(p packet) bool {
+		tag, s, ok := h.reply(p, payloadOpenReply)
+		m := p.payload
+		if !ok || offers[tag] == nil || s == statusOK && len(m) < 36 {
+			return false
+		}
+		h.suite, result = offers[tag], s
+		if s == statusOK {
+			h.theirs = le.Uint32(m[8:])
+			if [3]byte{m[16] & 0x3F, m[24] & 0x3F, m[32] & 0x3F} != h.suite.algorithms {
+				result = statusNoSuiteMatch
+			}
+		}
+		return true
+	})
+	if err == nil && result != statusOK {
+		return result
+	}
+	return err
+}
+
+// account is the role and name, as each proof covers them.
+func (h *handshake) account() []byte {
+	const byNameOnly = 0x10
+	return append([]byte{byNameOnly | h.privilege, byte(len(h.user))}, h.user...)
+}
+
+// challenge has the BMC prove that it holds our password. Each RAKP 1 makes it draw a new random
+// number, so only the answer to the last one will do.
+func (h *handshake) challenge(ctx context.Context) error {
+	h.ourRandom = random(16)
+	account := h.account()
+	sent := map[byte]time.Time{}
+	var result status
+	err := h.link.exchange(ctx, 0, func(try int) {
+		if try < maxChallenges {
+			m := slices.Concat(h.header(0, h.theirs), h.ourRandom, []byte{account[0], 0, 0}, account[1:])
+			sent[h.tag], h.doubt = time.Now(), try > 0
+			h.unanswered++
+			h.link.send(plainPacket(payloadRAKP1, m))
+		}
+	}, func(p packet) bool {
+		tag, s, ok := h.reply(p, payloadRAKP2)
+		m, size := p.payload, 40+h.suite.hash().Size()
+		if !ok || sent[tag].IsZero() || s == statusOK && len(m) < size {
+			return false
+		}
+		h.unanswered = 0
+		if result = s; s != statusOK {
+			return true
+		}
+		ids := le.AppendUint32(le.AppendUint32(nil, h.ours), h.theirs)
+		h.theirRandom, h.guid = m[8:24], m[24:40]
+		if !hmac.Equal(m[40:size], h.suite.mac(h.password, ids, h.ourRandom, h.theirRandom, h.guid, account)) {
+			result = statusBadProof
+			return true
+		}
+		if tag != h.tag {
+			h.link.patience = min(time.Since(sent[tag])*3/2, 3*h.link.longest)
+		}
+		return tag == h.tag
+	})
+	switch {
+	case err != nil:
+		h.withdraw(statusInactive)
+		return err
+	case result == statusOK:
+		return nil
+	case result == statusBadProof:
+		h.withdraw(result)
+	case result.forgotten():
+		return errStale
+	}
+	return result
+}
+
+// withdraw frees the slot that the BMC holds for a login that won't be finished.
+func (h *handshake) withdraw(reason status) {
+	h.link.send(plainPacket(payloadRAKP3, h.header(byte(reason), h.theirs)))
+}
+
+// prove shows the BMC that we hold the password too.
+func (h *handshake) prove(ctx context.Context) (*session, error) {
+	account := h.account()
+	integrityKey := h.suite.mac(h.password, h.ourRandom, h.theirRandom, account)
+	proof := h.suite.mac(h.password, h.theirRandom, le.AppendUint32(nil, h.ours), account)
+	want := h.suite.mac(integrityKey, h.ourRandom, le.AppendUint32(nil, h.theirs), h.guid)[:h.suite.macSize]
+	s := &session{link: h.link, keys: newKeys(h.suite, integrityKey), ours: h.ours, theirs: h.theirs, heard: time.Now()}
+	request := plainPacket(payloadRAKP3, append(h.header(0, h.theirs), proof...))
+	var result status
+	err := h.link.exchange(ctx, 0, func(try int) {
+		h.unanswered++
+		if try > 0 {
+			// If only RAKP 4 was lost, the session is open, and some BMCs ignore a second RAKP 3.
+			// Any signed reply proves as much as RAKP 4 would.
+			s.send(payloadCommand, s.nextRequest(deviceID, nil))
+		}
+		h.link.send(request)
+	}, func(p packet) bool {
+		if _, ok := s.receive(p); ok {
+			return true
+		}
+		if _, _, ok := h.reply(p, payloadRAKP2); ok && len(p.payload) >= 24 {
+			h.doubt = h.doubt || !slices.Equal(p.payload[8:24], h.theirRandom)
+		}
+		tag, got, ok := h.reply(p, payloadRAKP4)
+		if !ok || tag != h.tag || got == statusOK && len(p.payload) < 8+len(want) {
+			return false
+		}
+		if result = got; got != statusOK {
+			return true
+		}
+		h.otherKey = !hmac.Equal(p.payload[8:8+len(want)], want)
+		return !h.otherKey
+	})
+	if err == nil && result == statusOK {
+		return s, nil
+	}
+	switch {
+	case err != nil && h.unanswered == 0:
+		h.withdraw(statusInactive)
+	case err != nil:
+		s.abandon()
+	case result.forgotten() || h.doubt || h.unanswered > 1:
+		s.abandon()
+		err = errStale
+	default:
+		err = result
+	}
+	return nil, err
+}

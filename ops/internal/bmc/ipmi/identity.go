@@ -1,0 +1,69 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Identity returns the system's UUID and serial number. They are read once a session: another
+// machine at the same address would need another login.
+func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
+	var id fleet.Identity
+	err := c.call(ctx, func(ctx context.Context) error {
+		if c.session != nil && c.session.identity != nil {
+			// The session must be shown to live, or the answer might be about a machine that has gone.
+			if _, err := c.do(ctx, chassisStatus); err != nil && !refused(err) {
+				return err
+			}
+		}
+		for c.session == nil || c.session.identity == nil {
+			if err := c.readIdentity(ctx); err != nil {
+				return err
+			}
+		}
+		id = *c.session.identity
+		return nil
+	})
+	return id, err
+}
+
+// readIdentity fills the session's identity, unless the session changed midway.
+func (c *controller) readIdentity(ctx context.Context) error {
+	guid, err := c.do(ctx, systemGUID)
+	if err != nil && !refused(err) {
+		return err
+	}
+	s := c.session
+	chunk := 32
+	serial, err := fruSerial(func(offset int) ([]byte, error) {
+		for {
+			reply, err := c.do(ctx, readFRU, 0, byte(offset), byte(offset>>8), byte(chunk))
+			switch {
+			case chunk > 8 && (errors.Is(err, codeTooMuch) || errors.Is(err, codeTooLong) || errors.Is(err, codeBadLength)):
+				chunk /= 2
+			case refused(err) || err == nil && len(reply) == 0:
+				return nil, nil
+			case err != nil:
+				return nil, err
+			default:
+				return reply[1:], nil
+			}
+		}
+	})
+	if err == nil {
+		s.identity = &fleet.Identity{UUID: formatGUID(guid), Serial: serial}
+	}
+	return err
+}
+
+// formatGUID reads the bytes in SMBIOS's order, which most BMCs use in spite of the standard.
+// fleet.Identity.Compare allows for the others.
+func formatGUID(g []byte) string {
+	if len(g) < 16 {
+		return ""
+	}
+	return fmt.Sprintf("%08x-%04x-%04x-%x-%x", le.Uint32(g), le.Uint16(g[4:]), le.Uint16(g[6:]), g[8:10], g[10:16])
+}

@@ -1,0 +1,151 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+const (
+	privilegeOperator      = 3
+	privilegeAdministrator = 4
+
+	maxUser, maxPassword = 16, 20
+
+	// maxStale bounds fresh starts within one call, in case the BMC counts each as a failed login.
+	maxStale = 3
+
+	firstBackOff, longestBackOff = 30 * time.Second, 15 * time.Minute
+)
+
+// logIn makes c.session.
+func (c *controller) logIn(ctx context.Context) error {
+	start, err := c.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	suites := slices.Clone(c.suites)
+	for waits, stale := 0, 0; ; {
+		h := start
+		err := h.open(ctx, suites)
+		opened := err == nil
+		if opened {
+			err = h.challenge(ctx)
+		}
+		if err == nil {
+			c.session, err = h.prove(ctx)
+		}
+		refusal, refused := errors.AsType[status](err)
+		switch {
+		case err == nil:
+			if h.suite != c.suites[0] {
+				slices.Reverse(c.suites)
+			}
+			c.bar.lift()
+			return nil
+		case errors.Is(err, errStale):
+			if stale++; stale == maxStale {
+				return c.bar.backOff(fault.Errorf(fault.Passing, "BMC %s broke off %d logins in a row", c.name, stale))
+			}
+		case !refused:
+			return c.unanswered(&h, err)
+		case refusal.full():
+			if waits++; !pause(ctx, waits) {
+				return fault.Errorf(fault.Passing, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
+			}
+		case opened && !refusal.aboutSuite():
+			return c.bar.latch(c.rejection(refusal))
+		case len(suites) > 1:
+			suites = slices.DeleteFunc(suites, func(s *suite) bool { return s == h.suite })
+		default:
+			return c.noSuite(refusal)
+		}
+	}
+}
+
+// prepare gathers what a handshake needs.
+func (c *controller) prepare(ctx context.Context) (handshake, error) {
+	if len(c.config.User) > maxUser {
+		return handshake{}, fault.Errorf(fault.Lasting, "BMC %s: user %q is longer than IPMI's %d bytes", c.name, c.config.User, maxUser)
+	}
+	password, err := c.password(ctx)
+	if err != nil {
+		return handshake{}, err
+	}
+	if len(password) > maxPassword {
+		return handshake{}, fault.Errorf(fault.Lasting, "BMC %s: the password is longer than IPMI's %d bytes. Fix %s",
+			c.name, maxPassword, c.passwordSource())
+	}
+	addr, err := resolve(ctx, c.host, c.udpPort)
+	if err != nil {
+		return handshake{}, c.unreachable(err)
+	}
+	socket, err := c.port.open(ctx)
+	if err != nil {
+		// A jump host may have said what kind of fault this is.
+		return handshake{}, fmt.Errorf("BMC %s can't be reached: %w", c.name, err)
+	}
+	link := newLink(socket, addr, c.timeout)
+	return handshake{link: link, user: c.config.User, password: []byte(password), privilege: c.privilege()}, nil
+}
+
+func (c *controller) password(ctx context.Context) (string, error) {
+	password, err := c.config.Password.Resolve(ctx)
+	if err != nil {
+		return "", fmt.Errorf("BMC %s: no password: %w", c.name, err)
+	}
+	return password, nil
+}
+
+func (c *controller) privilege() byte {
+	if c.config.Privilege == "operator" {
+		return privilegeOperator
+	}
+	return privilegeAdministrator
+}
+
+func (c *controller) passwordSource() string {
+	if !c.config.Password.IsSet() {
+		return "bmc.password, which is not set"
+	}
+	return c.config.Password.Source()
+}
+
+func (c *controller) rejection(refusal status) error {
+	fix := c.passwordSource()
+	switch {
+	case refusal.aboutRole():
+		fix = fmt.Sprintf("bmc.privilege or the user's rights: %v", refusal)
+	case refusal != statusBadProof:
+		fix = fmt.Sprintf("bmc.user or %s: %v", fix, refusal)
+	}
+	return fault.Errorf(fault.Rejected, "BMC %s rejected user %q; polling stopped. Fix %s", c.name, c.config.User, fix)
+}
+
+func (c *controller) noSuite(refusal status) error {
+	switch {
+	case refusal.aboutRole():
+		return c.bar.latch(c.rejection(refusal))
+	case len(c.suites) == 1:
+		return fault.Errorf(fault.Lasting, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
+	}
+	return fault.Errorf(fault.Lasting, "BMC %s refused cipher suites 17 and 3: %w. Enable one of them on the BMC", c.name, refusal)
+}
+
+// unanswered explains a handshake that ran out of time.
+func (c *controller) unanswered(h *handshake, err error) error {
+	switch {
+	case h.unanswered < 2 || !errors.Is(err, errTimeout) && !errors.Is(err, context.DeadlineExceeded):
+		return c.unreachable(err)
+	case h.otherKey:
+		return c.bar.backOff(fault.Errorf(fault.Lasting,
+			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use", c.name))
+	}
+	return c.bar.backOff(fault.Errorf(fault.Passing,
+		"BMC %s fell silent during the login of user %q; the cause is unknown, so polling is slowed. Some BMCs refuse a login this way: check bmc.user and %s",
+		c.name, c.config.User, c.passwordSource()))
+}
