@@ -1,0 +1,102 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// Command is a script for sh. It starts in the login's home, and runs as root where ssh.sudo is set.
+type Command struct {
+	Script string
+	Env    map[string]string
+	Stdin  io.Reader
+	// Output gets each line as it comes, uncleaned, in the caller's goroutine. It may be nil.
+	Output func(line string, stderr bool)
+}
+
+// ExitError says that a command ran and failed.
+type ExitError struct {
+	Status int
+	Last   string // its last line of output that wasn't empty
+}
+
+func (e *ExitError) Error() string {
+	if e.Last == "" {
+		return fmt.Sprintf("exit status %d", e.Status)
+	}
+	return fmt.Sprintf("exit status %d: %s", e.Status, e.Last)
+}
+
+// verdict turns the end of a session into the caller's error.
+func (t *transcript) verdict(status int, err error) error {
+	t.flush()
+	if err != nil || status == 0 {
+		return err
+	}
+	last := []rune(fleet.Clean(t.last))
+	if len(last) > 300 {
+		last = append(last[:299], '…')
+	}
+	return fault.As(fault.Lasting, &ExitError{Status: status, Last: string(last)})
+}
+
+// Run runs a command and waits for it. If ctx ends first, the command's process group is killed.
+func (h *Host) Run(ctx context.Context, c Command) error {
+	body, err := c.line()
+	if err != nil {
+		return err
+	}
+	t := newTranscript(c.Output)
+	return t.verdict(h.do(ctx, request{body: body, stdin: c.Stdin, output: t.write, stop: h.killGroup}))
+}
+
+const maxOutput = 16 << 20
+
+// Output runs a script like Run, and returns what it wrote to standard output, even if it failed.
+func (h *Host) Output(ctx context.Context, script string, env map[string]string) (string, error) {
+	body, err := Command{Script: script, Env: env}.line()
+	if err != nil {
+		return "", err
+	}
+	return h.capture(ctx, request{body: body, stop: h.killGroup})
+}
+
+func (h *Host) capture(ctx context.Context, r request) (string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var stdout strings.Builder
+	all, complaints := newTranscript(nil), newTranscript(nil)
+	r.output = func(p []byte, stderr bool) {
+		all.write(p, stderr)
+		switch {
+		case stderr:
+			complaints.write(p, true)
+		case stdout.Len() > maxOutput:
+			cancel()
+		default:
+			stdout.Write(p)
+		}
+	}
+	status, err := h.do(ctx, r)
+	if stdout.Len() > maxOutput {
+		return "", fmt.Errorf("the command printed more than %d MiB", maxOutput>>20)
+	}
+	// Here standard output is data, so standard error explains a failure better.
+	if complaints.flush(); complaints.last != "" {
+		all = complaints
+	}
+	return stdout.String(), all.verdict(status, err)
+}
+
+var killScript = evaluated(script("kill"))
+
+func (h *Host) killGroup(ctx context.Context, group int) error {
+	_, err := h.capture(ctx, request{urgent: true, body: killScript + "; rh_kill " + strconv.Itoa(group)})
+	return err
+}

@@ -1,0 +1,56 @@
+# Starts the command unless it runs or has finished, then copies its output until it ends.
+rh_naps=0
+rh_nap() {
+	rh_naps=$((rh_naps + 1))
+	if [ $rh_naps -le 8 ]; then set -- 0.004; elif [ $rh_naps -le 24 ]; then set -- 0.03; else set -- 0.2; fi
+	sleep "$1" 2>/dev/null || sleep 1
+}
+
+rh_identify $$
+rh_launcher=$rh_token
+echo "$rh_mark reached"
+rh_owner
+rh_before=$rh_owner
+while [ -n "$rh_launch" ]; do
+	rh_owner
+	if [ "$rh_owner" != "$rh_before" ] || rh_alive "$rh_owner" || rh_finished; then break; fi
+	if rh_busy; then
+		# Once the client is gone, this write ends the wait.
+		if [ $rh_naps = 24 ]; then echo "$rh_mark waiting"; else echo "$rh_mark reached"; fi || exit
+		rh_nap
+		continue
+	fi
+	printf '%s\n' "$rh_launch" | setsid sh -c "$rh_reader" sh "$rh_home" "$rh_launcher" >/dev/null &
+	rh_child=$!
+	while rh_owner; [ "$rh_owner" = "$rh_before" ]; do
+		if rh_identify $rh_child; then
+			rh_nap
+			continue
+		fi
+		wait $rh_child
+		rh_code=$?
+		rh_owner
+		# With 75 it gave way to another. Any other end before the start is a failure.
+		[ $rh_code = 75 ] || [ "$rh_owner" != "$rh_before" ] || exit $((rh_code ? rh_code : 1))
+		rh_nap
+		break
+	done
+done
+
+echo "$rh_mark running"
+if [ -e "$rh_job.out" ]; then
+	# Each cat goes on from where the last one stopped.
+	{
+		while ! rh_finished && rh_owner && rh_alive "$rh_owner"; do
+			cat || exit
+			[ $((rh_naps % 16)) != 15 ] || echo "$rh_mark running" || exit
+			rh_nap
+		done
+		cat
+	} <"$rh_job.out" || exit
+fi
+if rh_finished; then
+	echo "$rh_mark finished"
+	exit "$rh_status"
+fi
+echo "$rh_mark died"
