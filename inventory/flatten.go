@@ -72,6 +72,8 @@ func (f *flattener) mapping(n *yaml.Node) {
 			merges = append(merges, v.Content...)
 		case k.Tag == "!!merge":
 			merges = append(merges, v)
+		case repeated && isBlank(v) && n.Style&yaml.FlowStyle != 0: // may be pieces of a password
+			f.report(k.Line, "quote a value that holds a comma", "a key with no value is repeated")
 		case repeated:
 			f.report(k.Line, repeatFix(k.Value, first), "duplicate key %s", quoteKey(k.Value))
 		default:

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -44,8 +45,14 @@ type flaw struct{ what, fix string }
 
 func flawf(fix, format string, args ...any) *flaw { return &flaw{fmt.Sprintf(format, args...), fix} }
 
-// quote shows a value in a message: escaped, short, and without what may be a URL's password.
+// strayKey is a secret's key that a mistyped separator has made part of a value.
+var strayKey = regexp.MustCompile(`(?i)(password|passphrase|secret)[:=\s]`)
+
+// quote shows a value in a message: escaped, short, and without what may be a password.
 func quote(value string) string {
+	if at := strayKey.FindStringIndex(value); at != nil {
+		value = value[:at[1]] + "…"
+	}
 	if at := strings.LastIndexByte(value, '@'); at >= 0 && strings.Contains(value[:at], ":") {
 		value = "…" + value[at:]
 	}
