@@ -1,0 +1,167 @@
+package lab
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/examples/lab/internal/bmc"
+	"github.com/rackhand/rackhand/examples/lab/internal/host"
+)
+
+// A machine is one server: a host, and the BMC that holds its power.
+type machine struct {
+	address string
+	host    *host.Host
+	bmc     *bmc.BMC
+
+	mu     sync.Mutex
+	faults map[string]bool // those that are on
+}
+
+func (r *Rack) startMachine(index int, name string, bootTime time.Duration, keys *credentials) (m *machine, err error) {
+	m = &machine{address: r.network.address(index), faults: map[string]bool{}}
+	id := sha256.Sum256([]byte(m.address))
+	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
+	serial := fmt.Sprintf("LAB%X", id[16:20])
+	m.host, err = host.New(host.Config{
+		Name: name, Dir: filepath.Join(r.dir, "nodes", name), Address: hostPort(m.address, r.network.ssh),
+		UUID: uuid, Serial: serial, AuthorizedKey: keys.public, BootTime: bootTime,
+		CPUs: 8, Memory: 32 << 30, Units: map[string]host.Unit{"etcd": runEtcd},
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.bmc, err = bmc.Start(bmc.Config{
+		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Password: keys.bmcPassword,
+		UUID: uuid, Serial: serial, Machine: m.host,
+	})
+	if err != nil {
+		m.host.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *machine) close() {
+	m.bmc.Close()
+	m.host.Close()
+}
+
+func (r *Rack) lookUp(node string) (*machine, error) {
+	if m := r.machines[node]; m != nil {
+		return m, nil
+	}
+	return nil, fmt.Errorf("the lab has no node %q; it has %s", node, strings.Join(r.names, " "))
+}
+
+func (r *Rack) machine(node string) *machine {
+	m, err := r.lookUp(node)
+	if err != nil {
+		panic(err)
+	}
+	return m
+}
+
+// Nodes returns the nodes' names, in the inventory's order.
+func (r *Rack) Nodes() []string { return slices.Clone(r.names) }
+
+// Address returns a node's IP address, which its BMC shares.
+func (r *Rack) Address(node string) string { return r.machine(node).address }
+
+// Path returns where a file of the node lies on this machine.
+func (r *Rack) Path(node, guestPath string) string { return r.machine(node).host.Path(guestPath) }
+
+// Powered reports whether a node is on.
+func (r *Rack) Powered(node string) bool { return r.machine(node).host.Powered() }
+
+// SetPower is a hand on the node's button: it goes round the BMC, and off is a power cut.
+func (r *Rack) SetPower(node string, on bool) {
+	if h := r.machine(node).host; on {
+		h.PowerOn()
+	} else {
+		h.PowerOff()
+	}
+}
+
+// EtcdEndpoint returns the host:port at which the node's etcd serves clients. Until etcd has been
+// set up there, the port is that of the default cluster.
+func (r *Rack) EtcdEndpoint(node string) string {
+	m := r.machine(node)
+	if env, err := readSettings(m.host); err == nil {
+		first, _, _ := strings.Cut(env["ETCD_ADVERTISE_CLIENT_URLS"], ",")
+		if u, err := url.Parse(first); err == nil && u.Host != "" {
+			return u.Host
+		}
+	}
+	return hostPort(m.address, r.network.etcdClient)
+}
+
+// Stats counts what a node's BMC was asked to do. A cycle counts only as a cycle, and a soft-off as a power-off.
+type Stats struct {
+	Logins, FailedLogins, OpenSessions int
+	PowerOns, PowerOffs, Cycles        int
+}
+
+// Stats returns the counts of a node's BMC so far.
+func (r *Rack) Stats(node string) Stats {
+	s := r.machine(node).bmc.Stats()
+	return Stats{s.Logins, s.FailedLogins, s.OpenSessions, s.PowerOns, s.PowerOffs, s.Cycles}
+}
+
+// A Fault is something that can be made to go wrong with a node.
+type Fault struct{ Name, Effect string }
+
+// Faults lists what SetFault takes, by name.
+func Faults() []Fault {
+	effects := maps.Clone(bmc.Faults)
+	maps.Copy(effects, host.Faults)
+	var faults []Fault
+	for _, name := range slices.Sorted(maps.Keys(effects)) {
+		faults = append(faults, Fault{name, effects[name]})
+	}
+	return faults
+}
+
+// SetFault switches one of Faults on or off for a node.
+func (r *Rack) SetFault(node, name string, on bool) error {
+	m, err := r.lookUp(node)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case bmc.Faults[name] != "":
+		err = m.bmc.SetFault(name, on)
+	case host.Faults[name] != "":
+		err = m.host.SetFault(name, on)
+	default:
+		var names []string
+		for _, f := range Faults() {
+			names = append(names, f.Name)
+		}
+		err = fmt.Errorf("unknown fault %q; there are %s", name, strings.Join(names, ", "))
+	}
+	if err != nil {
+		return err
+	}
+	if delete(m.faults, name); on {
+		m.faults[name] = true
+	}
+	return nil
+}
+
+// ActiveFaults names the faults that are switched on for a node.
+func (r *Rack) ActiveFaults(node string) []string {
+	m := r.machine(node)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Sorted(maps.Keys(m.faults))
+}
