@@ -1,0 +1,218 @@
+// Package host simulates a server: an SSH server that comes and goes with the power, a shell with a closed
+// table of programs, and systemd units. It runs no program of the real machine, and keeps its files in one folder.
+package host
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// Config describes a server.
+type Config struct {
+	Name          string
+	Dir           string // holds its files and host key, which outlive it
+	Address       string // host:port of its SSH server
+	UUID, Serial  string
+	AuthorizedKey ssh.PublicKey
+	Password      string // empty: keys only
+	BootTime      time.Duration
+	CPUs          int   // 4 if zero
+	Memory        int64 // bytes; 8 GiB if zero
+	Units         map[string]Unit
+}
+
+// Faults describes what SetFault can switch on.
+var Faults = map[string]string{
+	"ssh-dead":   "the SSH server is down while the host runs on",
+	"host-key":   "the SSH server shows another host key",
+	"no-boot":    "the host powers on but does not boot",
+	"crash-loop": "its services crash and restart for ever",
+	"low-memory": "the host has only 128 MiB of memory",
+}
+
+// Host is a simulated server.
+type Host struct {
+	config        Config
+	disk          *os.Root
+	key, otherKey ssh.Signer
+
+	power  sync.Mutex // held while the power changes
+	closed bool
+
+	mu      sync.Mutex
+	system  *system // nil when off
+	faults  map[string]bool
+	changed chan struct{} // closed and replaced when faults change
+}
+
+// New returns a server that is switched off.
+func New(config Config) (*Host, error) {
+	if config.Name == "" || config.Dir == "" {
+		return nil, errors.New("a simulated host needs a name and a folder")
+	}
+	if config.CPUs == 0 {
+		config.CPUs = 4
+	}
+	if config.Memory == 0 {
+		config.Memory = 8 << 30
+	}
+	h := &Host{config: config, faults: map[string]bool{}, changed: make(chan struct{})}
+	if err := h.install(); err != nil {
+		return nil, fmt.Errorf("host %s: %w", config.Name, err)
+	}
+	return h, nil
+}
+
+func (h *Host) install() error {
+	probe, err := net.Listen("tcp", h.config.Address)
+	if err != nil {
+		return err
+	}
+	probe.Close()
+	for _, dir := range []string{home, "/etc/default", wantsDir, "/opt", "/run", "/srv", "/tmp", "/usr/local/bin", "/var/lib", "/var/log"} {
+		if err := os.MkdirAll(h.Path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	if h.key, err = loadKey(filepath.Join(h.config.Dir, "host_key")); err != nil {
+		return err
+	}
+	if h.otherKey, err = loadKey(filepath.Join(h.config.Dir, "other_host_key")); err != nil {
+		return err
+	}
+	h.disk, err = os.OpenRoot(h.Path("/"))
+	return err
+}
+
+func loadKey(file string) (ssh.Signer, error) {
+	seed, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		seed = make([]byte, ed25519.SeedSize)
+		rand.Read(seed)
+		err = os.WriteFile(file, seed, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(seed) != ed25519.SeedSize {
+		return nil, fmt.Errorf("%s is not a host key; delete it", file)
+	}
+	return ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(seed))
+}
+
+// Path is where one of the host's files really is. A relative path starts at its home.
+func (h *Host) Path(guestPath string) string {
+	return filepath.Join(h.config.Dir, "fs", absolute(home, guestPath))
+}
+
+func absolute(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join(dir, name)
+}
+
+// HostKey is the key that the SSH server shows now.
+func (h *Host) HostKey() ssh.PublicKey { return h.signer().PublicKey() }
+
+func (h *Host) signer() ssh.Signer {
+	if changed, _ := h.fault("host-key"); changed {
+		return h.otherKey
+	}
+	return h.key
+}
+
+// Powered reports whether the power is on.
+func (h *Host) Powered() bool { return h.running() != nil }
+
+func (h *Host) running() *system {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.system
+}
+
+// PowerOn starts to boot, unless the power is already on.
+func (h *Host) PowerOn() {
+	h.power.Lock()
+	defer h.power.Unlock()
+	h.on()
+}
+
+func (h *Host) on() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.system == nil && !h.closed {
+		h.system = newSystem(h)
+		h.system.tasks.Go(h.system.boot)
+	}
+}
+
+// PowerOff cuts the power. When it returns, the host's connections, processes and units are gone.
+func (h *Host) PowerOff() {
+	h.power.Lock()
+	defer h.power.Unlock()
+	h.off()
+}
+
+func (h *Host) off() {
+	if s := h.running(); s != nil {
+		s.halt()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.system = nil
+	}
+}
+
+// SoftOff presses the power button: the host shuts down in a moment.
+func (h *Host) SoftOff() {
+	if s := h.running(); s != nil {
+		s.shutDown(false)
+	}
+}
+
+// Close switches the host off for good.
+func (h *Host) Close() error {
+	h.power.Lock()
+	defer h.power.Unlock()
+	h.off()
+	h.closed = true
+	return h.disk.Close()
+}
+
+// SetFault switches one of Faults on or off.
+func (h *Host) SetFault(name string, on bool) error {
+	if Faults[name] == "" {
+		return fmt.Errorf("no host fault is called %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
+	}
+	h.mu.Lock()
+	was, s := h.faults[name], h.system
+	h.faults[name] = on
+	close(h.changed)
+	h.changed = make(chan struct{})
+	h.mu.Unlock()
+	if s != nil && was != on && (name == "ssh-dead" || name == "host-key") {
+		s.sshd.restart()
+	}
+	return nil
+}
+
+// fault reports whether a fault is on, with a channel that closes when that may have changed.
+func (h *Host) fault(name string) (on bool, changed <-chan struct{}) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.faults[name], h.changed
+}

@@ -1,0 +1,121 @@
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const home = "/root"
+
+// system is one boot of a host, from power-on to power-off.
+type system struct {
+	host    *Host
+	ctx     context.Context
+	cut     context.CancelFunc
+	tasks   sync.WaitGroup
+	bootID  string
+	started time.Time
+
+	processes processTable
+	sshd      sshd
+	units     map[string]*service
+}
+
+func newSystem(h *Host) *system {
+	var id [16]byte
+	rand.Read(id[:])
+	s := &system{
+		host:    h,
+		bootID:  fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
+		started: time.Now(),
+		units:   map[string]*service{},
+	}
+	s.ctx, s.cut = context.WithCancel(context.Background())
+	s.sshd.system = s
+	for name, unit := range h.config.Units {
+		s.units[name] = &service{system: s, name: name, run: unit, state: stopped}
+	}
+	return s
+}
+
+func (s *system) boot() {
+	if !sleep(s.ctx, s.host.config.BootTime) || !s.await(s.ctx, "no-boot", false) {
+		return
+	}
+	for _, unit := range s.units {
+		if unit.enabled() {
+			unit.start()
+		}
+	}
+	s.sshd.start()
+}
+
+func (s *system) halt() {
+	s.cut()
+	s.sshd.restart()
+	s.processes.kill(func(*process) bool { return true }, sigKill)
+	s.tasks.Wait()
+	for _, unit := range s.units {
+		unit.stop()
+	}
+}
+
+// shutDown ends this boot after a moment, in which the command that asked for it can finish.
+func (s *system) shutDown(reboot bool) {
+	go func() {
+		if !sleep(s.ctx, 300*time.Millisecond) {
+			return
+		}
+		h := s.host
+		h.power.Lock()
+		defer h.power.Unlock()
+		switch {
+		case h.running() != s:
+		case reboot: // the power stays on throughout
+			s.halt()
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.system = newSystem(h)
+			h.system.tasks.Go(h.system.boot)
+		default:
+			h.off()
+		}
+	}()
+}
+
+// await waits until a fault is as wanted. It reports false if ctx ends first.
+func (s *system) await(ctx context.Context, fault string, want bool) bool {
+	for {
+		on, changed := s.host.fault(fault)
+		if on == want {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (s *system) uptime() time.Duration { return time.Since(s.started) }
+
+func (s *system) memory() int64 {
+	if low, _ := s.host.fault("low-memory"); low {
+		return 128 << 20
+	}
+	return s.host.config.Memory
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
