@@ -29,8 +29,8 @@ type wire struct {
 	noise *noise
 
 	// Only the server's read loop touches these.
-	recent  []string // the latest signed packets
-	ignored uint32   // the last session whose login met silence
+	recent []string // the latest signed packets
+	failed uint32   // the last session whose login failed
 }
 
 func (w *wire) ReadFrom(buf []byte) (int, net.Addr, error) {
@@ -70,14 +70,12 @@ func (w *wire) admit(packet []byte, from net.Addr) bool {
 	}
 	id := binary.LittleEndian.Uint32(payload[4:])
 	switch {
-	case kind == payloadRAKP1 && w.bmc.has(faultSilentPassword):
-		if w.ignored != id {
-			w.ignored = id
-			w.bmc.count(&w.bmc.stats.FailedLogins)
-		}
-		return false
+	case kind == payloadRAKP1 && (w.bmc.has(faultPassword) || w.bmc.has(faultSilentPassword)):
+		// The login is bound to fail, and not every client would say so.
+		w.fail(id)
+		return !w.bmc.has(faultSilentPassword)
 	case kind == payloadRAKP3:
-		reply := w.bmc.finishLogin(id, slices.Clone(payload))
+		reply := w.finishLogin(id, slices.Clone(payload))
 		_, _ = w.WriteTo(protocol.BuildRMCPPlusPacket(payloadRAKP4, 0, 0, 0, reply), from)
 		return false
 	}
@@ -97,7 +95,8 @@ func signed(packet []byte) bool {
 }
 
 // finishLogin answers RAKP message 3, in which a client gives its proof or says that ours was wrong.
-func (b *BMC) finishLogin(id uint32, request []byte) []byte {
+func (w *wire) finishLogin(id uint32, request []byte) []byte {
+	b := w.bmc
 	session, unknown := b.core.Sessions.Get(id)
 	reply, _ := handlers.HandleRAKP3(context.Background(), b.core, request) // the reply's status tells of any failure
 	switch {
@@ -115,7 +114,15 @@ func (b *BMC) finishLogin(id uint32, request []byte) []byte {
 			b.stats.Logins++
 		}
 	case request[1] == 0 || request[1] == statusBadProof:
-		b.count(&b.stats.FailedLogins)
+		w.fail(id)
 	}
 	return reply
+}
+
+// fail counts a login as failed, once.
+func (w *wire) fail(id uint32) {
+	if w.failed != id {
+		w.failed = id
+		w.bmc.count(&w.bmc.stats.FailedLogins)
+	}
 }

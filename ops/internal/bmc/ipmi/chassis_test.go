@@ -47,6 +47,7 @@ func TestRefusalMattersOnlyIfThePowerIsWrong(t *testing.T) {
 }
 
 func TestBusyCodesAreRetried(t *testing.T) {
+	t.Parallel()
 	f, c := connect(t, patient, hooks{})
 	for _, code := range []completion{codeBusy, codeTimeout, codeNoSpace, codeStarting} {
 		f.set(answer(sentStatus, code, 2))
@@ -57,6 +58,7 @@ func TestBusyCodesAreRetried(t *testing.T) {
 }
 
 func TestCycleIsNeverRepeated(t *testing.T) {
+	t.Parallel()
 	var cycled bool
 	lostReply := hooks{
 		answer: func(command string) (completion, []byte, bool) {

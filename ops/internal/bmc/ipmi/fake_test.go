@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -22,7 +23,12 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/dial"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if err := os.Setenv("BMC_PASSWORD", "secret"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	// patient is so long that a loaded machine brings no time-out, and seldom a repeat.
@@ -32,7 +38,9 @@ const (
 
 func testNode(t testing.TB, address, user, password string, timeout time.Duration) *inventory.Node {
 	t.Helper()
-	t.Setenv("BMC_PASSWORD", password)
+	if password != os.Getenv("BMC_PASSWORD") {
+		t.Setenv("BMC_PASSWORD", password)
+	}
 	text := fmt.Sprintf("nodes:\n  - name: n1\n    bmc: {address: %q, user: %q, password: {env: BMC_PASSWORD}}\n", address, user)
 	inv, err := inventory.Parse(filepath.Join(t.TempDir(), "rack.yaml"), []byte(text))
 	require.NoError(t, err)

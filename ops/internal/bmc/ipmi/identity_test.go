@@ -26,6 +26,7 @@ func readerOf(data []byte) fruReader {
 }
 
 func TestIdentityIsReadOnceASession(t *testing.T) {
+	t.Parallel()
 	guid := []byte{0x33, 0x22, 0x11, 0x00, 0x55, 0x44, 0x77, 0x66, 0x88, 0x99, 0xAA, 0xBB, 0xCC, 0xDD, 0xEE, 0xFF}
 	f, c := connect(t, patient, hooks{answer: func(command string) (completion, []byte, bool) {
 		if strings.HasPrefix(command, "0a 11") && strings.HasSuffix(command, " 20") {

@@ -100,6 +100,7 @@ func TestRefusalsAtEachStep(t *testing.T) {
 }
 
 func TestNoFreeSessionIsRetried(t *testing.T) {
+	t.Parallel()
 	_, c := connect(t, patient, hooks{reply: refuseWith(payloadOpenReply, statusNoResources, 3)})
 	requirePower(t, c, fleet.PowerOff)
 	_, c = connect(t, brief, hooks{reply: refuseWith(payloadOpenReply, statusNoResources, 100)})
@@ -107,6 +108,7 @@ func TestNoFreeSessionIsRetried(t *testing.T) {
 }
 
 func TestSuite3IsFoundAndRemembered(t *testing.T) {
+	t.Parallel()
 	for _, silent := range []bool{false, true} {
 		f, c := connect(t, patient, hooks{drop: func(p packet) bool { return silent && p.kind == payloadOpen && p.payload[12] == 3 }})
 		f.core.SetCipherSuites([]types.CipherSuiteID{types.CipherSuiteID3})
@@ -136,6 +138,7 @@ func TestSuite0IsNeverAccepted(t *testing.T) {
 }
 
 func TestSilenceInALoginBacksOff(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []byte{payloadRAKP1, payloadRAKP3} {
 		f, c := connect(t, 2*brief, hooks{drop: func(p packet) bool { return p.kind == kind || p.kind == payloadCommand }})
 		requireFault(t, c, fault.Passing, "the cause is unknown")
@@ -158,6 +161,7 @@ func TestBackOffDoublesAndEnds(t *testing.T) {
 }
 
 func TestDeadBMCCostsOneTimeoutAndIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	f, c := connect(t, 2*brief, hooks{drop: func(packet) bool { return true }})
 	start := time.Now()
 	requireFault(t, c, fault.Passing, "didn't answer within 2s")
@@ -167,6 +171,7 @@ func TestDeadBMCCostsOneTimeoutAndIsTriedAgain(t *testing.T) {
 }
 
 func TestLoginSurvivesABadLink(t *testing.T) {
+	t.Parallel()
 	loseAll := func(kind byte) hooks {
 		return hooks{reply: func(reply []byte) [][]byte {
 			return slices.DeleteFunc([][]byte{reply}, func(r []byte) bool { return kindOf(r) == kind })
@@ -195,6 +200,7 @@ func TestLoginSurvivesABadLink(t *testing.T) {
 }
 
 func TestForgottenSessionIsMadeAgain(t *testing.T) {
+	t.Parallel()
 	f, c := connect(t, 6*time.Second, hooks{})
 	requirePower(t, c, fleet.PowerOff)
 	require.NoError(t, f.core.Sessions.Close(c.session.theirs))

@@ -66,9 +66,9 @@ func FuzzPacket(f *testing.F) {
 		// Signing it too lets the fuzzer past the signature check.
 		for _, raw := range [][]byte{data, k.sign(append(slices.Clone(data), 0, 0))} {
 			if p, ok := parsePacket(raw); ok {
-				(&handshake{ours: 1}).reply(p, p.kind)
+				_, _, _ = (&handshake{ours: 1}).reply(p, p.kind)
 				message, _ := (&session{keys: k, ours: p.session}).receive(p)
-				decodeReply(message, chassisStatus, 1)
+				_, _, _ = decodeReply(message, chassisStatus, 1)
 			}
 		}
 		if len(data) < 1000 {

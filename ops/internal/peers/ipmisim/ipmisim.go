@@ -28,7 +28,7 @@ type Config struct {
 	Address  string // 127.0.0.1 by default
 	Port     int    // a free one by default
 	User     string // admin by default
-	Password string // secret by default
+	Password string // secret by default; 16 bytes at most
 	Serial   string // by default, this and UUID are made from the address and port
 	UUID     string
 	// OnPower is the path of a program that is run with "on" or "off" when the power changes.
@@ -52,6 +52,7 @@ func Start(t testing.TB, config Config) *BMC {
 	require.NoError(t, err, "install it with: apt-get install openipmi")
 	config.Address = cmp.Or(config.Address, "127.0.0.1")
 	config.User, config.Password = cmp.Or(config.User, "admin"), cmp.Or(config.Password, "secret")
+	require.LessOrEqual(t, len(config.Password), 16, "ipmi_sim lets nobody in with a password of 20 bytes")
 	if config.Port == 0 {
 		config.Port = freePort(t, config.Address)
 	}
