@@ -16,7 +16,9 @@ func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, chec
 	maps.Copy(merged, base)
 	for k, v := range pairs(n) {
 		// The value isn't shown: users keep tokens in vars.
-		if f := check(k.Value, v.Value); f != nil {
+		if isBlank(v) && n.Style&yaml.FlowStyle != 0 { // {dns: a,b} would silently become dns: a
+			d.report(k.Line, "quote a value that holds a comma, or write null to remove a key", "a %s has no value", kind)
+		} else if f := check(k.Value, v.Value); f != nil {
 			d.report(k.Line, f.fix, "%s %s %s", kind, quoteKey(k.Value), f.what)
 		} else if v.Kind != yaml.ScalarNode {
 			d.report(v.Line, "quote it", "%s %s must be a single value, not %s", kind, quoteKey(k.Value), kindOf(v))
