@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"net/url"
 	"os"
@@ -13,8 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -39,13 +42,9 @@ func runEtcd(ctx context.Context, h *host.Host) error {
 	logger := zap.New(zapcore.NewNopCore(), zap.WithFatalHook(crashed), zap.WithPanicHook(crashed))
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
 
-	var member *embed.Etcd
-	<-detach(func() { member, err = embed.StartEtcd(config) })
+	member, err := startEtcd(config, crashed)
 	if err != nil {
 		return err
-	}
-	if member == nil {
-		return <-crashed
 	}
 	select {
 	case <-ctx.Done():
@@ -56,29 +55,70 @@ func runEtcd(ctx context.Context, h *host.Host) error {
 	// A hard stop hands nothing over, as in a power cut. After a crash, it may never finish.
 	for _, stop := range []func(){member.Server.HardStop, member.Close} {
 		select {
-		case <-detach(stop):
+		case <-crashed.detach(stop):
 		case <-time.After(20 * time.Second):
 		}
 	}
 	return err
 }
 
+func startEtcd(config *embed.Config, crashed crash) (*embed.Etcd, error) {
+	// etcd opens its database in a goroutine, and would wait for ever if that one crashed.
+	db, err := bbolt.Open(datadir.ToBackendFileName(config.Dir), 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err == nil {
+		err = db.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	var member *embed.Etcd
+	done := crashed.detach(func() { member, err = embed.StartEtcd(config) })
+	select {
+	case <-done:
+		if member != nil || err != nil {
+			return member, err
+		}
+		return nil, abandon(<-crashed)
+	case cause := <-crashed:
+		select {
+		case <-done:
+		case <-time.After(time.Second):
+		}
+		return nil, abandon(cause)
+	}
+}
+
 // A crash ends the goroutine where etcd would end the process, which here is the whole rack.
 type crash chan error
 
 func (c crash) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) {
-	select {
-	case c <- errors.New(entry.Message):
-	default:
-	}
+	c.report(errors.New(entry.Message))
 	runtime.Goexit()
 }
 
+func (c crash) report(cause error) {
+	select {
+	case c <- cause:
+	default:
+	}
+}
+
+// abandon frees the ports of a start that crashed. Only the collector can still reach its listeners.
+func abandon(cause error) error {
+	runtime.GC()
+	return cause
+}
+
 // detach runs f in a goroutine that a crash may end.
-func detach(f func()) <-chan struct{} {
+func (c crash) detach(f func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		defer func() {
+			if cause := recover(); cause != nil {
+				c.report(fmt.Errorf("etcd crashed: %v", cause))
+			}
+		}()
 		f()
 	}()
 	return done

@@ -51,7 +51,9 @@ func (r *Rack) writeInventory(config Config, keys *credentials) error {
 		m := r.machines[n.Name]
 		fmt.Fprintln(&knownHosts, knownhosts.Line([]string{hostPort(m.address, r.network.ssh)}, m.host.HostKey()))
 	}
-	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(r.dir, name), content, 0o600) }
+	write := func(name string, content []byte) error {
+		return os.WriteFile(filepath.Join(r.dir, name), content, 0o600)
+	}
 	return errors.Join(
 		write("known_hosts", []byte(knownHosts.String())),
 		write("id_ed25519", keys.private),
