@@ -16,6 +16,7 @@ type Inventory struct {
 	Clusters  map[string]*Cluster
 	Pools     map[string]*Pool
 
+	loaded bool // from a file, by Load
 	byName map[string]*Node
 	redact func(string) string // a function, so that printing an Inventory can't reach the secrets
 }

@@ -36,7 +36,26 @@ func Load(path string) (*Inventory, error) {
 	case err != nil:
 		return nil, Problems{{path, 0, "can't be read: " + err.Error(), "name a readable YAML file with -i FILE"}}
 	}
-	return Parse(path, data)
+	inv, err := Parse(path, data)
+	if err == nil {
+		inv.loaded = true
+	}
+	return inv, err
+}
+
+// Changed reports whether the file that Load read now holds something else, or is gone.
+// What came from a pipe can't be read twice, and never counts as changed.
+func (inv *Inventory) Changed() bool {
+	if info, err := os.Stat(inv.Path); !inv.loaded || err == nil && !info.Mode().IsRegular() {
+		return false
+	}
+	data, err := readFile(inv.Path, maxFileSize)
+	return err != nil || hashOf(data) != inv.Hash
+}
+
+func hashOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
 }
 
 // Parse is Load for text at hand: path only names the file and its folder.
@@ -62,8 +81,7 @@ func Parse(path string, data []byte) (*Inventory, error) {
 		return nil, d.problems
 	}
 	d.titleSteps()
-	sum := sha256.Sum256(data)
-	d.inv.Hash = hex.EncodeToString(sum[:])
+	d.inv.Hash = hashOf(data)
 	return d.inv, nil
 }
 

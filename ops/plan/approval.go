@@ -1,6 +1,9 @@
 package plan
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 type entry struct {
 	node    string
@@ -48,6 +51,16 @@ func (a Approval) Stale(p *Plan) string {
 
 // Empty reports whether nothing is approved.
 func (a Approval) Empty() bool { return len(a.entries) == 0 }
+
+// Nodes lists the nodes that have approved steps.
+func (a Approval) Nodes() []string {
+	var names []string
+	for e := range a.entries {
+		names = append(names, e.node)
+	}
+	slices.SortFunc(names, naturalOrder)
+	return slices.Compact(names)
+}
 
 // Without returns the approval less those steps.
 func (a Approval) Without(steps []Step) Approval {

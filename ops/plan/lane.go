@@ -126,6 +126,21 @@ func (l *lane) guard(g Guard, format string, args ...any) {
 	}
 }
 
+func (l *lane) checkLock() {
+	if l.seen == nil || l.seen.Holder == nil || len(l.steps) == 0 {
+		return
+	}
+	h := l.seen.Holder
+	l.refuse("locked by %s (%s, pid %d) since %s; wait for that, or stop it", h.Who, h.Command, h.PID, h.Since.Format("2006-01-02 15:04:05"))
+}
+
+// forceDrain overrides a guard that shows only at run time: traffic that doesn't end in time.
+func (l *lane) forceDrain() {
+	if l.b.req.forces(GuardDrain) && l.out != nil && len(l.find(ActPoolRemove)) > 0 {
+		l.guard(GuardDrain, "traffic that has not ended within the drain time-out is cut off")
+	}
+}
+
 // needBMC refuses the node unless its BMC took the login and is its own.
 func (l *lane) needBMC() {
 	if p := l.seen.Seen.BMC.Problem; p != nil {

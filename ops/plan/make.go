@@ -86,6 +86,10 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 		b.linkCluster(c)
 	}
 	b.guardPools()
+	for _, l := range b.lanes {
+		l.checkLock()
+		l.forceDrain()
+	}
 	return nil
 }
 

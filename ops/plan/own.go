@@ -86,7 +86,7 @@ func (l *lane) trust() {
 	case l.node.Address == "" && l.b.req.Bulk():
 	case l.node.Address == "":
 		l.refuse("it has no address")
-	case l.seen.Seen.SSH.Problem != nil:
+	case offer.Key == "" && l.seen.Seen.SSH.Problem != nil:
 		l.refuse("%s", l.seen.Seen.SSH.Problem.Reason)
 	case offer.Key == "":
 		l.refuse("its host key was not read")

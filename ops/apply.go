@@ -1,0 +1,212 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/execute"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/store"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// Plan observes what the request concerns, checks what its steps will use, and plans it. It changes nothing.
+func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
+	scope, err := plan.Scope(e.inv, req)
+	if err != nil {
+		return nil, usage(err)
+	}
+	if req.Unattended == nil && !req.Offline {
+		e.rearm(scope)
+	}
+	p, _, err := e.plan(ctx, req, scope)
+	return p, err
+}
+
+// rearm gives rejected logins one more try, since an operator has asked for something.
+func (e *Engine) rearm(nodes []*inventory.Node) {
+	for _, n := range nodes {
+		if n.BMC != nil {
+			e.drivers.BMC(n).Rearm()
+		}
+		if n.Address != "" {
+			e.drivers.SSH.Host(n).Rearm()
+		}
+	}
+}
+
+func (e *Engine) plan(ctx context.Context, req plan.Request, scope []*inventory.Node, own ...store.Key) (*plan.Plan, *fleet.Snapshot, error) {
+	if req.Offline {
+		scope = nil
+	}
+	snap, err := e.observer.Look(ctx, scope, depthFor(req), own...)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := plan.Make(e.inv, snap, req)
+	if err != nil {
+		return nil, nil, usage(err)
+	}
+	for i := range p.Steps {
+		p.Steps[i].Summary = e.inv.Redact(p.Steps[i].Summary)
+	}
+	return p, snap, nil
+}
+
+// depthFor checks only what the request's steps can use (R1).
+func depthFor(req plan.Request) observe.Depth {
+	switch {
+	case req.Offline:
+		return 0
+	case req.Verb == plan.Trust && !req.Select.Live():
+		return observe.HostKey
+	case req.Verb == plan.Trust:
+		return observe.Status | observe.HostKey
+	case req.Select.Live():
+	case req.Verb == plan.Identify:
+		return observe.BMC
+	case req.Verb == plan.Forget:
+		return observe.Services
+	case req.Verb == plan.PowerOn, req.Verb == plan.Boot:
+		return observe.BMC | observe.Services
+	case req.Verb == plan.PowerOff, req.Verb == plan.PowerSoft, req.Verb == plan.PowerCycle, req.Verb == plan.Drain:
+		return observe.BMC | observe.Host | observe.Services
+	}
+	return observe.Status | observe.Preflight
+}
+
+// Apply runs a plan that the operator has seen and answered. It takes the locks and plans again,
+// and refuses if anything is now needed that was not confirmed. After an error, nothing has changed;
+// what became of the nodes is in the summary. emit may be nil, and must not block for long.
+func (e *Engine) Apply(ctx context.Context, p *plan.Plan, consent Consent, emit func(fleet.Event)) (*fleet.Summary, error) {
+	switch {
+	case e.opts.ReadOnly:
+		return nil, errReadOnly
+	case p.Request.Offline || p.Request.Unattended != nil:
+		return nil, usage(errors.New("such a plan is only for reading; plan again without --offline"))
+	case len(p.Refusals) > 0:
+		return nil, refusedBy(p)
+	}
+	if err := consent.Covers(p); err != nil {
+		return nil, err
+	}
+	summary, fresh, done, err := e.run(ctx, p, emit)
+	if err == nil {
+		e.keepWaiting(fresh, done, summary)
+	}
+	return summary, err
+}
+
+func refusedBy(p *plan.Plan) error {
+	return &RefusedError{Reason: "refused; nothing was changed", Refusals: p.Refusals}
+}
+
+// run returns the summary, the plan that was run, and its steps that succeeded.
+func (e *Engine) run(ctx context.Context, approved *plan.Plan, emit func(fleet.Event)) (*fleet.Summary, *plan.Plan, []plan.Step, error) {
+	who, where := operator()
+	cfg := execute.Config{
+		Inventory: e.inv, Plan: approved, Store: e.store, Observer: e.observer, Drivers: e.drivers, Parallel: e.opts.Parallel,
+		Stamp: stamp(execute.NewID(), e.observer.Tidy(command(approved.Request))), Emit: emit,
+	}
+	cfg.Holder = fleet.Holder{Who: who + "@" + where, PID: os.Getpid(), Command: cfg.Stamp.Command, Since: time.Now()}
+	var err error
+	if len(approved.Steps) == 0 {
+		cfg.Snapshot, err = e.observer.Look(ctx, nil, 0)
+	} else if cfg.Lease, err = e.store.Lock(ctx, cfg.Holder, lockKeys(approved)); err == nil {
+		defer func() { _ = cfg.Lease.Release() }() // a row left behind dies with the process
+		cfg.Plan, cfg.Snapshot, err = e.planAgain(ctx, approved)
+	}
+	if err != nil {
+		if _, refused := errors.AsType[*RefusedError](err); !refused && ctx.Err() == nil {
+			err = &RefusedError{Reason: "refused: " + e.observer.Tidy(err.Error())}
+		}
+		return nil, nil, nil, err
+	}
+	summary, done := execute.Run(ctx, cfg)
+	return summary, cfg.Plan, done, nil
+}
+
+func (e *Engine) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan, *fleet.Snapshot, error) {
+	stale := func(why string) error {
+		return &RefusedError{Reason: "refused: the plan is stale, since " + why + "; plan again"}
+	}
+	if e.inv.Changed() {
+		return nil, nil, stale("the inventory has changed")
+	}
+	scope, err := plan.Scope(e.inv, approved.Request)
+	if err != nil {
+		return nil, nil, err
+	}
+	held := lockKeys(approved)
+	p, snap, err := e.plan(ctx, approved.Request, scope, held...)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(p.Refusals) > 0 {
+		return nil, nil, refusedBy(p)
+	}
+	if why := approved.Approval().Stale(p); why != "" {
+		return nil, nil, stale(why)
+	}
+	holds := make(map[store.Key]bool, len(held))
+	for _, key := range held {
+		holds[key] = true
+	}
+	for _, key := range lockKeys(p) {
+		if !holds[key] {
+			return nil, nil, stale("it now concerns " + key.String())
+		}
+	}
+	return p, snap, nil
+}
+
+func lockKeys(p *plan.Plan) []store.Key {
+	var keys []store.Key
+	for _, name := range p.Nodes() {
+		keys = append(keys, store.NodeKey(name))
+	}
+	var clusters []string
+	for _, s := range p.Steps {
+		clusters = append(clusters, s.Binding.Clusters...)
+	}
+	slices.Sort(clusters)
+	for _, name := range slices.Compact(clusters) {
+		keys = append(keys, store.ClusterKey(name))
+	}
+	return keys
+}
+
+func stamp(run, command string) fleet.Entry {
+	who, where := operator()
+	return fleet.Entry{Who: who, Where: where, Run: run, Command: command}
+}
+
+// command is the request as one would type it.
+func command(req plan.Request) string {
+	if req.Unattended != nil {
+		return "apply (unattended)"
+	}
+	words := []string{string(req.Verb)}
+	if req.Argument != "" {
+		words = append(words, req.Argument)
+	}
+	if !req.Bulk() {
+		words = append(words, fleet.Fold(req.Select.Names))
+	}
+	for _, label := range req.Select.Labels {
+		words = append(words, "-l", label)
+	}
+	if req.Select.All {
+		words = append(words, "--all")
+	}
+	for _, guard := range req.Force {
+		words = append(words, "--force", string(guard))
+	}
+	return strings.Join(words, " ")
+}

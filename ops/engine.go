@@ -1,0 +1,74 @@
+// Package ops is rackhand's engine: open an inventory, observe it, plan, apply and watch.
+// It wires the drivers, and it is where read-only mode and confirmation are enforced.
+package ops
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/user"
+	"sync"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/store"
+)
+
+// DefaultParallel is how many steps run at once unless Options says otherwise.
+const DefaultParallel = 32
+
+// Options are the choices that hold for all of an engine's work.
+type Options struct {
+	// ReadOnly refuses whatever could change a node, a cluster, a pool or the store.
+	ReadOnly bool
+	Parallel int
+}
+
+// Engine works on one inventory. It is safe for concurrent use.
+type Engine struct {
+	inv      *inventory.Inventory
+	opts     Options
+	store    *store.Store
+	drivers  observe.Drivers
+	observer *observe.Observer
+	close    func() error
+
+	mu      sync.Mutex
+	waiting []*waitingWork
+}
+
+// Open readies an engine. It touches no network, and creates nothing until the first change.
+func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
+	s, err := store.Open(inv.Store)
+	if err != nil {
+		return nil, err
+	}
+	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
+	drivers, closeDrivers := wire(inv)
+	return &Engine{
+		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
+		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close()) }),
+	}, nil
+}
+
+// Close ends all sessions and connections. Call it once all other calls have returned.
+func (e *Engine) Close() error { return e.close() }
+
+// Inventory is the inventory that the engine was opened with.
+func (e *Engine) Inventory() *inventory.Inventory { return e.inv }
+
+// ReadOnly reports whether the engine refuses changes.
+func (e *Engine) ReadOnly() bool { return e.opts.ReadOnly }
+
+// operator says who is at work, and on which machine. Under sudo, that is the person and not root.
+var operator = sync.OnceValues(func() (who, where string) {
+	who = cmp.Or(os.Getenv("USER"), "unknown")
+	if u, err := user.Current(); err == nil {
+		who = u.Username
+	}
+	if os.Geteuid() == 0 {
+		who = cmp.Or(os.Getenv("SUDO_USER"), who)
+	}
+	where, _ = os.Hostname()
+	return who, cmp.Or(where, "unknown")
+})

@@ -1,0 +1,79 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+)
+
+// ExecEvent is a line of a command's output or, with Ended, its outcome on one node.
+type ExecEvent struct {
+	Node   string
+	Line   string
+	Stderr bool
+
+	Ended bool
+	// Status is the exit status, or -1 if the command gave none. Problem is nil only if it is 0.
+	Status  int
+	Problem *fleet.Problem
+}
+
+// Exec runs a script on the nodes, in parallel. It calls each from one goroutine at a time.
+func (e *Engine) Exec(ctx context.Context, names []string, script string, each func(ExecEvent)) error {
+	if e.opts.ReadOnly {
+		return errReadOnly
+	}
+	nodes, err := e.nodes(names)
+	if err != nil {
+		return err
+	}
+	e.noteExec(ctx, names, script)
+	var mu sync.Mutex
+	report := func(event ExecEvent) {
+		mu.Lock()
+		defer mu.Unlock()
+		each(event)
+	}
+	fanOut(ctx, nodes, e.opts.Parallel, func(n *inventory.Node) {
+		err := e.execOn(ctx, n, script, func(line string, stderr bool) {
+			report(ExecEvent{Node: n.Name, Line: e.observer.Tidy(line), Stderr: stderr})
+		})
+		end := ExecEvent{Node: n.Name, Ended: true, Problem: e.observer.Problem(err)}
+		if exit, ok := errors.AsType[*remote.ExitError](err); ok {
+			end.Status = exit.Status
+		} else if err != nil {
+			end.Status = -1
+		}
+		report(end)
+	})
+	return ctx.Err()
+}
+
+func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, output func(string, bool)) error {
+	if n.Address == "" {
+		return fmt.Errorf("it has no address")
+	}
+	host := e.drivers.SSH.Host(n)
+	host.Rearm()
+	err := host.Run(ctx, remote.Command{Script: script, Env: n.Env(), Output: output})
+	return errors.Join(err, host.Pin())
+}
+
+// noteExec adds to the history, where there is one. A command that needs no store works without it.
+func (e *Engine) noteExec(ctx context.Context, names []string, script string) {
+	entries := make([]fleet.Entry, len(names))
+	for i, name := range names {
+		entries[i] = stamp("", "exec")
+		entries[i].Time, entries[i].Node, entries[i].Action = time.Now(), name, "exec"
+		entries[i].Outcome, entries[i].Text = "started", e.observer.Tidy(script)
+	}
+	if state, err := e.store.Load(ctx); err == nil && state.ID != "" {
+		_ = e.store.Note(ctx, entries...)
+	}
+}

@@ -1,0 +1,106 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// The plan checked all this too, but minutes may have passed since.
+
+// electionGrace is how long a guard waits for a cluster that looks unwell, as it does just after a change.
+const electionGrace = 8 * time.Second
+
+// lookAgain observes the clusters and pools, and the power of the voters, which tells a silent member
+// from a stopped one.
+func (w *worker) lookAgain(ctx context.Context) (*fleet.Snapshot, error) {
+	var self []*inventory.Node
+	if w.node != nil && w.seen().Seen.BMC.OK {
+		self = append(self, w.node)
+	}
+	return w.Observer.Look(ctx, self, observe.Services|observe.BMC)
+}
+
+// guardQuorum is R7 under the cluster's lock. It returns the node's member, or nil if it is none.
+func (w *worker) guardQuorum(ctx context.Context, cluster string, remove bool) (*fleet.Member, error) {
+	var (
+		member  *fleet.Member
+		refusal error
+	)
+	_, err := poll(ctx, electionGrace, func() (bool, error) {
+		snap, err := w.lookAgain(ctx)
+		if err != nil {
+			return false, err
+		}
+		c := snap.Cluster(cluster)
+		member, refusal = w.memberOf(snap, c), nil
+		switch {
+		case remove && !c.Answered:
+			refusal = fmt.Errorf("cluster %s doesn't answer", cluster)
+		case member != nil && !w.step.Binding.Forces(plan.GuardQuorum):
+			refusal = plan.CheckQuorum(snap, cluster, member.ID, remove)
+		}
+		return refusal == nil, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return member, fault.As(fault.Passing, refusal)
+}
+
+func (w *worker) memberOf(snap *fleet.Snapshot, c *fleet.Cluster) *fleet.Member {
+	if id := w.step.Binding.MemberID; id != "" {
+		if i := slices.IndexFunc(c.Members, func(m fleet.Member) bool { return m.ID == id }); i >= 0 {
+			return &c.Members[i]
+		}
+	} else if place := snap.Node(w.name).Place(c.Name); place != nil {
+		return place.Member
+	}
+	return nil
+}
+
+func (w *worker) checkMayStop(ctx context.Context) error {
+	for _, cluster := range w.step.Binding.Clusters {
+		if _, err := w.guardQuorum(ctx, cluster, false); err != nil {
+			return err
+		}
+	}
+	if w.step.Binding.Doing == fleet.Leaving {
+		return w.checkOutOfPools(ctx)
+	}
+	return nil
+}
+
+// checkOutOfPools is R5: a reload may have put the node back since it was withdrawn.
+func (w *worker) checkOutOfPools(ctx context.Context) error {
+	if w.node == nil || w.step.Binding.Forces(plan.GuardPools) {
+		return nil
+	}
+	for _, s := range w.steps {
+		if s.Action != plan.ActPoolRemove || w.Inventory.Pools[s.Binding.Subject].On == w.name && w.step.Action == plan.ActPowerSoft {
+			continue
+		}
+		// The pool was read back after the withdrawal. If it can't be read now, it has not put the node back.
+		entries, _ := w.Observer.Pool(ctx, s.Binding.Subject)
+		if slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return e.In && w.isOwn(e) }) {
+			return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", s.Binding.Subject)
+		}
+	}
+	return nil
+}
+
+// awaitSeenDown holds the cluster's lock until a cycled voter shows as down, or plainly came straight back.
+func (w *worker) awaitSeenDown(ctx context.Context) {
+	for _, cluster := range w.step.Binding.Clusters {
+		if w.Inventory.Clusters[cluster] != nil {
+			_, _ = poll(ctx, electionGrace, func() (bool, error) { return !w.memberCheck(ctx, cluster).OK, nil })
+		}
+	}
+}

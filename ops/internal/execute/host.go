@@ -1,0 +1,130 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+func (w *worker) host() *remote.Host { return w.Drivers.SSH.Host(w.node) }
+
+func (w *worker) seen() *fleet.Node { return w.Snapshot.Node(w.name) }
+
+// prepare settles what later steps depend on. It is saved before the node is touched (R3).
+func (w *worker) prepare() {
+	r := &w.record
+	if r.Identity == (fleet.Identity{}) || r.Phase == fleet.PhaseRetired || w.step.Binding.Forces(plan.GuardIdentity) {
+		r.Identity, r.Verified = w.seen().Seen.Identity, false
+	}
+	r.Phase, r.Holds = fleet.PhaseProvisioning, nil
+	r.Address, r.BMC = w.seen().Want.Address, w.seen().Want.BMC
+	r.Provision, r.Teardown = fleet.Run{ID: w.Stamp.Run, Length: len(w.seen().Want.Steps)}, fleet.Run{}
+}
+
+// connect waits for SSH, makes sure that this is our machine and fit for its workflow, and marks it.
+func (w *worker) connect(ctx context.Context) error {
+	var (
+		host fleet.Host
+		last error
+	)
+	w.visible = true
+	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
+		host, last = w.Observer.Facts(ctx, w.node)
+		if last != nil && fault.KindOf(last) == fault.Passing {
+			return false, nil
+		}
+		return true, last
+	})
+	if err != nil {
+		return err
+	}
+	if !up {
+		return fault.Errorf(fault.Passing, "no SSH within %s: %w", w.node.Timeouts.Boot, last)
+	}
+	w.up = true
+	if err := w.checkMachine(host); err != nil {
+		return err
+	}
+	if short := observe.Shortages(w.node, host); len(short) > 0 && w.step.Binding.Doing == fleet.Provisioning {
+		return fault.Errorf(fault.Passing, "%s", short[0].Reason)
+	}
+	return w.claim(ctx, host)
+}
+
+// checkMachine is R10: the host must be the BMC's, and no other store's.
+func (w *worker) checkMachine(host fleet.Host) error {
+	if host.Mark != "" && host.Mark != w.Snapshot.StoreID {
+		if r := &w.record; r.Phase == fleet.PhaseProvisioning && len(r.Provision.Steps) == 0 && r.Seat == nil {
+			w.forgotten = true
+		}
+		return fmt.Errorf("%w: it bears the mark of another store. To take it over as it is: rackhand adopt %s", errUnmanaged, w.name)
+	}
+	agree, differ := w.record.Identity.Compare(host.Identity)
+	if differ && !agree && !w.step.Binding.Forces(plan.GuardIdentity) {
+		return fmt.Errorf("its BMC is %s, but the host at %s is %s; correct the inventory, then: rackhand forget %s",
+			w.record.Identity, w.node.Address, host.Identity, w.name)
+	}
+	w.record.Verified = agree
+	return nil
+}
+
+func (w *worker) claim(ctx context.Context, host fleet.Host) error {
+	if err := w.host().Pin(); err != nil {
+		return err
+	}
+	if host.Mark == w.Snapshot.StoreID {
+		return nil
+	}
+	return w.host().SetMark(ctx, w.Snapshot.StoreID)
+}
+
+// awaitHealth waits until the node passes its checks. It never ends in an error that lasts, unless
+// the login itself is refused (R4).
+func (w *worker) awaitHealth(ctx context.Context) error {
+	if !w.seen().Want.SSH {
+		return nil
+	}
+	var ailment fleet.Check
+	w.visible = true
+	well, err := poll(ctx, w.node.Timeouts.Health, func() (_ bool, err error) {
+		switch ailment, err = w.ailment(ctx); {
+		case err != nil || ctx.Err() != nil:
+			return false, err
+		case ailment.Hopeless:
+			return false, fault.Errorf(fault.Passing, "%s", ailment.Reason)
+		case !ailment.OK:
+			w.say(ailment.Reason)
+		}
+		return ailment.OK, nil
+	})
+	if err == nil && !well {
+		return fault.Errorf(fault.Passing, "%s", ailment.Reason)
+	}
+	return err
+}
+
+// ailment returns the worst of the checks that fail, or one that is OK.
+func (w *worker) ailment(ctx context.Context) (fleet.Check, error) {
+	host, err := w.Observer.Facts(ctx, w.node)
+	if err != nil && fault.KindOf(err) == fault.Passing {
+		return fleet.Check{Reason: err.Error()}, nil
+	} else if err != nil {
+		return fleet.Check{}, err
+	}
+	checks := append(observe.Shortages(w.node, host), w.Observer.Checks(ctx, w.node)...)
+	if c := w.node.Cluster; c != nil {
+		checks = append(checks, w.memberCheck(ctx, c.Name))
+	}
+	for _, bad := range []func(fleet.Check) bool{func(c fleet.Check) bool { return c.Hopeless }, func(c fleet.Check) bool { return !c.OK }} {
+		if i := slices.IndexFunc(checks, bad); i >= 0 {
+			return checks[i], nil
+		}
+	}
+	return fleet.Check{OK: true}, nil
+}

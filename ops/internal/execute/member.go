@@ -1,0 +1,323 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+func (w *worker) driver() cluster.Driver { return w.Drivers.Clusters[w.step.Binding.Subject] }
+
+func (r *run) clusterRecord(name string) *fleet.ClusterRecord {
+	r.clusterMu.Lock()
+	defer r.clusterMu.Unlock()
+	return r.clusters[name]
+}
+
+func (w *worker) known() cluster.Known {
+	name := w.step.Binding.Subject
+	return w.Observer.Known(name, w.clusterRecord(name))
+}
+
+func (w *worker) look(ctx context.Context, name string) fleet.ClusterView {
+	return w.Observer.Cluster(ctx, name, w.clusterRecord(name))
+}
+
+// saveCluster saves the node's record and the cluster's as one. edit returns nil to drop the latter.
+func (w *worker) saveCluster(name string, edit func(fleet.ClusterRecord) *fleet.ClusterRecord) error {
+	w.clusterMu.Lock()
+	defer w.clusterMu.Unlock()
+	record := edit(*cmp.Or(w.clusters[name], &fleet.ClusterRecord{Name: name}))
+	change := w.change()
+	if record == nil {
+		change.DropClusters = []string{name}
+	} else {
+		change.Clusters = []fleet.ClusterRecord{*record}
+	}
+	err := w.save(change)
+	if err == nil {
+		w.clusters[name] = record
+	}
+	return err
+}
+
+func (w *worker) saveView(name string, view fleet.ClusterView) error {
+	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+		r.ID, r.Members = view.ID, observe.Peers(view)
+		return &r
+	})
+}
+
+func (w *worker) member() cluster.Node {
+	node := w.Observer.Member(w.node)
+	node.Say = w.say
+	node.Run = func(ctx context.Context, script string, env map[string]string) error {
+		return w.host().RunOnce(ctx, NewID(), w.command(script, env))
+	}
+	return node
+}
+
+func (w *worker) self(view fleet.ClusterView) *fleet.Member {
+	i := slices.IndexFunc(view.Members, func(m fleet.Member) bool {
+		return fleet.SameHost(m.Address, w.node.Member.Address) || w.record.Seat != nil && m.ID == w.record.Seat.MemberID
+	})
+	if i < 0 {
+		return nil
+	}
+	return &view.Members[i]
+}
+
+func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
+	view := w.look(ctx, name)
+	switch m := w.self(view); {
+	case m != nil && m.Healthy:
+		return fleet.Check{OK: true}
+	case m != nil && m.Reason != "":
+		return fleet.Check{Reason: m.Reason}
+	case view.Answered && m == nil:
+		return fleet.Check{Reason: "missing from cluster " + name, Hopeless: true}
+	}
+	return fleet.Check{Reason: "cluster " + name + " doesn't answer"}
+}
+
+// seat records the node as a full member.
+func (w *worker) seat(view fleet.ClusterView) error {
+	name := w.step.Binding.Subject
+	m := w.self(view)
+	if !view.Answered || m == nil {
+		return fault.Errorf(fault.Passing, "cluster %s doesn't list it as a member", name)
+	}
+	w.record.Seat = &fleet.Seat{Cluster: name, MemberID: m.ID}
+	return w.saveView(name, view)
+}
+
+func (w *worker) found(ctx context.Context) error {
+	name := w.step.Binding.Subject
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+	defer cancel()
+	if w.clusterRecord(name) == nil {
+		if err := w.checkUnfounded(ctx); err != nil {
+			return err
+		}
+		if err := w.clearData(ctx, ""); err != nil {
+			return err
+		}
+		w.record.Seat = &fleet.Seat{Cluster: name}
+		err := w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+			r.Founder, r.Token = w.name, name+"-"+NewID()
+			return &r
+		})
+		if err != nil {
+			return err
+		}
+	}
+	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, w.member())
+	if err != nil {
+		return err
+	}
+	return w.seat(view)
+}
+
+// checkUnfounded is R7: each first voter is reached, and none of the cluster's nodes runs a member or holds its data.
+func (w *worker) checkUnfounded(ctx context.Context) error {
+	for _, n := range w.Inventory.Nodes {
+		seen := w.Snapshot.Node(n.Name)
+		first := n.Cluster == w.node.Cluster && plan.FirstVoter(w.Inventory, w.Snapshot, n)
+		if n.Cluster != w.node.Cluster || !first && !seen.Seen.SSH.OK {
+			continue
+		}
+		if err := w.checkBlank(ctx, n, seen.Record.Seat); err != nil {
+			return fmt.Errorf("cluster %s is not founded: %w", n.Cluster.Name, err)
+		}
+	}
+	return nil
+}
+
+func (w *worker) checkBlank(ctx context.Context, n *inventory.Node, seat *fleet.Seat) error {
+	if seat != nil && seat.Left {
+		return nil // what it holds is of a cluster that it left, and is set aside when it joins
+	}
+	data, err := w.driver().HasData(ctx, w.Observer.Member(n))
+	if err != nil {
+		return fmt.Errorf("%s: %w", n.Name, err)
+	}
+	if data {
+		return errors.New(plan.ForeignData(n))
+	}
+	id, err := w.driver().Serves(ctx, n.Member.Address)
+	if id != "" {
+		return fmt.Errorf("%s runs a member of cluster %s; if that is wanted: rackhand adopt", n.Name, id)
+	}
+	return err
+}
+
+// clearData sets aside what an earlier membership left behind. It touches only what is known to be ours.
+func (w *worker) clearData(ctx context.Context, clusterID string) error {
+	driver, node, seat := w.driver(), w.member(), w.record.Seat
+	id, err := driver.Serves(ctx, node.Address)
+	if err != nil {
+		return err
+	}
+	// A member of a cluster that we ended may have been started again by its unit.
+	ended := seat != nil && seat.Left && !seat.Stopped
+	if id != "" && (seat == nil || id != clusterID && !ended) {
+		return fmt.Errorf("it runs a member of cluster %s, and a running member is never reset; stop that first", id)
+	}
+	data, err := driver.HasData(ctx, node)
+	switch {
+	case err != nil:
+		return err
+	case data && seat == nil:
+		return errors.New(plan.ForeignData(w.node))
+	case !data && id == "":
+		return nil
+	}
+	if err := w.stopService(ctx); err != nil {
+		return err
+	}
+	w.say("setting its old data aside")
+	return driver.Reset(ctx, node)
+}
+
+func (w *worker) join(ctx context.Context) error {
+	name := w.step.Binding.Subject
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+	defer cancel()
+	view, err := w.awaitAnswer(ctx, name)
+	if err != nil {
+		return err
+	}
+	if w.self(view) == nil {
+		if err := w.clearData(ctx, view.ID); err != nil {
+			return err
+		}
+	}
+	w.record.Seat = &fleet.Seat{Cluster: name}
+	if err := w.saveRecord(); err != nil {
+		return err
+	}
+	if err := w.driver().Join(ctx, w.known(), w.member()); err != nil {
+		return err
+	}
+	// The member that answers may be a moment behind the promotion.
+	_, err = poll(ctx, electionGrace, func() (bool, error) {
+		view = w.look(ctx, name)
+		m := w.self(view)
+		return view.Answered && m != nil && !m.Learner, nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.seat(view)
+}
+
+func (w *worker) awaitAnswer(ctx context.Context, name string) (view fleet.ClusterView, err error) {
+	answered, _ := poll(ctx, w.node.Timeouts.Health, func() (bool, error) {
+		view = w.look(ctx, name)
+		return view.Answered, nil
+	})
+	if !answered {
+		return view, fault.Errorf(fault.Passing, "cluster %s doesn't answer", name)
+	}
+	return view, nil
+}
+
+func (w *worker) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+	defer cancel()
+	driver, node := w.driver(), w.member()
+	if id, _ := driver.Serves(ctx, node.Address); id == "" {
+		data, err := driver.HasData(ctx, node)
+		if err != nil {
+			return err
+		}
+		if !data {
+			// A voter that forgets its votes can break consensus.
+			return fmt.Errorf("it is a member, but its data is gone. To add it afresh: rackhand leave %[1]s, then rackhand join %[1]s", w.name)
+		}
+	}
+	return driver.Start(ctx, w.known(), node)
+}
+
+func (w *worker) leave(ctx context.Context) error {
+	name := w.step.Binding.Subject
+	member, err := w.guardQuorum(ctx, name, true)
+	if err != nil {
+		return err
+	}
+	if member != nil {
+		bounded, cancel := context.WithTimeout(ctx, w.drainTimeout())
+		defer cancel()
+		if err := w.driver().Remove(bounded, w.known(), member.ID, w.say); err != nil {
+			return err
+		}
+	}
+	w.vacate(name)
+	view := w.look(ctx, name)
+	if w.clusterRecord(name) == nil {
+		return nil
+	}
+	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+		if view.Answered {
+			r.Members = observe.Peers(view)
+		}
+		r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return member != nil && p.ID == member.ID })
+		return &r
+	})
+}
+
+func (w *worker) vacate(name string) {
+	if w.record.Seat == nil || w.record.Seat.Cluster != name {
+		w.record.Seat = &fleet.Seat{Cluster: name}
+	}
+	w.record.Seat.Left = true
+}
+
+// endCluster gives up the node's seat with no vote. The cluster's record goes with the last seat.
+func (w *worker) endCluster(context.Context) error {
+	name := w.step.Binding.Subject
+	own := w.seen().Place(name).Member.ID
+	w.vacate(name)
+	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+		if !r.Ending && r.ID != "" {
+			r.Ending, r.Members = true, observe.Peers(w.Snapshot.Cluster(name).ClusterView)
+		}
+		if r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return p.ID == own }); len(r.Members) == 0 {
+			return nil
+		}
+		return &r
+	})
+}
+
+func (w *worker) stop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+	defer cancel()
+	if err := w.stopService(ctx); err != nil {
+		return err
+	}
+	w.vacate(w.step.Binding.Subject)
+	w.record.Seat.Stopped = true
+	return nil
+}
+
+// stopService forgives a stop command that fails because a removed member has exited by itself.
+func (w *worker) stopService(ctx context.Context) error {
+	err := w.driver().Stop(ctx, w.member())
+	if _, failed := errors.AsType[*remote.ExitError](err); failed {
+		if id, askErr := w.driver().Serves(ctx, w.node.Member.Address); id == "" && askErr == nil {
+			w.say("the stop command failed, but nothing is running")
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+func (r *run) summarise(ctx context.Context, workers []*worker, took time.Duration) *fleet.Summary {
+	s := &fleet.Summary{
+		Run: r.Stamp.Run, Command: r.Stamp.Command, Seconds: took.Seconds(), Done: []string{}, Failed: []fleet.Setback{},
+		Blocked: []fleet.Setback{}, Skipped: []fleet.Setback{}, Interrupted: []string{}, Running: []string{}, Next: []fleet.Advice{},
+	}
+	if err, ok := errors.AsType[*haltError](context.Cause(r.halted)); ok {
+		s.Halted = r.Observer.Tidy(err.Error())
+	}
+	var unfinished, running, unmanaged []string
+	for _, w := range workers {
+		switch {
+		case w.interrupted:
+			s.Interrupted = append(s.Interrupted, w.name)
+		case w.failure != nil && w.forgotten:
+			s.Failed, unmanaged = append(s.Failed, *w.failure), append(unmanaged, w.name)
+			continue
+		case w.failure != nil:
+			s.Failed, unfinished = append(s.Failed, *w.failure), append(unfinished, w.name)
+		case w.blocked != nil:
+			s.Blocked, unfinished = append(s.Blocked, *w.blocked), append(unfinished, w.name)
+		default:
+			s.Done = append(s.Done, w.name)
+		}
+		if w.up && w.touched && w.node != nil {
+			running = append(running, w.name)
+		}
+	}
+	for _, refusal := range r.Plan.Skipped {
+		s.Skipped = append(s.Skipped, fleet.Setback{Node: refusal.Node, Problem: fleet.Problem{Reason: refusal.Reason}})
+	}
+	for _, name := range r.Plan.Stopped {
+		fault := r.Snapshot.Node(name).Record.Fault
+		s.Skipped, unfinished = append(s.Skipped, fleet.Setback{Node: name, Step: fault.Step, Problem: fault.Problem}), append(unfinished, name)
+	}
+	builds := slices.Contains([]plan.Verb{plan.Apply, plan.Provision, plan.Retry, plan.Join}, r.Plan.Request.Verb)
+	if builds && len(s.Failed) > 0 {
+		s.Running = r.withNeeds(running, unfinished)
+	}
+	advise := func(to, verb string, names []string) {
+		if len(names) > 0 {
+			s.Next = append(s.Next, fleet.Advice{To: to, Command: "rackhand " + verb + " " + shellWord(fleet.Fold(names))})
+		}
+	}
+	if slices.ContainsFunc(r.Plan.Steps, func(s plan.Step) bool { return s.Binding.Doing != "" && !s.Binding.Stranger }) || len(r.Plan.Stopped) > 0 {
+		advise("go on from where it stopped", "retry", unfinished)
+		if len(s.Interrupted) > 0 && (ctx.Err() != nil || s.Halted != "") {
+			s.Next = append(s.Next, fleet.Advice{To: "finish the job", Command: "rackhand apply"})
+		}
+	}
+	advise("take over another store's nodes", "adopt", unmanaged)
+	advise("tear down what is running", "teardown", s.Running)
+	return s
+}
+
+// withNeeds adds the provisioners that are up for the sake of unfinished nodes (R2).
+func (r *run) withNeeds(running, unfinished []string) []string {
+	all := append([]string{}, running...)
+	for _, name := range unfinished {
+		if n := r.Inventory.Node(name); n != nil {
+			for _, need := range n.Needs {
+				if seen := r.Snapshot.Node(need); (seen.Seen.SSH.OK || seen.Seen.Power == fleet.PowerOn) && !slices.Contains(all, need) {
+					all = append(all, need)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// shellWord keeps a range from being taken as a glob.
+func shellWord(folded string) string {
+	if slices.Contains([]byte(folded), '[') {
+		return "'" + folded + "'"
+	}
+	return folded
+}

@@ -1,0 +1,115 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+)
+
+// definition returns the present step as the workflow has it, and the run that it is part of.
+func (w *worker) definition() (inventory.Step, *fleet.Run) {
+	steps, run := w.node.Workflow.Provision, &w.record.Provision
+	if w.step.Binding.Teardown {
+		steps, run = w.node.Workflow.Teardown, &w.record.Teardown
+	}
+	if run.ID == "" {
+		*run = fleet.Run{ID: w.Stamp.Run, Length: len(steps)}
+	}
+	return steps[slices.IndexFunc(steps, func(s inventory.Step) bool { return s.Key == w.step.Binding.Subject })], run
+}
+
+// openAttempt begins a new attempt, unless one is open. That one keeps its number, by which the node
+// knows that it is running or has run.
+func (w *worker) openAttempt() {
+	step, run := w.definition()
+	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Tidy(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
+	if n := len(run.Steps); n > 0 && run.Steps[n-1].Outcome != fleet.Done {
+		last := run.Steps[n-1]
+		if last.Key == step.Key && last.Outcome == fleet.Open {
+			return
+		}
+		attempt.Attempt, run.Steps = last.Attempt+1, run.Steps[:n-1]
+	} else if n > 0 {
+		// Numbers never repeat in a run, or a step that comes up again would get its old outcome.
+		attempt.Attempt = run.Steps[n-1].Attempt + 1
+	}
+	run.Steps = append(run.Steps, attempt)
+}
+
+func (w *worker) workflowStep(ctx context.Context) error {
+	step, run := w.definition()
+	for retry := 0; ; retry++ {
+		attempt := &run.Steps[len(run.Steps)-1]
+		err := w.attempt(ctx, step, fmt.Sprintf("%s-%d", run.ID, attempt.Attempt))
+		switch {
+		case err == nil:
+			attempt.Outcome, attempt.Ended = fleet.Done, time.Now()
+			return nil
+		case ctx.Err() != nil:
+			return err
+		case fault.KindOf(err) == fault.Passing:
+			// The line dropped, so the outcome isn't known and the attempt stays open.
+		case step.MayPass:
+			err = fault.As(fault.Passing, err)
+			fallthrough
+		default:
+			attempt.Outcome, attempt.Ended = fleet.Failed, time.Now()
+		}
+		if retry == step.Retries || fault.KindOf(err) == fault.Rejected {
+			return fmt.Errorf("%s: %w", step.Title, err)
+		}
+		w.say(fmt.Sprintf("try %d of %d failed: %v", retry+1, step.Retries+1, err))
+		if err := sleep(w.halted, min(time.Second<<min(retry, 5)/2, 10*time.Second)); err != nil {
+			return err
+		}
+		w.openAttempt()
+		if err := w.saveRecord(); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) attempt(ctx context.Context, step inventory.Step, id string) error {
+	return w.within(ctx, cmp.Or(step.Timeout, w.node.Timeouts.Step), func(ctx context.Context) error {
+		if step.Kind == inventory.StepUpload {
+			return w.upload(ctx, step.Upload)
+		}
+		return w.host().RunOnce(ctx, id, w.command(step.Run, nil))
+	})
+}
+
+// within bounds a command. One that overruns is killed, which needs a person like any other failure.
+func (w *worker) within(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := do(bounded)
+	if err != nil && ctx.Err() == nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("timed out after %s, and was stopped", timeout)
+	}
+	return err
+}
+
+func (w *worker) command(script string, extra map[string]string) remote.Command {
+	env := w.node.Env()
+	for name, value := range extra {
+		env[name] = value
+	}
+	return remote.Command{Script: script, Env: env, Output: func(line string, _ bool) { w.event(fleet.Output, line, 0) }}
+}
+
+func (w *worker) upload(ctx context.Context, u *inventory.Upload) error {
+	r, err := u.Open(w.node)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return w.host().Upload(ctx, u.To, u.Mode, r)
+}

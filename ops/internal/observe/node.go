@@ -1,0 +1,153 @@
+package observe
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// silentGrace is how much longer SSH gets once the BMC has been silent for its whole time-out,
+// so that a dead machine costs one time-out and not two (R1).
+const silentGrace = 500 * time.Millisecond
+
+func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Record, depth Depth) fleet.Seen {
+	seen := fleet.Seen{At: time.Now(), Power: fleet.PowerUnknown}
+	if depth&HostKey != 0 && n.Address != "" {
+		o.scan(ctx, n, &seen)
+		if seen.SSH.Problem != nil {
+			return seen
+		}
+	}
+	sshCtx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var (
+		wg      sync.WaitGroup
+		host    fleet.Host
+		hostErr error
+	)
+	askHost := depth&Host != 0 && usesSSH(n)
+	if askHost {
+		wg.Go(func() { host, hostErr = o.facts(sshCtx, n) })
+	}
+	if depth&BMC != 0 && n.BMC != nil {
+		o.askBMC(ctx, n, &seen)
+		if seen.Power == fleet.PowerOff {
+			// A host that answers while its BMC says off is another machine, which is worth a moment to learn.
+			defer time.AfterFunc(silentGrace, giveUp).Stop()
+		} else if p := seen.BMC.Problem; p != nil && !p.Lasting {
+			left := max(0, n.Timeouts.BMC-time.Since(seen.At))
+			defer time.AfterFunc(left+silentGrace, giveUp).Stop()
+		}
+	}
+	wg.Wait()
+	if hostErr != nil && sshCtx.Err() != nil {
+		hostErr = fault.Errorf(fault.Passing, "SSH %s did not answer", n.Address)
+	}
+	switch {
+	case !askHost:
+	case hostErr != nil:
+		seen.SSH.Problem = o.Problem(hostErr)
+	default:
+		seen.SSH.OK, seen.Host = true, host
+		seen.Checks = Shortages(n, host)
+		if depth&Health != 0 && record.Phase == fleet.PhaseProvisioned && record.Hold(fleet.HoldTeardown) == nil {
+			seen.Checks, seen.Checked = append(seen.Checks, o.Checks(ctx, n)...), true
+		}
+	}
+	return seen
+}
+
+func (o *Observer) askBMC(ctx context.Context, n *inventory.Node, seen *fleet.Seen) {
+	controller := o.drivers.BMC(n)
+	power, err := controller.Power(ctx)
+	if err == nil {
+		seen.Power = power
+		seen.Identity, err = controller.Identity(ctx)
+		seen.Identity = seen.Identity.Usable()
+	}
+	seen.BMC = fleet.Probe{OK: err == nil, Problem: o.Problem(err)}
+}
+
+func (o *Observer) facts(ctx context.Context, n *inventory.Node) (fleet.Host, error) {
+	release, err := o.takeSSHSlot(ctx)
+	if err != nil {
+		return fleet.Host{}, err
+	}
+	defer release()
+	return o.Facts(ctx, n)
+}
+
+func (o *Observer) takeSSHSlot(ctx context.Context) (release func(), err error) {
+	select {
+	case o.sshSlot <- struct{}{}:
+		return func() { <-o.sshSlot }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Facts asks a host about itself, within its SSH time-out.
+func (o *Observer) Facts(ctx context.Context, n *inventory.Node) (fleet.Host, error) {
+	// The driver's own time-out covers the login, and gives the better message.
+	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH+time.Second)
+	defer cancel()
+	host, err := o.drivers.SSH.Host(n).Facts(bounded)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		err = fault.Errorf(fault.Passing, "SSH %s did not answer within %s", n.Address, n.Timeouts.SSH)
+	}
+	host.Identity, host.Mark = host.Identity.Usable(), fleet.Clean(host.Mark)
+	return host, err
+}
+
+func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen) {
+	release, err := o.takeSSHSlot(ctx)
+	if err != nil {
+		return
+	}
+	defer release()
+	key, err := o.drivers.SSH.Host(n).Scan(ctx)
+	seen.Offer, seen.SSH.Problem = fleet.HostKey(key), o.Problem(err)
+}
+
+// preflight looks at what steps will need, so that a run is refused before it spends anything (R1).
+func (o *Observer) preflight(ctx context.Context, n *inventory.Node, seen *fleet.Seen, svc func() services) {
+	if usesSSH(n) && !seen.SSH.OK {
+		seen.Login = o.Problem(o.drivers.SSH.Host(n).Check(ctx))
+	}
+	if n.Workflow != nil {
+		for _, steps := range [][]inventory.Step{n.Workflow.Provision, n.Workflow.Teardown} {
+			for _, s := range steps {
+				if err := usable(n, s); err != nil {
+					if seen.Unusable == nil {
+						seen.Unusable = map[string]string{}
+					}
+					seen.Unusable[s.Key] = o.Tidy(err.Error())
+				}
+			}
+		}
+	}
+	if n.Cluster == nil || !seen.SSH.OK || svc().hasMember(n) {
+		return
+	}
+	// These two are only to refuse early. The step asks again, and doesn't go on without an answer.
+	ctx, cancel := context.WithTimeout(ctx, n.Timeouts.SSH)
+	defer cancel()
+	driver := o.drivers.Clusters[n.Cluster.Name]
+	seen.Data, _ = driver.HasData(ctx, o.Member(n))
+	seen.Serves, _ = driver.Serves(ctx, n.Member.Address)
+}
+
+func usable(n *inventory.Node, s inventory.Step) error {
+	if s.Upload == nil {
+		return nil
+	}
+	r, err := s.Upload.Open(n)
+	if err != nil {
+		return err
+	}
+	return r.Close()
+}

@@ -1,0 +1,193 @@
+// Package observe asks the drivers how things stand, and builds snapshots. It changes nothing.
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/bmc"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/pool"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/store"
+)
+
+// Drivers are the ways to reach an inventory's machines and services.
+type Drivers struct {
+	BMC      func(*inventory.Node) bmc.Controller
+	SSH      *remote.Pool
+	Clusters map[string]cluster.Driver
+	Pools    map[string]pool.Driver
+}
+
+// Depth says what to look at.
+type Depth uint
+
+// The things to look at.
+const (
+	BMC       Depth = 1 << iota // power and identity
+	Host                        // SSH, and what the system says of itself
+	Health                      // the workflow's checks
+	Services                    // clusters and pools
+	Preflight                   // what steps will need: logins, files, cluster data
+	HostKey                     // the key on offer, with no login
+
+	Status = BMC | Host | Health | Services
+)
+
+// These bound the probes under way. A BMC probe is a few datagrams; an SSH probe holds a socket.
+const (
+	maxProbes    = 2048
+	maxSSHProbes = 128
+)
+
+// Observer looks at one inventory's fleet, and remembers what it saw last.
+type Observer struct {
+	inv     *inventory.Inventory
+	store   *store.Store
+	drivers Drivers
+	wants   []fleet.Want
+	sshSlot chan struct{}
+
+	mu       sync.Mutex
+	seen     map[string]fleet.Seen
+	services services
+	// members is each cluster's latest list, so that a removed member is asked no more (R6).
+	members map[string]fleet.ClusterView
+}
+
+// New returns an observer. It does no I/O.
+func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
+	o := &Observer{
+		inv: inv, store: s, drivers: drivers, sshSlot: make(chan struct{}, maxSSHProbes),
+		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{},
+	}
+	for _, n := range inv.Nodes {
+		o.wants = append(o.wants, Want(n))
+	}
+	return o
+}
+
+// Want extracts what a node's state depends on.
+func Want(n *inventory.Node) fleet.Want {
+	w := fleet.Want{Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address, SSH: usesSSH(n)}
+	if n.BMC != nil {
+		w.BMC = n.BMC.Address
+	}
+	if n.Cluster != nil {
+		w.Cluster = n.Cluster.Name
+	}
+	for _, p := range n.Pools {
+		w.Pools = append(w.Pools, p.Name)
+	}
+	if n.Workflow != nil {
+		for _, s := range n.Workflow.Provision {
+			w.Steps = append(w.Steps, s.Key)
+		}
+	}
+	return w
+}
+
+// usesSSH is false for a node that is only ever switched on and off, whose owner may have no login.
+func usesSSH(n *inventory.Node) bool {
+	return n.Address != "" && (n.Workflow != nil || n.Cluster != nil || n.BMC == nil)
+}
+
+// Look observes the nodes now, all at once. Other nodes appear with their records alone.
+// The locks in own are the caller's, and don't show.
+func (o *Observer) Look(ctx context.Context, nodes []*inventory.Node, depth Depth, own ...store.Key) (*fleet.Snapshot, error) {
+	state, err := o.store.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	svc := sync.OnceValue(func() services {
+		if depth&Services == 0 {
+			return services{}
+		}
+		return o.lookServices(ctx, state)
+	})
+	var wg sync.WaitGroup
+	wg.Go(func() { svc() })
+	results := make([]fleet.Seen, len(nodes))
+	slots := make(chan struct{}, maxProbes)
+	for i, n := range nodes {
+		slots <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-slots }()
+			results[i] = o.probe(ctx, n, state.Nodes[n.Name], depth)
+			if depth&Preflight != 0 {
+				o.preflight(ctx, n, &results[i], svc)
+			}
+		})
+	}
+	wg.Wait()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	seen := make(map[string]fleet.Seen, len(nodes))
+	for i, n := range nodes {
+		seen[n.Name] = results[i]
+		if depth&Status == Status {
+			o.remember(n.Name, results[i])
+		}
+	}
+	if len(own) > 0 {
+		others := *state
+		others.Locks = maps.Clone(state.Locks)
+		for _, key := range own {
+			delete(others.Locks, key)
+		}
+		state = &others
+	}
+	return o.build(state, seen, svc()), nil
+}
+
+func (o *Observer) remember(name string, seen fleet.Seen) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !seen.At.Before(o.seen[name].At) {
+		o.seen[name] = seen
+	}
+}
+
+// build makes a snapshot that shares nothing changeable with its inputs.
+func (o *Observer) build(state *store.State, seen map[string]fleet.Seen, svc services) *fleet.Snapshot {
+	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID}
+	nodes := make([]fleet.Node, len(o.inv.Nodes))
+	for i, n := range o.inv.Nodes {
+		nodes[i] = fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}
+		if holder, ok := state.Locks[store.NodeKey(n.Name)]; ok {
+			nodes[i].Holder = &holder
+		}
+		snap.Nodes = append(snap.Nodes, &nodes[i])
+	}
+	for name, record := range state.Nodes {
+		if o.inv.Node(name) == nil {
+			snap.Orphans = append(snap.Orphans, record)
+		}
+	}
+	slices.SortFunc(snap.Orphans, func(a, b fleet.Record) int { return strings.Compare(a.Name, b.Name) })
+	snap.Clusters, snap.Pools = o.clusters(state, svc), o.pools(svc)
+	return fleet.NewSnapshot(snap)
+}
+
+// Tidy makes outside text fit to show and to store (R11).
+func (o *Observer) Tidy(text string) string {
+	// Redacting on both sides catches a secret that holds control characters, and one that is split by them.
+	return o.inv.Redact(fleet.Clean(o.inv.Redact(text)))
+}
+
+// Problem describes an error, or is nil.
+func (o *Observer) Problem(err error) *fleet.Problem {
+	if err == nil {
+		return nil
+	}
+	return &fleet.Problem{Reason: o.Tidy(err.Error()), Lasting: fault.KindOf(err) != fault.Passing}
+}

@@ -1,0 +1,169 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/store"
+)
+
+const poolTimeout = 5 * time.Second
+
+// services is what the clusters and pools said at one time. The zero value means that none was asked.
+type services struct {
+	at       time.Time
+	clusters map[string]fleet.ClusterView
+	pools    map[string]fleet.Pool
+}
+
+func (s services) hasMember(n *inventory.Node) bool {
+	view := s.clusters[n.Cluster.Name]
+	return view.Answered && slices.ContainsFunc(view.Members, func(m fleet.Member) bool { return fleet.SameHost(m.Address, n.Member.Address) })
+}
+
+func (o *Observer) lookServices(ctx context.Context, state *store.State) services {
+	svc := services{at: time.Now(), clusters: map[string]fleet.ClusterView{}, pools: map[string]fleet.Pool{}}
+	var (
+		wg sync.WaitGroup
+		mu sync.Mutex
+	)
+	for name := range o.inv.Clusters {
+		wg.Go(func() {
+			view := o.Cluster(ctx, name, clusterRecord(state, name))
+			mu.Lock()
+			defer mu.Unlock()
+			svc.clusters[name] = view
+		})
+	}
+	for name := range o.inv.Pools {
+		wg.Go(func() {
+			entries, err := o.Pool(ctx, name)
+			mu.Lock()
+			defer mu.Unlock()
+			svc.pools[name] = fleet.Pool{Name: name, Answered: err == nil, Problem: o.Problem(err), Entries: entries}
+		})
+	}
+	wg.Wait()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if ctx.Err() == nil && svc.at.After(o.services.at) {
+		o.services = svc
+	}
+	return svc
+}
+
+func clusterRecord(state *store.State, name string) *fleet.ClusterRecord {
+	if record, ok := state.Clusters[name]; ok {
+		return &record
+	}
+	return nil
+}
+
+// Known gathers what a driver needs to find a cluster. The record may be nil.
+func (o *Observer) Known(name string, record *fleet.ClusterRecord) cluster.Known {
+	var known cluster.Known
+	if record != nil {
+		known.ID, known.Token, known.Members = record.ID, record.Token, record.Members
+	}
+	o.mu.Lock()
+	last, ok := o.members[name]
+	o.mu.Unlock()
+	if ok && known.ID != "" && last.ID == known.ID {
+		known.Members = Peers(last)
+	}
+	for _, n := range o.inv.Nodes {
+		if n.Cluster != nil && n.Cluster.Name == name {
+			known.Addresses = append(known.Addresses, n.Member.Address)
+		}
+	}
+	return known
+}
+
+// Peers is a view's member list, as it is recorded.
+func Peers(view fleet.ClusterView) []fleet.Peer {
+	peers := make([]fleet.Peer, len(view.Members))
+	for i, m := range view.Members {
+		peers[i] = m.Peer
+	}
+	return peers
+}
+
+// Cluster asks one cluster of the inventory now.
+func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.ClusterRecord) fleet.ClusterView {
+	view := o.drivers.Clusters[name].Look(ctx, o.Known(name, record))
+	for i := range view.Members {
+		m := &view.Members[i]
+		m.Name, m.Address, m.Reason = o.Tidy(m.Name), fleet.Clean(m.Address), o.Tidy(m.Reason)
+	}
+	if p := view.Problem; p != nil {
+		view.Problem = &fleet.Problem{Reason: o.Tidy(p.Reason), Lasting: p.Lasting}
+	}
+	if view.Answered {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.members[name] = view
+	}
+	return view
+}
+
+// Member is the node as a cluster driver takes it, able to be asked but not changed.
+func (o *Observer) Member(n *inventory.Node) cluster.Node {
+	return cluster.Node{
+		Name: n.Member.Name, Address: n.Member.Address, Say: func(string) {},
+		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
+			return o.drivers.SSH.Host(n).Output(ctx, script, env)
+		},
+	}
+}
+
+// Pool reads one pool now.
+func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, error) {
+	bounded, cancel := context.WithTimeout(ctx, poolTimeout)
+	defer cancel()
+	entries, err := o.drivers.Pools[name].List(bounded)
+	if err != nil && bounded.Err() != nil {
+		err = fault.Errorf(fault.Passing, "pool %s did not answer within %s", name, poolTimeout)
+	}
+	for i := range entries {
+		entries[i].Name, entries[i].Address = fleet.Clean(entries[i].Name), fleet.Clean(entries[i].Address)
+	}
+	return entries, err
+}
+
+// clusters lists those of the inventory and those that are only on record, since guards need both (R7).
+func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(o.inv.Clusters)), maps.Keys(state.Clusters))
+	slices.Sort(names)
+	var clusters []*fleet.Cluster
+	for _, name := range slices.Compact(names) {
+		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
+		c.Members = slices.Clone(c.Members)
+		if o.inv.Clusters[name] == nil {
+			c.Problem = &fleet.Problem{Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true}
+		}
+		if _, asked := svc.clusters[name]; !asked && c.Record != nil {
+			for _, peer := range c.Record.Members {
+				c.Members = append(c.Members, fleet.Member{Peer: peer})
+			}
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters
+}
+
+func (o *Observer) pools(svc services) []*fleet.Pool {
+	var pools []*fleet.Pool
+	for _, name := range slices.Sorted(maps.Keys(o.inv.Pools)) {
+		p := svc.pools[name]
+		p.Name, p.Entries = name, slices.Clone(p.Entries)
+		pools = append(pools, &p)
+	}
+	return pools
+}

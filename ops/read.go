@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// Status observes the chosen nodes, and every cluster and pool. An empty selector chooses all nodes.
+// It returns the snapshot, and the chosen nodes in it.
+func (e *Engine) Status(ctx context.Context, sel inventory.Selector) (*fleet.Snapshot, []*fleet.Node, error) {
+	sel.All = sel.All || sel.Empty()
+	candidates, err := e.inv.Select(sel, nil)
+	if err != nil {
+		return nil, nil, usage(err)
+	}
+	snap, err := e.observer.Look(ctx, candidates, observe.Status)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen, err := plan.Select(e.inv, snap, sel)
+	nodes := make([]*fleet.Node, len(chosen))
+	for i, n := range chosen {
+		nodes[i] = snap.Node(n.Name)
+	}
+	return snap, nodes, usage(err)
+}
+
+// Select returns the names that a selector chooses. It observes the nodes only if the selector asks for a state.
+func (e *Engine) Select(ctx context.Context, sel inventory.Selector) ([]string, error) {
+	var names []string
+	if sel.Live() {
+		_, nodes, err := e.Status(ctx, sel)
+		for _, n := range nodes {
+			names = append(names, n.Name)
+		}
+		return names, err
+	}
+	nodes, err := e.inv.Select(sel, nil)
+	for _, n := range nodes {
+		names = append(names, n.Name)
+	}
+	return names, usage(err)
+}
+
+func (e *Engine) nodes(names []string) ([]*inventory.Node, error) {
+	nodes := make([]*inventory.Node, len(names))
+	for i, name := range names {
+		if nodes[i] = e.inv.Node(name); nodes[i] == nil {
+			_, err := e.inv.Select(inventory.Selector{Names: []string{name}}, nil)
+			return nil, usage(cmp.Or(err, fmt.Errorf("%q is no node's name", name)))
+		}
+	}
+	return nodes, nil
+}
+
+// PowerReading is one BMC's answer.
+type PowerReading struct {
+	Node    string
+	Power   fleet.Power
+	Problem *fleet.Problem // why the power is unknown; nil for a node that has no BMC
+}
+
+// maxPowerReadings bounds a sweep, whose replies arrive in a burst.
+const maxPowerReadings = 2048
+
+// Power asks the nodes' BMCs and nothing else. It calls each as the answers arrive, one call at a time.
+func (e *Engine) Power(ctx context.Context, names []string, each func(PowerReading)) error {
+	nodes, err := e.nodes(names)
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	fanOut(ctx, nodes, maxPowerReadings, func(n *inventory.Node) {
+		reading := PowerReading{Node: n.Name, Power: fleet.PowerUnknown}
+		if n.BMC != nil {
+			power, err := e.drivers.BMC(n).Power(ctx)
+			if reading.Problem = e.observer.Problem(err); err == nil {
+				reading.Power = power
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if ctx.Err() == nil {
+			each(reading)
+		}
+	})
+	return ctx.Err()
+}
+
+func fanOut(ctx context.Context, nodes []*inventory.Node, limit int, do func(*inventory.Node)) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	slots := make(chan struct{}, limit)
+	for _, n := range nodes {
+		if slots <- struct{}{}; ctx.Err() != nil {
+			return
+		}
+		wg.Go(func() {
+			defer func() { <-slots }()
+			do(n)
+		})
+	}
+}
+
+// Logs returns the last limit lines (0: all) whose ID is above after, oldest first. No names means all nodes.
+func (e *Engine) Logs(ctx context.Context, names []string, after int64, limit int) ([]fleet.LogLine, error) {
+	return e.store.Logs(ctx, names, after, limit)
+}
+
+// History returns the last limit entries (0: all), oldest first. No names means all nodes.
+func (e *Engine) History(ctx context.Context, names []string, limit int) ([]fleet.Entry, error) {
+	return e.store.History(ctx, names, limit)
+}

@@ -1,0 +1,78 @@
+package ops
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// WatchOptions say what a watch does besides looking.
+type WatchOptions struct {
+	// Repair also mends drift that nobody confirmed, within R9. This is apply --watch.
+	Repair bool
+	// Nodes limits repairs to these. None means all.
+	Nodes []string
+	// Snapshot is called with each new snapshot, the first from the store alone. It must not block.
+	Snapshot func(*fleet.Snapshot)
+	// Event is called with the events of work that the watch starts, and its notices. It must not block for long.
+	Event func(fleet.Event)
+}
+
+// Watch polls the fleet until ctx ends. Confirmed work that an unhealthy node held up goes on
+// when that recovers (R4). Watch returns once such work has stopped too.
+func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
+	latest := make(chan *fleet.Snapshot, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if !e.opts.ReadOnly {
+		k := &keeper{Engine: e, opts: opts, repairs: map[string][]time.Time{}, said: map[string]bool{}}
+		wg.Go(func() { k.keep(ctx, latest) })
+	}
+	health := map[string]fleet.State{}
+	e.observer.Poll(ctx, func(snap *fleet.Snapshot) {
+		if opts.Snapshot != nil {
+			opts.Snapshot(snap)
+		}
+		select {
+		case <-latest:
+		default:
+		}
+		latest <- snap
+		if !e.opts.ReadOnly {
+			e.noteHealth(ctx, snap, health, opts.Event)
+		}
+	})
+}
+
+// noteHealth keeps in history what the state forgets: that a node was unhealthy, and why (R4).
+func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event)) {
+	var entries []fleet.Entry
+	for _, n := range snap.Nodes {
+		if n.Seen.At.IsZero() {
+			continue
+		}
+		was := last[n.Name]
+		last[n.Name] = n.State
+		var text string
+		switch {
+		case was == fleet.Ready && (n.State == fleet.Unhealthy || n.State == fleet.Error):
+			text = string(n.State) + ": " + n.Reason
+		case n.State == fleet.Ready && (was == fleet.Unhealthy || was == fleet.Error):
+			text = "ready again"
+		default:
+			continue
+		}
+		entry := stamp("", "watch")
+		entry.Time, entry.Node, entry.Action, entry.Outcome, entry.Text = snap.At, n.Name, "health", "seen", text
+		entries = append(entries, entry)
+		e.store.Log(n.Name, text)
+		if emit != nil {
+			emit(fleet.Event{Type: fleet.Notice, Time: snap.At, Node: n.Name, Text: text})
+		}
+	}
+	if len(entries) > 0 && snap.StoreID != "" {
+		_ = e.store.Note(ctx, entries...) // watching goes on where the store can't be written
+	}
+}
