@@ -16,6 +16,7 @@ import (
 var (
 	errClosed    = errors.New("SSH connections are closed")
 	errNoAddress = errors.New("no address to reach it at over SSH; set address in the inventory")
+	errLost      = errors.New("lost the SSH connection")
 	errSilent    = errors.New("timed out")
 )
 
@@ -170,7 +171,7 @@ func (h *Host) interrupted(ctx context.Context) error {
 }
 
 func (h *Host) lost(cause error) error {
-	return fault.Errorf(fault.Passing, "lost the SSH connection to %s: %s", h.address, brief(cause))
+	return fault.Errorf(fault.Passing, "%w to %s: %s", errLost, h.address, brief(cause))
 }
 
 // pause waits longer with each attempt, with jitter. It reports false if ctx ends first.

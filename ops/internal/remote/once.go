@@ -77,7 +77,7 @@ func (h *Host) RunOnce(ctx context.Context, id string, c Command) error {
 		if died {
 			return t.verdict(0, fault.Errorf(fault.Passing, "the command ended with no exit status: it was killed, or the node restarted"))
 		}
-		if reached {
+		if reached || giveUp.IsZero() && errors.Is(err, errLost) {
 			giveUp, attempt = time.Now().Add(h.node.Timeouts.SSH), 0
 		}
 		// A node that is shutting down kills the follower, whose status is not the command's.

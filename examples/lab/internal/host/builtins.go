@@ -17,6 +17,9 @@ func (s *system) intercept(ctx context.Context, args []string) ([]string, error)
 	if c.process == nil {
 		return nil, errKilled
 	}
+	if len(args) == 1 && args[0] == "return" { // the interpreter would return 0
+		return []string{"return", strconv.Itoa(interp.HandlerCtx(ctx).LastExitStatus)}, nil
+	}
 	args, err := c.replace(args)
 	if err != nil {
 		c.report("sh", err)

@@ -56,6 +56,7 @@ func TestShell(t *testing.T) {
 		`(umask 077; touch p); touch q; chmod u+x,o-r q; ls -l p q | grep -c '^-rw------- \|^-rwxr----- '`:                       "2",
 		`printf 'echo "$0 $1"' >s; ./s; echo $?; chmod +x s; ./s x`:                                                              "126\n/root/s x",
 		`echo 'v=$$; return' >lib; . ./lib; [ "$v" = $$ ] && echo same`:                                                          "same",
+		`a='x'\''y'\ z; eval 'b=\$\\'; echo "$a$b" >c\ d; cat 'c d'`:                                                             `x'y z$\`,
 		`sleep 99 & kill $!; wait $!; echo $?`:                                                                                   "143",
 		`set -e; (false; echo on) & wait $! || echo $?`:                                                                          "1",
 		`eval 'sh -c "echo \$\$" >pid & wait'; [ "$(cat pid)" = "${!}" ] && echo same`:                                           "same",

@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -46,6 +47,12 @@ func parse(script string) (*syntax.File, error) {
 					node.Param.Value, node.Short = name, false
 				}
 			}
+		case *syntax.Assign:
+			unescape(node.Value)
+		case *syntax.Redirect:
+			if node.Op != syntax.Hdoc && node.Op != syntax.DashHdoc {
+				unescape(node.Word)
+			}
 		case *syntax.Word:
 			hideUsers(node)
 		case *syntax.Stmt:
@@ -59,6 +66,32 @@ func parse(script string) (*syntax.File, error) {
 		*job = *asProcess(*job)
 	}
 	return file, err
+}
+
+// unescape turns backslashes into quotes, since the interpreter leaves them in words that it doesn't split.
+func unescape(word *syntax.Word) {
+	if word == nil {
+		return
+	}
+	var parts []syntax.WordPart
+	for _, part := range word.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			for {
+				before, after, _ := strings.Cut(lit.Value, `\`)
+				if after == "" {
+					break
+				}
+				_, size := utf8.DecodeRuneInString(after)
+				var quoted syntax.WordPart = &syntax.SglQuoted{Value: after[:size]}
+				if after[0] == '\'' {
+					quoted = &syntax.DblQuoted{Parts: []syntax.WordPart{&syntax.Lit{Value: "'"}}}
+				}
+				parts, lit.Value = append(parts, &syntax.Lit{Value: before}, quoted), after[size:]
+			}
+		}
+		parts = append(parts, part)
+	}
+	word.Parts = parts
 }
 
 // hideUsers keeps ~NAME from being looked up in the real machine's passwd.

@@ -6,14 +6,16 @@ rh_nap() {
 	sleep "$1" 2>/dev/null || sleep 1
 }
 
+# Succeeds once a new supervisor has begun. The file is empty for a moment while it is rewritten.
+rh_begun() { rh_owner && [ -n "$rh_owner" ] && [ "$rh_owner" != "$rh_before" ]; }
+
 rh_identify $$
 rh_launcher=$rh_token
 echo "$rh_mark reached"
 rh_owner
 rh_before=$rh_owner
 while [ -n "$rh_launch" ]; do
-	rh_owner
-	if [ "$rh_owner" != "$rh_before" ] || rh_alive "$rh_owner" || rh_finished; then break; fi
+	if rh_begun || rh_alive "$rh_owner" || rh_finished; then break; fi
 	if rh_busy; then
 		# Once the client is gone, this write ends the wait.
 		if [ $rh_naps = 24 ]; then echo "$rh_mark waiting"; else echo "$rh_mark reached"; fi || exit
@@ -22,16 +24,15 @@ while [ -n "$rh_launch" ]; do
 	fi
 	printf '%s\n' "$rh_launch" | setsid sh -c "$rh_reader" sh "$rh_home" "$rh_launcher" >/dev/null &
 	rh_child=$!
-	while rh_owner; [ "$rh_owner" = "$rh_before" ]; do
+	until rh_begun; do
 		if rh_identify $rh_child; then
 			rh_nap
 			continue
 		fi
 		wait $rh_child
 		rh_code=$?
-		rh_owner
 		# With 75 it gave way to another. Any other end before the start is a failure.
-		[ $rh_code = 75 ] || [ "$rh_owner" != "$rh_before" ] || exit $((rh_code ? rh_code : 1))
+		[ $rh_code = 75 ] || rh_begun || exit $((rh_code ? rh_code : 1))
 		rh_nap
 		break
 	done

@@ -13,8 +13,10 @@ read -r rh_boot </proc/sys/kernel/random/boot_id || exit
 rh_identify() {
 	read -r rh_stat 2>/dev/null <"/proc/$1/stat" || return
 	set -- ${rh_stat%% *} ${rh_stat##*") "}
-	rh_token=$rh_boot.$1.${21}
-	[ "$2" != Z ]
+	[ $# -gt 20 ] && [ "$2" != Z ] || return
+	rh_token=$rh_boot.$1
+	shift 20
+	rh_token=$rh_token.$1
 }
 
 rh_alive() {
