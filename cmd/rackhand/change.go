@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// preview is the flags with which a command only says what it would do.
+type preview struct{ plan, offline, detailed bool }
+
+func (p *preview) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.plan, "plan", false, "print what would be done, and change nothing")
+	cmd.Flags().BoolVar(&p.offline, "offline", false, "with --plan: go by the inventory and the store alone")
+	cmd.Flags().BoolVar(&p.detailed, "detailed-exitcode", false, "with --plan: exit 2 when there are steps")
+}
+
+func (p *preview) check() error {
+	switch {
+	case p.offline && !p.plan:
+		return usagef("--offline needs --plan")
+	case p.detailed && !p.plan:
+		return usagef("--detailed-exitcode needs --plan")
+	}
+	return nil
+}
+
+// change is the flags of a command that changes things.
+type change struct {
+	choice
+	preview
+	yes, skipFailed bool
+	confirm, force  []string
+
+	// Only some commands have the rest.
+	reason         string
+	stagger        time.Duration
+	watch, lampOff bool
+}
+
+// changeFlags are those that register adds, besides --plan.
+var changeFlags = []string{"label", "all", "offline", "detailed-exitcode", "yes", "confirm", "skip-failed", "force"}
+
+func (c *change) register(cmd *cobra.Command) {
+	c.choice.register(cmd)
+	c.preview.register(cmd)
+	flags := cmd.Flags()
+	flags.BoolVarP(&c.yes, "yes", "y", false, "confirm a plan that has no destructive step")
+	flags.StringArrayVar(&c.confirm, "confirm", nil, "confirm a destructive plan, by naming exactly the `NODES` with destructive steps")
+	flags.BoolVar(&c.skipFailed, "skip-failed", false, "go on without the nodes that are refused")
+	flags.StringArrayVar(&c.force, "force", nil, "override a `GUARD`: quorum, pools, drain or identity")
+}
+
+// fill completes a command's request from its flags.
+func (c *change) fill(req plan.Request, names []string) (_ plan.Request, err error) {
+	switch {
+	case c.watch && c.plan:
+		return req, usagef("--watch changes things, so it can't go with --plan")
+	case c.stagger < 0:
+		return req, usagef("--stagger can't be negative")
+	}
+	for _, word := range c.force {
+		if !slices.Contains(plan.Guards(), plan.Guard(word)) {
+			return req, usagef("--force takes quorum, pools, drain or identity; not %q", word)
+		}
+		req.Force = append(req.Force, plan.Guard(word))
+	}
+	if c.lampOff {
+		req.Argument = "off"
+	}
+	req.Reason, req.Stagger, req.SkipFailed, req.Offline = c.reason, c.stagger, c.skipFailed, c.offline
+	req.Select, err = c.selector(names)
+	return req, errors.Join(c.check(), err)
+}
+
+func (c *change) consent() (ops.Consent, error) {
+	names, err := inventory.Expand(c.confirm...)
+	switch {
+	case err != nil:
+		return ops.Consent{}, usagef("--confirm: %w", err)
+	case len(c.confirm) > 0 && len(names) == 0:
+		return ops.Consent{}, usagef("--confirm names no node")
+	}
+	return ops.Consent{Yes: c.yes, Nodes: names}, nil
+}
+
+var errReadOnly = refusef("refused: rackhand is read-only; --plan shows what this would do")
+
+// change plans a request and, unless that was all that was asked, confirms and applies it.
+func (a *app) change(ctx context.Context, c *change, req plan.Request, names []string) error {
+	req, err := c.fill(req, names)
+	if err != nil {
+		return err
+	}
+	consent, err := c.consent()
+	if err != nil {
+		return err
+	}
+	if err := a.open(); err != nil {
+		return err
+	}
+	if c.plan {
+		return a.showPlan(ctx, req, c.detailed)
+	}
+	report := &reporter{app: a}
+	err = a.carryOut(ctx, req, consent, c.watch, report)
+	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+		report.refused(refused)
+	}
+	return err
+}
+
+func (a *app) showPlan(ctx context.Context, req plan.Request, detailed bool) error {
+	p, err := a.engine.Plan(ctx, req)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		err = a.out.document(planDocument(*p))
+	} else {
+		a.out.print(planText(a.out.palette, p, a.engine.Inventory().Path) + planClosing(a.out.palette, p, true))
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(p.Refusals) > 0:
+		return exitRefused
+	case detailed && len(p.Steps) > 0:
+		return exitAttention
+	}
+	return nil
+}
+
+func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consent, watch bool, report *reporter) error {
+	if a.options.ReadOnly {
+		return errReadOnly
+	}
+	// The choice is settled now, since the run may change the states that it goes by.
+	var watched []string
+	if watch && !req.Select.Empty() {
+		var err error
+		if watched, err = a.engine.Select(ctx, req.Select); err != nil {
+			return err
+		} else if len(watched) == 0 {
+			return usagef("no node matches, so there is nothing to watch")
+		}
+	}
+	p, err := a.engine.Plan(ctx, req)
+	if err != nil {
+		return err
+	}
+	if len(p.Refusals) > 0 {
+		return &ops.RefusedError{Reason: "refused; nothing was changed", Refusals: p.Refusals}
+	}
+	if consent, err = a.confirm(ctx, p, consent, watch); err != nil {
+		return err
+	}
+	a.busy.Store(true)
+	err = a.apply(ctx, p, consent, report)
+	if !watch || ctx.Err() != nil || err != nil && !errors.Is(err, exitFailed) {
+		return err
+	}
+	report.notice("watching for drift; Ctrl-C ends it")
+	a.engine.Watch(ctx, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event})
+	return ctx.Err()
+}
+
+func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {
+	if len(p.Steps)+len(p.Stopped)+len(p.Skipped) == 0 && !a.json {
+		a.out.print("Nothing to do.\n")
+		return nil
+	}
+	if a.json {
+		for _, note := range p.Notes {
+			report.notice(note)
+		}
+	}
+	summary, err := a.engine.Apply(ctx, p, consent, report.event)
+	if err == nil && !summary.OK() {
+		return exitFailed
+	}
+	return err
+}

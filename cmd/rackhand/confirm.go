@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+var errDeclined = refusef("not confirmed; nothing was changed")
+
+// attended reports whether somebody can both see a question and answer it.
+func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.err.terminal }
+
+// confirm shows a plan that needs confirming, and returns a consent that covers it.
+func (a *app) confirm(ctx context.Context, p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
+	if p.Asks() {
+		a.err.print(planText(a.err.palette, p, a.engine.Inventory().Path) + planClosing(a.err.palette, p, false))
+	} else if !a.json {
+		a.err.print(notesText(a.err.palette, p.Notes))
+	}
+	err := given.Covers(p)
+	question := "Go ahead?"
+	if watch {
+		// A watch changes things later, even if there is nothing to do now.
+		question = "Go ahead, and keep repairing?"
+		if err == nil && !given.Yes && len(given.Nodes) == 0 {
+			err = refusef("not confirmed: --watch needs --yes")
+		}
+	}
+	// A --confirm that names the wrong nodes is a mistake to think about, and not to type over.
+	if err == nil || !a.attended() || len(given.Nodes) > 0 {
+		return given, err
+	}
+	if p.Phrase() == "" {
+		return ops.Consent{Yes: true}, a.askYes(ctx, question)
+	}
+	typed, err := a.ask(ctx, fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
+		a.err.paint(red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
+	if err != nil {
+		return given, err
+	}
+	consent := ops.Consent{Typed: typed}
+	return consent, consent.Covers(p)
+}
+
+func (a *app) askYes(ctx context.Context, question string) error {
+	answer, err := a.ask(ctx, question+" [y/N] ")
+	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+		return errDeclined
+	}
+	return err
+}
+
+// ask returns a line that was typed after the prompt, ended with Enter, and isn't empty.
+func (a *app) ask(ctx context.Context, prompt string) (string, error) {
+	if err := discardInput(int(os.Stdin.Fd())); err != nil {
+		return "", refusef("not confirmed: can't clear the terminal's input: %v", err)
+	}
+	a.err.print(prompt)
+	lines := make(chan string, 1)
+	go func() {
+		defer close(lines)
+		if line, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
+			lines <- strings.TrimSpace(line)
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		a.err.print("\nrackhand: interrupted; nothing was changed\n")
+		return "", ctx.Err()
+	case line, entered := <-lines:
+		if !entered {
+			a.err.print("\n")
+		}
+		if line == "" {
+			return "", errDeclined
+		}
+		return line, nil
+	}
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+func noNodes(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments; name the inventory with -i FILE", cmd.Name())
+	}
+	return nil
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "validate",
+		Short:   "Check the inventory, without touching the network",
+		Example: "  rackhand validate -i dc1.yaml\n  rackhand validate --json    # every node, with defaults and groups merged in",
+		Args:    noNodes,
+		RunE: func(*cobra.Command, []string) error {
+			inv, err := inventory.Load(a.path())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.out.document(struct {
+					Version int               `json:"version"`
+					Name    string            `json:"name"`
+					Nodes   []*inventory.Node `json:"nodes"`
+				}{jsonVersion, inv.Name, list(inv.Nodes)})
+			}
+			a.out.printf("%s is valid: %s, %s, %s, %s.\n", a.path(), count(len(inv.Nodes), "node"),
+				count(len(inv.Workflows), "workflow"), count(len(inv.Clusters), "cluster"), count(len(inv.Pools), "pool"))
+			return nil
+		},
+	}
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var preview bool
+	cmd := &cobra.Command{
+		Use:     "init",
+		Short:   "Write a starter inventory; it never overwrites a file",
+		Example: "  rackhand init\n  rackhand init -i dc1.yaml",
+		Args:    noNodes,
+		RunE:    func(*cobra.Command, []string) error { return a.initialise(a.path(), preview) },
+	}
+	cmd.Flags().BoolVar(&preview, "plan", false, "print what would be done, and change nothing")
+	return cmd
+}
+
+func (a *app) initialise(path string, preview bool) error {
+	var err error
+	switch _, missing := os.Lstat(path); {
+	case missing == nil:
+		err = fs.ErrExist
+	case preview:
+	case a.options.ReadOnly:
+		return errReadOnly
+	default:
+		err = writeNew(path, inventory.Starter(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))))
+	}
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return refusef("%s exists already; name another file with -i", path)
+	case err != nil:
+		return fmt.Errorf("can't write the inventory: %w", err)
+	case a.json:
+		return a.out.document(struct {
+			Version int    `json:"version"`
+			Path    string `json:"path"`
+			Written bool   `json:"written"`
+		}{jsonVersion, path, !preview})
+	case preview:
+		a.out.printf("Would write a starter inventory to %s.\n", path)
+	default:
+		a.out.printf("Wrote %s. Put your servers in it, then run: %s\n", path, a.withInventory("rackhand --plan"))
+	}
+	return nil
+}
+
+// writeNew makes the file private, as passwords may be written in it.
+func writeNew(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+const followPeriod = 250 * time.Millisecond
+
+func (a *app) logsCommand() *cobra.Command {
+	var c choice
+	var follow bool
+	var limit uint
+	cmd := &cobra.Command{
+		Use:     "logs [NODES]",
+		Short:   "Print what was done on nodes, and what they said",
+		Example: "  rackhand logs w03\n  rackhand logs -l rack=a1 -f -n 20",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, found, err := a.recorded(cmd.Context(), &c, args)
+			if err != nil || !found {
+				return err
+			}
+			return a.logs(cmd.Context(), names, int(limit), follow)
+		},
+	}
+	c.register(cmd)
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new lines until interrupted")
+	cmd.Flags().UintVarP(&limit, "lines", "n", 0, "start with the last `N` lines (default all)")
+	return cmd
+}
+
+func (a *app) logs(ctx context.Context, names []string, limit int, follow bool) error {
+	var after int64
+	for ; ; limit = 0 {
+		lines, err := a.engine.Logs(ctx, names, after, limit)
+		if err != nil {
+			return err
+		}
+		var b strings.Builder
+		for _, line := range lines {
+			if after = line.ID; a.json {
+				b.WriteString(jsonLine(line))
+			} else {
+				fmt.Fprintf(&b, "%s %s: %s\n", a.out.paint(faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
+			}
+		}
+		if a.out.print(b.String()); !follow || a.out.failed.Load() != nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followPeriod):
+		}
+	}
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	var c choice
+	var limit uint
+	cmd := &cobra.Command{
+		Use:     "history [NODES]",
+		Short:   "Print who did what to nodes, and how it ended",
+		Example: "  rackhand history cp2\n  rackhand history -n 20 --json",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var entries []fleet.Entry
+			names, found, err := a.recorded(cmd.Context(), &c, args)
+			if err == nil && found {
+				entries, err = a.engine.History(cmd.Context(), names, int(limit))
+			}
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.out.document(struct {
+					Version int           `json:"version"`
+					Entries []fleet.Entry `json:"entries"`
+				}{jsonVersion, list(entries)})
+			}
+			a.out.print(historyText(a.out.palette, entries))
+			return nil
+		},
+	}
+	c.register(cmd)
+	cmd.Flags().UintVarP(&limit, "lines", "n", 0, "print only the last `N` entries (default all)")
+	return cmd
+}
+
+func historyText(pal palette, entries []fleet.Entry) string {
+	tints := map[string]tint{"failed": red, "interrupted": yellow, "started": faint}
+	rows := [][]cell{heading("TIME", "WHO", "COMMAND", "NODE", "OUTCOME", "DETAIL")}
+	for _, e := range entries {
+		rows = append(rows, []cell{
+			{text: e.Time.Local().Format(time.DateTime)}, {text: e.Who + "@" + e.Where}, {text: e.Command},
+			{text: e.Node}, {e.Outcome, tints[e.Outcome]}, {text: e.Text},
+		})
+	}
+	return pal.table(rows)
+}
+
+// recorded opens the engine and resolves a choice of nodes, among which may be names that only the
+// store still knows. No names means all of them, unless found is false.
+func (a *app) recorded(ctx context.Context, c *choice, args []string) (names []string, found bool, err error) {
+	sel, err := a.openFor(c, args)
+	if err != nil {
+		return nil, false, err
+	}
+	if len(sel.Labels) > 0 {
+		names, err = a.engine.Select(ctx, sel)
+		return names, len(names) > 0, err
+	}
+	if names, err = inventory.Expand(args...); err != nil {
+		return nil, false, err
+	}
+	for _, name := range names {
+		if err := a.checkKnown(ctx, name); err != nil {
+			return nil, false, err
+		}
+	}
+	return names, true, nil
+}
+
+func (a *app) checkKnown(ctx context.Context, name string) error {
+	if a.engine.Inventory().Node(name) != nil {
+		return nil
+	}
+	names := []string{name}
+	if entries, err := a.engine.History(ctx, names, 1); err != nil || len(entries) > 0 {
+		return err
+	}
+	if lines, err := a.engine.Logs(ctx, names, 0, 1); err != nil || len(lines) > 0 {
+		return err
+	}
+	_, err := a.engine.Select(ctx, inventory.Selector{Names: names})
+	return err
+}

@@ -1,0 +1,89 @@
+// Command rackhand takes a rack of servers from a YAML file to a running cluster, and back.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/mute"
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
+)
+
+// exitCode is an error whose story has been told already.
+type exitCode int
+
+const (
+	exitFailed      exitCode = 1
+	exitAttention   exitCode = 2
+	exitRefused     exitCode = 3
+	exitUsage       exitCode = 4
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func usagef(format string, args ...any) error {
+	return &ops.UsageError{Err: fmt.Errorf(format, args...)}
+}
+
+func refusef(format string, args ...any) error {
+	return &ops.RefusedError{Reason: fmt.Sprintf(format, args...)}
+}
+
+func main() {
+	mute.Restore()
+	os.Exit(int(run(os.Args[1:])))
+}
+
+func run(args []string) exitCode {
+	a := &app{out: newStream(os.Stdout), err: newStream(os.Stderr)}
+	ctx := a.catchSignals()
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	// Sessions end before anything waits for a slow reader.
+	if a.engine != nil {
+		if err := a.engine.Close(); err != nil {
+			defer a.err.printf("rackhand: while closing: %v\n", err)
+		}
+	}
+	a.spool.drain()
+
+	switch {
+	case ctx.Err() != nil:
+		return exitInterrupted
+	case err != nil && !a.started:
+		a.err.printf("rackhand: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		return exitUsage
+	case err != nil:
+		return a.explain(err)
+	case a.out.failure() != nil && !errors.Is(a.out.failure(), syscall.EPIPE):
+		a.err.printf("rackhand: the output is incomplete: %v\n", a.out.failure())
+		return exitFailed
+	}
+	return 0
+}
+
+// explain prints an error, and returns the exit code for it.
+func (a *app) explain(err error) exitCode {
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return code
+	}
+	if problems, ok := errors.AsType[inventory.Problems](err); ok {
+		a.err.printf("%v\n", problems)
+		return exitUsage
+	}
+	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+		a.err.printf("%srackhand: %s\n", refusalsText(a.err.palette, "Refused", refused.Refusals), refused.Reason)
+		return exitRefused
+	}
+	a.err.printf("rackhand: %v\n", err)
+	if _, ok := errors.AsType[*ops.UsageError](err); ok {
+		return exitUsage
+	}
+	// What goes wrong in a run is in its summary, so any other error came before the first change.
+	return exitRefused
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// version is set by the linker in a release.
+var version string
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	var c change
+	root := &cobra.Command{
+		Use:   "rackhand",
+		Short: "Take a rack of servers from a YAML file to a running cluster, and back",
+		Long: `rackhand takes a rack of servers from a YAML file to a running cluster, and back.
+With no command it opens the console. With --plan it prints what apply would do.
+
+NODES are names and ranges (cp1 'w[01-08,12]'), -l KEY=VALUE, or --all.
+
+Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
+3 refused, and nothing changed; 4 bad usage or inventory; 130 interrupted.`,
+		Example: `  rackhand init                 write a starter inventory
+  rackhand --plan               see what apply would do
+  rackhand apply                do it
+  rackhand status -l rack=a1    see how one rack is doing`,
+		Version:                    buildVersion(),
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if c.plan {
+				return nil
+			}
+			if len(args) > 0 {
+				return unknownCommand(cmd, args[0])
+			}
+			for _, name := range append([]string{"json"}, changeFlags...) {
+				if cmd.Flags().Changed(name) {
+					return fmt.Errorf("--%s needs a command, or --plan", name)
+				}
+			}
+			return nil
+		},
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if a.options.Parallel < 1 {
+				return errors.New("--parallel must be at least 1")
+			}
+			if a.file == "" && cmd.Flags().Changed("inventory") {
+				return errors.New("-i names no file")
+			}
+			a.started = true
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if c.plan {
+				return a.change(cmd.Context(), &c, plan.Request{Verb: plan.Apply}, args)
+			}
+			return a.console(cmd.Context())
+		},
+	}
+	root.SetOut(a.out)
+	root.SetErr(a.err)
+	root.SetVersionTemplate("rackhand {{.Version}}\n")
+
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.file, "inventory", "i", "", "the inventory `FILE` (default $RACKHAND_INVENTORY, or ./inventory.yaml)")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVar(&a.options.ReadOnly, "read-only", false, "refuse whatever could change something")
+	flags.IntVar(&a.options.Parallel, "parallel", ops.DefaultParallel, "run at most `N` steps at once")
+	// The root knows these two only so that they may come before the command's name.
+	c.register(root)
+	root.Flags().Lookup("yes").Hidden = true
+	root.Flags().Lookup("confirm").Hidden = true
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Building and taking out", a.lifeCommands()...)
+	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand())
+	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
+	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand())...)
+	return root
+}
+
+// parent is a command that only holds others. Left to cobra, a wrong word after it would exit 0.
+func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(children...)
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		names := make([]string, len(children))
+		for i, child := range children {
+			names[i] = child.Name()
+		}
+		if len(args) > 0 {
+			return usagef("%s takes one of %s; not %q", cmd.Name(), strings.Join(names, ", "), args[0])
+		}
+		return usagef("%s needs one of %s", cmd.Name(), strings.Join(names, ", "))
+	}
+	return cmd
+}
+
+func unknownCommand(cmd *cobra.Command, word string) error {
+	if like := cmd.SuggestionsFor(word); len(like) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", word, strings.Join(like, " or "))
+	}
+	return fmt.Errorf("unknown command %q", word)
+}
+
+func (a *app) console(ctx context.Context) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !a.out.terminal {
+		return usagef("the console needs a terminal. To see what apply would do, run: rackhand --plan")
+	}
+	if err := a.open(); err != nil {
+		return err
+	}
+	_ = ctx
+	return usagef("this build has no console; run: rackhand --plan")
+}

@@ -1,0 +1,62 @@
+package main
+
+import "sync"
+
+// maxBacklog is how many bytes may wait for a slow reader before expendable text is dropped.
+const maxBacklog = 16 << 20
+
+// spool prints in order and in the background, so that a slow reader never holds up a run.
+// The zero value is ready for use.
+type spool struct {
+	mu      sync.Mutex
+	queue   []spooled
+	backlog int
+	idle    chan struct{} // closed when the queue has been written; nil if it has been
+}
+
+type spooled struct {
+	to   *stream
+	text string
+}
+
+func (s *spool) add(to *stream, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue = append(s.queue, spooled{to, text})
+	s.backlog += len(text)
+	if s.idle == nil {
+		s.idle = make(chan struct{})
+		go s.write()
+	}
+}
+
+func (s *spool) full() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.backlog > maxBacklog
+}
+
+func (s *spool) write() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queue) > 0 {
+		next := s.queue[0]
+		s.queue = s.queue[1:]
+		s.mu.Unlock()
+		next.to.print(next.text)
+		s.mu.Lock()
+		s.backlog -= len(next.text)
+	}
+	close(s.idle)
+	s.queue, s.idle = nil, nil
+}
+
+// drain waits until all has been written.
+func (s *spool) drain() {
+	s.mu.Lock()
+	idle := s.idle
+	s.mu.Unlock()
+	if idle != nil {
+		<-idle
+	}
+}
