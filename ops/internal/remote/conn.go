@@ -50,8 +50,8 @@ func (c *conn) ping() error {
 // keepAlive discards the connection when it ends, or when two pings in a row go unanswered.
 func (c *conn) keepAlive(every time.Duration) {
 	defer c.host.pool.discard(c)
-	ended := make(chan error, 1)
-	go func() { ended <- c.Wait() }()
+	ended := make(chan struct{})
+	go func() { _ = c.Wait(); close(ended) }()
 	tick := time.NewTicker(every)
 	defer tick.Stop()
 	for silent := 0; silent < 3; {

@@ -72,18 +72,18 @@ func TestShell(t *testing.T) {
 
 func TestTheRealMachineIsOutOfReach(t *testing.T) {
 	h, outside := start(t, nil), t.TempDir()
-	real := filepath.Join(outside, "sh-interp-real")
-	require.NoError(t, os.WriteFile(real, []byte("echo real\n"), 0o755))
+	file := filepath.Join(outside, "sh-interp-real")
+	require.NoError(t, os.WriteFile(file, []byte("echo real\n"), 0o755))
 	require.NoError(t, os.Symlink(outside, h.Path("link")))
 	for _, script := range []string{
 		"cat FILE", "cat <FILE", "cat ../../../../../../..FILE", "cat link/sh-interp-real", ". FILE", "command . FILE", "FILE", "exec FILE",
 		"test -e FILE", "test -r FILE", "cd DIR", "ls DIR/*", "echo x >FILE", "rm FILE", "chmod 0 FILE", "PATH=DIR command -v sh-interp-real",
 		"PATH=DIR type sh-interp-real", "TMPDIR=DIR sh -c 'cat <FILE'", "eval 'cat <(echo x)'",
 	} {
-		script = strings.NewReplacer("FILE", real, "DIR", outside).Replace(script)
+		script = strings.NewReplacer("FILE", file, "DIR", outside).Replace(script)
 		assert.Equal(t, "refused", run(t, h, "("+script+") || echo refused"), script)
 	}
-	data, err := os.ReadFile(real)
+	data, err := os.ReadFile(file)
 	require.NoError(t, err)
 	assert.Equal(t, "echo real\n", string(data))
 }
