@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -39,7 +37,7 @@ func (l *lane) build(prepare bool) {
 	}
 	switch {
 	case !prepare:
-		steps = Remaining(steps, record.Provision)
+		steps = remaining(steps, record.Provision)
 		l.release()
 	case record.Phase == fleet.PhaseNew || record.Phase == fleet.PhaseRetired:
 		l.add(ActPrepare, Safe, "record the run and the machine's identity", Binding{})
@@ -60,7 +58,9 @@ func (l *lane) build(prepare bool) {
 	if len(l.steps) == 0 {
 		l.add(ActSettle, Safe, "record it as provisioned", Binding{})
 	}
-	l.last().Binding.Completes = !l.cut
+	if !l.cut {
+		l.last().Binding.Completes = true
+	}
 }
 
 func (l *lane) release() {
@@ -161,32 +161,4 @@ func (l *lane) checkHealth() {
 		return
 	}
 	l.add(ActHealth, Safe, "wait until it is healthy", Binding{})
-}
-
-// Remaining returns the steps that a run has yet to finish, going by the list as it is now (R3).
-func Remaining(steps []inventory.Step, run fleet.Run) []inventory.Step {
-	indexOf := func(key string) int {
-		return slices.IndexFunc(steps, func(s inventory.Step) bool { return s.Key == key })
-	}
-	next, edited := 0, 0
-	for _, s := range run.Steps {
-		i := indexOf(s.Key)
-		switch {
-		case s.Outcome != fleet.Done && i >= next:
-			// Finished steps that were edited in place lie before this one, and are not run again.
-			return steps[min(next+edited, i):]
-		case s.Outcome != fleet.Done:
-		case i >= next:
-			next, edited = i+1, 0
-		case i < 0:
-			edited++
-		}
-	}
-	if len(steps) == run.Length {
-		next = min(next+edited, len(steps))
-	}
-	// A finished step that was moved down the list stays finished.
-	return slices.DeleteFunc(slices.Clone(steps[next:]), func(s inventory.Step) bool {
-		return slices.ContainsFunc(run.Steps, func(r fleet.StepRun) bool { return r.Key == s.Key && r.Outcome == fleet.Done })
-	})
 }

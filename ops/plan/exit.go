@@ -66,7 +66,7 @@ func (l *lane) dismantle() bool {
 	record, seen := l.seen.Record, l.seen.Seen
 	var steps []inventory.Step
 	if l.node.Workflow != nil && (record.Phase == fleet.PhaseProvisioned || len(record.Provision.Steps) > 0 || l.builds) {
-		steps = Remaining(l.node.Workflow.Teardown, record.Teardown)
+		steps = remaining(l.node.Workflow.Teardown, record.Teardown)
 	}
 	up := l.reachable() || l.entering
 	if obstacle := l.obstacle(up, len(steps) > 0); obstacle != "" {

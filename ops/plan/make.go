@@ -33,7 +33,7 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{inv: inv, snap: snap, req: req, refused: map[string][]string{}, postponed: map[string]string{}}
+	b := &builder{inv: inv, snap: snap, req: req, refused: map[string][]string{}, postponed: map[string]string{}, founders: map[string]string{}}
 	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
 	for {
 		dropped := len(b.refused) + len(b.postponed)

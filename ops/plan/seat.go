@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -9,7 +10,8 @@ import (
 
 // chooseFounders picks one node for each cluster that is yet to be founded.
 func (b *builder) chooseFounders() {
-	b.founders = map[string]string{}
+	// A refused founder stays the founder, or each of the others would be refused for the same cause in turn.
+	maps.DeleteFunc(b.founders, func(_, founder string) bool { return b.refused[founder] == nil })
 	for _, c := range b.snap.Clusters {
 		if c.Record != nil && c.Record.ID == "" {
 			b.founders[c.Name] = c.Record.Founder
@@ -150,6 +152,7 @@ func (b *builder) guardFounding(c *fleet.Cluster, founder *lane) {
 	if c.Problem != nil && c.Problem.Lasting {
 		founder.refuse("%s", c.Problem.Reason)
 	}
+	var unreached []string
 	for _, n := range b.inv.Nodes {
 		if n.Cluster != founder.node.Cluster || b.req.Offline {
 			continue
@@ -164,8 +167,12 @@ func (b *builder) guardFounding(c *fleet.Cluster, founder *lane) {
 		if l != nil && planned(l.reached) {
 			founder.voter.after(l.reached)
 		} else if !seen.Seen.SSH.OK {
-			founder.refuse("cluster %s is founded only once all its first voters have been reached, and %s has not; include it, or mark it absent", c.Name, n.Name)
+			unreached = append(unreached, n.Name)
 		}
+	}
+	if len(unreached) > 0 {
+		founder.refuse("cluster %s is founded only once all its first voters have been reached; bring up %s with it, or use the key absent",
+			c.Name, fleet.Fold(unreached))
 	}
 }
 

@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+func TestRemainingGoesByTheListAsItIsNow(t *testing.T) {
+	// The run began with abcd, finished a and b, and failed at c. Each letter is a step.
+	run := fleet.Run{Length: 4, Steps: []fleet.StepRun{{Key: "a", Outcome: fleet.Done}, {Key: "b", Outcome: fleet.Done}, {Key: "c", Outcome: fleet.Failed}}}
+	for _, c := range []struct{ edit, now, want string }{
+		{"none", "abcd", "cd"},
+		{"the failed step is fixed", "abCd", "Cd"},
+		{"a step is put before the failed one", "abxcd", "xcd"},
+		{"a step is put first", "xabcd", "cd"},
+		{"a finished step is edited", "aBcd", "cd"},
+		{"a finished step and the failed one are edited", "aBCd", "Cd"},
+		{"a finished step is deleted", "acd", "cd"},
+		{"the failed step is deleted", "abd", "d"},
+		{"finished steps swap places", "bacd", "cd"},
+		{"a finished step moves behind the failed one", "acbd", "cd"},
+		{"the failed step moves first", "cabd", "cd"},
+	} {
+		var steps []inventory.Step
+		for _, key := range strings.Split(c.now, "") {
+			steps = append(steps, inventory.Step{Key: key})
+		}
+		got := ""
+		for _, s := range remaining(steps, run) {
+			got += s.Key
+		}
+		assert.Equal(t, c.want, got, c.edit)
+	}
+}
