@@ -1,0 +1,205 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+func (p Page) label(text string) string { return p.Faint.Render(look.Fit(" "+text, 11)) }
+
+func (p Page) field(label, text string) []string {
+	if text == "" {
+		return nil
+	}
+	return p.hang(p.label(label), text)
+}
+
+// Trouble is a node's whole reason, and what to do about it. It is empty for a node that needs nothing.
+func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
+	if n.Working() {
+		w := n.Record.Work
+		return slices.Concat(
+			p.field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, look.Duration(p.Now.Sub(w.Since)))),
+			p.field("Waiting", w.Detail))
+	}
+	if Shown(n) == Unchecked {
+		return nil
+	}
+	return slices.Concat(p.field("Reason", n.Reason), p.field("Next", next(n, def)))
+}
+
+func next(n *fleet.Node, def *inventory.Node) string {
+	switch {
+	case n.Holder != nil:
+		return ""
+	case n.State == fleet.Error:
+		return "Fix the cause, then :retry. Its log (l) has the output."
+	case n.State == fleet.Interrupted:
+		return ":retry goes on from the step at which it stopped."
+	case n.State == fleet.Unhealthy && n.Seen.Power == fleet.PowerOff:
+		return ":power on starts it."
+	case n.State == fleet.Unhealthy:
+		return "This may pass by itself. If it doesn't, p shows what apply would do."
+	case n.State == fleet.Unmanaged:
+		return ":adopt takes it over as it is."
+	case def.Absent && n.State != fleet.Leaving, def.Bootstrap && n.State == fleet.Retired:
+		return ""
+	case n.State == fleet.Retired:
+		return ":provision builds it again."
+	case n.State == fleet.Held && len(n.Record.Holds) == 1 && n.Record.Hold(fleet.HoldOff) != nil:
+		return ":power on brings it back."
+	case n.State == fleet.Held:
+		return ":join brings it back into service."
+	case n.State == fleet.New:
+		return "Apply (a) builds it."
+	case n.State != fleet.Ready:
+		return "Apply (a) finishes the job."
+	case n.Outdated:
+		return "Its workflow has changed since it was built. :provision builds it again."
+	}
+	return ""
+}
+
+// Details is all that is known of a node.
+func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
+	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n))}, p.Trouble(n, def))
+	if h := n.Holder; h != nil {
+		lines = append(lines, p.field("Run", fmt.Sprintf("%s, by %s (process %d)", h.Command, h.Who, h.PID))...)
+	}
+	for _, h := range n.Record.Holds {
+		text := fmt.Sprintf("%s by %s, %s", h.Kind, h.Who, h.When.Local().Format("2006-01-02 15:04"))
+		if h.Why != "" {
+			text += ": " + h.Why
+		}
+		if h.Pending {
+			text += " (not yet carried out in full)"
+		}
+		lines = append(lines, p.field("Hold", text)...)
+	}
+	lines = slices.Concat(lines, []string{""}, p.machine(n, def))
+	var workflow inventory.Workflow
+	if def.Workflow != nil {
+		workflow = *def.Workflow
+	}
+	section := func(title string, body []string) {
+		if len(body) > 0 {
+			lines = slices.Concat(lines, []string{"", " " + p.Bold.Render(fleet.Clean(title))}, body)
+		}
+	}
+	section(strings.TrimSpace("Workflow "+workflow.Name), p.steps(n, n.Record.Provision, workflow.Provision))
+	if len(n.Record.Teardown.Steps) > 0 {
+		section("Teardown", p.steps(n, n.Record.Teardown, workflow.Teardown))
+	}
+	section("Health checks", p.checks(n.Seen.Checks, workflow.Health))
+	return lines
+}
+
+func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
+	probe := func(address string, probe fleet.Probe, ok string) string {
+		switch {
+		case address == "":
+			return "none"
+		case probe.Problem != nil:
+			return address + " · " + probe.Problem.Reason
+		case probe.OK:
+			return address + " · " + ok
+		}
+		return address
+	}
+	var bmc string
+	if def.BMC != nil {
+		bmc = def.BMC.Address
+	}
+	identity := cmp.Or(n.Record.Identity, n.Seen.Identity, n.Seen.Host.Identity).String()
+	if n.Record.Verified {
+		identity += ", verified"
+	}
+	var hardware, places []string
+	if host := n.Seen.Host; host.CPUs > 0 {
+		hardware = append(hardware, look.Count(host.CPUs, "CPU"), fmt.Sprintf("%.1f GiB", float64(host.Memory)/(1<<30)))
+	}
+	if def.Rack != "" {
+		hardware = append(hardware, "rack "+def.Rack)
+	}
+	for _, place := range n.Places {
+		role := "voter"
+		if place.Member.Leader {
+			role = "leader"
+		} else if place.Member.Learner {
+			role = "learner"
+		}
+		places = append(places, fmt.Sprintf("%s · %s, ID %s", place.Cluster.Name, role, place.Member.ID))
+	}
+	if n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil {
+		places = append(places, n.Want.Cluster+" · membership: "+string(n.Membership))
+	}
+	return slices.Concat(
+		p.field("Host", probe(def.Address, n.Seen.SSH, "SSH answers")),
+		p.field("BMC", probe(bmc, n.Seen.BMC, "power "+string(n.Seen.Power))),
+		p.field("Identity", identity),
+		p.field("Machine", strings.Join(append(hardware, def.MAC...), ", ")),
+		p.field("Cluster", strings.Join(places, "; ")),
+		p.field("Pools", strings.Join(n.Pools, ", ")))
+}
+
+// steps lists what has run, and then what the workflow has besides.
+func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []string {
+	var lines []string
+	add := func(glyph, title, remark string) {
+		lines = append(lines, "  "+glyph+" "+look.Fit(fleet.Clean(title), min(p.Width-26, 44))+" "+p.Faint.Render(remark))
+	}
+	for _, s := range run.Steps {
+		glyph, remark := p.Good.Render("✓"), took(s.Ended.Sub(s.Started))
+		switch {
+		case s.Outcome == fleet.Failed:
+			glyph, remark = p.Bad.Render("✗"), "failed, "+remark
+		case s.Outcome == fleet.Open && n.Working():
+			glyph, remark = p.Accent.Render("◐"), look.Duration(p.Now.Sub(s.Started))
+		case s.Outcome == fleet.Open:
+			glyph, remark = p.Warn.Render("▲"), "interrupted"
+		case s.Started.IsZero():
+			remark = ""
+		}
+		if s.Attempt > 1 {
+			remark += fmt.Sprintf(", try %d", s.Attempt)
+		}
+		add(glyph, s.Title, remark)
+	}
+	for _, s := range wanted {
+		if !slices.ContainsFunc(run.Steps, func(r fleet.StepRun) bool { return r.Key == s.Key }) {
+			add(p.Faint.Render("○"), s.Title, "not run")
+		}
+	}
+	return lines
+}
+
+func took(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
+	}
+	return look.Duration(d)
+}
+
+func (p Page) checks(seen []fleet.Check, wanted []inventory.Check) []string {
+	var lines []string
+	for _, c := range seen {
+		if c.OK {
+			lines = append(lines, p.hang("  "+p.Good.Render("✓")+" ", c.Title)...)
+		} else {
+			lines = slices.Concat(lines, p.hang("  "+p.Bad.Render("✗")+" ", c.Title), p.hang("    ", c.Reason))
+		}
+	}
+	for _, c := range wanted {
+		if !slices.ContainsFunc(seen, func(s fleet.Check) bool { return s.Title == c.Title }) {
+			lines = append(lines, p.hang("  "+p.Faint.Render("○")+" ", c.Title+" (not checked)")...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,61 @@
+// Package page draws the fleet, plans and runs as lines of text. It keeps no state and reads no keys.
+package page
+
+import (
+	"time"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+// Page is what drawing depends on, besides what is drawn.
+type Page struct {
+	*look.Theme
+	Width int
+	Now   time.Time
+}
+
+// Unchecked stands for the state of a node that nothing has been asked of yet.
+const Unchecked fleet.State = "not checked"
+
+// Shown is the state to show. A record alone can't say that a node is well.
+func Shown(n *fleet.Node) fleet.State {
+	if n.Seen.At.IsZero() && !n.Working() && (n.State == fleet.Ready || n.State == fleet.New || n.State == fleet.Joining) {
+		return Unchecked
+	}
+	return n.State
+}
+
+// states lists what needs a person first, since a narrow header loses its end.
+var states = []fleet.State{
+	fleet.Error, fleet.Interrupted, fleet.Unhealthy, fleet.Unmanaged, fleet.Provisioning, fleet.Joining, fleet.Leaving,
+	fleet.Ready, fleet.Held, fleet.New, fleet.Retired, Unchecked,
+}
+
+func (p Page) badge(state fleet.State) (glyph string, style lipgloss.Style) {
+	switch state {
+	case fleet.Ready:
+		return "●", p.Good
+	case fleet.Error:
+		return "✗", p.Bad
+	case fleet.Unhealthy, fleet.Interrupted, fleet.Unmanaged:
+		return "▲", p.Warn
+	case fleet.Provisioning, fleet.Joining, fleet.Leaving:
+		return "◐", p.Accent
+	case fleet.Held:
+		return "■", p.Plain
+	case fleet.New:
+		return "○", p.Plain
+	}
+	return "·", p.Faint
+}
+
+func (p Page) state(state fleet.State) string {
+	glyph, style := p.badge(state)
+	return style.Render(glyph + " " + string(state))
+}
+
+// hang wraps plain text to the right of a lead.
+func (p Page) hang(lead, text string) []string { return look.Hang(lead, text, p.Plain, p.Width) }

@@ -1,0 +1,121 @@
+package page
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+// Targets names the nodes that an action was asked for. None means the whole inventory.
+func (p Page) Targets(names, hidden []string) []string {
+	if len(names) == 0 {
+		return p.field("Targets", "the whole inventory")
+	}
+	lines := look.Hang(p.label("Targets"), fleet.Fold(names)+" ("+look.Count(len(names), "node")+")", p.Bold, p.Width)
+	if len(hidden) > 0 {
+		lines = append(lines, look.Hang(p.label(""), "▲ marked, but hidden by the filter: "+fleet.Fold(hidden), p.Warn, p.Width)...)
+	}
+	return lines
+}
+
+// Risk is the style of a risk's word.
+func (p Page) Risk(risk plan.Risk) lipgloss.Style {
+	switch risk {
+	case plan.Destructive:
+		return p.Bad.Bold(true)
+	case plan.Disruptive:
+		return p.Warn
+	}
+	return p.Plain
+}
+
+// Plan puts refusals and notes before the steps, which may run to pages.
+func (p Page) Plan(pl *plan.Plan) []string {
+	var lines []string
+	section := func(title string, body []string) {
+		if len(body) > 0 {
+			lines = append(append(lines, "", " "+title), body...)
+		}
+	}
+	section(p.Bad.Bold(true).Render("Refused"), p.refusals(p.Bad.Render("✗"), pl.Refusals))
+	section(p.Warn.Bold(true).Render("Left out"), p.refusals(p.Warn.Render("▲"), pl.Skipped))
+	section(p.Bold.Render("Notes"), p.notes(pl.Notes))
+	groups := pl.Groups()
+	// What can't be undone must not be below the fold.
+	slices.SortStableFunc(groups, func(a, b plan.Group) int { return harmless(a) - harmless(b) })
+	for _, g := range groups {
+		title := fleet.Fold(g.Nodes)
+		if len(g.Nodes) > 1 {
+			title += " (" + look.Count(len(g.Nodes), "node") + ")"
+		}
+		lines = append(append(lines, ""), look.Hang(" ", title, p.Bold, p.Width)...)
+		for i, s := range g.Steps {
+			lines = append(lines, p.step(i+1, s)...)
+		}
+	}
+	return lines
+}
+
+func harmless(g plan.Group) int {
+	if slices.ContainsFunc(g.Steps, func(s plan.GroupStep) bool { return s.Risk == plan.Destructive }) {
+		return 0
+	}
+	return 1
+}
+
+func (p Page) step(number int, s plan.GroupStep) []string {
+	text := s.Summary
+	if len(s.Awaits) > 0 {
+		text += " (after " + fleet.Fold(s.Awaits) + ")"
+	}
+	lead := p.Faint.Render(fmt.Sprintf("%4d  ", number))
+	if s.Risk == plan.Safe {
+		return p.hang(lead, text)
+	}
+	return p.hang(lead+p.Risk(s.Risk).Render(string(s.Risk)+":")+" ", text)
+}
+
+func (p Page) notes(notes []string) []string {
+	var lines []string
+	for _, note := range notes {
+		lines = append(lines, p.hang("   · ", note)...)
+	}
+	return lines
+}
+
+// refusals gives each reason once, for all the nodes that share it.
+func (p Page) refusals(glyph string, refusals []plan.Refusal) []string {
+	var reasons, lines []string
+	nodes := map[string][]string{}
+	for _, r := range refusals {
+		if nodes[r.Reason] == nil {
+			reasons = append(reasons, r.Reason)
+		}
+		nodes[r.Reason] = append(nodes[r.Reason], r.Node)
+	}
+	for _, reason := range reasons {
+		lines = append(lines, p.hang("   "+glyph+" ", fleet.Fold(nodes[reason])+": "+reason)...)
+	}
+	return lines
+}
+
+// Error draws an error of the engine's in full.
+func (p Page) Error(err error) []string {
+	glyph := p.Bad.Render("✗")
+	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+		return append(p.hang("   "+glyph+" ", refused.Reason), p.refusals(glyph, refused.Refusals)...)
+	}
+	var lines []string
+	for line := range strings.Lines(err.Error()) {
+		lines, glyph = append(lines, p.hang("   "+glyph+" ", strings.TrimSpace(line))...), " "
+	}
+	return lines
+}

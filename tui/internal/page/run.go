@@ -1,0 +1,106 @@
+package page
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/work"
+)
+
+// RunLine is a run's progress or its outcome, in one line.
+func (p Page) RunLine(r work.Run) string {
+	title := " " + look.Cut(fleet.Clean(r.Title), p.Width/3)
+	switch {
+	case r.Active():
+		return p.Accent.Render("◐") + title + "  " + p.progress(r)
+	case r.Summary == nil && r.Cancelled:
+		return p.Warn.Render("▲") + title + ": cancelled before anything was changed"
+	case r.Summary == nil:
+		return p.Bad.Render("✗") + title + ": " + fleet.Clean(r.Err.Error())
+	}
+	s, glyph := r.Summary, p.Good.Render("✓")
+	if len(s.Failed) > 0 || s.Halted != "" {
+		glyph = p.Bad.Render("✗")
+	} else if !s.OK() {
+		glyph = p.Warn.Render("▲")
+	}
+	var parts []string
+	tally := func(n int, word string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, word))
+		}
+	}
+	if s.Halted != "" {
+		parts = append(parts, "halted")
+	}
+	tally(len(s.Failed), "failed")
+	tally(len(s.Interrupted), "interrupted")
+	tally(len(s.Blocked), "blocked")
+	tally(len(s.Skipped), "skipped")
+	tally(len(s.Done), "done")
+	if len(parts) == 0 {
+		parts = append(parts, "nothing was left to do")
+	}
+	return glyph + title + ": " + strings.Join(parts, ", ") + p.Faint.Render(" in "+took(r.Ended.Sub(r.Started)))
+}
+
+func (p Page) progress(r work.Run) string {
+	text := look.Count(r.StepsEnded, "step")
+	switch {
+	case r.Cancelled:
+		text = "stopping…"
+	case r.Steps > 0:
+		text = fmt.Sprintf("%s %d/%d steps", p.Bar(r.StepsEnded, r.Steps, p.Width/6), r.StepsEnded, r.Steps)
+	}
+	if n := len(r.Failures); n > 0 {
+		text += p.Bad.Render(fmt.Sprintf("  ✗ %d failed", n))
+	}
+	return text + p.Faint.Render("  "+look.Duration(p.Now.Sub(r.Started)))
+}
+
+// Run is a run's progress or its summary, in full.
+func (p Page) Run(r work.Run) []string {
+	switch {
+	case r.Active():
+		lines := []string{" " + p.RunLine(r)}
+		if e := r.Latest; e.Node != "" {
+			lines = append(lines, p.Faint.Render(look.Cut("   latest step: "+fleet.Clean(e.Node+": "+e.Text), p.Width)))
+		}
+		return slices.Concat(lines, p.setbacks(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
+	case r.Summary == nil && r.Cancelled:
+		return []string{" " + p.RunLine(r)}
+	case r.Summary == nil:
+		return append(p.hang(" "+p.Bad.Render("✗")+" ", r.Title+": nothing was changed"), p.Error(r.Err)...)
+	}
+	s, lines := r.Summary, []string{" " + p.RunLine(r)}
+	list := func(lead, text string) {
+		if text != "" {
+			lines = append(lines, p.hang("   "+lead+" ", text)...)
+		}
+	}
+	list(p.Bad.Render("✗ halted"), s.Halted)
+	lines = slices.Concat(lines,
+		p.setbacks(p.Bad.Render("✗ failed"), s.Failed),
+		p.setbacks(p.Warn.Render("▲ blocked"), s.Blocked),
+		p.setbacks(p.Warn.Render("▲ skipped"), s.Skipped))
+	list(p.Warn.Render("▲ interrupted"), fleet.Fold(s.Interrupted))
+	list(p.Good.Render("✓ done"), fleet.Fold(s.Done))
+	list("● left running", fleet.Fold(s.Running))
+	lines = append(lines, p.notes(r.Notes)...)
+	for _, advice := range s.Next {
+		list("›", "To "+advice.To+": "+advice.Command)
+	}
+	return lines
+}
+
+func (p Page) setbacks(lead string, setbacks []fleet.Setback) []string {
+	refusals := make([]plan.Refusal, len(setbacks))
+	for i, s := range setbacks {
+		refusals[i] = plan.Refusal{Node: s.Node, Reason: s.Reason}
+	}
+	return p.refusals(lead, refusals)
+}

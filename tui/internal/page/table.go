@@ -1,0 +1,148 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+// Row is a node in the table.
+type Row struct {
+	*fleet.Node
+	Def            *inventory.Node
+	Cursor, Marked bool
+}
+
+type column struct {
+	title string
+	width int
+	cell  func(Page, Row) string
+}
+
+// Columns is the table's layout. It depends on the inventory and the width alone, so nothing shifts as nodes change.
+type Columns []column
+
+const (
+	gutter = 3 // the cursor, the mark and a space
+	gap    = "  "
+	// roomy is how much the last column keeps before a rack or an address may take any of it.
+	roomy = 60
+)
+
+// Layout chooses the columns that suit the width.
+func Layout(inv *inventory.Inventory, width int) Columns {
+	widest := func(title string, limit int, text func(*inventory.Node) string) column {
+		c := column{title: title, cell: func(_ Page, r Row) string { return fleet.Clean(text(r.Def)) }}
+		for _, n := range inv.Nodes {
+			c.width = max(c.width, look.Width(text(n)))
+		}
+		if c.width > 0 {
+			c.width = max(min(c.width, limit), len(title))
+		}
+		return c
+	}
+	columns := Columns{
+		widest("NODE", width/3, func(n *inventory.Node) string { return n.Name }),
+		{"STATE", 14, func(p Page, r Row) string { return p.state(Shown(r.Node)) }},
+		{"POWER", 5, Page.power},
+		{"MEMBER", 7, Page.membership},
+	}
+	left := width - gutter
+	for _, c := range columns {
+		left -= c.width + len(gap)
+	}
+	for _, c := range []column{
+		widest("RACK", 12, func(n *inventory.Node) string { return n.Rack }),
+		widest("GROUP", 12, func(n *inventory.Node) string { return n.Group }),
+		widest("ADDRESS", 39, func(n *inventory.Node) string { return n.Address }),
+	} {
+		if c.width > 0 && left-c.width-len(gap) >= roomy {
+			columns, left = append(columns, c), left-c.width-len(gap)
+		}
+	}
+	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.activity(r.Node, left) }})
+}
+
+// Table draws the titles and the rows that it is given.
+func (p Page) Table(columns Columns, rows []Row) []string {
+	join := func(text func(column) string) string {
+		cells := make([]string, len(columns))
+		for i, c := range columns {
+			cells[i] = look.Fit(text(c), c.width)
+		}
+		return strings.Join(cells, gap)
+	}
+	lines := []string{p.Faint.Render(strings.Repeat(" ", gutter) + join(func(c column) string { return c.title }))}
+	for _, r := range rows {
+		mark := " "
+		if r.Marked {
+			mark = p.Accent.Bold(true).Render("✓")
+		}
+		line := mark + " " + join(func(c column) string { return c.cell(p, r) })
+		if r.Cursor {
+			lines = append(lines, p.Reverse.Render("›"+ansi.Strip(line)))
+		} else {
+			lines = append(lines, " "+line)
+		}
+	}
+	return lines
+}
+
+func (p Page) power(r Row) string {
+	switch {
+	case r.Seen.Power == fleet.PowerOn:
+		return "on"
+	case r.Seen.Power == fleet.PowerOff:
+		return p.Faint.Render("off")
+	case r.Def.BMC == nil:
+		return p.Faint.Render("-")
+	}
+	return p.Faint.Render("?")
+}
+
+func (p Page) membership(r Row) string {
+	switch r.Membership {
+	case fleet.MemberNone:
+		return p.Faint.Render("-")
+	case fleet.MemberUnknown:
+		return p.Faint.Render("unknown")
+	case fleet.MemberMissing:
+		return p.Bad.Render("missing")
+	}
+	for _, place := range r.Places {
+		if place.Member.Leader {
+			return "leader"
+		}
+	}
+	return string(r.Membership)
+}
+
+func (p Page) activity(n *fleet.Node, width int) string {
+	switch {
+	case n.Working():
+		w := n.Record.Work
+		total := fmt.Sprint(w.Total)
+		bar := p.Bar(w.Index-1, w.Total, min(width/8, 12))
+		progress := fmt.Sprintf("%s %*d/%s ", bar, len(total), w.Index, total)
+		elapsed := " " + look.Duration(p.Now.Sub(w.Since))
+		step := look.Cut(fleet.Clean(w.Step), width-look.Width(progress)-len(elapsed))
+		line := progress + step + p.Faint.Render(elapsed)
+		if w.Detail != "" && width-look.Width(line) > 10 {
+			line += p.Faint.Render(" · " + fleet.Clean(w.Detail))
+		}
+		return line
+	case Shown(n) == Unchecked:
+		return p.Faint.Render("not yet checked")
+	case n.Holder != nil && n.Reason == "":
+		return p.Faint.Render("part of: " + fleet.Clean(n.Holder.Command))
+	case n.Outdated:
+		return cmp.Or(fleet.Clean(n.Reason), "outdated: its workflow has changed")
+	}
+	return fleet.Clean(n.Reason)
+}

@@ -1,0 +1,118 @@
+package work
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// Run is one plan being carried out, or how that went.
+type Run struct {
+	ID    int // its place in State.Runs
+	Title string
+	Verb  plan.Verb
+	Notes []string
+
+	Started, Ended time.Time
+	// Steps is zero for work that the watch resumed, whose plan is not known.
+	Steps, StepsEnded int
+	Latest            fleet.Event // the last step to start
+	Failures          []fleet.Setback
+	Cancelled         bool
+
+	// Once it has ended, it has a summary, or an error if it changed nothing.
+	Summary *fleet.Summary
+	Err     error
+
+	cancel context.CancelFunc
+}
+
+// Active reports whether the run has yet to end.
+func (r Run) Active() bool { return r.Ended.IsZero() }
+
+func (s *State) add(r Run) (id int) {
+	r.ID, r.Started = len(s.Runs), time.Now()
+	s.Runs = append(s.Runs, r)
+	return r.ID
+}
+
+// note only ever appends to the run's slices, so copies of the run stay as they were.
+func (r *Run) note(e fleet.Event) {
+	switch e.Type {
+	case fleet.StepStarted:
+		r.Latest = e
+	case fleet.StepDone, fleet.StepBlocked:
+		r.StepsEnded++
+	case fleet.StepFailed:
+		r.StepsEnded++
+		r.Failures = append(r.Failures, fleet.Setback{Node: e.Node, Problem: fleet.Problem{Reason: e.Text}})
+	case fleet.Notice:
+		text := e.Text
+		if e.Node != "" {
+			text = e.Node + ": " + text
+		}
+		r.Notes = append(r.Notes, text)
+	case fleet.RunEnded:
+		r.Summary, r.Ended = e.Summary, time.Now()
+	}
+}
+
+// Apply starts to carry out a plan.
+func (c *Crew) Apply(title string, p *plan.Plan, consent ops.Consent) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	var id int
+	c.change(func(s *State) {
+		id = s.add(Run{Title: title, Verb: p.Request.Verb, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel})
+	})
+	c.wg.Go(func() {
+		defer cancel()
+		summary, err := c.engine.Apply(ctx, p, consent, func(e fleet.Event) {
+			// The run's locks are held until Apply returns, so that is when it ends.
+			if e.Type != fleet.Output && e.Type != fleet.RunEnded {
+				c.change(func(s *State) { s.Runs[id].note(e) })
+			}
+		})
+		c.change(func(s *State) {
+			r := &s.Runs[id]
+			r.Summary, r.Err, r.Ended = summary, err, time.Now()
+			r.Cancelled = ctx.Err() != nil
+		})
+	})
+}
+
+// Cancel asks a run to stop, if it still runs.
+func (c *Crew) Cancel(id int) {
+	c.change(func(s *State) {
+		if r := &s.Runs[id]; r.Active() {
+			r.Cancelled = true
+			r.cancel()
+		}
+	})
+}
+
+// Unfinished reports whether the run left work undone that no later run has seen to.
+func (s State) Unfinished(r Run) bool {
+	if r.Summary == nil {
+		return r.Cancelled
+	}
+	left := map[string]bool{}
+	for _, name := range r.Summary.Interrupted {
+		left[name] = true
+	}
+	for _, setback := range slices.Concat(r.Summary.Failed, r.Summary.Blocked, r.Summary.Skipped) {
+		left[setback.Node] = true
+	}
+	for _, later := range s.Runs[r.ID+1:] {
+		settles := []plan.Verb{r.Verb, plan.Apply, plan.Retry, plan.Provision, plan.Join, plan.Teardown}
+		if later.Summary != nil && slices.Contains(settles, later.Verb) {
+			for _, name := range later.Summary.Done {
+				delete(left, name)
+			}
+		}
+	}
+	return len(left) > 0 || r.Summary.Halted != ""
+}

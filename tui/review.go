@@ -1,0 +1,204 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/textinput"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/work"
+)
+
+// promptRows is the height of the prompt that stays in sight below a plan.
+const promptRows = 3
+
+// review takes a request from planning to its confirmation. Its targets are fixed when it opens.
+type review struct {
+	scroll
+	gate
+	req    plan.Request
+	hidden []string
+	// meant says that the operator wants the plan run, and not only shown.
+	meant   bool
+	abandon func()
+	draft   *work.Draft // nil while planning
+	phrase  string
+	field   textinput.Model
+
+	// A large plan is laid out once for each width, not for each frame.
+	lines   []string
+	verdict string
+	width   int
+}
+
+// request plans a verb for the chosen nodes. Apply takes the cursor's node only from its details.
+func (m *model) request(req plan.Request, meant bool) {
+	r := &review{req: req, meant: meant, field: newField(m, "")}
+	if names, picked := m.chosen(); picked || req.Verb != plan.Apply {
+		r.req.Select.Names = names
+		if !m.showing(inDetails) {
+			r.hidden = m.nodes.hidden
+		}
+	}
+	m.push(r)
+	r.plan(m)
+}
+
+func (r *review) plan(m *model) {
+	result, cancel := m.crew.Plan(r.req)
+	r.abandon, r.draft, r.width, r.top = cancel, nil, 0, 0
+	m.cmds = append(m.cmds, func() tea.Msg {
+		draft := <-result
+		return later(func() { r.planned(m, draft) })
+	})
+}
+
+func (r *review) planned(m *model, draft work.Draft) {
+	r.draft, r.width = &draft, 0
+	if !r.runnable() {
+		r.meant = r.meant && draft.Err == nil && len(draft.Plan.Refusals) > 0
+	} else if r.phrase = draft.Plan.Phrase(); r.meant && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed {
+		r.start(m, ops.Consent{})
+		return
+	}
+	if r.meant {
+		r.hold(m, settleTime)
+	}
+}
+
+func (r *review) runnable() bool {
+	return r.draft != nil && r.draft.Err == nil && len(r.draft.Plan.Steps) > 0 && len(r.draft.Plan.Refusals) == 0
+}
+
+func (r *review) mode() mode {
+	switch {
+	case r.draft == nil, r.meant && !r.open:
+		return inPlanning
+	case !r.meant || !r.runnable():
+		return inReview
+	case r.phrase != "":
+		return inPhrase
+	}
+	return inQuestion
+}
+
+func cannotGoOn(m *model) string {
+	if m.readOnly {
+		return "rackhand is read-only"
+	}
+	return because(!m.top().(*review).runnable(), "This plan can't be run.")
+}
+
+func (r *review) ask(m *model) {
+	r.meant = true
+	r.hold(m, settleTime)
+}
+
+func nothingToSkip(m *model) string {
+	d := m.top().(*review).draft
+	return because(d.Err != nil || len(d.Plan.Refusals) == 0 || len(d.Plan.Steps) == 0, "There is nothing to skip, or nothing would be left.")
+}
+
+func (r *review) skipRefused(m *model) {
+	r.req.SkipFailed = true
+	r.plan(m)
+}
+
+func (r *review) typed(m *model, k key) {
+	switch r.mode() {
+	case inPlanning:
+		r.typedAhead(m)
+	case inPhrase:
+		r.field, _ = r.field.Update(k.KeyMsg)
+	}
+}
+
+func (r *review) yes(m *model) {
+	switch typed := strings.TrimSpace(r.field.Value()); {
+	case r.phrase == "":
+		r.start(m, ops.Consent{Yes: true})
+	case typed == r.phrase:
+		r.start(m, ops.Consent{Typed: typed})
+	default:
+		m.remark = fmt.Sprintf("Not confirmed: type %q, or press esc to go back.", r.phrase)
+	}
+}
+
+func (r *review) start(m *model, consent ops.Consent) {
+	m.crew.Apply(r.title(), r.draft.Plan, consent)
+	m.pop()
+	// Marks that outlived their action would be taken by the next one, by surprise.
+	if !m.showing(inDetails) {
+		clear(m.nodes.marks)
+		m.nodes.refresh(m)
+	}
+}
+
+func (r *review) title() string {
+	return strings.Join(strings.Fields(string(r.req.Verb)+" "+r.req.Argument+" "+fleet.Fold(r.req.Select.Names)), " ")
+}
+
+func (r *review) draw(m *model, height int) []string {
+	if r.width != m.page.Width {
+		r.layOut(m)
+	}
+	title := "Plan: " + strings.TrimSpace(string(r.req.Verb)+" "+r.req.Argument)
+	return append(r.frame(m, title, r.lines, height-promptRows), m.page.Rule("", "", r.width), " "+r.verdict, " "+r.prompt(m))
+}
+
+func (r *review) layOut(m *model) {
+	p := m.page
+	r.width, r.lines = p.Width, p.Targets(r.req.Select.Names, r.hidden)
+	switch {
+	case r.draft == nil:
+		r.verdict = p.Accent.Render("◐") + " Checking the nodes and planning…"
+		return
+	case r.draft.Err != nil:
+		r.lines, r.verdict = slices.Concat(r.lines, []string{""}, p.Error(r.draft.Err)), p.Bad.Render("✗ No plan could be made.")
+		return
+	}
+	pl := r.draft.Plan
+	r.lines = append(r.lines, p.Plan(pl)...)
+	size := look.Count(len(pl.Steps), "step") + " on " + look.Count(len(pl.Nodes()), "node")
+	switch risk := pl.Risk(); {
+	case len(pl.Refusals) > 0:
+		var refused []string
+		for _, refusal := range pl.Refusals {
+			refused = append(refused, refusal.Node)
+		}
+		r.verdict = p.Bad.Render("✗ Refused: " + fleet.Clean(fleet.Fold(slices.Compact(refused))) + ". Nothing was changed.")
+	case len(pl.Steps) == 0:
+		r.verdict = "Nothing to do."
+	case risk == plan.Destructive:
+		r.verdict = size + ". " + p.Risk(risk).Render("Destructive for "+fleet.Clean(fleet.Fold(pl.Destroys()))+".")
+	case risk == plan.Disruptive:
+		r.verdict = size + ". " + p.Risk(risk).Render("Disruptive: it interrupts service.")
+	default:
+		r.verdict = size + ". Safe: it takes nothing away."
+	}
+}
+
+func (r *review) prompt(m *model) string {
+	p := m.page
+	switch mode := r.mode(); {
+	case mode == inQuestion:
+		return p.Bold.Render("Go ahead? [y/N]")
+	case mode == inPhrase:
+		lead := "Type " + p.Bold.Render(fleet.Clean(r.phrase)) + " to confirm: "
+		r.field.Width = max(p.Width-look.Width(lead)-3, 1)
+		return lead + r.field.View()
+	case mode != inReview:
+		return ""
+	case nothingToSkip(m) == "":
+		return "Press " + m.hint("s", "to go on without the refused nodes.")
+	case cannotGoOn(m) == "":
+		return "Nothing has been changed. Press " + m.hint("a", "to apply this plan.")
+	}
+	return ""
+}

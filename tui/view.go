@@ -1,0 +1,121 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+const (
+	minWidth, minHeight = 60, 14
+	// chrome is the header's two lines, the status line and the footer.
+	chrome = 4
+)
+
+func (m *model) tooSmall() bool { return m.page.Width < minWidth || m.height < minHeight }
+
+func (m *model) View() string {
+	if m.height == 0 {
+		return ""
+	}
+	var lines []string
+	switch _, isLeaving := m.top().(*leaving); {
+	case !m.tooSmall():
+		lines = slices.Concat(
+			m.page.Header(m.inv.Name, m.readOnly, m.state.Snapshot, m.counts),
+			look.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
+			[]string{m.status(), m.footer()})
+	case isLeaving:
+		lines = look.Wrap("Work is running. w waits for it, c cancels it, esc stays.", m.page.Width)
+	default:
+		lines = look.Wrap(fmt.Sprintf("The window is too small: %dx%d, and rackhand needs %dx%d. Enlarge it, or press q to quit.",
+			m.page.Width, m.height, minWidth, minHeight), m.page.Width)
+	}
+	lines = look.Fill(lines, m.height)
+	for i, line := range lines {
+		lines[i] = look.Cut(line, m.page.Width)
+	}
+	return m.page.Encode(strings.Join(lines, "\n"))
+}
+
+func (m *model) status() string {
+	p, runs := m.page, m.state.Runs
+	switch snap := m.state.Snapshot; {
+	case m.remark != "":
+		return " " + p.Warn.Render(fleet.Clean(m.remark))
+	case snap != nil && snap.Problem != nil:
+		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
+	case len(runs) == 0 || m.top().mode()&(browsing|inFilter) == 0:
+		return ""
+	}
+	active := m.state.Active()
+	if len(active) == 0 {
+		last := runs[0]
+		for _, r := range runs {
+			if r.Ended.After(last.Ended) {
+				last = r
+			}
+		}
+		return look.Ends(" "+p.RunLine(last), m.hint("r", "summary")+" ", p.Width)
+	}
+	newest, label := active[len(active)-1], "progress"
+	if len(active) > 1 {
+		label = look.Count(len(active), "run")
+	}
+	// A run that is refused at once must not go unseen behind one that goes on.
+	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
+		newest, label = last, "runs"
+	}
+	return look.Ends(" "+p.RunLine(newest), m.hint("r", label)+" ", p.Width)
+}
+
+func (m *model) hint(key, label string) string {
+	return m.page.Accent.Bold(true).Render(key) + " " + label
+}
+
+// footer shows the keys that can be used now. When they don't all fit, the ways out are kept.
+func (m *model) footer() string {
+	var hints, exits []string
+	for _, a := range actions() {
+		switch {
+		case a.hint == "" || a.modes&m.top().mode() == 0 || a.refusal(m) != "":
+		case a.exit:
+			exits = append(exits, m.hint(a.keys[0], a.hint))
+		default:
+			hints = append(hints, m.hint(a.keys[0], a.hint))
+		}
+	}
+	for {
+		line := " " + strings.Join(slices.Concat(hints, exits), "  ")
+		if look.Width(line) <= m.page.Width || len(hints) == 0 {
+			return line
+		}
+		hints = hints[:len(hints)-1]
+	}
+}
+
+// A scroll is a window on lines that may not all fit.
+type scroll struct{ top, last int }
+
+func (s *scroll) move(_ *model, by int) { s.top = min(max(s.top+by, 0), s.last) }
+
+// frame draws a title, then as many of the lines as fit, and says so when there are more.
+func (s *scroll) frame(m *model, title string, lines []string, height int) []string {
+	rows, remark := max(height-1, 1), ""
+	if len(lines) > rows {
+		rows = max(rows-1, 1)
+	}
+	s.last = max(len(lines)-rows, 0)
+	s.top = min(s.top, s.last)
+	shown := look.Fill(lines[s.top:], rows)
+	if s.top > 0 {
+		remark = fmt.Sprintf("↑ %d more", s.top)
+	}
+	if below := s.last - s.top; below > 0 {
+		shown = append(shown, m.page.Accent.Render(" ↓ "+look.Count(below, "more line")))
+	}
+	return look.Fill(append([]string{m.page.Rule(title, remark, m.page.Width)}, shown...), height)
+}
