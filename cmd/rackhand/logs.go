@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,10 +16,36 @@ import (
 
 const followPeriod = 250 * time.Millisecond
 
+// tail is the flag -n. As with tail(1), 0 means no old lines; left out, it means all.
+type tail struct {
+	lines int
+	given bool
+}
+
+func (t *tail) Set(text string) (err error) {
+	if t.lines, err = strconv.Atoi(text); err != nil || t.lines < 0 {
+		return errors.New("it takes a number of lines")
+	}
+	t.given = true
+	return nil
+}
+
+func (t *tail) String() string { return strconv.Itoa(t.lines) }
+func (t *tail) Type() string   { return "int" }
+func (t *tail) none() bool     { return t.given && t.lines == 0 }
+
+// limit is for the engine, to which 0 means all. Asking for one line finds where the log ends.
+func (t *tail) limit() int {
+	if t.none() {
+		return 1
+	}
+	return t.lines
+}
+
 func (a *app) logsCommand() *cobra.Command {
 	var c choice
 	var follow bool
-	var limit uint
+	var last tail
 	cmd := &cobra.Command{
 		Use:     "logs [NODES]",
 		Short:   "Print what was done on nodes, and what they said",
@@ -27,27 +55,29 @@ func (a *app) logsCommand() *cobra.Command {
 			if err != nil || !found {
 				return err
 			}
-			return a.logs(cmd.Context(), names, int(limit), follow)
+			return a.logs(cmd.Context(), names, last, follow)
 		},
 	}
 	c.register(cmd)
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new lines until interrupted")
-	cmd.Flags().UintVarP(&limit, "lines", "n", 0, "start with the last `N` lines (default all)")
+	cmd.Flags().VarP(&last, "lines", "n", "start with the last `N` lines (default all)")
 	return cmd
 }
 
-func (a *app) logs(ctx context.Context, names []string, limit int, follow bool) error {
+func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) error {
 	var after int64
-	for ; ; limit = 0 {
-		lines, err := a.engine.Logs(ctx, names, after, limit)
+	for ; ; last = (tail{}) {
+		lines, err := a.engine.Logs(ctx, names, after, last.limit())
 		if err != nil {
 			return err
 		}
 		var b strings.Builder
 		for _, line := range lines {
-			if after = line.ID; a.json {
+			switch after = line.ID; {
+			case last.none():
+			case a.json:
 				b.WriteString(jsonLine(line))
-			} else {
+			default:
 				fmt.Fprintf(&b, "%s %s: %s\n", a.out.paint(faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
 			}
 		}
@@ -64,7 +94,7 @@ func (a *app) logs(ctx context.Context, names []string, limit int, follow bool) 
 
 func (a *app) historyCommand() *cobra.Command {
 	var c choice
-	var limit uint
+	var last tail
 	cmd := &cobra.Command{
 		Use:     "history [NODES]",
 		Short:   "Print who did what to nodes, and how it ended",
@@ -72,8 +102,8 @@ func (a *app) historyCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var entries []fleet.Entry
 			names, found, err := a.recorded(cmd.Context(), &c, args)
-			if err == nil && found {
-				entries, err = a.engine.History(cmd.Context(), names, int(limit))
+			if err == nil && found && !last.none() {
+				entries, err = a.engine.History(cmd.Context(), names, last.limit())
 			}
 			if err != nil {
 				return err
@@ -89,7 +119,7 @@ func (a *app) historyCommand() *cobra.Command {
 		},
 	}
 	c.register(cmd)
-	cmd.Flags().UintVarP(&limit, "lines", "n", 0, "print only the last `N` entries (default all)")
+	cmd.Flags().VarP(&last, "lines", "n", "print only the last `N` entries (default all)")
 	return cmd
 }
 

@@ -47,7 +47,7 @@ func run(args []string) exitCode {
 	// Sessions end before anything waits for a slow reader.
 	if a.engine != nil {
 		if err := a.engine.Close(); err != nil {
-			defer a.err.printf("rackhand: while closing: %v\n", err)
+			a.spool.add(a.err, fmt.Sprintf("rackhand: while closing: %v\n", err))
 		}
 	}
 	a.spool.drain()
@@ -77,7 +77,7 @@ func (a *app) explain(err error) exitCode {
 		return exitUsage
 	}
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-		a.err.printf("%srackhand: %s\n", refusalsText(a.err.palette, "Refused", refused.Refusals), refused.Reason)
+		a.err.printf("%srackhand: %s\n", refusalsText(a.err.palette, red, "Refused", refused.Refusals), refused.Reason)
 		return exitRefused
 	}
 	a.err.printf("rackhand: %v\n", err)

@@ -29,7 +29,7 @@ func planText(pal palette, p *plan.Plan, path string) string {
 	for _, group := range p.Groups() {
 		blocks = append(blocks, groupText(pal, group))
 	}
-	blocks = append(blocks, notesText(pal, p.Notes), refusalsText(pal, "Skipped", p.Skipped), refusalsText(pal, "Refused", p.Refusals))
+	blocks = append(blocks, notesText(pal, p.Notes), refusalsText(pal, yellow, "Skipped", p.Skipped), refusalsText(pal, red, "Refused", p.Refusals))
 	return strings.Join(slices.DeleteFunc(blocks, func(b string) bool { return b == "" }), "\n") + "\n"
 }
 
@@ -67,7 +67,7 @@ func notesText(pal palette, notes []string) string {
 }
 
 // refusalsText lists nodes under a title, with a line for each distinct reason.
-func refusalsText(pal palette, title string, refusals []plan.Refusal) string {
+func refusalsText(pal palette, t tint, title string, refusals []plan.Refusal) string {
 	if len(refusals) == 0 {
 		return ""
 	}
@@ -78,10 +78,6 @@ func refusalsText(pal palette, title string, refusals []plan.Refusal) string {
 			reasons = append(reasons, r.Reason)
 		}
 		nodes[r.Reason] = append(nodes[r.Reason], r.Node)
-	}
-	t := yellow
-	if title == "Refused" || title == "Failed" {
-		t = red
 	}
 	var b strings.Builder
 	b.WriteString(pal.paint(t, title+":") + "\n")

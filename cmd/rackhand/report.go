@@ -59,10 +59,8 @@ func (r *reporter) refused(err *ops.RefusedError) {
 	}
 }
 
-// forShell makes the summary's commands work when they are pasted, and its lists fit for JSON.
+// forShell makes the summary's commands work when they are pasted.
 func (r *reporter) forShell(s fleet.Summary) *fleet.Summary {
-	s.Done, s.Interrupted, s.Running = list(s.Done), list(s.Interrupted), list(s.Running)
-	s.Failed, s.Blocked, s.Skipped = list(s.Failed), list(s.Blocked), list(s.Skipped)
 	s.Next = list(slices.Clone(s.Next))
 	for i := range s.Next {
 		s.Next[i].Command = r.withInventory(s.Next[i].Command)
@@ -107,17 +105,17 @@ func summaryText(pal palette, s *fleet.Summary) string {
 			fmt.Fprintf(&b, "%s %s\n", pal.paint(t, title+":"), fleet.Fold(nodes))
 		}
 	}
-	setbacks := func(title string, setbacks []fleet.Setback) {
+	setbacks := func(t tint, title string, setbacks []fleet.Setback) {
 		lines := make([]plan.Refusal, len(setbacks))
 		for i, setback := range setbacks {
 			lines[i] = plan.Refusal{Node: setback.Node, Reason: setback.Reason}
 		}
-		b.WriteString(refusalsText(pal, title, lines))
+		b.WriteString(refusalsText(pal, t, title, lines))
 	}
 	names(green, "Done", s.Done)
-	setbacks("Failed", s.Failed)
-	setbacks("Blocked", s.Blocked)
-	setbacks("Skipped", s.Skipped)
+	setbacks(red, "Failed", s.Failed)
+	setbacks(yellow, "Blocked", s.Blocked)
+	setbacks(yellow, "Skipped", s.Skipped)
 	names(yellow, "Interrupted", s.Interrupted)
 	names(bold, "Still up", s.Running)
 	if len(s.Next) > 0 {

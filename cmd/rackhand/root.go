@@ -13,6 +13,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui"
 )
 
 // version is set by the linker in a release.
@@ -102,18 +103,43 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
 	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand())...)
+	strictBuiltins(root)
 	return root
+}
+
+// strictBuiltins makes cobra's own commands fail on a word that they don't know.
+func strictBuiltins(root *cobra.Command) {
+	root.Flags().Bool("version", false, "print the version")
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			parent(cmd)
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				if topic, rest, _ := root.Find(args); len(rest) > 0 {
+					return unknownCommand(topic, rest[0])
+				}
+				return nil
+			}
+		}
+	}
 }
 
 // parent is a command that only holds others. Left to cobra, a wrong word after it would exit 0.
 func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(children...)
-	cmd.SuggestionsMinimumDistance = 2
-	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.Args = cobra.ArbitraryArgs
+	// Knowing the shared flags lets them come before the child's name.
+	new(change).register(cmd)
+	for _, name := range append([]string{"plan"}, changeFlags...) {
+		cmd.Flags().Lookup(name).Hidden = true
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		names := make([]string, len(children))
-		for i, child := range children {
-			names[i] = child.Name()
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
 		}
 		if len(args) > 0 {
 			return usagef("%s takes one of %s; not %q", cmd.Name(), strings.Join(names, ", "), args[0])
@@ -137,6 +163,9 @@ func (a *app) console(ctx context.Context) error {
 	if err := a.open(); err != nil {
 		return err
 	}
-	_ = ctx
-	return usagef("this build has no console; run: rackhand --plan")
+	if err := tui.Run(ctx, a.engine); err != nil && ctx.Err() == nil {
+		a.err.printf("rackhand: %v\n", err)
+		return exitFailed
+	}
+	return nil
 }

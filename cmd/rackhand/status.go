@@ -128,7 +128,10 @@ func statusText(pal palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 	for _, n := range nodes {
 		state, membership := cell{string(n.State), stateTints[n.State]}, cell{text: string(n.Membership)}
 		if n.Outdated {
-			state = cell{state.text + " (outdated)", cmp.Or(map[fleet.State]tint{fleet.Ready: yellow}[n.State], state.tint)}
+			state.text += " (outdated)"
+		}
+		if n.Outdated && n.State == fleet.Ready {
+			state.tint = yellow
 		}
 		if n.Membership == fleet.MemberMissing {
 			membership.tint = red

@@ -1,0 +1,64 @@
+//go:build linux
+
+package main
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestStatus(t *testing.T) {
+	s := newSite(t, "w1", "worker2")
+	s.run(0, "apply w1 --yes")
+	s.run(0, "status --check").prints(`NAME     STATE  POWER  MEMBERSHIP  POOLS  DETAIL
+w1       ready  on     none        -
+worker2  new    off    none        -
+`)
+	text := s.run(0, "status --json -l state=ready").prints(`"version": 1`, `"reason": ""`, `"outdated": false`, `"pools": []`).out.String()
+	assert.NotContains(t, text, "null")
+	assert.Len(t, decode[statusDoc](t, text).Nodes, 1)
+	s.run(0, "status --json -l state=error").prints(`"nodes": []`)
+
+	s.SetPower("w1", false)
+	s.run(0, "status").prints("unhealthy", "powered off")
+	s.run(2, "status --check --json").prints(`"state": "unhealthy"`)
+}
+
+func TestPowerStatusDoesNotWaitForLaterNodes(t *testing.T) {
+	s := newSite(t, "w1", "w2: timeouts: {bmc: 10m}", "w3")
+	s.SetPower("w1", true)
+	require.NoError(t, s.SetFault("w2", "bmc-dead", true))
+	p := s.command("power status").start().awaits("w1 on\n")
+	assert.Equal(t, "w1 on\n", p.out.String())
+	p.signal(syscall.SIGINT).exits(130)
+
+	require.NoError(t, s.SetFault("w2", "bmc-dead", false))
+	require.NoError(t, s.SetFault("w2", "bmc-password", true))
+	assert.Equal(t, "w1 on\nw2 unknown\nw3 off\n", s.run(1, "power status w3 w2 w1").warns("w2: BMC").out.String())
+	assert.JSONEq(t, `{"version":1,"nodes":[{"name":"w3","power":"off","reason":""}]}`, s.run(0, "power status w3 --json").out.String())
+}
+
+func TestLogsAndHistory(t *testing.T) {
+	s := newSite(t, "w1", "w2")
+	assert.Empty(t, s.run(0, "logs").all())
+	s.run(0, "history --json").prints(`"entries": []`)
+
+	follower := s.command("logs -f").start()
+	s.run(0, "apply --yes")
+	follower.awaits("hello from w1").awaits("hello from w2").signal(syscall.SIGINT).exits(130)
+	assert.Equal(t, 1, strings.Count(follower.all(), "hello from w1"))
+
+	assert.NotContains(t, s.run(0, "logs -l rack=a1").prints("hello from w1").all(), "w2")
+	assert.Empty(t, s.run(0, "logs -l state=error").all())
+	assert.Empty(t, s.run(0, "logs -n 0").all())
+	assert.Equal(t, "w2", decode[struct{ Node string }](t, s.run(0, "logs w2 -n 1 --json").out.String()).Node)
+	assert.Len(t, decode[struct{ Entries []struct{} }](t, s.run(0, "history -n 2 --json").out.String()).Entries, 2)
+
+	s.edit("w2", "w7")
+	s.run(0, "logs w2").prints("hello from w2")
+	assert.NotContains(t, s.run(0, "history w2").prints("OUTCOME", "apply", "done", "set up").all(), "w1")
+}
