@@ -11,6 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/pool"
+	"github.com/rackhand/rackhand/ops/internal/pool/builtin"
 	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
@@ -23,6 +24,9 @@ func wire(inv *inventory.Inventory) (drivers observe.Drivers, closeAll func() er
 	for name, c := range inv.Clusters {
 		drivers.Clusters[name] = etcd.New(c, dialer)
 		closers = append(closers, drivers.Clusters[name])
+	}
+	for name, p := range inv.Pools {
+		drivers.Pools[name] = builtin.New(inv, p, dialer, hosts)
 	}
 	return drivers, func() error {
 		var errs []error
