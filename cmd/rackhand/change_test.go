@@ -77,6 +77,7 @@ func TestAFailureSaysHowToGoOn(t *testing.T) {
 
 	s.touch("w2", "/ok")
 	s.run(0, "retry -l state=error").prints("Done: w2")
+	assert.Equal(t, "ready", s.state("w2"))
 }
 
 func TestRefusalsStopTheWholeRun(t *testing.T) {

@@ -163,7 +163,10 @@ func (a *app) console(ctx context.Context) error {
 	if err := a.open(); err != nil {
 		return err
 	}
-	if err := tui.Run(ctx, a.engine); err != nil && ctx.Err() == nil {
+	switch err := tui.Run(ctx, a.engine); {
+	case errors.Is(err, context.Canceled): // the console may see a signal before ctx does
+		return exitInterrupted
+	case err != nil:
 		a.err.printf("rackhand: %v\n", err)
 		return exitFailed
 	}

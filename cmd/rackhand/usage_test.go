@@ -82,9 +82,9 @@ func TestInitWritesAValidInventoryOnce(t *testing.T) {
 	s.run(3, "init -i nowhere/dc1.yaml").warns("no such file")
 
 	mine := filepath.Join(s.dir, "mine.yaml")
-	require.NoError(t, os.WriteFile(mine, []byte("nodes: [{nmae: a}]\n"), 0o600))
+	require.NoError(t, os.WriteFile(mine, []byte("nodes: [{hostname: a}]\n"), 0o600))
 	s.run(3, "init -i mine.yaml").warns("exists already")
-	s.run(4, "validate -i mine.yaml").warns("mine.yaml:1:", "nmae")
+	s.run(4, "validate -i mine.yaml").warns("mine.yaml:1:", "hostname")
 }
 
 func TestValidateJSONHidesSecrets(t *testing.T) {
