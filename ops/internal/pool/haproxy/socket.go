@@ -28,14 +28,18 @@ func (d *Driver) ask(ctx context.Context, verb string, args ...string) (string, 
 	if strings.Contains(d.pool.Socket, ":") && !strings.Contains(d.pool.Socket, "/") {
 		network = "tcp"
 	}
+	// A list ends in an empty line, so one that was cut short can't pass for a shorter one. Some refusals don't.
+	end := "\n"
+	if strings.HasPrefix(verb, "show ") {
+		end = "\n\n"
+	}
 	var answer []byte
 	err := machine.Talk(ctx, d.machine, network, d.pool.Socket, func(conn net.Conn) error {
 		_, err := io.WriteString(conn, strings.Join(append([]string{verb}, args...), " ")+"\n")
 		if err == nil {
 			answer, err = io.ReadAll(io.LimitReader(conn, maxAnswer))
 		}
-		// Every answer ends in an empty line. A list that was cut short must not pass for a shorter one.
-		if err == nil && !strings.HasSuffix("\n"+string(answer), "\n\n") {
+		if err == nil && !strings.HasSuffix(string(answer), end) {
 			err = errCutShort
 		}
 		return err
