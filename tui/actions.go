@@ -37,8 +37,8 @@ type action struct {
 	modes mode
 	hint  string // in the footer
 	help  string // on the help page and in the palette
-	// exit keeps the hint in a footer that is too short for all.
-	exit bool
+	// vital keeps the hint in a footer that is too short for all.
+	vital bool
 	// confirms says that the key must be pressed alone.
 	confirms bool
 	// unless returns why the action can't be used now, or "".
@@ -74,9 +74,9 @@ func actions() []action {
 		{name: "filter", keys: keys("/"), modes: inNodes, hint: "filter", help: "show nodes by name, state, rack or reason",
 			do: (*model).openFilter},
 		verb(plan.Teardown, "", "leave, run the teardown steps and power off").on("X"),
-		{name: "runs", keys: keys("r"), modes: browsing, help: "the progress and summaries of this console's runs",
+		{name: "runs", keys: keys("r"), modes: browsing, help: "the progress and summaries of work started here",
 			unless: noRuns, do: func(m *model) { m.push(&runList{}) }},
-		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", help: "stop running work, after asking",
+		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop running work, after asking",
 			unless: nothingRuns, do: (*model).askToCancel},
 
 		verb(plan.Retry, "", "clear an error and go on from the failed step"),
@@ -104,14 +104,14 @@ func actions() []action {
 		{keys: keys("pgdown"), modes: everywhere, help: "a page down, in the log if it is open", do: func(m *model) { m.turnPage(1) }},
 		{keys: keys("pgup"), modes: everywhere, help: "a page up, in the log if it is open", do: func(m *model) { m.turnPage(-1) }},
 
-		{keys: keys(":"), modes: browsing, hint: "actions", exit: true, help: "every action, by name", do: (*model).openPalette},
-		{name: "help", keys: keys("?"), modes: browsing | inRuns | inReview, hint: "help", exit: true, help: "the keys and the actions",
+		{keys: keys(":"), modes: browsing, hint: "actions", vital: true, help: "every action, by name", do: (*model).openPalette},
+		{name: "help", keys: keys("?"), modes: browsing | inRuns | inReview, hint: "help", vital: true, help: "the keys and the actions",
 			do: func(m *model) { m.push(&help{}) }},
-		{keys: keys("esc"), modes: inNodes, help: "back; in the table: close the log, then clear the filter, then the marks",
+		{keys: keys("esc"), modes: inNodes, help: "back; in the table, drops the log, the filter, then the marks",
 			do: func(m *model) { m.nodes.back(m) }},
-		{keys: keys("esc"), modes: inFilter, hint: "clear", exit: true, do: func(m *model) { m.nodes.setFilter(m, ""); m.pop() }},
-		{keys: keys("esc"), modes: everywhere &^ (inNodes | inFilter), hint: "back", exit: true, do: (*model).pop},
-		{name: "quit", keys: keys("q ctrl+c"), modes: inNodes, hint: "quit", exit: true, help: "quit; asks first if work is running", do: (*model).quit},
+		{keys: keys("esc"), modes: inFilter, hint: "clear", vital: true, do: func(m *model) { m.nodes.setFilter(m, ""); m.pop() }},
+		{keys: keys("esc"), modes: everywhere &^ (inNodes | inFilter), hint: "back", vital: true, do: (*model).pop},
+		{name: "quit", keys: keys("q ctrl+c"), modes: inNodes, hint: "quit", vital: true, help: "close the console; asks first if work is running", do: (*model).quit},
 		{keys: keys("q ctrl+c"), modes: everywhere &^ (inNodes | inLeaving), do: (*model).quit},
 	})
 }

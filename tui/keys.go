@@ -45,6 +45,9 @@ type typist interface {
 }
 
 func (m *model) press(k key) {
+	if m.closing {
+		return
+	}
 	m.remark = ""
 	mode := m.top().mode()
 	// What can't be seen can't be answered.

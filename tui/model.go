@@ -48,7 +48,9 @@ type model struct {
 	remark string
 	// leftAt is when the operator chose to leave while work ran.
 	leftAt time.Time
-	cmds   []tea.Cmd
+	// closing says that keys no longer count.
+	closing bool
+	cmds    []tea.Cmd
 }
 
 func newModel(engine backend, crew *work.Crew, theme *look.Theme) *model {
@@ -97,7 +99,7 @@ func (m *model) catchUp() {
 	m.log.aim(m)
 	active := len(m.state.Active()) > 0
 	if m.top().mode() == inLeaving && !active {
-		m.cmds = append(m.cmds, tea.Quit)
+		m.close()
 	}
 	// Only clocks need a tick, so an idle console does nothing at all.
 	if (active || m.working) && !m.ticking {
@@ -108,6 +110,10 @@ func (m *model) catchUp() {
 
 func (m *model) after(d time.Duration, do func()) {
 	m.cmds = append(m.cmds, tea.Tick(d, func(time.Time) tea.Msg { return later(do) }))
+}
+
+func (m *model) close() {
+	m.closing, m.cmds = true, append(m.cmds, tea.Quit)
 }
 
 func (m *model) top() screen { return m.screens[len(m.screens)-1] }

@@ -69,6 +69,9 @@ func (l *nodeList) setFilter(m *model, filter string) {
 	if l.cursor != "" && !matches(m, l.rows[l.at], strings.Fields(strings.ToLower(filter))) {
 		l.cursor = ""
 	}
+	if m.state.Snapshot != nil && m.inv.Node(l.filter) != nil { // w1 means w1, although w10 matches too
+		l.cursor = l.filter
+	}
 	l.refresh(m)
 }
 

@@ -93,7 +93,7 @@ func (p *palette) draw(m *model, height int) []string {
 		}
 	}
 	if len(lines) == 0 {
-		lines = append(lines, "   No action has that name. It takes the nodes from the table.")
+		lines = append(lines, "   No action has that name. Nodes are chosen in the table, not here.")
 	}
 	title := "Actions"
 	if names, _ := m.chosen(); len(names) > 0 {
@@ -117,6 +117,8 @@ func (h *help) draw(m *model, height int) []string {
 	for _, a := range actions() {
 		switch {
 		case a.help == "":
+		case len(a.keys) > 0 && a.name != "":
+			keyed = append(keyed, entry(strings.Join(a.keys, ", "), a.name+": "+a.help)...)
 		case len(a.keys) > 0:
 			keyed = append(keyed, entry(strings.Join(a.keys, ", "), a.help)...)
 		default:

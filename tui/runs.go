@@ -3,8 +3,6 @@ package tui
 import (
 	"slices"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -90,7 +88,7 @@ type leaving struct {
 
 func (m *model) quit() {
 	if len(m.crew.State().Active()) == 0 {
-		m.cmds = append(m.cmds, tea.Quit)
+		m.close()
 		return
 	}
 	m.leftAt = m.page.Now

@@ -76,20 +76,20 @@ func (m *model) hint(key, label string) string {
 	return m.page.Accent.Bold(true).Render(key) + " " + label
 }
 
-// footer shows the keys that can be used now. When they don't all fit, the ways out are kept.
+// footer shows the keys that can be used now. When they don't all fit, the vital ones are kept.
 func (m *model) footer() string {
-	var hints, exits []string
+	var hints, vital []string
 	for _, a := range actions() {
 		switch {
 		case a.hint == "" || a.modes&m.top().mode() == 0 || a.refusal(m) != "":
-		case a.exit:
-			exits = append(exits, m.hint(a.keys[0], a.hint))
+		case a.vital:
+			vital = append(vital, m.hint(a.keys[0], a.hint))
 		default:
 			hints = append(hints, m.hint(a.keys[0], a.hint))
 		}
 	}
 	for {
-		line := " " + strings.Join(slices.Concat(hints, exits), "  ")
+		line := " " + strings.Join(slices.Concat(hints, vital), "  ")
 		if look.Width(line) <= m.page.Width || len(hints) == 0 {
 			return line
 		}

@@ -167,9 +167,6 @@ func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []str
 		case s.Started.IsZero():
 			remark = ""
 		}
-		if s.Attempt > 1 {
-			remark += fmt.Sprintf(", try %d", s.Attempt)
-		}
 		add(glyph, s.Title, remark)
 	}
 	for _, s := range wanted {

@@ -100,7 +100,7 @@ func (c *Crew) watch() (cancelled bool) {
 				case e.Type == fleet.Notice:
 					s.Notice = e
 				case e.Type == fleet.RunStarted:
-					resumed = s.add(Run{Title: "resumed work", Verb: plan.Apply, cancel: cancel})
+					resumed = s.add(Run{Title: "resumed work", Verb: plan.Apply, Notes: []string{e.Text}, cancel: cancel})
 					fallthrough
 				case resumed >= 0:
 					s.Runs[resumed].note(e)

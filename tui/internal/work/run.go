@@ -94,25 +94,30 @@ func (c *Crew) Cancel(id int) {
 	})
 }
 
-// Unfinished reports whether the run left work undone that no later run has seen to.
+// Unfinished reports whether the run left work undone that no later run has taken up.
 func (s State) Unfinished(r Run) bool {
 	if r.Summary == nil {
 		return r.Cancelled
 	}
 	left := map[string]bool{}
-	for _, name := range r.Summary.Interrupted {
+	for _, name := range undone(r.Summary) {
 		left[name] = true
 	}
-	for _, setback := range slices.Concat(r.Summary.Failed, r.Summary.Blocked, r.Summary.Skipped) {
-		left[setback.Node] = true
-	}
+	takeUp := []plan.Verb{r.Verb, plan.Apply, plan.Retry, plan.Provision, plan.Join, plan.Teardown}
 	for _, later := range s.Runs[r.ID+1:] {
-		settles := []plan.Verb{r.Verb, plan.Apply, plan.Retry, plan.Provision, plan.Join, plan.Teardown}
-		if later.Summary != nil && slices.Contains(settles, later.Verb) {
-			for _, name := range later.Summary.Done {
+		if later.Summary != nil && slices.Contains(takeUp, later.Verb) {
+			for _, name := range append(undone(later.Summary), later.Summary.Done...) {
 				delete(left, name)
 			}
 		}
 	}
 	return len(left) > 0 || r.Summary.Halted != ""
+}
+
+func undone(s *fleet.Summary) []string {
+	names := slices.Clone(s.Interrupted)
+	for _, setback := range slices.Concat(s.Failed, s.Blocked, s.Skipped) {
+		names = append(names, setback.Node)
+	}
+	return names
 }

@@ -1,0 +1,199 @@
+package tui
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+func TestTheRackAtAGlance(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.clusters = []*fleet.Cluster{{Name: "main", ClusterView: fleet.ClusterView{Answered: true, Members: []fleet.Member{
+		{Peer: fleet.Peer{ID: "1"}, Healthy: true}, {Peer: fleet.Peer{ID: "2"}}, {Peer: fleet.Peer{ID: "3"}},
+	}}}}
+	f.fail("w01", "the disk is full")
+	f.set("w02", func(n *fleet.Node) { n.Seen = fleet.Seen{} })
+	f.set("w03", func(n *fleet.Node) {
+		n.Holder = &fleet.Holder{Who: "ana@bastion", Command: "provision w03"}
+		n.Record.Work = &fleet.Work{Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute)}
+	})
+	o := sitDown(t, f, 80, 24)
+	o.sees("dc1 main: ✗ no quorum, 1/3 voters healthy, 3 strangers",
+		"7 nodes ✗ 1 error ◐ 1 provisioning ● 4 ready · 1 not checked",
+		"› cp1 ● ready on", "w01 ✗ error on - the disk is full", "w02 · not checked ? - not yet checked", "3/7 install 2m")
+
+	// Another process's step has a clock that runs with no news from the engine.
+	before := o.reading()
+	o.waits("the clock to move", func() bool { return o.reading() != before })
+}
+
+func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
+	f := newFake(t, smallRack)
+	reason := strings.Repeat("the mirror did not answer and ", 5) + "that was the end"
+	f.fail("cp1", reason)
+	f.set("cp1", func(n *fleet.Node) {
+		start := time.Now()
+		n.Record.Identity = fleet.Identity{Serial: "S4EW"}
+		n.Record.Holds = []fleet.Hold{{Kind: fleet.HoldDrain, Who: "ana", When: start, Why: "bad fan"}}
+		n.Record.Provision.Steps = []fleet.StepRun{
+			{Title: "write the image", Outcome: fleet.Done, Started: start, Ended: start.Add(95 * time.Second)},
+			{Title: "install packages", Outcome: fleet.Failed, Started: start, Ended: start.Add(2 * time.Second)},
+		}
+		n.Seen.Checks = []fleet.Check{{Title: "unit etcd", Reason: "it keeps crashing"}}
+	})
+	o := sitDown(t, f, 80, 24)
+	o.types(enter)
+	o.sees("State ✗ error", reason, "then :retry", "drain by ana", "bad fan", "serial S4EW")
+	o.types("G")
+	o.sees("✓ write the image 1m35s", "✗ install packages failed, 2.0s", "✗ unit etcd it keeps crashing")
+	o.types(esc)
+	o.sees("› cp1")
+}
+
+func TestARefreshNeverMovesTheCursor(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.fail("w02", "broken")
+	f.fail("w03", "broken")
+	o := sitDown(t, f, 80, 24)
+	o.types("/error" + enter + "j")
+	o.sees("(2 of 7)", "› w03")
+
+	f.fail("cp2", "broken")
+	o.sees("(3 of 7)", "› w03")
+	f.set("w03", func(n *fleet.Node) { n.Record.Fault = nil })
+	o.sees("› w03 ● ready")
+}
+
+func TestAFilterThatMatchesNothingLeavesNothingToActOn(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types("/quux" + enter + "X")
+	o.sees("No node matches", "teardown: no node is chosen")
+	o.types(esc)
+	o.sees("› cp1")
+}
+
+func TestANameInTheFilterPutsTheCursorOnThatNode(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.fail("cp1", "blocked by w02")
+	o := sitDown(t, f, 80, 24)
+	o.types("/w02")
+	o.sees("(2 of 7)", "› w02")
+}
+
+func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
+	o := sitDown(t, newFake(t, smallRack), 80, 24)
+	o.types("jjjk")
+	o.sees("› cp3")
+	o.types("?")
+	o.sees("Help", "X teardown:")
+	o.types(esc + "G")
+	o.sees("› w04")
+}
+
+func TestTenThousandNodesScroll(t *testing.T) {
+	o := sitDown(t, newFake(t, `nodes: [{name: "n[00001-10000]"}]`), 80, 24)
+	o.sees("rows 1-18 of 10000")
+	o.types("G")
+	o.sees("› n10000", "rows 9983-10000")
+	o.types("/n0777")
+	o.sees("(10 of 10000)")
+}
+
+func TestEveryScreenFitsItsWindow(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.fail("cp1", strings.Repeat("長い理由 ", 60))
+	f.say("cp1", "%d"+strings.Repeat("x", 300), 1, 50)
+	o := sitDown(t, f, 80, 24)
+	for _, size := range [][2]int{{80, 24}, {160, 50}, {60, 14}} {
+		o.resizes(size[0], size[1])
+		for _, step := range []struct{ keys, title string }{
+			{enter, "─ cp1"}, {"l", "Log cp1"}, {"?", "Help"}, {":", "Actions"}, {"p", "Safe"}, {"X", "to confirm"},
+		} {
+			o.types(step.keys)
+			o.sees(step.title)
+			o.waits("the header on top and the footer at the bottom", func() bool {
+				lines := strings.Split(o.screen(), "\n")
+				return strings.HasPrefix(lines[0], " dc1") && regexp.MustCompile(`esc back|q quit`).MatchString(lines[size[1]-1])
+			})
+			o.types(esc + "g")
+			o.sees("› cp1")
+			o.seesNo("Log cp1")
+		}
+	}
+}
+
+func TestAnIdleConsoleWritesNothing(t *testing.T) {
+	f := newLoneFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types("l")
+	o.sees("Nothing has been logged yet", "q quit")
+	_, _, start := f.calls()
+	polled := func(times int) func() bool {
+		return func() bool {
+			f.set("cp1", func(n *fleet.Node) { n.Seen.At = time.Now() })
+			_, _, reads := f.calls()
+			return reads >= start+times
+		}
+	}
+	o.waits("the last frame", polled(2))
+	before := o.output()
+	o.waits("more polls", polled(8))
+	assert.Equal(t, before, o.output())
+}
+
+func TestAPlainTerminal(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.fail("w01", "défaut \x1b]0;title\x07\x1b[31mred")
+	o := sitDown(t, f, 80, 24, "LANG=C", "NO_COLOR=1")
+	o.sees("> cp1 * ready", "w01 x error on - d?faut red")
+	out := o.output()
+	assert.Contains(t, out, "\x1b[7m>", "the cursor's row is in reverse")
+	assert.NotRegexp(t, `\x1b\[(\d+;)*[349]\d(;\d+)*m`, out, "colour")
+	assert.NotContains(t, out, "title")
+	assert.False(t, strings.ContainsFunc(out, func(r rune) bool { return r > unicode.MaxASCII }))
+}
+
+func TestTheLogFollowsTheCursorOrTheMarks(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.say("cp1", "first says %d", 1, 1)
+	f.say("cp2", "second says %d", 1, 1)
+	o := sitDown(t, f, 80, 24)
+	o.types("l")
+	o.sees("Log cp1", "first says 1")
+	f.say("cp1", "first says %d", 2, 2)
+	o.sees("first says 2")
+	o.types("j")
+	o.sees("Log cp2", "second says 1")
+	o.seesNo("first says")
+	o.types(" k ")
+	o.sees("Log cp[1-2]", "cp1 first says 2", "cp2 second says 1")
+}
+
+func TestAPausedLogStaysPutUnderAFlood(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.say("cp1", "line %d.", 1, 100)
+	o := sitDown(t, f, 80, 24)
+	o.types("l" + tab)
+	o.sees("line 82.", "line 100.")
+	o.types(pageUp)
+	o.sees("paused", "line 64.")
+
+	f.say("cp1", "line %d.", 101, 9000)
+	_, _, start := f.calls()
+	o.waits("the flood to be read", func() bool { _, _, reads := f.calls(); return reads > start+1 })
+	o.types("k")
+	o.sees("line 63.")
+	o.types("G")
+	o.sees("following", "line 9000.")
+	o.types("g")
+	o.sees("line 7001.")
+	o.types(pageDown)
+	o.sees("line 7030.")
+}

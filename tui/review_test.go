@@ -1,0 +1,222 @@
+package tui
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// quitsUnchanged proves that no key so far has started a run: the console would ask before it closed.
+func (o *operator) quitsUnchanged(f *fakeEngine) {
+	o.t.Helper()
+	o.types("\x03")
+	require.NoError(o.t, o.leaves())
+	_, runs, _ := f.calls()
+	assert.Zero(o.t, runs)
+}
+
+func TestApplyTakesTheWholeRackUnlessNodesAreMarked(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types("ja")
+	o.sees("the whole inventory", "a note from the planner", "cp[1-3],w[01-04] (7 nodes) 1 do the apply", "[y/N]")
+	o.types("y")
+	run := f.nextRun(t)
+	assert.True(t, run.plan.Request.Select.Empty())
+	run.succeed()
+	o.sees("✓ apply: 7 done")
+
+	o.types(" j a")
+	o.sees("Targets cp[2-3]", "[y/N]")
+	o.types("y")
+	assert.Equal(t, []string{"cp2", "cp3"}, f.nextRun(t).plan.Nodes())
+	o.sees("◐ apply cp[2-3]")
+	o.seesNo("marked")
+}
+
+func TestAPlanIsOnlyReadUntilItIsApplied(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types("p")
+	o.sees("7 steps on 7 nodes", "Press a")
+	o.types("y" + enter + "a")
+	o.sees("[y/N]")
+	o.types("n")
+	o.sees("› cp1")
+	o.quitsUnchanged(f)
+}
+
+func TestTeardownNamesHiddenMarksAndWantsThePhrase(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types(" /w0" + enter + " ")
+	o.sees("2 marked, 1 of them hidden")
+	o.types("X")
+	o.sees("Targets cp1,w01 (2 nodes)", "hidden by the filter: cp1", "destructive: do the teardown", "Type dc1 2 to confirm")
+	for _, wrong := range []string{"", "y", "w01", "dc1 3"} {
+		o.types(eraseLine + wrong + enter)
+		o.sees("to confirm: " + strings.TrimLeft(wrong+" Not confirmed", " "))
+	}
+	o.types(eraseLine)
+	o.pastes("dc1 2\n")
+	o.sees("to confirm: dc1 2")
+	_, runs, _ := f.calls()
+	require.Zero(t, runs, "a pasted line break is no Enter")
+
+	o.types(enter)
+	run := f.nextRun(t)
+	assert.Equal(t, []string{"cp1", "w01"}, run.plan.Destroys())
+	assert.Equal(t, ops.Consent{Typed: "dc1 2"}, run.consent)
+}
+
+func TestDetailsActOnTheirOwnNodeWhateverIsMarked(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types(" j" + enter + "X")
+	o.sees("Targets cp2 (1 node)", "Type cp2 to confirm")
+}
+
+func TestKeysTypedAheadNeverConfirm(t *testing.T) {
+	for name, story := range map[string]struct{ keys, question string }{
+		"yes":    {"ay", "[y/N]"},
+		"phrase": {"Xcp1" + enter, "Type cp1 to confirm"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t, smallRack)
+			f.planning = make(chan struct{})
+			o := sitDown(t, f, 80, 24)
+			o.types(story.keys)
+			o.sees("planning", "ignored")
+			close(f.planning)
+			o.sees(story.question)
+			assert.NotContains(t, o.reading(), "confirm: cp1")
+			o.quitsUnchanged(f)
+		})
+	}
+}
+
+func TestOnlyALoneYConfirms(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.pastes("a\ny\nX")
+	o.sees("A paste outside a text field is ignored")
+	o.types(":power off" + enter)
+	o.sees("disruptive: do the power off", "[y/N]")
+	o.types("yyy")
+	o.sees("Press it alone")
+	o.pastes("y")
+	o.sees("A paste outside")
+	o.types(enter)
+	o.sees("› cp1")
+	o.quitsUnchanged(f)
+	requests, _, _ := f.calls()
+	assert.Len(t, requests, 1)
+}
+
+func TestAQuestionThatCannotBeSeenCannotBeAnswered(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.types("a")
+	o.sees("[y/N]")
+	o.resizes(40, 10)
+	o.sees("The window is too small: 40x10")
+	o.types("y")
+	o.quitsUnchanged(f)
+}
+
+func TestGoingOnWithoutRefusedNodes(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.refuse = map[string]string{"w01": "its BMC is silent", "w02": "its BMC is silent"}
+	o := sitDown(t, f, 80, 24)
+	o.types("a")
+	o.sees("Refused ✗ w[01-02]: its BMC is silent", "Press s")
+	o.types("ys")
+	o.sees("Left out ▲ w[01-02]", "5 steps on 5 nodes", "[y/N]")
+	o.types("y")
+	assert.Equal(t, []string{"cp1", "cp2", "cp3", "w03", "w04"}, f.nextRun(t).plan.Nodes())
+}
+
+func TestAPlanThatFailsSaysWhy(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.planErr = errors.New("the store is unreadable")
+	o := sitDown(t, f, 80, 24)
+	o.types("a")
+	o.sees("✗ the store is unreadable", "No plan could be made")
+	o.types("a")
+	o.sees("This plan can't be run")
+}
+
+func TestASafeActionRunsAtOnceUnlessItWasAbandoned(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.planning = make(chan struct{})
+	o := sitDown(t, f, 80, 24)
+	o.types(":power on" + enter)
+	o.sees("planning")
+	o.types(esc + "j")
+	o.sees("› cp2")
+	close(f.planning)
+	o.types(":boot d" + enter)
+	req := f.nextRun(t).plan.Request
+	assert.Equal(t, "boot disk cp2", string(req.Verb)+" "+req.Argument+" "+strings.Join(req.Select.Names, ","))
+}
+
+func TestAnActionThatCannotBeUsedSaysWhy(t *testing.T) {
+	f := newFake(t, `nodes: [{name: cp1}]`)
+	o := sitDown(t, f, 80, 24)
+	o.types(":identify" + enter)
+	o.sees("identify off can't: no chosen node has a BMC", "identify on: no chosen node has a BMC")
+}
+
+func TestReadOnlyStillPlans(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.readOnly = true
+	o := sitDown(t, f, 80, 24)
+	o.types("X")
+	o.sees("dc1 read-only", "teardown: rackhand is read-only")
+	o.types("p")
+	o.sees("7 steps on 7 nodes")
+	o.types("a")
+	o.sees("rackhand is read-only")
+	o.quitsUnchanged(f)
+}
+
+func TestEveryVerbIsAnAction(t *testing.T) {
+	source, err := os.ReadFile("../ops/plan/request.go")
+	require.NoError(t, err)
+	verbs := regexp.MustCompile(`Verb = "(.+)"`).FindAllStringSubmatch(string(source), -1)
+	require.Contains(t, verbs[0], string(plan.Apply))
+	for _, verb := range verbs {
+		assert.True(t, slices.ContainsFunc(actions(), func(a action) bool { return strings.HasPrefix(a.name+" ", verb[1]+" ") }), verb[1])
+	}
+}
+
+func TestNoKeyHasTwoMeanings(t *testing.T) {
+	taken := map[string]mode{}
+	for _, a := range actions() {
+		for _, key := range a.keys {
+			assert.Zero(t, taken[key]&a.modes, key)
+			taken[key] |= a.modes
+		}
+	}
+}
+
+func TestTheManualNamesEveryAction(t *testing.T) {
+	manual, err := os.ReadFile("../docs/console.md")
+	require.NoError(t, err)
+	for _, a := range actions() {
+		if len(a.keys) > 0 {
+			assert.Contains(t, string(manual), "`"+a.keys[0]+"`")
+		} else {
+			assert.Contains(t, string(manual), "`"+a.name+"`")
+		}
+	}
+}

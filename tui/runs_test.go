@@ -1,0 +1,142 @@
+package tui
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// starts runs a safe action on the cursor's node.
+func (o *operator) starts(f *fakeEngine, verb string) *fakeRun {
+	o.t.Helper()
+	o.types(":" + verb + enter)
+	run := f.nextRun(o.t)
+	o.sees("◐ " + verb + " " + run.plan.Nodes()[0])
+	return run
+}
+
+func failure(node string) fleet.Summary {
+	return fleet.Summary{
+		Failed: []fleet.Setback{{Node: node, Problem: fleet.Problem{Reason: "install exited 100"}}},
+		Next:   []fleet.Advice{{To: "go on", Command: "rackhand retry " + node}},
+	}
+}
+
+func TestARunShowsItsProgressAndItsSummary(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	run := o.starts(f, "join")
+	o.sees("0/1 steps")
+	run.emit(fleet.Event{Type: fleet.StepFailed, Node: "cp1", Text: "install exited 100"})
+	o.sees("1/1 steps ✗ 1 failed")
+	run.end <- failure("cp1")
+	o.sees("✗ join cp1: 1 failed")
+	o.types("r")
+	o.sees("✗ failed cp1: install exited 100", "To go on: rackhand retry cp1")
+}
+
+func TestARunThatTheEngineRefusesSaysWhy(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.starts(f, "join").refuse <- &ops.RefusedError{Reason: "refused: the plan is stale"}
+	o.sees("✗ join cp1: refused: the plan is stale")
+	o.types("r")
+	o.sees("nothing was changed")
+}
+
+func TestCancellingOneOfTwoRuns(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.starts(f, "join")
+	o.types("j")
+	second := o.starts(f, "join")
+	o.sees("2 runs")
+	o.types("c")
+	o.sees("Cancel join cp2? [y/N]")
+	o.types("j")
+	o.sees("Cancel join cp1? [y/N]")
+	o.types("y")
+	o.sees("› cp2")
+	o.types("r")
+	o.sees("◐ join cp2", "▲ join cp1: 1 interrupted")
+	second.succeed()
+	o.sees("✓ join cp2: 1 done")
+}
+
+func TestWorkThatTheWatchResumesIsARunLikeAnyOther(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.sees("› cp1")
+	f.mu.Lock()
+	emit, ctx := f.watch.Event, f.watching
+	f.mu.Unlock()
+	emit(fleet.Event{Type: fleet.Notice, Text: "paused: the inventory has changed"})
+	o.sees("paused: the inventory has changed")
+	emit(fleet.Event{Type: fleet.RunStarted})
+	o.sees("c cancel")
+	o.types("c")
+	o.sees("Cancel resumed work? [y/N]")
+	o.types("y")
+	o.waits("the run to be cancelled", func() bool { return ctx.Err() != nil })
+	emit(fleet.Event{Type: fleet.RunEnded, Summary: &fleet.Summary{Interrupted: []string{"w01"}}})
+	o.sees("▲ resumed work: 1 interrupted")
+	o.waits("the watch to go on", func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.watching.Err() == nil
+	})
+}
+
+func TestQuittingCanWaitForWork(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	run := o.starts(f, "join")
+	o.types("qqq" + enter)
+	o.sees("Wait for it (w), or cancel it (c)?")
+	o.types("w")
+	o.sees("Waiting for the work")
+	run.succeed()
+	require.NoError(t, o.leaves())
+	o.sees("✓ join cp1: 1 done")
+}
+
+func TestQuittingCanCancelWork(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.starts(f, "join")
+	o.types("q")
+	o.sees("cancel it (c)?")
+	o.types("c")
+	require.NoError(t, o.leaves())
+	o.sees("▲ interrupted cp1", "To finish the job: rackhand apply")
+}
+
+func TestAHangUpStopsWorkAndSaysWhatIsLeft(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.starts(f, "join")
+	o.hangUp()
+	require.ErrorIs(t, o.leaves(), context.Canceled)
+	o.sees("▲ interrupted cp1")
+}
+
+func TestOnlyWhatIsStillUndoneIsLeftOnTheScreen(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f, 80, 24)
+	o.starts(f, "join").end <- failure("cp1")
+	o.sees("✗ join cp1")
+	o.starts(f, "retry").succeed()
+	o.sees("✓ retry cp1")
+	o.types("j")
+	o.starts(f, "join").end <- failure("cp2")
+	o.sees("✗ join cp2")
+	o.types("q")
+	require.NoError(t, o.leaves())
+	assert.Contains(t, o.reading(), "rackhand retry cp2")
+	assert.NotContains(t, o.reading(), "cp1")
+}
