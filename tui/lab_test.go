@@ -24,7 +24,7 @@ func TestBringingUpTheLabAndTearingANodeDown(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
 
-	o := sitDown(t, engine, 80, 24)
+	o := sitDown(t, engine)
 	o.sees("main: ○ not founded", "○ 2 new")
 	o.types("a")
 	o.sees("found cluster main", "[y/N]")

@@ -23,7 +23,7 @@ func TestTheRackAtAGlance(t *testing.T) {
 		n.Holder = &fleet.Holder{Who: "ana@bastion", Command: "provision w03"}
 		n.Record.Work = &fleet.Work{Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute)}
 	})
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.sees("dc1 main: ✗ no quorum, 1/3 voters healthy, 3 strangers",
 		"7 nodes ✗ 1 error ◐ 1 provisioning ● 4 ready · 1 not checked",
 		"› cp1 ● ready on", "w01 ✗ error on - the disk is full", "w02 · not checked ? - not yet checked", "3/7 install 2m")
@@ -47,7 +47,7 @@ func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 		}
 		n.Seen.Checks = []fleet.Check{{Title: "unit etcd", Reason: "it keeps crashing"}}
 	})
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types(enter)
 	o.sees("State ✗ error", reason, "then :retry", "drain by ana", "bad fan", "serial S4EW")
 	o.types("G")
@@ -60,7 +60,7 @@ func TestARefreshNeverMovesTheCursor(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.fail("w02", "broken")
 	f.fail("w03", "broken")
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("/error" + enter + "j")
 	o.sees("(2 of 7)", "› w03")
 
@@ -72,7 +72,7 @@ func TestARefreshNeverMovesTheCursor(t *testing.T) {
 
 func TestAFilterThatMatchesNothingLeavesNothingToActOn(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("/quux" + enter + "X")
 	o.sees("No node matches", "teardown: no node is chosen")
 	o.types(esc)
@@ -82,13 +82,13 @@ func TestAFilterThatMatchesNothingLeavesNothingToActOn(t *testing.T) {
 func TestANameInTheFilterPutsTheCursorOnThatNode(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.fail("cp1", "blocked by w02")
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("/w02")
 	o.sees("(2 of 7)", "› w02")
 }
 
 func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
-	o := sitDown(t, newFake(t, smallRack), 80, 24)
+	o := sitDown(t, newFake(t, smallRack))
 	o.types("jjjk")
 	o.sees("› cp3")
 	o.types("?")
@@ -98,7 +98,7 @@ func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
 }
 
 func TestTenThousandNodesScroll(t *testing.T) {
-	o := sitDown(t, newFake(t, `nodes: [{name: "n[00001-10000]"}]`), 80, 24)
+	o := sitDown(t, newFake(t, `nodes: [{name: "n[00001-10000]"}]`))
 	o.sees("rows 1-18 of 10000")
 	o.types("G")
 	o.sees("› n10000", "rows 9983-10000")
@@ -110,7 +110,7 @@ func TestEveryScreenFitsItsWindow(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.fail("cp1", strings.Repeat("長い理由 ", 60))
 	f.say("cp1", "%d"+strings.Repeat("x", 300), 1, 50)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	for _, size := range [][2]int{{80, 24}, {160, 50}, {60, 14}} {
 		o.resizes(size[0], size[1])
 		for _, step := range []struct{ keys, title string }{
@@ -131,7 +131,7 @@ func TestEveryScreenFitsItsWindow(t *testing.T) {
 
 func TestAnIdleConsoleWritesNothing(t *testing.T) {
 	f := newLoneFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("l")
 	o.sees("Nothing has been logged yet", "q quit")
 	_, _, start := f.calls()
@@ -151,7 +151,7 @@ func TestAnIdleConsoleWritesNothing(t *testing.T) {
 func TestAPlainTerminal(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.fail("w01", "défaut \x1b]0;title\x07\x1b[31mred")
-	o := sitDown(t, f, 80, 24, "LANG=C", "NO_COLOR=1")
+	o := sitDown(t, f, "LANG=C", "NO_COLOR=1")
 	o.sees("> cp1 * ready", "w01 x error on - d?faut red")
 	out := o.output()
 	assert.Contains(t, out, "\x1b[7m>", "the cursor's row is in reverse")
@@ -164,7 +164,7 @@ func TestTheLogFollowsTheCursorOrTheMarks(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.say("cp1", "first says %d", 1, 1)
 	f.say("cp2", "second says %d", 1, 1)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("l")
 	o.sees("Log cp1", "first says 1")
 	f.say("cp1", "first says %d", 2, 2)
@@ -179,7 +179,7 @@ func TestTheLogFollowsTheCursorOrTheMarks(t *testing.T) {
 func TestAPausedLogStaysPutUnderAFlood(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.say("cp1", "line %d.", 1, 100)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("l" + tab)
 	o.sees("line 82.", "line 100.")
 	o.types(pageUp)

@@ -39,7 +39,8 @@ type operator struct {
 	written strings.Builder
 }
 
-func sitDown(t *testing.T, engine backend, width, height int, env ...string) *operator {
+func sitDown(t *testing.T, engine backend, env ...string) *operator {
+	const width, height = 80, 24
 	t.Helper()
 	master, tty, err := pty.Open()
 	require.NoError(t, err)

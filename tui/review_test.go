@@ -26,7 +26,7 @@ func (o *operator) quitsUnchanged(f *fakeEngine) {
 
 func TestApplyTakesTheWholeRackUnlessNodesAreMarked(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("ja")
 	o.sees("the whole inventory", "a note from the planner", "cp[1-3],w[01-04] (7 nodes) 1 do the apply", "[y/N]")
 	o.types("y")
@@ -45,7 +45,7 @@ func TestApplyTakesTheWholeRackUnlessNodesAreMarked(t *testing.T) {
 
 func TestAPlanIsOnlyReadUntilItIsApplied(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("p")
 	o.sees("7 steps on 7 nodes", "Press a")
 	o.types("y" + enter + "a")
@@ -57,7 +57,7 @@ func TestAPlanIsOnlyReadUntilItIsApplied(t *testing.T) {
 
 func TestTeardownNamesHiddenMarksAndWantsThePhrase(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types(" /w0" + enter + " ")
 	o.sees("2 marked, 1 of them hidden")
 	o.types("X")
@@ -80,7 +80,7 @@ func TestTeardownNamesHiddenMarksAndWantsThePhrase(t *testing.T) {
 
 func TestDetailsActOnTheirOwnNodeWhateverIsMarked(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types(" j" + enter + "X")
 	o.sees("Targets cp2 (1 node)", "Type cp2 to confirm")
 }
@@ -93,7 +93,7 @@ func TestKeysTypedAheadNeverConfirm(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t, smallRack)
 			f.planning = make(chan struct{})
-			o := sitDown(t, f, 80, 24)
+			o := sitDown(t, f)
 			o.types(story.keys)
 			o.sees("planning", "ignored")
 			close(f.planning)
@@ -106,7 +106,7 @@ func TestKeysTypedAheadNeverConfirm(t *testing.T) {
 
 func TestOnlyALoneYConfirms(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.pastes("a\ny\nX")
 	o.sees("A paste outside a text field is ignored")
 	o.types(":power off" + enter)
@@ -124,7 +124,7 @@ func TestOnlyALoneYConfirms(t *testing.T) {
 
 func TestAQuestionThatCannotBeSeenCannotBeAnswered(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("a")
 	o.sees("[y/N]")
 	o.resizes(40, 10)
@@ -136,7 +136,7 @@ func TestAQuestionThatCannotBeSeenCannotBeAnswered(t *testing.T) {
 func TestGoingOnWithoutRefusedNodes(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.refuse = map[string]string{"w01": "its BMC is silent", "w02": "its BMC is silent"}
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("a")
 	o.sees("Refused ✗ w[01-02]: its BMC is silent", "Press s")
 	o.types("ys")
@@ -148,7 +148,7 @@ func TestGoingOnWithoutRefusedNodes(t *testing.T) {
 func TestAPlanThatFailsSaysWhy(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.planErr = errors.New("the store is unreadable")
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("a")
 	o.sees("✗ the store is unreadable", "No plan could be made")
 	o.types("a")
@@ -158,7 +158,7 @@ func TestAPlanThatFailsSaysWhy(t *testing.T) {
 func TestASafeActionRunsAtOnceUnlessItWasAbandoned(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.planning = make(chan struct{})
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types(":power on" + enter)
 	o.sees("planning")
 	o.types(esc + "j")
@@ -171,7 +171,7 @@ func TestASafeActionRunsAtOnceUnlessItWasAbandoned(t *testing.T) {
 
 func TestAnActionThatCannotBeUsedSaysWhy(t *testing.T) {
 	f := newFake(t, `nodes: [{name: cp1}]`)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types(":identify" + enter)
 	o.sees("identify off can't: no chosen node has a BMC", "identify on: no chosen node has a BMC")
 }
@@ -179,7 +179,7 @@ func TestAnActionThatCannotBeUsedSaysWhy(t *testing.T) {
 func TestReadOnlyStillPlans(t *testing.T) {
 	f := newFake(t, smallRack)
 	f.readOnly = true
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.types("X")
 	o.sees("dc1 read-only", "teardown: rackhand is read-only")
 	o.types("p")

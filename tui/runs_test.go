@@ -29,7 +29,7 @@ func failure(node string) fleet.Summary {
 
 func TestARunShowsItsProgressAndItsSummary(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	run := o.starts(f, "join")
 	o.sees("0/1 steps")
 	run.emit(fleet.Event{Type: fleet.StepFailed, Node: "cp1", Text: "install exited 100"})
@@ -42,7 +42,7 @@ func TestARunShowsItsProgressAndItsSummary(t *testing.T) {
 
 func TestARunThatTheEngineRefusesSaysWhy(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.starts(f, "join").refuse <- &ops.RefusedError{Reason: "refused: the plan is stale"}
 	o.sees("✗ join cp1: refused: the plan is stale")
 	o.types("r")
@@ -51,7 +51,7 @@ func TestARunThatTheEngineRefusesSaysWhy(t *testing.T) {
 
 func TestCancellingOneOfTwoRuns(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.starts(f, "join")
 	o.types("j")
 	second := o.starts(f, "join")
@@ -70,7 +70,7 @@ func TestCancellingOneOfTwoRuns(t *testing.T) {
 
 func TestWorkThatTheWatchResumesIsARunLikeAnyOther(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.sees("› cp1")
 	f.mu.Lock()
 	emit, ctx := f.watch.Event, f.watching
@@ -94,7 +94,7 @@ func TestWorkThatTheWatchResumesIsARunLikeAnyOther(t *testing.T) {
 
 func TestQuittingCanWaitForWork(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	run := o.starts(f, "join")
 	o.types("qqq" + enter)
 	o.sees("Wait for it (w), or cancel it (c)?")
@@ -107,7 +107,7 @@ func TestQuittingCanWaitForWork(t *testing.T) {
 
 func TestQuittingCanCancelWork(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.starts(f, "join")
 	o.types("q")
 	o.sees("cancel it (c)?")
@@ -118,7 +118,7 @@ func TestQuittingCanCancelWork(t *testing.T) {
 
 func TestAHangUpStopsWorkAndSaysWhatIsLeft(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.starts(f, "join")
 	o.hangUp()
 	require.ErrorIs(t, o.leaves(), context.Canceled)
@@ -127,7 +127,7 @@ func TestAHangUpStopsWorkAndSaysWhatIsLeft(t *testing.T) {
 
 func TestOnlyWhatIsStillUndoneIsLeftOnTheScreen(t *testing.T) {
 	f := newFake(t, smallRack)
-	o := sitDown(t, f, 80, 24)
+	o := sitDown(t, f)
 	o.starts(f, "join").end <- failure("cp1")
 	o.sees("✗ join cp1")
 	o.starts(f, "retry").succeed()
