@@ -193,8 +193,10 @@ func command(req plan.Request) string {
 		return "apply (unattended)"
 	}
 	words := []string{string(req.Verb)}
-	if req.Argument != "" {
+	if req.Verb == plan.Boot {
 		words = append(words, req.Argument)
+	} else if req.Argument == "off" {
+		words = append(words, "--off")
 	}
 	if !req.Bulk() {
 		words = append(words, fleet.Fold(req.Select.Names))

@@ -57,7 +57,7 @@ func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[
 		last[n.Name] = n.State
 		var text string
 		switch {
-		case was == fleet.Ready && (n.State == fleet.Unhealthy || n.State == fleet.Error):
+		case n.State == fleet.Unhealthy && was != fleet.Unhealthy, n.State == fleet.Error && was == fleet.Ready:
 			text = string(n.State) + ": " + n.Reason
 		case n.State == fleet.Ready && (was == fleet.Unhealthy || was == fleet.Error):
 			text = "ready again"

@@ -82,7 +82,7 @@ func (s *Snapshot) state(n *Node, formerName string) (State, string) {
 	case r.Fault != nil && r.Fault.Lasting:
 		return Error, r.Fault.Reason
 	case r.Phase == PhaseRetired:
-		return Retired, holdReason(r.Hold(HoldTeardown))
+		return Retired, n.holdReason(r.Hold(HoldTeardown))
 	case len(r.Holds) > 0:
 		return heldState(n)
 	}
@@ -117,7 +117,7 @@ func heldState(n *Node) (State, string) {
 	i := slices.IndexFunc(holds, func(h Hold) bool { return h.Pending })
 	switch {
 	case i < 0:
-		return Held, holdReason(&holds[len(holds)-1])
+		return Held, n.holdReason(&holds[len(holds)-1])
 	case n.Record.Fault != nil:
 		return Unhealthy, n.Record.Fault.Reason
 	case n.Seen.BMC.Problem != nil:
@@ -126,13 +126,16 @@ func heldState(n *Node) (State, string) {
 	return Leaving, fmt.Sprintf("%s is pending until the next apply", holds[i].Kind)
 }
 
-func holdReason(h *Hold) string {
+func (n *Node) holdReason(h *Hold) string {
 	if h == nil {
 		return ""
 	}
 	text := fmt.Sprintf("%s by %s, %s", h.Kind, h.Who, h.When.Format("2006-01-02 15:04"))
 	if h.Why != "" {
 		text += ": " + h.Why
+	}
+	if len(n.Pools) > 0 && h.Kind != HoldOff {
+		text = "back in pool " + n.Pools[0] + " after " + text
 	}
 	return text
 }

@@ -56,7 +56,9 @@ func (l *lane) powerDown(action Action) {
 		l.refuse("it is held (%s); first: rackhand power on %s", l.seen.Reason, l.name)
 	}
 	for _, p := range l.places() {
-		bind.Clusters = append(bind.Clusters, p.Cluster.Name)
+		if !l.hasStep(ActLeave, p.Cluster.Name) {
+			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
+		}
 	}
 	s := l.add(action, Disruptive, summary, bind)
 	if len(bind.Clusters) > 0 {

@@ -13,7 +13,7 @@ func (l *lane) comeIn(restart bool) goal {
 	if f := record.Fault; l.b.req.Unattended != nil && l.builds && f != nil && f.Visible && !l.seen.FaultPassed() {
 		return nil
 	}
-	l.entering = true
+	l.entering, l.mends = true, !l.builds
 	return func() {
 		var up bool
 		if l.builds {
@@ -54,6 +54,7 @@ func (l *lane) build(prepare bool) {
 	l.doing = fleet.Provisioning
 	l.bringUp(true)
 	l.stopService()
+	l.leavePresetPools()
 	l.workflow(steps, Safe, false)
 	if len(l.steps) == 0 {
 		l.add(ActSettle, Safe, "record it as provisioned", Binding{})
@@ -107,6 +108,10 @@ func (l *lane) revive() bool {
 	silent := l.seen.Want.SSH && !l.reachable() && !l.b.req.Offline
 	if seen.Power == fleet.PowerOff || l.seen.Membership == fleet.MemberMissing || l.memberStopped() {
 		l.sparePools()
+	}
+	if place := l.seen.Place(l.seen.Want.Cluster); place != nil && place.Member.Foreign {
+		l.note("%s; a running member is never reset, so stop that by hand", place.Member.Reason)
+		return false
 	}
 	// A node that is merely silent is waited for only if somebody asked for it, or work on it is unfinished.
 	wanted := l.b.req.Verb != Apply || l.unfinished() || !l.b.req.Bulk() && l.node.BMC == nil

@@ -87,6 +87,19 @@ func (l *lane) noteHold() {
 	}
 }
 
+// keepOut leaves a held node alone, except that a pool which took it back, as on a reload, loses it again (R9).
+func (l *lane) keepOut() {
+	l.noteHold()
+	if holds := l.seen.Record.Holds; len(holds) > 1 || holds[0].Kind != fleet.HoldOff {
+		l.mends = true
+		for _, name := range l.seen.Pools {
+			if slices.Contains(l.seen.Want.Pools, name) && l.othersIn(name, func(*fleet.Node) bool { return true }) {
+				l.withdraw(name, Safe)
+			}
+		}
+	}
+}
+
 func (l *lane) absent() goal {
 	if l.b.req.Bulk() {
 		l.note("absent in the inventory; left alone")
@@ -100,11 +113,10 @@ func (l *lane) absent() goal {
 func (l *lane) converge() goal {
 	record := l.seen.Record
 	if record.Phase == fleet.PhaseRetired {
-		l.noteHold()
-		return nil
+		return l.keepOut
 	}
 	if l.node.Absent && record.Hold(fleet.HoldTeardown) == nil {
-		if record.Phase == fleet.PhaseNew && len(l.seen.Pools) == 0 {
+		if record.Phase == fleet.PhaseNew {
 			return nil // R8: what was never built is not torn down
 		}
 		return l.goOut(fleet.HoldTeardown)
@@ -113,24 +125,43 @@ func (l *lane) converge() goal {
 		l.note("in error (%s). Fix that, then: rackhand retry %s", f.Reason, theseNodes)
 		return nil
 	}
-	for _, kind := range []fleet.HoldKind{fleet.HoldTeardown, fleet.HoldLeave, fleet.HoldDrain, fleet.HoldOff} {
-		switch h := record.Hold(kind); {
-		case h == nil || !h.Pending:
-		case kind == fleet.HoldOff:
-			return func() { l.powerDown(ActPowerSoft) }
-		default:
-			return l.goOut(kind)
-		}
+	if finish := l.finishHolds(); finish != nil {
+		return finish
 	}
 	switch {
-	case len(record.Holds) > 0 && (record.Work != nil && l.seen.Holder == nil || record.Fault != nil):
-		return func() { l.add(ActSettle, Safe, "close the record of its unfinished run", Binding{}) }
+	case len(record.Holds) > 0 && (record.Work != nil && l.seen.Holder == nil || record.Fault != nil && record.Fault.Lasting):
+		return func() {
+			l.add(ActSettle, Safe, "close the record of its unfinished run", Binding{})
+			l.keepOut()
+		}
 	case len(record.Holds) > 0:
-		l.noteHold()
-		return nil
+		return l.keepOut
 	case l.b.bootstrapNeedless(l.node):
 		l.note("a bootstrap node, and no longer needed; left alone")
 		return nil
 	}
 	return l.comeIn(false)
+}
+
+// finishHolds carries out what an earlier command left pending, if anything.
+func (l *lane) finishHolds() goal {
+	pending := func(kind fleet.HoldKind) bool {
+		h := l.seen.Record.Hold(kind)
+		return h != nil && h.Pending
+	}
+	// Each of these includes the ones after it.
+	kinds := []fleet.HoldKind{fleet.HoldTeardown, fleet.HoldLeave, fleet.HoldDrain}
+	var out goal
+	if i := slices.IndexFunc(kinds, pending); i >= 0 {
+		out = l.goOut(kinds[i])
+	}
+	if !pending(fleet.HoldOff) || pending(fleet.HoldTeardown) {
+		return out
+	}
+	return func() {
+		if out != nil {
+			out()
+		}
+		l.powerDown(ActPowerSoft)
+	}
 }

@@ -26,6 +26,7 @@ type lane struct {
 
 	entering bool           // it is on its way into service
 	builds   bool           // through its workflow
+	mends    bool           // its safe steps only undo drift
 	leaving  fleet.HoldKind // it is on its way out for good
 	retires  bool           // as a bootstrap node whose work is done
 
@@ -58,7 +59,7 @@ func (l *lane) allowed(s Step) bool {
 	if u == nil || u.Approved.allows(s) {
 		return true
 	}
-	repair := u.Repairs && l.entering && !l.builds && s.Risk == Safe && s.Action != ActPowerOn && s.Action != ActFound
+	repair := u.Repairs && l.mends && s.Risk == Safe && s.Action != ActPowerOn && s.Action != ActFound
 	if !repair && !l.cut {
 		l.note("needs an operator to %s", s.Summary)
 	}
@@ -123,6 +124,22 @@ func (l *lane) guard(g Guard, format string, args ...any) {
 	l.note("--force %s overrides: %s", g, reason)
 	if !slices.Contains(l.forced, g) {
 		l.forced = append(l.forced, g)
+	}
+}
+
+// markForced makes an override destructive: the steps that take something away or, lacking those, the first.
+func (l *lane) markForced() {
+	if len(l.forced) == 0 || len(l.steps) == 0 {
+		return
+	}
+	marked := false
+	for _, s := range l.steps {
+		if s.Risk != Safe {
+			s.Risk, marked = Destructive, true
+		}
+	}
+	if !marked {
+		l.steps[0].Risk = Destructive
 	}
 }
 

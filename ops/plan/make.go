@@ -102,9 +102,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 			s.Binding.Forced = l.forced
 			byID[s.ID] = s
 		}
-		if len(l.forced) > 0 && len(l.steps) > 0 {
-			l.steps[0].Risk = Destructive
-		}
+		l.markForced()
 	}
 	const visiting, visited = 1, 2
 	marks := make(map[*Step]int, len(byID))

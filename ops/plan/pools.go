@@ -33,9 +33,10 @@ func (l *lane) leavePools() {
 	for _, p := range l.b.snap.Pools {
 		// A pool stays on the record until its traffic has ended, so an interrupted wait is waited again.
 		recorded := slices.Contains(record.Pools, p.Name)
-		listed := record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0 && slices.Contains(l.seen.Want.Pools, p.Name)
+		listed := record.Hold(fleet.HoldTeardown) == nil && slices.Contains(l.seen.Want.Pools, p.Name)
 		draining := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.Node == l.name && e.Draining })
 		switch {
+		case l.preset(p.Name):
 		case p.Problem != nil && (recorded || listed):
 			l.guard(GuardPools, "it can't be withdrawn: %s", p.Problem.Reason)
 		case recorded || draining || l.b.inPool(l.seen, p.Name) || l.hasStep(ActPoolAdd, p.Name):
@@ -52,11 +53,41 @@ func (l *lane) leavePools() {
 // sparePools withdraws a node that can't serve, where that leaves its pool a node that can.
 func (l *lane) sparePools() {
 	for _, name := range l.seen.Pools {
-		others := slices.ContainsFunc(l.b.snap.Pool(name).Entries, func(e fleet.PoolEntry) bool {
-			return e.In && e.Node != l.name && (e.Node == "" || l.b.snap.Node(e.Node).Ailment() == "")
-		})
-		if others && slices.Contains(l.seen.Want.Pools, name) {
+		if l.othersServe(name) && slices.Contains(l.seen.Want.Pools, name) {
 			l.withdraw(name, Safe)
+		}
+	}
+}
+
+func (l *lane) othersServe(pool string) bool {
+	return l.othersIn(pool, func(n *fleet.Node) bool { return n.Ailment() == "" })
+}
+
+// othersIn reports whether the pool has another entry that is fit, and that this plan leaves in it.
+func (l *lane) othersIn(pool string, fit func(*fleet.Node) bool) bool {
+	return slices.ContainsFunc(l.b.snap.Pool(pool).Entries, func(e fleet.PoolEntry) bool {
+		n, other := l.b.snap.Node(e.Node), l.b.byName[e.Node]
+		if !e.In || n == nil {
+			return e.In
+		}
+		return n != l.seen && n.Record.Phase == fleet.PhaseProvisioned && len(n.Record.Holds) == 0 && fit(n) &&
+			(other == nil || other.leaving == "" && !other.builds)
+	})
+}
+
+// preset reports whether the pool's own configuration lists a node that is yet to be built.
+func (l *lane) preset(pool string) bool {
+	record := l.seen.Record
+	return l.builds && !l.retires && record.Phase != fleet.PhaseProvisioned && len(l.seen.Places) == 0 &&
+		!slices.Contains(record.Pools, pool) && slices.Contains(l.seen.Want.Pools, pool)
+}
+
+// leavePresetPools keeps traffic off a node while it is built. It comes after the check of whose
+// node this is (R10), and empties a pool only of machines that were off, and so served nothing.
+func (l *lane) leavePresetPools() {
+	for _, name := range l.seen.Pools {
+		if off := l.seen.Seen.Power == fleet.PowerOff; l.preset(name) && (off || l.othersServe(name)) {
+			l.withdraw(name, Safe).Binding.MayEmpty = off
 		}
 	}
 }

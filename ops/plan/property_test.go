@@ -59,7 +59,7 @@ func (s *story) pick() string { return rapid.SampledFrom(s.nodes).Draw(s.t, "nod
 func (s *story) accident() {
 	name := s.pick()
 	m := s.machines[name]
-	what := rapid.SampledFrom([]string{"off", "board", "bmc", "sick", "stop", "remove", "unpool", "pool down", "absent", "spare", "heal"}).Draw(s.t, "accident")
+	what := rapid.SampledFrom([]string{"off", "board", "bmc", "sick", "stop", "remove", "unpool", "reload", "pool down", "absent", "spare", "heal"}).Draw(s.t, "accident")
 	i := slices.IndexFunc(s.nodes, func(n [2]string) bool { return n[0] == name })
 	switch id := s.memberID(name); what {
 	case "off":
@@ -81,6 +81,11 @@ func (s *story) accident() {
 		}
 	case "unpool":
 		s.pool[name] = false
+	case "reload": // a configuration that lists every server comes back into force
+		s.poolDown = false
+		for _, n := range s.inv.Nodes {
+			s.pool[n.Name] = len(n.Pools) > 0 && s.records[n.Name].Hold(fleet.HoldTeardown) == nil || s.records[n.Name].Phase == fleet.PhaseRetired && len(n.Pools) > 0
+		}
 	case "pool down":
 		s.poolDown = !s.poolDown
 	case "absent":
@@ -144,7 +149,10 @@ func (s *story) operate(req plan.Request, mayCrash bool) {
 func (s *story) checkStep(p *plan.Plan, step plan.Step, do func()) {
 	direct := strings.HasPrefix(string(p.Request.Verb), "power") || step.Binding.Hold == fleet.HoldOff
 	stops := slices.Contains([]plan.Action{plan.ActLeave, plan.ActEnd, plan.ActStop, plan.ActRun, plan.ActPowerSoft, plan.ActPowerOff}, step.Action)
-	require.False(s.t, stops && !direct && s.pool[step.Node], "%s stops a node that is in a pool", step.ID)
+	// A node that never served may be built while it is listed, if the pool would otherwise be empty.
+	record := s.records[step.Node]
+	preset := step.Binding.Doing == fleet.Provisioning && len(record.Pools) == 0 && !s.machines[step.Node].running
+	require.False(s.t, stops && !direct && !preset && s.pool[step.Node], "%s stops a node that is in a pool", step.ID)
 	require.False(s.t, step.Action == plan.ActRun && s.memberID(step.Node) != "" && s.machines[step.Node].running, "%s works on a running member", step.ID)
 	require.False(s.t, step.Action == plan.ActFound && (s.cluster != nil || len(s.members) > 0 && s.hasQuorum()), "%s founds a second cluster", step.ID)
 
@@ -152,7 +160,7 @@ func (s *story) checkStep(p *plan.Plan, step plan.Step, do func()) {
 	do()
 	ending := s.cluster == nil || s.cluster.Ending
 	require.False(s.t, had && !ending && !s.hasQuorum(), "%s loses quorum", step.ID)
-	require.False(s.t, pooled > 0 && s.poolSize() == 0 && s.records[step.Node].Hold(fleet.HoldTeardown) == nil, "%s empties the pool", step.ID)
+	require.False(s.t, pooled > 0 && s.poolSize() == 0 && !preset && s.records[step.Node].Hold(fleet.HoldTeardown) == nil, "%s empties the pool", step.ID)
 }
 
 func (s *story) poolSize() (size int) {
@@ -170,7 +178,7 @@ func (s *story) checkAskedFor(p *plan.Plan, before *fleet.Snapshot) {
 	for _, name := range p.Nodes() {
 		n, record := s.inv.Node(name), before.Node(name).Record
 		require.True(s.t, req.Bulk() || slices.Contains(req.Select.Names, name), "%s was not named", name)
-		settled := len(record.Holds) > 0 && record.Work == nil && record.Fault == nil &&
+		settled := len(record.Holds) > 0 && len(before.Node(name).Pools) == 0 && record.Work == nil && record.Fault == nil &&
 			!slices.ContainsFunc(record.Holds, func(h fleet.Hold) bool { return h.Pending })
 		require.False(s.t, settled && !n.Absent && (req.Verb == plan.Apply || req.Bulk() && req.Verb != plan.PowerOn), "%s is held", name)
 	}

@@ -218,6 +218,12 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		}
 	}
 	for _, l := range ch.downs {
+		for _, other := range slices.Concat(ch.starts, ch.joins) {
+			l.last().after(other.ready)
+		}
+		for _, other := range slices.Concat(ch.dead, ch.alive) {
+			l.last().after(other.last())
+		}
 		if err := t.takeOut(l.voterID(c), false); err != nil {
 			l.guard(GuardQuorum, "%v", err)
 		}

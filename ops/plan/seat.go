@@ -119,9 +119,7 @@ func (l *lane) seated() bool {
 }
 
 func (l *lane) restartMember(place *fleet.Place, bind Binding) {
-	switch m := place.Member; {
-	case m.Foreign && l.reached == nil:
-	case m.Stopped || l.reached != nil && !m.Healthy:
+	if m := place.Member; m.Stopped || l.reached != nil && !m.Healthy {
 		l.needSSH()
 		l.voter = l.add(ActStart, Safe, "start "+l.node.Cluster.Driver+" on its own data", bind)
 	}

@@ -199,7 +199,7 @@ func (w *world) begin(s plan.Step, req plan.Request) {
 		lift(r, kind)
 		r.Holds = append(r.Holds, fleet.Hold{Kind: kind, Who: "ops", Pending: true, Bulk: req.Bulk()})
 	}
-	if (s.Action == plan.ActPoolAdd || s.Action == plan.ActPoolRemove) && len(r.Pools) == 0 {
+	if (s.Action == plan.ActPoolAdd || s.Action == plan.ActPoolRemove && s.Risk != plan.Safe) && len(r.Pools) == 0 {
 		r.Pools = []string{"api"}
 	}
 }
@@ -216,8 +216,10 @@ func (w *world) finish(s plan.Step, last bool) bool {
 		r.Phase = fleet.PhaseProvisioned
 	}
 	if kind := s.Binding.Settles; kind != "" {
-		if (kind == fleet.HoldLeave || kind == fleet.HoldTeardown) && r.Seat != nil {
-			r.Seat.Left = true
+		if kind == fleet.HoldLeave || kind == fleet.HoldTeardown {
+			if lift(r, fleet.HoldDrain); r.Seat != nil {
+				r.Seat.Left = true
+			}
 		}
 		if r.Hold(kind).Pending = false; kind == fleet.HoldTeardown {
 			lift(r, fleet.HoldDrain, fleet.HoldLeave, fleet.HoldOff)
@@ -267,6 +269,10 @@ func (w *world) act(s plan.Step) bool {
 	case plan.ActPoolAdd:
 		w.pool[s.Node] = true
 	case plan.ActPoolRemove:
+		others := slices.ContainsFunc(w.inv.Nodes, func(n *inventory.Node) bool { return n.Name != s.Node && w.pool[n.Name] })
+		if s.Risk == plan.Safe && w.pool[s.Node] && !others && !s.Binding.MayEmpty {
+			return false // the executor's own check, which only a repair may leave to it
+		}
 		w.pool[s.Node], r.Pools = false, nil
 	case plan.ActLeave:
 		if !w.hasQuorum() {

@@ -4,9 +4,14 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
+
+// ErrExited marks a service that was started and did not stay up. It ends the driver's own retries,
+// but it is a crash loop, which may pass (R4).
+var ErrExited = errors.New("exited after it was started")
 
 // Known is what the caller knows of a cluster before asking it.
 type Known struct {

@@ -83,7 +83,7 @@ func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 	case m != nil && m.Healthy:
 		return fleet.Check{OK: true}
 	case m != nil && m.Reason != "":
-		return fleet.Check{Reason: m.Reason}
+		return fleet.Check{Reason: m.Reason, Hopeless: m.Foreign}
 	case view.Answered && m == nil:
 		return fleet.Check{Reason: "missing from cluster " + name, Hopeless: true}
 	}
@@ -123,7 +123,7 @@ func (w *worker) found(ctx context.Context) error {
 	}
 	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, w.member())
 	if err != nil {
-		return err
+		return crashMayPass(err)
 	}
 	return w.seat(view)
 }
@@ -207,7 +207,7 @@ func (w *worker) join(ctx context.Context) error {
 		return err
 	}
 	if err := w.driver().Join(ctx, w.known(), w.member()); err != nil {
-		return err
+		return crashMayPass(err)
 	}
 	// The member that answers may be a moment behind the promotion.
 	_, err = poll(ctx, electionGrace, func() (bool, error) {
@@ -246,7 +246,14 @@ func (w *worker) start(ctx context.Context) error {
 			return fmt.Errorf("it is a member, but its data is gone. To add it afresh: rackhand leave %[1]s, then rackhand join %[1]s", w.name)
 		}
 	}
-	return driver.Start(ctx, w.known(), node)
+	return crashMayPass(driver.Start(ctx, w.known(), node))
+}
+
+func crashMayPass(err error) error {
+	if errors.Is(err, cluster.ErrExited) {
+		return fault.As(fault.Passing, err)
+	}
+	return err
 }
 
 func (w *worker) leave(ctx context.Context) error {

@@ -25,10 +25,13 @@ func (w *worker) drainTimeout() time.Duration {
 
 // notePool puts the pool on the record before it is touched, so that no crash leaves traffic unaccounted for.
 func (w *worker) notePool() {
-	if name := w.step.Binding.Subject; !slices.Contains(w.record.Pools, name) {
+	if name := w.step.Binding.Subject; !slices.Contains(w.record.Pools, name) && !w.repairsPool() {
 		w.record.Pools = append(w.record.Pools, name)
 	}
 }
+
+// repairsPool reports a withdrawal of a node that isn't serving, so that there is no traffic to wait for.
+func (w *worker) repairsPool() bool { return w.step.Action == plan.ActPoolRemove && w.step.Risk == plan.Safe }
 
 func (w *worker) isOwn(e fleet.PoolEntry) bool {
 	return fleet.SameHost(e.Address, w.node.Address) || fleet.SameHost(e.Address, w.node.Member.Address) || e.Name == w.name
@@ -99,10 +102,9 @@ func (w *worker) leavePool(ctx context.Context) error {
 	return err
 }
 
-// awaitQuiet waits out the traffic. A repair doesn't wait, since its node serves nothing anyway.
 func (w *worker) awaitQuiet(ctx context.Context, servers []pool.Server) error {
 	name := w.step.Binding.Subject
-	if w.step.Risk == plan.Safe {
+	if w.repairsPool() {
 		return nil
 	}
 	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain+w.Inventory.Pools[name].TTL)

@@ -242,7 +242,7 @@ func (w *worker) touchedWork() bool { return !actions[w.step.Action].traceless }
 // endWork closes the node's part in the run. A direct BMC command leaves an earlier interruption on show.
 func (w *worker) endWork() {
 	w.record.Work = nil
-	if seen := w.Snapshot.Node(w.name); seen != nil && w.step.Binding.Doing == "" && w.step.Action != plan.ActSettle {
+	if seen := w.Snapshot.Node(w.name); seen != nil && w.step.Binding.Doing == "" && len(w.record.Holds) == 0 {
 		if earlier := seen.Record.Work; earlier != nil && earlier.Doing != "" {
 			w.record.Work = new(*earlier)
 		}

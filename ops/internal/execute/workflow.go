@@ -21,7 +21,8 @@ func (w *worker) definition() (inventory.Step, *fleet.Run) {
 		steps, run = w.node.Workflow.Teardown, &w.record.Teardown
 	}
 	if run.ID == "" {
-		*run = fleet.Run{ID: w.Stamp.Run, Length: len(steps)}
+		// A bootstrap node is built and torn down in one run, and the node must tell the two apart.
+		*run = fleet.Run{ID: NewID(), Length: len(steps)}
 	}
 	return steps[slices.IndexFunc(steps, func(s inventory.Step) bool { return s.Key == w.step.Binding.Subject })], run
 }

@@ -69,6 +69,9 @@ dir=${dir#\"}; dir=${dir%\"}; dir=${dir#\'}; dir=${dir%\'}; dir=${dir%/}
 if [ -n "$dir" ] && [ "$dir" != "$ETCD_DATA_DIR" ] && [ -d "$dir/member" ]; then printf 'elsewhere %s\n' "$dir"; exit; fi
 `
 
-const unitStateScript = `systemctl is-active etcd 2>/dev/null || true`
+// unitStateScript prints "failed" for a unit that has given up, or that keeps restarting.
+const unitStateScript = `state=$(systemctl is-active etcd 2>/dev/null)
+case $(systemctl show -p NRestarts etcd 2>/dev/null) in NRestarts=[3-9] | NRestarts=??*) state=failed ;; esac
+echo "$state"`
 
 const resolveScript = `getent ahosts "$RACKHAND_HOST" 2>/dev/null || true`

@@ -139,11 +139,11 @@ func (d *driver) watch(node cluster.Node) func(context.Context) error {
 		if d.config.Start == "" && time.Now().After(askAt) {
 			askAt = time.Now().Add(time.Second)
 			if state, err := node.Ask(ctx, unitStateScript, nil); err == nil && strings.TrimSpace(state) == "failed" {
-				return fault.Errorf(fault.Lasting, "etcd exited after it was started; %s", hint)
+				return fault.Errorf(fault.Lasting, "etcd %w; %s", cluster.ErrExited, hint)
 			}
 		}
 		if time.Now().After(deadline) {
-			return fault.Errorf(fault.Lasting, "etcd exited after it was started, or does not listen on %s; %s", endpoint, hint)
+			return fault.Errorf(fault.Lasting, "etcd %w, or does not listen on %s; %s", cluster.ErrExited, endpoint, hint)
 		}
 		return fault.Errorf(fault.Passing, "etcd does not listen on %s yet", endpoint)
 	}

@@ -1,0 +1,33 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -X main.version=$(VERSION)
+# The race detector needs a C compiler. Without one, the tests run all the same.
+RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
+
+.PHONY: build demo test test-peers test-kills lint clean
+
+build:
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build
+	bin/rackhand-lab -- rackhand
+
+test:
+	go test $(RACE) -timeout 20m ./...
+
+test-peers:
+	go test $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
+
+test-kills:
+	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/e2e -kills 200
+
+# go vet is pinned by go.mod's go line, and golangci-lint by .tools/go.mod.
+lint: bin/golangci-lint
+	go build ./...
+	go vet -tags peers,metal ./...
+	bin/golangci-lint run
+
+bin/golangci-lint: .tools/go.mod .tools/go.sum
+	cd .tools && go build -o ../bin/ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+clean:
+	rm -rf bin dist
