@@ -75,14 +75,15 @@ const hostsKeys = "driver: hosts, file: api.hosts, name: api.dc1.example"
 func conformOnFiles(t *testing.T, at func(*testing.T) site) {
 	for name, keys := range map[string]string{"hosts": hostsKeys + ", ttl: 1s", "script": scriptKeys} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			s := at(t)
+			t.Parallel()
 			conform(t, time.Second, func() pool.Driver { return s.open("%s", keys) })
 		})
 	}
 	t.Run("shared file", func(t *testing.T) {
+		s := at(t)
 		t.Parallel()
-		shareFile(t, at(t))
+		shareFile(t, s)
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/pool"
 )
 
+// onOpenSSH writes a script and runs it, which fails if another test forks in between. So none may run in parallel.
 func onOpenSSH(t *testing.T, options ...string) site {
 	server, local := sshd.New(t, sshd.Config{Options: options}), here(t)
 	server.Start()
@@ -31,12 +32,10 @@ func onOpenSSH(t *testing.T, options ...string) site {
 }
 
 func TestPeerFilesOnANode(t *testing.T) {
-	t.Parallel()
 	conformOnFiles(t, func(t *testing.T) site { return onOpenSSH(t) })
 }
 
 func TestPeerSocketsOnANode(t *testing.T) {
-	t.Parallel()
 	s, port := onOpenSSH(t, "DisableForwarding no"), greet(t, web1, web2, web6)
 	proxy, names := haproxy.Start(t, haproxy.Config{}), bind.Start(t, bind.Config{})
 	require.NoError(t, os.Symlink(proxy.Socket(), s.path("admin.sock")))
@@ -62,7 +61,6 @@ func owner(t *testing.T, path string) (uid, gid int) {
 }
 
 func TestPeerHostsKeepsItsOwner(t *testing.T) {
-	t.Parallel()
 	local := here(t)
 	local.write(t, "api.hosts", "")
 	require.NoError(t, os.Chown(local.path("api.hosts"), 64001, 64002))
