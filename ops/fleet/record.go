@@ -60,8 +60,9 @@ const (
 
 // StepRun is the latest attempt at one workflow step.
 type StepRun struct {
-	Key     string    `json:"key"`
-	Title   string    `json:"title"`
+	Key   string `json:"key"`
+	Title string `json:"title"`
+	// Attempt counts through the whole run, so that the node can tell any two commands apart.
 	Attempt int       `json:"attempt"`
 	Outcome Outcome   `json:"outcome"`
 	Started time.Time `json:"started,omitzero"`

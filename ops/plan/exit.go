@@ -68,7 +68,7 @@ func (l *lane) dismantle() bool {
 	if l.node.Workflow != nil && (record.Phase == fleet.PhaseProvisioned || len(record.Provision.Steps) > 0 || l.builds) {
 		steps = remaining(l.node.Workflow.Teardown, record.Teardown)
 	}
-	up := l.reachable() || l.entering
+	up := l.reachable() || l.reached != nil
 	if obstacle := l.obstacle(up, len(steps) > 0); obstacle != "" {
 		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
 		if l.b.req.Verb == Teardown && l.out == nil {
@@ -82,7 +82,7 @@ func (l *lane) dismantle() bool {
 		return false
 	}
 	l.needBMC()
-	if len(steps) > 0 && !l.entering {
+	if len(steps) > 0 && l.reached == nil {
 		l.bringUp(false)
 		l.needSSH()
 	}

@@ -93,8 +93,9 @@ func (l *lane) keepOut() {
 	if holds := l.seen.Record.Holds; len(holds) > 1 || holds[0].Kind != fleet.HoldOff {
 		l.mends = true
 		for _, name := range l.seen.Pools {
-			if slices.Contains(l.seen.Want.Pools, name) && l.othersIn(name, func(*fleet.Node) bool { return true }) {
-				l.withdraw(name, Safe)
+			off := l.seen.Seen.Power == fleet.PowerOff
+			if slices.Contains(l.seen.Want.Pools, name) && (off || l.othersIn(name, func(*fleet.Node) bool { return true })) {
+				l.withdraw(name, Safe).Binding.MayEmpty = off
 			}
 		}
 	}

@@ -8,26 +8,43 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// await returns the step after which the node is ready, which is nil if it is ready now.
-// If it won't be ready in this plan, ok is false.
-func (b *builder) await(name string) (step *Step, ok bool) {
+// outlook is whether a node is ready, or will be in this plan.
+type outlook int
+
+const (
+	never outlook = iota
+	readyNow
+	readyAfterSteps
+	mayRecover // what ails it may pass, so the run can wait a while
+)
+
+func (b *builder) outlook(name string) outlook {
 	seen, l := b.snap.Node(name), b.byName[name]
-	if l != nil && len(l.steps) > 0 {
-		return l.ready, planned(l.ready)
+	switch {
+	case l != nil && planned(l.ready):
+		return readyAfterSteps
+	case l != nil && len(l.steps) > 0, seen.Record.Phase != fleet.PhaseProvisioned, len(seen.Record.Holds) > 0,
+		seen.State != fleet.Ready && seen.State != fleet.Unhealthy:
+		return never
+	case seen.Ailment() == "" && (seen.Want.Cluster == "" || seen.Place(seen.Want.Cluster) != nil):
+		return readyNow
+	case l != nil && l.entering && l.reachable() && b.req.Unattended == nil:
+		return mayRecover // with nobody looking, a later plan tries again instead
 	}
-	if seen.Record.Phase != fleet.PhaseProvisioned || len(seen.Record.Holds) > 0 || seen.State != fleet.Ready && seen.State != fleet.Unhealthy {
-		return nil, false
+	return never
+}
+
+// await returns the step after which the node is ready, if there is one to wait for.
+func (b *builder) await(name string) *Step {
+	l := b.byName[name]
+	if b.outlook(name) == mayRecover {
+		l.checkHealth()
+		l.ready = l.last()
 	}
-	if seen.Ailment() == "" && (seen.Want.Cluster == "" || seen.Place(seen.Want.Cluster) != nil) {
-		return nil, true
+	if l == nil {
+		return nil
 	}
-	// What ails it may pass, so the run waits a while. With nobody looking, a later plan tries again.
-	if l == nil || !l.entering || !l.reachable() || b.req.Unattended != nil {
-		return nil, false
-	}
-	l.checkHealth()
-	l.ready = l.last()
-	return l.ready, true
+	return l.ready
 }
 
 func (b *builder) linkNeeds() {
@@ -40,9 +57,9 @@ func (b *builder) linkNeeds() {
 			if need.Bootstrap && (seen.Record.Hold(fleet.HoldTeardown) != nil || b.bootstrapNeedless(need)) {
 				continue
 			}
-			switch step, ok := b.await(name); {
-			case ok:
-				l.steps[0].after(step)
+			switch {
+			case b.outlook(name) != never:
+				l.steps[0].after(b.await(name))
 			case b.refused[name] != nil:
 				l.refuse("it needs %s, which is refused", name)
 			case b.byName[name] != nil:
@@ -84,14 +101,11 @@ func (b *builder) retireBootstraps() {
 			continue
 		}
 		all := heirs(b.inv, l.node)
-		var waits []*Step
 		var late []string
 		for _, heir := range all {
-			step, ok := b.await(heir.Name)
-			if !ok || step == nil && !b.inAllPools(heir) {
+			if o := b.outlook(heir.Name); o == never || o != readyAfterSteps && !b.inAllPools(heir) {
 				late = append(late, heir.Name)
 			}
-			waits = append(waits, step)
 		}
 		if len(late) > 0 || len(all) == 0 {
 			l.note("a bootstrap node; it stays until %s can take over", cmp.Or(fleet.Fold(late), "other nodes"))
@@ -100,8 +114,8 @@ func (b *builder) retireBootstraps() {
 		first := len(l.steps)
 		l.retires, l.leaving, l.out = true, fleet.HoldTeardown, nil
 		if l.exit(); len(l.steps) > first {
-			for _, step := range waits {
-				l.steps[first].after(step)
+			for _, heir := range all {
+				l.steps[first].after(b.await(heir.Name))
 			}
 		}
 	}

@@ -140,8 +140,14 @@ func (s *story) operate(req plan.Request, mayCrash bool) {
 	})
 	if finished && req.Verb == plan.Apply {
 		second := s.plan(req)
-		// What was refused or postponed may have become possible; nothing else may be left.
-		left := slices.DeleteFunc(second.Nodes(), func(name string) bool { return !slices.Contains(p.Nodes(), name) && len(p.Skipped) > 0 })
+		// What was refused may have become possible, and a held node that was a pool's last entry may now go.
+		left := slices.DeleteFunc(second.Nodes(), func(name string) bool {
+			n := before.Node(name)
+			if _, healthy := before.Cluster("main").Voters(); healthy == 0 && s.inv.Node(name).Bootstrap && n.Record.Phase == fleet.PhaseProvisioned {
+				return true // and nodes that may take over show as well only once there is quorum again
+			}
+			return !slices.Contains(p.Nodes(), name) && len(p.Skipped) > 0 || len(n.Record.Holds) > 0 && len(n.Pools) > 0 && (n.Seen.Power != fleet.PowerOff || slices.Contains(p.Nodes(), name))
+		})
 		require.Empty(s.t, left, "left for a second plan:\n%s", describe(second))
 	}
 }
@@ -160,7 +166,7 @@ func (s *story) checkStep(p *plan.Plan, step plan.Step, do func()) {
 	do()
 	ending := s.cluster == nil || s.cluster.Ending
 	require.False(s.t, had && !ending && !s.hasQuorum(), "%s loses quorum", step.ID)
-	require.False(s.t, pooled > 0 && s.poolSize() == 0 && !preset && s.records[step.Node].Hold(fleet.HoldTeardown) == nil, "%s empties the pool", step.ID)
+	require.False(s.t, pooled > 0 && s.poolSize() == 0 && !preset && s.machines[step.Node].on && s.records[step.Node].Hold(fleet.HoldTeardown) == nil, "%s empties the pool", step.ID)
 }
 
 func (s *story) poolSize() (size int) {

@@ -9,6 +9,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/pool"
+	"github.com/rackhand/rackhand/ops/internal/pool/roster"
 	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -34,7 +35,8 @@ func (w *worker) notePool() {
 func (w *worker) repairsPool() bool { return w.step.Action == plan.ActPoolRemove && w.step.Risk == plan.Safe }
 
 func (w *worker) isOwn(e fleet.PoolEntry) bool {
-	return fleet.SameHost(e.Address, w.node.Address) || fleet.SameHost(e.Address, w.node.Member.Address) || e.Name == w.name
+	return fleet.SameHost(e.Address, w.node.Member.Address) ||
+		roster.Roster(w.Inventory.Nodes).Owns(pool.Server{Name: w.name, Address: w.node.Address}, e)
 }
 
 // changePool reads and changes a pool with nobody in between, in this process or another.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
@@ -88,7 +89,11 @@ func (s *Server) writeFiles(login ssh.PublicKey) {
 		{"passwd", 0o644, fmt.Sprintf("root:x:0:0::/nonexistent:/bin/sh\nsshd:x:64122:65534::/run/sshd:/bin/false\n%s:x:%d:%[2]d::%s:%s\n",
 			User, uid, s.Home(), cmp.Or(s.Shell, "/bin/sh"))},
 	} {
-		require.NoError(s.t, os.WriteFile(s.path(file.name), []byte(file.text), file.mode))
+		// A child forked meanwhile would hold the script open, and running it would fail with "text file busy".
+		syscall.ForkLock.RLock()
+		err := os.WriteFile(s.path(file.name), []byte(file.text), file.mode)
+		syscall.ForkLock.RUnlock()
+		require.NoError(s.t, err)
 	}
 }
 
