@@ -14,6 +14,7 @@ import (
 
 const (
 	inventoryVariable = "RACKHAND_INVENTORY"
+	exitScenario      = 1 // a scenario's check failed
 	// As in env and timeout, the lab's own codes keep clear of those that the command may use.
 	exitLab       = 125
 	exitCannotRun = 126
@@ -46,6 +47,7 @@ func main() {
 func rootCommand() *cobra.Command {
 	config := lab.Config{BootTime: 2 * time.Second}
 	var workers int
+	var scenarioName string
 	root := &cobra.Command{
 		Use:   "rackhand-lab [flags] [-- COMMAND...]",
 		Short: "Run a simulated rack on this machine's loopback",
@@ -53,7 +55,8 @@ func rootCommand() *cobra.Command {
 			"With no command, it prints that variable for another shell and runs until it is interrupted.",
 		Example: `  rackhand-lab -- rackhand              # the console; press a
   rackhand-lab -- rackhand apply --yes
-  rackhand-lab -- sh                    # then try: rackhand-lab power cp1 off`,
+  rackhand-lab -- sh                    # then try: rackhand-lab power cp1 off
+  rackhand-lab --scenario dead-bmc      # watch an incident play out`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -63,7 +66,13 @@ func rootCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("scenario") {
+				if cmd.Flags().Changed("nodes") {
+					return errors.New("a scenario has its own nodes; leave out --nodes")
+				}
+				return runScenario(scenarioName, config.Dir, args)
+			}
 			if workers < 0 || workers > maxWorkers {
 				return fmt.Errorf("--nodes takes 0 to %d workers, not %d", maxWorkers, workers)
 			}
@@ -73,7 +82,8 @@ func rootCommand() *cobra.Command {
 	}
 	root.Flags().IntVar(&workers, "nodes", 9, "run `N` workers beside the three etcd members")
 	root.Flags().StringVar(&config.Dir, "dir", "", "keep the inventory and the nodes' files in this new `FOLDER` (default: a temporary one)")
-	root.AddCommand(faultCommand(), faultsCommand(), powerCommand())
+	root.Flags().StringVar(&scenarioName, "scenario", "", "play the incident `NAME`; with a command, only set its scene")
+	root.AddCommand(faultCommand(), faultsCommand(), powerCommand(), scenariosCommand())
 	return root
 }
 

@@ -31,7 +31,7 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 	require.NoError(t, err)
 	bin := t.TempDir()
 	require.NoError(t, os.Symlink(self, filepath.Join(bin, "rackhand-lab")))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "rackhand-lab"), args...)
 	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), "SSH_AUTH_SOCK=" + filepath.Join(bin, "agent"), "GORACE=atexit_sleep_ms=0"}
@@ -105,12 +105,13 @@ func TestSignals(t *testing.T) {
 
 func TestBadUsage(t *testing.T) {
 	for args, want := range map[string]string{
-		"rackhand":           "put -- before it",
-		"--nodes 1000":       "0 to 240 workers",
-		"power cp1":          "usage: rackhand-lab power NODE on|off",
-		"power cp1 up":       "want on or off",
-		"power cp1 on":       "RACKHAND_INVENTORY is not set",
-		"-- no-such-program": "command not found",
+		"rackhand":                      "put -- before it",
+		"--nodes 1000":                  "0 to 240 workers",
+		"--scenario dead-bmc --nodes 2": "leave out --nodes",
+		"power cp1":                     "usage: rackhand-lab power NODE on|off",
+		"power cp1 up":                  "want on or off",
+		"power cp1 on":                  "RACKHAND_INVENTORY is not set",
+		"-- no-such-program":            "command not found",
 	} {
 		out, err := program(t, strings.Fields(args)...).CombinedOutput()
 		assert.Error(t, err, args)

@@ -17,8 +17,8 @@ import (
 	"github.com/rackhand/rackhand/examples/lab"
 )
 
-// run starts the rack, and keeps it until the command ends or, with none, until a signal comes.
-func run(config lab.Config, command []string) (err error) {
+// withRack starts a rack, and keeps it until use returns. Signals are use's to handle.
+func withRack(config lab.Config, use func(*lab.Rack, <-chan os.Signal) error) error {
 	// Caught and not ignored, as a child would inherit the ignoring.
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
@@ -38,14 +38,24 @@ func run(config lab.Config, command []string) (err error) {
 		return err
 	}
 	defer control.Close()
+	return use(rack, signals)
+}
 
-	if len(command) > 0 {
-		return runCommand(command, rack.Inventory(), signals)
-	}
-	fmt.Printf("export %s='%s'\n", inventoryVariable, strings.ReplaceAll(rack.Inventory(), "'", `'\''`))
-	fmt.Fprintf(os.Stderr, "The lab has %d nodes. Paste that line into another shell, and run rackhand there. Ctrl-C ends the lab.\n", len(config.Nodes))
-	<-signals
-	return nil
+// run keeps a rack until the command ends or, with none, until a signal comes.
+func run(config lab.Config, command []string) error {
+	return withRack(config, func(rack *lab.Rack, signals <-chan os.Signal) error {
+		if len(command) > 0 {
+			return runCommand(command, rack.Inventory(), signals)
+		}
+		fmt.Println(exportLine(rack))
+		fmt.Fprintf(os.Stderr, "The lab has %d nodes. Paste that line into another shell, and run rackhand there. Ctrl-C ends the lab.\n", len(config.Nodes))
+		<-signals
+		return nil
+	})
+}
+
+func exportLine(rack *lab.Rack) string {
+	return fmt.Sprintf("export %s='%s'", inventoryVariable, strings.ReplaceAll(rack.Inventory(), "'", `'\''`))
 }
 
 func runCommand(command []string, inventory string, signals <-chan os.Signal) error {

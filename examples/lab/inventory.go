@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed" // for the default workflows
 	"errors"
 	"fmt"
@@ -67,11 +68,8 @@ func (r *Rack) inventory(config Config) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	sections := config.Extra
-	if sections == "" {
-		ports := fmt.Sprintf("client_port: %d, peer_port: %d", r.network.etcdClient, r.network.etcdPeer)
-		sections = strings.Replace(defaultSections, "client_port: 2379, peer_port: 2380", ports, 1)
-	}
+	ports := fmt.Sprintf("client_port: %d, peer_port: %d", r.network.etcdClient, r.network.etcdPeer)
+	sections := strings.Replace(cmp.Or(config.Extra, defaultSections), "client_port: 2379, peer_port: 2380", ports, 1)
 	extra, err := parseMapping(sections)
 	if err != nil {
 		return nil, fmt.Errorf("the lab's extra YAML: %w", err)

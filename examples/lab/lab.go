@@ -30,6 +30,7 @@ type Config struct {
 	BootTime time.Duration
 	// Extra is top-level YAML that replaces the default groups (control, workers), workflows (control,
 	// base) and clusters (main). Its other keys, such as defaults, are merged into the lab's own.
+	// The text "client_port: 2379, peer_port: 2380" gets other ports where those are taken.
 	Extra string
 }
 
