@@ -71,7 +71,8 @@ func (l *lane) dismantle() bool {
 	up := l.reachable() || l.reached != nil
 	if obstacle := l.obstacle(up, len(steps) > 0); obstacle != "" {
 		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
-		if l.b.req.Verb == Teardown && l.out == nil {
+		alive := slices.ContainsFunc(l.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
+		if l.b.req.Verb == Teardown && l.out == nil || alive {
 			l.refuse("%s", obstacle)
 		}
 		l.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s", obstacle, theseNodes)
@@ -163,9 +164,19 @@ func (l *lane) stopService() {
 		names = append(names, seat.Cluster)
 	}
 	for _, name := range names {
-		if c := l.b.inv.Clusters[name]; c != nil {
+		switch c := l.b.inv.Clusters[name]; {
+		case c == nil:
+		case l.runsForeign(name) && l.leaving == fleet.HoldTeardown:
+			l.guard(GuardIdentity, "it runs a member of another cluster; stop that first")
+		case l.runsForeign(name):
+			l.note("it runs a member of another cluster, which is left running")
+		default:
 			l.needSSH()
-			l.add(ActStop, Disruptive, "stop "+c.Driver, Binding{Subject: name})
+			bind := Binding{Subject: name}
+			if l.b.founders[name] == l.name {
+				bind.Clusters = []string{name} // a founding that never got going ends here
+			}
+			l.add(ActStop, Disruptive, "stop "+c.Driver, bind)
 		}
 	}
 }

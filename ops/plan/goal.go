@@ -41,7 +41,14 @@ func (l *lane) chooseGoal() goal {
 		return nil
 	}
 	switch req.Verb {
-	case Apply, Retry:
+	case Apply:
+		return l.converge()
+	case Retry:
+		// Unlike apply, retry doesn't ask, so a selector doesn't make it begin anything.
+		if req.Bulk() && record.Fault == nil && record.Work == nil && l.seen.State != fleet.Provisioning && l.seen.State != fleet.Joining {
+			l.note("nothing to retry")
+			return nil
+		}
 		return l.converge()
 	case Provision, Join:
 		if l.node.Absent {

@@ -60,7 +60,7 @@ func (l *lane) allowed(s Step) bool {
 		return true
 	}
 	repair := u.Repairs && l.mends && s.Risk == Safe && s.Action != ActPowerOn && s.Action != ActFound
-	if !repair && !l.cut {
+	if !repair && !l.cut && !l.builds {
 		l.note("needs an operator to %s", s.Summary)
 	}
 	return repair

@@ -145,9 +145,9 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 		}
 		if why := b.postponed[l.name]; why != "" && b.refused[l.name] == nil {
 			l.notes = []string{why}
-		}
-		if l.stopped() {
-			p.Stopped = append(p.Stopped, l.name)
+			p.Stopped = append(p.Stopped, Refusal{l.name, why})
+		} else if l.stopped() {
+			p.Stopped = append(p.Stopped, Refusal{l.name, l.seen.Record.Fault.Reason})
 		}
 	}
 	if b.req.SkipFailed || b.req.Unattended != nil {

@@ -17,11 +17,16 @@ func (l *lane) adopt() {
 		if p.Cluster.Answered {
 			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
 			summary += ", as a member of " + p.Cluster.Name
-			unrecorded = unrecorded || p.Cluster.Record == nil || record.Seat == nil
+			unrecorded = unrecorded || p.Cluster.Record == nil || record.Seat == nil || record.Seat.Cluster != p.Cluster.Name
+		}
+	}
+	running := seen.SSH.OK || len(bind.Clusters) > 0 || !l.seen.Want.SSH && seen.Power == fleet.PowerOn || l.b.req.Offline
+	for _, old := range l.b.snap.Clusters {
+		if l.b.renamedTo(old) != "" && l.seen.Place(old.Name) != nil {
+			bind.Clusters, unrecorded = append(bind.Clusters, old.Name), true
 		}
 	}
 	managed := record.Phase != fleet.PhaseNew && l.seen.State != fleet.Unmanaged
-	running := seen.SSH.OK || len(bind.Clusters) > 0 || !l.seen.Want.SSH && seen.Power == fleet.PowerOn || l.b.req.Offline
 	switch {
 	case managed && !unrecorded && l.seen.WrongMachine == "":
 		l.note("already managed")
@@ -51,6 +56,16 @@ func (l *lane) adopt() {
 	l.add(ActAdopt, Safe, summary+l.unverified(), bind)
 }
 
+// renamedTo is the name under which a cluster that is only on record now answers, if any.
+func (b *builder) renamedTo(old *fleet.Cluster) string {
+	for _, c := range b.snap.Clusters {
+		if b.inv.Clusters[old.Name] == nil && c.Answered && c.ID == old.Record.ID {
+			return c.Name
+		}
+	}
+	return ""
+}
+
 func (l *lane) forget() {
 	if l.seen != nil && !l.seen.Record.Exists() {
 		l.note("has no record")
@@ -59,7 +74,7 @@ func (l *lane) forget() {
 	// A cluster's record goes with that of its last member.
 	var bind Binding
 	for _, c := range l.b.snap.Clusters {
-		if c.Record != nil && (c.Record.Founder == l.name && c.Record.ID == "" || l.seatedIn(c.Name)) {
+		if c.Record != nil && (c.Record.Founder == l.name && c.Record.ID == "" || l.seatedIn(c.Name) || l.seen != nil && l.seen.Place(c.Name) != nil) {
 			bind.Clusters = append(bind.Clusters, c.Name)
 		}
 	}

@@ -28,8 +28,8 @@ type Plan struct {
 	Notes   []string  `json:"notes"`
 
 	Request Request `json:"-"`
-	// Stopped are the chosen nodes whose work stays undone until a retry.
-	Stopped []string `json:"-"`
+	// Stopped are the chosen nodes whose work stays undone: they are in error, or wait for a node that is not ready.
+	Stopped []Refusal `json:"-"`
 }
 
 // Risk is the highest risk among the steps.

@@ -143,8 +143,8 @@ func (s *story) operate(req plan.Request, mayCrash bool) {
 		// What was refused may have become possible, and a held node that was a pool's last entry may now go.
 		left := slices.DeleteFunc(second.Nodes(), func(name string) bool {
 			n := before.Node(name)
-			if _, healthy := before.Cluster("main").Voters(); healthy == 0 && s.inv.Node(name).Bootstrap && n.Record.Phase == fleet.PhaseProvisioned {
-				return true // and nodes that may take over show as well only once there is quorum again
+			if _, healthy := before.Cluster("main").Voters(); healthy == 0 && n.Record.Seat != nil && (s.inv.Node(name).Bootstrap || s.memberID(name) == "") {
+				return true // a cluster without quorum hides who was removed from it, and who is fit to take over
 			}
 			return !slices.Contains(p.Nodes(), name) && len(p.Skipped) > 0 || len(n.Record.Holds) > 0 && len(n.Pools) > 0 && (n.Seen.Power != fleet.PowerOff || slices.Contains(p.Nodes(), name))
 		})

@@ -147,7 +147,10 @@ func (l *lane) stepOn(cluster string, actions ...Action) *Step {
 
 func (l *lane) member(c *fleet.Cluster) *fleet.Member {
 	if l.seen == nil {
-		id := l.steps[0].Binding.MemberID
+		var id string
+		if last := l.last(); last != nil {
+			id = last.Binding.MemberID
+		}
 		if i := slices.IndexFunc(c.Members, func(m fleet.Member) bool { return m.ID == id }); i >= 0 {
 			return &c.Members[i]
 		}
@@ -200,6 +203,7 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		l.linkJoin(c, t, ch)
 	}
 	for _, l := range ch.alive {
+		l.awaitReplacements(c)
 		for _, other := range slices.Concat(ch.starts, ch.joins) {
 			l.out.after(other.ready)
 		}
@@ -231,6 +235,25 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 	if after := t.String(); after != before && c.Answered {
 		for _, l := range slices.Concat(ch.dead, ch.alive, ch.downs) {
 			l.note("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), fleet.Majority(len(t.voters)))
+		}
+	}
+}
+
+// awaitReplacements keeps a healthy voter that is absent in the inventory until the nodes that the
+// inventory wants instead have joined, in this plan or a later one (R7).
+func (l *lane) awaitReplacements(c *fleet.Cluster) {
+	if l.node == nil || !l.node.Absent || l.b.req.Verb != Apply && l.b.req.Verb != Retry {
+		return
+	}
+	for _, n := range l.b.inv.Nodes {
+		seen := l.b.snap.Node(n.Name)
+		if seen.Want.Cluster != c.Name || n.Absent || n.Bootstrap || len(seen.Record.Holds) > 0 || seen.Membership == fleet.MemberVoter {
+			continue
+		}
+		if other := l.b.byName[n.Name]; other != nil && planned(other.ready) {
+			l.steps[0].after(other.ready)
+		} else {
+			l.postpone("a healthy voter leaves only after its replacement has joined; it waits for %s", n.Name)
 		}
 	}
 }
@@ -297,6 +320,8 @@ func (l *lane) awaitFounder(c *fleet.Cluster, founder string) {
 	switch {
 	case founder == "":
 		l.refuse("cluster %s is yet to be founded, by a node that needs none of its members", c.Name)
+	case l.b.inv.Node(founder) == nil || len(l.b.snap.Node(founder).Record.Holds) > 0:
+		l.refuse("%[1]s began to found cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s", founder, c.Name)
 	case l.b.byName[founder] != nil && l.b.refused[founder] == nil:
 		l.postpone("waits for %s to found cluster %s", founder, c.Name)
 	default:

@@ -77,6 +77,9 @@ func (l *lane) takeSeat() {
 	for _, p := range l.places() {
 		switch {
 		case l.builds || p.Cluster.Name == l.seen.Want.Cluster:
+		case l.b.renamedTo(p.Cluster) != "":
+			l.refuse("cluster %s is on record as %s; first: rackhand adopt -l cluster=%[1]s", l.b.renamedTo(p.Cluster), p.Cluster.Name)
+			return
 		case l.node.Cluster == nil:
 			l.note("a member of %s, though the inventory doesn't say so; left alone. To take it out: rackhand leave %s", p.Cluster.Name, theseNodes)
 		default:
@@ -129,11 +132,21 @@ func (l *lane) restartMember(place *fleet.Place, bind Binding) {
 func (l *lane) refuseForeign(c *fleet.Cluster) {
 	seen := l.seen.Seen
 	switch {
-	case seen.Serves != "" && seen.Serves != c.ID && !l.builds:
-		l.refuse("it runs a member of another cluster (%s), and a running member is never reset; stop that first", seen.Serves)
+	case l.runsForeign(c.Name) && (!l.builds || l.seen.Record.Seat != nil):
+		// On a node that never joined, the workflow may be what stops it.
+		l.refuse("it runs a member of another cluster, and a running member is never reset; stop that first")
 	case seen.Data && l.seen.Record.Seat == nil && l.seen.Place(c.Name) == nil && !l.builds:
 		l.refuse("%s", ForeignData(l.node))
 	}
+}
+
+// runsForeign reports whether what answers at the node's endpoint is not that cluster.
+func (l *lane) runsForeign(cluster string) bool {
+	if place := l.seen.Place(cluster); place != nil && place.Member.Foreign {
+		return true
+	}
+	c, serves := l.b.snap.Cluster(cluster), l.seen.Seen.Serves
+	return serves != "" && c != nil && c.Record != nil && c.Record.ID != "" && serves != c.Record.ID
 }
 
 // ForeignData says that a node holds cluster data which this store knows nothing of.

@@ -95,6 +95,7 @@ func (w *world) befall(accident, name string) {
 		"failed": func() {
 			w.records[name].Fault = &fleet.Fault{Problem: fleet.Problem{Reason: "exit status 1", Lasting: true}}
 		},
+		"usurped":   func() { m.foreign = true },
 		"pool-down": func() { w.poolDown = true },
 	}[accident]()
 }

@@ -30,8 +30,8 @@ type world struct {
 }
 
 type machine struct {
-	on, bmcDead, sick, running, data bool
-	mark                             string
+	on, bmcDead, sick, running, data, foreign bool
+	mark                                      string
 }
 
 type member struct {
@@ -124,7 +124,8 @@ func (w *world) observeCluster() *fleet.Cluster {
 		live := w.members[p.ID]
 		up := live != nil && w.runs(live)
 		m := fleet.Member{Peer: p, Healthy: up && w.hasQuorum(), Stopped: !up && w.machines[p.Name].on}
-		if !m.Healthy {
+		m.Foreign = w.machines[p.Name].foreign
+		if m.Healthy = m.Healthy && !m.Foreign; !m.Healthy {
 			m.Reason = "its member is not healthy"
 		}
 		m.Leader = m.Healthy && !p.Learner && !leader

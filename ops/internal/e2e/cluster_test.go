@@ -217,3 +217,24 @@ func TestABootstrapNodeFoundsTheClusterAndGoesOnce(t *testing.T) {
 	l.run(0, "provision", "cp1", "--yes")
 	assert.False(t, l.Powered("boot"), "what needed it once doesn't bring it back")
 }
+
+func TestAFailedFounderGivesWayAndARenamedClusterIsAdopted(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, counted+withCluster, voters("cp1", "cp2"))
+	l.fault("cp1", "crash-loop", true)
+	l.run(1, "apply", "--yes")
+	assert.Equal(t, "unhealthy", l.status().node("cp1").State)
+	l.addKeys("cp1", "absent: true")
+	l.run(1, "apply", "--confirm", "cp1")
+	l.run(0, "apply", "--yes")
+	l.requireVoters("cp2", "cp2")
+
+	l.edit("main", "prod")
+	assert.Contains(t, l.run(3, "apply", "--yes"), "rackhand adopt -l cluster=prod")
+	l.run(0, "adopt", "-l", "cluster=prod", "--yes")
+	l.requireNothingToDo()
+	assert.Equal(t, []clusterStatus{{Name: "prod", Voters: 1, HealthyVoters: 1, Strangers: []string{}}}, l.status().Clusters)
+
+	l.fault("cp2", "ssh-dead", true)
+	assert.Contains(t, l.run(3, "teardown", "cp2", "--confirm", "cp2"), "SSH", "a cluster that can't be stopped keeps its record")
+}

@@ -83,14 +83,15 @@ func (w *worker) checkOutOfPools(ctx context.Context) error {
 	if w.node == nil || w.step.Binding.Forces(plan.GuardPools) {
 		return nil
 	}
-	for _, s := range w.steps {
-		if s.Action != plan.ActPoolRemove || w.Inventory.Pools[s.Binding.Subject].On == w.name && w.step.Action == plan.ActPowerSoft {
+	for name, p := range w.Inventory.Pools {
+		withdrawn := slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Action == plan.ActPoolRemove && s.Binding.Subject == name })
+		if !withdrawn && !slices.Contains(w.node.Pools, p) {
 			continue
 		}
-		// The pool was read back after the withdrawal. If it can't be read now, it has not put the node back.
-		entries, _ := w.Observer.Pool(ctx, s.Binding.Subject)
+		// The plan saw the pool answer. If it can't be read now, it is sending nothing anywhere new.
+		entries, _ := w.Observer.Pool(ctx, name)
 		if slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return e.In && w.isOwn(e) }) {
-			return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", s.Binding.Subject)
+			return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", name)
 		}
 	}
 	return nil

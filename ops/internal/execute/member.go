@@ -51,6 +51,10 @@ func (w *worker) saveCluster(name string, edit func(fleet.ClusterRecord) *fleet.
 	return err
 }
 
+func (w *worker) dropCluster(name string) error {
+	return w.saveCluster(name, func(fleet.ClusterRecord) *fleet.ClusterRecord { return nil })
+}
+
 func (w *worker) saveView(name string, view fleet.ClusterView) error {
 	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
 		r.ID, r.Members = view.ID, observe.Peers(view)
@@ -185,7 +189,6 @@ func (w *worker) clearData(ctx context.Context, clusterID string) error {
 	if err := w.stopService(ctx); err != nil {
 		return err
 	}
-	w.say("setting its old data aside")
 	return driver.Reset(ctx, node)
 }
 
@@ -309,11 +312,19 @@ func (w *worker) endCluster(context.Context) error {
 func (w *worker) stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
 	defer cancel()
+	name := w.step.Binding.Subject
+	record := w.clusterRecord(name)
+	if id, _ := w.driver().Serves(ctx, w.node.Member.Address); id != "" && record != nil && record.ID != "" && id != record.ID {
+		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", id)
+	}
 	if err := w.stopService(ctx); err != nil {
 		return err
 	}
-	w.vacate(w.step.Binding.Subject)
+	w.vacate(name)
 	w.record.Seat.Stopped = true
+	if record != nil && record.ID == "" && record.Founder == w.name {
+		return w.dropCluster(name) // nobody else ever joined, so another node may found it
+	}
 	return nil
 }
 

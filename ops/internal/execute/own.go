@@ -30,6 +30,12 @@ func (w *worker) adopt(ctx context.Context) error {
 	}
 	for _, name := range w.step.Binding.Clusters {
 		place := seen.Place(name)
+		if !place.Cluster.Answered { // it is the same cluster's record under its former name
+			if err := w.dropCluster(name); err != nil {
+				return err
+			}
+			continue
+		}
 		if r.Seat = (&fleet.Seat{Cluster: name}); !place.Member.Learner {
 			r.Seat.MemberID = place.Member.ID
 		}
@@ -50,7 +56,7 @@ func (w *worker) forget(context.Context) error {
 		if w.othersSeated(name) {
 			continue
 		}
-		if err := w.saveCluster(name, func(fleet.ClusterRecord) *fleet.ClusterRecord { return nil }); err != nil {
+		if err := w.dropCluster(name); err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	if err, ok := errors.AsType[*haltError](context.Cause(r.halted)); ok {
 		s.Halted = r.Observer.Tidy(err.Error())
 	}
-	var unfinished, running, unmanaged []string
+	var unfinished, unbegun, running, unmanaged []string
 	for _, w := range workers {
 		switch {
 		case w.interrupted:
@@ -28,6 +28,11 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 			continue
 		case w.failure != nil:
 			s.Failed, unfinished = append(s.Failed, *w.failure), append(unfinished, w.name)
+		case w.blocked != nil && !w.touched && r.Plan.Request.Verb == plan.Provision:
+			s.Blocked, unbegun = append(s.Blocked, *w.blocked), append(unbegun, w.name) // nothing on its record says to rebuild it
+		case w.blocked == nil && r.Plan.Request.Verb == plan.Teardown && w.record.Phase != fleet.PhaseRetired:
+			s.Blocked = append(s.Blocked, fleet.Setback{Node: w.name, Problem: fleet.Problem{
+				Reason: "out of service, but the rest of its teardown waits until it answers; apply then finishes it"}})
 		case w.blocked != nil:
 			s.Blocked, unfinished = append(s.Blocked, *w.blocked), append(unfinished, w.name)
 		default:
@@ -40,9 +45,15 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	for _, refusal := range r.Plan.Skipped {
 		s.Skipped = append(s.Skipped, fleet.Setback{Node: refusal.Node, Problem: fleet.Problem{Reason: refusal.Reason}})
 	}
-	for _, name := range r.Plan.Stopped {
-		fault := r.Snapshot.Node(name).Record.Fault
-		s.Skipped, unfinished = append(s.Skipped, fleet.Setback{Node: name, Step: fault.Step, Problem: fault.Problem}), append(unfinished, name)
+	for _, stopped := range r.Plan.Stopped {
+		setback := fleet.Setback{Node: stopped.Node, Problem: fleet.Problem{Reason: stopped.Reason}}
+		if fault := r.Snapshot.Node(stopped.Node).Record.Fault; fault != nil && fault.Lasting {
+			setback.Step, setback.Lasting = fault.Step, true
+		}
+		s.Skipped, unfinished = append(s.Skipped, setback), append(unfinished, stopped.Node)
+	}
+	if r.Plan.Request.Unattended != nil {
+		return s // the watch goes on by itself
 	}
 	builds := slices.Contains([]plan.Verb{plan.Apply, plan.Provision, plan.Retry, plan.Join}, r.Plan.Request.Verb)
 	if builds && len(s.Failed) > 0 {
@@ -55,6 +66,7 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	}
 	if slices.ContainsFunc(r.Plan.Steps, func(s plan.Step) bool { return s.Binding.Doing != "" && !s.Binding.Stranger }) || len(r.Plan.Stopped) > 0 {
 		advise("go on from where it stopped", "retry", unfinished)
+		advise("rebuild the others", "provision", unbegun)
 		if len(s.Interrupted) > 0 && (ctx.Err() != nil || s.Halted != "") {
 			s.Next = append(s.Next, fleet.Advice{To: "finish the job", Command: "rackhand apply"})
 		}

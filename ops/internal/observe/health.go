@@ -64,7 +64,7 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 		var unit remote.UnitState
 		switch unit, err = host.Unit(ctx, c.Unit); {
 		case err == nil && unit.CrashLoop:
-			result.Hopeless, result.Reason = true, o.Tidy(fmt.Sprintf("unit %s is in a crash loop: %s", c.Unit, unit.Summary))
+			result.Hopeless, result.Reason = true, o.Tidy("unit "+c.Unit+": "+unit.Summary)
 			return result
 		case err == nil && !unit.Active:
 			result.Reason = o.Tidy(fmt.Sprintf("unit %s is %s", c.Unit, unit.Summary))
