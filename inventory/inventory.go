@@ -15,6 +15,7 @@ type Inventory struct {
 	Workflows map[string]*Workflow
 	Clusters  map[string]*Cluster
 	Pools     map[string]*Pool
+	Netboot   *Netboot // nil when there is none
 
 	loaded bool // from a file, by Load
 	byName map[string]*Node

@@ -15,6 +15,8 @@ type nodeJSON struct {
 	SSH       sshJSON           `json:"ssh"`
 	Firmware  Firmware          `json:"firmware"`
 	Timeouts  map[string]string `json:"timeouts"`
+	Disk      DiskHints         `json:"disk"`
+	Network   string            `json:"network"`
 	Workflow  string            `json:"workflow"`
 	Cluster   string            `json:"cluster"`
 	Member    memberJSON        `json:"member"`
@@ -57,7 +59,7 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 	out := nodeJSON{
 		Name: n.Name, Group: n.Group, Address: n.Address, MAC: append([]string{}, n.MAC...), BMC: (*bmcJSON)(n.BMC),
 		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict"},
-		Firmware: n.Firmware,
+		Firmware: n.Firmware, Disk: n.Disk, Network: n.Network,
 		Timeouts: map[string]string{
 			"bmc": brief(t.BMC), "ssh": brief(t.SSH), "power": brief(t.Power), "boot": brief(t.Boot),
 			"step": brief(t.Step), "health": brief(t.Health), "drain": brief(t.Drain),

@@ -90,6 +90,7 @@ var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
 	field("version", version, func(*Inventory) *int { return new(int) }),
 	field("name", inventoryName, func(i *Inventory) *string { return &i.Name }),
 	field("store", storePath, func(i *Inventory) *string { return &i.Store }),
+	field("netboot", readNetboot, func(i *Inventory) **Netboot { return &i.Netboot }),
 	field("workflows", named(readWorkflow), func(i *Inventory) *map[string]*Workflow { return &i.Workflows }),
 	field("clusters", named(readCluster), func(i *Inventory) *map[string]*Cluster { return &i.Clusters }),
 	field("pools", named(readPool), func(i *Inventory) *map[string]*Pool { return &i.Pools }),

@@ -13,6 +13,10 @@ type Node struct {
 	Firmware Firmware
 	Timeouts Timeouts
 
+	Disk DiskHints
+	// Network is the path of a template of cloud-init network configuration; may be empty.
+	Network string
+
 	Workflow *Workflow // may be nil
 	Cluster  *Cluster  // may be nil
 	Member   Member

@@ -35,6 +35,8 @@ var sharedKeys = []key[draft]{
 	field("ssh", sshKeys.read, func(n *draft) *SSH { return &n.SSH }),
 	field("firmware", choice(UEFI, BIOS), func(n *draft) *Firmware { return &n.Firmware }),
 	field("timeouts", timeoutKeys.read, func(n *draft) *Timeouts { return &n.Timeouts }),
+	field("disk", diskKeys.read, func(n *draft) *DiskHints { return &n.Disk }),
+	field("network", localPath, func(n *draft) *string { return &n.Network }),
 	field("workflow", workflowName, func(n *draft) **Workflow { return &n.Workflow }),
 	field("cluster", clusterName, func(n *draft) **Cluster { return &n.Cluster }),
 	{name: "member", read: memberKeys.read, clear: func(n, _ *draft) { n.memberName, n.memberAddress = pattern{}, pattern{} }},

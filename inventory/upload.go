@@ -5,16 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"text/template"
 )
-
-// templateData is all that a template sees of a node. It has no secrets (R11).
-type templateData struct {
-	Name, Address, Cluster, Rack string
-	MAC                          []string
-	Labels, Vars                 map[string]string
-}
 
 // Open returns what is to be uploaded to n: the file or, with Template, its rendering by text/template.
 // A template sees .Name, .Address, .Cluster, .Rack, .MAC, .Labels and .Vars. A missing key is an error.
@@ -38,15 +29,11 @@ func (u *Upload) render(n *Node) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, u.unreadable(err)
 	}
-	var out bytes.Buffer
-	t, err := template.New(filepath.Base(u.From)).Option("missingkey=error").Parse(string(text))
-	if err == nil {
-		err = t.Execute(&out, templateData{n.Name, n.Address, n.clusterName(), n.Rack, n.MAC, n.Labels, n.Vars})
-	}
+	out, err := Render(u.From, string(text), n.TemplateData())
 	if err != nil {
-		return nil, fmt.Errorf("%w; fix %s, or the node's vars and labels", err, u.From)
+		return nil, err
 	}
-	return io.NopCloser(&out), nil
+	return io.NopCloser(bytes.NewReader(out)), nil
 }
 
 func (u *Upload) unreadable(err error) error {

@@ -25,8 +25,12 @@ type StepKind string
 
 // The kinds of step.
 const (
-	StepRun    StepKind = "run"
-	StepUpload StepKind = "upload"
+	StepRun        StepKind = "run"
+	StepUpload     StepKind = "upload"
+	StepNetboot    StepKind = "netboot"
+	StepWriteImage StepKind = "write_image"
+	StepBoot       StepKind = "boot"
+	StepWipe       StepKind = "wipe"
 )
 
 // Step is one entry of a workflow. The field that matches Kind is set.
@@ -42,8 +46,12 @@ type Step struct {
 	// MayPass is on_failure: unhealthy.
 	MayPass bool
 
-	Run    string
-	Upload *Upload
+	Run     string
+	Upload  *Upload
+	Profile *Profile // netboot
+	Image   *Image   // write_image
+	Boot    string   // disk
+	Wipe    string   // os or all
 }
 
 // Upload copies a file of this machine to the node.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,25 @@ var stepKinds = []stepKind{{
 		return fmt.Sprintf("%s\x00%s\x00%o\x00%t", u.written, u.To, uint32(u.Mode), u.Template)
 	},
 	title: func(s *Step) string { return "upload " + s.Upload.To },
+}, {
+	key:     field(string(StepNetboot), profileName, func(s *Step) **Profile { return &s.Profile }),
+	content: func(s *Step) string { return s.Profile.Name },
+	title:   func(s *Step) string { return "boot " + s.Profile.Name + " from the network" },
+}, {
+	key:     field(string(StepWriteImage), readImage, func(s *Step) **Image { return &s.Image }),
+	content: func(s *Step) string { return s.Image.written + "\x00" + s.Image.SHA256 },
+	title: func(s *Step) string {
+		source, _, _ := strings.Cut(s.Image.written, "?")
+		return "write " + path.Base(source)
+	},
+}, {
+	key:     field(string(StepBoot), choice("disk"), func(s *Step) *string { return &s.Boot }),
+	content: func(s *Step) string { return s.Boot },
+	title:   func(*Step) string { return "boot from disk" },
+}, {
+	key:     field(string(StepWipe), choice("os", "all"), func(s *Step) *string { return &s.Wipe }),
+	content: func(s *Step) string { return s.Wipe },
+	title:   func(*Step) string { return "wipe" },
 }}
 
 var stepKeys, stepActions = func() (table[Step], []string) {
@@ -80,9 +100,11 @@ func readWorkflow(d *decoder, name string, n *yaml.Node) *Workflow {
 }
 
 func readSteps(d *decoder, n *yaml.Node, into *[]Step) {
-	if list(readStep)(d, n, into); len(d.problems) > 0 {
+	provision, before := d.key == "provision", len(d.problems)
+	if list(readStep)(d, n, into); len(d.problems) > before || d.stopped {
 		return
 	}
+	checkInstallOrder(d, n, *into, provision)
 	seen := map[string]int{}
 	for i := range *into {
 		s := &(*into)[i]

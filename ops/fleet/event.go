@@ -14,6 +14,7 @@ const (
 	StepDone    EventType = "step_done"
 	StepFailed  EventType = "step_failed"
 	StepBlocked EventType = "step_blocked" // it won't run, because a step that it needs did not succeed
+	Discovered  EventType = "discovered"
 	Notice      EventType = "notice"
 	RunEnded    EventType = "summary"
 )
@@ -27,8 +28,9 @@ type Event struct {
 	Action string    `json:"action,omitempty"`
 	Text   string    `json:"text,omitempty"`
 	// Seconds is how long a step took, once it has ended.
-	Seconds float64  `json:"seconds,omitempty"`
-	Summary *Summary `json:"summary,omitempty"` // with RunEnded
+	Seconds float64    `json:"seconds,omitempty"`
+	Summary *Summary   `json:"summary,omitempty"` // with RunEnded
+	Found   *Discovery `json:"found,omitempty"`   // with Discovered
 }
 
 // Setback is why a node did not get through its steps.

@@ -30,6 +30,13 @@ type Record struct {
 	// Verified says that the host itself confirmed Identity.
 	Verified bool `json:"verified,omitempty"`
 
+	// HostKey is the public key that an install gave the host. It counts for more than known_hosts.
+	HostKey string `json:"host_key,omitempty"`
+	// Disk is the one that the system was installed on.
+	Disk *Disk `json:"disk,omitempty"`
+	// Installer is set while the node is, as far as is known, in an in-memory system.
+	Installer *Installer `json:"installer,omitempty"`
+
 	Provision Run `json:"provision,omitzero"`
 	Teardown  Run `json:"teardown,omitzero"`
 
@@ -44,8 +51,12 @@ type Record struct {
 type Run struct {
 	ID string `json:"id"`
 	// Length is how many steps the list had at the start, which tells an edit from an insertion.
-	Length int       `json:"length,omitempty"`
-	Steps  []StepRun `json:"steps,omitempty"` // only the last can be unfinished
+	Length int `json:"length,omitempty"`
+	// MayErase says that the operator confirmed the loss of what the disk holds. Began is the ID of
+	// a disk that this run has begun to write. Without one of them, only a blank disk is written (R8).
+	MayErase bool      `json:"may_erase,omitempty"`
+	Began    string    `json:"began,omitempty"`
+	Steps    []StepRun `json:"steps,omitempty"` // only the last can be unfinished
 }
 
 // Outcome is how a step ended.
@@ -136,10 +147,11 @@ func (r Record) Clone() Record {
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
+	r.Disk, r.Installer = clone(r.Disk), clone(r.Installer)
 	return r
 }
 
-func clone[T Seat | Fault | Work](p *T) *T {
+func clone[T Seat | Fault | Work | Disk | Installer](p *T) *T {
 	if p == nil {
 		return nil
 	}

@@ -57,7 +57,9 @@ type Seen struct {
 	Identity Identity // by the BMC
 	SSH      Probe
 	Host     Host
-	Checks   []Check
+	// InInstaller says that the in-memory system on its record answered. SSH is then not OK.
+	InInstaller bool
+	Checks      []Check
 	// Checked says that Checks is the result of all the node's health checks.
 	Checked bool
 

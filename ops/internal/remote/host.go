@@ -25,6 +25,7 @@ type Host struct {
 	pool    *Pool
 	node    *inventory.Node
 	address string
+	onlyKey string // the host key of an in-memory system
 	conn    *conn
 
 	dialing chan struct{} // held while logging in, so that callers share the result

@@ -26,6 +26,9 @@ type HostKey struct {
 func (h *Host) knownName() string { return knownName(h.node.Address, strconv.Itoa(h.node.SSH.Port)) }
 
 func (h *Host) pins() (pins, error) {
+	if own, ok := h.ownPins(); ok {
+		return own, nil
+	}
 	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
 	if errors.Is(err, fs.ErrNotExist) {
 		return pins{}, nil

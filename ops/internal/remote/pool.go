@@ -21,6 +21,7 @@ type Pool struct {
 	maxIdle int
 	keys    fileCache[*keyFile]
 	known   fileCache[*knownHosts]
+	pinned  func(node string) string
 
 	mu     sync.Mutex // also guards each Host's conn, and each conn's users and idle
 	hosts  map[string]*Host
@@ -35,22 +36,25 @@ func NewPool(d dial.Dialer) *Pool {
 }
 
 // Host returns the node's handle, which is the same one for as long as its settings are. It does no I/O.
-func (p *Pool) Host(n *inventory.Node) *Host {
+func (p *Pool) Host(n *inventory.Node) *Host { return p.host(n.Name, n, "") }
+
+func (p *Pool) host(name string, n *inventory.Node, onlyKey string) *Host {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	h := p.hosts[n.Name]
-	if h != nil && (h.node == n || sameLogin(h.node, n)) {
+	h := p.hosts[name]
+	if h != nil && h.onlyKey == onlyKey && (h.node == n || sameLogin(h.node, n)) {
 		return h
 	}
 	h = &Host{
 		pool:     p,
 		node:     n,
+		onlyKey:  onlyKey,
 		address:  net.JoinHostPort(n.Address, strconv.Itoa(n.SSH.Port)),
 		dialing:  make(chan struct{}, 1),
 		channels: make(chan struct{}, 8),
 		spare:    make(chan struct{}, 2),
 	}
-	p.hosts[n.Name] = h
+	p.hosts[name] = h
 	return h
 }
 

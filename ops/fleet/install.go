@@ -1,0 +1,72 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Disk is a whole disk, as a running system sees it.
+type Disk struct {
+	// Device is such as /dev/sda. It may be another disk's after the next boot.
+	Device     string   `json:"device"`
+	Serial     string   `json:"serial,omitempty"`
+	WWN        string   `json:"wwn,omitempty"`
+	Model      string   `json:"model,omitempty"`
+	Paths      []string `json:"paths,omitempty"` // its links in /dev/disk/by-path and by-id
+	Size       int64    `json:"size"`            // bytes
+	Rotational bool     `json:"rotational,omitempty"`
+}
+
+// ID is what tells the disk from others across boots: its serial or, failing that, its WWN or a link.
+// It is empty if the disk has none of those.
+func (d Disk) ID() string {
+	switch {
+	case d.Serial != "":
+		return d.Serial
+	case d.WWN != "":
+		return d.WWN
+	case len(d.Paths) > 0:
+		return d.Paths[0]
+	}
+	return ""
+}
+
+func (d Disk) String() string {
+	parts := []string{Bytes(d.Size)}
+	if d.Model != "" {
+		parts = append(parts, d.Model)
+	}
+	if d.Serial != "" {
+		parts = append(parts, "serial "+d.Serial)
+	} else if id := d.ID(); id != "" {
+		parts = append(parts, id)
+	}
+	return d.Device + " (" + strings.Join(parts, ", ") + ")"
+}
+
+// Bytes writes a size for people.
+func Bytes(n int64) string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"}
+	value, i := float64(n), 0
+	for ; value >= 1024 && i < len(units)-1; i++ {
+		value /= 1024
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + units[i]
+}
+
+// Installer is an in-memory system that a node was booted into.
+type Installer struct {
+	Address string `json:"address"`
+	HostKey string `json:"host_key"` // public, and good for this boot only
+	MAC     string `json:"mac"`      // of the interface that booted
+}
+
+// Discovery is what a node turned out to have.
+type Discovery struct {
+	// MACs has the one that booted first.
+	MACs     []string `json:"mac"`
+	Disks    []Disk   `json:"disks"`
+	Identity Identity `json:"identity"`
+	// Verified says that the machine and its BMC agreed on that identity.
+	Verified bool `json:"verified"`
+}
