@@ -52,6 +52,9 @@ func (c *call) generated(name string) (content string, ok bool) {
 	case "/sys/class/dmi/id/sys_vendor":
 		return "rackhand lab\n", true
 	}
+	if file := s.hardware[name[1:]]; file != nil && file.Mode.IsRegular() {
+		return string(file.Data), true
+	}
 	if match, _ := path.Match("/proc/*/stat", name); match {
 		p, id := c.process, path.Base(path.Dir(name))
 		if id != "self" {
@@ -71,6 +74,10 @@ const writing = os.O_WRONLY | os.O_RDWR
 func (c *call) open(name string, flag int) (io.ReadWriteCloser, error) {
 	content, generated := c.generated(name)
 	switch where := absolute(c.dir, name); {
+	case c.system.devices[where].Size > 0:
+		return c.openDisk(where, flag)
+	case where == "/dev/zero":
+		return zeros{device{io.Discard}}, nil
 	case where == "/dev/stdout" && flag&writing != 0:
 		return device{c.stdout}, nil
 	case where == "/dev/stderr" && flag&writing != 0:
@@ -98,7 +105,7 @@ func (c *call) open(name string, flag int) (io.ReadWriteCloser, error) {
 	return f, nil
 }
 
-func (c *call) disk() *os.Root { return c.system.host.disk }
+func (c *call) disk() *os.Root { return c.system.root }
 
 func (c *call) stat(name string) (fs.FileInfo, error) {
 	if content, ok := c.generated(name); ok {
@@ -107,6 +114,9 @@ func (c *call) stat(name string) (fs.FileInfo, error) {
 			file.Mode = fs.ModeDevice | fs.ModeCharDevice | 0o666
 		}
 		return fstest.MapFS{path.Base(name): file}.Stat(path.Base(name))
+	}
+	if info, err := c.system.hardware.Stat(absolute(c.dir, name)[1:]); err == nil && name != "" {
+		return info, nil
 	}
 	info, err := c.disk().Stat(c.rooted(name))
 	return info, pathError(name, err)
@@ -118,6 +128,9 @@ func (c *call) isDir(name string) bool {
 }
 
 func (c *call) readDir(name string) ([]fs.DirEntry, error) {
+	if entries, err := c.system.hardware.ReadDir(absolute(c.dir, name)[1:]); err == nil {
+		return entries, nil
+	}
 	entries, err := fs.ReadDir(c.disk().FS(), c.rooted(name))
 	return entries, pathError(name, err)
 }
@@ -140,3 +153,11 @@ type device struct{ io.Writer }
 
 func (device) Read([]byte) (int, error) { return 0, io.EOF }
 func (device) Close() error             { return nil }
+
+// zeros is /dev/zero.
+type zeros struct{ device }
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
@@ -33,6 +34,14 @@ type Config struct {
 	CPUs          int   // 4 if zero
 	Memory        int64 // bytes; 8 GiB if zero
 	Units         map[string]Unit
+
+	Disks []Disk
+	MACs  []string
+	// Blank says that it comes with no system. Otherwise there is one, on the first disk if it has any.
+	Blank bool
+	// Firmware is called at each power-on and reboot, with a context that ends with the power.
+	// If it is nil or returns nil, the host boots from disk.
+	Firmware func(ctx context.Context) *Memory
 }
 
 // Faults describes what SetFault can switch on.
@@ -42,19 +51,23 @@ var Faults = map[string]string{
 	"no-boot":    "the host powers on but does not boot",
 	"crash-loop": "its services crash and restart for ever",
 	"low-memory": "the host has only 128 MiB of memory",
+	"slow-disk":  "its disks write only 1 MiB a second",
 }
 
 // Host is a simulated server.
 type Host struct {
 	config        Config
-	disk          *os.Root
-	key, otherKey ssh.Signer
+	root, ramRoot *os.Root // the files of the installed system, and of an in-memory one
+	otherKey      ssh.Signer
+	writing       sync.Mutex // held during a write to a disk
 
 	power  sync.Mutex // held while the power changes
 	closed bool
 
 	mu      sync.Mutex
-	system  *system // nil when off
+	system  *system    // nil when off
+	key     ssh.Signer // of the system that booted last
+	boots   int
 	faults  map[string]bool
 	changed chan struct{} // closed and replaced when faults change
 }
@@ -83,10 +96,8 @@ func (h *Host) install() error {
 		return err
 	}
 	probe.Close()
-	for _, dir := range []string{home, "/etc/default", wantsDir, "/opt", "/run", "/srv", "/tmp", "/usr/local/bin", "/var/lib", "/var/log"} {
-		if err := os.MkdirAll(h.Path(dir), 0o755); err != nil {
-			return err
-		}
+	if err := h.makeDisks(); err != nil {
+		return err
 	}
 	if h.key, err = loadKey(filepath.Join(h.config.Dir, "host_key")); err != nil {
 		return err
@@ -94,7 +105,12 @@ func (h *Host) install() error {
 	if h.otherKey, err = loadKey(filepath.Join(h.config.Dir, "other_host_key")); err != nil {
 		return err
 	}
-	h.disk, err = os.OpenRoot(h.Path("/"))
+	if h.root, err = openRoot(h.Path("/")); err != nil {
+		return err
+	}
+	if h.ramRoot, err = openRoot(filepath.Join(h.config.Dir, "memory")); err != nil {
+		h.root.Close()
+	}
 	return err
 }
 
@@ -114,7 +130,7 @@ func loadKey(file string) (ssh.Signer, error) {
 	return ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(seed))
 }
 
-// Path is where one of the host's files really is. A relative path starts at its home.
+// Path is where a file of the installed system really is. A relative path starts at its home.
 func (h *Host) Path(guestPath string) string {
 	return filepath.Join(h.config.Dir, "fs", absolute(home, guestPath))
 }
@@ -130,7 +146,9 @@ func absolute(dir, name string) string {
 func (h *Host) HostKey() ssh.PublicKey { return h.signer().PublicKey() }
 
 func (h *Host) signer() ssh.Signer {
-	if changed, _ := h.fault("host-key"); changed {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.faults["host-key"] {
 		return h.otherKey
 	}
 	return h.key
@@ -190,7 +208,7 @@ func (h *Host) Close() error {
 	defer h.power.Unlock()
 	h.off()
 	h.closed = true
-	return h.disk.Close()
+	return errors.Join(h.root.Close(), h.ramRoot.Close())
 }
 
 // SetFault switches one of Faults on or off.

@@ -28,7 +28,6 @@ func init() {
 		"touch":    withFlags("", 1, touch),
 		"chmod":    withFlags("", 2, chmod),
 		"chown":    withFlags("R", 2, chown),
-		"dd":       dd,
 		"basename": withFlags("", 1, func(c *call, _ flags, args []string) error { return c.println(path.Base(args[0])) }),
 		"dirname":  withFlags("", 1, func(c *call, _ flags, args []string) error { return c.println(path.Dir(path.Clean(args[0]))) }),
 	})
@@ -245,43 +244,4 @@ func chown(c *call, _ flags, args []string) error {
 		return fmt.Errorf("invalid user %q", args[0])
 	}
 	return each(args[1:], func(name string) error { _, err := c.stat(name); return err })
-}
-
-func dd(c *call, args []string) error {
-	operands := map[string]string{"if": "-", "of": "/dev/stdout", "conv": "", "status": ""}
-	numbers := map[string]int64{"bs": 512, "seek": 0, "count": -1}
-	for _, arg := range args {
-		name, value, _ := strings.Cut(arg, "=")
-		if _, ok := operands[name]; ok {
-			operands[name] = value
-			continue
-		}
-		digits := strings.TrimRight(value, "kKMG")
-		n, err := strconv.ParseUint(digits, 10, 40)
-		if _, ok := numbers[name]; !ok || err != nil {
-			return fmt.Errorf("the lab has no operand %s", arg)
-		}
-		numbers[name] = int64(n) << map[string]int{"k": 10, "K": 10, "M": 20, "G": 30}[value[len(digits):]]
-	}
-	out, err := c.open(operands["of"], os.O_WRONLY|os.O_CREATE)
-	if err != nil {
-		return err
-	}
-	defer out.Close()
-	if file, ok := out.(*os.File); ok {
-		offset := numbers["seek"] * numbers["bs"]
-		if _, err = file.Seek(offset, io.SeekStart); err == nil && !strings.Contains(operands["conv"], "notrunc") {
-			err = file.Truncate(offset)
-		}
-		if err != nil {
-			return pathError(operands["of"], err)
-		}
-	}
-	return c.inputs([]string{operands["if"]}, func(_ string, r io.Reader) error {
-		if numbers["count"] >= 0 {
-			r = io.LimitReader(r, numbers["count"]*numbers["bs"])
-		}
-		_, err := io.Copy(out, r)
-		return err
-	})
 }

@@ -47,12 +47,12 @@ type service struct {
 func (u *service) link() string { return "." + wantsDir + "/" + u.name + ".service" }
 
 func (u *service) enabled() bool {
-	_, err := u.system.host.disk.Stat(u.link())
+	_, err := u.system.root.Stat(u.link())
 	return err == nil
 }
 
 func (u *service) enable(on bool) error {
-	disk := u.system.host.disk
+	disk := u.system.root
 	if !on {
 		return disk.RemoveAll(u.link())
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,7 +69,7 @@ func (d *sshd) serverConfig() *ssh.ServerConfig {
 	c, denied := d.system.host.config, errors.New("permission denied")
 	config := &ssh.ServerConfig{
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			if c.AuthorizedKey == nil || !bytes.Equal(key.Marshal(), c.AuthorizedKey.Marshal()) {
+			if !slices.ContainsFunc(d.system.authorized, func(k ssh.PublicKey) bool { return bytes.Equal(key.Marshal(), k.Marshal()) }) {
 				return nil, denied
 			}
 			return nil, nil

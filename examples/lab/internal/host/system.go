@@ -4,8 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"sync"
+	"testing/fstest"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 )
 
 const home = "/root"
@@ -19,11 +23,18 @@ type system struct {
 	bootID  string
 	started time.Time
 
+	// These are settled before anything runs.
+	root       *os.Root
+	authorized []ssh.PublicKey
+	hardware   fstest.MapFS    // /dev and /sys, without the leading slash
+	devices    map[string]Disk // by path
+
 	processes processTable
 	sshd      sshd
 	units     map[string]*service
 }
 
+// newSystem is called with h.mu held.
 func newSystem(h *Host) *system {
 	var id [16]byte
 	rand.Read(id[:])
@@ -34,7 +45,9 @@ func newSystem(h *Host) *system {
 		units:   map[string]*service{},
 	}
 	s.ctx, s.cut = context.WithCancel(context.Background())
-	s.sshd.system = s
+	s.sshd.system, s.root = s, h.root
+	s.findHardware(h.boots)
+	h.boots++
 	for name, unit := range h.config.Units {
 		s.units[name] = &service{system: s, name: name, run: unit, state: stopped}
 	}
@@ -44,6 +57,9 @@ func newSystem(h *Host) *system {
 func (s *system) boot() {
 	if !sleep(s.ctx, s.host.config.BootTime) || !s.await(s.ctx, "no-boot", false) {
 		return
+	}
+	if s.load() != nil {
+		return // as a real one does, it hangs with the power on
 	}
 	for _, unit := range s.units {
 		if unit.enabled() {
