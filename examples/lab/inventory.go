@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,30 +28,46 @@ defaults:
 `
 
 // DefaultNodes returns the default rack with this many workers: cp1 to cp3 in the group "control"
-// and w01 onwards in the group "workers", spread over three racks, and all off.
+// and w01 onwards in the group "workers", spread over three racks, all off and blank.
 func DefaultNodes(workers int) []Node {
 	racks := []string{"a1", "a2", "a3"}
 	var nodes []Node
 	for i, rack := range racks {
-		nodes = append(nodes, Node{Name: fmt.Sprintf("cp%d", i+1), Rack: rack, Keys: "group: control"})
+		nodes = append(nodes, Node{Name: fmt.Sprintf("cp%d", i+1), Rack: rack, Keys: "group: control", Blank: true})
 	}
 	digits := max(2, len(strconv.Itoa(workers)))
 	for i := range workers {
-		nodes = append(nodes, Node{Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: racks[i*len(racks)/workers], Keys: "group: workers"})
+		nodes = append(nodes, Node{Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: racks[i*len(racks)/workers], Keys: "group: workers", Blank: true})
 	}
 	return nodes
 }
 
+// defaultsFor returns the default sections, with the steps that install and wipe if a node needs them.
+func defaultsFor(nodes []Node) string {
+	if !slices.ContainsFunc(nodes, func(n Node) bool { return n.Blank }) {
+		return defaultSections
+	}
+	const provision, afterTeardown, step = "    provision:\n", "  control:\n", "      - "
+	install := step + "netboot: installer\n" + step + "write_image: " + imageFile + "\n" + step + "boot: disk\n"
+	wipe := step + "netboot: installer\n" + step + "wipe: os\n"
+	return strings.NewReplacer(provision, provision+install, afterTeardown, wipe+afterTeardown).Replace(defaultSections)
+}
+
 // writeInventory writes the inventory and the files that it names.
 func (r *Rack) writeInventory(config Config, keys *credentials) error {
-	text, err := r.inventory(config)
+	imageSum, err := r.writeBootFiles()
+	if err != nil {
+		return err
+	}
+	text, err := r.inventory(config, imageSum)
 	if err != nil {
 		return err
 	}
 	var knownHosts strings.Builder
 	for _, n := range config.Nodes {
-		m := r.machines[n.Name]
-		fmt.Fprintln(&knownHosts, knownhosts.Line([]string{hostPort(m.address, r.network.ssh)}, m.host.HostKey()))
+		if m := r.machines[n.Name]; !n.Blank {
+			fmt.Fprintln(&knownHosts, knownhosts.Line([]string{hostPort(m.address, r.network.ssh)}, m.host.HostKey()))
+		}
 	}
 	write := func(name string, content []byte) error {
 		return os.WriteFile(filepath.Join(r.dir, name), content, 0o600)
@@ -63,13 +80,14 @@ func (r *Rack) writeInventory(config Config, keys *credentials) error {
 		os.WriteFile(r.Inventory(), text, 0o600))
 }
 
-func (r *Rack) inventory(config Config) ([]byte, error) {
-	top, err := parseMapping(fmt.Sprintf(header, r.network.ssh, bootTimeout+config.BootTime.Round(bootTimeout)))
+func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
+	top, err := parseMapping(fmt.Sprintf(header, r.network.ssh, bootTimeout+config.BootTime.Round(bootTimeout)) + r.network.netbootSection())
 	if err != nil {
 		return nil, err
 	}
 	ports := fmt.Sprintf("client_port: %d, peer_port: %d", r.network.etcdClient, r.network.etcdPeer)
-	sections := strings.Replace(cmp.Or(config.Extra, defaultSections), "client_port: 2379, peer_port: 2380", ports, 1)
+	sections := strings.Replace(cmp.Or(config.Extra, defaultsFor(config.Nodes)), "client_port: 2379, peer_port: 2380", ports, 1)
+	sections = strings.ReplaceAll(sections, "write_image: "+imageFile, fmt.Sprintf("write_image: {source: %s, sha256: %q}", imageFile, imageSum))
 	extra, err := parseMapping(sections)
 	if err != nil {
 		return nil, fmt.Errorf("the lab's extra YAML: %w", err)
@@ -80,6 +98,10 @@ func (r *Rack) inventory(config Config) ([]byte, error) {
 	for _, n := range config.Nodes {
 		m := r.machines[n.Name]
 		keys := fmt.Sprintf("name: %s, address: %s, bmc: {address: %q}", n.Name, m.address, hostPort(m.address, r.network.bmc))
+		keys += fmt.Sprintf(", mac: %q", m.mac)
+		if disks := n.disks(); len(disks) > 0 {
+			keys += fmt.Sprintf(", disk: {serial: %q}", disks[0].Serial)
+		}
 		if n.Rack != "" {
 			keys += fmt.Sprintf(", rack: %q", n.Rack)
 		}

@@ -1,5 +1,5 @@
 // Package lab runs a simulated rack on Linux's loopback, with no root: BMCs that speak IPMI, hosts
-// whose SSH servers come and go with the power, and real etcd. It writes an inventory for that rack,
+// that boot from the network and from their disks, and real etcd. It writes an inventory for that rack,
 // and rackhand can't tell it from hardware. Several labs may run at once.
 package lab
 
@@ -31,6 +31,7 @@ type Config struct {
 	// Extra is top-level YAML that replaces the default groups (control, workers), workflows (control,
 	// base) and clusters (main). Its other keys, such as defaults, are merged into the lab's own.
 	// The text "client_port: 2379, peer_port: 2380" gets other ports where those are taken.
+	// Steps may use "netboot: installer" and "write_image: boot/os.img.zst", which gets its SHA-256.
 	Extra string
 }
 
@@ -41,6 +42,11 @@ type Node struct {
 	// They are merged into the lab's own.
 	Keys string
 	On   bool
+	// Blank leaves its disks empty, so that it has nothing to boot until a system is installed.
+	// If any node is blank, the default workflows install one.
+	Blank bool
+	// Disks has the system's disk first, and the inventory names that one. Nil means an SSD and a data disk.
+	Disks []Disk
 }
 
 // Rack is a running lab. It is safe for concurrent use. Methods that return no error panic when
@@ -50,8 +56,12 @@ type Rack struct {
 	temporary bool
 	network   *network
 	names     []string
-	machines  map[string]*machine
+	keys      *credentials
+	bootTime  time.Duration
 	closeOnce sync.Once
+
+	mu       sync.Mutex
+	machines map[string]*machine
 }
 
 // Start starts a rack and writes its inventory. Nodes that are On may still be booting when it returns.
@@ -67,7 +77,7 @@ func Start(config Config) (_ *Rack, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rack{machines: map[string]*machine{}}
+	r := &Rack{keys: keys, bootTime: config.BootTime, machines: map[string]*machine{}}
 	defer func() {
 		if err != nil {
 			r.Close()
@@ -80,7 +90,7 @@ func Start(config Config) (_ *Rack, err error) {
 		return nil, err
 	}
 	for i, n := range config.Nodes {
-		m, err := r.startMachine(i, n.Name, config.BootTime, keys)
+		m, err := r.startMachine(i, n)
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", n.Name, err)
 		}
@@ -124,7 +134,7 @@ func (r *Rack) makeDir(dir string) (err error) {
 		return err
 	}
 	// These may be someone's own. And an earlier lab's records and etcd data name addresses that are gone.
-	for _, name := range []string{"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", "motd", "nodes"} {
+	for _, name := range []string{"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", "motd", "nodes", bootFolder} {
 		if _, err := os.Lstat(filepath.Join(r.dir, name)); err == nil {
 			return fmt.Errorf("%s holds %s already; give the lab a new or empty folder", r.dir, name)
 		}
@@ -138,6 +148,8 @@ func (r *Rack) Inventory() string { return filepath.Join(r.dir, "inventory.yaml"
 // Close cuts the power of every node and stops the BMCs. Later calls do nothing.
 func (r *Rack) Close() (err error) {
 	r.closeOnce.Do(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		var wg sync.WaitGroup
 		for _, m := range r.machines {
 			wg.Go(m.close)

@@ -42,7 +42,10 @@ func TestDefaultRack(t *testing.T) {
 		}
 		assert.Equal(t, rack.Address(n.Name), n.Address)
 		assert.False(t, rack.Powered(n.Name))
-		assert.NotEmpty(t, n.Workflow.Teardown)
+		assert.True(t, n.Workflow.Installs())
+		assert.Equal(t, inventory.StepWipe, n.Workflow.Teardown[len(n.Workflow.Teardown)-1].Kind)
+		assert.Equal(t, []string{rack.MAC(n.Name)}, n.MAC)
+		assert.FileExists(t, rack.DiskPath(n.Name, n.Disk.Serial))
 	}
 	assert.Equal(t, map[string]int{"a1": 4, "a2": 4, "a3": 4}, racks)
 	assert.Equal(t, []string{"cp1", "cp2", "cp3"}, members)
@@ -51,6 +54,20 @@ func TestDefaultRack(t *testing.T) {
 	assert.NotEqual(t, rack.Address("cp1"), other.Address("cp1"))
 	require.NoError(t, rack.Close())
 	assert.NoDirExists(t, filepath.Dir(rack.Inventory()))
+}
+
+func TestNodesWithASystemAreNotInstalled(t *testing.T) {
+	_, inv := start(t, Config{Nodes: []Node{{Name: "a", Keys: "group: workers"}}})
+	assert.False(t, inv.Node("a").Workflow.Installs())
+}
+
+func TestSwapDisk(t *testing.T) {
+	rack, _ := start(t, Config{Nodes: []Node{{Name: "a", On: true}}})
+	assert.ErrorContains(t, rack.SwapDisk("a", "a-3", "new"), `must have a disk "a-3"`)
+	assert.ErrorContains(t, rack.SwapDisk("a", "a-1", "a-2"), `none with the new serial "a-2"`)
+	require.NoError(t, rack.SwapDisk("a", "a-1", "new"))
+	assert.FileExists(t, rack.DiskPath("a", "new"))
+	assert.False(t, rack.Powered("a"))
 }
 
 func TestKeysAndExtraAreMergedIn(t *testing.T) {

@@ -4,42 +4,58 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rackhand/rackhand/examples/lab/internal/bmc"
+	"github.com/rackhand/rackhand/examples/lab/internal/firmware"
 	"github.com/rackhand/rackhand/examples/lab/internal/host"
 )
 
 // A machine is one server: a host, and the BMC that holds its power.
 type machine struct {
+	node    Node
 	address string
 	host    *host.Host
 	bmc     *bmc.BMC
+
+	firmware *firmware.Firmware
+	mac      string
+	console  string // a file that says why the last network boot failed
 
 	mu     sync.Mutex
 	faults map[string]bool // those that are on
 }
 
-func (r *Rack) startMachine(index int, name string, bootTime time.Duration, keys *credentials) (m *machine, err error) {
-	m = &machine{address: r.network.address(index), faults: map[string]bool{}}
+func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
+	m = &machine{node: n, address: r.network.address(index), faults: map[string]bool{}}
 	id := sha256.Sum256([]byte(m.address))
 	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	serial := fmt.Sprintf("LAB%X", id[16:20])
+	mac, dir := append(net.HardwareAddr{0x02}, id[20:25]...), filepath.Join(r.dir, "nodes", n.Name)
+	m.mac, m.console = mac.String(), filepath.Join(dir, "console")
+	// The BMC can power the host on as soon as it listens, which is before it has been stored.
+	assembled := make(chan struct{})
+	defer close(assembled)
+	m.firmware = r.network.firmware(m.address, mac, func() (string, bool) {
+		<-assembled
+		return m.bmc.TakeBoot()
+	})
 	m.host, err = host.New(host.Config{
-		Name: name, Dir: filepath.Join(r.dir, "nodes", name), Address: hostPort(m.address, r.network.ssh),
-		UUID: uuid, Serial: serial, AuthorizedKey: keys.public, BootTime: bootTime,
+		Name: n.Name, Dir: dir, Address: hostPort(m.address, r.network.ssh),
+		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,
 		CPUs: 8, Memory: 32 << 30, Units: map[string]host.Unit{"etcd": runEtcd},
+		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork,
 	})
 	if err != nil {
 		return nil, err
 	}
 	m.bmc, err = bmc.Start(bmc.Config{
-		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Password: keys.bmcPassword,
+		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Password: r.keys.bmcPassword,
 		UUID: uuid, Serial: serial, Machine: m.host,
 	})
 	if err != nil {
@@ -55,6 +71,8 @@ func (m *machine) close() {
 }
 
 func (r *Rack) lookUp(node string) (*machine, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if m := r.machines[node]; m != nil {
 		return m, nil
 	}
@@ -74,6 +92,9 @@ func (r *Rack) Nodes() []string { return slices.Clone(r.names) }
 
 // Address returns a node's IP address, which its BMC shares.
 func (r *Rack) Address(node string) string { return r.machine(node).address }
+
+// MAC returns the address of the network card that a node boots from.
+func (r *Rack) MAC(node string) string { return r.machine(node).mac }
 
 // Path returns where a file of the node lies on this machine.
 func (r *Rack) Path(node, guestPath string) string { return r.machine(node).host.Path(guestPath) }
@@ -122,6 +143,7 @@ type Fault struct{ Name, Effect string }
 func Faults() []Fault {
 	effects := maps.Clone(bmc.Faults)
 	maps.Copy(effects, host.Faults)
+	maps.Copy(effects, firmware.Faults)
 	var faults []Fault
 	for _, name := range slices.Sorted(maps.Keys(effects)) {
 		faults = append(faults, Fault{name, effects[name]})
@@ -142,6 +164,8 @@ func (r *Rack) SetFault(node, name string, on bool) error {
 		err = m.bmc.SetFault(name, on)
 	case host.Faults[name] != "":
 		err = m.host.SetFault(name, on)
+	case firmware.Faults[name] != "":
+		m.firmware.SetFault(name, on)
 	default:
 		var names []string
 		for _, f := range Faults() {

@@ -20,17 +20,20 @@ type network struct {
 	prefix                         string // such as "127.31.7."
 	claim                          net.Listener
 	bmc, ssh, etcdClient, etcdPeer int
+	dhcp, proxy, tftp, http        int // the netboot service's, on the router's address
 }
 
 func claimNetwork() (*network, error) {
 	var err error
 	for range 32 {
 		n := &network{prefix: fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))}
-		if n.claim, err = net.Listen("tcp", hostPort(n.prefix+"1", claimPort)); err != nil {
+		if n.claim, err = net.Listen("tcp", hostPort(n.router(), claimPort)); err != nil {
 			continue
 		}
 		n.bmc, n.ssh, n.etcdClient = n.freePort("udp", 6230), n.freePort("tcp", 2222), n.freePort("tcp", 2379)
 		n.etcdPeer = n.freePort("tcp", n.etcdClient+1)
+		n.dhcp, n.proxy = n.freePort("udp", 6767), n.freePort("udp", 4011)
+		n.tftp, n.http = n.freePort("udp", 6969), n.freePort("tcp", 8069)
 		return n, nil
 	}
 	return nil, fmt.Errorf("no free subnet of 127.0.0.0/8 (the lab needs Linux's loopback): %w", err)
@@ -41,7 +44,7 @@ func (n *network) freePort(protocol string, port int) int {
 	for last := port + 100; port < last; port++ {
 		var socket io.Closer
 		var err error
-		if address := hostPort(n.prefix+"1", port); protocol == "udp" {
+		if address := hostPort(n.router(), port); protocol == "udp" {
 			socket, err = net.ListenPacket(protocol, address)
 		} else {
 			socket, err = net.Listen(protocol, address)
@@ -53,6 +56,9 @@ func (n *network) freePort(protocol string, port int) int {
 	}
 	return port
 }
+
+// router is the subnet's first address, which stands for the machine that rackhand runs on.
+func (n *network) router() string { return n.prefix + "1" }
 
 func (n *network) address(index int) string { return n.prefix + strconv.Itoa(firstHost+index) }
 

@@ -1,0 +1,63 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/examples/lab/internal/host"
+)
+
+// Disk describes one of a server's disks, which is a sparse file.
+type Disk struct {
+	Serial     string // empty: the node's name, a hyphen and the disk's number from 1
+	Model      string
+	Size       int64 // bytes, in whole sectors; 2 MiB or more
+	Rotational bool
+}
+
+// disks returns a node's disks, each with a serial.
+func (n Node) disks() []Disk {
+	disks := slices.Clone(n.Disks)
+	if disks == nil {
+		disks = []Disk{{Model: "Lab SSD", Size: 1 << 30}, {Model: "Lab HDD", Size: 4 << 30, Rotational: true}}
+	}
+	for i, d := range disks {
+		disks[i].Serial = cmp.Or(d.Serial, fmt.Sprintf("%s-%d", n.Name, i+1))
+	}
+	return disks
+}
+
+func (n Node) hostDisks() (disks []host.Disk) {
+	for _, d := range n.disks() {
+		disks = append(disks, host.Disk{Serial: d.Serial, Model: d.Model, Size: d.Size, Rotational: d.Rotational})
+	}
+	return disks
+}
+
+// DiskPath returns where the node's disk with this serial lies on this machine.
+func (r *Rack) DiskPath(node, serial string) string { return r.machine(node).host.DiskPath(serial) }
+
+// SwapDisk puts a blank disk of the same kind in another's place. The server is unplugged for that:
+// it is off afterwards, with no faults, and its BMC counts from zero.
+func (r *Rack) SwapDisk(node, serial, newSerial string) error {
+	if _, err := r.lookUp(node); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.machines[node]
+	n := old.node
+	n.Blank, n.Disks = true, n.disks() // the other disks keep what they hold
+	at := slices.IndexFunc(n.Disks, func(d Disk) bool { return d.Serial == serial })
+	if at < 0 || newSerial == "" || slices.ContainsFunc(n.Disks, func(d Disk) bool { return d.Serial == newSerial }) {
+		return fmt.Errorf("%s must have a disk %q, and none with the new serial %q", node, serial, newSerial)
+	}
+	n.Disks[at].Serial = newSerial
+	old.close()
+	m, err := r.startMachine(slices.Index(r.names, node), n)
+	if err == nil {
+		r.machines[node] = m
+	}
+	return err
+}
