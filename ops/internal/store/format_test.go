@@ -21,8 +21,11 @@ var (
 	fullRecord = fleet.Record{
 		Name: "n1", Phase: fleet.PhaseProvisioned, Address: "192.0.2.1", BMC: "198.51.100.1",
 		Identity: fleet.Identity{UUID: "4c4c4544-0001-0002-0003-000000000004", Serial: "S1"}, Verified: true,
-		Provision: fleet.Run{ID: "r1", Length: 4, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Teardown:  fleet.Run{ID: "r2", Length: 3, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
+		HostKey:   "ssh-ed25519 AAAA1",
+		Disk:      &fleet.Disk{Device: "/dev/sda", Serial: "D1", WWN: "0x5000c500a1b2c3d4", Model: "M1", Paths: []string{"/dev/disk/by-path/pci-0000:00:1f.2-ata-1"}, Size: 4096, Rotational: true},
+		Installer: &fleet.Installer{Address: "192.0.2.77", HostKey: "ssh-ed25519 AAAA2", MAC: "52:54:00:00:00:01"},
+		Provision: fleet.Run{ID: "r1", Length: 4, MayErase: true, Began: "D1", Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Teardown:  fleet.Run{ID: "r2", Length: 3, MayErase: true, Began: "D1", Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
 		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true, Stopped: true},
 		Pools:     []string{"web"},
 		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},

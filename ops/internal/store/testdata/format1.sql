@@ -7,13 +7,18 @@ CREATE TABLE locks (kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL,
 	who TEXT NOT NULL, pid BIGINT NOT NULL, command TEXT NOT NULL, since TEXT NOT NULL, PRIMARY KEY (kind, name));
 CREATE TABLE history (id INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX history_by_node ON history (node, id);
+CREATE TABLE grants (id TEXT PRIMARY KEY, host TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL);
 INSERT INTO meta VALUES (1, '00112233445566778899aabbccddeeff', 7, 3);
 INSERT INTO records VALUES ('node', 'n1', 7, '{
   "name": "n1", "phase": "provisioned", "address": "192.0.2.1", "bmc": "198.51.100.1",
   "identity": {"uuid": "4c4c4544-0001-0002-0003-000000000004", "serial": "S1"}, "verified": true,
-  "provision": {"id": "r1", "length": 4, "steps": [{"key": "k1", "title": "install", "attempt": 2, "outcome": "done",
+  "host_key": "ssh-ed25519 AAAA1",
+  "disk": {"device": "/dev/sda", "serial": "D1", "wwn": "0x5000c500a1b2c3d4", "model": "M1",
+    "paths": ["/dev/disk/by-path/pci-0000:00:1f.2-ata-1"], "size": 4096, "rotational": true},
+  "installer": {"address": "192.0.2.77", "host_key": "ssh-ed25519 AAAA2", "mac": "52:54:00:00:00:01"},
+  "provision": {"id": "r1", "length": 4, "may_erase": true, "began": "D1", "steps": [{"key": "k1", "title": "install", "attempt": 2, "outcome": "done",
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
-  "teardown": {"id": "r2", "length": 3, "steps": [{"key": "k2", "title": "wipe", "attempt": 1, "outcome": "failed",
+  "teardown": {"id": "r2", "length": 3, "may_erase": true, "began": "D1", "steps": [{"key": "k2", "title": "wipe", "attempt": 1, "outcome": "failed",
     "started": "2026-03-04T12:00:00Z", "ended": "2026-03-04T12:01:00Z"}]},
   "seat": {"cluster": "main", "member_id": "8e9e05c52164694d", "left": true, "stopped": true},
   "pools": ["web"],

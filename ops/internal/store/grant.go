@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+func netbootKey(host string) Key { return Key{"netboot", host} }
+
+// LockNetboot makes this process the one that answers for a host's grants. If another is, release is nil.
+func (s *Store) LockNetboot(ctx context.Context, host string) (release func() error, err error) {
+	lease, err := s.Lock(ctx, fleet.Holder{}, []Key{netbootKey(host)})
+	if _, held := errors.AsType[*LockedError](err); held {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return func() error { return lease.Release() }, nil
+}
+
+// NetbootLocked reports whether a living process answers for a host's grants.
+func (s *Store) NetbootLocked(ctx context.Context, host string) (bool, error) {
+	state, err := s.Load(ctx)
+	if err != nil {
+		return false, err
+	}
+	_, held := state.Locks[netbootKey(host)]
+	return held, nil
+}
+
+// Grants returns a host's grants, less those whose process has died.
+func (s *Store) Grants(ctx context.Context, host string) (grants []fleet.Grant, err error) {
+	err = s.view(ctx, func(tx *sql.Tx, _ head) (err error) {
+		grants, _, err = s.readGrants(tx, host)
+		return err
+	})
+	return grants, s.failed("read", err)
+}
+
+// AddGrant adds a grant that ends with this process, unless admit objects to one that its host has already.
+func (s *Store) AddGrant(ctx context.Context, g fleet.Grant, admit func(other fleet.Grant) error) error {
+	body, err := json.Marshal(g)
+	if err != nil {
+		return s.failed("write", err)
+	}
+	return s.commit(ctx, func(b *batch) (refusal, err error) {
+		others, dead, err := s.readGrants(b.Tx, g.Host)
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range others {
+			if refusal := admit(other); refusal != nil {
+				return refusal, nil
+			}
+		}
+		for _, owner := range dead {
+			if _, err := b.Exec(`DELETE FROM grants WHERE owner = $1`, owner); err != nil {
+				return nil, err
+			}
+		}
+		_, err = b.Exec(`INSERT INTO grants (id, host, owner, body) VALUES ($1, $2, $3, $4)`, g.ID, g.Host, s.db.self(), string(body))
+		return nil, err
+	})
+}
+
+// ChangeGrants shows change each of a host's grants, in one transaction, and saves those for which it returns true.
+func (s *Store) ChangeGrants(ctx context.Context, host string, change func(*fleet.Grant) bool) error {
+	return s.commit(ctx, func(b *batch) (_, err error) {
+		grants, _, err := s.readGrants(b.Tx, host)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range grants {
+			if !change(&g) {
+				continue
+			}
+			body, err := json.Marshal(g)
+			if err != nil {
+				return nil, err
+			}
+			if _, err := b.Exec(`UPDATE grants SET body = $1 WHERE id = $2`, string(body), g.ID); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	})
+}
+
+// DropGrant withdraws a grant. If it fails, the grant goes with this process's next write, or its end.
+func (s *Store) DropGrant(id string) error {
+	drop := func(b *batch) error {
+		_, err := b.Exec(`DELETE FROM grants WHERE id = $1`, id)
+		return err
+	}
+	err := s.commit(context.Background(), func(b *batch) (_, err error) { return nil, drop(b) })
+	if err == nil || errors.Is(err, errClosed) {
+		return nil
+	}
+	s.writes.owe(drop)
+	return err
+}
+
+func (s *Store) readGrants(tx *sql.Tx, host string) (live []fleet.Grant, dead []string, err error) {
+	alive := map[string]bool{}
+	err = each(tx, func(rows *sql.Rows) error {
+		var owner, body string
+		if err := rows.Scan(&owner, &body); err != nil {
+			return err
+		}
+		if _, probed := alive[owner]; !probed {
+			if alive[owner] = s.db.alive(owner); !alive[owner] {
+				dead = append(dead, owner)
+			}
+		}
+		if !alive[owner] {
+			return nil
+		}
+		var g fleet.Grant
+		if err := json.Unmarshal([]byte(body), &g); err != nil {
+			return damaged(fmt.Errorf("a boot grant: %w", err))
+		}
+		live = append(live, g)
+		return nil
+	}, `SELECT owner, body FROM grants WHERE host = $1 ORDER BY id`, host)
+	return live, dead, err
+}
