@@ -1,0 +1,88 @@
+package netboot
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Diagnosis says in one line how far the boot came, and what to check.
+func (g *Grant) Diagnosis() string {
+	s := g.service
+	s.refresh(s.ctx, g.site.host, g)
+	s.mu.Lock()
+	silent := s.silent
+	s.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+
+	stage, check := g.stage()
+	parts := []string{stage}
+	if trouble := cmp.Or(g.trouble, g.heard.Trouble); trouble != "" {
+		parts = append(parts, trouble)
+	}
+	if silent != nil && !g.spent {
+		parts = append(parts, "nobody is answering: "+silent.Error())
+	}
+	if len(g.heard.Strangers) > 0 && !g.spent {
+		macs := slices.Clone(g.heard.Strangers)
+		for i, mac := range macs {
+			if j := slices.IndexFunc(s.inv.Nodes, func(n *inventory.Node) bool { return slices.Contains(n.MAC, mac) }); j >= 0 {
+				macs[i] += " (listed for " + s.inv.Nodes[j].Name + ")"
+			}
+		}
+		parts = append(parts, "unknown MACs heard: "+strings.Join(macs, ", "))
+	}
+	return fleet.Clean(strings.Join(parts, "; ") + ". Check " + check)
+}
+
+func (g *Grant) stage() (stage, check string) {
+	at, h := g.site, g.heard
+	const console = "the node's console"
+	switch {
+	case g.installedKey != "":
+		return "installed but no SSH: the installer reported its end", console + ", and the address, user and keys that the answer file sets"
+	case g.answered.IsValid():
+		return fmt.Sprintf("no end of the install: %s fetched the answer file, and posted no host key", g.answered),
+			console + " for a question or an error, and that the answer file posts the key to {{.DoneURL}}"
+	case g.spent && g.recipe.installs():
+		return fmt.Sprintf("kernel but no answer file: %s fetched all its boot files", g.from),
+			console + ", that the cmdline names {{.AnswerURL}} or {{.SeedURL}}, and that the installer has a driver for the network card"
+	case g.spent:
+		return fmt.Sprintf("kernel but no SSH: %s fetched all its boot files", g.from),
+			fmt.Sprintf("%s, that the initrd has a driver for the network card, and that port %d is open to this machine", console, g.node.SSH.Port)
+	case g.fetched > 0:
+		return fmt.Sprintf("no initrd: %s fetched the kernel, and not %s", g.from, g.recipe.files[g.fetched].name),
+			console + ", that the kernel suits its processor and firmware, and that it has memory for the initrd"
+	case g.from.IsValid():
+		return fmt.Sprintf("no kernel: %s fetched the boot script, and no more", g.from), console + " for iPXE's error"
+	case h.Running:
+		return fmt.Sprintf("no script: iPXE on %s was sent to %s, and didn't come", h.MAC, g.url),
+			"that no firewall blocks that port, and that the node gets an address, a route here and no other server's boot file"
+	case h.Fetched:
+		return fmt.Sprintf("no script: %s fetched iPXE, which then asked for nothing", h.MAC),
+			console + ", that Secure Boot is off, and that the switch port forwards at once"
+	case h.MAC != "":
+		check = "that no firewall blocks UDP to " + at.port(at.Ports.TFTP)
+		if at.Mode == inventory.NetbootProxy {
+			check += fmt.Sprintf(" or port %d, and that the site's DHCP server gives the node an address and no boot file", at.Ports.Proxy)
+		} else {
+			check += ", and that no other DHCP server answers the node"
+		}
+		return fmt.Sprintf("no TFTP: %s asked by DHCP, and didn't fetch iPXE", h.MAC), check
+	}
+	who := strings.Join(g.node.MAC, " or ")
+	if g.discover {
+		who = "a new MAC"
+	}
+	if at.Mode == inventory.NetbootExternal {
+		return fmt.Sprintf("no TFTP: %s didn't ask %s for a boot script", who, at.port(at.Ports.TFTP)),
+			"the node's mac, that it boots from the network with Secure Boot off, the site's DHCP server's boot settings, and the firewall"
+	}
+	return fmt.Sprintf("no DHCP: no boot request from %s was heard on %s", who, at.nic.Name),
+		fmt.Sprintf("the node's mac, that PXE is on for that card, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d", at.Ports.DHCP)
+}

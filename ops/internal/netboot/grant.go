@@ -1,0 +1,212 @@
+package netboot
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Request asks for one boot of one node.
+type Request struct {
+	Node           *inventory.Node
+	Profile        *inventory.Profile
+	AuthorizedKeys []string
+	// Discover answers the first MAC to boot that is no other node's.
+	Discover bool
+	// Say is told each stage once, from any goroutine, and never after Close. It may be nil.
+	Say func(string)
+}
+
+// Grant is leave for a node to boot once.
+type Grant struct {
+	service  *Service
+	site     site
+	node     *inventory.Node
+	discover bool
+	recipe   *recipe
+	hostKey  string
+	// DHCP tells the whole network the id. Only the script tells the token, under which all else is served.
+	id, token string
+	url       string // of the HTTP server
+
+	booted, installed, closed chan struct{}
+	closing                   sync.Once
+
+	saying sync.Mutex
+	say    func(string)
+	said   map[string]bool
+
+	mu      sync.Mutex
+	heard   fleet.Heard
+	heardAt time.Time
+	progress
+}
+
+// progress is how far a node has come over HTTP.
+type progress struct {
+	mac          string
+	from         netip.Addr // fetched the script
+	fetched      int        // how many of the recipe's files
+	overlay      []byte     // until it is served
+	spent        bool
+	answered     netip.Addr // first fetched the answer file
+	installedKey string
+	trouble      string
+}
+
+// Grant lets a node boot. It returns once somebody is answering.
+func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
+	c, err := s.prepare(r)
+	if err != nil {
+		return nil, err
+	}
+	g := &Grant{
+		service: s, node: r.Node, discover: r.Discover, recipe: c, say: r.Say, said: map[string]bool{},
+		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()),
+		booted: make(chan struct{}), installed: make(chan struct{}), closed: make(chan struct{}),
+	}
+	if !c.installs() {
+		if g.overlay, g.hostKey, err = newOverlay(r.AuthorizedKeys, r.Node.SSH.Port); err != nil {
+			return nil, fmt.Errorf("making a host key: %w", err)
+		}
+	}
+	sh, err := s.join(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g.site, g.url = sh.site, sh.web.url
+	s.mu.Lock()
+	s.grants[g.id] = g
+	s.mu.Unlock()
+	stored := g.stored()
+	err = s.board.AddGrant(ctx, stored, func(other fleet.Grant) error { return clash(stored, other) })
+	if err == nil && s.ctx.Err() != nil {
+		_ = s.board.DropGrant(g.id) // the service's Close may have come too early to do it
+		err = errClosed
+	}
+	if err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Grant) stored() fleet.Grant {
+	stored := fleet.Grant{ID: g.id, Host: g.site.host, Node: g.node.Name, MACs: g.node.MAC, Discover: g.discover, URL: g.url}
+	if g.site.Mode == inventory.NetbootDHCP {
+		stored.Lease = leaseFor(g.site.Netboot, g.node)
+	}
+	if g.discover {
+		for _, n := range g.service.inv.Nodes {
+			if n.Name != g.node.Name {
+				stored.Except = append(stored.Except, n.MAC...)
+			}
+		}
+	}
+	return stored
+}
+
+// clash refuses a second grant that the same machine could take.
+func clash(g, other fleet.Grant) error {
+	if other.Spent {
+		return nil
+	}
+	if g.Discover && other.Discover {
+		return fmt.Errorf("%s is being discovered, and two unknown machines can't be told apart; try again when it has booted", other.Node)
+	}
+	for _, mac := range g.MACs {
+		if slices.Contains(other.MACs, mac) || other.MAC == mac {
+			return fmt.Errorf("%s is already waiting for a network boot, as %s", mac, other.Node)
+		}
+	}
+	return nil
+}
+
+// Booted waits until the node has fetched all its boot files. From then on the grant boots nothing.
+// A distribution's installer has no HostKey.
+func (g *Grant) Booted(ctx context.Context) (fleet.Installer, error) {
+	if err := g.wait(ctx, g.booted); err != nil {
+		return fleet.Installer{}, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return fleet.Installer{Address: g.from.String(), MAC: g.mac, HostKey: g.hostKey}, nil
+}
+
+// Installed waits until a distribution's installer reports the public host key of the system that it made.
+func (g *Grant) Installed(ctx context.Context) (hostKey string, err error) {
+	if !g.recipe.installs() {
+		return "", fmt.Errorf("profile %s has no answer file, so it installs nothing by itself", g.recipe.profile.Name)
+	}
+	if err := g.wait(ctx, g.installed); err != nil {
+		return "", err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.installedKey, nil
+}
+
+func (g *Grant) wait(ctx context.Context, done chan struct{}) (err error) {
+	select {
+	case <-done:
+	case <-g.closed:
+		err = errClosed
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	select {
+	case <-done:
+		return nil
+	default:
+		return err
+	}
+}
+
+// Close withdraws the grant. The last one to go takes the listeners with it.
+func (g *Grant) Close() {
+	g.closing.Do(func() {
+		s := g.service
+		s.refresh(s.ctx, g.site.host, g) // for a later Diagnosis
+		s.mu.Lock()
+		delete(s.grants, g.id)
+		s.mu.Unlock()
+		g.saying.Lock()
+		g.say = nil
+		g.saying.Unlock()
+		close(g.closed)
+		_ = s.board.DropGrant(g.id) // if it lingers, it leads to a script that is no longer served
+		s.leave()
+	})
+}
+
+// hear takes in what the store said at some time.
+func (g *Grant) hear(h fleet.Heard, asOf time.Time) {
+	g.mu.Lock()
+	if asOf.After(g.heardAt) {
+		g.heard, g.heardAt = h, asOf
+	}
+	g.mu.Unlock()
+	if h.Firmware != "" {
+		g.tell(fmt.Sprintf("DHCP from %s (%s)", h.MAC, h.Firmware))
+	}
+	if h.Fetched {
+		g.tell("fetched iPXE")
+	}
+}
+
+func (g *Grant) tell(stage string) {
+	g.saying.Lock()
+	defer g.saying.Unlock()
+	if g.say != nil && !g.said[stage] {
+		g.said[stage] = true
+		g.say(stage)
+	}
+}

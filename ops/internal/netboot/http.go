@@ -1,0 +1,198 @@
+package netboot
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// httpPorts is how many ports, from the configured one up, the processes on a host share out.
+const httpPorts = 16
+
+type web struct {
+	url  string
+	stop func()
+}
+
+func (at site) listenHTTP(shared bool) (net.Listener, error) {
+	for port := at.Ports.HTTP; ; port++ {
+		listener, err := net.Listen("tcp4", at.port(port))
+		if err == nil {
+			return listener, nil
+		}
+		if !shared || !errors.Is(err, syscall.EADDRINUSE) || port == min(at.Ports.HTTP+httpPorts-1, 65535) {
+			return nil, at.cannotListen("http", port, err)
+		}
+	}
+}
+
+func (s *Service) serveHTTP(at site) (*web, error) {
+	listener, err := at.listenHTTP(true)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(s.route), ReadTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
+		ErrorLog: log.New(io.Discard, "", 0), // the console owns the terminal
+	}
+	s.running.Go(func() { _ = server.Serve(listener) })
+	return &web{"http://" + listener.Addr().String(), func() {
+		// A reply may be on its way to the node whose grant has just been closed.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx)
+		_ = server.Close()
+		_ = listener.Close() // in case Serve hasn't begun
+	}}, nil
+}
+
+func (s *Service) route(w http.ResponseWriter, r *http.Request) {
+	key, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	from, served := peer.Addr(), false
+	w.Header().Set("Cache-Control", "no-store")
+	for _, g := range s.open() {
+		switch get := r.Method == http.MethodGet; {
+		case key == g.id && get:
+			served = g.serveScript(w, r, name, from)
+		case key == g.token && get:
+			served = g.serveFile(w, r, name, from) || g.serveAnswer(w, r, name, from)
+		case key == g.token && r.Method == http.MethodPost && name == "done":
+			served = g.takeHostKey(w, r, from)
+		}
+	}
+	if !served {
+		http.NotFound(w, r)
+	}
+}
+
+func (g *Grant) base() string { return g.url + "/" + g.token + "/" }
+
+// send writes a whole reply. It gives the length, since simple clients don't know chunks.
+func send(w http.ResponseWriter, text string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	_, _ = io.WriteString(w, text)
+	_ = http.NewResponseController(w).Flush()
+}
+
+func (g *Grant) complain(w http.ResponseWriter, status int, trouble string) {
+	g.mu.Lock()
+	g.trouble = trouble
+	g.mu.Unlock()
+	http.Error(w, http.StatusText(status), status)
+}
+
+// serveScript begins a boot, or begins it again if the last try didn't get all its files.
+func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
+	name, ok := strings.CutSuffix(name, ".ipxe")
+	mac := strings.ReplaceAll(name, "-", ":")
+	g.service.refresh(r.Context(), g.site.host, g)
+	g.mu.Lock()
+	ok = ok && mac != "" && (mac == g.heard.MAC || !g.discover && slices.Contains(g.node.MAC, mac))
+	g.mu.Unlock()
+	if !ok {
+		return false
+	}
+	if g.site.Mode == inventory.NetbootDHCP && from.String() != g.node.Address {
+		g.complain(w, http.StatusForbidden, fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
+		return true
+	}
+	script, err := g.recipe.script(g.base(), mac)
+	if err != nil {
+		g.complain(w, http.StatusInternalServerError, err.Error())
+		return true
+	}
+	g.mu.Lock()
+	spent := g.spent
+	if !spent {
+		g.mac, g.from, g.fetched, g.trouble = mac, from, 0, ""
+	}
+	g.mu.Unlock()
+	if spent {
+		script = exitScript
+	} else {
+		g.tell("fetched the boot script")
+	}
+	send(w, script)
+	return true
+}
+
+// serveFile gives the boot files, in order, to the address that fetched the script.
+func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
+	files := g.recipe.files
+	i := slices.IndexFunc(files, func(f bootFile) bool { return f.name == name })
+	g.mu.Lock()
+	allowed := func() bool { return i >= 0 && i <= g.fetched && !g.spent && from == g.from }
+	ok, overlay := allowed(), g.overlay
+	if ok && name == overlayName {
+		g.overlay, g.spent = nil, true
+	}
+	g.mu.Unlock()
+	if !ok {
+		return false
+	}
+
+	var body io.Reader = bytes.NewReader(overlay)
+	size, spends := int64(len(overlay)), name == overlayName
+	if !spends {
+		f, n, err := openFile(files[i].path)
+		if err != nil {
+			g.complain(w, http.StatusInternalServerError, err.Error())
+			return true
+		}
+		defer f.Close()
+		body, size = f, n
+		if i > 0 {
+			pad := padding(n)
+			body, size = io.MultiReader(io.LimitReader(f, n), bytes.NewReader(pad)), n+int64(len(pad))
+		}
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	ctx := r.Context()
+	if spends {
+		ctx = context.WithoutCancel(ctx)
+	}
+	_, _ = io.Copy(w, &transfer{ctx, body, size, func() {
+		g.mu.Lock()
+		if allowed() {
+			g.fetched = max(g.fetched, i+1)
+			g.spent = g.fetched == len(files)
+			spends = g.spent
+		}
+		g.mu.Unlock()
+		if i == 0 {
+			g.tell("fetched the kernel")
+		} else if spends {
+			g.tell("fetched the initrd")
+		}
+	}})
+	if spends {
+		_ = http.NewResponseController(w).Flush()
+		// If the store fails, the node may be given iPXE again, but no script that boots.
+		_ = g.service.board.ChangeGrants(g.service.ctx, g.site.host, func(stored *fleet.Grant) bool {
+			if stored.ID != g.id {
+				return false
+			}
+			stored.Spent, stored.MAC = true, g.mac
+			return true
+		})
+		close(g.booted)
+	}
+	return true
+}

@@ -1,0 +1,134 @@
+package netboot
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+// templateData is what a profile's cmdline and answer file see. It has no secrets (R11).
+type templateData struct {
+	inventory.TemplateData
+	AnswerURL, SeedURL, DoneURL string
+	AuthorizedKeys              []string
+	User                        string
+	Disk                        inventory.DiskHints
+	Netmask, Gateway            string
+	Prefix                      int
+	DNS                         []string
+	BootMAC                     string
+}
+
+// bootFile is a kernel or an initrd. The overlay has no path.
+type bootFile struct{ name, path string }
+
+const (
+	kernelName  = "kernel"
+	overlayName = "rackhand.cpio"
+	// exitScript fails, because UEFI firmware goes on to its next boot entry only after a failure.
+	exitScript = "#!ipxe\nexit 1\n"
+)
+
+// recipe is a profile as it applies to one node.
+type recipe struct {
+	profile *inventory.Profile
+	files   []bootFile // in the order in which they are fetched
+	answer  string
+	data    templateData
+}
+
+// newRecipe reads the profile, and tries its templates.
+func newRecipe(b *inventory.Netboot, r Request) (*recipe, error) {
+	n, p := r.Node, r.Profile
+	c := &recipe{profile: p, files: []bootFile{{kernelName, p.Kernel}}}
+	for i, path := range p.Initrd {
+		c.files = append(c.files, bootFile{"initrd" + strconv.Itoa(i), path})
+	}
+	for _, f := range c.files {
+		if err := usable(f.path); err != nil {
+			if !c.installs() {
+				err = fmt.Errorf("%w; make installer builds an in-memory system", err)
+			}
+			return nil, fmt.Errorf("profile %s: %w", p.Name, err)
+		}
+	}
+	c.data = templateData{TemplateData: n.TemplateData(), AuthorizedKeys: r.AuthorizedKeys, User: n.SSH.User, Disk: n.Disk}
+	if lease := leaseFor(b, n); lease != nil {
+		c.data.Prefix = lease.Address.Bits()
+		c.data.Netmask = net.IP(net.CIDRMask(c.data.Prefix, 32)).String()
+		if lease.Gateway.IsValid() {
+			c.data.Gateway = lease.Gateway.String()
+		}
+		for _, server := range lease.DNS {
+			c.data.DNS = append(c.data.DNS, server.String())
+		}
+	}
+
+	const url, mac = "http://192.0.2.1/", "02:00:00:00:00:00"
+	if c.installs() {
+		if err := usable(p.Answer); err != nil {
+			return nil, fmt.Errorf("profile %s: %w", p.Name, err)
+		}
+		text, err := os.ReadFile(p.Answer)
+		if err != nil {
+			return nil, fmt.Errorf("profile %s: %w", p.Name, err)
+		}
+		c.answer = string(text)
+		if _, err := c.answerFile(url, mac); err != nil {
+			return nil, err
+		}
+	} else {
+		c.files = append(c.files, bootFile{name: overlayName})
+	}
+	_, err := c.script(url, mac)
+	return c, err
+}
+
+func (c *recipe) installs() bool { return c.profile.Answer != "" }
+
+func (c *recipe) dataFor(base, mac string) templateData {
+	data := c.data
+	data.BootMAC = mac
+	if c.installs() {
+		data.AnswerURL, data.SeedURL, data.DoneURL = base+"answer", base, base+"done"
+	}
+	return data
+}
+
+func (c *recipe) answerFile(base, mac string) ([]byte, error) {
+	return inventory.Render(c.profile.Answer, c.answer, c.dataFor(base, mac))
+}
+
+// script returns the iPXE script that boots the files under base.
+func (c *recipe) script(base, mac string) (string, error) {
+	where := "the cmdline of profile " + c.profile.Name
+	cmdline, err := inventory.Render(where, c.profile.Cmdline, c.dataFor(base, mac))
+	if err != nil {
+		return "", err
+	}
+	args := strings.Fields(string(cmdline))
+	for _, arg := range args {
+		if arg == ";" || arg == "&&" || arg == "||" || arg[0] == '#' {
+			return "", fmt.Errorf("%s has the word %q, at which iPXE would end it", where, arg)
+		}
+	}
+	var ours []string
+	var initrds strings.Builder
+	for _, f := range c.files[1:] {
+		ours = append(ours, "initrd="+f.name) // under UEFI the kernel loads only those that are named
+		fmt.Fprintf(&initrds, "initrd --name %s %s%[1]s\n", f.name, base)
+	}
+	ours = append(ours, "BOOTIF=01-${netX/mac:hexhyp}", "rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway}")
+	// What follows -- is for init, and installers copy what follows --- to the installed system.
+	end := slices.IndexFunc(args, func(arg string) bool { return arg == "--" || arg == "---" })
+	if end < 0 {
+		end = len(args)
+	}
+	args = slices.Insert(args, end, ours...)
+	return fmt.Sprintf("#!ipxe\nkernel %s%s %s\n%sboot\n", base, kernelName, strings.Join(args, " "), &initrds), nil
+}

@@ -1,0 +1,115 @@
+package netboot
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+const maxStrangers = 8
+
+// responder answers DHCP and TFTP for all of a host's grants. It reads them anew for each request,
+// so one that is spent or withdrawn is never answered from memory.
+type responder struct {
+	site
+	ctx   context.Context
+	board Board
+	stop  func()
+}
+
+func (s *Service) respond(at site, p ports, release func() error) *responder {
+	r := &responder{site: at, ctx: s.ctx, board: s.board}
+	if p.dhcp != nil {
+		s.running.Go(func() { r.serveDHCP(p.dhcp, false) })
+	}
+	if p.proxy != nil {
+		s.running.Go(func() { r.serveDHCP(p.proxy, true) })
+	}
+	tftp := r.tftpServer()
+	s.running.Go(func() { _ = tftp.Serve(p.tftp) }) // it fails only for an address that isn't IP
+	r.stop = func() {
+		_ = release() // the store makes a failed release good
+		p.close()
+		s.running.Go(tftp.Shutdown) // transfers have their own sockets, and may be for another process's nodes
+	}
+	return r
+}
+
+// grantFor returns the grant that a MAC holds, which may be spent, or nil. A MAC that is booting and
+// has none takes an open discovery, or else is noted as a stranger.
+func (r *responder) grantFor(mac string, booting bool) *fleet.Grant {
+	grants, err := r.board.Grants(r.ctx, r.host)
+	if err != nil {
+		return nil // the client asks again
+	}
+	var spent *fleet.Grant
+	for _, g := range grants {
+		if g.MAC == mac || slices.Contains(g.MACs, mac) && (!g.Discover || g.MAC == "" || g.Spent) {
+			if !g.Spent {
+				return &g
+			}
+			spent = &g
+		}
+	}
+	if !booting {
+		return spent
+	}
+	for _, g := range grants {
+		// A machine that has had its boot is not a new one, unless it is that node's turn again.
+		if g.Discover && g.MAC == "" && !slices.Contains(g.Except, mac) && (spent == nil || spent.Node == g.Node) {
+			return &g
+		}
+	}
+	if spent != nil {
+		return spent
+	}
+	isNews := func(g fleet.Grant) bool {
+		return !g.Spent && !slices.Contains(g.Strangers, mac) && len(g.Strangers) < maxStrangers
+	}
+	if slices.ContainsFunc(grants, isNews) {
+		_ = r.board.ChangeGrants(r.ctx, r.host, func(g *fleet.Grant) bool { // only a diagnosis depends on it
+			if !isNews(*g) {
+				return false
+			}
+			g.Strangers = append(g.Strangers, mac)
+			return true
+		})
+	}
+	return nil
+}
+
+// note records what was heard from a MAC, and reports whether the grant is that MAC's to boot with.
+// Of two machines that race for a discovery, the store lets one win.
+func (r *responder) note(g *fleet.Grant, mac string, change func(*fleet.Heard)) bool {
+	apply := func(g *fleet.Grant) bool {
+		if g.Spent || g.Discover && g.MAC != "" && g.MAC != mac {
+			return false
+		}
+		g.MAC = mac
+		change(&g.Heard)
+		return true
+	}
+	after := *g
+	if !apply(&after) {
+		return false
+	}
+	if reflect.DeepEqual(after.Heard, g.Heard) {
+		return true
+	}
+	won := false
+	err := r.board.ChangeGrants(r.ctx, r.host, func(stored *fleet.Grant) bool {
+		if stored.ID != g.ID {
+			return false
+		}
+		won = apply(stored)
+		return won
+	})
+	return won && err == nil
+}
+
+func scriptURL(g *fleet.Grant, mac string) string {
+	return g.URL + "/" + g.ID + "/" + strings.ReplaceAll(mac, ":", "-") + ".ipxe"
+}

@@ -1,0 +1,212 @@
+// Package netboot boots the nodes that hold a grant, and no others, over DHCP, TFTP and HTTP.
+//
+// Grants are in the store. One process on a host answers DHCP and TFTP for all of them, and each
+// serves HTTP for its own, so that private keys stay where they were made.
+package netboot
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Board is where processes share grants. Those of a dead process, and its lock, are gone.
+type Board interface {
+	AddGrant(ctx context.Context, g fleet.Grant, admit func(other fleet.Grant) error) error
+	Grants(ctx context.Context, host string) ([]fleet.Grant, error)
+	ChangeGrants(ctx context.Context, host string, change func(*fleet.Grant) bool) error
+	DropGrant(id string) error
+	// LockNetboot returns a nil release if another holds the lock.
+	LockNetboot(ctx context.Context, host string) (release func() error, err error)
+	NetbootLocked(ctx context.Context, host string) (bool, error)
+}
+
+const (
+	pollEvery = 200 * time.Millisecond
+	// handover is how long a port may be busy with no lock to show for it: a rackhand binds before it locks.
+	handover = 3 * time.Second
+)
+
+var errClosed = errors.New("the network boot was called off")
+
+// Service is one process's part in network booting. It is safe for concurrent use.
+type Service struct {
+	inv   *inventory.Inventory
+	board Board
+
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	life      sync.Mutex // held while listeners come and go
+	users     int
+	shift     *shift
+	checked   time.Time
+	checkedAs error
+
+	mu     sync.Mutex
+	grants map[string]*Grant // by ID
+	silent error             // why nobody answers DHCP and TFTP
+}
+
+// shift is a stretch of time in which this process has grants open.
+type shift struct {
+	site      site
+	web       *web
+	responder *responder // nil while another process answers
+	end       context.CancelFunc
+}
+
+// New returns a service that does nothing until it is asked.
+func New(inv *inventory.Inventory, board Board) *Service {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Service{inv: inv, board: board, ctx: ctx, cancel: cancel, grants: map[string]*Grant{}}
+}
+
+// Close withdraws every grant, and stops listening.
+func (s *Service) Close() error {
+	s.life.Lock()
+	s.cancel()
+	s.life.Unlock()
+	var closing sync.WaitGroup
+	for _, g := range s.open() {
+		closing.Go(g.Close)
+	}
+	closing.Wait()
+	s.running.Wait()
+	return nil
+}
+
+func (s *Service) open() []*Grant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.grants))
+}
+
+// join returns once somebody is answering. If it succeeds, leave must follow.
+func (s *Service) join(ctx context.Context) (*shift, error) {
+	s.life.Lock()
+	defer s.life.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	if s.shift == nil {
+		at, err := locate(s.inv.Netboot)
+		if err != nil {
+			return nil, err
+		}
+		w, err := s.serveHTTP(at)
+		if err != nil {
+			return nil, err
+		}
+		watching, end := context.WithCancel(s.ctx)
+		sh := &shift{site: at, web: w, end: end}
+		s.shift = sh
+		s.running.Go(func() { s.watch(watching, sh) })
+	}
+	if err := patiently(ctx, func() error { return s.cover(ctx, s.shift) }); err != nil {
+		s.stopIfIdle()
+		return nil, err
+	}
+	s.users++
+	s.running.Add(1)
+	return s.shift, nil
+}
+
+func (s *Service) leave() {
+	defer s.running.Done()
+	s.life.Lock()
+	defer s.life.Unlock()
+	s.users--
+	s.stopIfIdle()
+}
+
+func (s *Service) stopIfIdle() {
+	if s.users > 0 {
+		return
+	}
+	sh := s.shift
+	s.shift = nil
+	sh.end()
+	if sh.responder != nil {
+		sh.responder.stop()
+	}
+	sh.web.stop()
+}
+
+// cover starts to answer DHCP and TFTP if nobody does. The ports are bound before the lock is taken,
+// so that a lock always means that somebody answers.
+func (s *Service) cover(ctx context.Context, sh *shift) error {
+	if sh.responder != nil {
+		return nil
+	}
+	if held, err := s.board.NetbootLocked(ctx, sh.site.host); held || err != nil {
+		return err
+	}
+	ports, err := sh.site.bind()
+	if err != nil {
+		return err
+	}
+	release, err := s.board.LockNetboot(ctx, sh.site.host)
+	if release == nil {
+		ports.close()
+		return err
+	}
+	sh.responder = s.respond(sh.site, ports, release)
+	return nil
+}
+
+// watch takes over from a process that has gone, and brings news to this one's grants.
+func (s *Service) watch(ctx context.Context, sh *shift) {
+	tick := time.NewTicker(pollEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		s.life.Lock()
+		if ctx.Err() == nil {
+			err := s.cover(ctx, sh)
+			s.mu.Lock()
+			s.silent = err
+			s.mu.Unlock()
+		}
+		s.life.Unlock()
+		s.refresh(ctx, sh.site.host, s.open()...)
+	}
+}
+
+// refresh tells grants what the store says of them. If it can't be read, they keep what they knew.
+func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) {
+	asOf := time.Now()
+	stored, _ := s.board.Grants(ctx, host)
+	for _, g := range grants {
+		if i := slices.IndexFunc(stored, func(o fleet.Grant) bool { return o.ID == g.id }); i >= 0 {
+			g.hear(stored[i].Heard, asOf)
+		}
+	}
+}
+
+// patiently tries again while a port is busy, for as long as a handover may take.
+func patiently(ctx context.Context, try func() error) error {
+	for start := time.Now(); ; {
+		err := try()
+		if !errors.Is(err, syscall.EADDRINUSE) || time.Since(start) > handover {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollEvery / 4):
+		}
+	}
+}

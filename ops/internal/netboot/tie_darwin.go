@@ -1,0 +1,10 @@
+package netboot
+
+import (
+	"net"
+	"syscall"
+)
+
+func tieToInterface(fd int, nic net.Interface) error {
+	return syscall.SetsockoptInt(fd, syscall.IPPROTO_IP, syscall.IP_BOUND_IF, nic.Index)
+}
