@@ -1,0 +1,81 @@
+package disk
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+// compression is also the name of the program that undoes it.
+type compression string
+
+const (
+	raw     compression = ""
+	useZstd compression = "zstd"
+	useGzip compression = "gzip"
+	useXz   compression = "xz"
+)
+
+func has(data []byte, at int, magic string) bool {
+	return len(data) > at && bytes.HasPrefix(data[at:], []byte(magic))
+}
+
+func compressionOf(start []byte) compression {
+	switch {
+	case has(start, 0, "\x28\xb5\x2f\xfd"), has(start, 1, "\x2a\x4d\x18") && start[0]>>4 == 5: // pzstd starts with a frame to skip
+		return useZstd
+	case has(start, 0, "\x1f\x8b\x08"):
+		return useGzip
+	case has(start, 0, "\xfd7zXZ\x00"):
+		return useXz
+	}
+	return raw
+}
+
+// longWindow reports whether the zstd program would refuse the file unless told to use more memory.
+func longWindow(start []byte) bool {
+	var h zstd.Header
+	return h.Decode(start) == nil && (h.WindowSize > 128*mib || h.SingleSegment && h.FrameContentSize > 128*mib)
+}
+
+func (c compression) reader(r io.Reader) (io.Reader, error) {
+	switch c {
+	case useZstd:
+		// Without concurrency, the decoder has nothing to close.
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(2<<30))
+	case useGzip:
+		return gzip.NewReader(r)
+	case useXz:
+		return xz.NewReader(bufio.NewReader(r))
+	}
+	return r, nil
+}
+
+// refuseForeign knows the files that are often taken for a raw image, and says what to do with each.
+func refuseForeign(start []byte, name string) error {
+	var format string
+	switch {
+	case has(start, 0, "QFI\xfb"):
+		format = "qcow2"
+	case has(start, 0, "KDMV"), has(start, 0, "# Disk DescriptorFile"):
+		format = "vmdk"
+	case has(start, 0, "vhdxfile"):
+		format = "vhdx"
+	case has(start, 0, "conectix"):
+		format = "vpc"
+	case has(start, 64, "\x7f\x10\xda\xbe"):
+		format = "vdi"
+	case has(start, 257, "ustar"):
+		return fmt.Errorf("it is a tar archive; take the raw image out of it: tar -xf %s", name)
+	case has(start, 0, "BZh"), has(start, 0, "PK\x03\x04"):
+		return fmt.Errorf("it is packed with bzip2 or zip; unpack %s, and use it raw or with zstd, gzip or xz", name)
+	default:
+		return nil
+	}
+	return fmt.Errorf("it is a %s file, not a raw disk image; convert it: qemu-img convert -f %[1]s -O raw %s image.raw", format, name)
+}

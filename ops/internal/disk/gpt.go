@@ -1,0 +1,105 @@
+package disk
+
+import (
+	"bytes"
+	"crypto/rand"
+	"hash/crc32"
+	"slices"
+)
+
+// gptHeader is the sector that holds a GPT's header, in place. These are its fields' offsets.
+type gptHeader []byte
+
+const (
+	gptSize       = 12
+	gptSum        = 16
+	gptSelf       = 24
+	gptOther      = 32
+	gptLastUsable = 48
+	gptEntriesAt  = 72
+	gptCount      = 80
+	gptEntrySize  = 84
+	gptEntriesSum = 88
+)
+
+// basicData is the partition type of a FAT volume, in its order on disk.
+var basicData = []byte{0xa2, 0xa0, 0xd0, 0xeb, 0xe5, 0xb9, 0x33, 0x44, 0x87, 0xc0, 0x68, 0xb6, 0xb7, 0x26, 0x99, 0xc7}
+
+// number reads a sector number, capped so that sums and products of it can't overflow.
+func number(field []byte) int64 { return int64(min(le.Uint64(field), 1<<44)) }
+
+func (h gptHeader) sector(field int) int64 { return number(h[field:]) }
+func (h gptHeader) set(field int, n int64) { le.PutUint64(h[field:], uint64(n)) }
+func (h gptHeader) entrySize() int         { return int(le.Uint32(h[gptEntrySize:])) }
+func (h gptHeader) signed() bool           { return bytes.HasPrefix(h, []byte("EFI PART")) }
+func (h gptHeader) entryBytes() int64      { return int64(le.Uint32(h[gptCount:])) * int64(h.entrySize()) }
+
+// sane reports whether the header can be followed, whatever its checksums say.
+func (h gptHeader) sane() bool {
+	size := int(le.Uint32(h[gptSize:]))
+	return h.signed() && size >= 92 && size <= len(h) && h.entrySize() >= 128 && h.entrySize() <= 4096 &&
+		h.entryBytes() > 0 && h.entryBytes() <= mib/2
+}
+
+// table is where the entries lie, in whole sectors.
+func (h gptHeader) table() span {
+	sector := int64(len(h))
+	return span{h.sector(gptEntriesAt) * sector, roundUp(h.entryBytes(), sector)}
+}
+
+func (h gptHeader) seal(table []byte) {
+	le.PutUint32(h[gptEntriesSum:], crc32.ChecksumIEEE(table[:h.entryBytes()]))
+	le.PutUint32(h[gptSum:], 0)
+	le.PutUint32(h[gptSum:], crc32.ChecksumIEEE(h[:le.Uint32(h[gptSize:])]))
+}
+
+func (h gptHeader) intact(table []byte) bool {
+	sealed := slices.Clone(h)
+	sealed.seal(table)
+	return bytes.Equal(sealed, h)
+}
+
+// entries returns the partitions, and the first slot that is free, if any.
+func (h gptHeader) entries(table []byte) (used []span, free []byte) {
+	sector := int64(len(h))
+	for e := range slices.Chunk(table[:h.entryBytes()], h.entrySize()) {
+		if [16]byte(e) != [16]byte{} {
+			used = append(used, span{number(e[32:]) * sector, (number(e[40:]) + 1 - number(e[32:])) * sector})
+		} else if free == nil {
+			free = e
+		}
+	}
+	return used, free
+}
+
+// fill makes a free slot into a FAT partition.
+func (h gptHeader) fill(slot []byte, s span, name string) {
+	sector := int64(len(h))
+	clear(slot)
+	copy(slot, basicData)
+	rand.Read(slot[16:32])
+	slot[23], slot[24] = slot[23]&0x0f|0x40, slot[24]&0x3f|0x80 // a random UUID's version and variant
+	le.PutUint64(slot[32:], uint64(s.at/sector))
+	le.PutUint64(slot[40:], uint64((s.at+s.size)/sector-1))
+	for i, letter := range []byte(name) {
+		slot[56+2*i] = letter
+	}
+}
+
+// stretch fits the table to a disk, and returns the backup for the disk's end.
+func (h gptHeader) stretch(table []byte, diskSize int64) patch {
+	sector := int64(len(h))
+	last := diskSize/sector - 1
+	tableAt := last - int64(len(table))/sector
+	h.set(gptOther, last)
+	h.set(gptLastUsable, tableAt-1)
+	h.seal(table)
+	backup := slices.Clone(h)
+	backup.set(gptSelf, last)
+	backup.set(gptOther, 1)
+	backup.set(gptEntriesAt, tableAt)
+	backup.seal(table)
+	return put(tableAt*sector, slices.Concat(table, backup))
+}
+
+func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }

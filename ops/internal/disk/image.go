@@ -1,0 +1,120 @@
+package disk
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"sync/atomic"
+)
+
+// Image is a file that was read to its end, and found to be a whole disk image.
+type Image struct {
+	path   string
+	info   fs.FileInfo
+	packed compression
+	// unpackHere is set when a node's own program could not do it.
+	unpackHere bool
+	// crc lets each write notice a changed file, at a fraction of SHA-256's cost.
+	crc    uint32
+	stale  atomic.Bool
+	layout layout
+}
+
+// Size is the image's size once decompressed.
+func (img *Image) Size() int64 { return img.layout.size }
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errSum     = errors.New("its SHA-256 is not the inventory's")
+)
+
+func wrongSum(got, want string) error {
+	return fmt.Errorf("%w: it is %s, not %s; fetch it again, or fix sha256", errSum, got, want)
+}
+
+func unchanged(a, b fs.FileInfo) bool {
+	return a != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
+
+// verify reads a file once, for its sums, its size and its table. An empty sum is not checked.
+func verify(ctx context.Context, path, sum string) (*Image, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	img := &Image{path: path}
+	if img.info, err = f.Stat(); err != nil {
+		return nil, err
+	}
+	sha, crc := sha256.New(), crc32.New(castagnoli)
+	var sums io.Writer = crc
+	if sum != "" {
+		sums = io.MultiWriter(sha, crc)
+	}
+	in := bufio.NewReaderSize(io.TeeReader(cancellable{ctx, f}, sums), 256<<10)
+	start, _ := in.Peek(512)
+	if err := refuseForeign(start, path); err != nil {
+		return nil, err
+	}
+	img.packed, img.unpackHere = compressionOf(start), longWindow(start)
+	head, size, damage := measure(ctx, img.packed, in)
+	// A wrong sum explains damage, so it is told first.
+	if _, err := io.Copy(io.Discard, in); err != nil || ctx.Err() != nil {
+		return nil, errors.Join(err, ctx.Err())
+	}
+	if got := hex.EncodeToString(sha.Sum(nil)); sum != "" && got != sum {
+		return nil, wrongSum(got, sum)
+	}
+	if damage != nil {
+		return nil, fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", img.packed, damage)
+	}
+	if err := refuseForeign(head, "FILE"); err != nil {
+		return nil, fmt.Errorf("once unpacked with %s, %w", img.packed, err)
+	}
+	img.crc = crc.Sum32()
+	img.layout, err = parseLayout(head, size)
+	return img, err
+}
+
+// measure decompresses all of an image, and keeps its first MiB.
+func measure(ctx context.Context, c compression, r io.Reader) (head []byte, size int64, err error) {
+	if r, err = c.reader(r); err != nil {
+		return nil, 0, err
+	}
+	r = cancellable{ctx, r}
+	head, rest := make([]byte, mib), make([]byte, 256<<10)
+	for err == nil {
+		into := rest
+		if size < mib {
+			into = head[size:]
+		}
+		var n int
+		n, err = r.Read(into)
+		size += int64(n)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head, size, err
+}
+
+// cancellable is a reader that ends with a context.
+type cancellable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}

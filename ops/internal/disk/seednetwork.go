@@ -1,0 +1,104 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+// networkData is what a node's network template sees. Without a subnet, Prefix is 0 and Gateway and DNS are empty.
+type networkData struct {
+	inventory.TemplateData
+	BootMAC string
+	Prefix  int
+	Gateway string
+	DNS     []string
+}
+
+// CheckNetwork tries the node's network template, with stand-ins for what only a boot will tell.
+func CheckNetwork(n *inventory.Node) error {
+	example := netip.MustParseAddr("192.0.2.1")
+	subnet := &inventory.Subnet{CIDR: netip.PrefixFrom(example, 24), Gateway: example, DNS: []netip.Addr{example, example, example}}
+	_, err := networkConfig(n, SeedInput{BootMAC: "02:00:00:00:00:01", Subnet: subnet})
+	return err
+}
+
+func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
+	data := networkData{TemplateData: n.TemplateData(), BootMAC: in.BootMAC}
+	if s := in.Subnet; s != nil && s.CIDR.IsValid() {
+		data.Prefix = s.CIDR.Bits()
+		if s.Gateway.IsValid() {
+			data.Gateway = s.Gateway.String()
+		}
+		for _, server := range s.DNS {
+			data.DNS = append(data.DNS, server.String())
+		}
+	}
+	if n.Network == "" {
+		return defaultNetwork(data)
+	}
+	text, err := os.ReadFile(n.Network)
+	if err != nil {
+		return nil, fmt.Errorf("network template: %w", err)
+	}
+	config, err := inventory.Render(n.Network, string(text), data)
+	if err != nil {
+		return nil, err
+	}
+	var parsed struct {
+		Version int
+		Network struct{ Version int }
+	}
+	if err := yaml.Unmarshal(config, &parsed); err != nil {
+		return nil, fmt.Errorf("%s does not render to a YAML network configuration: %s", n.Network, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	if version := max(parsed.Version, parsed.Network.Version); version != 1 && version != 2 {
+		return nil, fmt.Errorf("%s is not a cloud-init network configuration; it needs version: 1 or version: 2", n.Network)
+	}
+	return config, nil
+}
+
+type netplan struct {
+	Version   int                 `yaml:"version"`
+	Ethernets map[string]ethernet `yaml:"ethernets"`
+}
+
+type ethernet struct {
+	Match struct {
+		MAC yaml.Node `yaml:"macaddress"`
+	} `yaml:"match"`
+	// Not every renderer can match by MAC, so the card is given the name that its settings are under.
+	Name        string              `yaml:"set-name"`
+	DHCP        bool                `yaml:"dhcp4"`
+	Identifier  string              `yaml:"dhcp-identifier,omitempty"`
+	Addresses   []string            `yaml:"addresses,omitempty"`
+	Routes      []map[string]string `yaml:"routes,omitempty"`
+	Nameservers map[string][]string `yaml:"nameservers,omitempty"`
+}
+
+func defaultNetwork(data networkData) ([]byte, error) {
+	if data.BootMAC == "" {
+		return nil, errors.New("the card that booted is not known; give the node a network template")
+	}
+	card := ethernet{Name: "boot0"}
+	// To cloud-init's YAML 1.1, a bare MAC of digits is a number in base 60.
+	card.Match.MAC = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: data.BootMAC}
+	if ip, _ := netip.ParseAddr(data.Address); ip.Is4() && data.Prefix > 0 {
+		card.Addresses = []string{netip.PrefixFrom(ip, data.Prefix).String()}
+		if data.Gateway != "" {
+			card.Routes = []map[string]string{{"to": "0.0.0.0/0", "via": data.Gateway}}
+		}
+		if len(data.DNS) > 0 {
+			card.Nameservers = map[string][]string{"addresses": data.DNS}
+		}
+	} else {
+		card.DHCP, card.Identifier = true, "mac" // so that it gets the lease that the boot had
+	}
+	return encode("", netplan{2, map[string]ethernet{card.Name: card}})
+}

@@ -1,0 +1,90 @@
+package disk
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Blank reports whether the disk's first and last MiB hold nothing at all. Every partition table, file system,
+// RAID and LVM has a signature in one of them, and what has none, such as plain encryption, may still be data.
+func Blank(ctx context.Context, h Host, disk fleet.Disk) (bool, error) {
+	d, err := open(ctx, h, disk)
+	if err != nil {
+		return false, fmt.Errorf("read %s: %w", disk, err)
+	}
+	for _, end := range (span{0, d.Size}).ends(mib) {
+		data, err := d.read(ctx, end)
+		if err != nil {
+			return false, fmt.Errorf("read %s: %w", disk, err)
+		}
+		// Some flash reads as ones when erased.
+		if bytes.Count(data, []byte{0}) != len(data) && bytes.Count(data, []byte{0xff}) != len(data) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// Wipe zeroes both ends of the disk and of each partition, so that no signature comes back under a later table.
+// It is not a secure erase.
+func Wipe(ctx context.Context, h Host, disk fleet.Disk) error {
+	d, err := open(ctx, h, disk)
+	if err == nil {
+		err = d.wipe(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("wipe %s: %w", disk, err)
+	}
+	return nil
+}
+
+// wipeDepth reaches the deepest signature, which is LUKS2's spare header at 4 MiB.
+const wipeDepth = 5 * mib
+
+func (d *device) wipe(ctx context.Context) error {
+	// This stops an earlier writer, which could otherwise add a table after we have looked.
+	if err := d.apply(ctx, nil); err != nil {
+		return err
+	}
+	parts, err := partitions(func(s span) ([]byte, error) { return d.read(ctx, s) }, d.Size, d.sector)
+	if err != nil {
+		return err
+	}
+	whole := span{0, d.Size}
+	spans := whole.ends(wipeDepth)
+	for _, p := range parts {
+		spans = append(spans, p.ends(wipeDepth)...)
+	}
+	// The first MiB goes last: a wipe that is cut short can find the partitions again, and doesn't look finished.
+	head := whole.ends(mib)[0]
+	var patches []patch
+	for _, s := range merge(spans) {
+		if from := max(s.at, head.size); from < s.at+s.size {
+			patches = append(patches, patch{span: span{from, s.at + s.size - from}})
+		}
+	}
+	return d.apply(ctx, append(patches, patch{span: head}))
+}
+
+func (s span) ends(depth int64) []span {
+	depth = min(depth, s.size)
+	return []span{{s.at, depth}, {s.at + s.size - depth, depth}}
+}
+
+// merge joins the spans that touch.
+func merge(spans []span) (merged []span) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.at, b.at) })
+	for _, s := range spans {
+		if i := len(merged) - 1; i >= 0 && s.at <= merged[i].at+merged[i].size {
+			merged[i].size = max(merged[i].size, s.at+s.size-merged[i].at)
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
