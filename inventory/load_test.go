@@ -303,7 +303,7 @@ nodes:
 	assert.JSONEq(t, `{"name":"bare","group":"","address":"","mac":[],"firmware":"uefi","workflow":"","cluster":"","pools":[],
 		"ssh":{"user":"root","port":22,"sudo":false,"known_hosts":"/site/kh","host_keys":"strict"},
 		"timeouts":{"bmc":"5s","ssh":"15s","power":"2m","boot":"15m","step":"30m","health":"5m","drain":"5m"},
-		"member":{"name":"bare","address":""},"rack":"","labels":{},"vars":{},"needs":[],"bootstrap":false,"absent":false}`, string(data))
+		"member":{"name":"bare","address":""},"disk":{},"network":"","rack":"","labels":{},"vars":{},"needs":[],"bootstrap":false,"absent":false}`, string(data))
 
 	data, err = json.Marshal(inv.Node("full"))
 	require.NoError(t, err)

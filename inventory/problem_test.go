@@ -123,7 +123,7 @@ var mistakes = []struct {
 	{"defaults: {cluster: main, bootstrap: true}\nnodes:\n- {name: a, address: a}\n- {name: b, address: b}" + etcdMain, 4, "two bootstrap nodes: b and a on line 3"},
 	{"defaults: {cluster: main, member: {name: m}}\nnodes:\n- {name: a, address: a}\n- {name: b, address: b}" + etcdMain, 4, "duplicate member name"},
 	{"defaults: {cluster: main, address: h}\nnodes:\n- {name: a}\n- {name: b, ssh: {port: 2}}" + etcdMain, 4, "duplicate member address"},
-	{oneStep + "netboot: x", 5, `unknown key "netboot" in a step`},
+	{oneStep + "netboot: x", 5, `unknown profile "x"`},
 	{oneStep + "name: x", 5, "does nothing"},
 	{oneStep + "run: ''", 5, "run is empty"},
 	{oneStep + "{run: a, upload: {from: a, to: b}}", 5, "both run and upload"},

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -50,13 +51,44 @@ func (e *Engine) plan(ctx context.Context, req plan.Request, scope []*inventory.
 		return nil, nil, err
 	}
 	p, err := plan.Make(e.inv, snap, req)
-	if err != nil {
-		return nil, nil, usage(err)
+	if err == nil && !req.Offline && !e.observer.CheckUses(ctx, snap, e.uses(p)) {
+		p, err = plan.Make(e.inv, snap, req)
+	}
+	if err = cmp.Or(ctx.Err(), usage(err)); err != nil {
+		return nil, nil, err
 	}
 	for i := range p.Steps {
 		p.Steps[i].Summary = e.inv.Redact(p.Steps[i].Summary)
 	}
 	return p, snap, nil
+}
+
+// uses lists, by node, the workflow steps and profiles that the plan needs. For a node that is refused
+// that is all of them, so that every problem shows at once.
+func (e *Engine) uses(p *plan.Plan) map[string][]observe.Use {
+	uses := map[string][]observe.Use{}
+	for _, s := range p.Steps {
+		switch n, key := e.inv.Node(s.Node), s.Binding.Subject; {
+		case s.Action == plan.ActDiscover:
+			step := inventory.Step{Kind: inventory.StepNetboot, Profile: e.inv.Netboot.Profiles[key]}
+			uses[s.Node] = append(uses[s.Node], observe.Use{Key: key, Step: step, Discover: true})
+		case s.Action == plan.ActUpload, s.Action == plan.ActNetboot, s.Action == plan.ActWriteImage:
+			steps := n.Workflow.Provision
+			if s.Binding.Teardown {
+				steps = n.Workflow.Teardown
+			}
+			i := slices.IndexFunc(steps, func(step inventory.Step) bool { return step.Key == key })
+			uses[s.Node] = append(uses[s.Node], observe.Use{Key: key, Step: steps[i]})
+		}
+	}
+	for _, r := range p.Refusals {
+		if n := e.inv.Node(r.Node); n != nil && n.Workflow != nil && uses[r.Node] == nil && p.Request.Verb.Builds() {
+			for _, step := range n.Workflow.Provision {
+				uses[r.Node] = append(uses[r.Node], observe.Use{Key: step.Key, Step: step})
+			}
+		}
+	}
+	return uses
 }
 
 // depthFor checks only what the request's steps can use (R1).

@@ -44,7 +44,7 @@ func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
-	drivers, closeDrivers := wire(inv)
+	drivers, closeDrivers := wire(inv, s)
 	return &Engine{
 		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
 		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close()) }),

@@ -60,6 +60,12 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 		return fmt.Errorf("it has no address")
 	}
 	host := e.drivers.SSH.Host(n)
+	if installer := recordOf(ctx, e.store, n.Name).Installer; installer != nil {
+		// That is where one looks after an install has failed.
+		if inMemory := e.drivers.SSH.Installer(n, installer.Address, installer.HostKey); inMemory.Connect(ctx) == nil {
+			host = inMemory
+		}
+	}
 	host.Rearm()
 	err := host.Run(ctx, remote.Command{Script: script, Env: n.Env(), Output: output})
 	return errors.Join(err, host.Pin())

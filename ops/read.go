@@ -8,6 +8,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -117,4 +118,10 @@ func (e *Engine) Logs(ctx context.Context, names []string, after int64, limit in
 // History returns the last limit entries (0: all), oldest first. No names means all nodes.
 func (e *Engine) History(ctx context.Context, names []string, limit int) ([]fleet.Entry, error) {
 	return e.store.History(ctx, names, limit)
+}
+
+// NetbootConfig is the lines that a site's own DHCP server needs, for network boot in mode external.
+func (e *Engine) NetbootConfig() (string, error) {
+	text, err := netboot.External(e.inv)
+	return text, usage(err)
 }

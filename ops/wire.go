@@ -1,26 +1,35 @@
 package ops
 
 import (
+	"context"
 	"errors"
 	"io"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/bmc/ipmi"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
 	"github.com/rackhand/rackhand/ops/internal/dial"
+	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/pool"
 	"github.com/rackhand/rackhand/ops/internal/pool/builtin"
 	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
-func wire(inv *inventory.Inventory) (drivers observe.Drivers, closeAll func() error) {
+func wire(inv *inventory.Inventory, s *store.Store) (drivers observe.Drivers, closeAll func() error) {
 	dialer := &dial.Direct{}
 	bmcs, hosts := ipmi.NewNetwork(dialer), remote.NewPool(dialer)
-	drivers = observe.Drivers{BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{}}
-	closers := []io.Closer{bmcs, hosts}
+	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
+	drivers = observe.Drivers{
+		BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
+		Netboot: netboot.New(inv, s), Images: disk.NewImages(dialer),
+	}
+	closers := []io.Closer{bmcs, hosts, drivers.Netboot, drivers.Images}
 	for name, c := range inv.Clusters {
 		drivers.Clusters[name] = etcd.New(c, dialer)
 		closers = append(closers, drivers.Clusters[name])
@@ -35,4 +44,13 @@ func wire(inv *inventory.Inventory) (drivers observe.Drivers, closeAll func() er
 		}
 		return errors.Join(errs...)
 	}
+}
+
+// recordOf is the node's record or, if the store can't be read, none. Whatever needs the store says so itself.
+func recordOf(ctx context.Context, s *store.Store, node string) fleet.Record {
+	state, err := s.Load(ctx)
+	if err != nil {
+		return fleet.Record{}
+	}
+	return state.Nodes[node]
 }

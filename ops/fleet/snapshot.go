@@ -10,6 +10,7 @@ type Want struct {
 	Address       string
 	BMC           string
 	SSH           bool // its work or its health needs SSH
+	Installs      bool // its workflow puts a system on its disk
 	MemberName    string
 	MemberAddress string
 	Cluster       string

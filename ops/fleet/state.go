@@ -144,7 +144,12 @@ func (n *Node) lastingProblem() string {
 	if n.WrongMachine != "" {
 		return n.WrongMachine
 	}
-	for _, p := range []*Problem{n.Seen.BMC.Problem, n.Seen.SSH.Problem} {
+	problems := []*Problem{n.Seen.BMC.Problem}
+	// Until it has been installed, no login is expected to work.
+	if !n.Want.Installs || n.Record.Phase == PhaseProvisioned {
+		problems = append(problems, n.Seen.SSH.Problem)
+	}
+	for _, p := range problems {
 		if p != nil && p.Lasting {
 			return p.Reason
 		}

@@ -10,11 +10,15 @@ type entry struct {
 	action  Action
 	risk    Risk
 	subject string
-	member  string
+	target  string // the member that leaves, or the disk that is erased
 }
 
 func entryOf(s Step) entry {
-	return entry{s.Node, s.Action, s.Risk, s.Binding.Subject, s.Binding.MemberID}
+	e := entry{s.Node, s.Action, s.Risk, s.Binding.Subject, s.Binding.MemberID}
+	if s.Risk == Destructive {
+		e.target += s.Binding.Disk
+	}
+	return e
 }
 
 // Approval is what a confirmation allows: certain steps, under one inventory.

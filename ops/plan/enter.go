@@ -31,20 +31,22 @@ func (l *lane) comeIn(restart bool) goal {
 func (l *lane) build(prepare bool) {
 	record := l.seen.Record
 	l.doing = fleet.Provisioning
-	var steps []inventory.Step
+	var all []inventory.Step
 	if l.node.Workflow != nil {
-		steps = l.node.Workflow.Provision
+		all = l.node.Workflow.Provision
 	}
+	left := all
+	l.erases = l.mayErase(prepare)
 	switch {
 	case !prepare:
-		steps = remaining(steps, record.Provision)
+		left = l.stepsLeft(all, record.Provision)
 		l.release()
 	case record.Phase == fleet.PhaseNew || record.Phase == fleet.PhaseRetired:
-		l.add(ActPrepare, Safe, "record the run and the machine's identity", Binding{})
+		l.add(ActPrepare, Safe, "record the run and the machine's identity", Binding{MayErase: l.erases})
 	default:
-		l.add(ActPrepare, Disruptive, "record that its workflow starts over", Binding{})
+		l.add(ActPrepare, Disruptive, "record that its workflow starts over", Binding{MayErase: l.erases})
 	}
-	if prepare || !l.reachable() {
+	if prepare || !l.reachable() && !l.seen.Seen.InInstaller {
 		l.needBMC()
 	}
 
@@ -52,10 +54,12 @@ func (l *lane) build(prepare bool) {
 	l.leavePools()
 	l.leaveClusters()
 	l.doing = fleet.Provisioning
-	l.bringUp(true)
+	if len(left) == 0 || needsOwnSystem(all, left) {
+		l.bringUp(true)
+	}
 	l.stopService()
 	l.leavePresetPools()
-	l.workflow(steps, Safe, false)
+	l.workflow(all, left, false)
 	if len(l.steps) == 0 {
 		l.add(ActSettle, Safe, "record it as provisioned", Binding{})
 	}
@@ -85,15 +89,6 @@ func (l *lane) bringUp(connect bool) {
 	if connect && l.seen.Want.SSH {
 		l.needSSH()
 		l.reached = l.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
-	}
-}
-
-func (l *lane) workflow(steps []inventory.Step, risk Risk, teardown bool) {
-	for _, s := range steps {
-		if why := l.seen.Seen.Unusable[s.Key]; why != "" {
-			l.refuse("%s", why)
-		}
-		l.add(Action(s.Kind), risk, fleet.Clean(s.Title), Binding{Subject: s.Key, Teardown: teardown})
 	}
 }
 

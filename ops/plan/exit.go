@@ -64,12 +64,14 @@ func (l *lane) stillIn(kind fleet.HoldKind) bool {
 // dismantle adds the teardown steps and the power-off, and reports whether they can be done now.
 func (l *lane) dismantle() bool {
 	record, seen := l.seen.Record, l.seen.Seen
-	var steps []inventory.Step
-	if l.node.Workflow != nil && (record.Phase == fleet.PhaseProvisioned || len(record.Provision.Steps) > 0 || l.builds) {
-		steps = remaining(l.node.Workflow.Teardown, record.Teardown)
+	var all, left []inventory.Step
+	if l.touched() {
+		all = l.node.Workflow.Teardown
+		left = l.stepsLeft(all, record.Teardown)
 	}
+	needsSystem := needsOwnSystem(all, left)
 	up := l.reachable() || l.reached != nil
-	if obstacle := l.obstacle(up, len(steps) > 0); obstacle != "" {
+	if obstacle := l.obstacle(up, needsSystem); obstacle != "" {
 		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
 		alive := slices.ContainsFunc(l.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
 		if l.b.req.Verb == Teardown && l.out == nil || alive {
@@ -83,27 +85,44 @@ func (l *lane) dismantle() bool {
 		return false
 	}
 	l.needBMC()
-	if len(steps) > 0 && l.reached == nil {
+	if needsSystem && l.reached == nil {
 		l.bringUp(false)
 		l.needSSH()
 	}
 	l.stopService()
-	l.workflow(steps, Destructive, true)
+	l.workflow(all, left, true)
 	switch {
 	case l.node.BMC == nil && up:
 		l.needSSH()
 		l.add(ActPowerSoft, Destructive, "shut down over SSH, and retire it", Binding{})
+	case l.node.BMC != nil && (len(left) > 0 && groupStart(all, left[len(left)-1].Key) >= 0 || seen.InInstaller):
+		l.add(ActPowerOff, Destructive, "power off, and retire it"+l.unverified(), Binding{})
 	case l.node.BMC != nil:
 		l.add(ActPowerSoft, Destructive, "power off, and retire it"+l.unverified(), Binding{})
 	}
 	return true
 }
 
+// touched reports whether the workflow has left something of its own on the node. An install that
+// never wrote has not, and what is on the disk is then not rackhand's to wipe (R8).
+func (l *lane) touched() bool {
+	switch record := l.seen.Record; {
+	case l.node.Workflow == nil:
+		return false
+	case record.Phase == fleet.PhaseProvisioned || l.builds:
+		return true
+	case l.node.Workflow.Installs():
+		return record.Disk != nil || record.HostKey != "" || record.Provision.MayErase
+	default:
+		return len(record.Provision.Steps) > 0
+	}
+}
+
 // obstacle says why a node that isn't up can't be dismantled now.
 func (l *lane) obstacle(up, needsSSH bool) string {
 	seen := l.seen.Seen
 	switch {
-	case up:
+	case up || seen.InInstaller && !needsSSH:
 		return ""
 	case seen.BMC.Problem != nil && !seen.BMC.Problem.Lasting:
 		return seen.BMC.Problem.Reason

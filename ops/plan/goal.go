@@ -63,6 +63,8 @@ func (l *lane) chooseGoal() goal {
 		return l.goOut(fleet.HoldTeardown)
 	case Boot:
 		return l.boot
+	case Discover:
+		return l.discover
 	}
 	return l.power
 }

@@ -26,6 +26,8 @@ type lane struct {
 
 	entering bool           // it is on its way into service
 	builds   bool           // through its workflow
+	erases   bool           // it may write a disk that isn't blank
+	replaced bool           // the system that answers now will be gone by this point
 	mends    bool           // its safe steps only undo drift
 	leaving  fleet.HoldKind // it is on its way out for good
 	retires  bool           // as a bootstrap node whose work is done
@@ -174,10 +176,12 @@ func (l *lane) needIdentity() {
 
 // needSSH refuses the node if SSH can't work even once it is up.
 func (l *lane) needSSH() {
-	if p := l.seen.Seen.SSH.Problem; p != nil && p.Lasting {
-		l.refuse("%s", p.Reason)
-	} else if p := l.seen.Seen.Login; p != nil {
-		l.refuse("%s", p.Reason)
+	switch seen := l.seen.Seen; {
+	case l.replaced:
+	case seen.SSH.Problem != nil && seen.SSH.Problem.Lasting:
+		l.refuse("%s", seen.SSH.Problem.Reason)
+	case seen.Login != nil:
+		l.refuse("%s", seen.Login.Reason)
 	}
 	l.needIdentity()
 }

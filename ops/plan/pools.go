@@ -140,7 +140,7 @@ func (b *builder) linkPoolHosts() {
 					s.after(healthy)
 				}
 			case s.Action == ActPoolRemove:
-				for _, own := range host.find(ActRun, ActUpload, ActPowerSoft) {
+				for _, own := range host.find(ActRun, ActUpload, ActNetboot, ActPowerSoft) {
 					if host.leaving != "" && l.leaving != "" {
 						own.after(s)
 					}

@@ -30,7 +30,11 @@ const (
 	PowerCycle Verb = "power cycle"
 	Boot       Verb = "boot"
 	Identify   Verb = "identify"
+	Discover   Verb = "discover"
 )
+
+// Builds reports whether the verb brings nodes into service.
+func (v Verb) Builds() bool { return v == Apply || v == Provision || v == Retry || v == Join }
 
 // Guard is a safety check that --force can override.
 type Guard string

@@ -58,7 +58,7 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		return nil, err
 	}
 	chosen, err := inv.Select(sel, nil)
-	if err != nil || !slices.Contains([]Verb{Apply, Provision, Retry, Join}, req.Verb) {
+	if err != nil || !req.Verb.Builds() {
 		return chosen, err
 	}
 	in := map[string]bool{}

@@ -107,7 +107,7 @@ func (l *lane) takeSeat() {
 		l.needSSH()
 		l.refuseForeign(c)
 		summary := "join cluster " + name + " as a learner, then as a voter"
-		if l.seen.Record.Seat != nil && (place == nil || l.builds) {
+		if l.seen.Record.Seat != nil && (place == nil || l.builds) && !l.replaced {
 			summary = "set its old data aside, and " + summary
 		}
 		l.voter = l.add(ActJoin, Safe, summary, bind)

@@ -26,6 +26,11 @@ const (
 	ActConnect    Action = "connect"
 	ActRun        Action = "run"
 	ActUpload     Action = "upload"
+	ActNetboot    Action = "netboot"
+	ActWriteImage Action = "write_image"
+	ActBootDisk   Action = "boot-disk"
+	ActWipe       Action = "wipe"
+	ActDiscover   Action = "discover"
 	ActFound      Action = "found"
 	ActJoin       Action = "join"
 	ActStart      Action = "start"
@@ -80,6 +85,11 @@ type Binding struct {
 	Hold, Settles fleet.HoldKind
 	// Teardown says that Subject is among the workflow's teardown steps.
 	Teardown bool
+	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
+	InMemory bool
+	// Disk is the ID of the pinned disk that the summary names. MayErase is what prepare records (R8).
+	Disk     string
+	MayErase bool
 	// Completes says that the step's success makes the node provisioned.
 	Completes bool
 	// MayEmpty lets a withdrawal take a pool's last entry.

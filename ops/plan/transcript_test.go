@@ -95,7 +95,16 @@ func (w *world) befall(accident, name string) {
 		"failed": func() {
 			w.records[name].Fault = &fleet.Fault{Problem: fleet.Problem{Reason: "exit status 1", Lasting: true}}
 		},
-		"usurped":   func() { m.foreign = true },
+		"usurped": func() { m.foreign = true },
+		"on":      func() { m.on = true },
+		"stopped-after-write": func() {
+			m.on, m.inMemory = true, true
+			r := w.records[name]
+			r.Phase, r.Disk, r.Provision.Began = fleet.PhaseProvisioning, &fleet.Disk{Serial: "S1"}, "S1"
+			for _, s := range w.inv.Node(name).Workflow.Provision[:2] {
+				r.Provision.Steps = append(r.Provision.Steps, fleet.StepRun{Key: s.Key, Outcome: fleet.Done})
+			}
+		},
 		"pool-down": func() { w.poolDown = true },
 	}[accident]()
 }
@@ -129,6 +138,9 @@ func show(out *strings.Builder, p *plan.Plan) {
 		var steps []string
 		for _, s := range g.Steps {
 			text := string(s.Action) + marks[s.Risk]
+			if s.Action == plan.ActWriteImage || s.Action == plan.ActWipe {
+				text += "[" + s.Summary + "]"
+			}
 			if len(s.Awaits) > 0 {
 				text += "(" + strings.Join(s.Awaits, " ") + ")"
 			}

@@ -30,8 +30,8 @@ type world struct {
 }
 
 type machine struct {
-	on, bmcDead, sick, running, data, foreign bool
-	mark                                      string
+	on, bmcDead, sick, running, data, foreign, inMemory bool
+	mark                                                string
 }
 
 type member struct {
@@ -45,6 +45,14 @@ workflows:
   base:
     provision: [{run: one}, {run: two}]
     teardown: [{run: undo}]
+  install:
+    provision: [{netboot: installer}, {write_image: os.raw}, {run: chroot}, {boot: disk}, {run: one}]
+    teardown: [{netboot: installer}, {wipe: os}]
+  preseeded:
+    provision: [{netboot: debian}, {boot: disk}]
+netboot:
+  interface: eth1
+  profiles: {installer: {kernel: k}, debian: {kernel: k, answer: preseed.cfg}}
 clusters:
   main: {driver: etcd}
 pools:
@@ -149,6 +157,9 @@ func (w *world) observe() *fleet.Snapshot {
 			seen.Power, seen.SSH, seen.Host = fleet.PowerOn, fleet.Probe{OK: true}, fleet.Host{Identity: seen.Identity, Mark: m.mark}
 			seen.Checks, seen.Data = []fleet.Check{{OK: !m.sick, Reason: "a check fails"}}, m.data
 		}
+		if seen.InInstaller = m.on && m.inMemory; seen.InInstaller {
+			seen.SSH = fleet.Probe{Problem: &fleet.Problem{Reason: "it is running the in-memory system"}}
+		}
 		if m.bmcDead {
 			seen.Power, seen.Identity = fleet.PowerUnknown, fleet.Identity{}
 			seen.BMC = fleet.Probe{Problem: &fleet.Problem{Reason: "its BMC doesn't answer"}}
@@ -237,7 +248,7 @@ func (w *world) act(s plan.Step) bool {
 	r, m, id := w.records[s.Node], w.machines[s.Node], w.memberID(s.Node)
 	switch s.Action {
 	case plan.ActPrepare:
-		*r = fleet.Record{Phase: fleet.PhaseProvisioning, Seat: r.Seat, Pools: r.Pools, Work: r.Work, Provision: fleet.Run{ID: "run", Length: 2}}
+		*r = fleet.Record{Phase: fleet.PhaseProvisioning, Seat: r.Seat, Pools: r.Pools, Work: r.Work, Provision: fleet.Run{ID: "run", Length: 2, MayErase: s.Binding.MayErase}}
 	case plan.ActRelease:
 		r.Holds = nil
 	case plan.ActPowerOn:
@@ -246,6 +257,12 @@ func (w *world) act(s plan.Step) bool {
 	case plan.ActConnect:
 		m.mark = "ours"
 		return m.on
+	case plan.ActNetboot, plan.ActBootDisk, plan.ActWriteImage, plan.ActWipe:
+		m.on, m.inMemory = true, s.Action != plan.ActBootDisk
+		if s.Action == plan.ActWriteImage {
+			r.Disk = &fleet.Disk{Serial: "S1"}
+		}
+		fallthrough
 	case plan.ActRun:
 		run := &r.Provision
 		if s.Binding.Teardown {

@@ -78,6 +78,14 @@ func (w *worker) checkMayStop(ctx context.Context) error {
 	return nil
 }
 
+// checkBeforeNetboot holds R5 for a node that was in service. One that never was may be listed all the same.
+func (w *worker) checkBeforeNetboot(ctx context.Context) error {
+	if w.seen().Record.Phase != fleet.PhaseProvisioned {
+		return nil
+	}
+	return w.checkOutOfPools(ctx)
+}
+
 // checkOutOfPools is R5: a reload may have put the node back since it was withdrawn.
 func (w *worker) checkOutOfPools(ctx context.Context) error {
 	if w.node == nil || w.step.Binding.Forces(plan.GuardPools) {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
@@ -12,7 +14,16 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-func (w *worker) host() *remote.Host { return w.Drivers.SSH.Host(w.node) }
+// ownHost is the system on the node's disk.
+func (w *worker) ownHost() *remote.Host { return w.Drivers.SSH.Host(w.node) }
+
+// host is the system that the present step runs in.
+func (w *worker) host() *remote.Host {
+	if w.step.Binding.InMemory && w.record.Installer != nil {
+		return w.installerHost(*w.record.Installer)
+	}
+	return w.ownHost()
+}
 
 func (w *worker) seen() *fleet.Node { return w.Snapshot.Node(w.name) }
 
@@ -24,7 +35,7 @@ func (w *worker) prepare() {
 	}
 	r.Phase, r.Holds = fleet.PhaseProvisioning, nil
 	r.Address, r.BMC = w.seen().Want.Address, w.seen().Want.BMC
-	r.Provision, r.Teardown = fleet.Run{ID: w.Stamp.Run, Length: len(w.seen().Want.Steps)}, fleet.Run{}
+	r.Provision, r.Teardown = fleet.Run{ID: w.Stamp.Run, Length: len(w.seen().Want.Steps), MayErase: w.step.Binding.MayErase}, fleet.Run{}
 }
 
 // connect waits for SSH, makes sure that this is our machine and fit for its workflow, and marks it.
@@ -34,8 +45,14 @@ func (w *worker) connect(ctx context.Context) error {
 		last error
 	)
 	w.visible = true
+	first := w.firstBoot()
 	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
 		host, last = w.Observer.Facts(ctx, w.node)
+		if last != nil && first && fault.KindOf(last) != fault.Passing {
+			// sshd may come up before cloud-init has given it its keys.
+			w.ownHost().Rearm()
+			return false, sleep(ctx, time.Second)
+		}
 		if last != nil && fault.KindOf(last) == fault.Passing {
 			return false, nil
 		}
@@ -45,9 +62,14 @@ func (w *worker) connect(ctx context.Context) error {
 		return err
 	}
 	if !up {
-		return fault.Errorf(fault.Passing, "no SSH within %s: %w", w.node.Timeouts.Boot, last)
+		return fmt.Errorf("no SSH within %s: %w", w.node.Timeouts.Boot, last)
 	}
-	w.up = true
+	w.up, w.record.Installer = true, nil
+	if first {
+		if err := w.within(ctx, w.node.Timeouts.Boot, w.awaitCloudInit); err != nil {
+			return fmt.Errorf("waiting for cloud-init: %w", err)
+		}
+	}
 	if err := w.checkMachine(host); err != nil {
 		return err
 	}
@@ -55,6 +77,20 @@ func (w *worker) connect(ctx context.Context) error {
 		return fault.Errorf(fault.Passing, "%s", short[0].Reason)
 	}
 	return w.claim(ctx, host)
+}
+
+// firstBoot reports whether the node has just been booted from a disk that this run installed.
+func (w *worker) firstBoot() bool {
+	done := w.record.Provision.Steps
+	return w.record.Phase == fleet.PhaseProvisioning && len(done) > 0 && w.node.Workflow.Installs() &&
+		slices.ContainsFunc(w.node.Workflow.Provision, func(s inventory.Step) bool {
+			return s.Kind == inventory.StepBoot && s.Key == done[len(done)-1].Key
+		})
+}
+
+// awaitCloudInit keeps the workflow from racing the first boot. How that went is for health checks to judge.
+func (w *worker) awaitCloudInit(ctx context.Context) error {
+	return w.host().Run(ctx, remote.Command{Script: "if command -v cloud-init >/dev/null; then cloud-init status --wait >/dev/null 2>&1; fi; true"})
 }
 
 // checkMachine is R10: the host must be the BMC's, and no other store's.

@@ -73,4 +73,9 @@ func (w *worker) othersSeated(cluster string) bool {
 		slices.ContainsFunc(w.Snapshot.Nodes, func(n *fleet.Node) bool { return seated(n.Record) })
 }
 
-func (w *worker) trust(context.Context) error { return w.host().Trust(w.step.Binding.Subject) }
+func (w *worker) trust(context.Context) error {
+	if w.record.HostKey != "" {
+		w.record.HostKey = w.step.Binding.Subject
+	}
+	return w.host().Trust(w.step.Binding.Subject)
+}

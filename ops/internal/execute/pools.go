@@ -32,7 +32,9 @@ func (w *worker) notePool() {
 }
 
 // repairsPool reports a withdrawal of a node that isn't serving, so that there is no traffic to wait for.
-func (w *worker) repairsPool() bool { return w.step.Action == plan.ActPoolRemove && w.step.Risk == plan.Safe }
+func (w *worker) repairsPool() bool {
+	return w.step.Action == plan.ActPoolRemove && w.step.Risk == plan.Safe
+}
 
 func (w *worker) isOwn(e fleet.PoolEntry) bool {
 	return fleet.SameHost(e.Address, w.node.Member.Address) ||

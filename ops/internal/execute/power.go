@@ -114,7 +114,9 @@ func (w *worker) powerDown(ctx context.Context) (err error) {
 	default:
 		err = w.mustSwitch(ctx, bmc.Off, fleet.PowerOff)
 	}
-	w.up = w.up && err != nil
+	if err == nil {
+		w.up, w.record.Installer = false, nil
+	}
 	w.host().Drop()
 	return err
 }
@@ -153,9 +155,8 @@ func (w *worker) overSSH(ctx context.Context, program string, limit time.Duratio
 	if err := w.stagger(ctx); err != nil {
 		return err
 	}
-	err := w.within(ctx, w.node.Timeouts.SSH, func(ctx context.Context) error { return w.host().Run(ctx, remote.Command{Script: program}) })
-	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Status < 128 {
-		return fmt.Errorf("%s: %w", program, err) // anything else is the line dropping, as it should
+	if err := w.tell(ctx, w.host(), program); err != nil {
+		return err
 	}
 	w.freeSlot()
 	done, err := poll(ctx, limit, func() (bool, error) { return proved(w.Observer.Facts(ctx, w.node)), nil })
@@ -163,6 +164,15 @@ func (w *worker) overSSH(ctx context.Context, program string, limit time.Duratio
 		return fault.Errorf(fault.Passing, "no sign of the %s after %s", program, limit)
 	}
 	return err
+}
+
+// tell runs a script that ends the system that it runs in.
+func (w *worker) tell(ctx context.Context, host *remote.Host, script string) error {
+	err := w.within(ctx, w.node.Timeouts.SSH, func(ctx context.Context) error { return host.Run(ctx, remote.Command{Script: script}) })
+	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Status < 128 {
+		return fmt.Errorf("%s: %w", script, err)
+	}
+	return nil // anything else is the line dropping, as it should
 }
 
 func (w *worker) setBoot(ctx context.Context) error {

@@ -55,8 +55,7 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	if r.Plan.Request.Unattended != nil {
 		return s // the watch goes on by itself
 	}
-	builds := slices.Contains([]plan.Verb{plan.Apply, plan.Provision, plan.Retry, plan.Join}, r.Plan.Request.Verb)
-	if builds && len(s.Failed) > 0 {
+	if r.Plan.Request.Verb.Builds() && len(s.Failed) > 0 {
 		s.Running = r.withNeeds(running, unfinished)
 	}
 	advise := func(to, verb string, names []string) {

@@ -154,6 +154,13 @@ func (w *worker) say(text string) {
 	_ = w.saveRecord() // a failure halts the run
 }
 
+// locked changes the record while a driver may be reporting progress, which saves it.
+func (w *worker) locked(change func()) {
+	w.sayMu.Lock()
+	defer w.sayMu.Unlock()
+	change()
+}
+
 func (w *worker) entry(outcome, text string) fleet.Entry {
 	e := w.Stamp
 	e.Time, e.Node, e.Action, e.Outcome, e.Text = time.Now(), w.name, string(w.step.Action), outcome, w.Observer.Tidy(text)

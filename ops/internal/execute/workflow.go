@@ -14,11 +14,18 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
+func (w *worker) workflowSteps() []inventory.Step {
+	if w.step.Binding.Teardown {
+		return w.node.Workflow.Teardown
+	}
+	return w.node.Workflow.Provision
+}
+
 // definition returns the present step as the workflow has it, and the run that it is part of.
 func (w *worker) definition() (inventory.Step, *fleet.Run) {
-	steps, run := w.node.Workflow.Provision, &w.record.Provision
+	steps, run := w.workflowSteps(), &w.record.Provision
 	if w.step.Binding.Teardown {
-		steps, run = w.node.Workflow.Teardown, &w.record.Teardown
+		run = &w.record.Teardown
 	}
 	if run.ID == "" {
 		// A bootstrap node is built and torn down in one run, and the node must tell the two apart.
@@ -32,15 +39,16 @@ func (w *worker) definition() (inventory.Step, *fleet.Run) {
 func (w *worker) openAttempt() {
 	step, run := w.definition()
 	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Tidy(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
-	if n := len(run.Steps); n > 0 && run.Steps[n-1].Outcome != fleet.Done {
+	if n := len(run.Steps); n > 0 {
 		last := run.Steps[n-1]
 		if last.Key == step.Key && last.Outcome == fleet.Open {
 			return
 		}
-		attempt.Attempt, run.Steps = last.Attempt+1, run.Steps[:n-1]
-	} else if n > 0 {
-		// Numbers never repeat in a run, or a step that comes up again would get its old outcome.
-		attempt.Attempt = run.Steps[n-1].Attempt + 1
+		attempt.Attempt = last.Attempt + 1
+	}
+	// The unfinished attempt is replaced, and so is all of a group that starts over.
+	if i := slices.IndexFunc(run.Steps, func(s fleet.StepRun) bool { return s.Key == step.Key || s.Outcome != fleet.Done }); i >= 0 {
+		run.Steps = run.Steps[:i]
 	}
 	run.Steps = append(run.Steps, attempt)
 }
@@ -52,7 +60,7 @@ func (w *worker) workflowStep(ctx context.Context) error {
 		err := w.attempt(ctx, step, fmt.Sprintf("%s-%d", run.ID, attempt.Attempt))
 		switch {
 		case err == nil:
-			attempt.Outcome, attempt.Ended = fleet.Done, time.Now()
+			w.locked(func() { attempt.Outcome, attempt.Ended = fleet.Done, time.Now() })
 			return nil
 		case ctx.Err() != nil:
 			return err
@@ -62,7 +70,7 @@ func (w *worker) workflowStep(ctx context.Context) error {
 			err = fault.As(fault.Passing, err)
 			fallthrough
 		default:
-			attempt.Outcome, attempt.Ended = fleet.Failed, time.Now()
+			w.locked(func() { attempt.Outcome, attempt.Ended = fleet.Failed, time.Now() })
 		}
 		if retry == step.Retries || fault.KindOf(err) == fault.Rejected {
 			return fmt.Errorf("%s: %w", step.Title, err)
@@ -79,9 +87,20 @@ func (w *worker) workflowStep(ctx context.Context) error {
 }
 
 func (w *worker) attempt(ctx context.Context, step inventory.Step, id string) error {
+	switch step.Kind {
+	case inventory.StepNetboot:
+		return w.netboot(ctx, step)
+	case inventory.StepBoot:
+		return w.bootFromDisk(ctx)
+	}
 	return w.within(ctx, cmp.Or(step.Timeout, w.node.Timeouts.Step), func(ctx context.Context) error {
-		if step.Kind == inventory.StepUpload {
+		switch step.Kind {
+		case inventory.StepUpload:
 			return w.upload(ctx, step.Upload)
+		case inventory.StepWriteImage:
+			return w.writeImage(ctx, step)
+		case inventory.StepWipe:
+			return w.wipe(ctx, step)
 		}
 		return w.host().RunOnce(ctx, id, w.command(step.Run, nil))
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 // silentGrace is how much longer SSH gets once the BMC has been silent for its whole time-out,
@@ -25,13 +26,14 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 	sshCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var (
-		wg      sync.WaitGroup
-		host    fleet.Host
-		hostErr error
+		wg          sync.WaitGroup
+		host        fleet.Host
+		hostErr     error
+		inInstaller bool
 	)
 	askHost := depth&Host != 0 && usesSSH(n)
 	if askHost {
-		wg.Go(func() { host, hostErr = o.facts(sshCtx, n) })
+		wg.Go(func() { host, inInstaller, hostErr = o.facts(sshCtx, n, record.Installer) })
 	}
 	if depth&BMC != 0 && n.BMC != nil {
 		o.askBMC(ctx, n, &seen)
@@ -49,6 +51,9 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 	}
 	switch {
 	case !askHost:
+	case inInstaller:
+		seen.InInstaller, seen.Host = true, host
+		seen.SSH.Problem = &fleet.Problem{Reason: "it is running the in-memory system"}
 	case hostErr != nil:
 		seen.SSH.Problem = o.Problem(hostErr)
 	default:
@@ -72,13 +77,20 @@ func (o *Observer) askBMC(ctx context.Context, n *inventory.Node, seen *fleet.Se
 	seen.BMC = fleet.Probe{OK: err == nil, Problem: o.Problem(err)}
 }
 
-func (o *Observer) facts(ctx context.Context, n *inventory.Node) (fleet.Host, error) {
+func (o *Observer) facts(ctx context.Context, n *inventory.Node, installer *fleet.Installer) (_ fleet.Host, inInstaller bool, _ error) {
 	release, err := o.takeSSHSlot(ctx)
 	if err != nil {
-		return fleet.Host{}, err
+		return fleet.Host{}, false, err
 	}
 	defer release()
-	return o.Facts(ctx, n)
+	if installer != nil {
+		// Its key is good for one boot, so an answer proves that it is the same system.
+		if host, err := o.FactsOf(ctx, n, o.drivers.SSH.Installer(n, installer.Address, installer.HostKey)); err == nil {
+			return host, true, nil
+		}
+	}
+	host, err := o.Facts(ctx, n)
+	return host, false, err
 }
 
 func (o *Observer) takeSSHSlot(ctx context.Context) (release func(), err error) {
@@ -90,12 +102,17 @@ func (o *Observer) takeSSHSlot(ctx context.Context) (release func(), err error) 
 	}
 }
 
-// Facts asks a host about itself, within its SSH time-out.
+// Facts asks the node's own system about itself, within its SSH time-out.
 func (o *Observer) Facts(ctx context.Context, n *inventory.Node) (fleet.Host, error) {
+	return o.FactsOf(ctx, n, o.drivers.SSH.Host(n))
+}
+
+// FactsOf is Facts for any system that the node runs.
+func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h *remote.Host) (fleet.Host, error) {
 	// The driver's own time-out covers the login, and gives the better message.
 	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH+time.Second)
 	defer cancel()
-	host, err := o.drivers.SSH.Host(n).Facts(bounded)
+	host, err := h.Facts(bounded)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		err = fault.Errorf(fault.Passing, "SSH %s did not answer within %s", n.Address, n.Timeouts.SSH)
 	}
@@ -118,18 +135,6 @@ func (o *Observer) preflight(ctx context.Context, n *inventory.Node, seen *fleet
 	if usesSSH(n) && !seen.SSH.OK {
 		seen.Login = o.Problem(o.drivers.SSH.Host(n).Check(ctx))
 	}
-	if n.Workflow != nil {
-		for _, steps := range [][]inventory.Step{n.Workflow.Provision, n.Workflow.Teardown} {
-			for _, s := range steps {
-				if err := usable(n, s); err != nil {
-					if seen.Unusable == nil {
-						seen.Unusable = map[string]string{}
-					}
-					seen.Unusable[s.Key] = o.Tidy(err.Error())
-				}
-			}
-		}
-	}
 	if n.Cluster == nil || !seen.SSH.OK || svc().hasMember(n) {
 		return
 	}
@@ -139,15 +144,4 @@ func (o *Observer) preflight(ctx context.Context, n *inventory.Node, seen *fleet
 	driver := o.drivers.Clusters[n.Cluster.Name]
 	seen.Data, _ = driver.HasData(ctx, o.Member(n))
 	seen.Serves, _ = driver.Serves(ctx, n.Member.Address)
-}
-
-func usable(n *inventory.Node, s inventory.Step) error {
-	if s.Upload == nil {
-		return nil
-	}
-	r, err := s.Upload.Open(n)
-	if err != nil {
-		return err
-	}
-	return r.Close()
 }

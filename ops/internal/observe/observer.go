@@ -13,7 +13,9 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/bmc"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/disk"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/pool"
 	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/internal/store"
@@ -25,6 +27,8 @@ type Drivers struct {
 	SSH      *remote.Pool
 	Clusters map[string]cluster.Driver
 	Pools    map[string]pool.Driver
+	Netboot  *netboot.Service
+	Images   *disk.Images
 }
 
 // Depth says what to look at.
@@ -36,7 +40,7 @@ const (
 	Host                        // SSH, and what the system says of itself
 	Health                      // the workflow's checks
 	Services                    // clusters and pools
-	Preflight                   // what steps will need: logins, files, cluster data
+	Preflight                   // what steps will need: logins, cluster data
 	HostKey                     // the key on offer, with no login
 
 	Status = BMC | Host | Health | Services
@@ -77,7 +81,7 @@ func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
 
 // Want extracts what a node's state depends on.
 func Want(n *inventory.Node) fleet.Want {
-	w := fleet.Want{Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address, SSH: usesSSH(n)}
+	w := fleet.Want{Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address, SSH: usesSSH(n), Installs: n.Workflow.Installs()}
 	if n.BMC != nil {
 		w.BMC = n.BMC.Address
 	}

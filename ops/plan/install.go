@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// stepsLeft is what remains of a run. The steps from netboot up to boot start over as a group once
+// the in-memory system that they ran in is gone (R3).
+func (l *lane) stepsLeft(all []inventory.Step, run fleet.Run) []inventory.Step {
+	left := remaining(all, run)
+	if len(left) == 0 || l.seen.Seen.InInstaller {
+		return left
+	}
+	if start := groupStart(all, left[0].Key); start >= 0 && left[0].Kind != inventory.StepBoot {
+		return all[start:]
+	}
+	return left
+}
+
+// groupStart is the index of the netboot step whose system the step of that key follows, or -1.
+func groupStart(steps []inventory.Step, key string) int {
+	start := -1
+	for i, s := range steps {
+		switch {
+		case s.Kind == inventory.StepNetboot:
+			start = i
+		case s.Kind == inventory.StepBoot && s.Key != key:
+			start = -1
+		}
+		if s.Key == key {
+			break
+		}
+	}
+	return start
+}
+
+// needsOwnSystem reports whether the steps begin on the system that is on the node's disk.
+func needsOwnSystem(all, left []inventory.Step) bool {
+	return len(left) > 0 && left[0].Kind != inventory.StepBoot && groupStart(all, left[0].Key) < 0
+}
+
+// mayErase is R8: only provision gives leave to write a disk that isn't blank, and with a selector
+// only to nodes that rackhand built.
+func (l *lane) mayErase(prepare bool) bool {
+	record := l.seen.Record
+	if !prepare {
+		return record.Provision.MayErase
+	}
+	return l.b.req.Verb == Provision && (!l.b.req.Bulk() || record.Phase == fleet.PhaseProvisioned || record.Disk != nil)
+}
+
+// workflow adds the steps that are left of the provision or the teardown list.
+func (l *lane) workflow(all, left []inventory.Step, teardown bool) {
+	for i, s := range left {
+		if why := l.seen.Seen.Unusable[s.Key]; why != "" {
+			l.refuse("%s", why)
+		}
+		start := groupStart(all, s.Key)
+		bind := Binding{Subject: s.Key, Teardown: teardown, InMemory: start >= 0 && all[start].Profile.Answer == ""}
+		risk, summary := Safe, fleet.Clean(s.Title)
+		switch s.Kind {
+		case inventory.StepNetboot:
+			risk, summary = l.netboot(s, summary)
+		case inventory.StepWriteImage, inventory.StepWipe:
+			risk, summary = l.write(s, summary, &bind)
+		case inventory.StepBoot:
+			l.needBMC()
+		}
+		if teardown {
+			risk = Destructive
+		}
+		l.add(actionOf(s.Kind), risk, summary, bind)
+		l.replaced = l.replaced || start >= 0
+		if s.Kind == inventory.StepBoot && (!teardown || i < len(left)-1) {
+			l.reached = l.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+		}
+	}
+}
+
+func actionOf(kind inventory.StepKind) Action {
+	if kind == inventory.StepBoot {
+		return ActBootDisk // "boot" is the command that only sets the device
+	}
+	return Action(kind)
+}
+
+func (l *lane) netboot(s inventory.Step, summary string) (Risk, string) {
+	l.needBMC()
+	record, seen := l.seen.Record, l.seen.Seen
+	unbuilt := len(l.find(ActPrepare)) > 0 && record.Phase != fleet.PhaseProvisioned && record.Phase != fleet.PhaseProvisioning
+	answers := seen.SSH.OK || seen.SSH.Problem != nil && seen.SSH.Problem.Lasting && seen.Power != fleet.PowerOff
+	switch {
+	case s.Installs() && !l.erases:
+		l.refuse("the installer %s erases a disk unseen, so it runs only where it is asked for by name: rackhand provision %s", s.Profile.Name, l.name)
+	case s.Installs():
+		return Destructive, summary + ", which erases the disk that its answer file chooses"
+	case unbuilt && answers && !l.erases && l.reached == nil:
+		l.refuse("it runs a system that rackhand didn't install. To keep that: rackhand adopt %[1]s. To erase it: rackhand provision %[1]s", l.name)
+	case seen.Power != fleet.PowerOff && len(l.find(ActPrepare)) > 0 && !l.replaced && !l.b.req.Offline:
+		return Disruptive, summary + l.unverified()
+	}
+	return Safe, summary
+}
+
+func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, string) {
+	target := describeHints(l.node.Disk)
+	if pinned := l.seen.Record.Disk; pinned != nil && pinned.ID() != "" {
+		bind.Disk, target = pinned.ID(), "disk "+pinned.ID()
+	}
+	switch {
+	case s.Wipe == "all":
+		bind.Disk, target = "", "ALL its disks"
+	case s.Kind == inventory.StepWriteImage:
+		summary += " to"
+	}
+	summary += " " + fleet.Clean(target)
+	switch {
+	case bind.Teardown || l.erases && s.Kind == inventory.StepWipe:
+		return Destructive, summary
+	case l.erases:
+		return Destructive, summary + ", erasing it"
+	case l.seen.Record.Provision.Began != "" && len(l.find(ActPrepare)) == 0:
+		return Safe, summary + ", over its own unfinished install"
+	}
+	return Safe, summary + ", if it is blank"
+}
+
+func describeHints(h inventory.DiskHints) string {
+	var parts []string
+	for _, hint := range [][2]string{{"serial ", h.Serial}, {"WWN ", h.WWN}, {"path ", h.Path}, {"model ", h.Model}} {
+		if hint[1] != "" {
+			parts = append(parts, hint[0]+hint[1])
+		}
+	}
+	if h.MinSize > 0 {
+		parts = append(parts, "at least "+fleet.Bytes(h.MinSize))
+	}
+	if h.MaxSize > 0 {
+		parts = append(parts, "at most "+fleet.Bytes(h.MaxSize))
+	}
+	if h.Rotational != nil {
+		parts = append(parts, fmt.Sprint("rotational ", *h.Rotational))
+	}
+	if len(parts) == 0 {
+		return "its only disk"
+	}
+	return "the disk with " + strings.Join(parts, ", ")
+}
+
+// discover boots a node that is yet to be built into the in-memory system, to look at it.
+func (l *lane) discover() {
+	profile := discoveryProfile(l.b.inv)
+	switch phase := l.seen.Record.Phase; {
+	case !l.onlyByBMC():
+		return
+	case phase == fleet.PhaseProvisioned || len(l.seen.Places) > 0:
+		if l.b.req.Bulk() {
+			l.note("built already; left alone")
+		} else {
+			l.refuse("it is built already, and discovery would reboot it; ask it with rackhand exec")
+		}
+		return
+	case profile == "":
+		l.refuse("discovery needs an in-memory system: under netboot, a profile called installer (see make installer)")
+	case l.seen.Seen.Unusable[profile] != "":
+		l.refuse("%s", l.seen.Seen.Unusable[profile])
+	}
+	l.needBMC()
+	l.add(ActDiscover, Disruptive, "boot "+profile+" from the network, and list its MACs and disks; no disk is written",
+		Binding{Subject: profile}).Exclusive = "discover"
+}
+
+func discoveryProfile(inv *inventory.Inventory) string {
+	if inv.Netboot == nil {
+		return ""
+	}
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(inv.Netboot.Profiles)), func(name string) bool { return inv.Netboot.Profiles[name].Answer != "" })
+	switch {
+	case len(names) == 1:
+		return names[0]
+	case slices.Contains(names, "installer"):
+		return "installer"
+	}
+	return ""
+}
