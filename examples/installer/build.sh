@@ -1,0 +1,124 @@
+#!/bin/sh
+# Builds OUT/vmlinuz and OUT/initrd.img, an in-memory Linux for x86-64, from Debian 12's packages.
+# They are downloaded and unpacked, never installed, so it needs no root.
+#   FIRMWARE  packages of firmware, such as "firmware-bnx2 firmware-bnx2x firmware-qlogic"
+#   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
+#   CACHE     where downloads are kept; default: ~/.cache/rackhand/installer
+set -eu
+[ $# = 1 ] || { echo "usage: $0 OUT" >&2; exit 2; }
+here=$(cd "$(dirname "$0")" && pwd)
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+for need in apt-get dpkg-deb cpio zstd $keyring; do
+	[ -e "$need" ] || command -v "$need" >/dev/null || {
+		echo "$need is missing. On Debian or Ubuntu: apt-get install cpio zstd debian-archive-keyring" >&2
+		exit 1
+	}
+done
+[ "$(uname -m)" = x86_64 ] || { echo "$0 runs Debian's x86-64 programs, so it needs an x86-64 machine" >&2; exit 1; }
+umask 022
+cache=${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rackhand/installer}
+mkdir -p "$1" "$cache/lists/partial" "$cache/archives/partial" "$cache/none"
+out=$(cd "$1" && pwd) cache=$(cd "$cache" && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+stage=$work/stage root=$work/root
+
+packages="busybox dash kmod udev openssh-server util-linux mount fdisk coreutils zstd xz-utils gzip"
+programs="busybox dash kmod udevadm sshd lsblk blkid blockdev blkdiscard wipefs sfdisk partx findmnt setsid flock
+	dd head tail od stat sha256sum sync timeout zstd xz gzip"
+
+# An apt of our own, which believes that nothing is installed.
+mirror=${MIRROR:-http://deb.debian.org/debian}
+parts="main${FIRMWARE:+ non-free-firmware}"
+cat >"$work/sources.list" <<END
+deb [signed-by=$keyring] $mirror bookworm $parts
+deb [signed-by=$keyring] $mirror-security bookworm-security $parts
+END
+: >"$work/status"
+cat >"$work/apt.conf" <<END
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Architectures;
+#clear Acquire::IndexTargets::deb::DEP-11;
+APT { Architecture "amd64"; Install-Recommends "false"; Default-Release ""; Sandbox::User "$(id -un)"; };
+Acquire { Languages "none"; Retries "3"; GzipIndexes "false"; };
+Dir::Etc { SourceList "$work/sources.list"; SourceParts "$cache/none"; Preferences "$work/status"; PreferencesParts "$cache/none"; };
+Dir::State { Lists "$cache/lists"; Status "$work/status"; Extended_States "$work/states"; };
+Dir::Cache "$cache";
+Dir::Cache { Archives "archives"; PkgCache "packages.bin"; SrcPkgCache ""; };
+Debug::NoLocking "true";
+END
+apt() { tool=apt-$1; shift; "$tool" -c "$work/apt.conf" "$@"; }
+
+echo "Fetching Debian's packages"
+apt get -qq update
+kernel=$(apt cache depends linux-image-amd64 | awk '$1 == "Depends:" { print $2; exit }')
+[ -n "$kernel" ] || { echo "$mirror lists no kernel; can it be reached?" >&2; exit 1; }
+version=${kernel#linux-image-}
+wanted="$(apt get --simulate install $packages | awk '$1 == "Inst" { print $2 }') $kernel firmware-linux-free ${FIRMWARE:-}"
+debs=$(cd "$work" && apt get --print-uris download $wanted | awk '{ print $2 }')
+(cd "$cache/archives" && apt get -qq download $wanted && apt get -qq autoclean)
+
+echo "Unpacking Linux $version and its tools"
+mkdir -p "$stage"
+for tree in "$stage" "$root"; do
+	mkdir -p "$tree/usr/bin" "$tree/usr/lib" "$tree/usr/lib64"
+	ln -s bin "$tree/usr/sbin"
+	for dir in bin sbin lib lib64; do ln -s usr/$dir "$tree/$dir"; done
+done
+for deb in $debs; do
+	dpkg-deb --fsys-tarfile "$cache/archives/$deb" | tar -x --no-same-owner --keep-directory-symlink --exclude=./usr/share -C "$stage"
+done
+
+# staged runs a program of the packages, with their libraries and not this machine's.
+libs=/usr/lib/x86_64-linux-gnu
+staged() { "$stage$libs/ld-linux-x86-64.so.2" --library-path "$stage$libs:$stage$libs/systemd" "$@"; }
+kmod() { tool=$1; shift; staged --argv0 "$tool" "$stage/bin/kmod" "$@"; }
+# take copies the staged files whose paths it reads.
+take() { sed "s|^$stage/||; s|^lib/|usr/lib/|" | sort -u | (cd "$stage" && xargs -r cp -L --parents -t "$root"); }
+
+for program in $programs ../lib/udev/ata_id ../lib/udev/scsi_id; do
+	file=$(realpath "$stage/usr/bin/$program")
+	echo "$file"
+	staged --list "$file" | awk '$2 == "=>" && $1 !~ /ld-linux/ { print $3 }'
+done >"$work/files"
+for rules in 50-udev-default 60-block 60-persistent-storage 80-drivers; do echo "lib/udev/rules.d/$rules.rules"; done >>"$work/files"
+printf '%s\n' "$stage$libs/ld-linux-x86-64.so.2" "$stage$libs/libgcc_s.so.1" >>"$work/files"
+take <"$work/files"
+ln -s "$libs/ld-linux-x86-64.so.2" "$root/lib64/"
+ln -s dash "$root/bin/sh"
+ln -s kmod "$root/bin/modprobe"
+ln -s udevadm "$root/bin/systemd-udevd"
+for applet in $(staged "$stage/bin/busybox" --list); do
+	[ -e "$root/bin/$applet" ] || ln -s busybox "$root/bin/$applet"
+done
+
+modules=$stage/lib/modules/$version
+kmod depmod -b "$stage" "$version"
+names=$(for entry in $(grep -v '^#' "$here/modules"); do
+	case $entry in
+	*/) find "$modules/kernel/$entry" -name '*.ko' -exec basename -s .ko {} + ;;
+	*) echo "$entry" ;;
+	esac
+done)
+kmod modprobe -d "$stage" -S "$version" -C "$cache/none" --show-depends -a $names >"$work/depends"
+awk '$1 == "insmod" { print $2 }' "$work/depends" | sort -u >"$work/modules"
+{
+	cat "$work/modules"
+	ls "$modules"/modules.order "$modules"/modules.builtin*
+	for name in $(kmod modinfo -F firmware $(cat "$work/modules")); do
+		if [ -f "$stage/lib/firmware/$name" ]; then echo "lib/firmware/$name"; fi
+	done
+} | take
+kmod depmod -b "$root" "$version"
+
+cp -R "$here/files/." "$root"
+(cd "$root" && mkdir -p dev proc sys run tmp root mnt var/log && ln -s ../run var/run && chmod 1777 tmp && chmod 700 root)
+(cd "$root" && find . | sort | cpio --quiet -o -H newc -R 0:0) >"$work/initrd"
+zstd -q -T0 -9 "$work/initrd"
+# The kernel looks for the next initrd at a multiple of four bytes, and not every loader pads.
+truncate -s %4 "$work/initrd.zst"
+cp "$stage/boot/vmlinuz-$version" "$out/vmlinuz"
+mv "$work/initrd.zst" "$out/initrd.img"
+du -h "$out/vmlinuz" "$out/initrd.img"
