@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -21,7 +22,8 @@ type responder struct {
 }
 
 func (s *Service) respond(at site, p ports, release func() error) *responder {
-	r := &responder{site: at, ctx: s.ctx, board: s.board}
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &responder{site: at, ctx: ctx, board: s.board}
 	if p.dhcp != nil {
 		s.running.Go(func() { r.serveDHCP(p.dhcp, false) })
 	}
@@ -33,7 +35,12 @@ func (s *Service) respond(at site, p ports, release func() error) *responder {
 	r.stop = func() {
 		_ = release() // the store makes a failed release good
 		p.close()
-		s.running.Go(tftp.Shutdown) // transfers have their own sockets, and may be for another process's nodes
+		// Transfers have their own sockets, and may be for another process's nodes, so they get time to end.
+		s.running.Go(func() {
+			defer cancel()
+			defer time.AfterFunc(handover, cancel).Stop()
+			tftp.Shutdown()
+		})
 	}
 	return r
 }
