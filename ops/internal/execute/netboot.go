@@ -179,8 +179,8 @@ func (w *worker) rebootByHost(ctx context.Context, forget func() error) error {
 	}
 	w.freeSlot()
 	if _, err := poll(ctx, w.node.Timeouts.Power, func() (bool, error) {
-		now, err := w.Observer.FactsOf(ctx, w.node, host)
-		return err != nil || now.BootID != facts.BootID, nil
+		now, _ := w.Observer.FactsOf(ctx, w.node, host) // no answer gives no boot ID, which is as good
+		return now.BootID != facts.BootID, nil
 	}); err != nil {
 		return err
 	}

@@ -119,21 +119,31 @@ func (w *worker) awaitOthers() (culprit string) {
 func (w *worker) takeTurn() (release func(), err error) {
 	leave := func() {}
 	if key := w.step.Exclusive; key != "" {
-		if len(w.exclusive[key]) > 0 {
-			w.say("waiting its turn: voters change one at a time")
-		}
-		if leave, err = take(w.halted, w.exclusive[key]); err != nil {
+		if leave, err = w.queue(w.exclusive[key], "waiting its turn: such steps go one at a time"); err != nil {
 			return nil, err
 		}
 	}
 	w.freeSlot = func() {}
 	if !w.step.Action.Waits() {
-		if w.freeSlot, err = take(w.halted, w.slots); err != nil {
+		if w.freeSlot, err = w.queue(w.slots, ""); err != nil {
 			leave()
 			return nil, err
 		}
 	}
 	return func() { w.freeSlot(); leave() }, nil
+}
+
+// queue takes a place in a semaphore, and says why if it has to wait.
+func (w *worker) queue(semaphore chan struct{}, why string) (release func(), err error) {
+	select {
+	case semaphore <- struct{}{}:
+		return sync.OnceFunc(func() { <-semaphore }), nil
+	default:
+	}
+	if why != "" {
+		w.say(why)
+	}
+	return take(w.halted, semaphore)
 }
 
 func (w *worker) event(kind fleet.EventType, text string, took time.Duration) {

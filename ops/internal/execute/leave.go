@@ -1,0 +1,93 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/remote"
+)
+
+func (w *worker) leave(ctx context.Context) error {
+	name := w.step.Binding.Subject
+	member, err := w.guardQuorum(ctx, name, true)
+	if err != nil {
+		return err
+	}
+	if member != nil {
+		bounded, cancel := context.WithTimeout(ctx, w.drainTimeout())
+		defer cancel()
+		if err := w.driver().Remove(bounded, w.known(), member.ID, w.say); err != nil {
+			return err
+		}
+	}
+	w.vacate(name)
+	view := w.look(ctx, name)
+	if w.clusterRecord(name) == nil {
+		return nil
+	}
+	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+		if view.Answered {
+			r.Members = observe.Peers(view)
+		}
+		r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return member != nil && p.ID == member.ID })
+		return &r
+	})
+}
+
+func (w *worker) vacate(name string) {
+	if w.record.Seat == nil || w.record.Seat.Cluster != name {
+		w.record.Seat = &fleet.Seat{Cluster: name}
+	}
+	w.record.Seat.Left = true
+}
+
+// endCluster gives up the node's seat with no vote. The cluster's record goes with the last seat.
+func (w *worker) endCluster(context.Context) error {
+	name := w.step.Binding.Subject
+	own := w.seen().Place(name).Member.ID
+	w.vacate(name)
+	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+		if !r.Ending && r.ID != "" {
+			r.Ending, r.Members = true, observe.Peers(w.Snapshot.Cluster(name).ClusterView)
+		}
+		if r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return p.ID == own }); len(r.Members) == 0 {
+			return nil
+		}
+		return &r
+	})
+}
+
+func (w *worker) stop(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+	defer cancel()
+	name := w.step.Binding.Subject
+	record := w.clusterRecord(name)
+	if id, _ := w.driver().Serves(ctx, w.node.Member.Address); id != "" && record != nil && record.ID != "" && id != record.ID {
+		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", id)
+	}
+	if err := w.stopService(ctx); err != nil {
+		return err
+	}
+	w.vacate(name)
+	w.record.Seat.Stopped = true
+	if record != nil && record.ID == "" && record.Founder == w.name {
+		return w.dropCluster(name) // nobody else ever joined, so another node may found it
+	}
+	return nil
+}
+
+// stopService forgives a stop command that fails because a removed member has exited by itself.
+func (w *worker) stopService(ctx context.Context) error {
+	err := w.driver().Stop(ctx, w.member())
+	if _, failed := errors.AsType[*remote.ExitError](err); failed {
+		if id, askErr := w.driver().Serves(ctx, w.node.Member.Address); id == "" && askErr == nil {
+			w.say("the stop command failed, but nothing is running")
+			return nil
+		}
+	}
+	return err
+}
