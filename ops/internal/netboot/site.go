@@ -138,9 +138,10 @@ func (at site) cannotListen(key string, port int, err error) error {
 		advice = "rackhand needs CAP_NET_RAW: " + setcap
 	case errors.Is(err, syscall.EADDRINUSE):
 		advice = "another program has the port, or a rackhand with another store or other netboot settings. Stop it"
-		if key == "dhcp" {
+		switch key {
+		case "dhcp":
 			advice += ", or if it is the site's DHCP server use mode: external"
-		} else if key == "http" {
+		case "http":
 			advice += ", or change netboot.ports.http"
 		}
 	}

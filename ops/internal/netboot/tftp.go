@@ -114,7 +114,7 @@ func (t *transfer) Read(p []byte) (int, error) {
 	n, err := t.from.Read(p[:min(int64(len(p)), t.left)])
 	if t.left -= int64(n); t.left == 0 {
 		t.last()
-	} else if err == io.EOF {
+	} else if errors.Is(err, io.EOF) {
 		err = errors.New("the file shrank")
 	}
 	return n, err
