@@ -109,7 +109,7 @@ func (a *app) change(ctx context.Context, c *change, req plan.Request, names []s
 	if c.plan {
 		return a.showPlan(ctx, req, c.detailed)
 	}
-	report := &reporter{app: a}
+	report := &reporter{app: a, findings: req.Verb == plan.Discover}
 	err = a.carryOut(ctx, req, consent, c.watch, report)
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
 		report.refused(refused)
@@ -174,7 +174,7 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 
 func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {
 	if len(p.Steps)+len(p.Stopped)+len(p.Skipped) == 0 && !a.json {
-		a.out.print("Nothing to do.\n")
+		report.verdicts().print("Nothing to do.\n")
 		return nil
 	}
 	if a.json {

@@ -21,7 +21,17 @@ const slowStep = 5
 // reporter prints a run's events. It never blocks, and is safe for concurrent use.
 type reporter struct {
 	*app
-	dropped atomic.Int64
+	// findings keeps standard output for what discover finds.
+	findings bool
+	dropped  atomic.Int64
+}
+
+// verdicts is where a run's summary goes.
+func (r *reporter) verdicts() *stream {
+	if r.findings {
+		return r.err
+	}
+	return r.out
 }
 
 func (r *reporter) event(e fleet.Event) {
@@ -39,7 +49,9 @@ func (r *reporter) event(e fleet.Event) {
 	case r.json:
 		r.spool.add(r.out, jsonLine(e))
 	case e.Summary != nil:
-		r.spool.add(r.out, summaryText(r.out.palette, e.Summary))
+		r.spool.add(r.verdicts(), summaryText(r.verdicts().palette, e.Summary))
+	case e.Found != nil:
+		r.spool.add(r.out, discoveryText(e.Node, e.Found))
 	default:
 		r.spool.add(r.err, eventText(r.err.palette, e))
 	}

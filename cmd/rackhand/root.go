@@ -100,9 +100,9 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		}
 	}
 	group("Building and taking out", a.lifeCommands()...)
-	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand())
+	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(), a.discoverCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
-	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand())...)
+	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.netbootConfigCommand())...)
 	strictBuiltins(root)
 	return root
 }
