@@ -47,7 +47,6 @@ func (r *Rack) writeBootFiles() (sum string, err error) {
 	}
 	for name, content := range map[string]string{
 		"ipxe/undionly.kpxe": firmware.IPXEForBIOS,
-		"ipxe/ipxe.efi":      firmware.IPXEForUEFI,
 		"ipxe/snponly.efi":   firmware.IPXEForUEFI,
 		"vmlinuz":            firmware.Kernel,
 		"initrd.img":         "rackhand-lab: initrd\n",
