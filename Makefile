@@ -3,7 +3,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build demo test test-peers test-kills lint clean
+.PHONY: build demo installer image test test-peers test-metal test-debian test-kills lint clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -11,11 +11,26 @@ build:
 demo: build
 	bin/rackhand-lab -- rackhand
 
+installer: bin/installer/initrd.img
+image: bin/image/debian.img.zst
+
+bin/installer/initrd.img: $(shell find examples/installer -type f)
+	examples/installer/build.sh bin/installer
+
+bin/image/debian.img.zst: $(shell find examples/debian -type f)
+	examples/debian/build.sh bin/image
+
 test:
 	go test $(RACE) -timeout 20m ./...
 
 test-peers:
 	go test $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
+
+test-metal: installer
+	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/e2e
+
+test-debian: installer image
+	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/e2e
 
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/e2e -kills 200

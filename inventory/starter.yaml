@@ -46,5 +46,23 @@ workflows:
       - name: /tmp is writable
         run: test -w /tmp
 
+  # To install a system on blank servers, follow docs/install.md.
+  # It starts with "make installer", and needs each node's mac, which "rackhand discover" finds.
+  # install:
+  #   provision:
+  #     - netboot: installer
+  #     - write_image: bin/image/debian.img.zst
+  #     - boot: disk
+  #   teardown:
+  #     - netboot: installer
+  #     - wipe: os
+
+# netboot:
+#   interface: eno1                # of this machine, on the servers' network
+#   mode: proxy                    # beside your DHCP server; or dhcp, in its place
+#   subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.1, dns: [192.0.2.1]}]
+#   profiles:
+#     installer: {kernel: bin/installer/vmlinuz, initrd: bin/installer/initrd.img}
+
 # clusters:
 #   main: {driver: etcd}

@@ -1,4 +1,4 @@
-//go:build peers
+//go:build peers || metal
 
 package ipmisim
 
@@ -34,7 +34,7 @@ set)
 	echo "$*" >>"$here/calls"
 	case $1 in
 	power) power "$2" ;;
-	shutdown) power 0 ;;
+	shutdown) if [ -e "$here/button" ]; then "$(readlink "$here/hook")" button </dev/null >>"$here/log" 2>&1; else power 0; fi ;;
 	reset) power 0; power 1 ;;
 	boot) save boot "$2" ;;
 	esac ;;
@@ -73,6 +73,9 @@ func (b *BMC) writeFiles() {
 		"lan.conf": fmt.Sprintf(lanConf, b.Address, b.Port, guid, b.path("chassis"), b.User, b.Password),
 		"bmc.emu":  fmt.Sprintf(emulation, guid, len(fru), fru),
 		"power":    "0\n", "boot": "none\n", "calls": "",
+	}
+	if b.Button {
+		files["button"] = ""
 	}
 	for name, text := range files {
 		require.NoError(b.t, os.WriteFile(b.path(name), []byte(text), 0o600))

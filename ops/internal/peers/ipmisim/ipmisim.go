@@ -1,4 +1,4 @@
-//go:build peers
+//go:build peers || metal
 
 // Package ipmisim runs OpenIPMI's ipmi_sim as a BMC for tests. It has cipher suite 3 only, and its
 // power cycle is off, a second, on.
@@ -34,6 +34,8 @@ type Config struct {
 	// OnPower is the path of a program that is run with "on" or "off" when the power changes.
 	// The BMC answers nothing until it exits.
 	OnPower string
+	// Button makes a soft power-off run OnPower with "button", and leaves it to the machine to go off.
+	Button bool
 }
 
 // BMC is a running ipmi_sim. The machine starts off.
