@@ -56,6 +56,13 @@ func (c compression) reader(r io.Reader) (io.Reader, error) {
 	return r, nil
 }
 
+// hasXzFooter makes up for the xz reader, which takes a file that is cut between two blocks for a whole one.
+func hasXzFooter(f io.ReaderAt, size int64) bool {
+	end := make([]byte, min(size, 64<<10))
+	_, err := f.ReadAt(end, size-int64(len(end)))
+	return err == nil && bytes.HasSuffix(bytes.TrimRight(end, "\x00"), []byte("YZ"))
+}
+
 // refuseForeign knows the files that are often taken for a raw image, and says what to do with each.
 func refuseForeign(start []byte, name string) error {
 	var format string

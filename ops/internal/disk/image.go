@@ -73,6 +73,9 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 	if got := hex.EncodeToString(sha.Sum(nil)); sum != "" && got != sum {
 		return nil, wrongSum(got, sum)
 	}
+	if damage == nil && img.packed == useXz && !hasXzFooter(f, img.info.Size()) {
+		damage = io.ErrUnexpectedEOF
+	}
 	if damage != nil {
 		return nil, fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", img.packed, damage)
 	}
