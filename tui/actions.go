@@ -95,6 +95,7 @@ func actions() []action {
 		verb(plan.Identify, "off", "turn the identify light off"),
 		verb(plan.Adopt, "", "take over a running node as it is"),
 		verb(plan.Forget, "", "drop the node's record"),
+		verb(plan.Discover, "", "find the MACs and disks; writes no disk"),
 		verb(plan.Trust, "", "show the SSH host key, and pin it"),
 	}, answers(), []action{
 		{keys: keys("j down"), modes: everywhere, help: "down", do: move(1)},

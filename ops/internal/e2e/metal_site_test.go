@@ -38,12 +38,11 @@ func newMetal(t *testing.T) *metalSite {
 }
 
 // succeeds runs rackhand, and logs what it said and how long it took.
-func (m *metalSite) succeeds(args ...string) string {
+func (m *metalSite) succeeds(args ...string) {
 	m.t.Helper()
 	began := time.Now()
 	out := m.run(0, args...)
 	m.t.Logf("rackhand %s took %s:\n%s", strings.Join(args, " "), time.Since(began).Round(time.Second), out)
-	return out
 }
 
 // ssh logs in with OpenSSH, which accepts only the host key that rackhand has put in known_hosts.

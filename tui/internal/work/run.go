@@ -3,6 +3,7 @@ package work
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rackhand/rackhand/ops"
@@ -56,6 +57,14 @@ func (r *Run) note(e fleet.Event) {
 			text = e.Node + ": " + text
 		}
 		r.Notes = append(r.Notes, text)
+	case fleet.Discovered:
+		r.Notes = append(r.Notes, e.Node+": mac "+strings.Join(e.Found.MACs, ", "))
+		for _, disk := range e.Found.Disks {
+			r.Notes = append(r.Notes, e.Node+": disk "+disk.String())
+		}
+		if !e.Found.Verified {
+			r.Notes = append(r.Notes, e.Node+": unverified; the machine and its BMC have no serial or UUID to compare")
+		}
 	case fleet.RunEnded:
 		r.Summary, r.Ended = e.Summary, time.Now()
 	}
