@@ -8,8 +8,11 @@ type Inventory struct {
 	Name string
 	// Hash changes whenever the file's text does. A confirmation is tied to it.
 	Hash string
-	// Store is the absolute path of the store's folder.
-	Store string
+	// Store is the absolute path of the store's folder. It is empty where Database holds a PostgreSQL URL.
+	Store    string
+	Database Secret
+	// Jump is the chain of jump hosts, the nearest first.
+	Jump []Hop
 
 	Nodes     []*Node // in the file's order, ranges expanded
 	Workflows map[string]*Workflow

@@ -89,7 +89,8 @@ func Parse(path string, data []byte) (*Inventory, error) {
 var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
 	field("version", version, func(*Inventory) *int { return new(int) }),
 	field("name", inventoryName, func(i *Inventory) *string { return &i.Name }),
-	field("store", storePath, func(i *Inventory) *string { return &i.Store }),
+	{name: "store", read: readStore, clear: func(_, _ *Inventory) {}},
+	field("jump", readJump, func(i *Inventory) *[]Hop { return &i.Jump }),
 	field("netboot", readNetboot, func(i *Inventory) **Netboot { return &i.Netboot }),
 	field("workflows", named(readWorkflow), func(i *Inventory) *map[string]*Workflow { return &i.Workflows }),
 	field("clusters", named(readCluster), func(i *Inventory) *map[string]*Cluster { return &i.Clusters }),
@@ -124,14 +125,6 @@ func checkInventoryName(name string) *flaw {
 	return nil
 }
 
-func storePath(d *decoder, n *yaml.Node, into *string) {
-	if strings.Contains(n.Value, "://") {
-		d.report(n.Line, "give a folder, such as .rackhand/dc1", "store can't be a URL")
-		return
-	}
-	localPath(d, n, into)
-}
-
 func (d *decoder) nameAndStore() {
 	inv := d.inv
 	if inv.Name == "" {
@@ -141,7 +134,7 @@ func (d *decoder) nameAndStore() {
 			d.report(0, f.fix, "the file's name %s %s", quote(inv.Name), f.what)
 		}
 	}
-	if inv.Store == "" {
+	if inv.Store == "" && !inv.Database.IsSet() {
 		inv.Store = filepath.Join(d.dir, ".rackhand", inv.Name)
 	}
 }

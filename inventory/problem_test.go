@@ -59,7 +59,6 @@ var mistakes = []struct {
 	{"nodes:\n-\n", 2, "not empty"},
 	{noNodes + "version: 2", 2, "upgrade rackhand"},
 	{noNodes + "name: ../x", 2, "can't name an inventory"},
-	{noNodes + "jump: {address: b}", 2, `unknown key "jump"`},
 	{noNodes + "---\nnodes: []", 2, "second YAML document"},
 	{noNodes + "defaults: {name: a}", 2, `unknown key "name" in defaults`},
 	{"nodes:\n- name: a\n\track: b\n", 3, "a tab is used"},
@@ -175,7 +174,9 @@ func TestProblemsShowNoSecret(t *testing.T) {
 		oneNode + "bmc: {pasword: a,hunter2}",
 		oneNode + "ssh: password=hunter2",
 		oneNode + `ssh: {key: "BEGIN PRIVATE KEY\nhunter2"}`,
-		noNodes + "store: postgres://u:hunter2@db/x",
+		noNodes + "store: mysql://u:hunter2@db/x",
+		noNodes + "store: postgres://u:hunter2%@db/x",
+		noNodes + "jump: u:hunter2@gate",
 		noNodes + "pools: {p: {driver: rfc2136, server: s, zone: z, name: n, tsig: {name: k, secret: hunter2}}}",
 	}
 	for _, password := range []string{

@@ -184,6 +184,9 @@ type Holder struct {
 	PID     int
 	Command string
 	Since   time.Time
+	Run     string // the run's ID, as in history
+	// CancelledBy is who has asked the run to stop, if anyone has.
+	CancelledBy string
 }
 
 // Entry is one line of history.

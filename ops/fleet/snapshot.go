@@ -61,6 +61,8 @@ type Snapshot struct {
 	StoreID string // empty until the store has been created
 	// Problem is set when the store could not be read, and the records are older than At.
 	Problem *Problem
+	// Link is nil unless traffic goes through a jump host.
+	Link *Link
 
 	Nodes    []*Node // in the inventory's order
 	Clusters []*Cluster

@@ -1,0 +1,32 @@
+package inventory
+
+import (
+	"net/url"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// readStore takes a folder, or a PostgreSQL URL in any form that a secret has.
+func readStore(d *decoder, n *yaml.Node, into *Inventory) {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		readSecret(d, n, &into.Database)
+	case !strings.Contains(n.Value, "://"):
+		localPath(d, n, &into.Store)
+	default:
+		// The URL may hold a password, so no message shows it.
+		u, err := url.Parse(n.Value)
+		if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
+			d.report(n.Line, "give a folder, or postgres://USER@HOST/DATABASE with special characters percent-encoded", "store is not a PostgreSQL URL")
+			return
+		}
+		password, _ := u.User.Password()
+		d.redactor.learn(password)
+		d.redactor.learn(u.Query().Get("password"))
+		// Without a password the URL is no secret, and messages may name the store by it.
+		src := &source{name: "the store's URL in the inventory", learn: func(string) {}}
+		src.settle(n.Value)
+		into.Database = Secret{src}
+	}
+}
