@@ -45,6 +45,7 @@ func conform(t *testing.T, fresh func(*testing.T) opener) {
 		"finishing is no interruption":  finishingIsNoInterruption,
 		"saves share commits":           savesShareCommits,
 		"cancelled save writes nothing": cancelledSaveWritesNothing,
+		"cancels a run":                 cancelsRun,
 		"grants":                        sharesGrants,
 		"history":                       keepsHistory,
 		"logs":                          keepsLogs,

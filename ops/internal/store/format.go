@@ -16,7 +16,8 @@ CREATE TABLE meta (format INTEGER NOT NULL, id TEXT NOT NULL, revision BIGINT NO
 CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, revision BIGINT NOT NULL, body TEXT, PRIMARY KEY (kind, name));
 CREATE INDEX records_by_revision ON records (revision);
 CREATE TABLE locks (kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL, lease TEXT NOT NULL,
-	who TEXT NOT NULL, pid BIGINT NOT NULL, command TEXT NOT NULL, since TEXT NOT NULL, PRIMARY KEY (kind, name));
+	who TEXT NOT NULL, pid BIGINT NOT NULL, command TEXT NOT NULL, since TEXT NOT NULL,
+	run TEXT NOT NULL, cancelled_by TEXT NOT NULL, PRIMARY KEY (kind, name));
 CREATE TABLE history (id INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX history_by_node ON history (node, id);
 CREATE TABLE grants (id TEXT PRIMARY KEY, host TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL);

@@ -95,8 +95,10 @@ func (s *Store) Lock(ctx context.Context, holder fleet.Holder, keys []Key) (*Lea
 			}
 		}
 		for _, key := range keys {
-			err := b.changeLocks(`INSERT INTO locks (kind, name, owner, lease, who, pid, command, since) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-				key.Kind, key.Name, s.db.self(), lease.id, holder.Who, holder.PID, holder.Command, holder.Since.UTC().Format(time.RFC3339Nano))
+			err := b.changeLocks(`INSERT INTO locks (kind, name, owner, lease, who, pid, command, since, run, cancelled_by)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+				key.Kind, key.Name, s.db.self(), lease.id, holder.Who, holder.PID, holder.Command, holder.Since.UTC().Format(time.RFC3339Nano),
+				holder.Run, holder.CancelledBy)
 			if err != nil {
 				return nil, err
 			}
@@ -172,7 +174,7 @@ func readLocks(tx *sql.Tx) (lockTable, error) {
 		var key Key
 		var holder fleet.Holder
 		var owner, since string
-		if err := rows.Scan(&key.Kind, &key.Name, &owner, &holder.Who, &holder.PID, &holder.Command, &since); err != nil {
+		if err := rows.Scan(&key.Kind, &key.Name, &owner, &holder.Who, &holder.PID, &holder.Command, &since, &holder.Run, &holder.CancelledBy); err != nil {
 			return err
 		}
 		if holder.Since, err = time.Parse(time.RFC3339Nano, since); err != nil {
@@ -183,5 +185,5 @@ func readLocks(tx *sql.Tx) (lockTable, error) {
 		}
 		table[owner][key] = holder
 		return nil
-	}, `SELECT kind, name, owner, who, pid, command, since FROM locks`)
+	}, `SELECT kind, name, owner, who, pid, command, since, run, cancelled_by FROM locks`)
 }

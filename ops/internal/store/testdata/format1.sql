@@ -4,7 +4,8 @@ CREATE TABLE meta (format INTEGER NOT NULL, id TEXT NOT NULL, revision BIGINT NO
 CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, revision BIGINT NOT NULL, body TEXT, PRIMARY KEY (kind, name));
 CREATE INDEX records_by_revision ON records (revision);
 CREATE TABLE locks (kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL, lease TEXT NOT NULL,
-	who TEXT NOT NULL, pid BIGINT NOT NULL, command TEXT NOT NULL, since TEXT NOT NULL, PRIMARY KEY (kind, name));
+	who TEXT NOT NULL, pid BIGINT NOT NULL, command TEXT NOT NULL, since TEXT NOT NULL,
+	run TEXT NOT NULL, cancelled_by TEXT NOT NULL, PRIMARY KEY (kind, name));
 CREATE TABLE history (id INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX history_by_node ON history (node, id);
 CREATE TABLE grants (id TEXT PRIMARY KEY, host TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL);
@@ -31,6 +32,6 @@ INSERT INTO records VALUES ('cluster', 'main', 2, '{
   "name": "main", "id": "cdf818194e3a8c32", "token": "t1", "founder": "n1", "ending": true,
   "members": [{"id": "8e9e05c52164694d", "name": "n1", "address": "192.0.2.1", "endpoint": "192.0.2.1:2379", "learner": true}]}');
 INSERT INTO locks VALUES ('node', 'n1', 'ffeeddccbbaa99887766554433221100', '0123456789abcdef0123456789abcdef',
-  'alice@ops1', 41, 'rackhand teardown n1', '2026-03-04T12:00:00Z');
+  'alice@ops1', 41, 'rackhand teardown n1', '2026-03-04T12:00:00Z', 'r2', 'bob@ops2');
 INSERT INTO history VALUES (1, 'n1', '{"time": "2026-03-04T12:00:00Z", "who": "alice", "where": "ops1", "run": "r2",
   "command": "rackhand teardown n1", "node": "n1", "action": "wipe", "outcome": "failed", "text": "exit 1"}');
