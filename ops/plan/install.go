@@ -92,6 +92,7 @@ func actionOf(kind inventory.StepKind) Action {
 
 func (l *lane) netboot(s inventory.Step, summary string) (Risk, string) {
 	l.needBMC()
+	l.needNearby()
 	record, seen := l.seen.Record, l.seen.Seen
 	unbuilt := len(l.find(ActPrepare)) > 0 && record.Phase != fleet.PhaseProvisioned && record.Phase != fleet.PhaseProvisioning
 	answers := seen.SSH.OK || seen.SSH.Problem != nil && seen.SSH.Problem.Lasting && seen.Power != fleet.PowerOff
@@ -172,6 +173,7 @@ func (l *lane) discover() {
 		l.refuse("%s", l.seen.Seen.Unusable[profile])
 	}
 	l.needBMC()
+	l.needNearby()
 	l.add(ActDiscover, Disruptive, "boot "+profile+" from the network, and list its MACs and disks; no disk is written",
 		Binding{Subject: profile}).Exclusive = "discover"
 }
