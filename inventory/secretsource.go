@@ -128,7 +128,8 @@ func fromCommand(name, script, dir string, limit time.Duration, redact func(stri
 		defer cancel()
 		// The script may itself hold a secret, so it stays out of the argument list (R11).
 		// It keeps our process group, so that a password manager can prompt at the terminal.
-		cmd := exec.CommandContext(ctx, "sh", "-c", `eval "unset RACKHAND_SECRET_COMMAND; $RACKHAND_SECRET_COMMAND"`)
+		// It so gets our hang-up too, which confirmed work must outlast.
+		cmd := exec.CommandContext(ctx, "sh", "-c", `trap "" HUP; eval "unset RACKHAND_SECRET_COMMAND; $RACKHAND_SECRET_COMMAND"`)
 		cmd.Dir = dir
 		cmd.Env = append(cmd.Environ(), "RACKHAND_SECRET_COMMAND="+script)
 		var stdout, stderr cappedBuffer

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -202,8 +203,8 @@ func (k *keeper) try(ctx context.Context, snap *fleet.Snapshot, req plan.Request
 	if len(p.Steps) == 0 {
 		return nil, nil, nil, false
 	}
-	if p, err = k.Plan(ctx, req); err == nil && len(p.Steps) > 0 {
-		summary, ran, done, err = k.run(ctx, p, k.opts.Event)
+	if p, err = k.Plan(ctx, req); err == nil && len(p.Steps) > 0 && ctx.Err() == nil {
+		summary, ran, done, err = k.run(cmp.Or(k.opts.Work, ctx), p, k.opts.Event)
 	}
 	if err != nil && ctx.Err() == nil {
 		k.notice("", err.Error())

@@ -18,10 +18,13 @@ type WatchOptions struct {
 	Snapshot func(*fleet.Snapshot)
 	// Event is called with the events of work that the watch starts, and its notices. It must not block for long.
 	Event func(fleet.Event)
+	// Work, if set, takes the place of the watch's context in the runs that it starts. Ending the watch
+	// then lets a run under way finish.
+	Work context.Context
 }
 
 // Watch polls the fleet until ctx ends. Confirmed work that an unhealthy node held up goes on
-// when that recovers (R4). Watch returns once such work has stopped too.
+// when that recovers (R4). Watch returns once such work has ended too.
 func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 	latest := make(chan *fleet.Snapshot, 1)
 	var wg sync.WaitGroup

@@ -28,11 +28,12 @@ const (
 
 // An operator sits at a virtual terminal that shows the console.
 type operator struct {
-	t      *testing.T
-	pty    *os.File
-	hangUp context.CancelFunc
-	ended  chan struct{}
-	err    error
+	t   *testing.T
+	pty *os.File
+	// interrupt is as SIGTERM, and hangUp as SIGHUP.
+	interrupt, hangUp context.CancelFunc
+	ended             chan struct{}
+	err               error
 
 	mu      sync.Mutex
 	term    *vt.Emulator
@@ -45,7 +46,8 @@ func sitDown(t *testing.T, engine backend, env ...string) *operator {
 	master, tty, err := pty.Open()
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
-	o := &operator{t: t, pty: master, hangUp: cancel, ended: make(chan struct{}), term: vt.NewEmulator(width, height)}
+	screen, hangUp := context.WithCancel(ctx)
+	o := &operator{t: t, pty: master, interrupt: cancel, hangUp: hangUp, ended: make(chan struct{}), term: vt.NewEmulator(width, height)}
 	require.NoError(t, pty.Setsize(master, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}))
 	vars := map[string]string{"LANG": "C.UTF-8"}
 	for _, pair := range env {
@@ -55,7 +57,7 @@ func sitDown(t *testing.T, engine backend, env ...string) *operator {
 	go func() { _, _ = io.Copy(o, master) }()
 	go func() {
 		defer close(o.ended)
-		o.err = open(ctx, engine, terminal{tty, tty, func(name string) string { return vars[name] }})
+		o.err = open(ctx, screen, engine, terminal{tty, tty, func(name string) string { return vars[name] }})
 		_, _ = tty.WriteString(closedMark)
 	}()
 	t.Cleanup(func() {

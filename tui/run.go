@@ -3,6 +3,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,52 +31,55 @@ type backend interface {
 }
 
 // Run shows the console on the process's terminal until the operator quits, ctx ends or the terminal
-// hangs up; the last two cancel running work, and return the context's error. Run returns only once all
-// work has stopped, and first prints the summaries of the runs that were left unfinished.
+// goes. The end of ctx, SIGINT and SIGTERM cancel running work. Without its terminal, confirmed work
+// runs to its end and nothing else starts. In all those cases Run returns a context's error.
+// It returns only once no work runs, and first prints the summaries of the runs that were left unfinished.
 func Run(ctx context.Context, engine *ops.Engine) error {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTERM, os.Interrupt)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	return open(ctx, engine, terminal{os.Stdin, os.Stdout, os.Getenv})
-}
-
-type terminal struct {
-	in     io.Reader
-	out    io.Writer
-	getenv func(string) string
+	screen, release := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer release()
+	return open(ctx, screen, engine, terminal{os.Stdin, os.Stdout, os.Getenv})
 }
 
 // newsPeriod is the least time between two redraws for news, so that a busy fleet leaves time for keys.
 const newsPeriod = 50 * time.Millisecond
 
-func open(ctx context.Context, engine backend, term terminal) error {
+// open runs work for as long as ctx lasts, and draws for as long as screen does, which is no longer.
+func open(ctx, screen context.Context, engine backend, term terminal) error {
+	screen, gone := context.WithCancel(screen)
+	defer gone()
 	crew := work.Start(ctx, engine)
+	context.AfterFunc(screen, crew.Leave) // a stalled terminal must not delay this
 	m := newModel(engine, crew, look.New(term.getenv))
-	program := tea.NewProgram(m, tea.WithInput(term.in), tea.WithOutput(term.out), tea.WithAltScreen(), tea.WithoutSignalHandler())
-	closed := make(chan struct{})
+	program := tea.NewProgram(m, tea.WithInput(line{term.in, gone}), tea.WithOutput(line{term.out, gone}),
+		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {
 		for {
 			select {
 			case <-crew.News():
 				program.Send(news{})
 				time.Sleep(newsPeriod)
-			case <-ctx.Done():
+			case <-screen.Done():
 				program.Quit()
-				return
-			case <-closed:
 				return
 			}
 		}
 	}()
 	_, err := program.Run()
-	close(closed)
+	crew.Leave()
 	if active := crew.State().Active(); len(active) > 0 {
-		fmt.Fprintf(term.out, "Stopping %s...\n", look.Count(len(active), "run"))
+		doing := "Finishing"
+		if m.leftAt = cmp.Or(m.leftAt, time.Now()); ctx.Err() != nil {
+			doing = "Stopping"
+		}
+		fmt.Fprintf(term.out, "%s %s...\n", doing, look.Count(len(active), "run"))
 	}
-	m.report(term.out, crew.Stop())
-	if err != nil && ctx.Err() == nil {
+	m.report(term.out, crew.Finish())
+	if err != nil && screen.Err() == nil {
 		return fmt.Errorf("the console failed: %w", err)
 	}
-	return ctx.Err()
+	return screen.Err()
 }
 
 // report leaves on the normal screen what is undone, and what ended too late to be read.

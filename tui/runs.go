@@ -116,7 +116,7 @@ func (l *leaving) draw(m *model, height int) []string {
 			lines = append(append(lines, ""), p.Run(r)...)
 		}
 	}
-	state, question := "Work is still running, and it can't outlive the console.", "Wait for it (w), or cancel it (c)?"
+	state, question := "Work is still running.", "Wait for it (w), or cancel it (c)?"
 	switch {
 	case l.decided && len(m.cancellable()) == 0:
 		state, question = "Stopping the work…", "The console closes once it has stopped."

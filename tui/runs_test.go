@@ -116,13 +116,33 @@ func TestQuittingCanCancelWork(t *testing.T) {
 	o.sees("▲ interrupted cp1", "To finish the job: rackhand apply")
 }
 
-func TestAHangUpStopsWorkAndSaysWhatIsLeft(t *testing.T) {
+func TestAnInterruptionStopsWorkAndSaysWhatIsLeft(t *testing.T) {
 	f := newFake(t, smallRack)
 	o := sitDown(t, f)
 	o.starts(f, "join")
-	o.hangUp()
+	o.interrupt()
 	require.ErrorIs(t, o.leaves(), context.Canceled)
 	o.sees("▲ interrupted cp1")
+}
+
+func TestAHangUpLetsWorkFinishAndStartsNoMore(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	run := o.starts(f, "join")
+	o.types("j:drain" + enter)
+	o.sees("[y/N]")
+	o.hangUp()
+	o.sees("Finishing 1 run")
+	f.mu.Lock()
+	assert.Error(t, f.watching.Err(), "the watch resumes nothing more")
+	assert.NoError(t, f.watch.Work.Err(), "what it has resumed goes on")
+	f.mu.Unlock()
+	o.types("y")
+	run.succeed()
+	require.ErrorIs(t, o.leaves(), context.Canceled)
+	o.sees("✓ join cp1: 1 done")
+	_, runs, _ := f.calls()
+	assert.Equal(t, 1, runs)
 }
 
 func TestOnlyWhatIsStillUndoneIsLeftOnTheScreen(t *testing.T) {

@@ -18,6 +18,7 @@ type app struct {
 	json    bool
 	options ops.Options
 
+	lifetimes
 	out, err *stream
 	spool    spool
 	engine   *ops.Engine

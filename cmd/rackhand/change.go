@@ -110,7 +110,7 @@ func (a *app) change(ctx context.Context, c *change, req plan.Request, names []s
 		return a.showPlan(ctx, req, c.detailed)
 	}
 	report := &reporter{app: a, findings: req.Verb == plan.Discover}
-	err = a.carryOut(ctx, req, consent, c.watch, report)
+	err = a.carryOut(a.work, req, consent, c.watch, report)
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
 		report.refused(refused)
 	}
@@ -138,6 +138,7 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, detailed bool) err
 	return nil
 }
 
+// carryOut outlasts a hang-up, unless it has to ask: --yes has confirmed even what is still being planned.
 func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consent, watch bool, report *reporter) error {
 	if a.options.ReadOnly {
 		return errReadOnly
@@ -159,7 +160,7 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 	if len(p.Refusals) > 0 {
 		return &ops.RefusedError{Reason: "refused; nothing was changed", Refusals: p.Refusals}
 	}
-	if consent, err = a.confirm(ctx, p, consent, watch); err != nil {
+	if consent, err = a.confirm(p, consent, watch); err != nil {
 		return err
 	}
 	a.busy.Store(true)
@@ -168,8 +169,8 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 		return err
 	}
 	report.notice("watching for drift; Ctrl-C ends it")
-	a.engine.Watch(ctx, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event})
-	return ctx.Err()
+	a.engine.Watch(a.audience, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event, Work: ctx})
+	return exitInterrupted
 }
 
 func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {

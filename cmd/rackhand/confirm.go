@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -20,7 +19,7 @@ var errDeclined = refusef("not confirmed; nothing was changed")
 func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.err.terminal }
 
 // confirm shows a plan that needs confirming, and returns a consent that covers it.
-func (a *app) confirm(ctx context.Context, p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
+func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
 	if p.Asks() {
 		a.err.print(planText(a.err.palette, p, a.engine.Inventory().Path) + planClosing(a.err.palette, p, false))
 	} else if !a.json {
@@ -40,9 +39,9 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, given ops.Consent, watc
 		return given, err
 	}
 	if p.Phrase() == "" {
-		return ops.Consent{Yes: true}, a.askYes(ctx, question)
+		return ops.Consent{Yes: true}, a.askYes(question)
 	}
-	typed, err := a.ask(ctx, fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
+	typed, err := a.ask(fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
 		a.err.paint(red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
 	if err != nil {
 		return given, err
@@ -51,8 +50,8 @@ func (a *app) confirm(ctx context.Context, p *plan.Plan, given ops.Consent, watc
 	return consent, consent.Covers(p)
 }
 
-func (a *app) askYes(ctx context.Context, question string) error {
-	answer, err := a.ask(ctx, question+" [y/N] ")
+func (a *app) askYes(question string) error {
+	answer, err := a.ask(question + " [y/N] ")
 	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
 		return errDeclined
 	}
@@ -60,7 +59,7 @@ func (a *app) askYes(ctx context.Context, question string) error {
 }
 
 // ask returns a line that was typed after the prompt, ended with Enter, and isn't empty.
-func (a *app) ask(ctx context.Context, prompt string) (string, error) {
+func (a *app) ask(prompt string) (string, error) {
 	if err := discardInput(int(os.Stdin.Fd())); err != nil {
 		return "", refusef("not confirmed: can't clear the terminal's input: %v", err)
 	}
@@ -73,9 +72,9 @@ func (a *app) ask(ctx context.Context, prompt string) (string, error) {
 		}
 	}()
 	select {
-	case <-ctx.Done():
+	case <-a.audience.Done():
 		a.err.print("\nrackhand: interrupted; nothing was changed\n")
-		return "", ctx.Err()
+		return "", exitInterrupted
 	case line, entered := <-lines:
 		if !entered {
 			a.err.print("\n")

@@ -38,7 +38,7 @@ The words after -- are joined with spaces and given to the node's sh, as ssh doe
 			if err != nil {
 				return err
 			}
-			return a.exec(cmd.Context(), &f, sel, strings.Join(args[dash:], " "))
+			return a.exec(a.work, &f, sel, strings.Join(args[dash:], " "))
 		},
 	}
 	f.choice.register(cmd)
@@ -79,7 +79,7 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 		a.out.print(intent)
 	case a.attended() && !f.yes && (sel.All || len(sel.Labels) > 0):
 		a.err.print(intent)
-		err = a.askYes(ctx, "Go ahead?")
+		err = a.askYes("Go ahead?")
 	}
 	switch {
 	case err != nil:

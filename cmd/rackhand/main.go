@@ -2,10 +2,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/mute"
 	"github.com/rackhand/rackhand/inventory"
@@ -53,14 +53,14 @@ func run(args []string) exitCode {
 	a.spool.drain()
 
 	switch {
-	case ctx.Err() != nil:
+	case a.work.Err() != nil, errors.Is(err, context.Canceled), ctx.Err() != nil && !a.busy.Load() && err == nil:
 		return exitInterrupted
 	case err != nil && !a.started:
 		a.err.printf("rackhand: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return exitUsage
 	case err != nil:
 		return a.explain(err)
-	case a.out.failure() != nil && !errors.Is(a.out.failure(), syscall.EPIPE):
+	case a.out.failure() != nil && !a.out.lost():
 		a.err.printf("rackhand: the output is incomplete: %v\n", a.out.failure())
 		return exitFailed
 	}

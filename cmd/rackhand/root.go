@@ -75,7 +75,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 			if c.plan {
 				return a.change(cmd.Context(), &c, plan.Request{Verb: plan.Apply}, args)
 			}
-			return a.console(cmd.Context())
+			return a.console(a.work)
 		},
 	}
 	root.SetOut(a.out)

@@ -35,9 +35,11 @@ func (s State) Active() []Run {
 
 // Crew owns every goroutine that calls the engine. One goroutine at a time may call its methods.
 type Crew struct {
-	engine   Engine
-	ctx      context.Context
-	stop     context.CancelFunc
+	engine Engine
+	// work is for runs. ctx is for all that serves only the screen or may start a run, and ends no later.
+	work, ctx   context.Context
+	stop, leave context.CancelFunc
+
 	unfollow context.CancelFunc
 	wg       sync.WaitGroup
 	news     chan struct{}
@@ -49,7 +51,8 @@ type Crew struct {
 // Start begins to watch the fleet.
 func Start(ctx context.Context, engine Engine) *Crew {
 	c := &Crew{engine: engine, news: make(chan struct{}, 1), unfollow: func() {}}
-	c.ctx, c.stop = context.WithCancel(ctx)
+	c.work, c.stop = context.WithCancel(ctx)
+	c.ctx, c.leave = context.WithCancel(c.work)
 	c.wg.Go(func() {
 		for again := true; again && c.ctx.Err() == nil; {
 			again = c.watch()
@@ -58,9 +61,13 @@ func Start(ctx context.Context, engine Engine) *Crew {
 	return c
 }
 
-// Stop cancels all work, waits until it has stopped, and returns how things were left.
-func (c *Crew) Stop() State {
-	c.stop()
+// Leave ends all but the runs under way, and starts nothing more. Any goroutine may call it.
+func (c *Crew) Leave() { c.leave() }
+
+// Finish leaves, waits until the runs have ended, and returns how things were left.
+func (c *Crew) Finish() State {
+	defer c.stop()
+	c.leave()
 	c.wg.Wait()
 	return c.State()
 }
@@ -89,10 +96,13 @@ func (c *Crew) change(edit func(*State)) {
 
 // watch reports whether it was cancelled, which is the only way to stop a run that it resumed.
 func (c *Crew) watch() (cancelled bool) {
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, endWatch := context.WithCancel(c.ctx)
+	work, endWork := context.WithCancel(c.work)
+	cancel := func() { endWatch(); endWork() }
 	defer cancel()
 	resumed := -1 // a watch has one run at a time
 	c.engine.Watch(ctx, ops.WatchOptions{
+		Work:     work,
 		Snapshot: func(snap *fleet.Snapshot) { c.change(func(s *State) { s.Snapshot = snap }) },
 		Event: func(e fleet.Event) {
 			c.change(func(s *State) {

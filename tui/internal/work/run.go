@@ -72,7 +72,7 @@ func (r *Run) note(e fleet.Event) {
 
 // Apply starts to carry out a plan.
 func (c *Crew) Apply(title string, p *plan.Plan, consent ops.Consent) {
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, cancel := context.WithCancel(c.work)
 	var id int
 	c.change(func(s *State) {
 		id = s.add(Run{Title: title, Verb: p.Request.Verb, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel})
