@@ -47,7 +47,7 @@ func (e *Engine) run(ctx context.Context, approved *plan.Plan, emit func(fleet.E
 		Inventory: e.inv, Plan: approved, Store: e.store, Observer: e.observer, Drivers: e.drivers, Parallel: e.opts.Parallel,
 		Stamp: stamp(execute.NewID(), e.observer.Tidy(command(approved.Request))), Emit: emit,
 	}
-	cfg.Holder = fleet.Holder{Who: who + "@" + where, PID: os.Getpid(), Command: cfg.Stamp.Command, Since: time.Now()}
+	cfg.Holder = fleet.Holder{Who: who + "@" + where, PID: os.Getpid(), Command: cfg.Stamp.Command, Since: time.Now(), Run: cfg.Stamp.Run}
 	var err error
 	if len(approved.Steps) == 0 {
 		cfg.Snapshot, err = e.observer.Look(ctx, nil, 0)
@@ -61,7 +61,7 @@ func (e *Engine) run(ctx context.Context, approved *plan.Plan, emit func(fleet.E
 		}
 		return nil, nil, nil, err
 	}
-	summary, done := execute.Run(ctx, cfg)
+	summary, done := runUntilCancelled(ctx, cfg)
 	return summary, cfg.Plan, done, nil
 }
 

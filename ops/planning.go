@@ -22,6 +22,9 @@ func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 		e.rearm(scope)
 	}
 	p, _, err := e.plan(ctx, req, scope)
+	if err == nil {
+		e.noteAgent(p)
+	}
 	return p, err
 }
 

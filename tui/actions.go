@@ -74,10 +74,10 @@ func actions() []action {
 		{name: "filter", keys: keys("/"), modes: inNodes, hint: "filter", help: "show nodes by name, state, rack or reason",
 			do: (*model).openFilter},
 		verb(plan.Teardown, "", "leave, run the teardown steps and power off").on("X"),
-		{name: "runs", keys: keys("r"), modes: browsing, help: "the progress and summaries of work started here",
+		{name: "runs", keys: keys("r"), modes: browsing, help: "runs under way, and summaries of those started here",
 			unless: noRuns, do: func(m *model) { m.push(&runList{}) }},
-		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop running work, after asking",
-			unless: nothingRuns, do: (*model).askToCancel},
+		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop a run, whoever started it, after asking",
+			unless: cannotCancel, do: (*model).askToCancel},
 
 		verb(plan.Retry, "", "clear an error and go on from the failed step"),
 		verb(plan.Provision, "", "run the workflow again from the start"),
@@ -172,7 +172,16 @@ func because(cond bool, why string) string {
 
 func noCursor(m *model) string { return because(m.nodes.cursor == "", "no node is chosen") }
 
-func noRuns(m *model) string { return because(len(m.state.Runs) == 0, "nothing has run yet") }
+func noRuns(m *model) string {
+	return because(len(m.state.Runs)+len(m.state.Others) == 0, "nothing has run yet")
+}
+
+func cannotCancel(m *model) string {
+	if m.readOnly {
+		return "rackhand is read-only"
+	}
+	return because(len(m.candidates()) == 0, "nothing is running")
+}
 
 func nothingRuns(m *model) string {
 	return because(len(m.cancellable()) == 0, "this console is running nothing")

@@ -35,6 +35,7 @@ type fakeEngine struct {
 	planErr  error
 
 	started chan *fakeRun
+	resumed sync.WaitGroup // work that Watch waits for
 
 	mu       sync.Mutex
 	nodes    []fleet.Node
@@ -85,6 +86,7 @@ func (f *fakeEngine) Watch(ctx context.Context, opts ops.WatchOptions) {
 	f.publish()
 	f.mu.Unlock()
 	<-ctx.Done()
+	f.resumed.Wait()
 }
 
 func (f *fakeEngine) publish() {
@@ -169,6 +171,20 @@ func (f *fakeEngine) Apply(ctx context.Context, p *plan.Plan, consent ops.Consen
 	case <-ctx.Done():
 		return &fleet.Summary{Interrupted: p.Nodes(), Next: []fleet.Advice{{To: "finish the job", Command: "rackhand apply"}}}, nil
 	}
+}
+
+func (f *fakeEngine) Cancel(_ context.Context, run string) (found bool, _ error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i, n := range f.nodes {
+		if n.Holder != nil && n.Holder.Run == run {
+			holder := *n.Holder
+			holder.CancelledBy = "me@here"
+			f.nodes[i].Holder, found = &holder, true
+		}
+	}
+	f.publish()
+	return found, nil
 }
 
 func (f *fakeEngine) nextRun(t *testing.T) *fakeRun {

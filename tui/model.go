@@ -102,7 +102,7 @@ func (m *model) catchUp() {
 		m.close()
 	}
 	// Only clocks need a tick, so an idle console does nothing at all.
-	if (active || m.working) && !m.ticking {
+	if (active || m.working || len(m.state.Others) > 0) && !m.ticking {
 		m.ticking = true
 		m.after(time.Second, func() { m.ticking = false })
 	}

@@ -63,7 +63,7 @@ func (r *review) planned(m *model, draft work.Draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
 		r.meant = r.meant && draft.Err == nil && len(draft.Plan.Refusals) > 0
-	} else if r.phrase = draft.Plan.Phrase(); r.meant && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed {
+	} else if r.phrase = draft.Plan.Phrase(); r.meant && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
 		r.start(m, ops.Consent{})
 		return
 	}

@@ -3,80 +3,30 @@ package tui
 import (
 	"slices"
 
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
-// runList shows this console's runs, newest first.
+// runList shows the runs of other processes and then this console's, newest first.
 type runList struct{ scroll }
 
 func (l *runList) mode() mode { return inRuns }
 
 func (l *runList) draw(m *model, height int) []string {
 	var lines []string
+	for _, c := range slices.Backward(m.state.Others) {
+		lines = append(append(lines, ""), m.page.Claim(c)...)
+	}
 	for _, r := range slices.Backward(m.state.Runs) {
 		lines = append(append(lines, ""), m.page.Run(r)...)
+	}
+	if len(lines) == 0 {
+		lines = []string{"", " Nothing is running now."}
 	}
 	return l.frame(m, "Runs", lines, height)
 }
 
 func (m *model) cancellable() []work.Run {
 	return slices.DeleteFunc(m.state.Active(), func(r work.Run) bool { return r.Cancelled })
-}
-
-// cancelPrompt asks which run to stop. It offers those that ran when it opened.
-type cancelPrompt struct {
-	gate
-	runs []work.Run
-	at   int
-}
-
-func (m *model) askToCancel() {
-	c := &cancelPrompt{runs: m.cancellable()}
-	slices.Reverse(c.runs)
-	c.hold(m, settleTime)
-	m.push(c)
-}
-
-func (c *cancelPrompt) mode() mode {
-	if c.open {
-		return inQuestion
-	}
-	return inPlanning
-}
-
-func (c *cancelPrompt) move(_ *model, by int) { c.at = min(max(c.at+by, 0), len(c.runs)-1) }
-
-func (c *cancelPrompt) typed(m *model, _ key) {
-	if !c.open {
-		c.typedAhead(m)
-	}
-}
-
-func (c *cancelPrompt) yes(m *model) {
-	m.crew.Cancel(c.runs[c.at].ID)
-	m.pop()
-}
-
-func (c *cancelPrompt) draw(m *model, height int) []string {
-	p, title, question := m.page, "Cancel a run", ""
-	lines := make([]string, len(c.runs))
-	for i, r := range c.runs {
-		lead := "   "
-		if i == c.at {
-			lead = " " + p.Accent.Bold(true).Render("›") + " "
-		}
-		lines[i] = lead + p.RunLine(m.state.Runs[r.ID])
-	}
-	if len(c.runs) > 1 {
-		title += " (j and k choose)"
-	}
-	if c.open {
-		question = p.Bold.Render("Cancel " + look.Cut(c.runs[c.at].Title, p.Width-16) + "? [y/N]")
-	}
-	window := scroll{top: c.at}
-	return append(window.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),
-		" Steps under way are stopped. A retry goes on from there.", " "+question)
 }
 
 // leaving is the way out while work runs. The console closes as soon as none does.

@@ -2,7 +2,9 @@ package tui
 
 import (
 	"context"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -127,6 +129,9 @@ func TestAnInterruptionStopsWorkAndSaysWhatIsLeft(t *testing.T) {
 
 func TestAHangUpLetsWorkFinishAndStartsNoMore(t *testing.T) {
 	f := newFake(t, smallRack)
+	f.resumed.Add(1)
+	endResumed := sync.OnceFunc(f.resumed.Done)
+	defer endResumed()
 	o := sitDown(t, f)
 	run := o.starts(f, "join")
 	o.types("j:drain" + enter)
@@ -137,6 +142,7 @@ func TestAHangUpLetsWorkFinishAndStartsNoMore(t *testing.T) {
 	assert.Error(t, f.watching.Err(), "the watch resumes nothing more")
 	assert.NoError(t, f.watch.Work.Err(), "what it has resumed goes on")
 	f.mu.Unlock()
+	endResumed()
 	o.types("y")
 	run.succeed()
 	require.ErrorIs(t, o.leaves(), context.Canceled)
@@ -159,4 +165,42 @@ func TestOnlyWhatIsStillUndoneIsLeftOnTheScreen(t *testing.T) {
 	require.NoError(t, o.leaves())
 	assert.Contains(t, o.reading(), "rackhand retry cp2")
 	assert.NotContains(t, o.reading(), "cp1")
+}
+
+func (f *fakeEngine) claim(run, who string, names ...string) {
+	for _, name := range names {
+		f.set(name, func(n *fleet.Node) { n.Holder = &fleet.Holder{Who: who, Command: "apply", Run: run, Since: time.Now()} })
+	}
+}
+
+func TestAnotherProcessesRunIsShownAndCancelledOnlyAfterAsking(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.claim("1", "ops@jump", "cp1")
+	f.claim("2", "deploy@jump", "w01", "w02")
+	o := sitDown(t, f)
+	o.sees("◐ apply, by deploy@jump 2 nodes left", "r 2 runs")
+	o.types("c")
+	o.sees("It stops on w[01-02]", "Cancel deploy@jump's apply? [y/N]")
+	o.types("n")
+	o.sees("› cp1", "2 nodes left")
+	o.types("c")
+	o.sees("[y/N]")
+	o.types("j")
+	o.sees("Cancel ops@jump's apply? [y/N]")
+	o.types("y")
+	o.sees("› cp1")
+	o.types("r")
+	o.sees("holds cp1 cancelled by me@here", "by deploy@jump 2 nodes left")
+	o.types("q")
+	require.NoError(t, o.leaves(), "the work of others doesn't keep a console open")
+}
+
+func TestAReadOnlyConsoleCancelsNothing(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.readOnly = true
+	f.claim("1", "ops@jump", "cp1")
+	o := sitDown(t, f)
+	o.sees("by ops@jump")
+	o.types("c")
+	o.sees("cancel: rackhand is read-only")
 }

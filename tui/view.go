@@ -4,15 +4,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 const (
 	minWidth, minHeight = 60, 14
 	// chrome is the header's two lines, the status line and the footer.
 	chrome = 4
+	// outcomeTime is how long the outcome of a run keeps the status line from another process's run.
+	outcomeTime = 30 * time.Second
 )
 
 func (m *model) tooSmall() bool { return m.page.Width < minWidth || m.height < minHeight }
@@ -42,34 +46,35 @@ func (m *model) View() string {
 }
 
 func (m *model) status() string {
-	p, runs := m.page, m.state.Runs
+	p, runs, others := m.page, m.state.Runs, m.state.Others
 	switch snap := m.state.Snapshot; {
 	case m.remark != "":
 		return " " + p.Warn.Render(fleet.Clean(m.remark))
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
-	case len(runs) == 0 || m.top().mode()&(browsing|inFilter) == 0:
+	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
 		return ""
 	}
 	active := m.state.Active()
+	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
+		return look.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", look.Count(len(others), "run"))+" ", p.Width)
+	}
 	if len(active) == 0 {
-		last := runs[0]
-		for _, r := range runs {
-			if r.Ended.After(last.Ended) {
-				last = r
-			}
-		}
-		return look.Ends(" "+p.RunLine(last), m.hint("r", "summary")+" ", p.Width)
+		return look.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)
 	}
 	newest, label := active[len(active)-1], "progress"
-	if len(active) > 1 {
-		label = look.Count(len(active), "run")
+	if n := len(active) + len(others); n > 1 {
+		label = look.Count(n, "run")
 	}
 	// A run that is refused at once must not go unseen behind one that goes on.
 	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
 		newest, label = last, "runs"
 	}
 	return look.Ends(" "+p.RunLine(newest), m.hint("r", label)+" ", p.Width)
+}
+
+func lastEnded(runs []work.Run) work.Run {
+	return slices.MaxFunc(runs, func(a, b work.Run) int { return a.Ended.Compare(b.Ended) })
 }
 
 func (m *model) hint(key, label string) string {

@@ -17,6 +17,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/rackhand/rackhand/examples/lab"
 )
@@ -152,14 +153,24 @@ func (s *site) run(code int, line string, words ...string) *process {
 
 // atTerminal starts a command on a terminal that answers no query. Its screen is in out.
 func (s *site) atTerminal(line, typedAhead string) *process {
-	keyboard, tty, err := pty.Open()
-	require.NoError(s.t, err)
+	return s.command(line).onTerminal(true, typedAhead)
+}
+
+// onTerminal starts the process on a new terminal. Only a controlling one sends signals.
+func (p *process) onTerminal(controlling bool, typedAhead string) *process {
+	master, tty, err := pty.Open()
+	require.NoError(p.t, err)
 	defer tty.Close()
-	s.t.Cleanup(func() { keyboard.Close() })
-	require.NoError(s.t, pty.Setsize(keyboard, &pty.Winsize{Cols: 80, Rows: 24}))
-	p := s.command(line)
+	defer master.Close()
+	require.NoError(p.t, pty.Setsize(master, &pty.Winsize{Cols: 80, Rows: 24}))
+	// Closing a blocking file would wait for the read that is under way, and so hang up nothing.
+	fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	require.NoError(p.t, err)
+	require.NoError(p.t, unix.SetNonblock(fd, true))
+	keyboard := os.NewFile(uintptr(fd), "keyboard")
+	p.t.Cleanup(func() { keyboard.Close() })
 	p.keyboard, p.Stdin, p.Stdout, p.Stderr = keyboard, tty, tty, tty
-	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	p.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: controlling}
 	p.press(typedAhead)
 	return p.start()
 }

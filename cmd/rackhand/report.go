@@ -43,7 +43,9 @@ func (r *reporter) event(e fleet.Event) {
 		r.notice(count(int(n), "line") + " of output left out, as the reader is slow; see: rackhand logs")
 	}
 	if e.Summary != nil {
-		e.Summary = r.forShell(*e.Summary)
+		if e.Summary = r.forShell(*e.Summary); e.Summary.CancelledBy != "" {
+			r.interrupt() // as on Ctrl-C, or a watch would take the work up again
+		}
 	}
 	switch {
 	case r.json:
@@ -111,6 +113,9 @@ func summaryText(pal palette, s *fleet.Summary) string {
 	b.WriteString(verdict(pal, s) + "\n")
 	if s.Halted != "" {
 		fmt.Fprintf(&b, "%s %s\n", pal.paint(red, "Halted:"), s.Halted)
+	}
+	if s.CancelledBy != "" {
+		fmt.Fprintf(&b, "%s %s\n", pal.paint(yellow, "Cancelled by:"), s.CancelledBy)
 	}
 	names := func(t tint, title string, nodes []string) {
 		if len(nodes) > 0 {

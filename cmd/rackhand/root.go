@@ -99,7 +99,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 			root.AddCommand(cmd)
 		}
 	}
-	group("Building and taking out", a.lifeCommands()...)
+	group("Building and taking out", append(a.lifeCommands(), a.cancelCommand())...)
 	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(), a.discoverCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
 	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.netbootConfigCommand())...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,6 +67,23 @@ type nodeJSON struct {
 	Outdated   bool             `json:"outdated"`
 	Pools      []string         `json:"pools"`
 	Step       string           `json:"step,omitempty"`
+	Holder     *holderJSON      `json:"holder,omitempty"`
+}
+
+type holderJSON struct {
+	Who         string    `json:"who"`
+	PID         int       `json:"pid"`
+	Command     string    `json:"command"`
+	Since       time.Time `json:"since"`
+	Run         string    `json:"run"`
+	CancelledBy string    `json:"cancelled_by,omitempty"`
+}
+
+func describeHolder(h *fleet.Holder) *holderJSON {
+	if h == nil {
+		return nil
+	}
+	return &holderJSON{h.Who, h.PID, h.Command, h.Since, h.Run, h.CancelledBy}
 }
 
 type clusterJSON struct {
@@ -81,7 +99,7 @@ type clusterJSON struct {
 func statusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
 	doc := statusJSON{Version: jsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{}, Orphans: list(orphans(snap))}
 	for _, n := range nodes {
-		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, list(n.Pools), currentStep(n)})
+		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, list(n.Pools), currentStep(n), describeHolder(n.Holder)})
 	}
 	for _, c := range snap.Clusters {
 		doc.Clusters = append(doc.Clusters, describeCluster(c))
@@ -145,6 +163,13 @@ func statusText(pal palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 		})
 	}
 	var footer strings.Builder
+	for _, c := range snap.Claims() {
+		line := fmt.Sprintf("Running on %s: %s", fleet.Fold(c.Nodes), c)
+		if c.CancelledBy != "" {
+			line += "; cancelled by " + c.CancelledBy
+		}
+		footer.WriteString(fleet.Clean(line) + "\n")
+	}
 	for _, c := range snap.Clusters {
 		footer.WriteString(clusterText(pal, c))
 	}

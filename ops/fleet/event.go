@@ -56,6 +56,8 @@ type Summary struct {
 	Running []string `json:"running"`
 	// Halted is why the whole run stopped, if the store failed.
 	Halted string `json:"halted,omitempty"`
+	// CancelledBy is who stopped the run from another process, if anyone did.
+	CancelledBy string `json:"cancelled_by,omitempty"`
 	// Next are the commands that go on from here, each with what it does.
 	Next []Advice `json:"next"`
 }

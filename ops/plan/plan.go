@@ -26,6 +26,8 @@ type Plan struct {
 	// Skipped are the refusals that Request.SkipFailed set aside.
 	Skipped []Refusal `json:"skipped"`
 	Notes   []string  `json:"notes"`
+	// NeedsAgent says that a note warns of logins that depend on a forwarded SSH agent.
+	NeedsAgent bool `json:"-"`
 
 	Request Request `json:"-"`
 	// Stopped are the chosen nodes whose work stays undone: they are in error, or wait for a node that is not ready.

@@ -71,7 +71,7 @@ func next(n *fleet.Node, def *inventory.Node) string {
 func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
 	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n))}, p.Trouble(n, def))
 	if h := n.Holder; h != nil {
-		lines = append(lines, p.field("Run", fmt.Sprintf("%s, by %s (process %d)", h.Command, h.Who, h.PID))...)
+		lines = append(lines, p.field("Run", fleet.Claim{Holder: *h}.String())...)
 	}
 	for _, h := range n.Record.Holds {
 		text := fmt.Sprintf("%s by %s, %s", h.Kind, h.Who, h.When.Local().Format("2006-01-02 15:04"))

@@ -37,6 +37,9 @@ func (p Page) RunLine(r work.Run) string {
 	if s.Halted != "" {
 		parts = append(parts, "halted")
 	}
+	if s.CancelledBy != "" {
+		parts = append(parts, "cancelled by "+s.CancelledBy)
+	}
 	tally(len(s.Failed), "failed")
 	tally(len(s.Interrupted), "interrupted")
 	tally(len(s.Blocked), "blocked")
@@ -46,6 +49,25 @@ func (p Page) RunLine(r work.Run) string {
 		parts = append(parts, "nothing was left to do")
 	}
 	return glyph + title + ": " + strings.Join(parts, ", ") + p.Faint.Render(" in "+took(r.Ended.Sub(r.Started)))
+}
+
+// ClaimLine is another process's run, in one line.
+func (p Page) ClaimLine(c fleet.Claim) string {
+	state := look.Count(len(c.Nodes), "node") + " left"
+	if c.CancelledBy != "" {
+		state = "stopping…"
+	}
+	return p.Accent.Render("◐") + " " + look.Cut(fleet.Clean(c.Command), p.Width/4) + ", by " + p.Bold.Render(fleet.Clean(c.Who)) +
+		"  " + state + p.Faint.Render("  "+look.Duration(p.Now.Sub(c.Since)))
+}
+
+// Claim is another process's run, in full.
+func (p Page) Claim(c fleet.Claim) []string {
+	lines := slices.Concat([]string{" " + p.ClaimLine(c)}, p.hang("   ", c.String()), p.hang("   holds ", fleet.Fold(c.Nodes)))
+	if c.CancelledBy != "" {
+		lines = append(lines, p.hang("   cancelled by ", c.CancelledBy)...)
+	}
+	return lines
 }
 
 func (p Page) progress(r work.Run) string {

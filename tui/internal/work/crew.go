@@ -17,6 +17,7 @@ type Engine interface {
 	Watch(ctx context.Context, opts ops.WatchOptions)
 	Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 	Apply(ctx context.Context, p *plan.Plan, consent ops.Consent, emit func(fleet.Event)) (*fleet.Summary, error)
+	Cancel(ctx context.Context, run string) (bool, error)
 	Logs(ctx context.Context, names []string, after int64, limit int) ([]fleet.LogLine, error)
 }
 
@@ -24,6 +25,7 @@ type Engine interface {
 type State struct {
 	Snapshot *fleet.Snapshot // nil until the store has been read
 	Runs     []Run           // oldest first
+	Others   []fleet.Claim   // the runs of other processes, oldest first
 	Notice   fleet.Event     // the watch's latest
 	Log      Log
 }
@@ -102,8 +104,11 @@ func (c *Crew) watch() (cancelled bool) {
 	defer cancel()
 	resumed := -1 // a watch has one run at a time
 	c.engine.Watch(ctx, ops.WatchOptions{
-		Work:     work,
-		Snapshot: func(snap *fleet.Snapshot) { c.change(func(s *State) { s.Snapshot = snap }) },
+		Work: work,
+		Snapshot: func(snap *fleet.Snapshot) {
+			claims := others(snap)
+			c.change(func(s *State) { s.Snapshot, s.Others = snap, claims })
+		},
 		Event: func(e fleet.Event) {
 			c.change(func(s *State) {
 				switch {
