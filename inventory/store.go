@@ -12,6 +12,15 @@ func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 	switch {
 	case n.Kind == yaml.MappingNode:
 		readSecret(d, n, &into.Database)
+		if src := into.Database.source; src != nil {
+			redactor := d.redactor
+			src.learn = func(value string) {
+				redactor.learn(value)
+				if u, err := url.Parse(strings.TrimSpace(value)); err == nil {
+					learnPassword(redactor, u)
+				}
+			}
+		}
 	case !strings.Contains(n.Value, "://"):
 		localPath(d, n, &into.Store)
 	default:
@@ -21,12 +30,16 @@ func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 			d.report(n.Line, "give a folder, or postgres://USER@HOST/DATABASE with special characters percent-encoded", "store is not a PostgreSQL URL")
 			return
 		}
-		password, _ := u.User.Password()
-		d.redactor.learn(password)
-		d.redactor.learn(u.Query().Get("password"))
+		learnPassword(d.redactor, u)
 		// Without a password the URL is no secret, and messages may name the store by it.
 		src := &source{name: "the store's URL in the inventory", learn: func(string) {}}
 		src.settle(n.Value)
 		into.Database = Secret{src}
 	}
+}
+
+func learnPassword(r *redactor, u *url.URL) {
+	password, _ := u.User.Password()
+	r.learn(password)
+	r.learn(u.Query().Get("password"))
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
@@ -39,12 +40,13 @@ type Engine struct {
 
 // Open readies an engine. It touches no network, and creates nothing until the first change.
 func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
-	s, err := store.Open(inv.Store)
+	dialer := &dial.Direct{}
+	s, err := openStore(inv, dialer)
 	if err != nil {
 		return nil, err
 	}
 	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
-	drivers, closeDrivers := wire(inv, s)
+	drivers, closeDrivers := wire(inv, s, dialer)
 	return &Engine{
 		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
 		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close()) }),

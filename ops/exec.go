@@ -33,7 +33,14 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 	if err != nil {
 		return err
 	}
-	e.noteExec(ctx, names, script)
+	// The store has the nodes' host keys, so it must be readable.
+	state, err := e.store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if state.ID != "" {
+		e.noteExec(ctx, names, script)
+	}
 	var mu sync.Mutex
 	report := func(event ExecEvent) {
 		mu.Lock()
@@ -71,7 +78,7 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 	return errors.Join(err, host.Pin())
 }
 
-// noteExec adds to the history, where there is one. A command that needs no store works without it.
+// noteExec adds to the history. The command runs even where the store can't be written.
 func (e *Engine) noteExec(ctx context.Context, names []string, script string) {
 	entries := make([]fleet.Entry, len(names))
 	for i, name := range names {
@@ -79,7 +86,5 @@ func (e *Engine) noteExec(ctx context.Context, names []string, script string) {
 		entries[i].Time, entries[i].Node, entries[i].Action = time.Now(), name, "exec"
 		entries[i].Outcome, entries[i].Text = "started", e.observer.Tidy(script)
 	}
-	if state, err := e.store.Load(ctx); err == nil && state.ID != "" {
-		_ = e.store.Note(ctx, entries...)
-	}
+	_ = e.store.Note(ctx, entries...)
 }

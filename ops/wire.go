@@ -21,8 +21,7 @@ import (
 )
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
-func wire(inv *inventory.Inventory, s *store.Store) (drivers observe.Drivers, closeAll func() error) {
-	dialer := &dial.Direct{}
+func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {
 	bmcs, hosts := ipmi.NewNetwork(dialer), remote.NewPool(dialer)
 	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
 	drivers = observe.Drivers{
@@ -46,11 +45,7 @@ func wire(inv *inventory.Inventory, s *store.Store) (drivers observe.Drivers, cl
 	}
 }
 
-// recordOf is the node's record or, if the store can't be read, none. Whatever needs the store says so itself.
+// recordOf is the node's record or, if the store can't be read, the last one seen. Whatever needs the store says so itself.
 func recordOf(ctx context.Context, s *store.Store, node string) fleet.Record {
-	state, err := s.Load(ctx)
-	if err != nil {
-		return fleet.Record{}
-	}
-	return state.Nodes[node]
+	return s.Latest(ctx).Nodes[node]
 }

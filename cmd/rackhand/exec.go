@@ -71,7 +71,7 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 	intent := fmt.Sprintf("Run on %s (%s of %s):\n  %s\n", fleet.Fold(names), count(len(names), "node"), inv.Name, shown)
 	switch {
 	case f.plan && a.json:
-		err = a.out.document(execPlan(inv, names, shown))
+		err = a.out.document(execPlan(inv, a.engine.StoreName(), names, shown))
 	case len(names) == 0:
 		a.err.print("No node matches. Nothing to do.\n")
 		return nil
@@ -93,8 +93,8 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 }
 
 // execPlan gives exec the shape of other plans. What a command risks is unknown, so it isn't called safe.
-func execPlan(inv *inventory.Inventory, names []string, script string) plan.Plan {
-	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: inv.Store}
+func execPlan(inv *inventory.Inventory, store string, names []string, script string) plan.Plan {
+	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, name := range names {
 		p.Steps = append(p.Steps, plan.Step{ID: name + "/exec", Node: name, Action: "exec", Risk: plan.Disruptive, Summary: script})
 	}

@@ -52,7 +52,7 @@ func (w *worker) changePool(ctx context.Context, change func(pool.Driver) error)
 	var lease *store.Lease
 	var lockErr error
 	got, err := poll(ctx, w.node.Timeouts.Drain, func() (bool, error) {
-		lease, lockErr = w.Store.Lock(ctx, w.Holder, []store.Key{store.PoolKey(name)})
+		lease, lockErr = w.Lease.Lock(ctx, w.Holder, []store.Key{store.PoolKey(name)})
 		if _, locked := errors.AsType[*store.LockedError](lockErr); locked {
 			return false, nil
 		}

@@ -79,6 +79,9 @@ func Run(ctx context.Context, cfg Config) (*fleet.Summary, []plan.Step) {
 	}
 	r.halted, r.halt = context.WithCancelCause(ctx)
 	defer r.halt(nil)
+	if cfg.Lease != nil {
+		defer cfg.Lease.OnLoss(func(err error) { r.halt(&haltError{err}) })()
+	}
 	for _, c := range cfg.Snapshot.Clusters {
 		r.clusters[c.Name] = c.Record
 	}

@@ -55,6 +55,9 @@ func (w *worker) openAttempt() {
 
 func (w *worker) workflowStep(ctx context.Context) error {
 	step, run := w.definition()
+	if step.Kind != inventory.StepRun {
+		ctx = w.halted // we drive these ourselves, and the node's lock may have passed to another
+	}
 	for retry := 0; ; retry++ {
 		attempt := &run.Steps[len(run.Steps)-1]
 		err := w.attempt(ctx, step, fmt.Sprintf("%s-%d", run.ID, attempt.Attempt))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,6 +16,8 @@ import (
 const pulsePrefix = "alive-"
 
 func (f *folder) self() string { return f.id }
+
+func (f *folder) tenure() context.Context { return context.Background() }
 
 func (f *folder) pulsePath(owner string) string { return filepath.Join(f.dir, pulsePrefix+owner) }
 

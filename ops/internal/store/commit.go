@@ -10,8 +10,14 @@ import (
 // batch is one transaction, shared by all the writes that were waiting when it began.
 type batch struct {
 	*sql.Tx
-	revision                     int64 // for the records that it changes
-	recordsChanged, locksChanged bool
+	revision     int64 // for the records that it changes
+	locksChanged bool
+
+	// These are written at the end, together.
+	records map[Key]sql.NullString
+	history [][]any
+	// checked has the leases that were found to be in force.
+	checked map[*Lease]bool
 }
 
 // write is one caller's part of a batch. A refusal must come before it has changed anything, and
@@ -144,7 +150,7 @@ func (s *Store) applyAll(tx *sql.Tx, owed []func(*batch) error, writes []*write)
 	if err != nil {
 		return err
 	}
-	b := &batch{Tx: tx, revision: h.revision + 1}
+	b := &batch{Tx: tx, revision: h.revision + 1, records: map[Key]sql.NullString{}, checked: map[*Lease]bool{}}
 	for _, release := range owed {
 		if err := release(b); err != nil {
 			return err
@@ -155,10 +161,13 @@ func (s *Store) applyAll(tx *sql.Tx, owed []func(*batch) error, writes []*write)
 			return err
 		}
 	}
-	if !b.recordsChanged && !b.locksChanged {
+	if err := s.writeRows(b); err != nil {
+		return err
+	}
+	if len(b.records) == 0 && !b.locksChanged {
 		return nil
 	}
-	if b.recordsChanged {
+	if len(b.records) > 0 {
 		h.revision++
 	}
 	if b.locksChanged {

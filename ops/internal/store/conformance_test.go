@@ -46,6 +46,8 @@ func conform(t *testing.T, fresh func(*testing.T) opener) {
 		"saves share commits":           savesShareCommits,
 		"cancelled save writes nothing": cancelledSaveWritesNothing,
 		"cancels a run":                 cancelsRun,
+		"racers make one store":         racersMakeOneStore,
+		"odd bytes":                     keepsOddBytes,
 		"grants":                        sharesGrants,
 		"history":                       keepsHistory,
 		"logs":                          keepsLogs,

@@ -195,9 +195,11 @@ func fillLogs(tx *sql.Tx) error {
 	return err
 }
 
-func (f *folder) among(column, parameter string) string {
-	return column + ` IN (SELECT value FROM json_each(` + parameter + `))`
-}
+func (f *folder) list(parameter string) string { return `json_each(` + parameter + `)` }
+
+func (f *folder) dialect(statements string) string { return statements }
+
+func (f *folder) rowsAtOnce() int { return 16 }
 
 func (f *folder) close() error {
 	f.mu.Lock()

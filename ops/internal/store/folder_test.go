@@ -87,7 +87,7 @@ func TestFilesGoneUnderUs(t *testing.T) {
 			s := mustOpen(t, dir)
 			lease := lock(t, s, NodeKey("n1"))
 			require.NoError(t, spoil(s.db.(*folder)))
-			assert.ErrorContains(t, lease.Save(ctx, nodes(fullRecord)), dir+": its files were deleted or replaced")
+			assert.ErrorContains(t, lease.Save(ctx, nodes(fullRecord)), dir+": it was deleted or replaced")
 			if _, err := s.Load(ctx); name != "pulse" {
 				assert.ErrorIs(t, err, errReplaced)
 			}

@@ -60,7 +60,7 @@ func (s *Store) format(tx *sql.Tx) (format int, err error) {
 
 // fill turns an empty database into a store.
 func (s *Store) fill(tx *sql.Tx) error {
-	if _, err := tx.Exec(s.migrations[0]); err != nil {
+	if _, err := tx.Exec(s.db.dialect(s.migrations[0])); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(`INSERT INTO meta VALUES (1, $1, 0, 0)`, randomID()); err != nil {
@@ -75,7 +75,7 @@ func (s *Store) upgrade(tx *sql.Tx) error {
 		return err
 	}
 	for ; format < len(s.migrations); format++ {
-		if _, err := tx.Exec(s.migrations[format]); err != nil {
+		if _, err := tx.Exec(s.db.dialect(s.migrations[format])); err != nil {
 			return fmt.Errorf("migrating to format %d: %w", format+1, err)
 		}
 		if _, err := tx.Exec(`UPDATE meta SET format = $1`, format+1); err != nil {

@@ -11,18 +11,19 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-type historyRow struct{ node, body string }
-
 // Note adds to the history, and needs no lock. An entry with no time gets the present one.
 func (s *Store) Note(ctx context.Context, entries ...fleet.Entry) error {
 	rows, err := historyRows(entries)
 	if err != nil || len(rows) == 0 {
 		return s.failed("write", err)
 	}
-	return s.commit(ctx, func(b *batch) (_, err error) { return nil, b.addHistory(rows) })
+	return s.commit(ctx, func(b *batch) (_, err error) {
+		b.history = append(b.history, rows...)
+		return nil, nil
+	})
 }
 
-func historyRows(entries []fleet.Entry) (rows []historyRow, err error) {
+func historyRows(entries []fleet.Entry) (rows [][]any, err error) {
 	for _, entry := range entries {
 		if entry.Time.IsZero() {
 			entry.Time = time.Now()
@@ -31,18 +32,9 @@ func historyRows(entries []fleet.Entry) (rows []historyRow, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("the history of %s: %w", entry.Node, err)
 		}
-		rows = append(rows, historyRow{entry.Node, string(body)})
+		rows = append(rows, []any{storable(entry.Node), string(body)})
 	}
 	return rows, nil
-}
-
-func (b *batch) addHistory(rows []historyRow) error {
-	for _, row := range rows {
-		if _, err := b.Exec(`INSERT INTO history (node, body) VALUES ($1, $2)`, row.node, row.body); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // History returns the last limit entries (0: all) about the nodes (nil: all), oldest first.
@@ -82,7 +74,7 @@ func (s *Store) newest(query string, nodes []string, after int64, limit int) (st
 		args = append(args, nodes[0])
 	case nodes != nil:
 		list, _ := json.Marshal(nodes) // strings always encode
-		query += ` AND ` + s.db.among("node", "$2")
+		query += ` AND node IN (SELECT value FROM ` + s.db.list("$2") + `)`
 		args = append(args, string(list))
 	}
 	query += ` ORDER BY id DESC`

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -30,6 +32,10 @@ func emptyState() *State {
 type cache struct {
 	sync.Mutex
 	snapshot
+	begun     atomic.Int64 // counts reads
+	failure   error        // of the last read
+	shareable bool         // the last read was not cut short by its caller
+	last      atomic.Pointer[State]
 }
 
 type snapshot struct {
@@ -38,13 +44,35 @@ type snapshot struct {
 	locks        lockTable // state.Locks, by owner
 }
 
-var errReplaced = errors.New("its files were deleted or replaced while in use. Check them, then start rackhand again")
+var errReplaced = errors.New("it was deleted or replaced while in use. Check it, then start rackhand again")
 
 // Load reads the store. It returns the same pointer for as long as no record or lock changes.
 func (s *Store) Load(ctx context.Context) (*State, error) {
 	c := &s.cache
+	before := c.begun.Load()
 	c.Lock()
 	defer c.Unlock()
+	// Callers that wait together share a read, as long as it began after they asked.
+	if c.begun.Load() == before || !c.shareable {
+		c.begun.Add(1)
+		c.failure = s.refresh(ctx)
+		c.shareable = ctx.Err() == nil
+	}
+	if c.failure != nil {
+		return nil, c.failure
+	}
+	c.last.Store(c.state)
+	return c.state, nil
+}
+
+// Latest is Load or, if that fails, what Load last returned.
+func (s *Store) Latest(ctx context.Context) *State {
+	_, _ = s.Load(ctx)
+	return cmp.Or(s.cache.last.Load(), emptyState())
+}
+
+func (s *Store) refresh(ctx context.Context) error {
+	c := &s.cache
 	// An owner found dead after a snapshot may have finished its work in between. Only a snapshot
 	// taken after its death shows what it left, so each discovery calls for another.
 	dead := map[string]bool{}
@@ -55,7 +83,7 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 			return err
 		})
 		if err != nil {
-			return nil, s.failed("read", err)
+			return s.failed("read", err)
 		}
 		c.snapshot = next
 		known := len(dead)
@@ -65,7 +93,7 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 			}
 		}
 		if len(dead) == known {
-			return c.state, nil
+			return nil
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -66,22 +65,22 @@ func (e *LockedError) Error() string {
 	return fleet.Clean(strings.Join(parts, "; ")) + ". A lock ends when its work or its process does"
 }
 
-// Lease is a set of locks, and the right to save the records that they cover.
-type Lease struct {
-	store *Store
-	id    string
-}
-
 // Lock takes all of the keys or, with a *LockedError, none. It never waits for a holder.
 // A holder with no PID or Since gets this process's and the present time.
 func (s *Store) Lock(ctx context.Context, holder fleet.Holder, keys []Key) (*Lease, error) {
+	return s.lock(ctx, s.commit, holder, keys)
+}
+
+type commitFunc func(context.Context, func(*batch) (refusal, err error)) error
+
+func (s *Store) lock(ctx context.Context, commit commitFunc, holder fleet.Holder, keys []Key) (*Lease, error) {
 	holder.PID = cmp.Or(holder.PID, os.Getpid())
 	if holder.Since.IsZero() {
 		holder.Since = time.Now()
 	}
 	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), Key.compare))
-	lease := &Lease{s, randomID()}
-	err := s.commit(ctx, func(b *batch) (refusal, err error) {
+	lease := &Lease{store: s, id: randomID(), keys: map[Key]bool{}}
+	err := commit(ctx, func(b *batch) (refusal, err error) {
 		held, dead, err := s.conflicts(b.Tx, keys)
 		if err != nil {
 			return nil, err
@@ -94,16 +93,15 @@ func (s *Store) Lock(ctx context.Context, holder fleet.Holder, keys []Key) (*Lea
 				return nil, err
 			}
 		}
-		for _, key := range keys {
-			err := b.changeLocks(`INSERT INTO locks (kind, name, owner, lease, who, pid, command, since, run, cancelled_by)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-				key.Kind, key.Name, s.db.self(), lease.id, holder.Who, holder.PID, holder.Command, holder.Since.UTC().Format(time.RFC3339Nano),
-				holder.Run, holder.CancelledBy)
-			if err != nil {
-				return nil, err
-			}
+		lease.tenure = s.db.tenure()
+		rows := make([][]any, len(keys))
+		for i, key := range keys {
+			lease.keys[key] = true
+			rows[i] = []any{key.Kind, key.Name, s.db.self(), lease.id, storable(holder.Who), holder.PID, storable(holder.Command),
+				holder.Since.UTC().Format(time.RFC3339Nano), holder.Run, storable(holder.CancelledBy)}
 		}
-		return nil, nil
+		b.locksChanged = b.locksChanged || len(rows) > 0
+		return nil, s.insert(b.Tx, `INSERT INTO locks (kind, name, owner, lease, who, pid, command, since, run, cancelled_by) VALUES %s`, rows)
 	})
 	if err != nil {
 		return nil, err
@@ -130,29 +128,6 @@ func (s *Store) conflicts(tx *sql.Tx, keys []Key) (held map[Key]fleet.Holder, de
 		}
 	}
 	return held, dead, nil
-}
-
-// Release gives up the keys named, or all if none is. Keys that the lease doesn't hold are ignored.
-// If it fails, the locks go with this process's next write, or its end.
-func (l *Lease) Release(keys ...Key) error {
-	keys = slices.Clone(keys)
-	release := func(b *batch) error {
-		if len(keys) == 0 {
-			return b.changeLocks(`DELETE FROM locks WHERE lease = $1`, l.id)
-		}
-		for _, key := range keys {
-			if err := b.changeLocks(`DELETE FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`, key.Kind, key.Name, l.id); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	err := l.store.commit(context.Background(), func(b *batch) (_, err error) { return nil, release(b) })
-	if err == nil || errors.Is(err, errClosed) {
-		return nil
-	}
-	l.store.writes.owe(release)
-	return err
 }
 
 func (b *batch) changeLocks(statement string, args ...any) error {

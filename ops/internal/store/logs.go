@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +33,7 @@ func (s *Store) Log(node, text string) {
 		return
 	}
 	b.last++
-	b.add(fleet.LogLine{ID: b.last, Time: time.Now(), Node: node, Text: text})
+	b.add(fleet.LogLine{ID: b.last, Time: time.Now(), Node: node, Text: storable(text)})
 	if b.timer == nil {
 		b.timer = time.AfterFunc(logDelay, s.Flush)
 	}
@@ -47,7 +49,7 @@ func (s *Store) Flush() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), logPatience)
 	defer cancel()
-	if s.db.updateLogs(ctx, func(tx *sql.Tx) error { return writeLines(tx, inOrder(nodes)) }) != nil {
+	if s.db.updateLogs(ctx, func(tx *sql.Tx) error { return s.writeLines(tx, inOrder(nodes)) }) != nil {
 		s.logs.putBack(nodes)
 	}
 }
@@ -65,25 +67,18 @@ func (s *Store) closeLogs() {
 
 // writeLines runs alone among writers, so IDs become visible in order and a follower misses none.
 // seq counts a node's lines, so that trimming needn't.
-func writeLines(tx *sql.Tx, lines []fleet.LogLine) error {
-	insert, err := tx.Prepare(`INSERT INTO lines (node, seq, time, text) VALUES ($1, $2, $3, $4)`)
+func (s *Store) writeLines(tx *sql.Tx, lines []fleet.LogLine) error {
+	last, err := s.lastSeqs(tx, lines)
 	if err != nil {
 		return err
 	}
-	defer insert.Close()
-	last := map[string]int64{}
-	for _, line := range lines {
-		seq, ok := last[line.Node]
-		if !ok {
-			err := tx.QueryRow(`SELECT coalesce((SELECT seq FROM lines WHERE node = $1 ORDER BY id DESC LIMIT 1), 0)`, line.Node).Scan(&seq)
-			if err != nil {
-				return err
-			}
-		}
-		last[line.Node] = seq + 1
-		if _, err := insert.Exec(line.Node, seq+1, line.Time.UnixNano(), line.Text); err != nil {
-			return err
-		}
+	rows := make([][]any, len(lines))
+	for i, line := range lines {
+		last[line.Node]++
+		rows[i] = []any{line.Node, last[line.Node], line.Time.UnixNano(), line.Text}
+	}
+	if err := s.insert(tx, `INSERT INTO lines (node, seq, time, text) VALUES %s`, rows); err != nil {
+		return err
 	}
 	for node, seq := range last {
 		if seq <= linesPerNode {
@@ -96,6 +91,21 @@ func writeLines(tx *sql.Tx, lines []fleet.LogLine) error {
 		}
 	}
 	return nil
+}
+
+func (s *Store) lastSeqs(tx *sql.Tx, lines []fleet.LogLine) (map[string]int64, error) {
+	last := map[string]int64{}
+	for _, line := range lines {
+		last[line.Node] = 0
+	}
+	names, _ := json.Marshal(slices.Collect(maps.Keys(last))) // strings always encode
+	return last, each(tx, func(rows *sql.Rows) error {
+		var node string
+		var seq int64
+		err := rows.Scan(&node, &seq)
+		last[node] = seq
+		return err
+	}, `SELECT value, coalesce((SELECT seq FROM lines WHERE node = value ORDER BY id DESC LIMIT 1), 0) FROM `+s.db.list("$1"), string(names))
 }
 
 // Logs returns the last limit lines (0: all) of the nodes (nil: all) whose ID is above after, oldest first.

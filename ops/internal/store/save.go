@@ -36,29 +36,44 @@ func (l *Lease) Save(ctx context.Context, change Change) error {
 	if err != nil {
 		return s.failed("write", err)
 	}
-	return s.commit(ctx, func(b *batch) (refusal, err error) {
+	return l.commit(ctx, func(b *batch) (refusal, err error) {
 		for _, row := range rows {
-			var held int
-			err := b.QueryRow(`SELECT count(*) FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`,
-				row.key.Kind, row.key.Name, l.id).Scan(&held)
-			if err != nil {
+			if held, err := l.holds(b, row.key); err != nil {
 				return nil, err
-			}
-			if held == 0 {
+			} else if !held {
 				return s.failed("write", fmt.Errorf("the lock on %s is not held", row.key)), nil
 			}
 		}
 		for _, row := range rows {
-			_, err := b.Exec(`INSERT INTO records (kind, name, revision, body) VALUES ($1, $2, $3, $4)
-				ON CONFLICT (kind, name) DO UPDATE SET revision = excluded.revision, body = excluded.body`,
-				row.key.Kind, row.key.Name, b.revision, row.body)
-			if err != nil {
-				return nil, err
-			}
-			b.recordsChanged = true
+			b.records[row.key] = row.body
 		}
-		return nil, b.addHistory(history)
+		b.history = append(b.history, history...)
+		return nil, nil
 	})
+}
+
+// holds asks the database once a batch whether the lease still has its rows. They go all together,
+// or else by a release, which the lease remembers.
+func (l *Lease) holds(b *batch, key Key) (held bool, err error) {
+	if !l.keys[key] || b.checked[l] {
+		return l.keys[key], nil
+	}
+	err = b.QueryRow(`SELECT count(*) > 0 FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`, key.Kind, key.Name, l.id).Scan(&held)
+	b.checked[l] = held
+	return held, err
+}
+
+func (s *Store) writeRows(b *batch) error {
+	var records [][]any
+	for key, body := range b.records {
+		records = append(records, []any{key.Kind, key.Name, b.revision, body})
+	}
+	err := s.insert(b.Tx, `INSERT INTO records (kind, name, revision, body) VALUES %s
+		ON CONFLICT (kind, name) DO UPDATE SET revision = excluded.revision, body = excluded.body`, records)
+	if err != nil {
+		return err
+	}
+	return s.insert(b.Tx, `INSERT INTO history (node, body) VALUES %s`, b.history)
 }
 
 func (c Change) rows() (rows []recordRow, err error) {

@@ -24,13 +24,19 @@ type backend interface {
 	viewLogs(ctx context.Context, read txFunc) error
 	updateLogs(ctx context.Context, write txFunc) error
 
-	// self names this process as an owner of locks, from create on.
+	// self names this process as an owner of locks, and tenure ends if others may take it for dead.
+	// Both are for use within update: after such an end, the process is a new owner.
 	self() string
+	tenure() context.Context
 	// alive says whether an owner may still be running. Once false, it stays false.
 	alive(owner string) bool
 
-	// among is the SQL that tests whether column is in a parameter that holds a JSON array.
-	among(column, parameter string) string
+	// list is the SQL for a table with a column "value", made from a parameter that holds a JSON array.
+	list(parameter string) string
+	// dialect adapts a migration, which is written for SQLite.
+	dialect(statements string) string
+	// rowsAtOnce is how many rows one INSERT should carry.
+	rowsAtOnce() int
 	close() error
 }
 
@@ -62,9 +68,14 @@ func Open(dir string) (*Store, error) {
 	return open(dir, db, migrations)
 }
 
-func open(name string, db backend, migrations []string) (*Store, error) {
+func newStore(name string, db backend, migrations []string) *Store {
 	s := &Store{name: name, db: db, migrations: migrations}
 	s.cache.state = emptyState()
+	return s
+}
+
+func open(name string, db backend, migrations []string) (*Store, error) {
+	s := newStore(name, db, migrations)
 	if err := s.view(context.Background(), func(*sql.Tx, head) error { return nil }); err != nil {
 		_ = db.close()
 		return nil, s.failed("open", err)

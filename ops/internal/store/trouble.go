@@ -25,7 +25,7 @@ func retry(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Since(start) > patience {
-			return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open sqlite3", patience)
+			return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", patience)
 		}
 	}
 }
