@@ -15,12 +15,16 @@ type Disk struct {
 	Paths      []string `json:"paths,omitempty"` // its links in /dev/disk/by-path and by-id
 	Size       int64    `json:"size"`            // bytes
 	Rotational bool     `json:"rotational,omitempty"`
+	// Key is its ID where another disk has the same one, as the namespaces of an NVMe drive do.
+	Key string `json:"key,omitempty"`
 }
 
 // ID is what tells the disk from others across boots: its serial or, failing that, its WWN or a link.
 // It is empty if the disk has none of those.
 func (d Disk) ID() string {
 	switch {
+	case d.Key != "":
+		return d.Key
 	case d.Serial != "":
 		return d.Serial
 	case d.WWN != "":
@@ -38,7 +42,8 @@ func (d Disk) String() string {
 	}
 	if d.Serial != "" {
 		parts = append(parts, "serial "+d.Serial)
-	} else if id := d.ID(); id != "" {
+	}
+	if id := d.ID(); id != d.Serial {
 		parts = append(parts, id)
 	}
 	return d.Device + " (" + strings.Join(parts, ", ") + ")"

@@ -57,6 +57,14 @@ type Run struct {
 	MayErase bool      `json:"may_erase,omitempty"`
 	Began    string    `json:"began,omitempty"`
 	Steps    []StepRun `json:"steps,omitempty"` // only the last can be unfinished
+	// Chose is what the hints chose in place of the pinned disk, at which the run stopped.
+	Chose Choice `json:"chose,omitzero"`
+}
+
+// Choice is the ID of a disk, and the hints that led to it.
+type Choice struct {
+	Disk  string `json:"disk,omitempty"`
+	Hints string `json:"hints"`
 }
 
 // Outcome is how a step ended.

@@ -105,14 +105,18 @@ func (l *lane) netboot(s inventory.Step, summary string) (Risk, string) {
 		l.refuse("it runs a system that rackhand didn't install. To keep that: rackhand adopt %[1]s. To erase it: rackhand provision %[1]s", l.name)
 	case seen.Power != fleet.PowerOff && len(l.find(ActPrepare)) > 0 && !l.replaced && !l.b.req.Offline:
 		return Disruptive, summary + l.unverified()
+	case answers && record.Phase == fleet.PhaseProvisioning && !l.replaced && l.reached == nil:
+		// Since the install stopped, it may have gone back to work on its old system.
+		return Disruptive, summary + ", ending the system that it runs now"
 	}
 	return Safe, summary
 }
 
 func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, string) {
-	target := describeHints(l.node.Disk)
-	if pinned := l.seen.Record.Disk; pinned != nil && pinned.ID() != "" {
-		bind.Disk, target = pinned.ID(), "disk "+pinned.ID()
+	bind.Hints = describeHints(l.node.Disk)
+	target := bind.Hints
+	if bind.Disk = l.diskToWrite(*bind); bind.Disk != "" {
+		target = "disk " + bind.Disk
 	}
 	switch {
 	case s.Wipe == "all":
@@ -130,6 +134,23 @@ func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, str
 		return Safe, summary + ", over its own unfinished install"
 	}
 	return Safe, summary + ", if it is blank"
+}
+
+// diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
+// A selector doesn't reach that far, since rackhand built nothing there (R8).
+func (l *lane) diskToWrite(bind Binding) string {
+	record := l.seen.Record
+	chose := record.Provision.Chose
+	if bind.Teardown {
+		chose = record.Teardown.Chose
+	}
+	switch {
+	case chose.Hints == bind.Hints && (bind.Teardown || !l.erases || !l.b.req.Bulk()):
+		return chose.Disk
+	case record.Disk != nil:
+		return record.Disk.ID()
+	}
+	return ""
 }
 
 func describeHints(h inventory.DiskHints) string {

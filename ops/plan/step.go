@@ -87,9 +87,9 @@ type Binding struct {
 	Teardown bool
 	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
 	InMemory bool
-	// Disk is the ID of the pinned disk that the summary names. MayErase is what prepare records (R8).
-	Disk     string
-	MayErase bool
+	// Disk is the ID of the disk that the summary names, and Hints the node's, in words. MayErase is what prepare records (R8).
+	Disk, Hints string
+	MayErase    bool
 	// Completes says that the step's success makes the node provisioned.
 	Completes bool
 	// MayEmpty lets a withdrawal take a pool's last entry.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,7 +42,25 @@ func parseList(out string) []fleet.Disk {
 			disks = append(disks, d)
 		}
 	}
+	tellApart(disks)
 	return disks
+}
+
+// tellApart gives disks that share an ID another one, so that a pin or a confirmation can't pass from one to the next.
+func tellApart(disks []fleet.Disk) {
+	found := slices.Clone(disks)
+	for i, d := range found {
+		others := slices.Delete(slices.Clone(found), i, i+1)
+		switch {
+		case d.ID() == "" || !slices.ContainsFunc(others, func(o fleet.Disk) bool { return o.ID() == d.ID() }):
+		case d.WWN != "" && !slices.ContainsFunc(others, func(o fleet.Disk) bool { return o.WWN == d.WWN }):
+			disks[i].Key = d.WWN
+		case len(d.Paths) > 0:
+			disks[i].Key = d.Paths[0]
+		default:
+			disks[i].Key = d.Device
+		}
+	}
 }
 
 // description is what sysfs and udev say of a block device.

@@ -72,3 +72,17 @@ nameserver 192.0.2.53
 	assert.Nil(t, parseLease(out, ip("192.0.2.200")))
 	assert.Nil(t, parseLease(out, netip.Addr{}))
 }
+
+func TestDisksThatShareASerialHaveIDsOfTheirOwn(t *testing.T) {
+	var ids []string
+	for _, d := range parseList(strings.ReplaceAll(`disk nvme0n1|size 8|device/serial N|wwid eui.01
+disk nvme0n2|size 8|device/serial N|wwid eui.02
+disk sda|size 8|vpd R|device/wwid naa.5|disk sdb|size 8|vpd R|device/wwid naa.5|disk sdc|size 8|vpd R
+disk sdd|size 8|vpd S|device/wwid naa.6
+link sda /dev/disk/by-path/pci-1|link sdb /dev/disk/by-path/pci-2
+`, "|", "\n")) {
+		ids = append(ids, d.ID())
+		assert.Contains(t, d.String(), d.ID())
+	}
+	assert.Equal(t, []string{"eui.01", "eui.02", "/dev/disk/by-path/pci-1", "/dev/disk/by-path/pci-2", "/dev/sdc", "S"}, ids)
+}

@@ -23,8 +23,9 @@ func (w *worker) chooseDisk(disks []fleet.Disk) (fleet.Disk, error) {
 	if err != nil || named == "" || chosen.ID() == named {
 		return chosen, err
 	}
-	// The next plan names the new disk, so confirming that plan confirms it (R8).
-	w.record.Disk, w.record.Provision.MayErase, w.record.Provision.Began = &chosen, false, ""
+	// The next plan names the new disk, so confirming that plan confirms it (R8). The pin stays until it is written.
+	_, run := w.definition()
+	run.Chose, run.MayErase, run.Began = fleet.Choice{Disk: chosen.ID(), Hints: w.step.Binding.Hints}, false, ""
 	verb := "provision"
 	if w.step.Binding.Teardown {
 		verb = "retry"
@@ -49,7 +50,7 @@ func (w *worker) claimDisk(ctx context.Context, d fleet.Disk) error {
 		}
 	}
 	if w.step.Action == plan.ActWriteImage {
-		w.record.Disk, run.Began = &d, id
+		w.record.Disk, run.Began, run.Chose = &d, id, fleet.Choice{}
 	}
 	return w.saveRecord()
 }
@@ -112,9 +113,16 @@ func (w *worker) wipe(ctx context.Context, step inventory.Step) error {
 	if err != nil {
 		return err
 	}
-	named := w.step.Binding.Disk
-	switch i := slices.IndexFunc(disks, func(d fleet.Disk) bool { return named != "" && d.ID() == named }); {
+	find := func(id string) int {
+		return slices.IndexFunc(disks, func(d fleet.Disk) bool { return id != "" && d.ID() == id })
+	}
+	bind, pinned := w.step.Binding, w.record.Disk
+	repins := bind.Teardown && pinned != nil && pinned.ID() != bind.Disk && step.Wipe != "all"
+	switch i := find(bind.Disk); {
 	case step.Wipe == "all":
+	case repins && find(pinned.ID()) >= 0:
+		w.record.Teardown.Chose = fleet.Choice{}
+		return fmt.Errorf("its system's disk %s is back, so no other was wiped. To wipe that one: rackhand retry %s", pinned.ID(), w.name)
 	case i >= 0:
 		disks = disks[i : i+1]
 	default:
@@ -123,6 +131,9 @@ func (w *worker) wipe(ctx context.Context, step inventory.Step) error {
 			return err
 		}
 		disks = []fleet.Disk{chosen}
+	}
+	if repins {
+		w.record.Disk = &disks[0]
 	}
 	for _, d := range disks {
 		if err := w.claimDisk(ctx, d); err != nil {

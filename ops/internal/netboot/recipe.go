@@ -1,9 +1,11 @@
 package netboot
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +25,13 @@ type templateData struct {
 	DNS                         []string
 	BootMAC                     string
 }
+
+// Refuse lets a template turn a node down, before anything starts.
+func (templateData) Refuse(why string) (string, error) { return "", refusal(why) }
+
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
 
 // bootFile is a kernel or an initrd. The overlay has no path.
 type bootFile struct{ name, path string }
@@ -101,7 +110,11 @@ func (c *recipe) dataFor(base, mac string) templateData {
 }
 
 func (c *recipe) answerFile(base, mac string) ([]byte, error) {
-	return inventory.Render(c.profile.Answer, c.answer, c.dataFor(base, mac))
+	text, err := inventory.Render(c.profile.Answer, c.answer, c.dataFor(base, mac))
+	if why, refused := errors.AsType[refusal](err); refused {
+		return nil, fmt.Errorf("%s refuses it: %w", filepath.Base(c.profile.Answer), why)
+	}
+	return text, err
 }
 
 // script returns the iPXE script that boots the files under base.
