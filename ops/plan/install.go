@@ -52,7 +52,7 @@ func (l *lane) mayErase(prepare bool) bool {
 	if !prepare {
 		return record.Provision.MayErase
 	}
-	return l.b.req.Verb == Provision && (!l.b.req.Bulk() || record.Phase == fleet.PhaseProvisioned || record.Disk != nil)
+	return l.b.req.Verb == Provision && (!l.b.req.Bulk() || record.HostKey != "" || record.Disk != nil)
 }
 
 // workflow adds the steps that are left of the provision or the teardown list.
@@ -101,6 +101,8 @@ func (l *lane) netboot(s inventory.Step, summary string) (Risk, string) {
 		l.refuse("the installer %s erases a disk unseen, so it runs only where it is asked for by name: rackhand provision %s", s.Profile.Name, l.name)
 	case s.Installs():
 		return Destructive, summary + ", which erases the disk that its answer file chooses"
+	case l.b.req.Verb == Provision && record.Phase == fleet.PhaseProvisioned && !l.erases && l.node.Workflow.Installs():
+		l.refuse("rackhand didn't install its system, so a selector doesn't erase it. To erase it: rackhand provision %s", l.name)
 	case unbuilt && answers && !l.erases && l.reached == nil:
 		l.refuse("it runs a system that rackhand didn't install. To keep that: rackhand adopt %[1]s. To erase it: rackhand provision %[1]s", l.name)
 	case seen.Power != fleet.PowerOff && len(l.find(ActPrepare)) > 0 && !l.replaced && !l.b.req.Offline:

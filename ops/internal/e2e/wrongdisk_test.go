@@ -42,7 +42,7 @@ func TestATeardownWhoseDiskIsGone(t *testing.T) {
 func TestResumingAsksBeforeItEndsARunningSystem(t *testing.T) {
 	node := blank("w1")
 	node.Blank = false
-	l := newInstall(t, node, blank("w2"))
+	l := newInstall(t, node)
 	l.run(1, "apply", "w1", "--yes")
 	l.SetPower("w1", false)
 	l.SetPower("w1", true)
@@ -63,4 +63,14 @@ func TestTheExamplePreseedRefusesWhatItCannotHonour(t *testing.T) {
 	l.run(0, "provision", "w1", "--plan")
 	l.edit(`serial: "w1-1"`, "max_size: 1TB")
 	assert.Contains(t, l.run(3, "provision", "w1", "--confirm", "w1"), "debian.cfg refuses it: it chooses the disk by serial or path alone")
+}
+
+func TestASelectorDoesNotEraseAnAdoptedSystem(t *testing.T) {
+	node := blank("w1")
+	node.Blank, node.On = false, true
+	l := newInstall(t, node)
+	l.run(0, "adopt", "w1", "--yes")
+	assert.Contains(t, l.run(3, "provision", "--all", "--confirm", "w1"), "To erase it: rackhand provision w1")
+	assert.Zero(t, l.starts("w1"))
+	assert.Contains(t, l.run(0, "provision", "w1", "--plan"), "erasing it")
 }
