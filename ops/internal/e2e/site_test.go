@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -55,6 +56,8 @@ type site struct {
 	env       []string
 	// wrap is a command that rackhand runs under, such as one that enters a namespace.
 	wrap []string
+	// account is who rackhand runs as, if not the test's own user.
+	account *syscall.Credential
 }
 
 // buffer is output that can be read while it is written.
@@ -89,6 +92,7 @@ func (s *site) command(args ...string) *exec.Cmd {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Dir(s.inventory), "RACKHAND_INVENTORY=" + s.inventory,
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}, s.env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.account}
 	return cmd
 }
 
