@@ -19,7 +19,7 @@ netboot:
       answer: preseed/debian.cfg
       # The address is static, because rackhand answers DHCP only during an install.
       cmdline: >-
-        auto=true priority=critical url={{.AnswerURL}} locale=C keymap=us hostname={{.Name}} domain=
+        auto=true priority=critical url={{.AnswerURL}} locale=en_US.UTF-8 keymap=us hostname={{.Name}} domain=
         netcfg/disable_autoconfig=true netcfg/get_ipaddress={{.Address}} netcfg/get_netmask={{.Netmask}}
         netcfg/get_gateway={{.Gateway}} netcfg/get_nameservers={{index .DNS 0}} netcfg/confirm_static=true
         --- console=ttyS0,115200
