@@ -34,6 +34,12 @@ func TestATeardownWhoseDiskIsGone(t *testing.T) {
 	assert.Contains(t, l.run(3, "retry", "w1", "--yes"), "disk spare")
 	assert.Equal(t, data, l.checksum(spare))
 
+	require.NoError(t, l.SwapDisk("w1", "w1-2", "w1-1"))
+	assert.Contains(t, l.run(1, "retry", "w1", "--confirm", "w1"), "w1-1 is back")
+	assert.Equal(t, data, l.checksum(spare))
+	require.NoError(t, l.SwapDisk("w1", "w1-1", "w1-2"))
+	l.run(1, "retry", "w1", "--confirm", "w1")
+
 	l.run(0, "retry", "w1", "--confirm", "w1")
 	assert.NotEqual(t, data, l.checksum(spare))
 	assert.Contains(t, l.run(0, "provision", "w1", "--plan"), "disk spare")
