@@ -3,11 +3,13 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -81,4 +83,22 @@ func TestWithNoCommandTheConsoleOpens(t *testing.T) {
 	s.atTerminal("", "").awaits("w1").press("q").exits(0)
 	s.atTerminal("", "").awaits("w1").signal(syscall.SIGTERM).exits(130).prints(leaveAltScreen)
 	assert.Zero(t, s.Stats("w1").OpenSessions)
+}
+
+func TestAnIdleConsoleSendsNothingWhileItPolls(t *testing.T) {
+	s := newSite(t, "w1")
+	s.edit("run: test -e /built", "run: echo >>/polls")
+	s.run(0, "apply --yes")
+	polls := func() int {
+		text, err := os.ReadFile(s.Path("w1", "/polls"))
+		require.NoError(t, err)
+		return len(text)
+	}
+	p := s.atTerminal("", "").awaits("1 ready").press("l").awaits("hello from w1")
+	start := polls()
+	s.eventually(func() bool { return polls() > start })
+	sent := p.all()
+	s.eventually(func() bool { return polls() > start+1 })
+	assert.Empty(t, strings.TrimPrefix(p.all(), sent))
+	p.press("q").exits(0)
 }
