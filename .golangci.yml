@@ -35,7 +35,7 @@ linters:
           deny:
             - {pkg: github.com/rackhand/rackhand, desc: the store knows only of fleet}
         drivers:
-          files: ["**/ops/internal/{bmc,remote,netboot,disk,cluster,pool}/**", "!$test"]
+          files: ["**/ops/internal/{bmc,remote,netboot,disk,cluster,pool,jump,relay}/**", "!$test"]
           deny:
             - {pkg: github.com/rackhand/rackhand/ops$, desc: drivers hold no policy}
             - {pkg: github.com/rackhand/rackhand/ops/plan, desc: drivers hold no policy}

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
@@ -23,6 +22,8 @@ type Options struct {
 	// ReadOnly refuses whatever could change a node, a cluster, a pool or the store.
 	ReadOnly bool
 	Parallel int
+	// NoJump reaches everything from this machine, whatever the inventory says of a jump host.
+	NoJump bool
 }
 
 // Engine works on one inventory. It is safe for concurrent use.
@@ -40,16 +41,17 @@ type Engine struct {
 
 // Open readies an engine. It touches no network, and creates nothing until the first change.
 func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
-	dialer := &dial.Direct{}
+	dialer, link := wayOut(inv, opts)
 	s, err := openStore(inv, dialer)
 	if err != nil {
 		return nil, err
 	}
 	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
 	drivers, closeDrivers := wire(inv, s, dialer)
+	drivers.Link = link
 	return &Engine{
 		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
-		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close()) }),
+		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close(), link.Close()) }),
 	}, nil
 }
 

@@ -33,6 +33,9 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 	if err != nil {
 		return err
 	}
+	if err := e.awaitLink(ctx); err != nil {
+		return err
+	}
 	// The store has the nodes' host keys, so it must be readable.
 	state, err := e.store.Load(ctx)
 	if err != nil {

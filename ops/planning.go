@@ -30,6 +30,7 @@ func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 
 // rearm gives rejected logins one more try, since an operator has asked for something.
 func (e *Engine) rearm(nodes []*inventory.Node) {
+	e.drivers.Link.Rearm()
 	for _, n := range nodes {
 		if n.BMC != nil {
 			e.drivers.BMC(n).Rearm()

@@ -77,6 +77,9 @@ func (e *Engine) Power(ctx context.Context, names []string, each func(PowerReadi
 	if err != nil {
 		return err
 	}
+	if err := e.awaitLink(ctx); err != nil {
+		return err
+	}
 	var mu sync.Mutex
 	fanOut(ctx, nodes, maxPowerReadings, func(n *inventory.Node) {
 		reading := PowerReading{Node: n.Name, Power: fleet.PowerUnknown}

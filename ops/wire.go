@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/jump"
 	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/pool"
@@ -19,6 +20,16 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
+
+// wayOut is how everything reaches the network. The link is nil unless that is through a jump host.
+func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
+	if !opts.NoJump {
+		if link := jump.New(inv.Jump); link != nil {
+			return link, link
+		}
+	}
+	return &dial.Direct{}, nil
+}
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {

@@ -40,6 +40,7 @@ type fakeEngine struct {
 	mu       sync.Mutex
 	nodes    []fleet.Node
 	clusters []*fleet.Cluster
+	link     *fleet.Link
 	watch    *ops.WatchOptions
 	watching context.Context
 	requests []plan.Request
@@ -102,6 +103,7 @@ func (f *fakeEngine) publish() {
 		copied.Members = slices.Clone(c.Members)
 		snap.Clusters = append(snap.Clusters, &copied)
 	}
+	snap.Link = f.link
 	f.watch.Snapshot(fleet.NewSnapshot(snap))
 }
 

@@ -33,6 +33,12 @@ func TestTheRackAtAGlance(t *testing.T) {
 	o.waits("the clock to move", func() bool { return o.reading() != before })
 }
 
+func TestALostJumpHostShowsInTheHeader(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.link = &fleet.Link{Name: "bastion", Problem: &fleet.Problem{Reason: "jump host bastion: lost the connection"}}
+	sitDown(t, f).sees("✗ not live: jump host bastion: lost the connection")
+}
+
 func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 	f := newFake(t, smallRack)
 	reason := strings.Repeat("the mirror did not answer and ", 5) + "that was the end"

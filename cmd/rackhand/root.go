@@ -86,6 +86,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	flags.StringVarP(&a.file, "inventory", "i", "", "the inventory `FILE` (default $RACKHAND_INVENTORY, or ./inventory.yaml)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVar(&a.options.ReadOnly, "read-only", false, "refuse whatever could change something")
+	flags.BoolVar(&a.options.NoJump, "no-jump", false, "reach everything from this machine, not through the inventory's jump host")
 	flags.IntVar(&a.options.Parallel, "parallel", ops.DefaultParallel, "run at most `N` steps at once")
 	// The root knows these two only so that they may come before the command's name.
 	c.register(root)
@@ -101,6 +102,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	}
 	group("Building and taking out", append(a.lifeCommands(), a.cancelCommand())...)
 	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(), a.discoverCommand())
+	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
 	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.netbootConfigCommand())...)
 	strictBuiltins(root)

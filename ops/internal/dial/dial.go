@@ -3,7 +3,9 @@ package dial
 
 import (
 	"context"
+	"errors"
 	"net"
+	"net/netip"
 )
 
 // Dialer opens connections and datagram sockets.
@@ -11,6 +13,22 @@ type Dialer interface {
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	// ListenPacket opens a UDP socket that can write to any address.
 	ListenPacket(ctx context.Context) (net.PacketConn, error)
+}
+
+// ErrForbidden is in the error of a dial that a jump host's rules don't allow. Waiting won't help.
+var ErrForbidden = errors.New("forbids forwarding")
+
+// A resolver is a Dialer whose network has names of its own.
+type resolver interface {
+	Lookup(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+// Lookup returns a host's addresses, at least one, as they are known where d dials from.
+func Lookup(ctx context.Context, d Dialer, host string) ([]netip.Addr, error) {
+	if r, ok := d.(resolver); ok {
+		return r.Lookup(ctx, host)
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 }
 
 // Direct dials from this machine.

@@ -105,6 +105,8 @@ func (w *worker) powerDown(ctx context.Context) (err error) {
 			return nil
 		case ctx.Err() != nil:
 			return softErr
+		case w.cutOff():
+			return errCutOff // its silence is no reason to cut the power
 		case softErr != nil:
 			w.say(fmt.Sprintf("the shutdown failed (%v); cutting the power", softErr))
 		default:
@@ -127,18 +129,24 @@ func (w *worker) powerCycle(ctx context.Context) error {
 		before := w.seen().Seen.Host.BootID
 		return w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != before })
 	}
-	power, err := w.bmc().Power(ctx)
-	if err != nil {
-		return err
-	}
-	if power == fleet.PowerOff {
-		return w.mustSwitch(ctx, bmc.On, fleet.PowerOn) // a cycle need not start a machine that is off
-	}
-	if err := w.stagger(ctx); err != nil {
-		return err
-	}
-	if err := w.bmc().SetPower(ctx, bmc.Cycle); err != nil {
-		return err
+	if !w.cycled {
+		power, err := w.bmc().Power(ctx)
+		if err != nil {
+			return err
+		}
+		if power == fleet.PowerOff {
+			w.started = true
+		}
+		if w.started {
+			return w.mustSwitch(ctx, bmc.On, fleet.PowerOn) // a cycle need not start a machine that is off
+		}
+		if err := w.stagger(ctx); err != nil {
+			return err
+		}
+		if err := w.bmc().SetPower(ctx, bmc.Cycle); err != nil {
+			return err
+		}
+		w.cycled = true
 	}
 	w.freeSlot()
 	w.host().Drop()
@@ -152,14 +160,26 @@ func (w *worker) powerCycle(ctx context.Context) error {
 
 // overSSH runs poweroff or reboot on a node that has no BMC, and waits for the proof.
 func (w *worker) overSSH(ctx context.Context, program string, limit time.Duration, proved func(fleet.Host, error) bool) error {
-	if err := w.stagger(ctx); err != nil {
-		return err
-	}
-	if err := w.tell(ctx, w.host(), program); err != nil {
-		return err
+	if !w.cycled {
+		if err := w.stagger(ctx); err != nil {
+			return err
+		}
+		if w.cutOff() {
+			return errCutOff
+		}
+		if err := w.tell(ctx, w.host(), program); err != nil {
+			return err
+		}
+		w.cycled = program == "reboot"
 	}
 	w.freeSlot()
-	done, err := poll(ctx, limit, func() (bool, error) { return proved(w.Observer.Facts(ctx, w.node)), nil })
+	done, err := poll(ctx, limit, func() (bool, error) {
+		done := proved(w.Observer.Facts(ctx, w.node))
+		if w.cutOff() {
+			return false, errCutOff // silence proves nothing then
+		}
+		return done, nil
+	})
 	if err == nil && !done {
 		return fault.Errorf(fault.Passing, "no sign of the %s after %s", program, limit)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/jump"
 	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -31,6 +32,11 @@ type worker struct {
 	freeSlot func()
 	// visible says that observing the node shows whether the step's failure has passed.
 	visible bool
+	// cycled says that the step has sent its power cycle or reboot, which an outage must not repeat.
+	cycled bool
+	// started says that the step found the machine off, so that switching it on is all of its cycle.
+	started  bool
+	linkMark jump.Mark
 
 	up          bool // as far as is known, the machine is on
 	touched     bool // a step was begun
@@ -70,10 +76,10 @@ func (w *worker) perform(ctx context.Context, index int) (culprit string) {
 
 	act := actions[w.step.Action]
 	began := time.Now()
-	w.visible = false
+	w.visible, w.cycled, w.started = false, false, false
 	w.event(fleet.StepStarted, w.step.Summary, 0)
 	if act.check != nil {
-		err = act.check(w, w.halted)
+		err = w.guard(act.check)
 	}
 	if err == nil && w.halted.Err() == nil {
 		if err = w.saveIntent(index, act); err == nil && act.do != nil {
@@ -81,7 +87,7 @@ func (w *worker) perform(ctx context.Context, index int) (culprit string) {
 			if !act.outlastsHalt {
 				ctx = w.halted
 			}
-			err = act.do(w, ctx)
+			err = w.overLink(ctx, act.do)
 		}
 	} else if err == nil {
 		err = w.halted.Err()

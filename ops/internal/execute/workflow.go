@@ -115,6 +115,9 @@ func (w *worker) within(ctx context.Context, timeout time.Duration, do func(cont
 	defer cancel()
 	err := do(bounded)
 	if err != nil && ctx.Err() == nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
+		if mark, down := w.Drivers.Link.Await(ctx, 0); down != nil || !w.Drivers.Link.Held(ctx, mark) {
+			return errCutOff // it was not stopped, and may well have ended in time
+		}
 		return fmt.Errorf("timed out after %s, and was stopped", timeout)
 	}
 	return err

@@ -15,6 +15,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/disk"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/jump"
 	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/pool"
 	"github.com/rackhand/rackhand/ops/internal/remote"
@@ -29,6 +30,7 @@ type Drivers struct {
 	Pools    map[string]pool.Driver
 	Netboot  *netboot.Service
 	Images   *disk.Images
+	Link     *jump.Link // nil without a jump host
 }
 
 // Depth says what to look at.
@@ -104,9 +106,7 @@ func usesSSH(n *inventory.Node) bool {
 	return n.Address != "" && (n.Workflow != nil || n.Cluster != nil || n.BMC == nil)
 }
 
-// Look observes the nodes now, all at once. Other nodes appear with their records alone.
-// The locks in own are the caller's, and don't show.
-func (o *Observer) Look(ctx context.Context, nodes []*inventory.Node, depth Depth, own ...store.Key) (*fleet.Snapshot, error) {
+func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Depth, own []store.Key) (*fleet.Snapshot, error) {
 	state, err := o.store.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (o *Observer) remember(name string, seen fleet.Seen) {
 
 // build makes a snapshot that shares nothing changeable with its inputs.
 func (o *Observer) build(state *store.State, seen map[string]fleet.Seen, svc services) *fleet.Snapshot {
-	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID}
+	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID, Link: o.drivers.Link.Status()}
 	nodes := make([]fleet.Node, len(o.inv.Nodes))
 	for i, n := range o.inv.Nodes {
 		nodes[i] = fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}

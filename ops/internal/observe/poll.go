@@ -139,7 +139,8 @@ func (p *poller) launch(ctx context.Context) {
 }
 
 func (p *poller) poll(ctx context.Context, n *inventory.Node, record fleet.Record) {
-	if seen := p.probe(ctx, n, record, Status); ctx.Err() == nil {
+	var seen fleet.Seen
+	if p.linked(ctx, func() { seen = p.probe(ctx, n, record, Status) }) && ctx.Err() == nil {
 		p.remember(n.Name, seen)
 	}
 }

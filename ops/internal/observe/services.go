@@ -28,7 +28,17 @@ func (s services) hasMember(n *inventory.Node) bool {
 	return view.Answered && slices.ContainsFunc(view.Members, func(m fleet.Member) bool { return fleet.SameHost(m.Address, n.Member.Address) })
 }
 
-func (o *Observer) lookServices(ctx context.Context, state *store.State) services {
+func (o *Observer) lookServices(ctx context.Context, state *store.State) (svc services) {
+	linked := o.linked(ctx, func() { svc = o.askServices(ctx, state) })
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if linked && ctx.Err() == nil && svc.at.After(o.services.at) {
+		o.services = svc
+	}
+	return svc
+}
+
+func (o *Observer) askServices(ctx context.Context, state *store.State) services {
 	svc := services{at: time.Now(), clusters: map[string]fleet.ClusterView{}, pools: map[string]fleet.Pool{}}
 	var (
 		wg sync.WaitGroup
@@ -51,11 +61,6 @@ func (o *Observer) lookServices(ctx context.Context, state *store.State) service
 		})
 	}
 	wg.Wait()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if ctx.Err() == nil && svc.at.After(o.services.at) {
-		o.services = svc
-	}
 	return svc
 }
 

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -34,6 +35,9 @@ func (o *Observer) CheckUses(ctx context.Context, snap *fleet.Snapshot, uses map
 			defer func() { <-slots }()
 			seen := &snap.Node(name).Seen
 			seen.Unusable = map[string]string{}
+			if snap.Link != nil && slices.ContainsFunc(list, func(u Use) bool { return u.Step.Kind == inventory.StepNetboot }) {
+				return // the plan sends it to the jump host, and what this machine lacks is beside the point
+			}
 			for _, use := range list {
 				if err := o.usable(ctx, o.inv.Node(name), use); err != nil {
 					seen.Unusable[use.Key] = o.Tidy(err.Error())

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -72,7 +73,7 @@ func (c *conn) keepAlive(every time.Duration) {
 func (h *Host) login(ctx context.Context) (*conn, error) {
 	creds, err := h.credentials(ctx)
 	if err != nil {
-		return nil, err
+		return nil, h.settingsOf(err)
 	}
 	defer creds.close()
 	pins, err := h.pins()
@@ -81,8 +82,8 @@ func (h *Host) login(ctx context.Context) (*conn, error) {
 	}
 	c, err := h.shake(ctx, pins, creds.methods(), func(key ssh.PublicKey) error { return h.verify(pins, key) })
 	if errors.Is(err, errRefused) {
-		return nil, h.reject(fault.Errorf(fault.Rejected, "SSH at %s rejected user %q (tried %s); fix the login, then: rackhand retry %s",
-			h.address, h.node.SSH.User, creds, h.node.Name))
+		return nil, h.reject(fault.Errorf(fault.Rejected, "SSH at %s rejected user %q (tried %s); %s",
+			h.address, h.node.SSH.User, creds, h.afterRefusal()))
 	}
 	return c, err
 }
@@ -119,6 +120,8 @@ func (h *Host) shake(parent context.Context, pins pins, auth []ssh.AuthMethod, v
 			return nil, h.interrupted(parent)
 		case ctx.Err() != nil:
 			return nil, fault.Errorf(fault.Passing, "no answer from SSH at %s within %s", h.address, h.node.Timeouts.SSH)
+		case errors.Is(err, dial.ErrForbidden):
+			return nil, err
 		case mismatch != nil:
 			return nil, fault.Errorf(fault.Lasting, "SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
 		case verified != nil && refusal(err):
@@ -136,7 +139,6 @@ func (h *Host) shakeOnce(ctx context.Context, config *ssh.ClientConfig) (*conn, 
 	if err != nil {
 		return nil, err
 	}
-	// A connection through a jump host has no deadlines, but any can be closed.
 	disarm := context.AfterFunc(ctx, func() { socket.Close() })
 	w := &wire{Conn: socket}
 	transport, channels, requests, err := ssh.NewClientConn(w, h.address, config)

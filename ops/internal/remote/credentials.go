@@ -50,8 +50,13 @@ func (h *Host) credentials(ctx context.Context) (*credentials, error) {
 		}
 		c.add("key "+login.Key, signer)
 	}
+	chosen := login.Key != ""
+	if !chosen && h.gate != nil && len(h.gate.Identities) > 0 {
+		chosen = true
+		h.addIdentities(c, passphrase, held)
+	}
 	c.add("the agent", held...)
-	if home, err := os.UserHomeDir(); err == nil && login.Key == "" {
+	if home, err := os.UserHomeDir(); err == nil && !chosen {
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
 			if signer, err := h.pool.signer(filepath.Join(home, ".ssh", name), passphrase, nil); err == nil {
 				c.add("key ~/.ssh/"+name, signer)

@@ -26,6 +26,7 @@ type Host struct {
 	node    *inventory.Node
 	address string
 	onlyKey string // the host key of an in-memory system
+	gate    *Gate  // set for a jump host
 	conn    *conn
 
 	dialing chan struct{} // held while logging in, so that callers share the result

@@ -50,9 +50,9 @@ func (h *Host) verify(p pins, key ssh.PublicKey) error {
 		h.accepted = nil
 		return nil
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
-		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: rackhand trust %s", h.address, fingerprint, h.node.Name)
+		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s", h.address, fingerprint, h.trustCommand(fingerprint))
 	case !h.node.SSH.AcceptNew:
-		return fmt.Errorf("unknown host key %s at %s; check it, then: rackhand trust %s", fingerprint, h.address, h.node.Name)
+		return fmt.Errorf("unknown host key %s at %s; check it, then: %s", fingerprint, h.address, h.trustCommand(fingerprint))
 	}
 	h.accepted = plain(key)
 	return nil

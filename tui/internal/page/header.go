@@ -27,6 +27,10 @@ func (p Page) Header(name string, readOnly bool, snap *fleet.Snapshot, counts ma
 	}
 	first = strings.Join(append(append([]string{first}, troubled...), calm...), "   ")
 	second := " " + look.Count(len(snap.Nodes), "node") + " "
+	if link := snap.Link; link != nil && link.Problem != nil {
+		// The table keeps what was last seen, so counts would claim too much.
+		return []string{look.Ends(first, mode, p.Width), look.Cut(" "+p.Bad.Render("✗ not live: "+link.Problem.Reason), p.Width)}
+	}
 	for _, state := range states {
 		if n := counts[state]; n > 0 {
 			glyph, style := p.badge(state)

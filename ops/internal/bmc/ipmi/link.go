@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/dial"
 )
 
 // errSilent ends an exchange that has used up its tries.
@@ -85,11 +87,11 @@ func pause(ctx context.Context, n int) bool {
 }
 
 // resolve finds a host's address. BMCs that have both kinds are more often reachable by IPv4.
-func resolve(ctx context.Context, host string, port uint16) (netip.AddrPort, error) {
+func resolve(ctx context.Context, d dial.Dialer, host string, port uint16) (netip.AddrPort, error) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return netip.AddrPortFrom(addr.Unmap(), port), nil
 	}
-	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	addrs, err := dial.Lookup(ctx, d, host)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}

@@ -80,14 +80,14 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 		return handshake{}, fault.Errorf(fault.Lasting, "BMC %s: the password is longer than IPMI's %d bytes. Fix %s",
 			c.name, maxPassword, c.passwordSource())
 	}
-	addr, err := resolve(ctx, c.host, c.udpPort)
-	if err != nil {
-		return handshake{}, c.unreachable(err)
-	}
 	socket, err := c.port.open(ctx)
 	if err != nil {
-		// A jump host may have said what kind of fault this is.
-		return handshake{}, fmt.Errorf("BMC %s can't be reached: %w", c.name, err)
+		// A jump host may have said what kind of fault this is. It is the same for every BMC, so none is named.
+		return handshake{}, fmt.Errorf("its BMC can't be reached: %w", err)
+	}
+	addr, err := resolve(ctx, c.port.dialer, c.host, c.udpPort)
+	if err != nil {
+		return handshake{}, c.unreachable(err)
 	}
 	link := newLink(socket, addr, c.timeout)
 	return handshake{link: link, user: c.config.User, password: []byte(password), privilege: c.privilege()}, nil

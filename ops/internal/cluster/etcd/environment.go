@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"path"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -60,7 +60,7 @@ func (d *driver) environment(ctx context.Context, node cluster.Node, b bootstrap
 	if err != nil {
 		return nil, err
 	}
-	ip, err := listenAddress(ctx, node)
+	ip, err := d.listenAddress(ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (d *driver) dataDir(ctx context.Context, node cluster.Node) (string, error)
 
 // listenAddress turns a member's host name into an IP address, as etcd binds to nothing else.
 // The node's resolver comes first, but Debian's maps the node's own name to loopback.
-func listenAddress(ctx context.Context, node cluster.Node) (string, error) {
+func (d *driver) listenAddress(ctx context.Context, node cluster.Node) (string, error) {
 	if _, err := netip.ParseAddr(node.Address); err == nil || node.Address == "localhost" {
 		return node.Address, nil
 	}
@@ -108,11 +108,11 @@ func listenAddress(ctx context.Context, node cluster.Node) (string, error) {
 			return word, nil
 		}
 	}
-	ips, err := net.DefaultResolver.LookupHost(ctx, node.Address)
+	ips, err := dial.Lookup(ctx, d.dialer, node.Address)
 	if err != nil {
 		return "", fault.Errorf(fault.Lasting, "etcd listens only on an IP address, and %s has none (%w); set member.address", node.Address, err)
 	}
-	return ips[0], nil
+	return ips[0].Unmap().String(), nil
 }
 
 var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")

@@ -55,6 +55,7 @@ mkdir /run/sshd
 cat /proc/sys/kernel/random/uuid >/run/boot_id
 mount -n --bind /run/boot_id /proc/sys/kernel/random/boot_id
 for name in passwd shadow group sudoers pam.d; do mount -n --bind "$name" "/etc/$name"; done
+if [ -s hosts ]; then mount -n --bind hosts /etc/hosts; fi
 { /usr/sbin/sshd -D -e -f "$PWD/sshd_config" || kill "$(cat /run/reader)"; } &
 cat lifeline &
 echo $! >/run/reader
@@ -82,6 +83,7 @@ func (s *Server) writeFiles(login ssh.PublicKey) {
 		{"init", 0o600, initScript},
 		{"sshd_config", 0o600, s.sshdConfig()},
 		{"authorized_keys", 0o644, authorized},
+		{"hosts", 0o644, s.Hosts},
 		{"sudoers", 0o440, sudoers},
 		{"pam.d/other", 0o644, pamRules},
 		{"shadow", 0o600, "root:*:20000::::::\n" + User + ":" + passwordHash + ":20000::::::\n"},

@@ -48,6 +48,7 @@ type Config struct {
 	AuthorizedKey ssh.PublicKey // accepted besides KeyFile
 	Sudo          Sudo
 	Shell         string   // the login shell; /bin/sh if empty
+	Hosts         string   // its /etc/hosts; this machine's if empty
 	Options       []string // lines of sshd_config, which win over the usual ones
 }
 

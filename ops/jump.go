@@ -1,0 +1,30 @@
+package ops
+
+import (
+	"context"
+	"io"
+
+	"github.com/rackhand/rackhand/ops/internal/jump"
+	"github.com/rackhand/rackhand/ops/internal/relay"
+)
+
+// Relay is the jump host's end of a link. It carries UDP for the rackhand at the other end of in and out, until in ends.
+func Relay(ctx context.Context, in io.Reader, out io.Writer) error { return relay.Serve(ctx, in, out) }
+
+// TrustJump pins the host key of the jump host that shows that fingerprint, and returns the host's name.
+func (e *Engine) TrustJump(ctx context.Context, fingerprint string) (string, error) {
+	if e.opts.ReadOnly {
+		return "", errReadOnly
+	}
+	return e.drivers.Link.Trust(ctx, fingerprint)
+}
+
+// awaitLink gives one refusal where each node would otherwise fail by itself.
+func (e *Engine) awaitLink(ctx context.Context) error {
+	e.drivers.Link.Rearm()
+	_, err := e.drivers.Link.Await(ctx, jump.ShortPatience)
+	if err != nil && ctx.Err() == nil {
+		return &RefusedError{Reason: "refused: " + e.observer.Tidy(err.Error())}
+	}
+	return ctx.Err()
+}
