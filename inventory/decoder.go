@@ -23,6 +23,7 @@ type decoder struct {
 	claims    map[claim]claimant
 	needs     map[*Node]*needList
 	poolHosts []reference
+	stacked   []reference
 
 	problems Problems
 	reported map[Problem]bool

@@ -74,6 +74,7 @@ func Parse(path string, data []byte) (*Inventory, error) {
 			d.nameAndStore()
 			d.checkNeeds()
 			d.checkPoolHosts()
+			d.checkStacked()
 		}
 	}
 	if len(d.problems) > 0 {

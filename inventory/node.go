@@ -71,4 +71,15 @@ type Timeouts struct {
 type Member struct {
 	Name    string
 	Address string
+	Role    Role // empty for a node that has no cluster
 }
+
+// Role is a member's part in its cluster.
+type Role string
+
+// The roles. ControlPlane is Kubernetes' word for Voter.
+const (
+	Voter        Role = "voter"
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)

@@ -39,7 +39,7 @@ var sharedKeys = []key[draft]{
 	field("network", localPath, func(n *draft) *string { return &n.Network }),
 	field("workflow", workflowName, func(n *draft) **Workflow { return &n.Workflow }),
 	field("cluster", clusterName, func(n *draft) **Cluster { return &n.Cluster }),
-	{name: "member", read: memberKeys.read, clear: func(n, _ *draft) { n.memberName, n.memberAddress = pattern{}, pattern{} }},
+	{name: "member", read: memberKeys.read, clear: func(n, _ *draft) { n.memberName, n.memberAddress, n.Member.Role = pattern{}, pattern{}, "" }},
 	field("pools", poolNames, func(n *draft) *[]*Pool { return &n.Pools }),
 	field("rack", oneLine, func(n *draft) *string { return &n.Rack }),
 	field("labels", readLabels, func(n *draft) *map[string]string { return &n.Labels }),
@@ -99,6 +99,7 @@ var timeoutKeys = table[Timeouts]{
 var memberKeys = table[draft]{what: "member", keys: []key[draft]{
 	field("name", ranged, func(n *draft) *pattern { return &n.memberName }),
 	field("address", ranged, func(n *draft) *pattern { return &n.memberAddress }),
+	field("role", choice(Voter, ControlPlane, Worker), func(n *draft) *Role { return &n.Member.Role }),
 }}
 
 func readGroup(d *decoder, name string, n *yaml.Node) *draft {

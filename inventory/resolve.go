@@ -52,6 +52,7 @@ func (d *decoder) checkEntry(e *entry) {
 	if e.Bootstrap && e.Absent {
 		d.report(e.line, "remove one; a bootstrap node is torn down by itself", "node %s is both bootstrap and absent", quote(e.name.text))
 	}
+	d.settleRole(e)
 	var uses string
 	switch {
 	case e.address.line > 0:

@@ -5,13 +5,27 @@ import "time"
 // Cluster is a cluster whose membership follows the inventory.
 type Cluster struct {
 	Name       string
-	Driver     string // etcd
+	Driver     string // etcd, kubernetes or script. Which of the other fields apply depends on it
 	ClientPort int
 	PeerPort   int
 	TLS        *TLS   // nil: plain HTTP
 	DataDir    string // on the node; a relative one starts at the login's home
 	// Start, Stop and Reset run on the node. Empty means the driver's default.
 	Start, Stop, Reset string
+
+	Kubeconfig string
+	Etcd       string // the cluster that is stacked on the control plane
+	Eviction   Eviction
+
+	// These are commands. Join is also Kubernetes'.
+	Members, Join, Leave, Drain, Undrain string
+	// MinMembers is how many healthy voters a script cluster needs. Zero means a majority.
+	MinMembers int
+}
+
+// Eviction says which pods a drain may evict although their data goes with them.
+type Eviction struct {
+	EmptyDir, Unowned bool
 }
 
 // TLS names the files with which rackhand, as a client, checks a server and proves itself.

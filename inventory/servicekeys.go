@@ -9,45 +9,6 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var clusterDrivers = map[string]*table[Cluster]{
-	"etcd": {
-		what:  "an etcd cluster",
-		blank: Cluster{ClientPort: 2379, PeerPort: 2380, DataDir: "/var/lib/etcd/default"},
-		keys: []key[Cluster]{
-			field("driver", word, func(c *Cluster) *string { return &c.Driver }),
-			field("client_port", port, func(c *Cluster) *int { return &c.ClientPort }),
-			field("peer_port", port, func(c *Cluster) *int { return &c.PeerPort }),
-			field("tls", readTLS, func(c *Cluster) **TLS { return &c.TLS }),
-			field("data_dir", remotePath, func(c *Cluster) *string { return &c.DataDir }),
-			field("start", command, func(c *Cluster) *string { return &c.Start }),
-			field("stop", command, func(c *Cluster) *string { return &c.Stop }),
-			field("reset", command, func(c *Cluster) *string { return &c.Reset }),
-		},
-	},
-}
-
-var tlsKeys = table[TLS]{what: "tls", keys: []key[TLS]{
-	field("ca", localPath, func(t *TLS) *string { return &t.CA }),
-	field("cert", localPath, func(t *TLS) *string { return &t.Cert }),
-	field("key", keyPath, func(t *TLS) *string { return &t.Key }),
-}}
-
-func readCluster(d *decoder, name string, n *yaml.Node) *Cluster {
-	c := byDriver(d, n, "cluster "+quote(name), clusterDrivers)
-	c.Name = name
-	if c.ClientPort != 0 && c.ClientPort == c.PeerPort {
-		d.report(n.Line, "give each its own port", "client_port and peer_port of cluster %s are both %d", quote(name), c.PeerPort)
-	}
-	return c
-}
-
-func readTLS(d *decoder, n *yaml.Node, into **TLS) {
-	tlsKeys.fresh(d, n, into)
-	if (lookup(n, "cert") == nil) != (lookup(n, "key") == nil) {
-		d.report(n.Line, "give both, or neither", "tls has only one of cert and key")
-	}
-}
-
 // keyPath is the path of a private key. A key that was pasted in its place is not shown.
 func keyPath(d *decoder, n *yaml.Node, into *string) {
 	if strings.Contains(n.Value, "PRIVATE KEY") || hasControl(n.Value) {

@@ -66,9 +66,6 @@ func (e *Engine) run(ctx context.Context, approved *plan.Plan, emit func(fleet.E
 }
 
 func (e *Engine) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan, *fleet.Snapshot, error) {
-	stale := func(why string) error {
-		return &RefusedError{Reason: "refused: the plan is stale, since " + why + "; plan again"}
-	}
 	if e.inv.Changed() {
 		return nil, nil, stale("the inventory has changed")
 	}
@@ -139,6 +136,9 @@ func command(req plan.Request) string {
 	}
 	if req.Select.All {
 		words = append(words, "--all")
+	}
+	if req.Resume {
+		words = append(words, "--resume")
 	}
 	for _, guard := range req.Force {
 		words = append(words, "--force", string(guard))

@@ -34,3 +34,7 @@ func usage(err error) error {
 }
 
 var errReadOnly = &RefusedError{Reason: "refused: rackhand is read-only"}
+
+func stale(why string) error {
+	return &RefusedError{Reason: "refused: the plan is stale, since " + why + "; plan again"}
+}

@@ -14,18 +14,26 @@ import (
 )
 
 // preview is the flags with which a command only says what it would do.
-type preview struct{ plan, offline, detailed bool }
+type preview struct {
+	plan, offline, detailed bool
+	out                     string
+}
 
 func (p *preview) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&p.plan, "plan", false, "print what would be done, and change nothing")
 	cmd.Flags().BoolVar(&p.offline, "offline", false, "with --plan: go by the inventory and the store alone")
 	cmd.Flags().BoolVar(&p.detailed, "detailed-exitcode", false, "with --plan: exit 2 when there are steps")
+	cmd.Flags().StringVar(&p.out, "out", "", "with --plan: save the plan in `FILE`, for apply --from")
 }
 
 func (p *preview) check() error {
 	switch {
 	case p.offline && !p.plan:
 		return usagef("--offline needs --plan")
+	case p.out != "" && !p.plan:
+		return usagef("--out needs --plan")
+	case p.out != "" && p.offline:
+		return usagef("an offline plan can't be run, so --out can't go with --offline")
 	case p.detailed && !p.plan:
 		return usagef("--detailed-exitcode needs --plan")
 	}
@@ -40,15 +48,17 @@ type change struct {
 	confirm, force  []string
 
 	// Only some commands have the rest.
-	reason         string
-	stagger        time.Duration
-	watch, lampOff bool
+	reason, from                string
+	stagger                     time.Duration
+	watch, lampOff, resume      bool
+	maxUnavailable, maxFailures int
 }
 
 // changeFlags are those that register adds, besides --plan.
-var changeFlags = []string{"label", "all", "offline", "detailed-exitcode", "yes", "confirm", "skip-failed", "force"}
+var changeFlags = []string{"label", "all", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force"}
 
 func (c *change) register(cmd *cobra.Command) {
+	c.maxUnavailable = 1
 	c.choice.register(cmd)
 	c.preview.register(cmd)
 	flags := cmd.Flags()
@@ -65,6 +75,10 @@ func (c *change) fill(req plan.Request, names []string) (_ plan.Request, err err
 		return req, usagef("--watch changes things, so it can't go with --plan")
 	case c.stagger < 0:
 		return req, usagef("--stagger can't be negative")
+	case c.maxUnavailable < 1:
+		return req, usagef("--max-unavailable must be at least 1")
+	case c.maxFailures < 0:
+		return req, usagef("--max-failures can't be negative")
 	}
 	for _, word := range c.force {
 		if !slices.Contains(plan.Guards(), plan.Guard(word)) {
@@ -76,6 +90,7 @@ func (c *change) fill(req plan.Request, names []string) (_ plan.Request, err err
 		req.Argument = "off"
 	}
 	req.Reason, req.Stagger, req.SkipFailed, req.Offline = c.reason, c.stagger, c.skipFailed, c.offline
+	req.MaxUnavailable, req.MaxFailures, req.Resume = c.maxUnavailable, c.maxFailures, c.resume
 	req.Select, err = c.selector(names)
 	return req, errors.Join(c.check(), err)
 }
@@ -107,18 +122,18 @@ func (a *app) change(ctx context.Context, c *change, req plan.Request, names []s
 		return err
 	}
 	if c.plan {
-		return a.showPlan(ctx, req, c.detailed)
+		return a.showPlan(ctx, req, c)
 	}
 	report := &reporter{app: a, findings: req.Verb == plan.Discover}
-	err = a.carryOut(a.work, req, consent, c.watch, report)
+	err = a.carryOut(a.work, req, consent, c, report)
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
 		report.refused(refused)
 	}
 	return err
 }
 
-func (a *app) showPlan(ctx context.Context, req plan.Request, detailed bool) error {
-	p, err := a.engine.Plan(ctx, req)
+func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
+	p, err := a.planFor(ctx, req, c.from)
 	if err != nil {
 		return err
 	}
@@ -127,19 +142,23 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, detailed bool) err
 	} else {
 		a.out.print(planText(a.out.palette, p, a.engine.Inventory().Path) + planClosing(a.out.palette, p, true))
 	}
+	if err == nil && c.out != "" {
+		err = a.savePlan(ctx, p, c.out)
+	}
 	switch {
 	case err != nil:
 		return err
 	case len(p.Refusals) > 0:
 		return exitRefused
-	case detailed && len(p.Steps) > 0:
+	case c.detailed && len(p.Steps) > 0:
 		return exitAttention
 	}
 	return nil
 }
 
 // carryOut outlasts a hang-up, unless it has to ask: --yes has confirmed even what is still being planned.
-func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consent, watch bool, report *reporter) error {
+func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consent, c *change, report *reporter) error {
+	watch := c.watch
 	if a.options.ReadOnly {
 		return errReadOnly
 	}
@@ -153,7 +172,10 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 			return usagef("no node matches, so there is nothing to watch")
 		}
 	}
-	p, err := a.engine.Plan(ctx, req)
+	p, err := a.planFor(ctx, req, c.from)
+	if err == nil {
+		report.findings = p.Request.Verb == plan.Discover
+	}
 	if err != nil {
 		return err
 	}

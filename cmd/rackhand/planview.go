@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -29,7 +30,7 @@ func planText(pal palette, p *plan.Plan, path string) string {
 	for _, group := range p.Groups() {
 		blocks = append(blocks, groupText(pal, group))
 	}
-	blocks = append(blocks, notesText(pal, p.Notes), refusalsText(pal, yellow, "Skipped", p.Skipped), refusalsText(pal, red, "Refused", p.Refusals))
+	blocks = append(blocks, wavesText(pal, p.Waves), notesText(pal, p.Notes), refusalsText(pal, yellow, "Skipped", p.Skipped), refusalsText(pal, red, "Refused", p.Refusals))
 	return strings.Join(slices.DeleteFunc(blocks, func(b string) bool { return b == "" }), "\n") + "\n"
 }
 
@@ -50,6 +51,18 @@ func groupText(pal palette, group plan.Group) string {
 			b.WriteString(pal.paint(faint, " (after "+fleet.Fold(step.Awaits)+")"))
 		}
 		b.WriteString("\n")
+	}
+	return b.String()
+}
+
+func wavesText(pal palette, waves []plan.Wave) string {
+	if len(waves) == 0 || len(waves) == 1 && len(waves[0].Quorum) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	b.WriteString(pal.paint(bold, "Waves:") + "\n")
+	for _, wave := range waves {
+		fmt.Fprintf(&b, "  %*d  %s\n", len(strconv.Itoa(len(waves))), wave.Number, fleet.Clean(wave.String()))
 	}
 	return b.String()
 }

@@ -92,6 +92,7 @@ type clusterJSON struct {
 	HealthyVoters int      `json:"healthy_voters"`
 	Strangers     []string `json:"strangers"`
 	Leader        string   `json:"leader"`
+	Quorum        int      `json:"quorum"`
 	CanLose       int      `json:"can_lose"`
 	Answered      bool     `json:"answered"`
 }
@@ -110,7 +111,8 @@ func statusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
 func describeCluster(c *fleet.Cluster) clusterJSON {
 	d := clusterJSON{Name: c.Name, Strangers: []string{}, Answered: c.Answered}
 	d.Voters, d.HealthyVoters = c.Voters()
-	d.CanLose = max(0, d.HealthyVoters-fleet.Majority(d.Voters))
+	d.Quorum = c.Quorum(d.Voters)
+	d.CanLose = max(0, d.HealthyVoters-d.Quorum)
 	for _, m := range c.Members {
 		if m.Leader {
 			d.Leader = m.Label()
@@ -201,8 +203,8 @@ func clusterText(pal palette, c *fleet.Cluster) string {
 		if c.Problem != nil {
 			line += ": " + c.Problem.Reason
 		}
-	case d.HealthyVoters < fleet.Majority(d.Voters):
-		line += "; " + pal.paint(red, fmt.Sprintf("no quorum, which takes %d", fleet.Majority(d.Voters)))
+	case d.HealthyVoters < d.Quorum:
+		line += "; " + pal.paint(red, fmt.Sprintf("no quorum, which takes %d", d.Quorum))
 	case d.CanLose == 0:
 		line += "; " + pal.paint(yellow, "can lose no more")
 	default:

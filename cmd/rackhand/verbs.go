@@ -20,7 +20,14 @@ func (a *app) verbCommand(v verb) *cobra.Command {
 	var c change
 	cmd := &cobra.Command{
 		Use: v.use, Short: v.short, Long: v.short + ".", Example: v.example,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.change(cmd.Context(), &c, v.request, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("from") {
+				if err := checkFrom(cmd, c.from, args); err != nil {
+					return err
+				}
+			}
+			return a.change(cmd.Context(), &c, v.request, args)
+		},
 	}
 	if v.long != "" {
 		cmd.Long += "\n" + v.long
@@ -43,6 +50,12 @@ func (a *app) verbCommands(verbs ...verb) []*cobra.Command {
 	return commands
 }
 
+func rollingFlags(cmd *cobra.Command, c *change) {
+	cmd.Flags().IntVar(&c.maxUnavailable, "max-unavailable", 1, "take at most `N` nodes out in one wave")
+	cmd.Flags().IntVar(&c.maxFailures, "max-failures", 0, "start further waves while no more than `N` nodes have failed")
+	cmd.Flags().BoolVar(&c.resume, "resume", false, "go on where a rolling run stopped")
+}
+
 func (a *app) lifeCommands() []*cobra.Command {
 	return a.verbCommands(verb{
 		use: "apply [NODES]", request: plan.Request{Verb: plan.Apply},
@@ -51,12 +64,20 @@ func (a *app) lifeCommands() []*cobra.Command {
 		example: "  rackhand apply\n  rackhand apply -l rack=a1 --yes\n  rackhand apply --yes --watch",
 		flags: func(cmd *cobra.Command, c *change) {
 			cmd.Flags().BoolVar(&c.watch, "watch", false, "then keep repairing until interrupted; that never powers on, founds or destroys")
+			cmd.Flags().StringVar(&c.from, "from", "", "run the plan that --plan --out saved in `FILE`, unless it is stale")
 		},
 	}, verb{
 		use: "provision NODES", request: plan.Request{Verb: plan.Provision},
 		short:   "Run the workflow again from the start",
-		long:    "The node is taken out of service first, and put back after.",
+		long:    "The node is taken out of service first, and put back after. Nodes that are in service go in waves.",
 		example: "  rackhand provision w01\n  rackhand provision -l outdated=true --plan",
+		flags:   rollingFlags,
+	}, verb{
+		use: "reboot NODES", request: plan.Request{Verb: plan.Reboot},
+		short:   "Restart nodes in waves, each drained first and healthy before the next",
+		long:    "Workers go first, one rack at a time; then voters, one by one, and a leader last.",
+		example: "  rackhand reboot --all --plan\n  rackhand reboot -l rack=a1 --max-unavailable 4\n  rackhand reboot --resume",
+		flags:   rollingFlags,
 	}, verb{
 		use: "retry NODES", request: plan.Request{Verb: plan.Retry},
 		short:   "Clear an error and go on from the failed step",
@@ -64,7 +85,7 @@ func (a *app) lifeCommands() []*cobra.Command {
 		example: "  rackhand retry w03\n  rackhand retry -l state=error",
 	}, verb{
 		use: "drain NODES", request: plan.Request{Verb: plan.Drain}, holds: true,
-		short:   "Take nodes out of their pools, and hold them",
+		short:   "Take nodes out of their pools, move their work off, and hold them",
 		long:    "They stay members of their cluster. join brings them back.",
 		example: "  rackhand drain w01 --reason 'fan swap'",
 	}, verb{

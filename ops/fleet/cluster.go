@@ -8,6 +8,8 @@ type Peer struct {
 	// Endpoint is the host:port at which it serves clients.
 	Endpoint string `json:"endpoint,omitempty"`
 	Learner  bool   `json:"learner,omitempty"`
+	// Worker is a full member that has no vote.
+	Worker bool `json:"worker,omitempty"`
 }
 
 // Member is a peer as it was just seen.
@@ -40,13 +42,29 @@ type ClusterView struct {
 type Cluster struct {
 	Name   string
 	Record *ClusterRecord // nil when none is on record
+	// Floor is how many healthy voters it needs, where that is not a majority.
+	Floor int
 	ClusterView
 }
+
+// Quorum is how many healthy voters the cluster needs while it has that many voters.
+func (c *Cluster) Quorum(voters int) int {
+	switch {
+	case voters == 0:
+		return 0 // as where the control plane is somebody else's
+	case c.Floor > 0:
+		return c.Floor
+	}
+	return Majority(voters)
+}
+
+// Votes reports whether the peer counts towards quorum.
+func (p Peer) Votes() bool { return !p.Learner && !p.Worker }
 
 // Voters counts the members that vote, and how many of those are healthy.
 func (c *Cluster) Voters() (voters, healthy int) {
 	for _, m := range c.Members {
-		if m.Learner {
+		if !m.Votes() {
 			continue
 		}
 		voters++

@@ -45,6 +45,17 @@ type Record struct {
 	Holds []Hold   `json:"holds,omitempty"`
 	Fault *Fault   `json:"fault,omitempty"`
 	Work  *Work    `json:"work,omitempty"`
+	// Drained is the cluster that was told to keep work off the node.
+	Drained string `json:"drained,omitempty"`
+	Turn    *Turn  `json:"turn,omitempty"`
+}
+
+// Turn is a node's place in a rolling run. It is on the record until the node is back in service,
+// so that a run that stopped can be resumed.
+type Turn struct {
+	Verb string `json:"verb"`
+	// Had says that the restart, or the start of the rebuild, is behind it.
+	Had bool `json:"had,omitempty"`
 }
 
 // Run is one pass through a list of workflow steps.
@@ -146,7 +157,7 @@ type Work struct {
 
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
-	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil
+	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil
 }
 
 // Clone returns a copy that can be changed without changing r.
@@ -155,11 +166,11 @@ func (r Record) Clone() Record {
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
-	r.Disk, r.Installer = clone(r.Disk), clone(r.Installer)
+	r.Disk, r.Installer, r.Turn = clone(r.Disk), clone(r.Installer), clone(r.Turn)
 	return r
 }
 
-func clone[T Seat | Fault | Work | Disk | Installer](p *T) *T {
+func clone[T Seat | Fault | Work | Disk | Installer | Turn](p *T) *T {
 	if p == nil {
 		return nil
 	}

@@ -162,10 +162,12 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 	fault := n.Record.Fault
 	unjoined := n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil && n.Membership == MemberNone || n.Membership == MemberLearner
 	switch {
-	case fault != nil && (unjoined || n.Seen.At.IsZero()):
+	case fault != nil && (unjoined || n.Seen.At.IsZero() || n.Record.Drained != ""):
 		return Unhealthy, fault.Reason
 	case unjoined && n.Seen.Power != PowerOff && n.Seen.SSH.Problem == nil:
-		return Joining, fmt.Sprintf("not yet a voter of %s; apply joins it", n.Want.Cluster)
+		return Joining, fmt.Sprintf("not yet a full member of %s; apply joins it", n.Want.Cluster)
+	case n.Record.Drained != "":
+		return Unhealthy, "still drained; apply brings it back"
 	case n.Seen.At.IsZero():
 		return Ready, ""
 	}

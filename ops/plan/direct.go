@@ -56,7 +56,7 @@ func (l *lane) powerDown(action Action) {
 		l.refuse("it is held (%s); first: rackhand power on %s", l.seen.Reason, l.name)
 	}
 	for _, p := range l.places() {
-		if !l.hasStep(ActLeave, p.Cluster.Name) {
+		if !l.hasStep(ActLeave, p.Cluster.Name) && !p.Member.Worker {
 			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
 		}
 	}

@@ -51,6 +51,7 @@ func (l *lane) build(prepare bool) {
 	}
 
 	l.doing = fleet.Leaving
+	l.rolls = prepare && (record.Phase == fleet.PhaseProvisioned || len(l.seen.Places) > 0)
 	l.leavePools()
 	l.leaveClusters()
 	l.doing = fleet.Provisioning
@@ -76,7 +77,7 @@ func (l *lane) release() {
 
 // bringUp powers the node on unless it is, and waits for SSH if it did or if asked to.
 func (l *lane) bringUp(connect bool) {
-	if l.seen.Seen.Power != fleet.PowerOn && !l.reachable() || l.seen.Seen.Power == fleet.PowerOff {
+	if l.seen.Seen.Power != fleet.PowerOn && !l.reachable() || l.seen.Seen.Power == fleet.PowerOff || l.fenced {
 		switch {
 		case l.node.BMC != nil:
 			l.needBMC()
@@ -138,8 +139,9 @@ func (l *lane) serve() {
 	if ailing && l.b.req.Unattended != nil {
 		return
 	}
-	if len(l.steps) > 0 || len(pools) > 0 || l.unfinished() {
+	if len(l.steps) > 0 || len(pools) > 0 || l.unfinished() || l.resumes || l.drained() != "" {
 		l.checkHealth()
+		l.undrain()
 	} else if l.seen.State != fleet.Ready && l.seen.Reason != "" {
 		l.note("%s: %s", l.seen.State, l.seen.Reason)
 	}

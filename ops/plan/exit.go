@@ -33,7 +33,9 @@ func (l *lane) exit() {
 		return
 	}
 	l.leavePools()
-	if kind != fleet.HoldDrain {
+	if kind == fleet.HoldDrain {
+		l.drain(true)
+	} else {
 		l.leaveClusters()
 	}
 	switch {
@@ -149,15 +151,21 @@ func (l *lane) markOut(s *Step) *Step {
 }
 
 func (l *lane) leaveClusters() {
+	l.drain(false)
 	places := l.places()
 	if l.retires && l.voter != nil && len(places) == 0 {
 		l.leaveCluster(l.node.Cluster.Name, "") // it is yet to get its ID
 	}
+	// A stacked etcd is left while the node still runs, and its Node is deleted last.
+	slices.SortStableFunc(places, func(x, y fleet.Place) int {
+		return order(l.b.isKubernetes(x.Cluster.Name), l.b.isKubernetes(y.Cluster.Name))
+	})
 	for _, p := range places {
 		if l.b.ending[p.Cluster.Name] {
 			l.markOut(l.add(ActEnd, Destructive, "end cluster "+p.Cluster.Name+", with all its other members",
 				Binding{Subject: p.Cluster.Name, Clusters: []string{p.Cluster.Name}}))
 		} else {
+			l.fence(p)
 			l.leaveCluster(p.Cluster.Name, "")
 		}
 	}
@@ -165,9 +173,14 @@ func (l *lane) leaveClusters() {
 
 // leaveCluster removes the member of that ID or, with none, whichever the node is when the step runs.
 func (l *lane) leaveCluster(name, memberID string) {
-	s := l.markOut(l.add(ActLeave, Disruptive, "leave cluster "+name+", handing over leadership if it leads",
-		Binding{Subject: name, MemberID: memberID, Clusters: []string{name}}))
-	s.Exclusive = "cluster/" + name
+	summary := "leave cluster " + name
+	if l.b.driver(name) == "etcd" {
+		summary += ", handing over leadership if it leads"
+	}
+	s := l.markOut(l.add(ActLeave, Disruptive, summary, Binding{Subject: name, MemberID: memberID, Clusters: []string{name}}))
+	if m := l.member(l.b.snap.Cluster(name)); m == nil || !m.Worker {
+		s.Exclusive = "cluster/" + name
+	}
 }
 
 // stopService stops the cluster's service on a node that has left or is about to, if it can be reached.
@@ -184,7 +197,7 @@ func (l *lane) stopService() {
 	}
 	for _, name := range names {
 		switch c := l.b.inv.Clusters[name]; {
-		case c == nil:
+		case c == nil, l.hasStep(ActStop, name), l.stackedOn(name), c.Driver == "script" && c.Stop == "":
 		case l.runsForeign(name) && l.leaving == fleet.HoldTeardown:
 			l.guard(GuardIdentity, "it runs a member of another cluster; stop that first")
 		case l.runsForeign(name):
@@ -195,7 +208,7 @@ func (l *lane) stopService() {
 			if l.b.founders[name] == l.name {
 				bind.Clusters = []string{name} // a founding that never got going ends here
 			}
-			l.add(ActStop, Disruptive, "stop "+c.Driver, bind)
+			l.add(ActStop, Disruptive, stopSummary(c), bind)
 		}
 	}
 }

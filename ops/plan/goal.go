@@ -21,6 +21,11 @@ func (l *lane) chooseGoal() goal {
 	if u := req.Unattended; u != nil && (slices.Contains(u.Except, l.name) || l.seen.Holder != nil) {
 		return nil
 	}
+	if turn := record.Turn; req.Resume && (turn == nil || turn.Verb != string(req.Verb)) {
+		return nil
+	} else if turn != nil && !turn.Had && req.Verb == Apply && req.Unattended == nil && l.seen.Holder == nil {
+		l.note("not reached by a rolling %[1]s that stopped. To go on: rackhand %[1]s --resume", turn.Verb)
+	}
 	switch req.Verb {
 	case Trust:
 		return l.trust
@@ -40,7 +45,13 @@ func (l *lane) chooseGoal() goal {
 		l.refuse("unmanaged: it %s. To take it over as it is: rackhand adopt %s", l.seen.Reason, l.name)
 		return nil
 	}
+	if req.Resume && l.hadItsTurn() {
+		l.resumes = true
+		return l.comeIn(false)
+	}
 	switch req.Verb {
+	case Reboot:
+		return l.reboot
 	case Apply:
 		return l.converge()
 	case Retry:

@@ -32,6 +32,12 @@ type lane struct {
 	leaving  fleet.HoldKind // it is on its way out for good
 	retires  bool           // as a bootstrap node whose work is done
 
+	fenced  bool // it is powered off by this point
+	rolls   bool // it is out of service only for a while
+	resumes bool // it is what a rolling run stopped at
+	wave    int
+	quorum  []string // how its clusters stand while it is out
+
 	out     *Step // the first step that takes it out of service
 	reached *Step // SSH answers
 	voter   *Step // it founds, joins or starts
@@ -155,8 +161,8 @@ func (l *lane) checkLock() {
 
 // forceDrain overrides a guard that shows only at run time: traffic that doesn't end in time.
 func (l *lane) forceDrain() {
-	if l.b.req.forces(GuardDrain) && l.out != nil && len(l.find(ActPoolRemove)) > 0 {
-		l.guard(GuardDrain, "traffic that has not ended within the drain time-out is cut off")
+	if l.b.req.forces(GuardDrain) && l.out != nil && len(l.find(ActPoolRemove, ActDrain)) > 0 {
+		l.guard(GuardDrain, "traffic or work that has not ended within the drain time-out is cut off")
 	}
 }
 
@@ -188,6 +194,9 @@ func (l *lane) needSSH() {
 
 // reachable reports whether SSH answers now. An offline plan takes it that built nodes do.
 func (l *lane) reachable() bool {
+	if l.fenced {
+		return false
+	}
 	if l.b.req.Offline {
 		return l.seen.Record.Phase == fleet.PhaseProvisioned && l.seen.Record.Hold(fleet.HoldOff) == nil
 	}

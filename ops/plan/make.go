@@ -21,6 +21,7 @@ type builder struct {
 	byName   map[string]*lane
 	founders map[string]string // by cluster
 	ending   map[string]bool   // by cluster
+	waves    [][]*lane
 }
 
 // Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
@@ -78,10 +79,10 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 			return err
 		}
 	}
+	b.formWaves()
 	b.linkNeeds()
 	b.retireBootstraps()
 	b.linkPoolHosts()
-	b.rollOneByOne()
 	for _, c := range b.snap.Clusters {
 		b.linkCluster(c)
 	}
@@ -99,7 +100,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 	byID := map[string]*Step{}
 	for _, l := range b.lanes {
 		for _, s := range l.steps {
-			s.Binding.Forced = l.forced
+			s.Binding.Forced, s.Wave = l.forced, l.wave
 			byID[s.ID] = s
 		}
 		l.markForced()
@@ -137,7 +138,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 func (b *builder) finish(steps []Step, chosen int) *Plan {
 	p := &Plan{
 		Version: 1, Inventory: b.inv.Name, Hash: b.inv.Hash, Store: b.snap.Store, Request: b.req,
-		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{},
+		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(),
 	}
 	for _, l := range b.lanes {
 		for _, reason := range b.refused[l.name] {
@@ -154,7 +155,9 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 		p.Refusals, p.Skipped = p.Skipped, p.Refusals
 	}
 	p.Notes = append(b.nodeNotes(), b.fleetNotes()...)
-	if chosen == 0 {
+	if b.req.Resume && len(steps)+len(b.refused)+len(b.postponed) == 0 {
+		p.Notes = append(p.Notes, "no rolling "+string(b.req.Verb)+" has left any of these nodes unfinished")
+	} else if chosen == 0 {
 		p.Notes = append(p.Notes, "no node matches")
 	}
 	return p

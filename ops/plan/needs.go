@@ -57,7 +57,9 @@ func (b *builder) linkNeeds() {
 			if need.Bootstrap && (seen.Record.Hold(fleet.HoldTeardown) != nil || b.bootstrapNeedless(need)) {
 				continue
 			}
-			switch {
+			switch other := b.byName[name]; {
+			case other != nil && l.wave > 0 && other.wave > l.wave && other.seen.Ailment() == "":
+				// It serves until its own wave.
 			case b.outlook(name) != never:
 				l.steps[0].after(b.await(name))
 			case b.refused[name] != nil:
@@ -119,34 +121,4 @@ func (b *builder) retireBootstraps() {
 			}
 		}
 	}
-}
-
-// rollOneByOne rebuilds nodes that are in service one at a time, and a leader last.
-func (b *builder) rollOneByOne() {
-	var rolling []*lane
-	for _, l := range b.lanes {
-		if l.builds && planned(l.out) && !l.retires && l.rank() > 0 {
-			rolling = append(rolling, l)
-		}
-	}
-	slices.SortStableFunc(rolling, func(x, y *lane) int { return cmp.Compare(x.rank(), y.rank()) })
-	for i := 1; i < len(rolling); i++ {
-		rolling[i].steps[0].after(rolling[i-1].ready)
-	}
-}
-
-// rank is how much rests on a node: nothing if it is dead, then traffic, a vote, leadership.
-func (l *lane) rank() int {
-	rank := min(1, len(l.seen.Pools))
-	for _, p := range l.seen.Places {
-		switch {
-		case !p.Member.Healthy && !l.b.req.Offline || p.Member.Learner:
-			return 0
-		case p.Member.Leader:
-			rank = 3
-		default:
-			rank = max(rank, 2)
-		}
-	}
-	return rank
 }

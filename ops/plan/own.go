@@ -17,7 +17,7 @@ func (l *lane) adopt() {
 		if p.Cluster.Answered {
 			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
 			summary += ", as a member of " + p.Cluster.Name
-			unrecorded = unrecorded || p.Cluster.Record == nil || record.Seat == nil || record.Seat.Cluster != p.Cluster.Name
+			unrecorded = unrecorded || p.Cluster.Record == nil || record.Seat == nil || record.Seat.Cluster != p.Cluster.Name && !l.b.stacked(record.Seat.Cluster, p.Cluster.Name)
 		}
 	}
 	running := seen.SSH.OK || len(bind.Clusters) > 0 || !l.seen.Want.SSH && seen.Power == fleet.PowerOn || l.b.req.Offline

@@ -28,6 +28,8 @@ type Plan struct {
 	Notes   []string  `json:"notes"`
 	// NeedsAgent says that a note warns of logins that depend on a forwarded SSH agent.
 	NeedsAgent bool `json:"-"`
+	// Waves are those of a rolling run, in order.
+	Waves []Wave `json:"waves,omitempty"`
 
 	Request Request `json:"-"`
 	// Stopped are the chosen nodes whose work stays undone: they are in error, or wait for a node that is not ready.
@@ -116,12 +118,13 @@ type GroupStep struct {
 // Groups folds the plan for reading.
 func (p *Plan) Groups() []Group {
 	owner := make(map[string]string, len(p.Steps))
-	steps := map[string][]GroupStep{}
+	steps, waveOf := map[string][]GroupStep{}, map[string]int{}
 	for _, s := range p.Steps {
-		owner[s.ID] = s.Node
+		owner[s.ID], waveOf[s.Node] = s.Node, s.Wave
 		var awaits []string
 		for _, id := range s.After {
-			if owner[id] != s.Node {
+			// That a wave follows the one before goes without saying, and would keep its nodes from folding.
+			if owner[id] != s.Node && (s.Wave == 0 || waveOf[owner[id]] == 0) {
 				awaits = append(awaits, owner[id])
 			}
 		}

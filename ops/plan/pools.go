@@ -134,7 +134,7 @@ func (b *builder) linkPoolHosts() {
 			pool := b.inv.Pools[s.Binding.Subject]
 			host := b.byName[pool.On]
 			switch {
-			case host == nil:
+			case host == nil, l.wave > 0 && host.wave > l.wave:
 			case s.Action == ActPoolAdd && b.hostComesUp(pool):
 				for _, healthy := range host.find(ActHealth) {
 					s.after(healthy)

@@ -104,12 +104,16 @@ func (s *story) accident() {
 
 func (s *story) request() plan.Request {
 	verbs := []plan.Verb{plan.Apply, plan.Apply, plan.Apply, plan.Apply, plan.Provision, plan.Retry, plan.Drain, plan.Leave,
-		plan.Teardown, plan.Join, plan.PowerOn, plan.PowerOff, plan.PowerCycle}
+		plan.Teardown, plan.Join, plan.PowerOn, plan.PowerOff, plan.PowerCycle, plan.Reboot, plan.Reboot}
 	req := plan.Request{Verb: rapid.SampledFrom(verbs).Draw(s.t, "verb"), SkipFailed: true}
 	for range rapid.IntRange(0, 3).Draw(s.t, "names") {
 		req.Select.Names = append(req.Select.Names, s.pick())
 	}
 	req.Select.All = req.Bulk()
+	if req.Verb == plan.Reboot || req.Verb == plan.Provision {
+		req.MaxUnavailable, req.MaxFailures = rapid.IntRange(1, 3).Draw(s.t, "unavailable"), rapid.IntRange(0, 1).Draw(s.t, "failures")
+		req.Resume = rapid.IntRange(0, 3).Draw(s.t, "resume") == 0
+	}
 	return req
 }
 
@@ -154,13 +158,15 @@ func (s *story) operate(req plan.Request, mayCrash bool) {
 
 func (s *story) checkStep(p *plan.Plan, step plan.Step, do func()) {
 	direct := strings.HasPrefix(string(p.Request.Verb), "power") || step.Binding.Hold == fleet.HoldOff
-	stops := slices.Contains([]plan.Action{plan.ActLeave, plan.ActEnd, plan.ActStop, plan.ActRun, plan.ActPowerSoft, plan.ActPowerOff}, step.Action)
+	stops := slices.Contains([]plan.Action{plan.ActLeave, plan.ActEnd, plan.ActStop, plan.ActRun, plan.ActPowerSoft, plan.ActPowerOff, plan.ActRestart}, step.Action)
 	// A node that never served may be built while it is listed, if the pool would otherwise be empty.
 	record := s.records[step.Node]
 	preset := step.Binding.Doing == fleet.Provisioning && len(record.Pools) == 0 && !s.machines[step.Node].running
 	require.False(s.t, stops && !direct && !preset && s.pool[step.Node], "%s stops a node that is in a pool", step.ID)
 	require.False(s.t, step.Action == plan.ActRun && s.memberID(step.Node) != "" && s.machines[step.Node].running, "%s works on a running member", step.ID)
 	require.False(s.t, step.Action == plan.ActFound && (s.cluster != nil || len(s.members) > 0 && s.hasQuorum()), "%s founds a second cluster", step.ID)
+
+	s.checkWave(p, step)
 
 	had, pooled := len(s.members) > 0 && s.hasQuorum(), s.poolSize()
 	do()
@@ -222,5 +228,21 @@ func (s *story) checkUnattended() {
 	for _, step := range p.Steps {
 		require.Equal(s.t, plan.Safe, step.Risk, describe(p))
 		require.NotContains(s.t, []plan.Action{plan.ActPowerOn, plan.ActFound, plan.ActRun, plan.ActPrepare}, step.Action, describe(p))
+	}
+}
+
+// checkWave holds the limits of a rolling run: a wave's size, and one voter out at a time.
+func (s *story) checkWave(p *plan.Plan, step plan.Step) {
+	if step.Wave == 0 {
+		return
+	}
+	require.LessOrEqual(s.t, len(p.Waves[step.Wave-1].Nodes), p.Request.MaxUnavailable)
+	for _, wave := range p.Waves {
+		for _, name := range wave.Nodes {
+			r := s.records[name]
+			require.False(s.t, wave.Number < step.Wave && r.Work != nil, "%s runs while %s is at work", step.ID, name)
+			voters := len(wave.Quorum) > 0 && len(p.Waves[step.Wave-1].Quorum) > 0
+			require.False(s.t, wave.Number < step.Wave && r.Fault != nil && (voters || p.Request.MaxFailures == 0), "%s runs though %s has failed", step.ID, name)
+		}
 	}
 }

@@ -11,7 +11,10 @@ import (
 // A tally follows a cluster's voters through a plan's changes.
 type tally struct {
 	cluster string
-	voters  []voter
+	quorum  func(voters int) int
+	// votes says that the cluster goes by majority, and so can't change its members without one.
+	votes  bool
+	voters []voter
 }
 
 type voter struct {
@@ -20,9 +23,9 @@ type voter struct {
 }
 
 func newTally(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *tally {
-	t := &tally{cluster: c.Name}
+	t := &tally{cluster: c.Name, quorum: c.Quorum, votes: c.Floor == 0}
 	for _, m := range c.Members {
-		if !m.Learner {
+		if m.Votes() {
 			healthy := (m.Healthy || assumeWell) && !goingDown(snap.Node(m.Node), assumeWell)
 			t.voters = append(t.voters, voter{m.ID, m.Label(), healthy, m.Stopped})
 		}
@@ -55,7 +58,7 @@ func (t *tally) down() []string {
 
 func (t *tally) healthy() int { return len(t.voters) - len(t.down()) }
 
-func (t *tally) hasQuorum() bool { return t.healthy() >= fleet.Majority(len(t.voters)) }
+func (t *tally) hasQuorum() bool { return t.healthy() >= t.quorum(len(t.voters)) }
 
 func (t *tally) String() string {
 	text := fmt.Sprintf("%s has %s, %d healthy", t.cluster, count(len(t.voters), "voter"), t.healthy())
@@ -76,7 +79,7 @@ func count(n int, noun string) string {
 func (t *tally) takeOut(id string, remove bool) error {
 	i := t.find(id)
 	if i < 0 {
-		return nil // a learner has no vote
+		return nil // it has no vote
 	}
 	v, before, had := t.voters[i], t.String(), t.hasQuorum()
 	total := len(t.voters)
@@ -88,13 +91,15 @@ func (t *tally) takeOut(id string, remove bool) error {
 	switch {
 	case remove && total == 1:
 		return fmt.Errorf("%s is the last voter of %s; only a teardown of every member ends a cluster", v.label, t.cluster)
+	case !t.votes && !v.healthy:
+		return nil
 	case remove && !had:
-		return fmt.Errorf("%s, and needs %d to change its members; bring voters back first", before, fleet.Majority(total))
+		return fmt.Errorf("%s, and needs %d to change its members; bring voters back first", before, t.quorum(total))
 	case t.hasQuorum(), v.stopped && !remove:
 		return nil
 	}
 	return fmt.Errorf("%s; without %s, %d of %d would be healthy, and quorum needs %d",
-		before, v.label, t.healthy(), len(t.voters), fleet.Majority(len(t.voters)))
+		before, v.label, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
 }
 
 // CheckQuorum says why a member must not be removed, or stopped, now. The executor asks again under

@@ -21,6 +21,7 @@ const (
 	Leave      Verb = "leave"
 	Teardown   Verb = "teardown"
 	Join       Verb = "join"
+	Reboot     Verb = "reboot"
 	Adopt      Verb = "adopt"
 	Forget     Verb = "forget"
 	Trust      Verb = "trust"
@@ -32,6 +33,8 @@ const (
 	Identify   Verb = "identify"
 	Discover   Verb = "discover"
 )
+
+var verbs = []Verb{Apply, Provision, Retry, Drain, Leave, Teardown, Join, Reboot, Adopt, Forget, Trust, PowerOn, PowerOff, PowerSoft, PowerCycle, Boot, Identify, Discover}
 
 // Builds reports whether the verb brings nodes into service.
 func (v Verb) Builds() bool { return v == Apply || v == Provision || v == Retry || v == Join }
@@ -53,7 +56,7 @@ func Guards() []Guard { return []Guard{GuardQuorum, GuardPools, GuardDrain, Guar
 // Request is what an operator asked for.
 type Request struct {
 	Verb Verb
-	// Select chooses the nodes. Only Apply may leave it empty, which means all of them.
+	// Select chooses the nodes. Only Apply and Resume may leave it empty, which means all of them.
 	Select inventory.Selector
 	// Argument is pxe, disk or bios for Boot, and on or off for Identify.
 	Argument string
@@ -65,6 +68,12 @@ type Request struct {
 	Offline bool
 	// Stagger is the least time between two changes of power.
 	Stagger time.Duration
+	// MaxUnavailable is how many nodes a wave of Reboot or Provision may take out. Zero means one.
+	MaxUnavailable int
+	// MaxFailures is how many nodes may fail before no further wave starts.
+	MaxFailures int
+	// Resume chooses only the nodes that a rolling run with this verb did not finish.
+	Resume bool
 	// Unattended limits the plan to what may be done with nobody looking.
 	Unattended *Unattended
 }

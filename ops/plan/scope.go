@@ -24,7 +24,7 @@ func Select(inv *inventory.Inventory, snap *fleet.Snapshot, sel inventory.Select
 func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, others []string, err error) {
 	sel = req.Select
 	if sel.Empty() {
-		if req.Verb != Apply {
+		if req.Verb != Apply && !req.Resume {
 			return sel, nil, fmt.Errorf("%s needs node names, -l KEY=VALUE or --all", req.Verb)
 		}
 		sel.All = true
@@ -58,7 +58,7 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		return nil, err
 	}
 	chosen, err := inv.Select(sel, nil)
-	if err != nil || !req.Verb.Builds() {
+	if err != nil || !req.Verb.Builds() && req.Verb != Reboot {
 		return chosen, err
 	}
 	in := map[string]bool{}
@@ -79,6 +79,6 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
-		return !in[n.Name] && (n.Cluster == nil || !clusters[n.Cluster])
+		return !in[n.Name] && (n.Cluster == nil || !clusters[n.Cluster] || n.Member.Role == inventory.Worker)
 	}), nil
 }

@@ -23,7 +23,7 @@ func (b *builder) chooseFounders() {
 		}
 	}
 	for _, l := range b.lanes {
-		if c := l.node.Cluster; l.entering && c != nil && b.founders[c.Name] == "" && b.unfounded(c.Name) && !b.needsPeer(l.node) {
+		if c := l.node.Cluster; l.entering && c != nil && b.founders[c.Name] == "" && b.unfounded(c.Name) && !b.needsPeer(l.node) && !l.works() {
 			b.founders[c.Name] = l.name
 		}
 	}
@@ -31,7 +31,7 @@ func (b *builder) chooseFounders() {
 
 func (b *builder) unfounded(name string) bool {
 	c := b.snap.Cluster(name)
-	return c.Record == nil && !c.Answered
+	return c.Record == nil && !c.Answered && !b.isKubernetes(name)
 }
 
 // needsPeer reports whether the node waits, through its needs, for another of its cluster.
@@ -55,7 +55,8 @@ func (b *builder) needsPeer(n *inventory.Node) bool {
 func (b *builder) chooseEndings() {
 	b.ending = map[string]bool{}
 	for _, c := range b.snap.Clusters {
-		all := len(c.Members) > 0 && !slices.ContainsFunc(c.Members, func(m fleet.Member) bool {
+		voters, _ := c.Voters()
+		all := voters > 0 && !slices.ContainsFunc(c.Members, func(m fleet.Member) bool {
 			if l := b.byName[m.Node]; l != nil && l.leaving == fleet.HoldTeardown {
 				return false
 			}
@@ -76,7 +77,7 @@ func (b *builder) chooseEndings() {
 func (l *lane) takeSeat() {
 	for _, p := range l.places() {
 		switch {
-		case l.builds || p.Cluster.Name == l.seen.Want.Cluster:
+		case l.builds || p.Cluster.Name == l.seen.Want.Cluster || l.b.stacked(p.Cluster.Name, l.seen.Want.Cluster):
 		case l.b.renamedTo(p.Cluster) != "":
 			l.refuse("cluster %s is on record as %s; first: rackhand adopt -l cluster=%[1]s", l.b.renamedTo(p.Cluster), p.Cluster.Name)
 			return
@@ -93,7 +94,7 @@ func (l *lane) takeSeat() {
 	c, place := l.b.snap.Cluster(name), l.seen.Place(name)
 	bind := Binding{Subject: name, Clusters: []string{name}}
 	switch {
-	case c.Record == nil && c.Answered:
+	case c.Record == nil && c.Answered && !l.b.isKubernetes(name):
 		l.refuse("cluster %s is running, but this store has no record of it; first: rackhand adopt -l cluster=%[1]s", name)
 	case l.b.ending[name]:
 		l.refuse("cluster %s is being torn down; finish that first", name)
@@ -106,12 +107,26 @@ func (l *lane) takeSeat() {
 	default:
 		l.needSSH()
 		l.refuseForeign(c)
-		summary := "join cluster " + name + " as a learner, then as a voter"
+		l.join(place, bind)
+	}
+}
+
+func (l *lane) join(place *fleet.Place, bind Binding) {
+	c := l.node.Cluster
+	summary := "join cluster " + c.Name + " as a " + string(l.node.Member.Role)
+	if c.Driver == "etcd" {
+		summary = "join cluster " + c.Name + " as a learner, then as a voter"
 		if l.seen.Record.Seat != nil && (place == nil || l.builds) && !l.replaced {
 			summary = "set its old data aside, and " + summary
 		}
-		l.voter = l.add(ActJoin, Safe, summary, bind)
-		l.voter.Exclusive = "cluster/" + name
+	} else if l.node.Member.Role == inventory.ControlPlane {
+		summary += " node"
+	}
+	if l.stackedOn(c.Etcd) {
+		bind.Clusters = append(bind.Clusters, c.Etcd)
+	}
+	if l.voter = l.add(ActJoin, Safe, summary, bind); !l.works() {
+		l.voter.Exclusive = "cluster/" + bind.Clusters[len(bind.Clusters)-1]
 	}
 }
 
@@ -122,9 +137,9 @@ func (l *lane) seated() bool {
 }
 
 func (l *lane) restartMember(place *fleet.Place, bind Binding) {
-	if m := place.Member; m.Stopped || l.reached != nil && !m.Healthy {
+	if m, c := place.Member, l.node.Cluster; (m.Stopped || l.reached != nil && (!m.Healthy || l.rolls)) && (c.Driver == "etcd" || c.Start != "") {
 		l.needSSH()
-		l.voter = l.add(ActStart, Safe, "start "+l.node.Cluster.Driver+" on its own data", bind)
+		l.voter = l.add(ActStart, Safe, "start "+service(c)+" on its own data", bind)
 	}
 }
 
@@ -190,5 +205,5 @@ func (b *builder) guardFounding(c *fleet.Cluster, founder *lane) {
 // FirstVoter reports whether the node must be reached before its cluster is founded.
 func FirstVoter(inv *inventory.Inventory, snap *fleet.Snapshot, n *inventory.Node) bool {
 	b := builder{inv: inv, snap: snap}
-	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n)
+	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) && n.Member.Role != inventory.Worker
 }

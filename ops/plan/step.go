@@ -40,6 +40,10 @@ const (
 	ActRelease    Action = "release"
 	ActSettle     Action = "settle"
 	ActPoolRemove Action = "pool-remove"
+	ActDrain      Action = "drain"
+	ActUndrain    Action = "undrain"
+	ActFence      Action = "fence"
+	ActRestart    Action = "restart"
 	ActLeave      Action = "leave"
 	ActEnd        Action = "end-cluster"
 	ActStop       Action = "stop"
@@ -66,6 +70,8 @@ type Step struct {
 	Behind []string `json:"behind,omitempty"`
 	// Exclusive is shared by steps that must not overlap.
 	Exclusive string `json:"exclusive,omitempty"`
+	// Wave is the number of the node's wave in a rolling run.
+	Wave int `json:"wave,omitempty"`
 
 	// Binding is for the executor. It is no part of the API.
 	Binding Binding `json:"-"`

@@ -95,6 +95,7 @@ func (w *world) befall(accident, name string) {
 		"failed": func() {
 			w.records[name].Fault = &fleet.Fault{Problem: fleet.Problem{Reason: "exit status 1", Lasting: true}}
 		},
+		"well":    func() { m.sick = false },
 		"usurped": func() { m.foreign = true },
 		"on":      func() { m.on = true },
 		"stopped-after-write": func() {
@@ -118,6 +119,10 @@ func parseRequest(words []string) (req plan.Request) {
 		switch guard, forced := strings.CutPrefix(word, "--force="); {
 		case forced:
 			req.Force = append(req.Force, plan.Guard(guard))
+		case word == "--resume":
+			req.Resume = true
+		case strings.HasPrefix(word, "--max-unavailable="):
+			req.MaxUnavailable = int(word[len(word)-1] - '0')
 		case word == "--all":
 			req.Select.All = true
 		case word == "--skip-failed":
@@ -147,6 +152,9 @@ func show(out *strings.Builder, p *plan.Plan) {
 			steps = append(steps, text)
 		}
 		fmt.Fprintf(out, "    %s: %s\n", fleet.Fold(g.Nodes), strings.Join(steps, " "))
+	}
+	for _, wave := range p.Waves {
+		fmt.Fprintf(out, "    wave %d %s\n", wave.Number, wave)
 	}
 	for _, r := range p.Refusals {
 		fmt.Fprintf(out, "    refused %s: %s\n", r.Node, r.Reason)

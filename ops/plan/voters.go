@@ -3,18 +3,22 @@ package plan
 import (
 	"slices"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
 // changes are what a plan does to one cluster, in the order in which it is done.
 type changes struct {
-	founder                           *lane
-	starts, dead, joins, alive, downs []*lane
+	founder                                     *lane
+	starts, dead, joins, alive, downs, restarts []*lane
 }
 
 func (b *builder) changesTo(c *fleet.Cluster) changes {
 	var ch changes
 	for _, l := range b.lanes {
+		if len(l.steps) == 0 {
+			continue
+		}
 		leaves := l.stepOn(c.Name, ActLeave) != nil
 		if m := l.member(c); leaves && m != nil && (!m.Healthy && !b.req.Offline || m.Learner) && !l.retires {
 			ch.dead = append(ch.dead, l)
@@ -24,9 +28,11 @@ func (b *builder) changesTo(c *fleet.Cluster) changes {
 		switch {
 		case l.stepOn(c.Name, ActFound) != nil:
 			ch.founder = l
+		case l.stepOn(c.Name, ActRestart) != nil:
+			ch.restarts = append(ch.restarts, l)
 		case l.stepOn(c.Name, ActStart) != nil:
 			ch.starts = append(ch.starts, l)
-		case l.stepOn(c.Name, ActJoin) != nil && (!slices.Contains(ch.alive, l) || l.retires):
+		case l.stepOn(c.Name, ActJoin) != nil && (!leaves || l.retires || len(ch.dead) > 0 && ch.dead[len(ch.dead)-1] == l):
 			ch.joins = append(ch.joins, l)
 		case l.stepOn(c.Name, ActPowerOff, ActPowerSoft, ActPowerCycle) != nil:
 			ch.downs = append(ch.downs, l)
@@ -72,7 +78,9 @@ func (t *tally) bringIn(l *lane, id string) {
 		t.voters[i].healthy, t.voters[i].stopped = true, false
 		return
 	}
-	t.voters = append(t.voters, voter{id: id, label: l.name, healthy: true})
+	if !l.works() {
+		t.voters = append(t.voters, voter{id: id, label: l.name, healthy: true})
+	}
 }
 
 // linkCluster orders a cluster's changes and checks quorum after each (R7): stopped members start,
@@ -104,10 +112,14 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 	for _, l := range ch.alive {
 		l.awaitReplacements(c)
 		for _, other := range slices.Concat(ch.starts, ch.joins) {
-			l.out.after(other.ready)
+			if !other.works() {
+				l.out.after(other.ready)
+			}
 		}
 		for _, dead := range ch.dead {
-			l.out.after(dead.stepOn(c.Name, ActLeave))
+			if !dead.works() {
+				l.out.after(dead.stepOn(c.Name, ActLeave))
+			}
 		}
 	}
 	// Nodes that come back go first, since each leaves the count as it found it.
@@ -115,11 +127,13 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		for _, l := range ch.alive {
 			if back := l.leaving == "" && l.stepOn(c.Name, ActJoin) != nil; back == comesBack {
 				if l.checkRemoval(c, t, ch.founder != nil || len(ch.starts) > 0); back {
+					l.noteQuorum(c, t)
 					t.bringIn(l, l.voterID(c))
 				}
 			}
 		}
 	}
+	b.linkRestarts(c, t, ch)
 	for _, l := range ch.downs {
 		for _, other := range slices.Concat(ch.starts, ch.joins) {
 			l.last().after(other.ready)
@@ -133,7 +147,7 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 	}
 	if after := t.String(); after != before && c.Answered {
 		for _, l := range slices.Concat(ch.dead, ch.alive, ch.downs) {
-			l.note("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), fleet.Majority(len(t.voters)))
+			l.note("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
 		}
 	}
 }
@@ -141,12 +155,12 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 // awaitReplacements keeps a healthy voter that is absent in the inventory until the nodes that the
 // inventory wants instead have joined, in this plan or a later one (R7).
 func (l *lane) awaitReplacements(c *fleet.Cluster) {
-	if l.node == nil || !l.node.Absent || l.b.req.Verb != Apply && l.b.req.Verb != Retry {
+	if l.node == nil || !l.node.Absent || l.works() || l.b.req.Verb != Apply && l.b.req.Verb != Retry {
 		return
 	}
 	for _, n := range l.b.inv.Nodes {
 		seen := l.b.snap.Node(n.Name)
-		if seen.Want.Cluster != c.Name || n.Absent || n.Bootstrap || len(seen.Record.Holds) > 0 || seen.Membership == fleet.MemberVoter {
+		if seen.Want.Cluster != c.Name || n.Absent || n.Bootstrap || n.Member.Role == inventory.Worker || len(seen.Record.Holds) > 0 || seen.Membership == fleet.MemberVoter {
 			continue
 		}
 		if other := l.b.byName[n.Name]; other != nil && planned(other.ready) {
@@ -182,7 +196,7 @@ func (l *lane) linkJoin(c *fleet.Cluster, t *tally, ch changes) {
 	b := l.b
 	if ch.founder != nil {
 		l.voter.after(ch.founder.voter)
-	} else if founder := b.founders[c.Name]; c.Record == nil || c.Record.ID == "" {
+	} else if founder := b.founders[c.Name]; (c.Record == nil || c.Record.ID == "") && !b.isKubernetes(l.node.Cluster.Name) {
 		l.awaitFounder(c, founder)
 		return
 	}
@@ -190,7 +204,9 @@ func (l *lane) linkJoin(c *fleet.Cluster, t *tally, ch changes) {
 		l.voter.behind(other.voter)
 	}
 	for _, other := range ch.dead {
-		l.voter.after(other.stepOn(c.Name, ActLeave))
+		if !l.works() && !other.works() {
+			l.voter.after(other.stepOn(c.Name, ActLeave))
+		}
 	}
 	own := l.member(c)
 	for _, m := range c.Members {
@@ -209,7 +225,7 @@ func (l *lane) linkJoin(c *fleet.Cluster, t *tally, ch changes) {
 	case own != nil && !own.Learner && !l.builds:
 	case !c.Answered && ch.founder == nil && len(ch.starts) == 0 && !b.req.Offline:
 		l.refuse("it can't join cluster %s: %s", c.Name, whySilent(c))
-	case len(down) > 0:
+	case len(down) > 0 && t.votes && !l.works():
 		l.guard(GuardQuorum, "%s, and a dead voter leaves before another joins; bring it back, mark it absent, or: rackhand leave %s", t, fleet.Fold(down))
 	}
 	t.bringIn(l, l.voterID(c))

@@ -239,7 +239,9 @@ func (w *world) finish(s plan.Step, last bool) bool {
 		}
 	}
 	if last {
-		r.Work = nil
+		if r.Work = nil; r.Turn != nil && r.Turn.Had {
+			r.Turn = nil
+		}
 	}
 	return true
 }
@@ -248,7 +250,10 @@ func (w *world) act(s plan.Step) bool {
 	r, m, id := w.records[s.Node], w.machines[s.Node], w.memberID(s.Node)
 	switch s.Action {
 	case plan.ActPrepare:
-		*r = fleet.Record{Phase: fleet.PhaseProvisioning, Seat: r.Seat, Pools: r.Pools, Work: r.Work, Provision: fleet.Run{ID: "run", Length: 2, MayErase: s.Binding.MayErase}}
+		*r = fleet.Record{Phase: fleet.PhaseProvisioning, Seat: r.Seat, Pools: r.Pools, Work: r.Work, Turn: r.Turn, Provision: fleet.Run{ID: "run", Length: 2, MayErase: s.Binding.MayErase}}
+		if r.Turn != nil {
+			r.Turn.Had = r.Turn.Verb == string(plan.Provision)
+		}
 	case plan.ActRelease:
 		r.Holds = nil
 	case plan.ActPowerOn:
@@ -311,7 +316,10 @@ func (w *world) act(s plan.Step) bool {
 		m.running, r.Seat = false, &fleet.Seat{Cluster: "main", Left: true, Stopped: true}
 	case plan.ActPowerOff, plan.ActPowerSoft:
 		w.powerOff(s.Node)
-	case plan.ActPowerCycle:
+	case plan.ActPowerCycle, plan.ActRestart:
+		if r.Turn != nil && s.Action == plan.ActRestart {
+			r.Turn.Had = true
+		}
 		m.on, m.running = true, false
 	}
 	return true
@@ -322,6 +330,11 @@ func (w *world) act(s plan.Step) bool {
 func (w *world) run(p *plan.Plan, choose func(n int) int, around func(s plan.Step, do func()) bool) bool {
 	ended, left := map[string]bool{}, slices.Clone(p.Steps) // true: it succeeded
 	all := true
+	for _, wave := range p.Waves {
+		for _, name := range wave.Nodes {
+			w.records[name].Turn = &fleet.Turn{Verb: string(p.Request.Verb)}
+		}
+	}
 	for len(left) > 0 {
 		var ready []int
 		for i, s := range left {

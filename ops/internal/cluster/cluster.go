@@ -28,6 +28,7 @@ type Known struct {
 type Node struct {
 	Name    string // the member's name
 	Address string // the member's address
+	Worker  bool   // it is to have no vote
 	// Run runs a script under sh on the machine, alone and with its output logged.
 	Run func(ctx context.Context, script string, env map[string]string) error
 	// Ask runs a script that changes nothing, and returns its standard output.
@@ -64,4 +65,29 @@ type Driver interface {
 	Reset(ctx context.Context, node Node) error
 
 	Close() error
+}
+
+// Leader is a Driver whose cluster is spared an election if its leader steps down before it stops.
+type Leader interface {
+	// HandOver returns once the member doesn't lead, or is the only voter.
+	HandOver(ctx context.Context, known Known, memberID string, say func(string)) error
+}
+
+// Drainer is a Driver whose members carry work that can be moved to others.
+type Drainer interface {
+	// Losses lists the work whose data a drain would lose, less what the inventory allows. It changes nothing.
+	Losses(ctx context.Context, node Node) ([]string, error)
+	// Drain keeps new work off the member, moves what it has, and waits until that runs elsewhere.
+	// Work that plainly won't, or that can't be moved in time, is a passing fault.
+	Drain(ctx context.Context, known Known, node Node, how Draining) error
+	// Undrain undoes what Drain did, and nothing that somebody else did.
+	Undrain(ctx context.Context, known Known, node Node) error
+}
+
+// Draining is how to drain.
+type Draining struct {
+	// Dead says that the member is not healthy, so that nothing on it will confirm that it has ended.
+	Dead bool
+	// Lose allows what Losses lists.
+	Lose bool
 }

@@ -47,6 +47,11 @@ func init() {
 		plan.ActEnd:   {check: (*worker).checkOutOfPools, do: (*worker).endCluster},
 		plan.ActStop:  {do: (*worker).stop},
 
+		plan.ActDrain:   {intend: (*worker).noteDrain, do: (*worker).drain},
+		plan.ActUndrain: {do: (*worker).undrain},
+		plan.ActFence:   {check: (*worker).checkMayStop, do: (*worker).powerDown, down: true},
+		plan.ActRestart: {check: (*worker).checkMayStop, do: (*worker).restart, down: true},
+
 		plan.ActPoolAdd:    {intend: (*worker).notePool, do: (*worker).enterPool},
 		plan.ActPoolRemove: {intend: (*worker).notePool, do: (*worker).leavePool},
 

@@ -34,6 +34,7 @@ func (w *worker) prepare() {
 		r.Identity, r.Verified = w.seen().Seen.Identity, false
 	}
 	r.Phase, r.Holds = fleet.PhaseProvisioning, nil
+	w.noteTurnHad()
 	r.Address, r.BMC = w.seen().Want.Address, w.seen().Want.BMC
 	r.Provision, r.Teardown = fleet.Run{ID: w.Stamp.Run, Length: len(w.seen().Want.Steps), MayErase: w.step.Binding.MayErase}, fleet.Run{}
 }
@@ -156,6 +157,15 @@ func (w *worker) ailment(ctx context.Context) (fleet.Check, error) {
 	checks := append(observe.Shortages(w.node, host), w.Observer.Checks(ctx, w.node)...)
 	if c := w.node.Cluster; c != nil {
 		checks = append(checks, w.memberCheck(ctx, c.Name))
+		if c.Etcd != "" && w.node.Member.Role != inventory.Worker {
+			checks = append(checks, w.memberCheck(ctx, c.Etcd))
+		}
+	}
+	// It may also be a member where the inventory doesn't say so.
+	for _, p := range w.seen().Places {
+		if name := p.Cluster.Name; w.Plan.Request.Verb == plan.Reboot && name != w.seen().Want.Cluster && p.Member.Healthy {
+			checks = append(checks, w.memberCheck(ctx, name))
+		}
 	}
 	for _, bad := range []func(fleet.Check) bool{func(c fleet.Check) bool { return c.Hopeless }, func(c fleet.Check) bool { return !c.OK }} {
 		if i := slices.IndexFunc(checks, bad); i >= 0 {

@@ -24,7 +24,9 @@ func (w *worker) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	w.vacate(name)
+	if w.vacate(name); w.record.Drained == name {
+		w.record.Drained = ""
+	}
 	view := w.look(ctx, name)
 	if w.clusterRecord(name) == nil {
 		return nil
@@ -39,6 +41,9 @@ func (w *worker) leave(ctx context.Context) error {
 }
 
 func (w *worker) vacate(name string) {
+	if seat := w.record.Seat; seat != nil && seat.Cluster != name && w.node != nil && seat.Cluster == w.seen().Want.Cluster {
+		return // a record has one seat, and that is in the node's own cluster
+	}
 	if w.record.Seat == nil || w.record.Seat.Cluster != name {
 		w.record.Seat = &fleet.Seat{Cluster: name}
 	}
@@ -72,8 +77,9 @@ func (w *worker) stop(ctx context.Context) error {
 	if err := w.stopService(ctx); err != nil {
 		return err
 	}
-	w.vacate(name)
-	w.record.Seat.Stopped = true
+	if w.vacate(name); w.record.Seat.Cluster == name {
+		w.record.Seat.Stopped = true
+	}
 	if record != nil && record.ID == "" && record.Founder == w.name {
 		return w.dropCluster(name) // nobody else ever joined, so another node may found it
 	}

@@ -238,7 +238,7 @@ func (w *worker) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
 	defer cancel()
 	driver, node := w.driver(), w.member()
-	if id, _ := driver.Serves(ctx, node.Address); id == "" {
+	if id, _ := driver.Serves(ctx, node.Address); id == "" && w.node.Cluster.Driver == "etcd" {
 		data, err := driver.HasData(ctx, node)
 		if err != nil {
 			return err

@@ -36,8 +36,10 @@ func (w *worker) adopt(ctx context.Context) error {
 			}
 			continue
 		}
-		if r.Seat = (&fleet.Seat{Cluster: name}); !place.Member.Learner {
-			r.Seat.MemberID = place.Member.ID
+		if name == seen.Want.Cluster || seen.Place(seen.Want.Cluster) == nil {
+			if r.Seat = (&fleet.Seat{Cluster: name}); !place.Member.Learner {
+				r.Seat.MemberID = place.Member.ID
+			}
 		}
 		if err := w.saveView(name, place.Cluster.ClusterView); err != nil {
 			return err

@@ -97,7 +97,7 @@ func (w *worker) powerDown(ctx context.Context) (err error) {
 	switch {
 	case w.node.BMC == nil:
 		err = w.overSSH(ctx, "poweroff", w.node.Timeouts.Power, func(_ fleet.Host, err error) bool { return fault.KindOf(err) == fault.Passing })
-	case w.step.Action == plan.ActPowerSoft:
+	case w.step.Action == plan.ActPowerSoft || w.step.Action == plan.ActRestart:
 		done, softErr := w.switchPower(ctx, bmc.Soft, fleet.PowerOff)
 		switch {
 		case done:

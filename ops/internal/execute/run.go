@@ -49,6 +49,9 @@ type run struct {
 	clusterMu sync.Mutex
 	clusters  map[string]*fleet.ClusterRecord
 
+	failedMu sync.Mutex
+	failed   []string
+
 	powerMu   sync.Mutex
 	nextPower time.Time
 }
@@ -90,6 +93,7 @@ func Run(ctx context.Context, cfg Config) (*fleet.Summary, []plan.Step) {
 	}
 	workers := r.assign()
 	r.emit(fleet.Event{Type: fleet.RunStarted, Text: fmt.Sprintf("%s: %s on %s", cfg.Stamp.Command, count(len(cfg.Plan.Steps), "step"), count(len(workers), "node"))})
+	r.recordTurns(workers)
 	var wg sync.WaitGroup
 	for _, w := range workers {
 		wg.Go(func() { w.work(ctx) })

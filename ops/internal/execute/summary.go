@@ -28,7 +28,9 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 			continue
 		case w.failure != nil:
 			s.Failed, unfinished = append(s.Failed, *w.failure), append(unfinished, w.name)
-		case w.blocked != nil && !w.touched && r.Plan.Request.Verb == plan.Provision:
+		case w.blocked != nil && !w.touched && w.record.Turn != nil:
+			s.Blocked = append(s.Blocked, *w.blocked)
+		case w.blocked != nil && !w.touched && (r.Plan.Request.Verb == plan.Provision || r.Plan.Request.Verb == plan.Reboot):
 			s.Blocked, unbegun = append(s.Blocked, *w.blocked), append(unbegun, w.name) // nothing on its record says to rebuild it
 		case w.blocked == nil && r.Plan.Request.Verb == plan.Teardown && w.record.Phase != fleet.PhaseRetired:
 			s.Blocked = append(s.Blocked, fleet.Setback{Node: w.name, Problem: fleet.Problem{
@@ -65,10 +67,13 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	}
 	if slices.ContainsFunc(r.Plan.Steps, func(s plan.Step) bool { return s.Binding.Doing != "" && !s.Binding.Stranger }) || len(r.Plan.Stopped) > 0 {
 		advise("go on from where it stopped", "retry", unfinished)
-		advise("rebuild the others", "provision", unbegun)
+		advise("go on with the others", string(r.Plan.Request.Verb), unbegun)
 		if len(s.Interrupted) > 0 && (ctx.Err() != nil || s.Halted != "") {
 			s.Next = append(s.Next, fleet.Advice{To: "finish the job", Command: "rackhand apply"})
 		}
+	}
+	if verb := string(r.Plan.Request.Verb); slices.ContainsFunc(workers, func(w *worker) bool { return w.record.Turn != nil && w.record.Turn.Verb == verb }) {
+		s.Next = append(s.Next, fleet.Advice{To: "go on with the waves", Command: "rackhand " + verb + " --resume"})
 	}
 	advise("take over another store's nodes", "adopt", unmanaged)
 	advise("tear down what is running", "teardown", s.Running)

@@ -62,7 +62,10 @@ func (w *worker) work(ctx context.Context) {
 
 // perform runs the present step. Unless it succeeds, it returns the node that is to blame.
 func (w *worker) perform(ctx context.Context, index int) (culprit string) {
-	if culprit = w.awaitOthers(); w.halted.Err() != nil {
+	if culprit = w.awaitOthers(); culprit == "" && index == 0 {
+		culprit = w.wavesStoppedBy()
+	}
+	if w.halted.Err() != nil {
 		return w.interrupt()
 	} else if culprit != "" {
 		w.block(culprit)
@@ -107,7 +110,8 @@ func (w *worker) perform(ctx context.Context, index int) (culprit string) {
 }
 
 func (w *worker) awaitOthers() (culprit string) {
-	for i, id := range slices.Concat(w.step.After, w.step.Behind) {
+	// Behind comes first, so that a step which is blocked still ends in its order.
+	for i, id := range slices.Concat(w.step.Behind, w.step.After) {
 		res := w.results[id]
 		select {
 		case <-res.ended:
@@ -115,7 +119,7 @@ func (w *worker) awaitOthers() (culprit string) {
 			w.say("waiting for " + res.node)
 			<-res.ended
 		}
-		if !res.ok && i < len(w.step.After) {
+		if !res.ok && i >= len(w.step.Behind) {
 			return res.culprit
 		}
 	}
@@ -236,6 +240,7 @@ func (w *worker) hold(kind fleet.HoldKind) {
 		why = "its work as a bootstrap node is done"
 	}
 	w.lift(kind)
+	w.record.Turn = nil
 	w.record.Holds = append(w.record.Holds, fleet.Hold{Kind: kind, Who: w.Stamp.Who, When: time.Now(), Why: why, Bulk: req.Bulk(), Pending: true})
 }
 
@@ -250,6 +255,9 @@ func (w *worker) saveSuccess(index int) error {
 	}
 	if bind.Settles != "" {
 		w.settle(bind.Settles)
+	}
+	if index == len(w.steps)-1 && bind.Doing != "" && r.Turn != nil && r.Turn.Had {
+		r.Turn = nil
 	}
 	if r.Work != nil && w.touchedWork() {
 		r.Work.Detail, r.Work.Down = "", false
@@ -294,6 +302,7 @@ func (w *worker) settle(kind fleet.HoldKind) {
 var errUnmanaged = errors.New("unmanaged")
 
 func (w *worker) fail(err error, took time.Duration) {
+	w.countFailure()
 	problem := *w.Observer.Problem(err)
 	w.failure = &fleet.Setback{Node: w.name, Step: w.Observer.Tidy(w.step.Summary), Problem: problem}
 	if w.touchedWork() {

@@ -84,7 +84,7 @@ func (o *Observer) Known(name string, record *fleet.ClusterRecord) cluster.Known
 		known.Members = Peers(last)
 	}
 	for _, n := range o.inv.Nodes {
-		if n.Cluster != nil && n.Cluster.Name == name {
+		if c := n.Cluster; c != nil && (c.Name == name || c.Etcd == name && n.Member.Role != inventory.Worker) {
 			known.Addresses = append(known.Addresses, n.Member.Address)
 		}
 	}
@@ -121,7 +121,7 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 // Member is the node as a cluster driver takes it, able to be asked but not changed.
 func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
-		Name: n.Member.Name, Address: n.Member.Address, Say: func(string) {},
+		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Say: func(string) {},
 		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
 			return o.drivers.SSH.Host(n).Output(ctx, script, env)
 		},
@@ -150,7 +150,9 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 	for _, name := range slices.Compact(names) {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
 		c.Members = slices.Clone(c.Members)
-		if o.inv.Clusters[name] == nil {
+		if def := o.inv.Clusters[name]; def != nil {
+			c.Floor = Floor(def)
+		} else {
 			c.Problem = &fleet.Problem{Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true}
 		}
 		if _, asked := svc.clusters[name]; !asked && c.Record != nil {
@@ -171,4 +173,12 @@ func (o *Observer) pools(svc services) []*fleet.Pool {
 		pools = append(pools, &p)
 	}
 	return pools
+}
+
+// Floor is how many healthy voters a cluster needs, or zero for a majority.
+func Floor(c *inventory.Cluster) int {
+	if c.Etcd != "" {
+		return 1 // an API server; the votes are counted in etcd
+	}
+	return c.MinMembers
 }

@@ -2,23 +2,28 @@ package observe
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/disk"
 )
 
 // maxStepChecks bounds the nodes whose files are open at once.
 const maxStepChecks = 32
 
-// Use is something that a plan will use for a node: a workflow step, or a profile to discover it with.
+// Use is something that a plan will use for a node: a workflow step, a profile to discover it with,
+// or a cluster to drain it in.
 type Use struct {
 	Key      string
 	Step     inventory.Step
 	Discover bool
+	Drain    string
 }
 
 // CheckUses looks at the files, images and services that steps need (R1), and notes in the snapshot
@@ -51,6 +56,9 @@ func (o *Observer) CheckUses(ctx context.Context, snap *fleet.Snapshot, uses map
 }
 
 func (o *Observer) usable(ctx context.Context, n *inventory.Node, use Use) error {
+	if use.Drain != "" {
+		return o.drainable(ctx, n, use.Drain)
+	}
 	switch s := use.Step; s.Kind {
 	case inventory.StepUpload:
 		r, err := s.Upload.Open(n)
@@ -70,4 +78,18 @@ func (o *Observer) usable(ctx context.Context, n *inventory.Node, use Use) error
 		return o.drivers.Images.Check(ctx, s.Image)
 	}
 	return nil
+}
+
+func (o *Observer) drainable(ctx context.Context, n *inventory.Node, name string) error {
+	drainer, ok := o.drivers.Clusters[name].(cluster.Drainer)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.Timeouts.SSH)
+	defer cancel()
+	losses, err := drainer.Losses(ctx, o.Member(n))
+	if err == nil && len(losses) > 0 {
+		return fmt.Errorf("a drain would lose %s; move that, or allow it under the cluster's drain key", strings.Join(losses, ", "))
+	}
+	return err
 }

@@ -31,10 +31,11 @@ var (
 		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
 		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon, Visible: true},
 		Work:      &fleet.Work{Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true},
+		Drained:   "apps", Turn: &fleet.Turn{Verb: "reboot", Had: true},
 	}
 	fullCluster = fleet.ClusterRecord{
 		Name: "main", ID: "cdf818194e3a8c32", Token: "t1", Founder: "n1", Ending: true,
-		Members: []fleet.Peer{{ID: "8e9e05c52164694d", Name: "n1", Address: "192.0.2.1", Endpoint: "192.0.2.1:2379", Learner: true}},
+		Members: []fleet.Peer{{ID: "8e9e05c52164694d", Name: "n1", Address: "192.0.2.1", Endpoint: "192.0.2.1:2379", Learner: true, Worker: true}},
 	}
 	fullEntry = fleet.Entry{Time: noon, Who: "alice", Where: "ops1", Run: "r2", Command: "rackhand teardown n1", Node: "n1", Action: "wipe", Outcome: "failed", Text: "exit 1"}
 )

@@ -56,7 +56,7 @@ func (p Page) quorum(c *fleet.Cluster) (text string, ok bool) {
 		return name + p.Faint.Render("· not checked"), true
 	case !c.Answered:
 		return name + p.Bad.Render("✗ no answer"), false
-	case healthy < fleet.Majority(voters):
+	case healthy < c.Quorum(voters):
 		return name + p.Bad.Render("✗ no quorum, "+tally), false
 	case healthy < voters:
 		return name + p.Warn.Render("▲ quorum, "+tally), false

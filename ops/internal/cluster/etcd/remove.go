@@ -63,7 +63,7 @@ func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say 
 		return fmt.Errorf("handing leadership to %s: %w", heir.Label(), err)
 	}
 	tell(say, "handed etcd's leadership to "+heir.Label())
-	return fault.Errorf(fault.Passing, "%s is still a member", leader.Label())
+	return fault.Errorf(fault.Passing, "waiting to see that %s no longer leads", leader.Label())
 }
 
 func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
@@ -78,4 +78,18 @@ func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
 		return fmt.Errorf("removing %s: %w", m.Label(), err)
 	}
 	return nil
+}
+
+func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
+	return retry(ctx, say, func() error {
+		seen, err := d.follow(ctx, &known)
+		if err != nil {
+			return err
+		}
+		m := seen.find(func(m *member) bool { return m.ID == memberID })
+		if m == nil || !m.Leader || !m.answered || seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil {
+			return nil
+		}
+		return d.handOver(ctx, seen, m, say)
+	})
 }

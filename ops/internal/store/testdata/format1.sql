@@ -25,12 +25,13 @@ INSERT INTO records VALUES ('node', 'n1', 7, '{
   "pools": ["web"],
   "holds": [{"kind": "power off", "who": "alice@ops1", "when": "2026-03-04T12:00:00Z", "why": "fan", "pending": true, "bulk": true}],
   "fault": {"reason": "exit 1", "lasting": true, "step": "wipe", "when": "2026-03-04T12:00:00Z", "visible": true},
+  "drained": "apps", "turn": {"verb": "reboot", "had": true},
   "work": {"doing": "leaving", "step": "wipe", "index": 2, "total": 3, "since": "2026-03-04T12:00:00Z",
     "detail": "waiting", "down": true}}');
 INSERT INTO records VALUES ('node', 'dropped', 5, NULL);
 INSERT INTO records VALUES ('cluster', 'main', 2, '{
   "name": "main", "id": "cdf818194e3a8c32", "token": "t1", "founder": "n1", "ending": true,
-  "members": [{"id": "8e9e05c52164694d", "name": "n1", "address": "192.0.2.1", "endpoint": "192.0.2.1:2379", "learner": true}]}');
+  "members": [{"id": "8e9e05c52164694d", "name": "n1", "address": "192.0.2.1", "endpoint": "192.0.2.1:2379", "learner": true, "worker": true}]}');
 INSERT INTO locks VALUES ('node', 'n1', 'ffeeddccbbaa99887766554433221100', '0123456789abcdef0123456789abcdef',
   'alice@ops1', 41, 'rackhand teardown n1', '2026-03-04T12:00:00Z', 'r2', 'bob@ops2');
 INSERT INTO history VALUES (1, 'n1', '{"time": "2026-03-04T12:00:00Z", "who": "alice", "where": "ops1", "run": "r2",

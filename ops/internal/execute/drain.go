@@ -1,0 +1,60 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+func (w *worker) drainer() (cluster.Drainer, error) {
+	if d, ok := w.driver().(cluster.Drainer); ok {
+		return d, nil
+	}
+	return nil, fmt.Errorf("cluster %s has no way to drain a member", w.step.Binding.Subject)
+}
+
+// noteDrain is saved first, so that no crash leaves a node cordoned with nothing to show for it.
+func (w *worker) noteDrain() { w.record.Drained = w.step.Binding.Subject }
+
+// placed is the node under the name that the step's cluster has for it.
+func (w *worker) placed() cluster.Node {
+	node := w.member()
+	if place := w.seen().Place(w.step.Binding.Subject); place != nil && place.Member.Name != "" {
+		node.Name = place.Member.Name
+	}
+	return node
+}
+
+func (w *worker) drain(ctx context.Context) error {
+	d, err := w.drainer()
+	if err != nil {
+		return err
+	}
+	forced := w.step.Binding.Forces(plan.GuardDrain)
+	view := w.look(ctx, w.step.Binding.Subject)
+	self := w.self(view)
+	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
+	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
+	defer cancel()
+	err = d.Drain(bounded, w.known(), w.placed(), how)
+	if err != nil && forced && ctx.Err() == nil && (bounded.Err() != nil || fault.KindOf(err) == fault.Passing) {
+		w.say(fmt.Sprintf("--force drain: going on, though %v", err))
+		return nil
+	}
+	return err
+}
+
+func (w *worker) undrain(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
+	defer cancel()
+	if d, ok := w.driver().(cluster.Drainer); ok {
+		if err := d.Undrain(ctx, w.known(), w.placed()); err != nil {
+			return err
+		}
+	}
+	w.record.Drained = ""
+	return nil
+}

@@ -1,0 +1,116 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/bmc"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/store"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// silence is how long a host that was powered off gets to prove otherwise.
+const silence = 2 * time.Second
+
+// recordTurns saves which nodes a rolling run is for, so that --resume finds those that it didn't finish.
+func (r *run) recordTurns(workers []*worker) {
+	var change store.Change
+	for _, w := range workers {
+		if w.steps[0].Wave > 0 && (len(r.Plan.Waves) > 1 || len(r.Plan.Waves[0].Nodes) > 1) {
+			w.record.Turn = &fleet.Turn{Verb: string(r.Plan.Request.Verb)}
+			change.Nodes = append(change.Nodes, w.record.Clone())
+		}
+	}
+	if len(change.Nodes) > 0 {
+		_ = r.save(change) // a failure halts the run
+	}
+}
+
+func (w *worker) noteTurnHad() {
+	if turn := w.record.Turn; turn != nil && turn.Verb == string(w.Plan.Request.Verb) {
+		turn.Had = true
+	}
+}
+
+func (w *worker) countFailure() {
+	w.failedMu.Lock()
+	defer w.failedMu.Unlock()
+	w.failed = append(w.failed, w.name)
+}
+
+// wavesStoppedBy names the failure that keeps the node's wave from starting, if there is one.
+func (w *worker) wavesStoppedBy() (culprit string) {
+	w.failedMu.Lock()
+	defer w.failedMu.Unlock()
+	if allowed := w.Plan.Request.MaxFailures; w.step.Wave > 1 && len(w.failed) > allowed {
+		return w.failed[allowed]
+	}
+	return ""
+}
+
+func (w *worker) restart(ctx context.Context) error {
+	if err := w.handOver(ctx); err != nil {
+		return err
+	}
+	// The plan's look at the node may be hours old by this wave.
+	var before fleet.Host
+	if w.seen().Want.SSH {
+		before, _ = w.Observer.Facts(ctx, w.node)
+	}
+	if w.node.BMC == nil {
+		if before.BootID == "" {
+			before = w.seen().Seen.Host
+		}
+		// The old sshd may answer for a while, so only a new boot ID proves the reboot.
+		err := w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != before.BootID })
+		if err == nil {
+			w.noteTurnHad()
+		}
+		return err
+	}
+	if err := w.powerDown(ctx); err != nil {
+		return err
+	}
+	w.locked(w.noteTurnHad)
+	if err := w.saveRecord(); err != nil {
+		return err
+	}
+	stopped := before.BootID == "" || w.seenStopped(ctx, before.BootID)
+	if err := w.mustSwitch(ctx, bmc.On, fleet.PowerOn); err != nil {
+		return err
+	}
+	if w.up = true; !stopped {
+		return fmt.Errorf("the host at %s kept running while BMC %s was off, so that BMC is another machine's; correct the inventory",
+			w.node.Address, w.seen().Want.BMC)
+	}
+	return nil
+}
+
+// seenStopped reports whether the system with that boot ID has stopped answering.
+func (w *worker) seenStopped(ctx context.Context, bootID string) bool {
+	stopped, _ := poll(ctx, w.node.Timeouts.SSH, func() (bool, error) {
+		bounded, cancel := context.WithTimeout(ctx, silence)
+		defer cancel()
+		host, err := w.Observer.Facts(bounded, w.node)
+		return err != nil || host.BootID != bootID, nil
+	})
+	w.host().Drop()
+	return stopped
+}
+
+func (w *worker) handOver(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
+	defer cancel()
+	for _, name := range w.step.Binding.Clusters {
+		driver, leads := w.Drivers.Clusters[name].(cluster.Leader)
+		if m := w.seen().Place(name).Member; leads && m.Healthy && !w.step.Binding.Forces(plan.GuardQuorum) {
+			if err := driver.HandOver(ctx, w.Observer.Known(name, w.clusterRecord(name)), m.ID, w.say); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

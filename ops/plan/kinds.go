@@ -1,0 +1,48 @@
+package plan
+
+import "github.com/rackhand/rackhand/inventory"
+
+// What differs between the kinds of cluster, as far as plans go.
+
+func (b *builder) driver(cluster string) string {
+	if c := b.inv.Clusters[cluster]; c != nil {
+		return c.Driver
+	}
+	return ""
+}
+
+// isKubernetes reports a cluster that rackhand joins nodes to, but never founds.
+func (b *builder) isKubernetes(cluster string) bool { return b.driver(cluster) == "kubernetes" }
+
+func (b *builder) drains(cluster string) bool {
+	c := b.inv.Clusters[cluster]
+	return c != nil && (c.Driver == "kubernetes" || c.Drain != "")
+}
+
+// stacked reports whether one of two clusters is the other's etcd, so that a node may be in both.
+func (b *builder) stacked(one, other string) bool {
+	x, y := b.inv.Clusters[one], b.inv.Clusters[other]
+	return x != nil && y != nil && (x.Etcd == other || y.Etcd == one)
+}
+
+// stackedOn reports whether the node's own cluster runs that etcd on it.
+func (l *lane) stackedOn(etcd string) bool {
+	return etcd != "" && l.node != nil && l.node.Cluster != nil && l.node.Cluster.Etcd == etcd && !l.works()
+}
+
+// works reports whether the node is to be a member with no vote.
+func (l *lane) works() bool { return l.node != nil && l.node.Member.Role == inventory.Worker }
+
+func service(c *inventory.Cluster) string {
+	if c.Driver == "script" {
+		return c.Name
+	}
+	return c.Driver
+}
+
+func stopSummary(c *inventory.Cluster) string {
+	if c.Driver == "kubernetes" {
+		return "reset its kubelet"
+	}
+	return "stop " + service(c)
+}
