@@ -44,3 +44,13 @@ type Controller interface {
 	// Rearm allows one more login after a rejection, and ends any back-off.
 	Rearm()
 }
+
+// Monitor is what a BMC knows of the machine's condition. Its calls are as a Controller's, except that
+// the BMC time-out bounds each of their many requests and not the whole. Texts have been through fleet.Clean.
+type Monitor interface {
+	Product(ctx context.Context) (fleet.Product, error)
+	// Sensors returns them in an order that is the same each time.
+	Sensors(ctx context.Context) ([]fleet.Sensor, error)
+	// Events returns the newest limit entries (0: all), oldest first.
+	Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error)
+}
