@@ -51,7 +51,7 @@ type sshJSON struct {
 type memberJSON struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	Role    Role   `json:"role,omitempty"`
+	Role    Role   `json:"role"`
 }
 
 // MarshalJSON gives the resolved node under the inventory's own keys, with secrets as "[secret]".

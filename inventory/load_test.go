@@ -44,7 +44,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, "dc1", inv.Name)
 	assert.Equal(t, "/site/.rackhand/dc1", inv.Store)
 	assert.Equal(t, &Node{
-		Name: "a", Address: "192.0.2.1", Firmware: UEFI, Member: Member{"a", "192.0.2.1"},
+		Name: "a", Address: "192.0.2.1", Firmware: UEFI, Member: Member{"a", "192.0.2.1", Voter},
 		BMC:      &BMC{Address: "ipmi://198.51.100.1:623", Privilege: "administrator"},
 		SSH:      SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"},
 		Timeouts: Timeouts{5 * time.Second, 15 * time.Second, 2 * time.Minute, 15 * time.Minute, 30 * time.Minute, 5 * time.Minute, 5 * time.Minute},
@@ -154,7 +154,7 @@ nodes:
 	assert.Equal(t, "2001:db8::c", n.Address)
 	assert.Equal(t, "ipmi://[2001:db8:1::4]:6230", n.BMC.Address)
 	assert.Equal(t, []string{"52:54:00:00:00:11", "52:54:00:00:01:11"}, n.MAC)
-	assert.Equal(t, Member{"w4.example", "203.0.113.4"}, n.Member)
+	assert.Equal(t, Member{Name: "w4.example", Address: "203.0.113.4"}, n.Member)
 	assert.Equal(t, []string{"cp1", "cp2"}, n.Needs)
 	assert.Equal(t, "ipmi://198.51.100.1:6232", inv.Node("v2").BMC.Address)
 }
@@ -214,7 +214,10 @@ pools:
   own: {driver: script, list: l, add: a, remove: r, ttl: 0s}
 `)
 	assert.Equal(t, "/state", inv.Store)
-	assert.Equal(t, &Cluster{"main", "etcd", 1, 2, &TLS{"/site/ca", "/c", "/site/k"}, "etcd", "a", "b", "c"}, inv.Clusters["main"])
+	assert.Equal(t, &Cluster{
+		Name: "main", Driver: "etcd", ClientPort: 1, PeerPort: 2, TLS: &TLS{"/site/ca", "/c", "/site/k"},
+		DataDir: "etcd", Start: "a", Stop: "b", Reset: "c",
+	}, inv.Clusters["main"])
 	assert.Equal(t, &Pool{Name: "local", Driver: "haproxy", Dir: "/site", Socket: "/site/admin.sock", Backend: "api", Port: 80}, inv.Pools["local"])
 	assert.Equal(t, "[2001:db8::1]:9999", inv.Pools["tcp"].Socket)
 	assert.Equal(t, &Pool{Name: "far", Driver: "hosts", Dir: "/site", On: "lb", File: "api.hosts", DNSName: "api.example", TTL: 5 * time.Second, Reload: "r"}, inv.Pools["far"])
@@ -303,7 +306,7 @@ nodes:
 	assert.JSONEq(t, `{"name":"bare","group":"","address":"","mac":[],"firmware":"uefi","workflow":"","cluster":"","pools":[],
 		"ssh":{"user":"root","port":22,"sudo":false,"known_hosts":"/site/kh","host_keys":"strict"},
 		"timeouts":{"bmc":"5s","ssh":"15s","power":"2m","boot":"15m","step":"30m","health":"5m","drain":"5m"},
-		"member":{"name":"bare","address":""},"disk":{},"network":"","rack":"","labels":{},"vars":{},"needs":[],"bootstrap":false,"absent":false}`, string(data))
+		"member":{"name":"bare","address":"","role":""},"disk":{},"network":"","rack":"","labels":{},"vars":{},"needs":[],"bootstrap":false,"absent":false}`, string(data))
 
 	data, err = json.Marshal(inv.Node("full"))
 	require.NoError(t, err)
