@@ -40,4 +40,6 @@ type BMCEvent struct {
 	Severity Severity
 	// Cleared says that the entry reports the end of a condition.
 	Cleared bool
+	// Condition tells apart the conditions of one source, so that an end is matched with its beginning.
+	Condition string
 }

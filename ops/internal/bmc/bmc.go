@@ -32,6 +32,7 @@ const (
 // call by the node's BMC time-out. Its errors carry a fault.Kind. Once a login is rejected, every
 // call returns that error and sends nothing, until Rearm.
 type Controller interface {
+	Monitor
 	Power(ctx context.Context) (fleet.Power, error)
 	// SetPower returns once the BMC has taken the command, which is before the change.
 	// A Cycle is never carried out twice.

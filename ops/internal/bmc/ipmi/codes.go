@@ -5,6 +5,7 @@ import "fmt"
 // command is something that a BMC can be asked.
 type command struct {
 	netFn, code byte
+	lun         byte   // the BMC's logical unit, which only sensors vary
 	purpose     string // completes "refused to ..."
 	privileged  bool   // needs more than a user's privilege
 	once        bool   // harmful if carried out twice

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -33,7 +34,9 @@ type controller struct {
 	udpPort uint16
 	invalid error // why the address can't be used
 
-	bar bar
+	bar     bar
+	monitor monitor
+	waiting atomic.Int32 // calls that want the queue
 
 	// queue lets in one call at a time, and guards the fields below it.
 	queue   chan struct{}
@@ -45,7 +48,7 @@ type controller struct {
 func newController(open context.Context, p *port, node *inventory.Node) *controller {
 	c := &controller{
 		open: open, port: p, config: *node.BMC, uefi: node.Firmware == inventory.UEFI, timeout: node.Timeouts.BMC,
-		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3},
+		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3}, monitor: monitor{turn: make(chan struct{}, 1)},
 	}
 	switch c.config.Cipher {
 	case suite17.id:
@@ -92,10 +95,13 @@ func (c *controller) call(ctx context.Context, work func(context.Context) error)
 	}
 	ctx, stop := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
 	defer stop()
+	c.waiting.Add(1)
 	select {
 	case c.queue <- struct{}{}:
+		c.waiting.Add(-1)
 		defer func() { <-c.queue }()
 	case <-ctx.Done():
+		c.waiting.Add(-1)
 		return c.unreachable(context.Cause(ctx))
 	}
 	if c.open.Err() != nil {

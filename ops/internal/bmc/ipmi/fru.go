@@ -2,7 +2,9 @@ package ipmi
 
 import (
 	"cmp"
+	"context"
 	"encoding/hex"
+	"errors"
 	"strings"
 
 	"github.com/bougou/go-ipmi/pkg/protocol"
@@ -13,32 +15,74 @@ import (
 // fruReader returns some of the FRU data at an offset, or none where there is no more.
 type fruReader func(offset int) ([]byte, error)
 
-// serialPlace says where an area of the FRU data keeps its serial number.
-type serialPlace struct {
+// newFRUReader reads the machine's own FRU data, in pieces as large as the BMC allows, and none twice.
+func newFRUReader(ctx context.Context, ask func(context.Context, command, ...byte) ([]byte, error)) fruReader {
+	chunk, pieces := 32, map[int][]byte{}
+	return func(offset int) ([]byte, error) {
+		for pieces[offset] == nil {
+			reply, err := ask(ctx, readFRU, 0, byte(offset), byte(offset>>8), byte(chunk))
+			switch {
+			case chunk > 8 && tooLarge(err):
+				chunk /= 2
+			case refused(err) || err == nil && len(reply) == 0:
+				return nil, nil
+			case err != nil:
+				return nil, err
+			default:
+				pieces[offset] = reply[1:]
+			}
+		}
+		return pieces[offset], nil
+	}
+}
+
+func tooLarge(err error) bool {
+	return errors.Is(err, codeTooMuch) || errors.Is(err, codeTooLong) || errors.Is(err, codeBadLength)
+}
+
+// fruPlace says where an area of the FRU data keeps a field.
+type fruPlace struct {
 	pointer int // the byte of the header that locates the area
 	start   int // of the area's fields
 	field   int
 }
 
-// serialPlaces are the product's, the chassis's and the board's.
-var serialPlaces = []serialPlace{{4, 3, 4}, {2, 3, 1}, {3, 6, 2}}
+var (
+	// serialPlaces are the product's, the chassis's and the board's. The chassis has no vendor or model.
+	serialPlaces = []fruPlace{{4, 3, 4}, {2, 3, 1}, {3, 6, 2}}
+	vendorPlaces = []fruPlace{{4, 3, 0}, {3, 6, 0}}
+	modelPlaces  = []fruPlace{{4, 3, 1}, {3, 6, 1}}
+)
 
-// fruSerial returns the first serial number that isn't a placeholder, or else the first of any kind.
-func fruSerial(read fruReader) (string, error) {
+func fruSerial(read fruReader) (string, error) { return fruField(read, serialPlaces) }
+
+func fruProduct(read fruReader) (product fleet.Product, err error) {
+	field := func(places []fruPlace) (text string) {
+		if err == nil {
+			text, err = fruField(read, places)
+		}
+		return fleet.Clean(text)
+	}
+	product = fleet.Product{Vendor: field(vendorPlaces), Model: field(modelPlaces), Serial: field(serialPlaces)}
+	return product, err
+}
+
+// fruField returns the first value that isn't a placeholder, or else the first of any kind.
+func fruField(read fruReader, places []fruPlace) (string, error) {
 	header, err := read.extend(nil, 0, 8)
 	if len(header) < 8 || header[0]&0x0F != 1 || protocol.Checksum(header[:8]) != 0 {
 		return "", err
 	}
 	var first string
-	for _, place := range serialPlaces {
+	for _, place := range places {
 		if header[place.pointer] == 0 {
 			continue
 		}
-		serial, err := place.read(read, 8*int(header[place.pointer]))
-		if err != nil || (fleet.Identity{Serial: serial}).Usable().Serial != "" {
-			return serial, err
+		text, err := place.read(read, 8*int(header[place.pointer]))
+		if err != nil || (fleet.Identity{Serial: text}).Usable().Serial != "" {
+			return text, err
 		}
-		first = cmp.Or(first, serial)
+		first = cmp.Or(first, text)
 	}
 	return first, nil
 }
@@ -56,7 +100,7 @@ func (read fruReader) extend(data []byte, offset, size int) ([]byte, error) {
 }
 
 // read fetches no more of the area than it must, since each piece costs a round trip.
-func (p serialPlace) read(read fruReader, offset int) (string, error) {
+func (p fruPlace) read(read fruReader, offset int) (string, error) {
 	const endOfFields = 0xC1
 	var area []byte
 	var err error

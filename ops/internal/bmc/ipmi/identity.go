@@ -2,7 +2,6 @@ package ipmi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -37,22 +36,7 @@ func (c *controller) readIdentity(ctx context.Context) error {
 		return err
 	}
 	s := c.session
-	chunk := 32
-	serial, err := fruSerial(func(offset int) ([]byte, error) {
-		for {
-			reply, err := c.do(ctx, readFRU, 0, byte(offset), byte(offset>>8), byte(chunk))
-			switch {
-			case chunk > 8 && (errors.Is(err, codeTooMuch) || errors.Is(err, codeTooLong) || errors.Is(err, codeBadLength)):
-				chunk /= 2
-			case refused(err) || err == nil && len(reply) == 0:
-				return nil, nil
-			case err != nil:
-				return nil, err
-			default:
-				return reply[1:], nil
-			}
-		}
-	})
+	serial, err := fruSerial(newFRUReader(ctx, c.do))
 	if err == nil {
 		s.identity = &fleet.Identity{UUID: formatGUID(guid), Serial: serial}
 	}

@@ -55,7 +55,7 @@ func plainPacket(kind byte, payload []byte) []byte {
 // encodeRequest lays a command out as a message on the BMC's bus.
 func encodeRequest(cmd command, serial byte, data []byte) []byte {
 	const remoteConsole = 0x81
-	m := []byte{protocol.BMCAddr, cmd.netFn << 2, 0, remoteConsole, serial << 2, cmd.code}
+	m := []byte{protocol.BMCAddr, cmd.netFn<<2 | cmd.lun, 0, remoteConsole, serial << 2, cmd.code}
 	m[2] = protocol.Checksum(m[:2])
 	m = append(m, data...)
 	return append(m, protocol.Checksum(m[3:]))

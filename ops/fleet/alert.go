@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// alertAge is how long a critical event that nothing has cleared stays an alert.
+	alertAge = 24 * time.Hour
+	// trendLength is how many values of each sensor are kept.
+	trendLength = 16
+)
+
+// Hardware is what a node's BMC last said of the machine's condition. Snapshots share it, so it never changes.
+type Hardware struct {
+	At      time.Time
+	Product Product
+	Sensors []Sensor
+	// Events are the newest few, oldest first.
+	Events []BMCEvent
+	// Problem is why the last reading failed. What it didn't reach is then older than At, or empty.
+	Problem *Problem
+	// Alerts are the critical sensors, and then the recent critical events that nothing has cleared, newest first.
+	// They stand beside the node's state, and no plan or guard goes by them.
+	Alerts []string
+
+	trends []trend // by sensor
+}
+
+type trend struct {
+	values [trendLength]float32
+	count  uint8
+}
+
+// Next returns the reading that follows h, which may be nil, with its alerts and trends worked out.
+// Where next has a Problem, its empty parts are taken from h.
+func (h *Hardware) Next(next Hardware) *Hardware {
+	if h == nil {
+		h = &Hardware{}
+	}
+	failed := next.Problem != nil
+	if failed && next.Product == (Product{}) {
+		next.Product = h.Product
+	}
+	if failed && next.Events == nil {
+		next.Events = h.Events
+	}
+	if failed && next.Sensors == nil {
+		next.Sensors, next.trends = h.Sensors, h.trends
+	} else {
+		next.trends = h.extend(next.Sensors)
+	}
+	next.Alerts = next.alerts()
+	return &next
+}
+
+func (h *Hardware) extend(sensors []Sensor) []trend {
+	trends := make([]trend, len(sensors))
+	for i, s := range sensors {
+		if s.Value == nil {
+			continue // a gap ends a trend
+		}
+		t := &trends[i]
+		if i < len(h.trends) && h.Sensors[i].Name == s.Name && h.Sensors[i].Unit == s.Unit {
+			*t = h.trends[i]
+		}
+		copy(t.values[:], t.values[1:])
+		t.values[trendLength-1], t.count = float32(*s.Value), min(t.count+1, trendLength)
+	}
+	return trends
+}
+
+// Trend returns the latest values of Sensors[i], oldest first.
+func (h *Hardware) Trend(i int) []float32 {
+	if i >= len(h.trends) {
+		return nil
+	}
+	return slices.Clone(h.trends[i].values[trendLength-h.trends[i].count:])
+}
+
+func (h *Hardware) alerts() (alerts []string) {
+	type condition struct{ source, name string }
+	alerted, settled := map[string]bool{}, map[condition]bool{}
+	for _, s := range h.Sensors {
+		if s.Severity == SeverityCritical {
+			alerts, alerted[s.Name] = append(alerts, s.String()), true
+		}
+	}
+	for _, e := range slices.Backward(h.Events) {
+		c := condition{e.Source, e.Condition}
+		if e.Cleared {
+			settled[c] = true
+		}
+		// A BMC's clock is often set to local time, so an event may seem to lie ahead.
+		if e.Severity != SeverityCritical || settled[c] || alerted[e.Source] || h.At.Sub(e.Time).Abs() > alertAge {
+			continue
+		}
+		if text := strings.TrimPrefix(e.Source+": "+e.Message, ": ") + " (logged)"; !slices.Contains(alerts, text) {
+			alerts = append(alerts, text)
+		}
+	}
+	return alerts
+}
+
+// Alert is the first of the alerts and a count of the others, or "". h may be nil.
+func (h *Hardware) Alert() string {
+	switch {
+	case h == nil || len(h.Alerts) == 0:
+		return ""
+	case len(h.Alerts) == 1:
+		return h.Alerts[0]
+	}
+	return fmt.Sprintf("%s, and %d more", h.Alerts[0], len(h.Alerts)-1)
+}
+
+// Reading is the value with its unit, or "".
+func (s Sensor) Reading() string {
+	if s.Value == nil {
+		return ""
+	}
+	return Quantity(*s.Value, s.Unit)
+}
+
+func (s Sensor) String() string {
+	words := strings.Trim(s.Reading()+", "+s.Detail, ", ")
+	if words == "" {
+		words = string(s.Severity)
+	}
+	return s.Name + ": " + words
+}
+
+func (p Product) String() string {
+	text := strings.TrimSpace(p.Vendor + " " + p.Model)
+	if p.Serial != "" {
+		text = strings.TrimPrefix(text+", serial "+p.Serial, ", ")
+	}
+	return text
+}
+
+// Quantity writes a value with its unit.
+func Quantity(value float64, unit string) string {
+	return strings.TrimSpace(strconv.FormatFloat(value, 'f', -1, 64) + " " + unit)
+}
+
+// Worse returns the graver of two severities. One that is unknown is graver only than ok.
+func Worse(a, b Severity) Severity {
+	order := []Severity{SeverityOK, SeverityUnknown, SeverityWarning, SeverityCritical}
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,105 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+const (
+	netSensor = 0x04
+
+	codeUnknownCommand completion = 0xC1
+	codeCancelled      completion = 0xC5 // the reservation
+	codeNotPresent     completion = 0xCB
+
+	// courtesy is how long a request for sensors or events may keep another call waiting.
+	courtesy = 250 * time.Millisecond
+	// provenFor is how long a reply shows that its session lives.
+	provenFor = time.Second
+
+	// Records of both kinds form chains, with these IDs for their ends.
+	firstRecord, lastRecord = 0x0000, 0xFFFF
+)
+
+var errGaveWay = errors.New("gave way to another call")
+
+// monitor is what a controller keeps between readings of sensors and events.
+type monitor struct {
+	// turn lets in one reading at a time, and guards the fields below it.
+	turn       chan struct{}
+	repository repository
+	log        logTail
+}
+
+// survey runs a reading of many requests, each of which queues by itself, so that other calls go between them.
+func survey[T any](ctx context.Context, c *controller, read func() (T, error)) (result T, err error) {
+	select {
+	case c.monitor.turn <- struct{}{}:
+		defer func() { <-c.monitor.turn }()
+	case <-ctx.Done():
+		return result, c.unreachable(context.Cause(ctx))
+	}
+	got, err := read()
+	if err != nil {
+		return result, err
+	}
+	return got, nil
+}
+
+// request is one request of a survey. A slow one is broken off for any call that waits, and sent again after it.
+func (c *controller) request(ctx context.Context, cmd command, data ...byte) (reply []byte, err error) {
+	for deadline := time.Now().Add(c.timeout); ; {
+		err = c.call(ctx, func(ctx context.Context) (err error) {
+			// A login must never be broken off, so it comes first, if one is needed.
+			if c.session == nil || time.Since(c.session.heard) > provenFor {
+				if _, err := c.do(ctx, chassisStatus); err != nil && !refused(err) {
+					return err
+				}
+			}
+			c.kept = false
+			ctx, stop := c.untilWanted(ctx)
+			defer stop(nil)
+			if reply, err = c.do(ctx, cmd, data...); err != nil && errors.Is(context.Cause(ctx), errGaveWay) {
+				return errGaveWay
+			}
+			return err
+		})
+		if !errors.Is(err, errGaveWay) {
+			return reply, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fault.Errorf(fault.Passing, "BMC %s was too slow to %s", c.name, cmd.purpose)
+		}
+	}
+}
+
+// untilWanted returns a context that ends once it has kept another call waiting.
+func (c *controller) untilWanted(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var check func()
+	check = func() {
+		if c.waiting.Load() > 0 {
+			cancel(errGaveWay)
+		} else if ctx.Err() == nil {
+			time.AfterFunc(courtesy, check)
+		}
+	}
+	timer := time.AfterFunc(courtesy, check)
+	return ctx, func(cause error) {
+		timer.Stop()
+		cancel(cause)
+	}
+}
+
+func (c *controller) garbled(what string) error {
+	return fault.Errorf(fault.Passing, "BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
+}
+
+// Product reads the machine's FRU data.
+func (c *controller) Product(ctx context.Context) (fleet.Product, error) {
+	return survey(ctx, c, func() (fleet.Product, error) { return fruProduct(newFRUReader(ctx, c.request)) })
+}
