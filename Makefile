@@ -35,14 +35,11 @@ test-debian: installer image
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/e2e -kills 200
 
-# go vet is pinned by go.mod's go line, and golangci-lint by .tools/go.mod.
-lint: bin/golangci-lint
+# go vet is pinned by go.mod's go line, and golangci-lint by .ci/conda-packages.
+lint:
 	go build ./...
 	go vet -tags peers,metal ./...
-	bin/golangci-lint run
-
-bin/golangci-lint: .tools/go.mod .tools/go.sum
-	cd .tools && go build -o ../bin/ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	$(or $(wildcard .ci/conda/bin/golangci-lint),golangci-lint) run
 
 clean:
 	rm -rf bin dist

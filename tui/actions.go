@@ -81,6 +81,7 @@ func actions() []action {
 
 		verb(plan.Retry, "", "clear an error and go on from the failed step"),
 		verb(plan.Provision, "", "run the workflow again from the start"),
+		verb(plan.Reboot, "", "drain, restart and bring back, in waves"),
 		verb(plan.Drain, "", "take out of pools, and hold; stays a member"),
 		verb(plan.Leave, "", "drain, take out of the cluster, and hold"),
 		verb(plan.Join, "", "bring back into service from any hold"),

@@ -16,7 +16,8 @@ func (a *app) relayCommand() *cobra.Command {
 		Short: "Carry IPMI for a rackhand that uses this host as its jump host",
 		Long: `Carry IPMI for a rackhand that uses this host as its jump host.
 That rackhand starts it over SSH. It reads no inventory, and ends with its standard input.`,
-		Args: cobra.NoArgs,
+		Example: "  rackhand relay   # as rackhand runs it on the jump host, with no terminal",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.options.ReadOnly {
 				return refusef("refused: rackhand is read-only, and the relay can't tell what it carries")

@@ -64,7 +64,7 @@ type Rack struct {
 	machines map[string]*machine
 }
 
-// Start starts a rack and writes its inventory. Nodes that are On may still be booting when it returns.
+// Start starts a rack and writes its inventory. Nodes that are On and have a system are up when it returns.
 func Start(config Config) (_ *Rack, err error) {
 	if config.Nodes == nil {
 		config.Nodes = DefaultNodes(defaultWorkers)
@@ -101,6 +101,11 @@ func Start(config Config) (_ *Rack, err error) {
 	}
 	if err := r.writeInventory(config, keys); err != nil {
 		return nil, err
+	}
+	for _, n := range config.Nodes {
+		if n.On && !n.Blank {
+			r.machines[n.Name].host.AwaitBoot()
+		}
 	}
 	return r, nil
 }

@@ -131,6 +131,10 @@ func (c *call) readDir(name string) ([]fs.DirEntry, error) {
 	if entries, err := c.system.hardware.ReadDir(absolute(c.dir, name)[1:]); err == nil {
 		return entries, nil
 	}
+	// A pattern that ends in a plain name is matched by this error.
+	if info, err := c.stat(name); err == nil && !info.IsDir() {
+		return nil, pathError(name, syscall.ENOTDIR)
+	}
 	entries, err := fs.ReadDir(c.disk().FS(), c.rooted(name))
 	return entries, pathError(name, err)
 }

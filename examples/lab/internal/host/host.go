@@ -170,6 +170,13 @@ func (h *Host) PowerOn() {
 	h.on()
 }
 
+// AwaitBoot returns once the present boot has ended, well or badly.
+func (h *Host) AwaitBoot() {
+	if s := h.running(); s != nil {
+		<-s.booted
+	}
+}
+
 func (h *Host) on() {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -22,6 +22,7 @@ type system struct {
 	tasks   sync.WaitGroup
 	bootID  string
 	started time.Time
+	booted  chan struct{}
 
 	// These are settled before anything runs.
 	root       *os.Root
@@ -42,6 +43,7 @@ func newSystem(h *Host) *system {
 		host:    h,
 		bootID:  fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
 		started: time.Now(),
+		booted:  make(chan struct{}),
 		units:   map[string]*service{},
 	}
 	s.ctx, s.cut = context.WithCancel(context.Background())
@@ -55,6 +57,7 @@ func newSystem(h *Host) *system {
 }
 
 func (s *system) boot() {
+	defer close(s.booted)
 	if !sleep(s.ctx, s.host.config.BootTime) || !s.await(s.ctx, "no-boot", false) {
 		return
 	}
