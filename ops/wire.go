@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/bmc/ipmi"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
+	"github.com/rackhand/rackhand/ops/internal/cluster/script"
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/disk"
 	"github.com/rackhand/rackhand/ops/internal/jump"
@@ -41,7 +42,13 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers
 	}
 	closers := []io.Closer{bmcs, hosts, drivers.Netboot, drivers.Images}
 	for name, c := range inv.Clusters {
-		drivers.Clusters[name] = etcd.New(c, dialer)
+		switch c.Driver {
+		case "script":
+			drivers.Clusters[name] = script.New(inv, c, func(n *inventory.Node) script.Host { return hosts.Host(n) },
+				func(ctx context.Context) map[string]fleet.Record { return s.Latest(ctx).Nodes })
+		default:
+			drivers.Clusters[name] = etcd.New(c, dialer)
+		}
 		closers = append(closers, drivers.Clusters[name])
 	}
 	for name, p := range inv.Pools {

@@ -1,6 +1,11 @@
 package plan
 
-import "github.com/rackhand/rackhand/inventory"
+import (
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
 
 // What differs between the kinds of cluster, as far as plans go.
 
@@ -32,6 +37,18 @@ func (l *lane) stackedOn(etcd string) bool {
 
 // works reports whether the node is to be a member with no vote.
 func (l *lane) works() bool { return l.node != nil && l.node.Member.Role == inventory.Worker }
+
+// maybeStopped reports a script cluster's member that is down on a host that is up. Only start can tell why.
+func (l *lane) maybeStopped(p *fleet.Place) bool {
+	garbled := p.Cluster.Problem != nil && p.Cluster.Problem.Lasting
+	return l.b.driver(p.Cluster.Name) == "script" && !p.Member.Healthy && !garbled && l.seen.Seen.SSH.OK
+}
+
+// renamedScript reports whether c is the old script cluster. Its ID is only its name, so its members must tell.
+func (b *builder) renamedScript(old, c *fleet.Cluster) bool {
+	return b.driver(c.Name) == "script" && old.Record.ID == old.Name &&
+		slices.ContainsFunc(c.Members, func(m fleet.Member) bool { return slices.Contains(old.Record.Members, m.Peer) })
+}
 
 func service(c *inventory.Cluster) string {
 	if c.Driver == "script" {

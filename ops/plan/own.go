@@ -59,7 +59,7 @@ func (l *lane) adopt() {
 // renamedTo is the name under which a cluster that is only on record now answers, if any.
 func (b *builder) renamedTo(old *fleet.Cluster) string {
 	for _, c := range b.snap.Clusters {
-		if b.inv.Clusters[old.Name] == nil && c.Answered && c.ID == old.Record.ID {
+		if b.inv.Clusters[old.Name] == nil && c.Answered && (c.ID == old.Record.ID || b.renamedScript(old, c)) {
 			return c.Name
 		}
 	}

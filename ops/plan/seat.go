@@ -137,7 +137,7 @@ func (l *lane) seated() bool {
 }
 
 func (l *lane) restartMember(place *fleet.Place, bind Binding) {
-	if m, c := place.Member, l.node.Cluster; (m.Stopped || l.reached != nil && (!m.Healthy || l.rolls)) && (c.Driver == "etcd" || c.Start != "") {
+	if m, c := place.Member, l.node.Cluster; (m.Stopped || l.maybeStopped(place) || l.reached != nil && (!m.Healthy || l.rolls)) && (c.Driver == "etcd" || c.Start != "") {
 		l.needSSH()
 		l.voter = l.add(ActStart, Safe, "start "+service(c)+" on its own data", bind)
 	}
@@ -166,6 +166,10 @@ func (l *lane) runsForeign(cluster string) bool {
 
 // ForeignData says that a node holds cluster data which this store knows nothing of.
 func ForeignData(n *inventory.Node) string {
+	if n.Cluster.Driver == "script" {
+		return n.Name + " may be in a cluster that this store has no record of, since members fails there or lists some; if that cluster is wanted, " +
+			"start it by hand and run rackhand adopt. On a node that is in none, members must succeed and print nothing"
+	}
 	return n.Name + " holds " + n.Cluster.Driver + " data in " + n.Cluster.DataDir + " that this store has no record of; " +
 		"if its cluster is wanted, start that by hand and run rackhand adopt, and otherwise move the folder away"
 }

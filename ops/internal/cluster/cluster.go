@@ -73,6 +73,12 @@ type Leader interface {
 	HandOver(ctx context.Context, known Known, memberID string, say func(string)) error
 }
 
+// Witness is a Driver whose Look has a member's health at second hand, and so may not have noticed a quick restart.
+type Witness interface {
+	// Vouch fails unless the node itself says that it is a healthy member.
+	Vouch(ctx context.Context, node Node) error
+}
+
 // Drainer is a Driver whose members carry work that can be moved to others.
 type Drainer interface {
 	// Losses lists the work whose data a drain would lose, less what the inventory allows. It changes nothing.

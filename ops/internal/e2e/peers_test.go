@@ -52,6 +52,12 @@ func newSubnet() string { return fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), ran
 // newPeers takes each node as "name: keys".
 func newPeers(t *testing.T, subnet, sections string, entries ...string) *peerSite {
 	t.Helper()
+	return newPeersWith(t, nil, subnet, sections, entries...)
+}
+
+// newPeersWith also takes lines for each host's sshd_config.
+func newPeersWith(t *testing.T, options []string, subnet, sections string, entries ...string) *peerSite {
+	t.Helper()
 	for _, program := range []string{"etcd", "etcdctl"} {
 		_, err := exec.LookPath(program)
 		require.NoError(t, err, "apt-get install etcd-server etcd-client")
@@ -70,7 +76,7 @@ nodes:
 	var knownHosts string
 	for i, entry := range entries {
 		name, keys, _ := strings.Cut(entry, ": ")
-		host := sshd.New(t, sshd.Config{Address: fmt.Sprint(subnet, 11+i)})
+		host := sshd.New(t, sshd.Config{Address: fmt.Sprint(subnet, 11+i), Options: options})
 		bmc := ipmisim.Start(t, ipmisim.Config{Address: host.Address, Password: "hunter22", OnPower: host.PowerProgram()})
 		p.hosts[name], p.bmcs[name] = host, bmc
 		knownHosts += strings.TrimSpace(host.KnownHostsLine()) + "\n"

@@ -84,6 +84,11 @@ func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 	view := w.look(ctx, name)
 	switch m := w.self(view); {
 	case m != nil && m.Healthy:
+		if witness, ok := w.Drivers.Clusters[name].(cluster.Witness); ok {
+			if err := witness.Vouch(ctx, w.member()); err != nil {
+				return fleet.Check{Reason: err.Error()}
+			}
+		}
 		return fleet.Check{OK: true}
 	case m != nil && m.Reason != "":
 		return fleet.Check{Reason: m.Reason, Hopeless: m.Foreign}

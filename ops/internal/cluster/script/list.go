@@ -1,0 +1,100 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// errFormat marks output that only a change of the command will mend.
+var errFormat = errors.New("a line is NAME ADDRESS up|down [voter|worker] [leader]")
+
+// Names and addresses go to other commands, which may well use them unquoted.
+var (
+	memberName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:@/+=-]*$`)
+	hostName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+)
+
+// parse reads what the members command printed.
+func (d *Driver) parse(out string) ([]fleet.Member, error) {
+	var members []fleet.Member
+	seen := map[string]bool{}
+	for line := range strings.Lines(out) {
+		text, _, _ := strings.Cut(line, "#")
+		words := strings.Fields(text)
+		if len(words) == 0 {
+			continue
+		}
+		m, problem := d.member(words)
+		if problem == "" && seen[m.Name] {
+			problem = "that name is listed twice"
+		}
+		if problem != "" {
+			return nil, fmt.Errorf("it printed %.80q: %s; %w", strings.TrimSpace(line), problem, errFormat)
+		}
+		members, seen[m.Name] = append(members, m), true
+	}
+	slices.SortFunc(members, func(a, b fleet.Member) int { return strings.Compare(a.Name, b.Name) })
+	return members, nil
+}
+
+func (d *Driver) member(words []string) (m fleet.Member, problem string) {
+	if len(words) < 3 {
+		return m, "too few words"
+	}
+	m.ID, m.Name, m.Address = words[0], words[0], words[1]
+	if host, _, err := net.SplitHostPort(m.Address); err == nil {
+		m.Address = host
+	}
+	switch {
+	case !memberName.MatchString(m.Name):
+		return m, fmt.Sprintf("%.40q is no name", m.Name)
+	case !isIP(m.Address) && !hostName.MatchString(m.Address):
+		return m, fmt.Sprintf("%.40q is no address", words[1])
+	case words[2] != "up" && words[2] != "down":
+		return m, fmt.Sprintf("%.40q is neither up nor down", words[2])
+	}
+	if m.Healthy = words[2] == "up"; !m.Healthy {
+		m.Reason = "cluster " + d.config.Name + " lists it as down"
+	}
+	var role string
+	for _, word := range words[3:] {
+		switch {
+		case word == "leader":
+			m.Leader = true
+		case (word == "voter" || word == "worker") && role == "":
+			role = word
+		default:
+			return m, fmt.Sprintf("%.40q is not expected there", word)
+		}
+	}
+	if m.Worker = role == "worker"; role == "" {
+		n := d.nodeOf(m.Peer)
+		m.Worker = n != nil && n.Member.Role == inventory.Worker
+	}
+	return m, ""
+}
+
+func isIP(text string) bool {
+	ip, err := netip.ParseAddr(text)
+	return err == nil && ip.Zone() == ""
+}
+
+// is matches as a snapshot does: by address, or by name where one side has a host name and the other an IP address.
+func is(p fleet.Peer, name, address string) bool {
+	return fleet.SameHost(p.Address, address) || p.Name != "" && p.Name == name && isIP(p.Address) != isIP(address)
+}
+
+func find(members []fleet.Member, name, address string) *fleet.Member {
+	if i := slices.IndexFunc(members, func(m fleet.Member) bool { return is(m.Peer, name, address) }); i >= 0 {
+		return &members[i]
+	}
+	return nil
+}
