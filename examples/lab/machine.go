@@ -41,7 +41,8 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	// The BMC can power the host on as soon as it listens, which is before it has been stored.
 	assembled := make(chan struct{})
 	defer close(assembled)
-	m.firmware = r.network.firmware(m.address, mac, func() (string, bool) {
+	port := &bmc.Port{Typed: func(keys []byte) { m.host.Type(keys) }}
+	m.firmware = r.network.firmware(m.address, mac, port, func() (string, bool) {
 		<-assembled
 		return m.bmc.TakeBoot()
 	})
@@ -49,14 +50,14 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		Name: n.Name, Dir: dir, Address: hostPort(m.address, r.network.ssh),
 		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,
 		CPUs: 8, Memory: 32 << 30, Units: map[string]host.Unit{"etcd": runEtcd},
-		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork,
+		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork, Console: port,
 	})
 	if err != nil {
 		return nil, err
 	}
 	m.bmc, err = bmc.Start(bmc.Config{
 		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Password: r.keys.bmcPassword,
-		UUID: uuid, Serial: serial, Machine: m.host,
+		UUID: uuid, Serial: serial, Machine: m.host, Port: port,
 	})
 	if err != nil {
 		m.host.Close()
@@ -101,6 +102,9 @@ func (r *Rack) Path(node, guestPath string) string { return r.machine(node).host
 
 // Powered reports whether a node is on.
 func (r *Rack) Powered(node string) bool { return r.machine(node).host.Powered() }
+
+// ConsoleInUse reports whether anyone has the node's serial console.
+func (r *Rack) ConsoleInUse(node string) bool { return r.machine(node).bmc.ConsoleInUse() }
 
 // SetPower is a hand on the node's button: it goes round the BMC, and off is a power cut.
 func (r *Rack) SetPower(node string, on bool) {

@@ -36,6 +36,8 @@ type Config struct {
 	User, Password string
 	UUID, Serial   string
 	Machine        Machine
+	// Port is the machine's serial port, if it has one.
+	Port *Port
 }
 
 // Stats counts what a BMC was asked to do. A cycle counts only as a cycle, and a soft-off as a power-off.
@@ -110,7 +112,8 @@ func newCore(config Config) (*ipmi.BMC, error) {
 	info := ipmi.DeviceInfo{
 		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor, AdditionalDeviceSupport: hasFRU,
 	}
-	core := ipmi.New(info, guid, board)
+	core := ipmi.New(info, guid, wiredBoard{board, config.Port})
+	core.SOL.Config().SetParam(paramRetry, []byte{mostRetries, 10})
 	ipmi.WithMaxSessions(sessionSlots)(core.Sessions)
 	return core, core.Users.Upsert(userSlot, func(u *ipmi.User) error {
 		u.Name, u.Enabled = config.User, true

@@ -28,6 +28,7 @@ type light struct {
 func (b *BMC) registry() *handlers.Registry {
 	r := handlers.NewRegistry()
 	r.Use(b.whenBusy)
+	r.Use(b.guardConsole)
 	handlers.RegisterAllHandlers(r)
 	handle := func(c types.Command, answer func(request []byte) ([]byte, types.CompletionCode)) {
 		r.RegisterFunc(c, func(_ context.Context, _ *handlers.HandlerContext, request []byte) ([]byte, types.CompletionCode, error) {

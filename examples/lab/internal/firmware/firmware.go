@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -54,6 +55,8 @@ type Config struct {
 	DHCPPort, ProxyPort, TFTPPort uint16
 	// Override takes the BMC's choice for this boot: "pxe", another device, or "" for none.
 	Override func() (device string, uefi bool)
+	// Console is the serial port. It may be nil.
+	Console io.Writer
 }
 
 // System is a Linux that was loaded into memory.
@@ -90,11 +93,22 @@ func (f *Firmware) Boot(ctx context.Context) (*System, error) {
 	if b == nil {
 		return nil, nil
 	}
+	f.show("Booting from the network, with MAC " + b.MAC.String())
 	system, err := b.run(ctx)
-	if errors.Is(err, errPanic) {
+	switch {
+	case errors.Is(err, errPanic):
+		f.show("Kernel panic - not syncing: Attempted to kill init!")
 		<-ctx.Done()
+	case err != nil && ctx.Err() == nil:
+		f.show(err.Error())
 	}
 	return system, err
+}
+
+func (f *Firmware) show(line string) {
+	if f.config.Console != nil {
+		fmt.Fprint(f.config.Console, line, "\r\n")
+	}
 }
 
 // A boot is one attempt to start from the network.

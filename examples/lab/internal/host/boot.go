@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -29,6 +30,7 @@ func (s *system) load() error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
+	fmt.Fprintln(s.port, "Booting from the disk")
 	return s.loadDisk()
 }
 

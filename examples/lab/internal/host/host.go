@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net"
@@ -42,6 +43,8 @@ type Config struct {
 	// Firmware is called at each power-on and reboot, with a context that ends with the power.
 	// If it is nil or returns nil, the host boots from disk.
 	Firmware func(ctx context.Context) *Memory
+	// Console gets what the host writes to its serial port. It may be nil, and must not block.
+	Console io.Writer
 }
 
 // Faults describes what SetFault can switch on.
@@ -76,6 +79,9 @@ type Host struct {
 func New(config Config) (*Host, error) {
 	if config.Name == "" || config.Dir == "" {
 		return nil, errors.New("a simulated host needs a name and a folder")
+	}
+	if config.Console == nil {
+		config.Console = io.Discard
 	}
 	if config.CPUs == 0 {
 		config.CPUs = 4

@@ -105,8 +105,16 @@ func (d *sshd) serve(ctx context.Context, socket net.Conn) {
 }
 
 func (d *sshd) session(channel ssh.Channel, requests <-chan *ssh.Request) {
-	begun := false
+	begun, tty := false, pty{channel: channel}
 	for request := range requests {
+		if shell := !begun && request.Type == "shell" && tty.terminal != nil; shell || tty.resize(request) {
+			_ = request.Reply(true, nil)
+			if shell {
+				begun = true
+				go tty.shell(d.system)
+			}
+			continue
+		}
 		var exec struct{ Command string }
 		ok := !begun && request.Type == "exec" && ssh.Unmarshal(request.Payload, &exec) == nil
 		_ = request.Reply(ok, nil)
@@ -130,11 +138,7 @@ func (d *sshd) exec(channel ssh.Channel, command string) {
 		_, _ = io.Copy(feed, channel)
 		feed.Close()
 	}()
-	login := &call{
-		system: d.system, dir: home, umask: 0o022,
-		env:   map[string]string{"HOME": home, "USER": "root", "LOGNAME": "root", "SHELL": "/bin/sh", "PATH": "/usr/local/bin:/usr/bin:/bin"},
-		stdin: stdin, stdout: &serial{w: channel}, stderr: &serial{w: channel.Stderr()},
-	}
+	login := d.system.login(stdin, &serial{w: channel}, &serial{w: channel.Stderr()})
 	status := login.spawn([]string{"sh", "-c", command})
 	if d.system.ctx.Err() == nil {
 		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(status)}))

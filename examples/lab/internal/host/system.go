@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing/fstest"
 	"time"
 
@@ -33,6 +34,9 @@ type system struct {
 	processes processTable
 	sshd      sshd
 	units     map[string]*service
+
+	port      *terminal // the serial one
+	prompting atomic.Bool
 }
 
 // newSystem is called with h.mu held.
@@ -45,6 +49,7 @@ func newSystem(h *Host) *system {
 		started: time.Now(),
 		booted:  make(chan struct{}),
 		units:   map[string]*service{},
+		port:    newTerminal(h.config.Console),
 	}
 	s.ctx, s.cut = context.WithCancel(context.Background())
 	s.sshd.system, s.root = s, h.root
@@ -58,18 +63,25 @@ func newSystem(h *Host) *system {
 
 func (s *system) boot() {
 	defer close(s.booted)
+	fmt.Fprintf(s.port, "\x1b[2J\x1b[1;1H\x1b[1mrackhand-lab firmware\x1b[0m\x1b[2;1HSerial number %s\nTesting memory...\n", s.host.config.Serial)
 	if !sleep(s.ctx, s.host.config.BootTime) || !s.await(s.ctx, "no-boot", false) {
 		return
 	}
-	if s.load() != nil {
+	if err := s.load(); err != nil {
+		if s.ctx.Err() == nil {
+			fmt.Fprintf(s.port, "Boot failed: %v\n", err)
+		}
 		return // as a real one does, it hangs with the power on
 	}
+	fmt.Fprintln(s.port, "Linux is starting")
 	for _, unit := range s.units {
 		if unit.enabled() {
 			unit.start()
 		}
 	}
 	s.sshd.start()
+	fmt.Fprintln(s.port, "[  \x1b[32mOK\x1b[0m  ] Started the SSH server")
+	go s.getty()
 }
 
 func (s *system) halt() {

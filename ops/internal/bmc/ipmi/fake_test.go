@@ -76,9 +76,14 @@ type hooks struct {
 
 func startFake(t testing.TB, h hooks) *fake {
 	t.Helper()
+	return serveFake(t, h, core.New(core.DeviceInfo{}, [16]byte{1}, mock.New()))
+}
+
+func serveFake(t testing.TB, h hooks, b *core.BMC) *fake {
+	t.Helper()
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	require.NoError(t, err)
-	f := &fake{PacketConn: conn, hooks: h, core: core.New(core.DeviceInfo{}, [16]byte{1}, mock.New())}
+	f := &fake{PacketConn: conn, hooks: h, core: b}
 	require.NoError(t, f.core.Users.Upsert(2, func(u *core.User) error {
 		u.Name, u.Enabled = "admin", true
 		u.SetPassword([]byte("secret"))
@@ -112,6 +117,9 @@ func (f *fake) intercept(next handlers.Handler) handlers.Handler {
 				return reply, types.CompletionCode(code), nil
 			}
 		}
+		// A command that ends a console writes to the wire.
+		f.mu.Unlock()
+		defer f.mu.Lock()
 		return next.Handle(ctx, h, data)
 	})
 }

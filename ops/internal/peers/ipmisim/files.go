@@ -74,6 +74,9 @@ func (b *BMC) writeFiles() {
 		"bmc.emu":  fmt.Sprintf(emulation, guid, len(fru), fru),
 		"power":    "0\n", "boot": "none\n", "calls": "",
 	}
+	if b.SerialPort != "" {
+		files["lan.conf"] += fmt.Sprintf("sol \"tcp:%s\" 115200\n", b.SerialPort)
+	}
 	if b.Button {
 		files["button"] = ""
 	}

@@ -36,6 +36,8 @@ type Config struct {
 	OnPower string
 	// Button makes a soft power-off run OnPower with "button", and leaves it to the machine to go off.
 	Button bool
+	// SerialPort is the TCP address of the machine's serial port, which must be listening.
+	SerialPort string
 }
 
 // BMC is a running ipmi_sim. The machine starts off.
