@@ -69,16 +69,20 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 	if n.Address == "" {
 		return fmt.Errorf("it has no address")
 	}
-	host := e.drivers.SSH.Host(n)
-	if installer := recordOf(ctx, e.store, n.Name).Installer; installer != nil {
-		// That is where one looks after an install has failed.
-		if inMemory := e.drivers.SSH.Installer(n, installer.Address, installer.HostKey); inMemory.Connect(ctx) == nil {
-			host = inMemory
-		}
-	}
+	host := e.hostOf(ctx, n)
 	host.Rearm()
 	err := host.Run(ctx, remote.Command{Script: script, Env: n.Env(), Output: output})
 	return errors.Join(err, host.Pin())
+}
+
+// hostOf is the node's in-memory system while that answers: it is where one looks after an install has failed.
+func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) *remote.Host {
+	if installer := recordOf(ctx, e.store, n.Name).Installer; installer != nil {
+		if inMemory := e.drivers.SSH.Installer(n, installer.Address, installer.HostKey); inMemory.Connect(ctx) == nil {
+			return inMemory
+		}
+	}
+	return e.drivers.SSH.Host(n)
 }
 
 // noteExec adds to the history. The command runs even where the store can't be written.

@@ -98,7 +98,7 @@ func actions() []action {
 		verb(plan.Forget, "", "drop the node's record"),
 		verb(plan.Discover, "", "find the MACs and disks; writes no disk"),
 		verb(plan.Trust, "", "show the SSH host key, and pin it"),
-	}, answers(), []action{
+	}, lineActions(), answers(), []action{
 		{keys: keys("j down"), modes: everywhere, help: "down", do: move(1)},
 		{keys: keys("k up"), modes: everywhere, help: "up", do: move(-1)},
 		{keys: keys("g home"), modes: everywhere &^ typing, help: "to the top", do: move(-far)},

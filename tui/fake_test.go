@@ -27,6 +27,7 @@ nodes:
 
 // fakeEngine shows what a test tells it to, plans one step for each node, and runs until told how it went.
 type fakeEngine struct {
+	dialler  // nil: lines are tested in the lab
 	inv      *inventory.Inventory
 	readOnly bool
 	// Set these before the console opens.

@@ -33,6 +33,7 @@ type model struct {
 	inv      *inventory.Inventory
 	readOnly bool
 	crew     *work.Crew
+	lines    lines
 	page     page.Page
 	height   int
 
@@ -124,6 +125,8 @@ func (m *model) pop() {
 	switch s := m.top().(type) {
 	case *review:
 		s.abandon()
+	case *dialling:
+		s.hangUp()
 	case *leaving:
 		m.leftAt = time.Time{}
 	}

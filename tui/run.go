@@ -26,6 +26,7 @@ import (
 // backend is what the console uses of an engine.
 type backend interface {
 	work.Engine
+	dialler
 	Inventory() *inventory.Inventory
 	ReadOnly() bool
 }
@@ -52,6 +53,7 @@ func open(ctx, screen context.Context, engine backend, term terminal) error {
 	crew := work.Start(ctx, engine)
 	context.AfterFunc(screen, crew.Leave) // a stalled terminal must not delay this
 	m := newModel(engine, crew, look.New(term.getenv))
+	m.lines = lines{engine, screen, term}
 	program := tea.NewProgram(m, tea.WithInput(line{term.in, gone}), tea.WithOutput(line{term.out, gone}),
 		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {

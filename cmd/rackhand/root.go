@@ -101,7 +101,8 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		}
 	}
 	group("Building and taking out", append(a.lifeCommands(), a.cancelCommand())...)
-	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(), a.discoverCommand())
+	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(),
+		a.sshCommand(), a.serialCommand(), a.discoverCommand())
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand())
 	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.netbootConfigCommand())...)

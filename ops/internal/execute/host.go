@@ -47,6 +47,9 @@ func (w *worker) connect(ctx context.Context) error {
 	)
 	w.visible = true
 	first := w.firstBoot()
+	if first {
+		w.startRecording()
+	}
 	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
 		host, last = w.Observer.Facts(ctx, w.node)
 		if last != nil && first && fault.KindOf(last) != fault.Passing {
@@ -63,7 +66,7 @@ func (w *worker) connect(ctx context.Context) error {
 		return err
 	}
 	if !up {
-		return fmt.Errorf("no SSH within %s: %w", w.node.Timeouts.Boot, last)
+		return w.recorder.explain(fmt.Errorf("no SSH within %s: %w", w.node.Timeouts.Boot, last))
 	}
 	w.up, w.record.Installer = true, nil
 	if first {

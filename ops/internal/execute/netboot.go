@@ -40,6 +40,7 @@ func (w *worker) startFrom(ctx context.Context, device bmc.Device) error {
 	if err := w.bmc().SetBoot(ctx, device); err != nil {
 		return err
 	}
+	w.recorder.newBoot()
 	err := w.mustSwitch(ctx, bmc.On, fleet.PowerOn)
 	w.up = err == nil
 	return err
@@ -77,7 +78,7 @@ func (w *worker) bootFromNetwork(ctx context.Context, profile *inventory.Profile
 }
 
 func (w *worker) notArrived(grant *netboot.Grant) error {
-	return fault.Errorf(fault.Passing, "not booted within %s: %s", w.node.Timeouts.Boot, grant.Diagnosis())
+	return w.recorder.explain(fault.Errorf(fault.Passing, "not booted within %s: %s", w.node.Timeouts.Boot, grant.Diagnosis()))
 }
 
 // awaitInstaller waits for the in-memory system's SSH server, until the boot's time is up.
@@ -97,6 +98,7 @@ func (w *worker) awaitInstaller(ctx context.Context, grant *netboot.Grant, insta
 
 func (w *worker) netboot(ctx context.Context, step inventory.Step) error {
 	began := time.Now()
+	w.startRecording()
 	w.locked(func() { w.record.Installer = nil })
 	grant, installer, err := w.bootFromNetwork(ctx, step.Profile, false)
 	if err != nil {
@@ -128,7 +130,7 @@ func (w *worker) awaitDistribution(ctx context.Context, grant *netboot.Grant, li
 	defer cancel()
 	hostKey, err := grant.Installed(bounded)
 	if err != nil && bounded.Err() != nil {
-		return fmt.Errorf("the installer did not report back within %s: %s", limit, grant.Diagnosis())
+		return w.recorder.explain(fmt.Errorf("the installer did not report back within %s: %s", limit, grant.Diagnosis()))
 	}
 	if err == nil {
 		w.locked(func() { w.record.Disk = nil })
@@ -147,6 +149,7 @@ func (w *worker) pinHostKey(key string) {
 }
 
 func (w *worker) bootFromDisk(ctx context.Context) error {
+	w.startRecording()
 	installer := w.record.Installer
 	forget := func() error {
 		w.record.Installer = nil
@@ -215,7 +218,8 @@ func (w *worker) awaitOwnReboot(ctx context.Context) error {
 		return fault.KindOf(err) != fault.Passing, nil
 	})
 	if err == nil && !done {
-		return fault.Errorf(fault.Passing, "the installer reported back, but the new system doesn't answer after %s", w.node.Timeouts.Boot)
+		err = fault.Errorf(fault.Passing, "the installer reported back, but the new system doesn't answer after %s", w.node.Timeouts.Boot)
+		return w.recorder.explain(err)
 	}
 	return err
 }

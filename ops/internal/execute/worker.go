@@ -37,6 +37,7 @@ type worker struct {
 	// started says that the step found the machine off, so that switching it on is all of its cycle.
 	started  bool
 	linkMark jump.Mark
+	recorder recorder
 
 	up          bool // as far as is known, the machine is on
 	touched     bool // a step was begun
@@ -48,6 +49,7 @@ type worker struct {
 func (w *worker) work(ctx context.Context) {
 	// A failed release leaves a row that dies with the process.
 	defer func() { _ = w.Lease.Release(store.NodeKey(w.name)) }()
+	defer w.recorder.finish()
 	culprit := ""
 	for i, s := range w.steps {
 		w.step = s
@@ -94,6 +96,9 @@ func (w *worker) perform(ctx context.Context, index int) (culprit string) {
 		}
 	} else if err == nil {
 		err = w.halted.Err()
+	}
+	if err != nil || w.step.Action == plan.ActConnect {
+		w.recorder.stop() // the install is over, and its last screen comes before its outcome
 	}
 	if err != nil && w.halted.Err() != nil {
 		return w.interrupt()

@@ -1,0 +1,30 @@
+package work
+
+import (
+	"context"
+
+	"github.com/rackhand/rackhand/ops"
+)
+
+// Dialled is the outcome of opening a line.
+type Dialled struct {
+	Line ops.Line
+	Err  error
+}
+
+// Dial starts to open a line. The channel receives exactly once. The line is closed by hangUp, and
+// when the crew leaves.
+func (c *Crew) Dial(open func(context.Context) (ops.Line, error)) (_ <-chan Dialled, hangUp func()) {
+	ctx, hangUp := context.WithCancel(c.ctx)
+	result := make(chan Dialled, 1)
+	c.wg.Go(func() {
+		defer hangUp()
+		line, err := open(ctx)
+		result <- Dialled{line, err}
+		if err == nil {
+			<-ctx.Done()
+			_ = line.Close()
+		}
+	})
+	return result, hangUp
+}

@@ -1,0 +1,174 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/tui/internal/attach"
+)
+
+// Attach gives the process's terminal to a line, until the operator types "~.", the line ends or ctx
+// does. It closes the line, and leaves the terminal as it was. title says what the line is to.
+func Attach(ctx context.Context, line ops.Line, title string) error {
+	return attach.Run(ctx, line, os.Stdin, os.Stdout, greeting(os.Stderr, title))
+}
+
+func greeting(out io.Writer, title string) func() {
+	return func() { fmt.Fprintf(out, "Connected to %s. To leave, type ~. at the start of a line.\r\n", title) }
+}
+
+// dialler is the part of an engine that opens lines.
+type dialler interface {
+	Console(ctx context.Context, name string, opts ops.ConsoleOptions) (ops.Line, error)
+	Shell(ctx context.Context, name, kind string, columns, rows int) (ops.Line, error)
+}
+
+// lines is what the console needs in order to step aside for a line.
+type lines struct {
+	dialler
+	screen context.Context
+	term   terminal
+}
+
+func lineActions() []action {
+	unless := func(lacks func(*model) string) func(*model) string {
+		return func(m *model) string {
+			if why := cmp.Or(because(m.readOnly, "rackhand is read-only"), noCursor(m)); why != "" {
+				return why
+			}
+			return lacks(m)
+		}
+	}
+	return []action{
+		{name: "ssh", keys: []string{"s"}, modes: browsing, help: "a shell on the cursor's node", do: (*model).openShell,
+			unless: unless(func(m *model) string {
+				return because(m.inv.Node(m.nodes.cursor).Address == "", "the node has no address")
+			})},
+		{name: "console", keys: []string{"C"}, modes: browsing, help: "the serial console of the cursor's node; ~. leaves",
+			do:     func(m *model) { m.openSerial(m.nodes.cursor, false) },
+			unless: unless(func(m *model) string { return because(m.inv.Node(m.nodes.cursor).BMC == nil, "the node has no BMC") })},
+	}
+}
+
+func (m *model) openShell() {
+	name, columns, rows := m.nodes.cursor, m.page.Width, m.height
+	m.dial(name, func(ctx context.Context) (ops.Line, error) {
+		return m.lines.Shell(ctx, name, cmp.Or(m.lines.term.getenv("TERM"), "vt100"), columns, rows)
+	})
+}
+
+func (m *model) openSerial(name string, take bool) {
+	m.dial("the serial console of "+name, func(ctx context.Context) (ops.Line, error) {
+		return m.lines.Console(ctx, name, ops.ConsoleOptions{Take: take})
+	})
+}
+
+// dialling is on show while a line opens, and stays to say why it didn't, or why it broke.
+type dialling struct {
+	gate
+	title  string
+	hangUp func()
+	err    error
+	held   *ops.HeldError
+}
+
+func (m *model) dial(title string, open func(context.Context) (ops.Line, error)) {
+	result, hangUp := m.crew.Dial(open)
+	d := &dialling{title: title, hangUp: hangUp}
+	m.push(d)
+	m.cmds = append(m.cmds, func() tea.Msg {
+		dialled := <-result
+		return later(func() { d.answered(m, dialled.Line, dialled.Err) })
+	})
+}
+
+func (d *dialling) answered(m *model, line ops.Line, err error) {
+	switch {
+	case m.top() != d || m.closing:
+		d.hangUp()
+		d.err = context.Canceled
+	case err != nil:
+		d.err = err
+		if d.held, _ = errors.AsType[*ops.HeldError](err); d.held != nil {
+			d.hold(m, settleTime)
+		}
+	default:
+		m.cmds = append(m.cmds, tea.Exec(attached{m.lines, line, d.title}, func(err error) tea.Msg {
+			return later(func() { d.ended(m, err) })
+		}))
+	}
+}
+
+func (d *dialling) ended(m *model, err error) {
+	d.hangUp()
+	exit, exited := errors.AsType[*ops.ShellError](err)
+	if err != nil && !exited {
+		d.err = err
+		return
+	}
+	if m.top() == d {
+		m.pop()
+	}
+	if exited {
+		m.remark = d.title + ": " + exit.Error()
+	}
+}
+
+func (d *dialling) mode() mode {
+	if d.open {
+		return inQuestion
+	}
+	return inPlanning
+}
+
+func (d *dialling) move(*model, int) {}
+
+func (d *dialling) typed(m *model, _ key) {
+	if d.held != nil && !d.open {
+		d.typedAhead(m)
+	}
+}
+
+func (d *dialling) yes(m *model) {
+	m.pop()
+	m.openSerial(d.held.Node, true)
+}
+
+func (d *dialling) draw(m *model, height int) []string {
+	p, text, question := m.page, "Connecting...", ""
+	if d.err != nil {
+		text = d.err.Error()
+	}
+	if d.open {
+		question = p.Bold.Render("Take it? [y/N]")
+	}
+	var body []string
+	for line := range strings.SplitSeq(ansi.Wrap(text, p.Width-2, ""), "\n") {
+		body = append(body, " "+line)
+	}
+	return new(scroll).frame(m, "To "+d.title, append(body, "", " "+question), height)
+}
+
+// attached is a line as a command, for which bubbletea gives up the terminal.
+type attached struct {
+	lines
+	line  ops.Line
+	title string
+}
+
+func (a attached) Run() error {
+	return attach.Run(a.screen, a.line, a.term.in, a.term.out, greeting(a.term.out, a.title))
+}
+
+func (attached) SetStdin(io.Reader)  {}
+func (attached) SetStdout(io.Writer) {}
+func (attached) SetStderr(io.Writer) {}
