@@ -36,11 +36,25 @@ func (l *lane) reboot() {
 	}
 	if len(record.Holds) == 0 {
 		l.undrain()
-		for _, s := range l.find(ActPoolRemove) {
-			l.add(ActPoolAdd, Safe, "enter pool "+s.Binding.Subject, Binding{Subject: s.Binding.Subject})
-		}
+		l.reenterPools()
 	}
 	l.ready = l.last()
+}
+
+// reenterPools puts the node back where this run took it from, and where an earlier one that stopped did.
+func (l *lane) reenterPools() {
+	var names []string
+	for _, s := range l.find(ActPoolRemove) {
+		names = append(names, s.Binding.Subject)
+	}
+	for _, pool := range l.poolsToEnter() {
+		if !slices.Contains(names, pool.Name) {
+			names = append(names, pool.Name)
+		}
+	}
+	for _, name := range names {
+		l.add(ActPoolAdd, Safe, "enter pool "+name, Binding{Subject: name})
+	}
 }
 
 func (l *lane) noReboot() string {

@@ -100,7 +100,7 @@ func (b *builder) formWaves() {
 }
 
 func (b *builder) linkWaves(before []*lane) {
-	var lastVoter *lane
+	votersOut := slices.DeleteFunc(slices.Clone(before), func(l *lane) bool { return l.node.Cluster == nil || l.works() })
 	for _, wave := range b.waves {
 		for _, l := range wave {
 			for _, other := range before {
@@ -112,10 +112,10 @@ func (b *builder) linkWaves(before []*lane) {
 			}
 			// However many failures are allowed, a second voter never goes while one is out.
 			if l.rank() >= follower {
-				if lastVoter != nil {
-					l.steps[0].after(lastVoter.last())
+				for _, other := range votersOut {
+					l.steps[0].after(other.last())
 				}
-				lastVoter = l
+				votersOut = []*lane{l}
 			}
 		}
 		before = wave

@@ -35,6 +35,18 @@ func (w *worker) noteTurnHad() {
 	}
 }
 
+// resumeCommand goes on at the same pace, which is not on record.
+func resumeCommand(req plan.Request) string {
+	command := "rackhand " + string(req.Verb) + " --resume"
+	if req.MaxUnavailable > 1 {
+		command += fmt.Sprint(" --max-unavailable ", req.MaxUnavailable)
+	}
+	if req.MaxFailures > 0 {
+		command += fmt.Sprint(" --max-failures ", req.MaxFailures)
+	}
+	return command
+}
+
 func (w *worker) countFailure() {
 	w.failedMu.Lock()
 	defer w.failedMu.Unlock()
@@ -45,8 +57,10 @@ func (w *worker) countFailure() {
 func (w *worker) wavesStoppedBy() (culprit string) {
 	w.failedMu.Lock()
 	defer w.failedMu.Unlock()
-	if allowed := w.Plan.Request.MaxFailures; w.step.Wave > 1 && len(w.failed) > allowed {
-		return w.failed[allowed]
+	// In a resumed run, the nodes that were left out of service come before the first wave.
+	req := w.Plan.Request
+	if (w.step.Wave > 1 || w.step.Wave == 1 && req.Resume) && len(w.failed) > req.MaxFailures {
+		return w.failed[req.MaxFailures]
 	}
 	return ""
 }

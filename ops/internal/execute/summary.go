@@ -73,7 +73,7 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 		}
 	}
 	if verb := string(r.Plan.Request.Verb); slices.ContainsFunc(workers, func(w *worker) bool { return w.record.Turn != nil && w.record.Turn.Verb == verb }) {
-		s.Next = append(s.Next, fleet.Advice{To: "go on with the waves", Command: "rackhand " + verb + " --resume"})
+		s.Next = append(s.Next, fleet.Advice{To: "go on with the waves", Command: resumeCommand(r.Plan.Request)})
 	}
 	advise("take over another store's nodes", "adopt", unmanaged)
 	advise("tear down what is running", "teardown", s.Running)
