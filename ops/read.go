@@ -16,12 +16,16 @@ import (
 // Status observes the chosen nodes, and every cluster and pool. An empty selector chooses all nodes.
 // It returns the snapshot, and the chosen nodes in it.
 func (e *Engine) Status(ctx context.Context, sel inventory.Selector) (*fleet.Snapshot, []*fleet.Node, error) {
+	return e.status(ctx, sel, observe.Status)
+}
+
+func (e *Engine) status(ctx context.Context, sel inventory.Selector, depth observe.Depth) (*fleet.Snapshot, []*fleet.Node, error) {
 	sel.All = sel.All || sel.Empty()
 	candidates, err := e.inv.Select(sel, nil)
 	if err != nil {
 		return nil, nil, usage(err)
 	}
-	snap, err := e.observer.Look(ctx, candidates, observe.Status)
+	snap, err := e.observer.Look(ctx, candidates, depth)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -61,6 +61,9 @@ func matches(m *model, n *fleet.Node, words []string) bool {
 		return true
 	}
 	text := strings.ToLower(n.Name + " " + string(page.Shown(n)) + " " + m.inv.Node(n.Name).Rack + " " + n.Reason)
+	if alert := n.Hardware.Alert(); alert != "" {
+		text += " alert " + strings.ToLower(alert)
+	}
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 

@@ -14,7 +14,7 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	var c choice
-	var check bool
+	var check, noHardware bool
 	cmd := &cobra.Command{
 		Use:     "status [NODES]",
 		Short:   "Show the state of nodes and clusters",
@@ -24,7 +24,13 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			snap, nodes, err := a.engine.Status(cmd.Context(), sel)
+			var snap *fleet.Snapshot
+			var nodes []*fleet.Node
+			if noHardware {
+				snap, nodes, err = a.engine.Status(cmd.Context(), sel)
+			} else {
+				snap, nodes, err = a.engine.StatusWithHardware(cmd.Context(), sel, check)
+			}
 			if err = cmp.Or(err, cmd.Context().Err()); err != nil {
 				return err
 			}
@@ -40,14 +46,15 @@ func (a *app) statusCommand() *cobra.Command {
 		},
 	}
 	c.register(cmd)
-	cmd.Flags().BoolVar(&check, "check", false, "exit 2 if a node is unhealthy, in error, interrupted, missing or outdated, or a cluster has a stranger")
+	cmd.Flags().BoolVar(&check, "check", false, "exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has an alert, or a cluster has a stranger")
+	cmd.Flags().BoolVar(&noHardware, "no-hardware", false, "don't read sensors and events, and so show no alerts")
 	return cmd
 }
 
 func needsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *fleet.Node) bool {
 		return n.State == fleet.Unhealthy || n.State == fleet.Error || n.State == fleet.Interrupted ||
-			n.Membership == fleet.MemberMissing || n.Outdated
+			n.Membership == fleet.MemberMissing || n.Outdated || n.Hardware.Alert() != ""
 	}) || slices.ContainsFunc(snap.Clusters, func(c *fleet.Cluster) bool { return len(c.Strangers()) > 0 })
 }
 
@@ -68,6 +75,7 @@ type nodeJSON struct {
 	Pools      []string         `json:"pools"`
 	Step       string           `json:"step,omitempty"`
 	Holder     *holderJSON      `json:"holder,omitempty"`
+	hardwareJSON
 }
 
 type holderJSON struct {
@@ -100,7 +108,7 @@ type clusterJSON struct {
 func statusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
 	doc := statusJSON{Version: jsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{}, Orphans: list(orphans(snap))}
 	for _, n := range nodes {
-		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, list(n.Pools), currentStep(n), describeHolder(n.Holder)})
+		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, list(n.Pools), currentStep(n), describeHolder(n.Holder), describeHardware(n)})
 	}
 	for _, c := range snap.Clusters {
 		doc.Clusters = append(doc.Clusters, describeCluster(c))
@@ -153,6 +161,9 @@ func statusText(pal palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 		if n.Outdated && n.State == fleet.Ready {
 			state.tint = yellow
 		}
+		if n.Hardware.Alert() != "" {
+			state = cell{state.text + " (alert)", red}
+		}
 		if n.Membership == fleet.MemberMissing {
 			membership.tint = red
 		}
@@ -165,6 +176,7 @@ func statusText(pal palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 		})
 	}
 	var footer strings.Builder
+	footer.WriteString(hardwareText(pal, nodes))
 	for _, c := range snap.Claims() {
 		line := fmt.Sprintf("Running on %s: %s", fleet.Fold(c.Nodes), c)
 		if c.CancelledBy != "" {

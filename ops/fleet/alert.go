@@ -13,6 +13,8 @@ const (
 	alertAge = 24 * time.Hour
 	// trendLength is how many values of each sensor are kept.
 	trendLength = 16
+	// keptEvents is how many of the newest events are kept, besides those that are alerts.
+	keptEvents = 8
 )
 
 // Hardware is what a node's BMC last said of the machine's condition. Snapshots share it, so it never changes.
@@ -20,11 +22,12 @@ type Hardware struct {
 	At      time.Time
 	Product Product
 	Sensors []Sensor
-	// Events are the newest few, oldest first.
+	// Events are the newest few and any that are alerts, oldest first.
 	Events []BMCEvent
 	// Problem is why the last reading failed. What it didn't reach is then older than At, or empty.
 	Problem *Problem
-	// Alerts are the critical sensors, and then the recent critical events that nothing has cleared, newest first.
+	// Alerts are the critical sensors, and then the recent critical events that nothing has cleared, newest first
+	// and one for each source.
 	// They stand beside the node's state, and no plan or guard goes by them.
 	Alerts []string
 
@@ -54,7 +57,7 @@ func (h *Hardware) Next(next Hardware) *Hardware {
 	} else {
 		next.trends = h.extend(next.Sensors)
 	}
-	next.Alerts = next.alerts()
+	next.Alerts, next.Events = next.alerts()
 	return &next
 }
 
@@ -82,7 +85,8 @@ func (h *Hardware) Trend(i int) []float32 {
 	return slices.Clone(h.trends[i].values[trendLength-h.trends[i].count:])
 }
 
-func (h *Hardware) alerts() (alerts []string) {
+// alerts also returns the events that are worth keeping.
+func (h *Hardware) alerts() (alerts []string, kept []BMCEvent) {
 	type condition struct{ source, name string }
 	alerted, settled := map[string]bool{}, map[condition]bool{}
 	for _, s := range h.Sensors {
@@ -90,20 +94,22 @@ func (h *Hardware) alerts() (alerts []string) {
 			alerts, alerted[s.Name] = append(alerts, s.String()), true
 		}
 	}
-	for _, e := range slices.Backward(h.Events) {
+	for i, e := range slices.Backward(h.Events) {
 		c := condition{e.Source, e.Condition}
 		if e.Cleared {
 			settled[c] = true
 		}
 		// A BMC's clock is often set to local time, so an event may seem to lie ahead.
-		if e.Severity != SeverityCritical || settled[c] || alerted[e.Source] || h.At.Sub(e.Time).Abs() > alertAge {
-			continue
+		open := e.Severity == SeverityCritical && !settled[c] && h.At.Sub(e.Time).Abs() < alertAge
+		if open || i >= len(h.Events)-keptEvents {
+			kept = append(kept, e)
 		}
-		if text := strings.TrimPrefix(e.Source+": "+e.Message, ": ") + " (logged)"; !slices.Contains(alerts, text) {
-			alerts = append(alerts, text)
+		if open && !alerted[e.Source] {
+			alerts, alerted[e.Source] = append(alerts, strings.TrimPrefix(e.Source+": "+e.Message, ": ")+" (logged)"), true
 		}
 	}
-	return alerts
+	slices.Reverse(kept)
+	return alerts, kept
 }
 
 // Alert is the first of the alerts and a count of the others, or "". h may be nil.

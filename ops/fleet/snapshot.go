@@ -31,6 +31,8 @@ type Node struct {
 	Record Record
 	Seen   Seen
 	Holder *Holder // who has it locked, if anyone alive does
+	// Hardware is nil until its BMC has been asked for sensors and events.
+	Hardware *Hardware
 
 	// NewSnapshot derives the rest.
 

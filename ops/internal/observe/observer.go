@@ -38,12 +38,14 @@ type Depth uint
 
 // The things to look at.
 const (
-	BMC       Depth = 1 << iota // power and identity
-	Host                        // SSH, and what the system says of itself
-	Health                      // the workflow's checks
-	Services                    // clusters and pools
-	Preflight                   // what steps will need: logins, cluster data
-	HostKey                     // the key on offer, with no login
+	BMC         Depth = 1 << iota // power and identity
+	Host                          // SSH, and what the system says of itself
+	Health                        // the workflow's checks
+	Services                      // clusters and pools
+	Preflight                     // what steps will need: logins, cluster data
+	HostKey                       // the key on offer, with no login
+	Hardware                      // sensors, events and the product, for as long as the BMC time-out
+	AllHardware                   // the same, for as long as a slow BMC needs
 
 	Status = BMC | Host | Health | Services
 )
@@ -120,6 +122,7 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 	var wg sync.WaitGroup
 	wg.Go(func() { svc() })
 	results := make([]fleet.Seen, len(nodes))
+	hardware := make([]*fleet.Hardware, len(nodes))
 	slots := make(chan struct{}, maxProbes)
 	for i, n := range nodes {
 		slots <- struct{}{}
@@ -128,6 +131,9 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 			results[i] = o.probe(ctx, n, state.Nodes[n.Name], depth)
 			if depth&Preflight != 0 {
 				o.preflight(ctx, n, &results[i], svc)
+			}
+			if depth&(Hardware|AllHardware) != 0 && results[i].BMC.OK {
+				hardware[i] = o.lookAtHardware(ctx, n, depth)
 			}
 		})
 	}
@@ -150,7 +156,11 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 		}
 		state = &others
 	}
-	return o.build(state, seen, svc()), nil
+	snap := o.build(state, seen, svc())
+	for i, n := range nodes {
+		snap.Node(n.Name).Hardware = hardware[i]
+	}
+	return snap, nil
 }
 
 func (o *Observer) remember(name string, seen fleet.Seen) {

@@ -30,6 +30,8 @@ type poller struct {
 	done   chan int
 	wg     sync.WaitGroup
 
+	hardware *hardwarePoller
+
 	state *store.State
 	// ended holds nodes whose run is over but which have not been seen since. They are shown as
 	// still at work, since an old reading beside a new record would read as a fault.
@@ -48,8 +50,10 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 	p := &poller{
 		Observer: o, period: max(minPeriod, time.Duration(count)*periodPerNode), state: &store.State{},
 		due: make([]time.Time, count+1), busy: make([]bool, count+1), done: make(chan int, count+1), ended: map[string]ending{},
+		hardware: newHardwarePoller(o),
 	}
 	defer p.wg.Wait()
+	defer p.hardware.wg.Wait()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var problem *fleet.Problem
@@ -64,6 +68,7 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 			news = true
 		}
 		p.launch(ctx)
+		p.hardware.launch(ctx)
 		if news {
 			snap := p.snapshot()
 			snap.Problem = problem
@@ -84,6 +89,9 @@ func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
 			if p.active--; p.active == maxPolls/2 {
 				p.launch(ctx)
 			}
+		case reading := <-p.hardware.done:
+			p.hardware.collect(reading)
+			news = true
 		case <-next:
 			return news
 		case <-ctx.Done():
@@ -164,5 +172,9 @@ func (p *poller) snapshot() *fleet.Snapshot {
 			}
 		}
 	}
-	return p.build(state, p.seen, p.services)
+	snap := p.build(state, p.seen, p.services)
+	for i, n := range snap.Nodes {
+		n.Hardware = p.hardware.nodes[i].last
+	}
+	return snap
 }

@@ -69,7 +69,7 @@ func next(n *fleet.Node, def *inventory.Node) string {
 
 // Details is all that is known of a node.
 func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
-	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n))}, p.Trouble(n, def))
+	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n))}, p.Trouble(n, def), p.alerts(n.Hardware))
 	if h := n.Holder; h != nil {
 		lines = append(lines, p.field("Run", fleet.Claim{Holder: *h}.String())...)
 	}
@@ -98,6 +98,10 @@ func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
 		section("Teardown", p.steps(n, n.Record.Teardown, workflow.Teardown))
 	}
 	section("Health checks", p.checks(n.Seen.Checks, workflow.Health))
+	if h := n.Hardware; h != nil {
+		section("Sensors, read at "+h.At.Local().Format(time.TimeOnly), p.sensors(h))
+		section("Latest events", p.events(h))
+	}
 	return lines
 }
 
@@ -143,6 +147,7 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 	return slices.Concat(
 		p.field("Host", probe(def.Address, n.Seen.SSH, "SSH answers")),
 		p.field("BMC", probe(bmc, n.Seen.BMC, "power "+string(n.Seen.Power))),
+		p.field("Model", cmp.Or(n.Hardware, &fleet.Hardware{}).Product.String()),
 		p.field("Identity", identity),
 		p.field("Machine", strings.Join(append(hardware, def.MAC...), ", ")),
 		p.field("Cluster", strings.Join(places, "; ")),

@@ -66,7 +66,7 @@ func Layout(inv *inventory.Inventory, width int) Columns {
 			columns, left = append(columns, c), left-c.width-len(gap)
 		}
 	}
-	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.activity(r.Node, left) }})
+	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.alerted(r.Node, left) }})
 }
 
 // Table draws the titles and the rows that it is given.

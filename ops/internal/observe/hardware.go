@@ -1,0 +1,121 @@
+package observe
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// A reading of the hardware is a request for each sensor, so it is made seldom, and by few at a time.
+const (
+	minHardwarePeriod     = 30 * time.Second
+	hardwarePeriodPerNode = 60 * time.Millisecond // so 10,000 nodes take ten minutes
+	maxHardwarePolls      = 64
+	// longestReading leaves a slow BMC time to list its sensors.
+	longestReading = 3 * time.Minute
+	// recentEvents is how far back in the log an alert is looked for.
+	recentEvents = 64
+)
+
+// readHardware gives up after limit, and returns what it has by then.
+func (o *Observer) readHardware(ctx context.Context, n *inventory.Node, limit time.Duration) fleet.Hardware {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	controller, h := o.drivers.BMC(n), fleet.Hardware{At: time.Now()}
+	// One part that is refused doesn't hide the others, but a silent BMC costs only one time-out.
+	for _, read := range []func() error{
+		func() (err error) { h.Product, err = controller.Product(ctx); return err },
+		func() (err error) { h.Events, err = controller.Events(ctx, recentEvents); return err },
+		func() (err error) { h.Sensors, err = controller.Sensors(ctx); return err },
+	} {
+		err := read()
+		if err == nil {
+			continue
+		}
+		if ctx.Err() != nil {
+			err = fault.Errorf(fault.Passing, "its BMC needs more than %s for its sensors and events", limit)
+		}
+		if h.Problem = o.Problem(err); fault.KindOf(err) != fault.Lasting {
+			break
+		}
+	}
+	return h
+}
+
+// lookAtHardware is for one look, and so has no trends.
+func (o *Observer) lookAtHardware(ctx context.Context, n *inventory.Node, depth Depth) *fleet.Hardware {
+	limit := n.Timeouts.BMC
+	if depth&AllHardware != 0 {
+		limit = longestReading
+	}
+	return new(fleet.Hardware).Next(o.readHardware(ctx, n, limit))
+}
+
+// A hardwarePoller reads the hardware for a poller, apart from its probes and their slots.
+type hardwarePoller struct {
+	*Observer
+	period time.Duration
+	wg     sync.WaitGroup
+	done   chan hardwareReading
+	active int
+	cursor int // the node whose turn is next, so that the last ones get theirs
+	nodes  []hardwareState
+}
+
+type hardwareState struct {
+	last  *fleet.Hardware
+	due   time.Time
+	power fleet.Power // when it was read
+	busy  bool
+}
+
+type hardwareReading struct {
+	node int
+	*fleet.Hardware
+}
+
+func newHardwarePoller(o *Observer) *hardwarePoller {
+	count := len(o.inv.Nodes)
+	return &hardwarePoller{
+		Observer: o, period: max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode),
+		done: make(chan hardwareReading, maxHardwarePolls), nodes: make([]hardwareState, count),
+	}
+}
+
+// launch reads the nodes that are due, or whose power has changed. It leaves alone a BMC that isn't known to answer.
+func (p *hardwarePoller) launch(ctx context.Context) {
+	now := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for range p.nodes {
+		if p.active == maxHardwarePolls {
+			return
+		}
+		i := p.cursor
+		p.cursor = (i + 1) % len(p.nodes)
+		n, state := p.inv.Nodes[i], &p.nodes[i]
+		seen := p.seen[n.Name]
+		if state.busy || !seen.BMC.OK || now.Before(state.due) && seen.Power == state.power {
+			continue
+		}
+		state.busy, state.due, state.power = true, now.Add(p.period), seen.Power
+		p.active++
+		last := state.last
+		p.wg.Go(func() {
+			var read fleet.Hardware
+			if p.linked(ctx, func() { read = p.readHardware(ctx, n, longestReading) }) {
+				last = last.Next(read)
+			}
+			p.done <- hardwareReading{i, last}
+		})
+	}
+}
+
+func (p *hardwarePoller) collect(r hardwareReading) {
+	p.nodes[r.node].last, p.nodes[r.node].busy = r.Hardware, false
+	p.active--
+}
