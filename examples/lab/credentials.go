@@ -27,5 +27,5 @@ func newCredentials() (*credentials, error) {
 		return nil, err
 	}
 	key, err := ssh.NewPublicKey(public)
-	return &credentials{private: pem.EncodeToMemory(block), public: key, bmcPassword: rand.Text()[:16]}, err
+	return &credentials{private: pem.EncodeToMemory(block), public: key, bmcPassword: rand.Text()[:20]}, err
 }

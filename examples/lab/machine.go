@@ -106,6 +106,11 @@ func (r *Rack) Powered(node string) bool { return r.machine(node).host.Powered()
 // ConsoleInUse reports whether anyone has the node's serial console.
 func (r *Rack) ConsoleInUse(node string) bool { return r.machine(node).bmc.ConsoleInUse() }
 
+// NextBoot returns the boot override that a node would follow now: "", "pxe", "disk" or "bios".
+func (r *Rack) NextBoot(node string) (device string, uefi bool) {
+	return r.machine(node).bmc.NextBoot()
+}
+
 // SetPower is a hand on the node's button: it goes round the BMC, and off is a power cut.
 func (r *Rack) SetPower(node string, on bool) {
 	if h := r.machine(node).host; on {

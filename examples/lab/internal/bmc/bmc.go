@@ -64,6 +64,8 @@ type BMC struct {
 	boot     [5]byte // the boot flags, as IPMI gives them
 	light    light
 	commands int // since the BMC became busy
+	health   health
+	quirks   quirks
 }
 
 // Start listens on the configured address, and serves until Close.
@@ -76,7 +78,7 @@ func Start(config Config) (*BMC, error) {
 	if err != nil {
 		return nil, fmt.Errorf("BMC %s: %w", config.Address, err)
 	}
-	b := &BMC{config: config, core: core, faults: map[string]bool{}, sessions: map[uint32]bool{}}
+	b := &BMC{config: config, core: core, faults: map[string]bool{}, sessions: map[uint32]bool{}, health: newHealth()}
 	b.wire = &wire{PacketConn: conn, bmc: b, noise: newNoise(config.Serial)}
 	srv := server.NewServer(core, b.wire, server.WithHandlerRegistry(b.registry()), server.WithV15Disabled())
 	done := make(chan struct{})
@@ -108,9 +110,9 @@ func newCore(config Config) (*ipmi.BMC, error) {
 	if err != nil {
 		return nil, err
 	}
-	const hasFRU, exampleVendor = 0x08, 32473 // the enterprise number that RFC 5612 sets aside
+	const hasSensorsLogAndFRU, exampleVendor = 0x0F, 32473 // the enterprise number that RFC 5612 sets aside
 	info := ipmi.DeviceInfo{
-		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor, AdditionalDeviceSupport: hasFRU,
+		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor, AdditionalDeviceSupport: hasSensorsLogAndFRU,
 	}
 	core := ipmi.New(info, guid, wiredBoard{board, config.Port})
 	core.SOL.Config().SetParam(paramRetry, []byte{mostRetries, 10})
@@ -150,6 +152,7 @@ func (b *BMC) Stats() Stats {
 }
 
 func (b *BMC) pruneSessions() {
+	b.forgetIdle()
 	for id := range b.sessions {
 		if _, err := b.core.Sessions.Get(id); err != nil {
 			delete(b.sessions, id)

@@ -46,7 +46,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		_, err := Start(config)
 		require.ErrorContains(t, err, want)
 	}
-	require.ErrorContains(t, start(t).SetFault("gremlins", true), "there are bmc-busy, bmc-cipher3")
+	require.ErrorContains(t, start(t).SetFault("gremlins", true), "there are bmc-busy, bmc-cipher0")
 }
 
 func TestBootOverrideIsTakenOnce(t *testing.T) {

@@ -27,6 +27,7 @@ type light struct {
 
 func (b *BMC) registry() *handlers.Registry {
 	r := handlers.NewRegistry()
+	r.Use(b.withQuirks)
 	r.Use(b.whenBusy)
 	r.Use(b.guardConsole)
 	handlers.RegisterAllHandlers(r)
@@ -42,6 +43,13 @@ func (b *BMC) registry() *handlers.Registry {
 	handle(types.CommandSetSystemBootOptions, b.setBootOption)
 	handle(types.CommandGetSystemBootOptions, b.bootOption)
 	handle(types.CommandGetSystemGUID, func([]byte) ([]byte, types.CompletionCode) { return b.core.GUID[:], types.CodeOK })
+	handle(types.CommandGetSDRRepoInfo, repositoryInfo)
+	handle(types.CommandReserveSDRRepo, b.reserve)
+	handle(types.CommandGetSDR, b.readRecord)
+	handle(types.CommandGetSensorReading, b.readSensor)
+	handle(types.CommandGetSensorThresholds, readThresholds)
+	handle(types.CommandGetSELInfo, b.logInfo)
+	handle(types.CommandGetSELEntry, b.readLog)
 	return r
 }
 
@@ -73,16 +81,19 @@ func (b *BMC) control(request []byte) ([]byte, types.CompletionCode) {
 	const down, up, cycle, reset, soft = 0, 1, 2, 3, 5
 	machine := b.config.Machine
 	on := machine.Powered()
+	if b.has(faultStrictPower) && (on && request[0] == up || !on && request[0] == down) {
+		return nil, codeWrongState
+	}
 	switch request[0] {
 	case down:
 		if on {
 			b.count(&b.stats.PowerOffs)
-			machine.PowerOff()
+			b.switchPower(machine.PowerOff)
 		}
 	case up:
 		if !on {
 			b.count(&b.stats.PowerOns)
-			machine.PowerOn()
+			b.switchPower(machine.PowerOn)
 		}
 	case cycle, reset:
 		if !on {
@@ -124,8 +135,10 @@ func (b *BMC) setBootOption(request []byte) ([]byte, types.CompletionCode) {
 	if len(request) < 2 {
 		return nil, types.CodeRequestDataTruncated
 	}
-	// The options before the flags are progress marks and a timer, which the lab has no use for.
+	// The other options before the flags are progress marks, which the lab has no use for.
 	switch option := request[0] & 0x7F; {
+	case option == optionBootTimer:
+		return nil, b.setBootTimer(request[1])
 	case option > optionBootFlags:
 		return nil, types.CodeParameterNotSupported
 	case option == optionBootFlags && len(request) < 6:
@@ -133,7 +146,7 @@ func (b *BMC) setBootOption(request []byte) ([]byte, types.CompletionCode) {
 	case option == optionBootFlags:
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.boot = [5]byte(request[1:])
+		b.boot, b.quirks.bootSet = [5]byte(request[1:]), time.Now()
 	}
 	return nil, types.CodeOK
 }
@@ -152,12 +165,9 @@ func (b *BMC) bootOption(request []byte) ([]byte, types.CompletionCode) {
 func (b *BMC) TakeBoot() (device string, uefi bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	flags := b.boot
-	if flags[0]&flagPersistent == 0 {
+	device, uefi = b.override()
+	if b.boot[0]&flagPersistent == 0 {
 		b.boot = [5]byte{}
 	}
-	if flags[0]&flagValid == 0 {
-		return "", false
-	}
-	return bootDevices[flags[1]&0x3C], flags[0]&flagUEFI != 0
+	return device, uefi
 }

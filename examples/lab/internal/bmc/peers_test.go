@@ -68,3 +68,19 @@ func TestPeerIpmitoolMeetsTheFaults(t *testing.T) {
 	run(t, b, "power", "soft")
 	assert.True(t, b.config.Machine.Powered())
 }
+
+func TestPeerIpmitoolReadsSensorsAndEvents(t *testing.T) {
+	b := start(t)
+	run(t, b, "power", "on")
+	for _, fault := range []string{faultOverheat, faultSupply, faultMemory} {
+		require.NoError(t, b.SetFault(fault, true))
+	}
+	sensors := run(t, b, "sdr", "elist")
+	for _, want := range []string{`CPU Temp .* ucr .* 97 degrees C`, `Fan 1 .* ok .* 5400 RPM`, `12V .* 12.06 Volts`, `PSU 2 .* Presence detected, Failure detected`} {
+		assert.Regexp(t, want, sensors)
+	}
+	events := run(t, b, "sel", "elist")
+	for _, want := range []string{`CPU Temp .* Upper Critical going high .* Reading 97 > Threshold 90`, `PSU 2 .* Failure detected`, `DIMM A1 .* Uncorrectable ECC`} {
+		assert.Regexp(t, want, events)
+	}
+}

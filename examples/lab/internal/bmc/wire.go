@@ -59,6 +59,7 @@ func (w *wire) admit(packet []byte, from net.Addr) bool {
 	if w.bmc.has(faultDead) || w.bmc.has(faultLossy) && w.noise.loses() {
 		return false
 	}
+	w.bmc.hear(packet)
 	_, _, kind, _, payload, ok := protocol.ParseRMCPPlusHeader(packet)
 	switch {
 	case !ok || packet[4] != 0x06:
@@ -70,6 +71,8 @@ func (w *wire) admit(packet []byte, from net.Addr) bool {
 	}
 	id := binary.LittleEndian.Uint32(payload[4:])
 	switch {
+	case w.refusesLogin(kind, payload, from):
+		return false
 	case kind == payloadRAKP1 && (w.bmc.has(faultPassword) || w.bmc.has(faultSilentPassword)):
 		// The login is bound to fail, and not every client would say so.
 		w.fail(id)

@@ -85,5 +85,8 @@ func FuzzFRU(f *testing.F) {
 		serial, err := fruSerial(readerOf(data))
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(serial), 2*63)
+		product, err := fruProduct(readerOf(data))
+		require.NoError(t, err)
+		require.Equal(t, fleet.Clean(serial), product.Serial)
 	})
 }

@@ -15,6 +15,7 @@ const (
 	privilegeAdministrator = 4
 
 	maxUser, maxPassword = 16, 20
+	cutPassword          = 16
 
 	// maxStale bounds fresh starts within one call, in case the BMC counts each as a failed login.
 	maxStale = 3
@@ -58,7 +59,7 @@ func (c *controller) logIn(ctx context.Context) error {
 				return fault.Errorf(fault.Passing, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
 		case opened && !refusal.aboutSuite():
-			return c.bar.latch(c.rejection(refusal))
+			return c.bar.latch(c.rejection(refusal, len(h.password)))
 		case len(suites) > 1:
 			suites = slices.DeleteFunc(suites, func(s *suite) bool { return s == h.suite })
 		default:
@@ -115,13 +116,15 @@ func (c *controller) passwordSource() string {
 	return c.config.Password.Source()
 }
 
-func (c *controller) rejection(refusal status) error {
+func (c *controller) rejection(refusal status, passwordSize int) error {
 	fix := c.passwordSource()
 	switch {
 	case refusal.aboutRole():
 		fix = fmt.Sprintf("bmc.privilege or the user's rights: %v", refusal)
 	case refusal != statusBadProof:
 		fix = fmt.Sprintf("bmc.user or %s: %v", fix, refusal)
+	case passwordSize > cutPassword:
+		fix += fmt.Sprintf(", or try its first %d bytes: some tools set no more", cutPassword)
 	}
 	return fault.Errorf(fault.Rejected, "BMC %s rejected user %q; polling stopped. Fix %s", c.name, c.config.User, fix)
 }
@@ -129,7 +132,7 @@ func (c *controller) rejection(refusal status) error {
 func (c *controller) noSuite(refusal status) error {
 	switch {
 	case refusal.aboutRole():
-		return c.bar.latch(c.rejection(refusal))
+		return c.bar.latch(c.rejection(refusal, 0))
 	case len(c.suites) == 1:
 		return fault.Errorf(fault.Lasting, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
 	}

@@ -71,7 +71,7 @@ func (b *BMC) writeFiles() {
 	fru := fruData(b.Serial)
 	files := map[string]string{
 		"lan.conf": fmt.Sprintf(lanConf, b.Address, b.Port, guid, b.path("chassis"), b.User, b.Password),
-		"bmc.emu":  fmt.Sprintf(emulation, guid, len(fru), fru),
+		"bmc.emu":  fmt.Sprintf(emulation, guid, len(fru), fru) + b.Emulation,
 		"power":    "0\n", "boot": "none\n", "calls": "",
 	}
 	if b.SerialPort != "" {

@@ -31,6 +31,8 @@ type Config struct {
 	Password string // secret by default; 16 bytes at most
 	Serial   string // by default, this and UUID are made from the address and port
 	UUID     string
+	// Emulation is more of ipmi_sim's commands, such as those that add sensors.
+	Emulation string
 	// OnPower is the path of a program that is run with "on" or "off" when the power changes.
 	// The BMC answers nothing until it exits.
 	OnPower string
