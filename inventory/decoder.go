@@ -47,7 +47,7 @@ func newDecoder(file, abs string) *decoder {
 	d.inv = &Inventory{
 		Path:      abs,
 		Workflows: map[string]*Workflow{}, Clusters: map[string]*Cluster{}, Pools: map[string]*Pool{},
-		redact: d.redactor.redact,
+		redact: d.redactor.redact, conceal: d.redactor.learn,
 	}
 	return d
 }

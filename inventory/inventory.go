@@ -20,9 +20,10 @@ type Inventory struct {
 	Pools     map[string]*Pool
 	Netboot   *Netboot // nil when there is none
 
-	loaded bool // from a file, by Load
-	byName map[string]*Node
-	redact func(string) string // a function, so that printing an Inventory can't reach the secrets
+	loaded  bool // from a file, by Load
+	byName  map[string]*Node
+	redact  func(string) string // a function, so that printing an Inventory can't reach the secrets
+	conceal func(string)
 }
 
 // Node returns the node of that name, or nil.

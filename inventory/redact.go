@@ -20,6 +20,13 @@ func (inv *Inventory) Redact(text string) string {
 	return inv.redact(text)
 }
 
+// Conceal has Redact cover a secret that was made while running.
+func (inv *Inventory) Conceal(secret string) {
+	if inv.conceal != nil {
+		inv.conceal(secret)
+	}
+}
+
 // A redactor finds secrets by their first bytes, so that its cost doesn't grow with their number.
 type redactor struct {
 	mu      sync.RWMutex

@@ -70,6 +70,10 @@ func (e *Engine) uses(p *plan.Plan) map[string][]observe.Use {
 		switch n, key := e.inv.Node(s.Node), s.Binding.Subject; s.Action {
 		case plan.ActDrain:
 			uses[s.Node] = append(uses[s.Node], observe.Use{Key: string(plan.ActDrain) + " " + key, Drain: key})
+		case plan.ActStop:
+			if c := e.inv.Clusters[key]; c != nil && c.Driver == "kubernetes" {
+				uses[s.Node] = append(uses[s.Node], observe.Use{Key: string(plan.ActDrain) + " " + key, Drain: key})
+			}
 		case plan.ActDiscover:
 			step := inventory.Step{Kind: inventory.StepNetboot, Profile: e.inv.Netboot.Profiles[key]}
 			uses[s.Node] = append(uses[s.Node], observe.Use{Key: key, Step: step, Discover: true})

@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/bmc/ipmi"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
+	"github.com/rackhand/rackhand/ops/internal/cluster/kubernetes"
 	"github.com/rackhand/rackhand/ops/internal/cluster/script"
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/disk"
@@ -43,6 +44,8 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers
 	closers := []io.Closer{bmcs, hosts, drivers.Netboot, drivers.Images}
 	for name, c := range inv.Clusters {
 		switch c.Driver {
+		case "kubernetes":
+			drivers.Clusters[name] = kubernetes.New(c, dialer)
 		case "script":
 			drivers.Clusters[name] = script.New(inv, c, func(n *inventory.Node) script.Host { return hosts.Host(n) },
 				func(ctx context.Context) map[string]fleet.Record { return s.Latest(ctx).Nodes })

@@ -100,10 +100,15 @@ func (x *index) placeMembers(c *Cluster) {
 	// The file may give a host name where the cluster has an IP address, or the reverse.
 	for i := range c.Members {
 		m := &c.Members[i]
-		if n := x.byMember[m.Name]; n != nil && m.Node == "" && n.Place(c.Name) == nil && isIP(m.Address) != isIP(n.Want.MemberAddress) {
+		if n := x.byMember[m.Name]; n != nil && m.Node == "" && n.Place(c.Name) == nil && m.GoesBy(n.Want.MemberName, n.Want.MemberAddress) {
 			place(n, m)
 		}
 	}
+}
+
+// GoesBy reports whether the peer has that name, where its address and the one given can't be compared.
+func (p Peer) GoesBy(name, address string) bool {
+	return p.Name == name && isIP(p.Address) != isIP(address)
 }
 
 func isIP(address string) bool {

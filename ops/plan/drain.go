@@ -52,6 +52,9 @@ func (l *lane) fence(p fleet.Place) {
 	const unproved = "it is dead in %s, and its pods may still run: %s"
 	switch problem := l.seen.Seen.BMC.Problem; {
 	case l.reachable():
+		if why := l.seen.Seen.Unusable[string(ActDrain)+" "+name]; why != "" {
+			l.guard(GuardDrain, "%s", why) // its pods are ended all the same
+		}
 		l.needSSH()
 		l.markOut(l.add(ActStop, Disruptive, stopSummary(l.b.inv.Clusters[name]), Binding{Subject: name}))
 	case l.node.BMC == nil:

@@ -98,6 +98,8 @@ func (l *lane) takeSeat() {
 		l.refuse("cluster %s is running, but this store has no record of it; first: rackhand adopt -l cluster=%[1]s", name)
 	case l.b.ending[name]:
 		l.refuse("cluster %s is being torn down; finish that first", name)
+	case place == nil && !l.builds && l.stackedOn(l.node.Cluster.Etcd) && l.seen.Place(l.node.Cluster.Etcd) != nil:
+		l.refuse("it is missing from %s, but still a member of %s; first: rackhand leave %s", name, l.node.Cluster.Etcd, l.name)
 	case l.b.founders[name] == l.name:
 		l.needSSH()
 		l.voter = l.add(ActFound, Safe, "found cluster "+name, bind)

@@ -22,6 +22,8 @@ type Known struct {
 	// Members is the last known list. Addresses are further hosts that may be members.
 	Members   []fleet.Peer
 	Addresses []string
+	// Voters are those of Addresses that are to have a vote.
+	Voters []string
 }
 
 // Node is a machine that is, or is to be, a member.
@@ -35,6 +37,8 @@ type Node struct {
 	Ask func(ctx context.Context, script string, env map[string]string) (string, error)
 	// Say reports progress in one line.
 	Say func(text string)
+	// Conceal keeps a secret that the driver made out of all that is shown or saved.
+	Conceal func(secret string)
 }
 
 // Driver speaks to one cluster. It is safe for concurrent use, and its errors carry a fault.Kind.

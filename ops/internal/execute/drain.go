@@ -3,7 +3,9 @@ package execute
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -37,12 +39,35 @@ func (w *worker) drain(ctx context.Context) error {
 	view := w.look(ctx, w.step.Binding.Subject)
 	self := w.self(view)
 	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
+	if how.Dead && !forced && w.deletesUnfenced() {
+		return fault.Errorf(fault.Passing, "it has died since the plan was made, and its pods may still run; the next apply stops it first")
+	}
 	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
 	defer cancel()
 	err = d.Drain(bounded, w.known(), w.placed(), how)
 	if err != nil && forced && ctx.Err() == nil && (bounded.Err() != nil || fault.KindOf(err) == fault.Passing) {
 		w.say(fmt.Sprintf("--force drain: going on, though %v", err))
 		return nil
+	}
+	return err
+}
+
+// deletesUnfenced reports whether the node's Node is to be deleted on the strength of this drain alone.
+func (w *worker) deletesUnfenced() bool {
+	name := w.step.Binding.Subject
+	return w.Inventory.Clusters[name].Driver == "kubernetes" &&
+		slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Action == plan.ActLeave && s.Binding.Subject == name })
+}
+
+// checkUnstacked keeps a reset, which would end the node's etcd member, from getting round the quorum guard (R7).
+func (w *worker) checkUnstacked(ctx context.Context) error {
+	etcd := w.node.Cluster.Etcd
+	if etcd == "" || w.node.Member.Role == inventory.Worker {
+		return nil
+	}
+	view, err := w.awaitAnswer(ctx, etcd)
+	if err == nil && w.self(view) != nil {
+		return fmt.Errorf("it is still a member of %s; first: rackhand leave %s", etcd, w.name)
 	}
 	return err
 }

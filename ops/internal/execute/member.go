@@ -75,6 +75,9 @@ func (w *worker) self(view fleet.ClusterView) *fleet.Member {
 		return fleet.SameHost(m.Address, w.node.Member.Address) || w.record.Seat != nil && m.ID == w.record.Seat.MemberID
 	})
 	if i < 0 {
+		i = slices.IndexFunc(view.Members, func(m fleet.Member) bool { return m.GoesBy(w.node.Member.Name, w.node.Member.Address) })
+	}
+	if i < 0 {
 		return nil
 	}
 	return &view.Members[i]
@@ -205,6 +208,9 @@ func (w *worker) join(ctx context.Context) error {
 		return err
 	}
 	if w.self(view) == nil {
+		if err := w.checkUnstacked(ctx); err != nil {
+			return err
+		}
 		if err := w.clearData(ctx, view.ID); err != nil {
 			return err
 		}

@@ -86,6 +86,9 @@ func (o *Observer) Known(name string, record *fleet.ClusterRecord) cluster.Known
 	for _, n := range o.inv.Nodes {
 		if c := n.Cluster; c != nil && (c.Name == name || c.Etcd == name && n.Member.Role != inventory.Worker) {
 			known.Addresses = append(known.Addresses, n.Member.Address)
+			if n.Member.Role != inventory.Worker {
+				known.Voters = append(known.Voters, n.Member.Address)
+			}
 		}
 	}
 	return known
@@ -121,7 +124,7 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 // Member is the node as a cluster driver takes it, able to be asked but not changed.
 func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
-		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Say: func(string) {},
+		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Say: func(string) {}, Conceal: o.inv.Conceal,
 		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
 			return o.drivers.SSH.Host(n).Output(ctx, script, env)
 		},

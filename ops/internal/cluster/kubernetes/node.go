@@ -1,0 +1,121 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/cluster"
+)
+
+const nodesPath = "/api/v1/nodes"
+
+type metadata struct {
+	Name, Namespace, UID, ResourceVersion, DeletionTimestamp string
+
+	Labels, Annotations map[string]string
+	OwnerReferences     []reference
+	ManagedFields       []struct {
+		Manager  string
+		FieldsV1 struct {
+			Spec map[string]json.RawMessage `json:"f:spec"`
+		}
+	}
+}
+
+type reference struct {
+	APIVersion, Kind, Name, UID string
+	Controller                  bool
+}
+
+type condition struct{ Type, Status, Reason, Message string }
+
+type conditions []condition
+
+func (cs conditions) of(kind string) condition {
+	if i := slices.IndexFunc(cs, func(c condition) bool { return c.Type == kind }); i >= 0 {
+		return cs[i]
+	}
+	return condition{}
+}
+
+// An apiNode is a Node, as the API has it.
+type apiNode struct {
+	Metadata metadata
+	Spec     struct{ Unschedulable bool }
+	Status   struct {
+		Addresses  []struct{ Type, Address string }
+		Conditions conditions
+		NodeInfo   struct{ BootID string }
+	}
+}
+
+func nodePath(name string) string { return nodesPath + "/" + url.PathEscape(name) }
+
+func (n *apiNode) controls() bool {
+	_, now := n.Metadata.Labels["node-role.kubernetes.io/control-plane"]
+	_, formerly := n.Metadata.Labels["node-role.kubernetes.io/master"]
+	return now || formerly
+}
+
+// ailment says why the node is not ready, if it isn't.
+func (n *apiNode) ailment() string {
+	ready := n.Status.Conditions.of("Ready")
+	if ready.Status == "True" {
+		return ""
+	}
+	return "NotReady: " + cmp.Or(ready.Message, ready.Reason, "its kubelet has not reported")
+}
+
+func (n *apiNode) isAt(address string) bool {
+	return slices.ContainsFunc(n.Status.Addresses, func(a struct{ Type, Address string }) bool { return fleet.SameHost(a.Address, address) })
+}
+
+// address picks the one that the inventory knows, since a node may have several.
+func (n *apiNode) address(known map[string]bool) string {
+	var internal string
+	for _, a := range n.Status.Addresses {
+		if known[strings.ToLower(a.Address)] {
+			return a.Address
+		}
+		if a.Type == "InternalIP" {
+			internal = cmp.Or(internal, a.Address)
+		}
+	}
+	return cmp.Or(internal, n.Metadata.Name)
+}
+
+func isIP(address string) bool {
+	_, err := netip.ParseAddr(address)
+	return err == nil
+}
+
+// nodeName is the name that a kubelet registers, which is always in lower case.
+func nodeName(node cluster.Node) string { return strings.ToLower(node.Name) }
+
+// find returns the machine's Node: the one at its address, or else the one of its name. It is nil if there is none.
+func (s server) find(ctx context.Context, node cluster.Node) (*apiNode, error) {
+	named, err := get[*apiNode](ctx, s, nodePath(nodeName(node)))
+	if err != nil && !notFound(err) || named != nil && named.isAt(node.Address) {
+		return named, err
+	}
+	all, err := list[*apiNode](ctx, s, nodesPath, "")
+	if i := slices.IndexFunc(all, func(n *apiNode) bool { return n.isAt(node.Address) }); i >= 0 {
+		return all[i], nil
+	}
+	return named, err
+}
+
+// amend changes a Node, unless somebody else has since it was read. An annotation that is nil is removed.
+func (s server) amend(ctx context.Context, n *apiNode, annotations, spec object) error {
+	_, err := s.send(ctx, http.MethodPatch, nodePath(n.Metadata.Name), object{
+		"metadata": object{"resourceVersion": n.Metadata.ResourceVersion, "annotations": annotations}, "spec": spec,
+	})
+	return err
+}

@@ -1,0 +1,17 @@
+set -e
+# A node that never got kubeadm has nothing to undo.
+if ! command -v kubeadm >/dev/null && [ ! -e "$KUBE_DATA_DIR/kubelet.conf" ]; then exit 0; fi
+if [ -z "$KUBE_ETCD" ] || [ "$KUBE_ROLE" != control-plane ]; then
+	kubeadm reset --force
+	exit 0
+fi
+# rackhand has removed the etcd member already, under its quorum guard.
+kubeadm reset --force --skip-phases remove-etcd-member
+if [ -d /var/lib/etcd/member ]; then
+	n=1
+	while [ -e "/var/lib/etcd.old-$n" ]; do n=$((n + 1)); done
+	mkdir "/var/lib/etcd.old-$n"
+	chmod 700 "/var/lib/etcd.old-$n"
+	mv /var/lib/etcd/member "/var/lib/etcd.old-$n/member"
+	echo "etcd's old data is in /var/lib/etcd.old-$n"
+fi
