@@ -4,9 +4,9 @@
 package conda
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,9 +16,9 @@ import (
 func Find(t testing.TB, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
-	if err != nil {
-		_, here, _, _ := runtime.Caller(0)
-		path, err = exec.LookPath(filepath.Join(filepath.Dir(here), "../../../../.ci/conda/bin", program))
+	// A test runs in its package's folder, somewhere below the repository's.
+	for dir, _ := os.Getwd(); err != nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		path, err = exec.LookPath(filepath.Join(dir, ".ci/conda/bin", program))
 	}
 	require.NoError(t, err, "%s is missing; .ci/install gets it from conda-forge", program)
 	return path
