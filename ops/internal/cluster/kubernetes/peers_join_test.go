@@ -84,7 +84,7 @@ func TestPeerKubeadmTakesTheJoinConfiguration(t *testing.T) {
 			assert.Contains(t, config, "192.0.2.9:443")
 			file := filepath.Join(t.TempDir(), "join.yaml")
 			require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
-			out, err := exec.Command(conda.Find(t, "kubeadm"), "config", "validate", "--allow-deprecated-api", "--config", file).CombinedOutput()
+			out, err := exec.Command(conda.Find(t, "kubeadm"), "config", "validate", "--config", file).CombinedOutput()
 			assert.NoError(t, err, "%s\n%s", config, out)
 		}
 	}
