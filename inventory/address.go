@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"net"
 	"net/netip"
-	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
@@ -75,31 +74,6 @@ func parseHostPort(text string, usual uint64) (string, *flaw) {
 	}
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
-
-// bmcPorts holds the usual port of each scheme.
-var bmcPorts = map[string]uint64{"ipmi": 623}
-
-// parseBMC returns a BMC's full URL.
-func parseBMC(text string) (string, *flaw) {
-	if strings.Contains(text, "@") {
-		return "", &flaw{"holds a login", "move it to the keys user and password of bmc"}
-	}
-	scheme, rest, isURL := strings.Cut(text, "://")
-	if isURL {
-		scheme, rest = strings.ToLower(scheme), strings.Replace(strings.TrimSuffix(rest, "/"), "%25", "%", 1)
-	} else {
-		scheme, rest = "ipmi", text
-	}
-	usual, known := bmcPorts[scheme]
-	if !known {
-		return "", &flaw{"has an unsupported scheme", "use HOST, HOST:PORT or ipmi://HOST:PORT"}
-	}
-	hostPort, f := parseHostPort(rest, usual)
-	return (&url.URL{Scheme: scheme, Host: hostPort}).String(), f
-}
-
-// bmcKey is the same for all spellings of a parsed BMC address.
-func bmcKey(address string) string { return strings.Replace(address, ".:", ":", 1) }
 
 func parseMAC(text string) (string, *flaw) {
 	mac, err := net.ParseMAC(text)

@@ -35,6 +35,10 @@ type bmcJSON struct {
 	Password  Secret `json:"password,omitzero"`
 	Cipher    int    `json:"cipher,omitempty"`
 	Privilege string `json:"privilege"`
+
+	CA          string `json:"ca,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Insecure    bool   `json:"insecure,omitempty"`
 }
 
 type sshJSON struct {

@@ -122,6 +122,9 @@ func TestAddressSpellings(t *testing.T) {
 		{"address", "host_1.Example.net", "host_1.Example.net"},
 		{"bmc", "BMC1.example:6230", "ipmi://bmc1.example:6230"},
 		{"bmc", "ipmi://198.51.100.1/", "ipmi://198.51.100.1:623"},
+		{"bmc", "redfish://BMC1.example/redfish/v1/", "redfish://bmc1.example:443"},
+		{"bmc", "redfish+http://198.51.100.1", "redfish+http://198.51.100.1:80"},
+		{"bmc", "redfish://[2001:db8::1]:8443/redfish/v1/Systems/System.Embedded.1/", "redfish://[2001:db8::1]:8443/redfish/v1/Systems/System.Embedded.1"},
 		{"bmc", "2001:db8::623", "ipmi://[2001:db8::623]:623"},
 		{"bmc", `"[2001:db8::1]:6230"`, "ipmi://[2001:db8::1]:6230"},
 		{"bmc", "ipmi://[2001:db8::1]", "ipmi://[2001:db8::1]:623"},
@@ -314,6 +317,10 @@ nodes:
 	assert.Contains(t, string(data), `"boot":"1h"`)
 
 	// Every key that the parser takes is shown.
+	full := inv.Node("full")
+	full.BMC.CA, full.BMC.Fingerprint, full.BMC.Insecure = "ca.pem", "sha256:00", true // no file may give all three
+	data, err = json.Marshal(full)
+	require.NoError(t, err)
 	var shown map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal(data, &shown))
 	for _, name := range nodeKeys.names() {

@@ -33,12 +33,17 @@ type Node struct {
 
 // BMC says how to reach a node's management controller.
 type BMC struct {
-	// Address is a full URL, such as ipmi://198.51.100.11:623.
+	// Address is a full URL, such as ipmi://198.51.100.11:623 or redfish://198.51.100.11:443/redfish/v1/Systems/1.
 	Address   string
 	User      string
 	Password  Secret
 	Cipher    int    // 3 or 17; 0 tries 17, then 3
 	Privilege string // administrator or operator
+
+	// At most one of these says how a Redfish BMC's certificate is checked. With none, the system's authorities do.
+	CA          string // a file of PEM certificates
+	Fingerprint string // "sha256:" and 64 lower-case hex digits
+	Insecure    bool
 }
 
 // SSH says how to log in to a host.

@@ -60,10 +60,13 @@ var (
 
 var bmcKeys = table[bmcDraft]{what: "bmc", blank: bmcDraft{BMC: BMC{Privilege: "administrator"}}, keys: []key[bmcDraft]{
 	field("address", ranged, func(b *bmcDraft) *pattern { return &b.address }),
-	field("user", checked(checkBMCUser), func(b *bmcDraft) *string { return &b.User }),
+	field("user", checked(checkLine), func(b *bmcDraft) *string { return &b.User }),
 	secretField("password", func(b *bmcDraft) *Secret { return &b.Password }),
 	field("cipher", cipher, func(b *bmcDraft) *int { return &b.Cipher }),
 	field("privilege", choice("administrator", "operator"), func(b *bmcDraft) *string { return &b.Privilege }),
+	field("ca", localPath, func(b *bmcDraft) *string { return &b.CA }),
+	field("fingerprint", certificateSum, func(b *bmcDraft) *string { return &b.Fingerprint }),
+	field("insecure", boolean, func(b *bmcDraft) *bool { return &b.Insecure }),
 }}
 
 const usualKnownHosts = "~/.ssh/known_hosts"
@@ -162,15 +165,6 @@ func ranged(d *decoder, n *yaml.Node, into *pattern) {
 
 var patternText = scalar(func(_ *decoder, text string) (pattern, *flaw) { return parsePattern(text) })
 
-// readBMC takes a map, or just the address.
-func readBMC(d *decoder, n *yaml.Node, into *bmcDraft) {
-	if n.Kind == yaml.MappingNode {
-		bmcKeys.read(d, n, into)
-	} else {
-		ranged(d, n, &into.address)
-	}
-}
-
 var cipher = scalar(func(_ *decoder, text string) (int, *flaw) {
 	switch text {
 	case "3":
@@ -180,13 +174,6 @@ var cipher = scalar(func(_ *decoder, text string) (int, *flaw) {
 	}
 	return 0, &flaw{"is not a supported cipher suite", "use 3 or 17, or remove the key to try both"}
 })
-
-func checkBMCUser(user string) *flaw {
-	if len(user) > 16 {
-		return &flaw{"is longer than the 16 bytes that IPMI allows", "use the name as the BMC lists it"}
-	}
-	return checkLine(user)
-}
 
 func checkSSHUser(user string) *flaw {
 	if user != "" && user[0] == '-' {

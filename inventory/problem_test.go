@@ -31,7 +31,7 @@ workflows:
 dc1.yaml:7: unknown key "rakc" in a node; did you mean "rack"?
 dc1.yaml:9: duplicate address "192.0.2.1": cp2 has it, and so has cp1 on line 3; give each node its own address, or its own ssh port
 dc1.yaml:10: duplicate MAC "52:54:00:00:00:aa": cp2 has it, and so has cp1 on line 4; list each MAC once
-dc1.yaml:11: duplicate BMC "ipmi://198.51.100.1:623": cp2 has it, and so has cp1 on line 5; give each node its own BMC address or port
+dc1.yaml:11: duplicate BMC "ipmi://198.51.100.1:623": cp2 has it, and so has cp1 on line 5; give each node its own BMC address, port or system path
 dc1.yaml:12: unknown workflow "debain"; did you mean "debian"?
 dc1.yaml:14: duplicate name "cp1", also on line 2; give each node its own name
 dc1.yaml:16: bmc "5" is not a duration; use a number with a unit, such as 30s, 5m or 1h30m`, got.Error())
@@ -92,8 +92,14 @@ var mistakes = []struct {
 	{oneNode + "address: 2001:db8::1\n- {name: b, address: '[2001:DB8:0::1]'}", 4, "duplicate address"},
 	{oneNode + "bmc: b.example\n- {name: b, bmc: B.example.}", 4, "duplicate BMC"},
 	{oneNode + "bmc: b:70000", 3, "port from 1 to 65535"},
-	{oneNode + "bmc: redfish://b", 3, "unsupported scheme"},
-	{oneNode + "bmc: {user: seventeen-letters}", 3, "16 bytes"},
+	{oneNode + "bmc: https://b", 3, "redfish://HOST for Redfish"},
+	{oneNode + "bmc: redfish://b/redfish/v1/Chassis/1", 3, "not a system's"},
+	{oneNode + "bmc: redfish://b/1", 3, "not a system's"},
+	{oneNode + "bmc: redfish://b/%zz", 3, "not a system's"},
+	{oneNode + "bmc: redfish://b/redfish/v1/Systems/1\n- {name: b, bmc: \"redfish://B:443/redfish/v1/systems/1/\"}", 4, "duplicate BMC"},
+	{oneNode + "bmc: {fingerprint: AB:CD}", 3, "64 hex digits"},
+	{oneNode + "bmc: {ca: ca.pem, insecure: true}", 3, "both ca and insecure"},
+	{oneNode + "bmc: {address: b, user: seventeen-letters}", 3, "16 bytes"},
 	{oneNode + "bmc: {cipher: 0}", 3, "3 or 17"},
 	{oneNode + "mac: 52:54:00:00:00", 3, "not a MAC"},
 	{oneNode + "ssh: {port: 0}", 3, "from 1 to 65535"},

@@ -86,6 +86,7 @@ func (d *decoder) addNode(e *entry, i int) {
 	if address := d.nth(e, i, "bmc address", &e.bmc.address, parseBMC); address != "" {
 		n.BMC = new(e.bmc.BMC)
 		n.BMC.Address = address
+		d.checkIPMIUser(e, n.BMC)
 	}
 	for j := range e.macs {
 		if mac := d.nth(e, i, "mac", &e.macs[j], parseMAC); mac != "" {

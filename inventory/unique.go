@@ -50,7 +50,7 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 		e.address.line, n.Address, "give each node its own address, or its own ssh port")
 	if n.BMC != nil {
 		d.take(e, n, claim{kind: "BMC", value: bmcKey(n.BMC.Address)}, e.bmc.address.line, n.BMC.Address,
-			"give each node its own BMC address or port")
+			"give each node its own BMC address, port or system path")
 	}
 	if n.Cluster == nil {
 		return

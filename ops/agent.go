@@ -44,7 +44,7 @@ func (e *Engine) loggedInTo(p *plan.Plan) []*inventory.Node {
 	reached := map[string]bool{}
 	for _, s := range p.Steps {
 		switch n := e.inv.Node(s.Node); s.Action {
-		case plan.ActHold, plan.ActRelease, plan.ActSettle, plan.ActBoot, plan.ActIdentify, plan.ActForget, plan.ActTrust:
+		case plan.ActHold, plan.ActRelease, plan.ActSettle, plan.ActBoot, plan.ActIdentify, plan.ActSurvey, plan.ActForget, plan.ActTrust:
 		case plan.ActPoolAdd, plan.ActPoolRemove:
 			if pool := e.inv.Pools[s.Binding.Subject]; pool != nil {
 				reached[pool.On] = true

@@ -105,6 +105,8 @@ func depthFor(req plan.Request) observe.Depth {
 		return observe.HostKey
 	case req.Verb == plan.Trust:
 		return observe.Status | observe.HostKey
+	case req.Verb == plan.Discover:
+		return observe.Status | observe.Preflight | observe.Survey
 	case req.Select.Live():
 	case req.Verb == plan.Identify:
 		return observe.BMC

@@ -7,7 +7,9 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/bmc"
 	"github.com/rackhand/rackhand/ops/internal/bmc/ipmi"
+	"github.com/rackhand/rackhand/ops/internal/bmc/redfish"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
 	"github.com/rackhand/rackhand/ops/internal/cluster/kubernetes"
@@ -35,7 +37,7 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {
-	bmcs, hosts := ipmi.NewNetwork(dialer), remote.NewPool(dialer)
+	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, remote.NewPool(dialer)
 	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
 	drivers = observe.Drivers{
 		BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
@@ -65,6 +67,21 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers
 		return errors.Join(errs...)
 	}
 }
+
+// bmcNetworks chooses a BMC's driver by the scheme of its address.
+type bmcNetworks struct {
+	ipmi    *ipmi.Network
+	redfish *redfish.Network
+}
+
+func (b bmcNetworks) Controller(n *inventory.Node) bmc.Controller {
+	if redfish.Speaks(n.BMC) {
+		return b.redfish.Controller(n)
+	}
+	return b.ipmi.Controller(n)
+}
+
+func (b bmcNetworks) Close() error { return errors.Join(b.ipmi.Close(), b.redfish.Close()) }
 
 // recordOf is the node's record or, if the store can't be read, the last one seen. Whatever needs the store says so itself.
 func recordOf(ctx context.Context, s *store.Store, node string) fleet.Record {

@@ -15,7 +15,7 @@ func (a *app) discoverCommand() *cobra.Command {
 	return a.verbCommand(verb{
 		use: "discover NODES", request: plan.Request{Verb: plan.Discover},
 		short: "Find the MACs and disks of nodes known only by their BMC",
-		long: "It boots them from the network, one at a time, and writes no disk.\n" +
+		long: "It asks Redfish where it can. Other nodes are booted from the network, one at a time; no disk is written.\n" +
 			"Standard output is YAML for the inventory's nodes.",
 		example: "  rackhand discover w07\n  rackhand discover -l rack=a2 --yes >found.yaml",
 	})
@@ -33,6 +33,8 @@ func discoveryText(node string, found *fleet.Discovery) string {
 		fmt.Fprintf(&b, "    # %s\n", strings.Join(strings.Fields(fleet.Clean(text)), " "))
 	}
 	switch {
+	case found.Gap != "":
+		comment("Its disks are unknown: " + found.Gap + ".")
 	case len(found.Disks) == 0:
 		comment("No disk was found.")
 	case len(found.Disks) > 1:
@@ -42,6 +44,9 @@ func discoveryText(node string, found *fleet.Discovery) string {
 	}
 	for _, d := range found.Disks {
 		comment(d.String())
+	}
+	if found.ByBMC {
+		comment("As its BMC lists them; it was not booted.")
 	}
 	if !found.Verified {
 		comment("Unverified: the machine and its BMC have no serial or UUID to compare. Check that this is " + node + ".")

@@ -22,13 +22,14 @@ var defaultSections string
 const header = `version: 1
 name: lab
 defaults:
-  bmc: {user: ` + bmcUser + `, password: {file: bmc-password}}
+  bmc: {user: ` + bmcUser + `, password: {file: bmc-password}%s}
   ssh: {user: root, port: %d, key: id_ed25519, known_hosts: known_hosts}
   timeouts: {bmc: 3s, ssh: 10s, power: 20s, boot: %s, step: 1m, health: 30s, drain: 30s}
 `
 
 // DefaultNodes returns the default rack with this many workers: cp1 to cp3 in the group "control"
 // and w01 onwards in the group "workers", spread over three racks, all off and blank.
+// The last rack's workers have Redfish.
 func DefaultNodes(workers int) []Node {
 	racks := []string{"a1", "a2", "a3"}
 	var nodes []Node
@@ -37,7 +38,8 @@ func DefaultNodes(workers int) []Node {
 	}
 	digits := max(2, len(strconv.Itoa(workers)))
 	for i := range workers {
-		nodes = append(nodes, Node{Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: racks[i*len(racks)/workers], Keys: "group: workers", Blank: true})
+		rack := racks[i*len(racks)/workers]
+		nodes = append(nodes, Node{Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: rack, Keys: "group: workers", Blank: true, Redfish: rack == "a3"})
 	}
 	return nodes
 }
@@ -81,7 +83,11 @@ func (r *Rack) writeInventory(config Config, keys *credentials) error {
 }
 
 func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
-	top, err := parseMapping(fmt.Sprintf(header, r.network.ssh, bootTimeout+config.BootTime.Round(bootTimeout)) + r.network.netbootSection())
+	ca := ""
+	if r.redfish.authority != nil {
+		ca = ", ca: " + authorityFile
+	}
+	top, err := parseMapping(fmt.Sprintf(header, ca, r.network.ssh, bootTimeout+config.BootTime.Round(bootTimeout)) + r.network.netbootSection())
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +103,7 @@ func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
 	nodes := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, n := range config.Nodes {
 		m := r.machines[n.Name]
-		keys := fmt.Sprintf("name: %s, address: %s, bmc: {address: %q}", n.Name, m.address, hostPort(m.address, r.network.bmc))
+		keys := fmt.Sprintf("name: %s, address: %s, bmc: {address: %q}", n.Name, m.address, m.bmcAddress)
 		keys += fmt.Sprintf(", mac: %q", m.mac)
 		if disks := n.disks(); len(disks) > 0 {
 			keys += fmt.Sprintf(", disk: {serial: %q}", disks[0].Serial)

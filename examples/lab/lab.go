@@ -1,4 +1,4 @@
-// Package lab runs a simulated rack on Linux's loopback, with no root: BMCs that speak IPMI, hosts
+// Package lab runs a simulated rack on Linux's loopback, with no root: BMCs that speak IPMI and Redfish, hosts
 // that boot from the network and from their disks, and real etcd. It writes an inventory for that rack,
 // and rackhand can't tell it from hardware. Several labs may run at once.
 package lab
@@ -47,6 +47,10 @@ type Node struct {
 	Blank bool
 	// Disks has the system's disk first, and the inventory names that one. Nil means an SSD and a data disk.
 	Disks []Disk
+	// Redfish has its BMC speak Redfish over TLS as well as IPMI, and the inventory use that.
+	Redfish bool
+	// Enclosure, if set, is a Redfish BMC that it shares with the other nodes that name it.
+	Enclosure string
 }
 
 // Rack is a running lab. It is safe for concurrent use. Methods that return no error panic when
@@ -59,6 +63,7 @@ type Rack struct {
 	keys      *credentials
 	bootTime  time.Duration
 	closeOnce sync.Once
+	redfish   redfishBMCs
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -139,7 +144,7 @@ func (r *Rack) makeDir(dir string) (err error) {
 		return err
 	}
 	// These may be someone's own. And an earlier lab's records and etcd data name addresses that are gone.
-	for _, name := range []string{"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", "motd", "nodes", bootFolder} {
+	for _, name := range []string{"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", authorityFile, "motd", "nodes", bootFolder} {
 		if _, err := os.Lstat(filepath.Join(r.dir, name)); err == nil {
 			return fmt.Errorf("%s holds %s already; give the lab a new or empty folder", r.dir, name)
 		}
@@ -160,6 +165,7 @@ func (r *Rack) Close() (err error) {
 			wg.Go(m.close)
 		}
 		wg.Wait()
+		r.redfish.close()
 		if r.network != nil {
 			err = r.network.claim.Close()
 		}

@@ -93,7 +93,8 @@ func TestSSHFollowsThePower(t *testing.T) {
 }
 
 func TestEveryFaultSwitches(t *testing.T) {
-	rack, _ := start(t, Config{Nodes: []Node{{Name: "a"}}})
+	rack, _ := start(t, Config{Nodes: []Node{{Name: "a", Redfish: true}, {Name: "ipmi"}}})
+	assert.ErrorContains(t, rack.SetFault("ipmi", "redfish-gzip", true), "has no Redfish")
 	for _, f := range Faults() {
 		require.NoError(t, rack.SetFault("a", f.Name, true))
 		assert.Equal(t, []string{f.Name}, rack.ActiveFaults("a"))

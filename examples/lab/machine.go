@@ -14,6 +14,7 @@ import (
 	"github.com/rackhand/rackhand/examples/lab/internal/bmc"
 	"github.com/rackhand/rackhand/examples/lab/internal/firmware"
 	"github.com/rackhand/rackhand/examples/lab/internal/host"
+	"github.com/rackhand/rackhand/examples/lab/internal/redfish"
 )
 
 // A machine is one server: a host, and the BMC that holds its power.
@@ -22,6 +23,9 @@ type machine struct {
 	address string
 	host    *host.Host
 	bmc     *bmc.BMC
+
+	redfish    *redfish.System // nil if it has only IPMI
+	bmcAddress string          // as in the inventory
 
 	firmware *firmware.Firmware
 	mac      string
@@ -44,7 +48,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	port := &bmc.Port{Typed: func(keys []byte) { m.host.Type(keys) }}
 	m.firmware = r.network.firmware(m.address, mac, port, func() (string, bool) {
 		<-assembled
-		return m.bmc.TakeBoot()
+		return m.takeBoot()
 	})
 	m.host, err = host.New(host.Config{
 		Name: n.Name, Dir: dir, Address: hostPort(m.address, r.network.ssh),
@@ -63,10 +67,19 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		m.host.Close()
 		return nil, err
 	}
+	if m.bmcAddress = hostPort(m.address, r.network.bmc); n.Redfish || n.Enclosure != "" {
+		if err := r.plugRedfish(m, uuid, serial); err != nil {
+			m.close()
+			return nil, err
+		}
+	}
 	return m, nil
 }
 
 func (m *machine) close() {
+	if m.redfish != nil {
+		m.redfish.Unplug()
+	}
 	m.bmc.Close()
 	m.host.Close()
 }
@@ -139,9 +152,13 @@ type Stats struct {
 	PowerOns, PowerOffs, Cycles        int
 }
 
-// Stats returns the counts of a node's BMC so far.
+// Stats returns the counts of a node's BMC so far, for the protocol that the inventory uses.
 func (r *Rack) Stats(node string) Stats {
-	s := r.machine(node).bmc.Stats()
+	m := r.machine(node)
+	if m.redfish != nil {
+		return Stats(m.redfish.Stats())
+	}
+	s := m.bmc.Stats()
 	return Stats{s.Logins, s.FailedLogins, s.OpenSessions, s.PowerOns, s.PowerOffs, s.Cycles}
 }
 
@@ -151,6 +168,7 @@ type Fault struct{ Name, Effect string }
 // Faults lists what SetFault takes, by name.
 func Faults() []Fault {
 	effects := maps.Clone(bmc.Faults)
+	maps.Copy(effects, redfish.Faults)
 	maps.Copy(effects, host.Faults)
 	maps.Copy(effects, firmware.Faults)
 	var faults []Fault
@@ -171,6 +189,8 @@ func (r *Rack) SetFault(node, name string, on bool) error {
 	switch {
 	case bmc.Faults[name] != "":
 		err = m.bmc.SetFault(name, on)
+	case redfish.Faults[name] != "":
+		err = m.needRedfish(name)
 	case host.Faults[name] != "":
 		err = m.host.SetFault(name, on)
 	case firmware.Faults[name] != "":
@@ -184,6 +204,9 @@ func (r *Rack) SetFault(node, name string, on bool) error {
 	}
 	if err != nil {
 		return err
+	}
+	if m.redfish != nil {
+		m.redfish.SetFault(name, on)
 	}
 	if delete(m.faults, name); on {
 		m.faults[name] = true

@@ -17,10 +17,10 @@ const (
 
 // A network is a /24 of loopback that this lab alone uses, and the ports that its nodes share.
 type network struct {
-	prefix                         string // such as "127.31.7."
-	claim                          net.Listener
-	bmc, ssh, etcdClient, etcdPeer int
-	dhcp, proxy, tftp, http        int // the netboot service's, on the router's address
+	prefix                                  string // such as "127.31.7."
+	claim                                   net.Listener
+	bmc, redfish, ssh, etcdClient, etcdPeer int
+	dhcp, proxy, tftp, http                 int // the netboot service's, on the router's address
 }
 
 func claimNetwork() (*network, error) {
@@ -31,6 +31,7 @@ func claimNetwork() (*network, error) {
 			continue
 		}
 		n.bmc, n.ssh, n.etcdClient = n.freePort("udp", 6230), n.freePort("tcp", 2222), n.freePort("tcp", 2379)
+		n.redfish = n.freePort("tcp", 8443)
 		n.etcdPeer = n.freePort("tcp", n.etcdClient+1)
 		n.dhcp, n.proxy = n.freePort("udp", 6767), n.freePort("udp", 4011)
 		n.tftp, n.http = n.freePort("udp", 6969), n.freePort("tcp", 8069)

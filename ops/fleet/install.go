@@ -74,4 +74,8 @@ type Discovery struct {
 	Identity Identity `json:"identity"`
 	// Verified says that the machine and its BMC agreed on that identity.
 	Verified bool `json:"verified"`
+	// ByBMC says that the BMC gave the lists, with no boot. A disk's Device is then the BMC's name for it.
+	ByBMC bool `json:"by_bmc,omitempty"`
+	// Gap is why the BMC's lists aren't enough. No disks are listed then.
+	Gap string `json:"gap,omitempty"`
 }

@@ -73,6 +73,8 @@ type Seen struct {
 	Data bool
 	// Serves is the ID of the cluster that answers at the node's address, if it isn't a member of its own.
 	Serves string
+	// Survey is what the BMC lists of the hardware. It is nil if the BMC can't be asked that.
+	Survey *Discovery
 	// Offer is the host key that the node offers.
 	Offer HostKey
 }

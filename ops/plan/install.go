@@ -2,8 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -175,42 +173,4 @@ func describeHints(h inventory.DiskHints) string {
 		return "its only disk"
 	}
 	return "the disk with " + strings.Join(parts, ", ")
-}
-
-// discover boots a node that is yet to be built into the in-memory system, to look at it.
-func (l *lane) discover() {
-	profile := discoveryProfile(l.b.inv)
-	switch phase := l.seen.Record.Phase; {
-	case !l.onlyByBMC():
-		return
-	case phase == fleet.PhaseProvisioned || len(l.seen.Places) > 0:
-		if l.b.req.Bulk() {
-			l.note("built already; left alone")
-		} else {
-			l.refuse("it is built already, and discovery would reboot it; ask it with rackhand exec")
-		}
-		return
-	case profile == "":
-		l.refuse("discovery needs an in-memory system: under netboot, a profile called installer (see make installer)")
-	case l.seen.Seen.Unusable[profile] != "":
-		l.refuse("%s", l.seen.Seen.Unusable[profile])
-	}
-	l.needBMC()
-	l.needNearby()
-	l.add(ActDiscover, Disruptive, "boot "+profile+" from the network, and list its MACs and disks; no disk is written",
-		Binding{Subject: profile}).Exclusive = "discover"
-}
-
-func discoveryProfile(inv *inventory.Inventory) string {
-	if inv.Netboot == nil {
-		return ""
-	}
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(inv.Netboot.Profiles)), func(name string) bool { return inv.Netboot.Profiles[name].Answer != "" })
-	switch {
-	case len(names) == 1:
-		return names[0]
-	case slices.Contains(names, "installer"):
-		return "installer"
-	}
-	return ""
 }

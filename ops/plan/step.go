@@ -31,6 +31,7 @@ const (
 	ActBootDisk   Action = "boot-disk"
 	ActWipe       Action = "wipe"
 	ActDiscover   Action = "discover"
+	ActSurvey     Action = "survey"
 	ActFound      Action = "found"
 	ActJoin       Action = "join"
 	ActStart      Action = "start"

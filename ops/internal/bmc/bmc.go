@@ -29,7 +29,8 @@ const (
 )
 
 // Controller is one BMC. It is safe for concurrent use, logs in when first needed, and bounds each
-// call by the node's BMC time-out. Its errors carry a fault.Kind. Once a login is rejected, every
+// call (in Redfish, each request) by the node's BMC time-out.
+// Its errors carry a fault.Kind. Once a login is rejected, every
 // call returns that error and sends nothing, until Rearm.
 type Controller interface {
 	Monitor

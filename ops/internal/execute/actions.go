@@ -60,6 +60,7 @@ func init() {
 		plan.ActPowerSoft:  {check: (*worker).checkMayStop, do: (*worker).powerDown, down: true},
 		plan.ActPowerCycle: {check: (*worker).checkMayStop, do: (*worker).powerCycle, down: true},
 		plan.ActBoot:       {do: (*worker).setBoot, traceless: true},
+		plan.ActSurvey:     {do: (*worker).survey, traceless: true},
 		plan.ActIdentify:   {do: (*worker).identify, traceless: true},
 
 		plan.ActAdopt:  {do: (*worker).adopt, traceless: true},

@@ -259,9 +259,19 @@ func (w *worker) discover(ctx context.Context) (err error) {
 	}
 	found.Disks = append([]fleet.Disk{}, found.Disks...)
 	found.MACs = append([]string{installer.MAC}, slices.DeleteFunc(macs, func(mac string) bool { return mac == installer.MAC })...)
+	w.announce(found)
+	return nil
+}
+
+// survey passes on what the BMC listed when the plan was made, under the node's lock.
+func (w *worker) survey(context.Context) error {
+	w.announce(w.seen().Seen.Survey)
+	return nil
+}
+
+func (w *worker) announce(found *fleet.Discovery) {
 	w.emit(fleet.Event{
 		Type: fleet.Discovered, Node: w.name, Step: w.step.ID, Action: string(w.step.Action), Found: found,
-		Text: fmt.Sprintf("found MAC %s and %s", installer.MAC, count(len(found.Disks), "disk")),
+		Text: fmt.Sprintf("found MAC %s and %s", found.MACs[0], count(len(found.Disks), "disk")),
 	})
-	return nil
 }

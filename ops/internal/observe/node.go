@@ -45,6 +45,9 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 			defer time.AfterFunc(left+silentGrace, giveUp).Stop()
 		}
 	}
+	if depth&Survey != 0 && seen.BMC.OK {
+		seen.Survey = o.survey(ctx, n)
+	}
 	wg.Wait()
 	if hostErr != nil && sshCtx.Err() != nil {
 		hostErr = fault.Errorf(fault.Passing, "SSH %s did not answer", n.Address)

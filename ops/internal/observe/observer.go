@@ -46,6 +46,7 @@ const (
 	HostKey                       // the key on offer, with no login
 	Hardware                      // sensors, events and the product, for as long as the BMC time-out
 	AllHardware                   // the same, for as long as a slow BMC needs
+	Survey                        // the network cards and drives, by the BMC
 
 	Status = BMC | Host | Health | Services
 )

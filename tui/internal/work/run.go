@@ -62,6 +62,9 @@ func (r *Run) note(e fleet.Event) {
 		for _, disk := range e.Found.Disks {
 			r.Notes = append(r.Notes, e.Node+": disk "+disk.String())
 		}
+		if e.Found.Gap != "" {
+			r.Notes = append(r.Notes, e.Node+": its disks are unknown: "+e.Found.Gap)
+		}
 		if !e.Found.Verified {
 			r.Notes = append(r.Notes, e.Node+": unverified; the machine and its BMC have no serial or UUID to compare")
 		}

@@ -1,0 +1,94 @@
+package redfish
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// These are faults of any BMC, which the IPMI side describes.
+const (
+	faultDead           = "bmc-dead"
+	faultPassword       = "bmc-password"
+	faultSilentPassword = "bmc-silent-password"
+	faultBusy           = "bmc-busy"
+	faultIgnoreSoftOff  = "ignore-soft-off"
+	faultSupply         = "psu-failed"
+	faultMemory         = "memory-error"
+	faultOverheat       = "overheat"
+)
+
+const (
+	faultBootResend    = "redfish-boot-resend"
+	faultBootSettings  = "redfish-boot-settings"
+	faultCertificate   = "redfish-certificate"
+	faultConflict      = "redfish-conflict"
+	faultFixedMode     = "redfish-fixed-mode"
+	faultGzip          = "redfish-gzip"
+	faultLostReply     = "redfish-lost-reply"
+	faultNoETag        = "redfish-no-etag"
+	faultNoSessions    = "redfish-no-sessions"
+	faultOld           = "redfish-old"
+	faultPOST          = "redfish-post"
+	faultRAID          = "redfish-raid"
+	faultResetTypes    = "redfish-reset-types"
+	faultSessionsFull  = "redfish-sessions-full"
+	faultShortSessions = "redfish-short-sessions"
+	faultStrongETag    = "redfish-strong-etag"
+	faultTwoSystems    = "redfish-two-systems"
+)
+
+// Faults describes those that only Redfish has, by name.
+var Faults = map[string]string{
+	faultBootResend:    "the BMC drops a boot override that doesn't repeat its mode and \"Once\"",
+	faultBootSettings:  "the BMC takes a boot override only at the settings URI",
+	faultCertificate:   "the BMC shows new connections a self-signed certificate",
+	faultConflict:      "the BMC changes the power, but answers 409 as if another hand had",
+	faultFixedMode:     "the BMC refuses a boot override that names a mode",
+	faultGzip:          "the BMC compresses what it may, which spoils the ETag",
+	faultLostReply:     "the BMC changes the power, and hangs up without an answer",
+	faultNoETag:        "the BMC refuses every ETag, even its own",
+	faultNoSessions:    "the BMC makes no sessions, and takes only basic logins",
+	faultOld:           "the BMC has only Thermal and Power, a light on the chassis, and a log on the manager, newest first",
+	faultPOST:          "the BMC refuses two boot overrides in three, as during the machine's self-test",
+	faultRAID:          "the BMC lists the drives as parts of a RAID volume",
+	faultResetTypes:    "the BMC has only ForceOn, ForceOff, ForceRestart and PushPowerButton, listed in an ActionInfo",
+	faultSessionsFull:  "the BMC has no session to spare",
+	faultShortSessions: "the BMC ends each session after three requests",
+	faultStrongETag:    "the BMC gives weak ETags, and takes them only without the W/",
+	faultTwoSystems:    "the BMC lists another system first",
+}
+
+// SetFault switches a fault of the machine's hardware, or one of the whole BMC. One that means nothing to Redfish does nothing.
+func (y *System) SetFault(name string, on bool) {
+	s := y.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ok := ailments[name]; ok {
+		y.ail(name, on)
+		return
+	}
+	s.faults[name] = on
+	switch {
+	case name == faultBusy:
+		s.requests = 0
+	case on && (name == faultDead || name == faultPassword || name == faultSilentPassword || name == faultNoSessions):
+		clear(s.sessions)
+	}
+}
+
+func (s *Server) has(fault string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.faults[fault]
+}
+
+// compress does as Apache does.
+func compress(w http.ResponseWriter) io.WriteCloser {
+	if etag := w.Header().Get("ETag"); etag != "" {
+		w.Header().Set("ETag", strings.TrimSuffix(etag, `"`)+`-gzip"`)
+	}
+	w.Header().Set("Content-Encoding", "gzip")
+	return gzip.NewWriter(w)
+}

@@ -1,0 +1,192 @@
+package redfish
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+const (
+	rootPath     = "/redfish/v1/"
+	systemsPath  = "/redfish/v1/Systems"
+	sessionsPath = "/redfish/v1/SessionService/Sessions"
+
+	firstBackOff, longestBackOff = 30 * time.Second, 15 * time.Minute
+)
+
+// login is a session or, with no token, a password for HTTP's basic scheme.
+type login struct {
+	token, path string
+	password    string
+}
+
+// pause keeps traffic from a BMC whose account more logins might lock.
+type pause struct {
+	reason error
+	until  time.Time // zero: until Rearm
+	length time.Duration
+}
+
+func (p *pause) holds() bool {
+	return p.reason != nil && (p.until.IsZero() || time.Now().Before(p.until))
+}
+
+// Rearm allows one more login after a rejection, and ends any back-off.
+func (c *controller) Rearm() { c.rearmed.Store(true) }
+
+// send carries out a request when its turn comes, and logs in as needed. Any answer but a refused login is no error.
+func (c *controller) send(ctx context.Context, r request) (*reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.open, func() { cancel(errClosed) })()
+	password, err := c.password.Resolve(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("BMC %s: no password: %w", c.name, err)
+	}
+	asked := time.Now()
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, c.unreachable(context.Cause(ctx), 0)
+	}
+	if c.rearmed.Swap(false) {
+		c.pause = pause{}
+	}
+	switch {
+	case c.open.Err() != nil:
+		return nil, c.unreachable(errClosed, 0)
+	case c.pause.holds():
+		return nil, c.pause.reason
+	case c.silentAt.After(asked):
+		return nil, c.silence
+	}
+	for {
+		fresh := c.login == nil
+		if fresh {
+			if err := c.logIn(ctx, password); err != nil {
+				return nil, err
+			}
+		}
+		answer, err := c.exchange(ctx, c.timeouts.BMC, r)
+		if err != nil || answer.status != http.StatusUnauthorized {
+			if err == nil {
+				c.pause = pause{}
+			}
+			return answer, err
+		}
+		if fresh || c.login.token == "" {
+			c.endSession(ctx)
+			return nil, c.reject(answer)
+		}
+		if c.login = nil; r.once {
+			return nil, fault.Errorf(fault.Passing, "BMC %s ended the session, and didn't take the command", c.name)
+		}
+	}
+}
+
+// logIn sets c.login. Its errors are never unconfirmed, as the request that needs it is yet to be sent.
+func (c *controller) logIn(ctx context.Context, password string) error {
+	sessions, err := c.readRoot(ctx)
+	if err != nil {
+		return err
+	}
+	if sessions == "" {
+		c.login = &login{password: password}
+		return nil
+	}
+	body, _ := json.Marshal(map[string]string{"UserName": c.user, "Password": password}) // strings always encode
+	answer, err := c.exchange(ctx, c.timeouts.BMC, request{method: http.MethodPost, path: sessions, body: body})
+	lost, isLost := errors.AsType[unconfirmed](err)
+	switch {
+	case isLost && ctx.Err() != nil:
+		return lost.error
+	case isLost:
+		return c.backOff("fell silent")
+	case err != nil:
+		return err
+	case answer.ok() && answer.header.Get("X-Auth-Token") != "":
+		var session link
+		_ = decode(answer.body, &session) // the header is enough
+		c.login = &login{token: answer.header.Get("X-Auth-Token"), path: cmp.Or(answer.header.Get("Location"), session.Path)}
+	case answer.ok(), answer.absent(), answer.says("SessionLimitExceeded", "CreateLimitReachedForResource"):
+		c.login = &login{password: password}
+	case answer.busy():
+		return c.refused("log in", answer)
+	case answer.status/100 == 4: // not all say 401
+		return c.reject(answer)
+	default:
+		return c.backOff("answered " + answer.Error())
+	}
+	return nil
+}
+
+// readRoot returns where sessions are made, or "" if the BMC has none.
+func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
+	answer, err := c.exchange(ctx, c.timeouts.BMC, request{method: http.MethodGet, path: rootPath})
+	if lost, ok := errors.AsType[unconfirmed](err); ok {
+		return "", lost.error
+	}
+	var root struct {
+		Links                     struct{ Sessions link }
+		ProtocolFeaturesSupported struct{ ExpandQuery struct{ NoLinks bool } }
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case answer.is(http.StatusUnauthorized, http.StatusForbidden), answer.busy():
+		return sessionsPath, nil // the root should be open to all, but isn't everywhere
+	case answer.absent(), answer.ok() && decode(answer.body, &root) != nil:
+		return "", fault.Errorf(fault.Lasting, "BMC %s has no Redfish service at %s. Check bmc.address, and that Redfish is on", c.name, rootPath)
+	case !answer.ok():
+		return "", c.refused("describe its service", answer)
+	}
+	c.expands.Store(root.ProtocolFeaturesSupported.ExpandQuery.NoLinks)
+	return root.Links.Sessions.Path, nil
+}
+
+func (c *controller) passwordSource() string {
+	if c.password.IsSet() {
+		return c.password.Source()
+	}
+	return "bmc.password, which is not set"
+}
+
+func (c *controller) reject(answer *reply) error {
+	how := ""
+	if answer.status != http.StatusUnauthorized {
+		how = " with " + answer.Error()
+	}
+	c.pause = pause{reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s", c.name, c.user, how, c.passwordSource())}
+	return c.pause.reason
+}
+
+func (c *controller) backOff(what string) error {
+	length := min(max(2*c.pause.length, firstBackOff), longestBackOff)
+	c.pause = pause{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Passing,
+		"BMC %s %s during the login of user %q; the cause is unknown, so polling is slowed. Check timeouts.bmc, bmc.user and %s",
+		c.name, what, c.user, c.passwordSource())}
+	return c.pause.reason
+}
+
+// endSession gives the session back. If that fails, it lapses by itself.
+func (s *service) endSession(ctx context.Context) {
+	if s.login != nil && s.login.path != "" {
+		_, _ = s.exchange(ctx, closeTimeout, request{method: http.MethodDelete, path: s.login.path})
+	}
+	s.login = nil
+}
+
+func (s *service) logOut(ctx context.Context) {
+	s.turn <- struct{}{} // whoever has it has been cancelled
+	defer func() { <-s.turn }()
+	if s.endSession(ctx); s.client != nil {
+		s.client.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,94 @@
+package redfish
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+type system struct {
+	resource
+	lamp
+	PowerState                                   string
+	UUID, Manufacturer, Model, SerialNumber, SKU string
+	Boot                                         bootOverride
+	Settings                                     struct{ SettingsObject link } `json:"@Redfish.Settings"`
+	Actions                                      struct {
+		Reset resetAction `json:"#ComputerSystem.Reset"`
+	}
+	EthernetInterfaces, Storage, LogServices link
+	Links                                    struct{ Chassis, ManagedBy []link }
+}
+
+type status struct{ State, Health string }
+
+func (s status) absent() bool { return s.State == "Absent" }
+
+// system reads the node's system afresh.
+func (c *controller) system(ctx context.Context) (*system, error) {
+	path := c.given
+	if found := c.found.Load(); found != nil {
+		path = *found
+	}
+	if path != "" {
+		if s, err := get[system](ctx, c, path); !missing(err) {
+			return s, err
+		}
+	}
+	listed, err := c.pages(ctx, systemsPath)
+	if err != nil {
+		return nil, err
+	}
+	paths := make([]string, len(listed))
+	for i, raw := range listed {
+		var l link
+		_ = decode(raw, &l) // one that can't be read still counts
+		paths[i] = l.Path
+	}
+	switch {
+	case len(paths) == 0:
+		return nil, fault.Errorf(fault.Passing, "BMC %s lists no system. It may still be starting", c.name)
+	case c.given != "":
+		return nil, fault.Errorf(fault.Lasting, "BMC %s has no system %s. Fix bmc.address; it has %s", c.name, c.given, some(paths))
+	case len(paths) > 1:
+		return nil, fault.Errorf(fault.Lasting, "BMC %s has %d systems. Put this node's path at the end of bmc.address: %s", c.name, len(paths), some(paths))
+	}
+	c.found.Store(&paths[0])
+	return get[system](ctx, c, paths[0])
+}
+
+func some(paths []string) string {
+	const most = 16
+	if len(paths) > most {
+		paths = append(paths[:most:most], "…")
+	}
+	return clean(strings.Join(paths, ", "))
+}
+
+// serial is the one that the host's firmware gives. Dell's is the service tag, which its BMCs call the SKU.
+func (s *system) serial() string {
+	if strings.HasPrefix(s.Manufacturer, "Dell") && s.SKU != "" {
+		return clean(s.SKU)
+	}
+	return clean(s.SerialNumber)
+}
+
+// Identity returns the system's UUID and serial number.
+func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
+	s, err := c.system(ctx)
+	if err != nil {
+		return fleet.Identity{}, err
+	}
+	return fleet.Identity{UUID: s.UUID, Serial: s.serial()}, nil
+}
+
+// Product returns what the system says it is.
+func (c *controller) Product(ctx context.Context) (fleet.Product, error) {
+	s, err := c.system(ctx)
+	if err != nil {
+		return fleet.Product{}, err
+	}
+	return fleet.Product{Vendor: clean(s.Manufacturer), Model: clean(s.Model), Serial: s.serial()}, nil
+}

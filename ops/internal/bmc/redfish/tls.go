@@ -1,0 +1,65 @@
+package redfish
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// trust says how a BMC's certificate is checked. The zero value asks the system's authorities.
+type trust struct {
+	ca, fingerprint string
+	insecure        bool
+}
+
+var errOtherPin = errors.New("it is not the one in bmc.fingerprint")
+
+func (t trust) config() (*tls.Config, error) {
+	// Older BMCs know only RSA key exchange, which Go no longer offers by itself.
+	config := &tls.Config{CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}}
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	}
+	switch {
+	case t.fingerprint != "":
+		config.InsecureSkipVerify = true // the pin stands in for the chain, the name and the dates
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if fingerprint(state.PeerCertificates[0]) != t.fingerprint {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: errOtherPin}
+			}
+			return nil
+		}
+	case t.ca != "":
+		pem, err := os.ReadFile(t.ca)
+		if err != nil {
+			return nil, fault.Errorf(fault.Lasting, "bmc.ca can't be read: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fault.Errorf(fault.Lasting, "bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
+		}
+	default:
+		config.InsecureSkipVerify = t.insecure
+	}
+	return config, nil
+}
+
+func fingerprint(c *x509.Certificate) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(c.Raw)) }
+
+func untrusted(name string, refusal *tls.CertificateVerificationError) error {
+	shown := fingerprint(refusal.UnverifiedCertificates[0])
+	if errors.Is(refusal, errOtherPin) {
+		return fault.Errorf(fault.Lasting, "BMC %s shows another certificate than the one pinned. If it was replaced, set bmc.fingerprint: %s", name, shown)
+	}
+	why := fleet.Clean(refusal.Err.Error())
+	if errors.As(refusal, new(x509.UnknownAuthorityError)) {
+		why = "unknown authority"
+	}
+	return fault.Errorf(fault.Lasting, "BMC %s has an untrusted certificate (%s). If it is the BMC's own, set bmc.fingerprint: %s; "+
+		"or name its authority in bmc.ca; or check nothing, with bmc.insecure: true", name, why, shown)
+}
