@@ -24,6 +24,7 @@ const (
 type login struct {
 	token, path string
 	password    string
+	proven      bool // a request has succeeded with it
 }
 
 // pause keeps traffic from a BMC whose account more logins might lock.
@@ -74,16 +75,23 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 				return nil, err
 			}
 		}
+		// With no session, the first request is the login.
+		basic := c.login.token == ""
+		trying := basic && !c.login.proven
 		answer, err := c.exchange(ctx, c.timeouts.BMC, r)
-		if err != nil || answer.status != http.StatusUnauthorized {
-			if err == nil {
-				c.pause = pause{}
-			}
-			return answer, err
-		}
-		if fresh || c.login.token == "" {
+		switch {
+		case trying && errors.As(err, new(unconfirmed)) && ctx.Err() == nil && r.method == http.MethodGet:
+			return nil, c.backOff("fell silent")
+		case err != nil:
+			return nil, err
+		case answer.is(http.StatusUnauthorized) && (fresh || basic), answer.is(http.StatusForbidden) && trying:
 			c.endSession(ctx)
 			return nil, c.reject(answer)
+		case answer.ok():
+			c.pause, c.login.proven = pause{}, true
+			return answer, nil
+		case !answer.is(http.StatusUnauthorized):
+			return answer, nil
 		}
 		if c.login = nil; r.once {
 			return nil, fault.Errorf(fault.Passing, "BMC %s ended the session, and didn't take the command", c.name)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -76,7 +77,7 @@ func (s *service) connect() error {
 	s.client = &http.Client{
 		// With a dialer of its own, a transport speaks only HTTP/1, and never repeats a POST that was written.
 		Transport: &http.Transport{
-			DialContext: s.dialer.DialContext, TLSClientConfig: config, DisableCompression: true,
+			DialContext: s.dial, TLSClientConfig: config, DisableCompression: true, MaxConnsPerHost: 1,
 			IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: idleTimeout,
 		},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
@@ -88,6 +89,13 @@ func (s *service) connect() error {
 		},
 	}
 	return nil
+}
+
+// dial has a limit of its own, since a transport lets it outlive the request.
+func (s *service) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, idleTimeout)
+	defer cancel()
+	return s.dialer.DialContext(ctx, network, address)
 }
 
 // exchange sends one request as it is, with the login if there is one. The caller has the turn.

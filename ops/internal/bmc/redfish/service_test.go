@@ -76,6 +76,22 @@ func TestAnUnconfirmedShutdownIsNoReasonToCutThePower(t *testing.T) {
 	requireFault(t, c.SetPower(t.Context(), bmc.Off), fault.Passing)
 }
 
+func TestABasicLoginThatFailsInAnyWayIsNotRepeated(t *testing.T) {
+	for status, kind := range map[int]fault.Kind{401: fault.Rejected, 403: fault.Rejected, 0: fault.Passing} {
+		var sent atomic.Int32
+		c, _ := canned(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+			if sent.Add(1); status == 0 {
+				panic(http.ErrAbortHandler)
+			}
+			w.WriteHeader(status)
+		})
+		requireFault(t, c.SetPower(t.Context(), bmc.On), kind, "polling")
+		first := sent.Load() // net/http repeats a GET that a kept connection hangs up on
+		requireFault(t, c.SetPower(t.Context(), bmc.On), kind, "polling")
+		assert.Equal(t, first, sent.Load(), status)
+	}
+}
+
 func TestOnlyOffIsOff(t *testing.T) {
 	for document, want := range map[string]fleet.Power{
 		`{"PowerState":"Off"}`: fleet.PowerOff, `{"PowerState":"PoweringOff"}`: fleet.PowerOn, `{"PowerState":"PoweringOn","Boot":7}`: fleet.PowerOn,
