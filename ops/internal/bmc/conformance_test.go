@@ -174,3 +174,27 @@ func TestADeadBMCMayComeBack(t *testing.T) {
 		assert.Zero(r, r.rack.Stats(name).Cycles)
 	})
 }
+
+func TestTroubleShowsInSensorsAndEvents(t *testing.T) {
+	eachDriver(t, func(r rig) {
+		alerts := func() []string {
+			sensors, err := r.bmc().Sensors(r.Context())
+			require.NoError(r, err)
+			events, err := r.bmc().Events(r.Context(), 0)
+			require.NoError(r, err)
+			return new(fleet.Hardware).Next(fleet.Hardware{At: time.Now(), Sensors: sensors, Events: events}).Alerts
+		}
+		assert.Empty(r, alerts())
+		for trouble, shows := range map[string]string{"overheat": `^CPU Temp: \d+ C, above`, "psu-failed": `^PS\w* ?2`} {
+			r.fault(trouble, true)
+			require.NotEmpty(r, alerts(), trouble)
+			assert.Regexp(r, shows, alerts()[0])
+			newest, err := r.bmc().Events(r.Context(), 1)
+			require.NoError(r, err)
+			require.Len(r, newest, 1)
+			assert.Equal(r, fleet.SeverityCritical, newest[0].Severity)
+			r.fault(trouble, false)
+			assert.Empty(r, alerts(), trouble)
+		}
+	})
+}

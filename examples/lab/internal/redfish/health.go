@@ -35,8 +35,12 @@ func (y *System) chassis(t tree, on bool) object {
 			"Fans": []object{with(gauge("Fan 1", "Reading", 5400, "OK"), object{"ReadingUnits": "RPM"})},
 		}),
 		"Power": t.add(at+"/Power", object{
-			"Voltages":      []object{gauge("12V", "ReadingVolts", 12.1, "OK")},
-			"PowerSupplies": []object{{"Name": "PSU 1", "Status": object{"State": "Enabled", "Health": supply}}, {"Name": "PSU 2", "Status": object{"State": "Absent"}}},
+			"Voltages": []object{gauge("12V", "ReadingVolts", 12.1, "OK")},
+			"PowerSupplies": []object{
+				{"Name": "PSU 1", "Status": object{"State": "Enabled", "Health": "OK"}},
+				{"Name": "PSU 2", "Status": object{"State": "Enabled", "Health": supply}},
+				{"Name": "PSU 3", "Status": object{"State": "Absent"}},
+			},
 		}),
 	}
 	if !y.server.faults[faultOld] {
@@ -57,7 +61,7 @@ type entry struct {
 // ailments gives the entry that each fault of the hardware logs.
 var ailments = map[string]entry{
 	faultOverheat: {number: 4, sensor: "Temperature", message: "CPU Temp is above its critical limit"},
-	faultSupply:   {number: 5, sensor: "Power Supply / Converter", message: "PSU 1 has failed"},
+	faultSupply:   {number: 5, sensor: "Power Supply / Converter", message: "PSU 2 has failed"},
 	faultMemory:   {number: 6, sensor: "Memory", message: "DIMM A1 had an uncorrectable error"},
 }
 
