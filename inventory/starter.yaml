@@ -27,7 +27,7 @@ nodes:
   - name: node1
     group: servers
     address: 192.0.2.11            # for SSH
-    bmc: 198.51.100.11             # for IPMI; leave it out if there is none
+    bmc: 198.51.100.11             # IPMI, or redfish://HOST; leave it out if there is none
     rack: a1
 
   # Ranges of equal length pair up.
