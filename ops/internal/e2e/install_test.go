@@ -311,6 +311,7 @@ func TestABootThatDoesNotArriveIsDiagnosed(t *testing.T) {
 	diagnoses := map[string][]string{
 		"no-pxe":       {"no DHCP"},
 		"wrong-mac":    {"no DHCP"},
+		"boot-dropped": {"no DHCP"},
 		"no-tftp":      {"no TFTP"},
 		"kernel-panic": {"kernel but no SSH"},
 	}

@@ -36,8 +36,8 @@ func (r *responder) serveDHCP(conn *net.UDPConn, bootServer bool) {
 			_ = handlers.Wait()
 			return
 		}
-		req, err := dhcpv4.FromBytes(bytes.Clone(buffer[:max(n, 0)]))
-		if err != nil || req.OpCode != dhcpv4.OpcodeBootRequest || len(req.ClientHWAddr) != 6 {
+		req := readRequest(buffer[:max(n, 0)])
+		if req == nil {
 			continue
 		}
 		handlers.Go(func() error {
@@ -51,6 +51,15 @@ func (r *responder) serveDHCP(conn *net.UDPConn, bootServer bool) {
 			return nil
 		})
 	}
+}
+
+// readRequest returns nil for anything but a request from an Ethernet card.
+func readRequest(datagram []byte) *dhcpv4.DHCPv4 {
+	req, err := dhcpv4.FromBytes(bytes.Clone(datagram))
+	if err != nil || req.OpCode != dhcpv4.OpcodeBootRequest || len(req.ClientHWAddr) != 6 {
+		return nil
+	}
+	return req
 }
 
 func (r *responder) destination(req, reply *dhcpv4.DHCPv4, from *net.UDPAddr) *net.UDPAddr {

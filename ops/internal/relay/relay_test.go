@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"net"
@@ -81,6 +82,16 @@ func FuzzReadFrame(f *testing.F) {
 			assert.Equal(t, data[:len(data)-r.Len()], got.encode())
 		} else if len(data) > 0 {
 			assert.NotErrorIs(t, err, io.EOF, "a cut frame is no clean end")
+		}
+	})
+}
+
+func FuzzReadHello(f *testing.F) {
+	f.Add("motd\n" + greeting + "1\n")
+	f.Add(greeting + "2\r\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if readHello(bufio.NewReaderSize(strings.NewReader(text), maxChatter)) == nil {
+			assert.Contains(t, text, greeting)
 		}
 	})
 }

@@ -25,6 +25,7 @@ const (
 	faultCipher0         = "bmc-cipher0"
 	faultForgetful       = "bmc-forgetful"
 	faultFragile         = "bmc-fragile"
+	faultJumbled         = "bmc-jumbled"
 	faultOneSession      = "bmc-one-session"
 	faultShortPassword   = "bmc-short-password"
 	faultShortReads      = "bmc-short-reads"
@@ -54,6 +55,7 @@ var Faults = map[string]string{
 	faultCipher0:         "the BMC offers only cipher suite 0, which checks no password",
 	faultForgetful:       "the BMC drops its sessions after a second of silence",
 	faultFragile:         "the BMC crashes if several commands come at once, until this is switched off",
+	faultJumbled:         "requests to the BMC arrive twice, out of order, or behind a damaged copy",
 	faultOneSession:      "the BMC has room for one session",
 	faultShortPassword:   "the BMC holds only the first 16 bytes of its password",
 	faultShortReads:      "the BMC gives sensor records in small pieces, and keeps cancelling their reservation",

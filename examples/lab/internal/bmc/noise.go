@@ -25,21 +25,30 @@ func (n *noise) loses() bool {
 	return n.rand.IntN(100) < 20
 }
 
-// carry passes a reply to send: never, once, twice, late, or behind a damaged copy.
-func (n *noise) carry(packet []byte, send func([]byte)) {
+// carry passes a packet to send: never, once, twice, late, or behind a damaged copy. Each mishap befalls one in five.
+func (n *noise) carry(packet []byte, send func([]byte)) { n.pass(packet, send, 0) }
+
+// jumble is carry, except that every packet arrives on time at least once.
+func (n *noise) jumble(packet []byte, send func([]byte)) { n.pass(packet, send, 25) }
+
+func (n *noise) pass(packet []byte, send func([]byte), leastLuck int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	late := n.held
 	n.held = nil
-	switch luck := n.rand.IntN(100); {
+	switch luck := leastLuck + n.rand.IntN(100-leastLuck); {
 	case luck < 20:
 	case luck < 25:
 		packet = slices.Clone(packet)
 		n.held = func() { send(packet) }
 	case luck < 40:
+		packet = slices.Clone(packet)
+		n.held = func() { send(packet) }
+		send(packet)
+	case luck < 60:
 		send(packet)
 		send(packet)
-	case luck < 55:
+	case luck < 80:
 		send(n.damage(packet))
 		send(packet)
 	default:

@@ -31,15 +31,36 @@ type wire struct {
 	// Only the server's read loop touches these.
 	recent []string // the latest signed packets
 	failed uint32   // the last session whose login failed
+	jumble *noise
+	queue  []arrival
+}
+
+type arrival struct {
+	packet []byte
+	from   net.Addr
 }
 
 func (w *wire) ReadFrom(buf []byte) (int, net.Addr, error) {
 	for {
-		n, from, err := w.PacketConn.ReadFrom(buf)
+		n, from, err := w.receive(buf)
 		if err != nil || w.admit(buf[:n], from) {
 			return n, from, err
 		}
 	}
+}
+
+// receive returns the next request as the link delivers it.
+func (w *wire) receive(buf []byte) (int, net.Addr, error) {
+	if len(w.queue) == 0 {
+		n, from, err := w.PacketConn.ReadFrom(buf)
+		if err != nil || n == 0 || !w.bmc.has(faultJumbled) {
+			return n, from, err
+		}
+		w.jumble.jumble(buf[:n], func(p []byte) { w.queue = append(w.queue, arrival{slices.Clone(p), from}) })
+	}
+	next := w.queue[0]
+	w.queue = w.queue[1:]
+	return copy(buf, next.packet), next.from, nil
 }
 
 func (w *wire) WriteTo(packet []byte, to net.Addr) (int, error) {

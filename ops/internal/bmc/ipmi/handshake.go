@@ -31,6 +31,7 @@ type handshake struct {
 
 	unanswered int  // RAKP messages sent since the last reply
 	doubt      bool // the BMC may have replaced theirRandom since we read it
+	shared     bool // the BMC has proved that it holds our password
 	otherKey   bool // the BMC knows the password, yet derived other keys
 }
 
@@ -150,6 +151,29 @@ func (h *handshake) challenge(ctx context.Context) error {
 	return result
 }
 
+// authenticate is challenge and then prove. A challenge that the network repeats makes the BMC draw
+// again and refuse our proof, and the reply that shows it may come between the two.
+func (h *handshake) authenticate(ctx context.Context) (*session, error) {
+	heard, stop := h.link.socket.listen(h.link.addr)
+	defer stop()
+	if err := h.challenge(ctx); err != nil {
+		return nil, err
+	}
+	h.shared = true
+	s, err := h.prove(ctx)
+	for errors.As(err, new(status)) && len(heard) > 0 {
+		if p, ok := parsePacket(<-heard); ok && h.drewAgain(p) {
+			return nil, errStale
+		}
+	}
+	return s, err
+}
+
+func (h *handshake) drewAgain(p packet) bool {
+	_, _, ok := h.reply(p, payloadRAKP2)
+	return ok && len(p.payload) >= 24 && !slices.Equal(p.payload[8:24], h.theirRandom)
+}
+
 // withdraw frees the slot that the BMC holds for a login that won't be finished.
 func (h *handshake) withdraw(reason status) {
 	h.link.send(plainPacket(payloadRAKP3, h.header(byte(reason), h.theirs)))
@@ -176,9 +200,7 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 		if _, ok := s.receive(p); ok {
 			return true
 		}
-		if _, _, ok := h.reply(p, payloadRAKP2); ok && len(p.payload) >= 24 {
-			h.doubt = h.doubt || !slices.Equal(p.payload[8:24], h.theirRandom)
-		}
+		h.doubt = h.doubt || h.drewAgain(p)
 		tag, got, ok := h.reply(p, payloadRAKP4)
 		if !ok || tag != h.tag || got == statusOK && len(p.payload) < 8+len(want) {
 			return false

@@ -173,10 +173,25 @@ func TestLabLossyReadings(t *testing.T) {
 			wantPower, want := read(clean.Controller(node))
 			assert.Len(t, want.Sensors, 8)
 			assert.NoError(t, rack.SetFault(node.Name, "bmc-lossy", true))
+			assert.NoError(t, rack.SetFault(node.Name, "bmc-jumbled", true))
 			power, got := read(lossy.Controller(node))
 			assert.Equal(t, wantPower, power)
 			assert.Equal(t, want, got)
 		})
 	}
 	group.Wait()
+}
+
+// A challenge that arrives twice makes the BMC draw twice, and then refuse a proof that was made from the first draw.
+func TestLabRepeatedRequestsAreNoWrongPassword(t *testing.T) {
+	_, node, _ := faultyLab(t, patient, "bmc-jumbled")
+	for range 40 {
+		n := testNetwork(t)
+		if power, err := n.Controller(node).Power(t.Context()); err == nil {
+			require.Equal(t, fleet.PowerOn, power)
+		} else {
+			require.ErrorContains(t, err, "broke off")
+		}
+		go n.Close() // the test's end waits for it
+	}
 }

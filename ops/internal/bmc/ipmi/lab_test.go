@@ -75,6 +75,7 @@ func TestLabLossyLink(t *testing.T) {
 	var group sync.WaitGroup
 	for _, node := range nodes {
 		require.NoError(t, rack.SetFault(node.Name, "bmc-lossy", true))
+		require.NoError(t, rack.SetFault(node.Name, "bmc-jumbled", true))
 		group.Go(func() {
 			c := n.Controller(node)
 			err := c.SetPower(t.Context(), bmc.Cycle)

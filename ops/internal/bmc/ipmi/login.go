@@ -30,15 +30,12 @@ func (c *controller) logIn(ctx context.Context) error {
 		return err
 	}
 	suites := slices.Clone(c.suites)
-	for waits, stale := 0, 0; ; {
+	for waits, stale, doubted := 0, 0, 1; ; {
 		h := start
 		err := h.open(ctx, suites)
 		opened := err == nil
 		if opened {
-			err = h.challenge(ctx)
-		}
-		if err == nil {
-			c.session, err = h.prove(ctx)
+			c.session, err = h.authenticate(ctx)
 		}
 		refusal, refused := errors.AsType[status](err)
 		switch {
@@ -58,6 +55,8 @@ func (c *controller) logIn(ctx context.Context) error {
 			if waits++; !pause(ctx, waits) {
 				return fault.Errorf(fault.Passing, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
+		case h.shared && !refusal.aboutRole() && doubted < maxStale:
+			doubted++ // the password is right, so the BMC may have drawn again unheard
 		case opened && !refusal.aboutSuite():
 			return c.bar.latch(c.rejection(refusal, len(h.password)))
 		case len(suites) > 1:

@@ -225,3 +225,9 @@ func TestBadSettingsSendNothing(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Empty(t, f.received(payloadOpen))
 }
+
+func TestAProofThatIsRefusedOnceIsNoWrongPassword(t *testing.T) {
+	f, c := connect(t, patient, hooks{reply: refuseWith(payloadRAKP4, statusBadProof, 1)})
+	requirePower(t, c, fleet.PowerOff)
+	assert.Equal(t, 2, f.logins())
+}
