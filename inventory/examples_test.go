@@ -30,7 +30,7 @@ func TestExamplesLoad(t *testing.T) {
 			}
 			for _, s := range slices.Concat(n.Workflow.Provision, n.Workflow.Teardown) {
 				// Each user makes their own certificates.
-				if s.Upload != nil && filepath.Base(filepath.Dir(s.Upload.From)) != "pki" {
+				if s.Upload != nil && !strings.Contains(s.Upload.From, "/pki/") {
 					r, err := s.Upload.Open(n)
 					require.NoError(t, err)
 					require.NoError(t, r.Close())
@@ -64,7 +64,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 	for _, key := range slices.Concat(
 		fileKeys.names(), nodeKeys.names(), bmcKeys.names(), sshKeys.names(), timeoutKeys.names(), memberKeys.names(),
 		workflowKeys.names(), requiresKeys.names(), stepKeys.names(), uploadKeys.names(), checkKeys.names(),
-		clusterDrivers["etcd"].names(), tlsKeys.names(), hopKeys.names(),
+		clusterDrivers["etcd"].names(), clusterDrivers["kubernetes"].names(), drainKeys.names(), tlsKeys.names(), hopKeys.names(),
 	) {
 		assert.True(t, regexp.MustCompile("[`.]"+key+"`").Match(page), key)
 	}

@@ -43,6 +43,17 @@ func (l *lane) undrain() {
 	}
 }
 
+// guardUnseenEtcd keeps a control-plane node in while it may hold an etcd vote that nobody can count (R7).
+func (l *lane) guardUnseenEtcd(p fleet.Place) {
+	c := l.b.inv.Clusters[p.Cluster.Name]
+	if c == nil || c.Etcd == "" || p.Member.Worker || l.b.req.Offline || l.seen.Place(c.Etcd) != nil {
+		return
+	}
+	if etcd := l.b.snap.Cluster(c.Etcd); !etcd.Answered {
+		l.guard(GuardQuorum, "it may be a voter of %s, which can't be asked: %s", c.Etcd, whySilent(etcd))
+	}
+}
+
 // fence makes sure that a dead Kubernetes node runs nothing, before deleting it lets its pods start elsewhere.
 func (l *lane) fence(p fleet.Place) {
 	name := p.Cluster.Name

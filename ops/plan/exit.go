@@ -165,6 +165,7 @@ func (l *lane) leaveClusters() {
 			l.markOut(l.add(ActEnd, Destructive, "end cluster "+p.Cluster.Name+", with all its other members",
 				Binding{Subject: p.Cluster.Name, Clusters: []string{p.Cluster.Name}}))
 		} else {
+			l.guardUnseenEtcd(p)
 			l.fence(p)
 			l.leaveCluster(p.Cluster.Name, "")
 		}

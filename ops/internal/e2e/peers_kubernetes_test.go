@@ -130,7 +130,10 @@ func kubeBudget(t *testing.T, c *kube.Cluster) {
 
 	k.api.Must(http.MethodDelete, "/api/v1/nodes/b2", "")
 	assert.Equal(t, "missing", k.status().node("b2").Membership)
-	k.run(0, "apply", "--yes")
+	k.place("b2", "/etc/kubernetes/manifests/etcd.yaml", "")
+	assert.Contains(t, k.run(1, "apply", "--yes"), "with no quorum guard")
+	require.NoError(t, os.Remove(k.Path("b2", "/etc/kubernetes/manifests/etcd.yaml")))
+	k.run(0, "retry", "b2", "--yes")
 	assert.Regexp(t, "^join .*\nreset --force\njoin .*\n$", k.kubeadmLog("b2"))
 	k.requireNothingToDo()
 }
@@ -200,6 +203,10 @@ func kubeStacked(t *testing.T, c *kube.Cluster) {
 		k.place(node, "/etc/kubernetes/kubelet.conf", "")
 		require.NoError(t, k.api.Register(node, k.Address(node), true))
 	}
+	k.edit("driver: etcd,", "driver: etcd, tls: {ca: absent.crt},")
+	k.run(0, "adopt", "--all", "--yes")
+	assert.Contains(t, k.run(3, "leave", "cp2", "--yes"), "it may be a voter of main, which can't be asked")
+	k.edit(" tls: {ca: absent.crt},", "")
 	k.run(0, "adopt", "--all", "--yes")
 	k.requireNothingToDo()
 

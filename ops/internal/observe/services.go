@@ -154,7 +154,10 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
 		c.Members = slices.Clone(c.Members)
 		if def := o.inv.Clusters[name]; def != nil {
-			c.Floor = Floor(def)
+			// While its etcd can't be counted, the control plane's own majority stands in.
+			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
+				c.Floor = Floor(def)
+			}
 		} else {
 			c.Problem = &fleet.Problem{Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true}
 		}

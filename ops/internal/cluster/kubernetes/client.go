@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +24,8 @@ type client struct {
 	file          string
 	text          []byte
 	named, direct *http.Transport // to the kubeconfig's server, and to the control plane's nodes
+	// rejected has the login read afresh, from its files or its plugin.
+	rejected atomic.Bool
 
 	asking sync.Mutex // held while the plugin runs
 	mu     sync.Mutex
@@ -39,7 +42,7 @@ func (d *driver) open() (*client, error) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.client != nil && bytes.Equal(text, d.client.text) {
+	if d.client != nil && bytes.Equal(text, d.client.text) && !d.client.rejected.Load() {
 		return d.client, nil
 	}
 	a, err := parseKubeconfig(text, filepath.Dir(file))
@@ -104,11 +107,4 @@ func (c *client) token(ctx context.Context) (string, error) {
 		c.close() // those connections bear the old one
 	}
 	return fresh.token, nil
-}
-
-// expire has the next request ask the plugin again.
-func (c *client) expire() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.expiry = time.Now()
 }

@@ -105,7 +105,7 @@ func (s server) refused(code int, content []byte) error {
 	_ = json.Unmarshal(content, r) // a balancer's page has only its code to give
 	switch {
 	case code == http.StatusUnauthorized:
-		s.expire()
+		s.rejected.Store(true)
 		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the login in %s (%w); it may have expired", s.host(), s.file, r)
 	case code == http.StatusConflict, code == http.StatusTooManyRequests:
 		return waiting("Kubernetes at %s says: %w", s.host(), r)
@@ -124,6 +124,7 @@ func (s server) unreached(ctx context.Context, err error) error {
 	case untrusted:
 		return fmt.Errorf("%s doesn't trust the server at %s: %w", s.file, s.host(), err)
 	case isOp && op.Op == "remote error":
+		s.rejected.Store(true)
 		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the certificate in %s: %w", s.host(), s.file, op.Err)
 	case errors.Is(err, dial.ErrForbidden) || fault.KindOf(err) == fault.Rejected:
 		return fmt.Errorf("cannot reach Kubernetes at %s: %w", s.host(), err) // a jump host's fault keeps its kind

@@ -2,6 +2,10 @@ set -e
 # A node that never got kubeadm has nothing to undo.
 if ! command -v kubeadm >/dev/null && [ ! -e "$KUBE_DATA_DIR/kubelet.conf" ]; then exit 0; fi
 if [ -z "$KUBE_ETCD" ] || [ "$KUBE_ROLE" != control-plane ]; then
+	if [ -e "$KUBE_DATA_DIR/manifests/etcd.yaml" ]; then
+		echo "it runs etcd, which a reset would end with no quorum guard; give the cluster the key etcd, and the node the role control-plane"
+		exit 1
+	fi
 	kubeadm reset --force
 	exit 0
 fi
