@@ -28,8 +28,10 @@ import (
 )
 
 const (
-	// AdminToken logs in as an administrator, and GuestToken as one who may do nothing.
-	AdminToken, GuestToken = "admin-swordfish", "guest-swordfish"
+	// AdminToken logs in as an administrator.
+	AdminToken = "admin-swordfish"
+	// GuestToken logs in as one who may do nothing.
+	GuestToken = "guest-swordfish"
 
 	patience = 2 * time.Minute
 )
