@@ -162,7 +162,7 @@ func TestFailuresStopTheWaves(t *testing.T) {
 	l.requireServing(1)
 }
 
-func TestNoFailureAllowedLetsASecondVoterGo(t *testing.T) {
+func TestAVoterThatFailsKeepsTheOthersIn(t *testing.T) {
 	t.Parallel()
 	l := newRing(t, "", []string{"db1", "db2", "db3"})
 	l.run(0, "apply", "--yes")
@@ -170,28 +170,32 @@ func TestNoFailureAllowedLetsASecondVoterGo(t *testing.T) {
 	l.plant("db1", "sick", "")
 	assert.Equal(t, []string{"db1"}, l.roll(1, "reboot", "--all", "--max-failures", "5", "--max-unavailable", "5"))
 	assert.Equal(t, []string{"db1"}, l.roll(1, "reboot", "--resume", "--max-failures", "5"))
+	l.run(0, "drain", "db1", "--yes")
+	assert.Equal(t, []string{"db2", "db3"}, l.roll(0, "reboot", "--resume"), "an operator may set it aside")
 }
 
 func TestARebootThatIsKilledIsResumed(t *testing.T) {
 	t.Parallel()
 	type entry struct{ Command, Node, Action string }
 	for _, c := range []struct {
-		name, fault, at string
-		off             bool
+		name, nodes, fault, at string
+		off                    bool
+		left                   []string
 	}{
-		{"before it is down", "ignore-soft-off", "restart", false},
-		{"while it is off", "ignore-soft-off", "restart", true},
-		{"while it boots", "ssh-dead", "connect", false},
+		{"before it is down", "--all", "ignore-soft-off", "restart", false, []string{"w2", "w3"}},
+		{"while it is off", "--all", "ignore-soft-off", "restart", true, []string{"w2", "w3"}},
+		{"while it boots", "--all", "ssh-dead", "connect", false, []string{"w2", "w3"}},
+		{"of one node", "w2", "ignore-soft-off", "restart", false, []string{"w2"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t, counted+withPool, nodes(pooled, "w1", "w2", "w3"))
 			l.run(0, "apply", "--yes")
 			l.fault("w2", c.fault, true)
-			reboot := l.start("reboot", "--all", "--yes")
+			reboot := l.start("reboot", c.nodes, "--yes")
 			require.Eventually(t, func() bool {
 				var entries []entry
-				return json.Unmarshal(historyOf(l), &entries) == nil && slices.Contains(entries, entry{"reboot --all", "w2", c.at})
+				return json.Unmarshal(historyOf(l), &entries) == nil && slices.Contains(entries, entry{"reboot " + c.nodes, "w2", c.at})
 			}, patience, 50*time.Millisecond)
 			reboot.kill()
 			if c.off {
@@ -200,7 +204,10 @@ func TestARebootThatIsKilledIsResumed(t *testing.T) {
 			l.fault("w2", c.fault, false)
 			assert.Equal(t, "interrupted", l.status().node("w2").State)
 			assert.False(t, l.inPool("w2"))
-			assert.Equal(t, []string{"w2", "w3"}, l.roll(0, "reboot", "--resume"))
+			assert.Equal(t, c.left, l.roll(0, "reboot", "--resume"))
+			if c.nodes == "w2" {
+				l.run(0, "reboot", "w1", "w3", "--yes")
+			}
 			l.requireServing(1)
 		})
 	}

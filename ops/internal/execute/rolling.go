@@ -19,7 +19,8 @@ const silence = 2 * time.Second
 func (r *run) recordTurns(workers []*worker) {
 	var change store.Change
 	for _, w := range workers {
-		if w.steps[0].Wave > 0 && (len(r.Plan.Waves) > 1 || len(r.Plan.Waves[0].Nodes) > 1) {
+		// A lone rebuild needs no turn, as its record says how far it came.
+		if w.steps[0].Wave > 0 && (r.Plan.Request.Verb == plan.Reboot || len(r.Plan.Waves) > 1 || len(r.Plan.Waves[0].Nodes) > 1) {
 			w.record.Turn = &fleet.Turn{Verb: string(r.Plan.Request.Verb)}
 			change.Nodes = append(change.Nodes, w.record.Clone())
 		}

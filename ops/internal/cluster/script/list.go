@@ -50,7 +50,7 @@ func (d *Driver) member(words []string) (m fleet.Member, problem string) {
 		return m, "too few words"
 	}
 	m.ID, m.Name, m.Address = words[0], words[0], words[1]
-	if host, _, err := net.SplitHostPort(m.Address); err == nil {
+	if host, port, err := net.SplitHostPort(m.Address); err == nil && strings.Trim(port, "0123456789") == "" {
 		m.Address = host
 	}
 	switch {
