@@ -37,6 +37,7 @@ type system struct {
 
 	port      *terminal // the serial one
 	prompting atomic.Bool
+	terminals sync.Map // by their shells' process groups
 }
 
 // newSystem is called with h.mu held.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync/atomic"
 
 	"mvdan.cc/sh/v3/interp"
@@ -77,6 +76,20 @@ func (t *terminal) readLine(ctx context.Context) (string, bool) {
 	}
 }
 
+func init() {
+	programs["stty"] = func(c *call, args []string) error {
+		found, ok := c.system.terminals.Load(c.process.group.Load())
+		switch {
+		case !ok:
+			return errors.New("not a terminal")
+		case len(args) != 1 || args[0] != "size":
+			return errors.New("the lab has only: stty size")
+		}
+		t := found.(*terminal)
+		return c.println(fmt.Sprint(t.rows.Load(), t.columns.Load()))
+	}
+}
+
 // interact is a login shell. It runs one line at a time, and its commands get no input.
 func (s *system) interact(ctx context.Context, t *terminal) (status int) {
 	login := s.login(nil, t, t)
@@ -85,6 +98,8 @@ func (s *system) interact(ctx context.Context, t *terminal) (status int) {
 		return 1
 	}
 	defer func() { s.processes.exit(login.process, status) }()
+	s.terminals.Store(login.process.group.Load(), t)
+	defer s.terminals.Delete(login.process.group.Load())
 	runner, err := login.newRunner(nil)
 	if err != nil {
 		return login.report("sh", err)
@@ -94,10 +109,6 @@ func (s *system) interact(ctx context.Context, t *terminal) (status int) {
 		line, ok := t.readLine(ctx)
 		if !ok {
 			break
-		}
-		if strings.TrimSpace(line) == "stty size" { // no program of the table can see a terminal
-			fmt.Fprintln(t, t.rows.Load(), t.columns.Load())
-			continue
 		}
 		var exited bool
 		if status, exited = login.runTyped(ctx, t, runner, line); exited {
