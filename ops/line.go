@@ -76,7 +76,11 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 				"Check bmc.address, or: rackhand console %[1]s --force identity", name, found.Usable(), pinned))}
 		}
 	}
-	port, err := serial.Console(ctx, opts.Take)
+	claim := bmc.IfFree
+	if opts.Take {
+		claim = bmc.Take
+	}
+	port, err := serial.Console(ctx, claim)
 	if errors.Is(err, bmc.ErrHeld) {
 		return nil, e.held(ctx, n)
 	} else if err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/examples/lab"
 )
 
 func TestAFailedBootShowsItsLastScreen(t *testing.T) {
@@ -49,4 +51,10 @@ func TestAnOperatorTakesTheConsoleFromAnInstall(t *testing.T) {
 	apply.exits(0)
 	assert.True(t, l.ConsoleInUse("w1"), "the install's end leaves it to the operator")
 	l.requireInstalled("w1", 2)
+}
+
+func TestRedfishHasNoSerialConsole(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, counted, []lab.Node{{Name: "w1", Redfish: true}})
+	assert.Regexp(t, `w1: there is no serial console over Redfish.*ipmi://`, l.run(3, "console", "w1"))
 }

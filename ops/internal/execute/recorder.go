@@ -46,7 +46,7 @@ func (w *worker) startRecording() {
 func record(ctx context.Context, serial bmc.Serial, t *transcript) {
 	told := false
 	for pause := firstRecordPause; ; pause = min(2*pause, longestRecordPause) {
-		port, err := serial.Console(ctx, false)
+		port, err := serial.Console(ctx, bmc.Spare)
 		if err == nil {
 			if told {
 				t.note("recording again")

@@ -43,9 +43,9 @@ func serialFake(t *testing.T, d dial.Dialer, timeout time.Duration, h hooks) (*f
 	return f, port, n.Controller(testNode(t, f.LocalAddr().String(), "admin", "secret", timeout)).(*controller)
 }
 
-func openConsole(t *testing.T, c bmc.Controller, take bool) io.ReadWriteCloser {
+func openConsole(t *testing.T, c bmc.Controller, claim bmc.Claim) io.ReadWriteCloser {
 	t.Helper()
-	con, err := c.(bmc.Serial).Console(t.Context(), take)
+	con, err := c.(bmc.Serial).Console(t.Context(), claim)
 	require.NoError(t, err)
 	deadline := time.AfterFunc(3*patient, func() { con.Close() })
 	t.Cleanup(func() { deadline.Stop(); con.Close() })
@@ -128,7 +128,7 @@ func (l *badLink) ReadFrom(buf []byte) (int, net.Addr, error) {
 func TestNoByteIsLostOrDoubledOnABadLink(t *testing.T) {
 	f, port, c := serialFake(t, &badLink{}, patient, hooks{})
 	f.core.SOL.Config().SetParam(4, []byte{7, 25})
-	con := openConsole(t, c, false)
+	con := openConsole(t, c, bmc.IfFree)
 	// Enough for each side's numbers to come round.
 	shown, typed := noise(1, 4100), noise(2, 4100)
 	port.FeedRX(shown)
@@ -146,13 +146,13 @@ func TestNoByteIsLostOrDoubledOnABadLink(t *testing.T) {
 
 func TestAHeldConsoleIsTakenOnlyOnRequest(t *testing.T) {
 	f, port, c := serialFake(t, &dial.Direct{}, patient, hooks{})
-	first := openConsole(t, c, false)
-	_, err := c.Console(t.Context(), false)
+	first := openConsole(t, c, bmc.IfFree)
+	_, err := c.Console(t.Context(), bmc.IfFree)
 	require.ErrorIs(t, err, bmc.ErrHeld)
 	assert.Zero(t, f.count(freesSerial))
 	requirePower(t, c, fleet.PowerOff)
 
-	second := openConsole(t, c, true)
+	second := openConsole(t, c, bmc.Take)
 	_, err = io.ReadAll(first)
 	require.ErrorIs(t, err, bmc.ErrTaken)
 	require.NoError(t, first.Close())
@@ -175,7 +175,7 @@ func TestALostReplyIsNotTakenForSomeoneElse(t *testing.T) {
 		}
 		return [][]byte{reply}
 	}})
-	_, err := openConsole(t, c, false).Write([]byte("hello"))
+	_, err := openConsole(t, c, bmc.IfFree).Write([]byte("hello"))
 	require.NoError(t, err)
 	assert.Equal(t, "hello", port.TXString())
 	assert.Zero(t, f.count(freesSerial))
@@ -183,7 +183,7 @@ func TestALostReplyIsNotTakenForSomeoneElse(t *testing.T) {
 
 func TestAnIdleConsoleIsKeptAliveUntilItsBMCDies(t *testing.T) {
 	f, _, c := serialFake(t, &dial.Direct{}, brief, hooks{})
-	con := openConsole(t, c, false)
+	con := openConsole(t, c, bmc.IfFree)
 	require.Eventually(t, func() bool { return f.count("06 4b 01 01") >= 2 }, patient, time.Millisecond)
 	f.set(hooks{drop: func(packet) bool { return true }})
 	_, err := io.ReadAll(con)
@@ -191,10 +191,25 @@ func TestAnIdleConsoleIsKeptAliveUntilItsBMCDies(t *testing.T) {
 	assert.Equal(t, fault.Passing, fault.KindOf(err))
 }
 
+func TestASpareConsoleGivesUpTheLastSession(t *testing.T) {
+	f, _, c := serialFake(t, &dial.Direct{}, patient, hooks{})
+	full := func(reply []byte) [][]byte {
+		if kindOf(reply) == payloadOpenReply && f.core.SOL.ActiveSessionID(1) != 0 {
+			reply[17] = byte(statusNoResources)
+		}
+		return [][]byte{reply}
+	}
+	con := openConsole(t, c, bmc.Spare)
+	f.set(hooks{reply: full})
+	requirePower(t, c, fleet.PowerOff)
+	_, err := io.ReadAll(con)
+	assert.ErrorContains(t, err, "no session to spare")
+}
+
 func TestSerialOverLANSwitchedOff(t *testing.T) {
 	t.Parallel()
 	_, c := connect(t, patient, hooks{})
-	_, err := c.Console(t.Context(), true)
+	_, err := c.Console(t.Context(), bmc.Take)
 	require.ErrorContains(t, err, "has Serial over LAN switched off")
 	assert.Equal(t, fault.Lasting, fault.KindOf(err))
 }
@@ -203,7 +218,7 @@ func TestAConsoleWithAWrongPasswordTriesOnce(t *testing.T) {
 	f := startFake(t, hooks{})
 	c := testNetwork(t).Controller(testNode(t, f.LocalAddr().String(), "admin", "wrong", patient))
 	for range 3 {
-		_, err := c.(bmc.Serial).Console(t.Context(), false)
+		_, err := c.(bmc.Serial).Console(t.Context(), bmc.IfFree)
 		require.Equal(t, fault.Rejected, fault.KindOf(err))
 	}
 	assert.Equal(t, 1, f.logins())

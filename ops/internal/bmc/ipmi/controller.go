@@ -38,6 +38,8 @@ type controller struct {
 	monitor monitor
 	waiting atomic.Int32 // calls that want the queue
 
+	spare atomic.Pointer[console] // see bmc.Spare
+
 	// queue lets in one call at a time, and guards the fields below it.
 	queue   chan struct{}
 	suites  []*suite // the one that last worked is first

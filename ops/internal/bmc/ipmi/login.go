@@ -52,6 +52,7 @@ func (c *controller) logIn(ctx context.Context) error {
 		case !refused:
 			return c.unanswered(&h, err)
 		case refusal.full():
+			c.makeRoom()
 			if waits++; !pause(ctx, waits) {
 				return fault.Errorf(fault.Passing, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}

@@ -46,23 +46,23 @@ func converse(t *testing.T, con io.ReadWriter, port net.Conn, size int) {
 
 func TestPeerSerialConsole(t *testing.T) {
 	c, port := simWithPort(t, &dial.Direct{})
-	first := openConsole(t, c, false)
+	first := openConsole(t, c, bmc.IfFree)
 	converse(t, first, port, 20000)
 	requirePower(t, c, fleet.PowerOff)
-	_, err := c.(bmc.Serial).Console(t.Context(), false)
+	_, err := c.(bmc.Serial).Console(t.Context(), bmc.IfFree)
 	require.ErrorIs(t, err, bmc.ErrHeld)
 
-	second := openConsole(t, c, true)
+	second := openConsole(t, c, bmc.Take)
 	_, err = io.ReadAll(first)
 	assert.ErrorIs(t, err, bmc.ErrTaken)
 	require.NoError(t, first.Close())
 	converse(t, second, port, 100)
 
 	require.NoError(t, second.Close())
-	converse(t, openConsole(t, c, false), port, 100)
+	converse(t, openConsole(t, c, bmc.IfFree), port, 100)
 }
 
 func TestPeerSerialConsoleOnABadLink(t *testing.T) {
 	c, port := simWithPort(t, &badLink{})
-	converse(t, openConsole(t, c, false), port, 400)
+	converse(t, openConsole(t, c, bmc.IfFree), port, 400)
 }

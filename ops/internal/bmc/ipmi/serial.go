@@ -33,13 +33,16 @@ var (
 )
 
 // Console implements bmc.Serial. The console has a session of its own, so that no command waits behind it.
-func (c *controller) Console(ctx context.Context, take bool) (io.ReadWriteCloser, error) {
+func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWriteCloser, error) {
 	if err := c.bar.check(); err != nil {
 		return nil, err
 	}
 	own := newController(c.open, c.port, &inventory.Node{BMC: &c.config, Timeouts: inventory.Timeouts{BMC: c.timeout}})
-	con, err := own.activate(ctx, take)
+	con, err := own.activate(ctx, claim == bmc.Take)
 	if err == nil {
+		if claim == bmc.Spare {
+			c.spare.Store(con)
+		}
 		return con, nil
 	}
 	if fault.KindOf(err) == fault.Rejected {
@@ -50,6 +53,13 @@ func (c *controller) Console(ctx context.Context, take bool) (io.ReadWriteCloser
 	defer cancel()
 	own.logOut(ctx)
 	return nil, err
+}
+
+// makeRoom gives up the session of a console that can be spared.
+func (c *controller) makeRoom() {
+	if con := c.spare.Swap(nil); con != nil {
+		con.stop(fault.Errorf(fault.Passing, "BMC %s has no session to spare", c.name))
+	}
 }
 
 // askAlone is a call of one command.
