@@ -3,6 +3,7 @@ package execute
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -14,6 +15,9 @@ const (
 	lineBytes   = 4096
 	lineRunes   = 200
 )
+
+// bootToken is the secret in the addresses of a network boot, which iPXE and the kernel print (R11).
+var bootToken = regexp.MustCompile(`\b[a-z2-7]{26}\b`)
 
 // A transcript turns what a serial port shows into lines of a log.
 type transcript struct {
@@ -91,7 +95,7 @@ func (t *transcript) escape(b byte) {
 
 func (t *transcript) text() string {
 	// Cutting comes after tidying, so that no part of a secret escapes it.
-	text := []rune(strings.TrimSpace(t.tidy(string(t.line))))
+	text := []rune(strings.TrimSpace(bootToken.ReplaceAllString(t.tidy(string(t.line)), "[secret]")))
 	if len(text) > lineRunes {
 		text = append(text[:lineRunes-1], '…')
 	}

@@ -29,6 +29,7 @@ func TestAScreenBecomesPlainLines(t *testing.T) {
 		"\x1b[2J\x1b[01;01HBIOS\x1b[01;60Hv2\x1b[02;01HPress F1":   "BIOS v2|Press F1",
 		"10%\r50%\r100%\r\n":                                       "100%",
 		"wait -\b\\\b|\bok\n":                                      "wait ok",
+		"http://192.0.2.1/ddp5d5vaodswjgaongpfacna5n/kernel... ok": "http://192.0.2.1/[secret]/kernel... ok",
 		"same\nsame\nsame\n":                                       "same",
 		"\x1b]0;title\x07a\x1b]52;c;ZXZpbA==\x1b\\b\x1bc\x1b(Bc\n": "abc",
 		"né\xff\x00\x07\u202e\n":                                   "né?",

@@ -115,7 +115,7 @@ func newCore(config Config) (*ipmi.BMC, error) {
 		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor, AdditionalDeviceSupport: hasSensorsLogAndFRU,
 	}
 	core := ipmi.New(info, guid, wiredBoard{board, config.Port})
-	core.SOL.Config().SetParam(paramRetry, []byte{mostRetries, 10})
+	_ = core.SOL.Config().SetParam(paramRetry, []byte{mostRetries, 10}) // any two bytes will do
 	ipmi.WithMaxSessions(sessionSlots)(core.Sessions)
 	return core, core.Users.Upsert(userSlot, func(u *ipmi.User) error {
 		u.Name, u.Enabled = config.User, true

@@ -33,11 +33,11 @@ func wired() (*mock.HAL, *mock.FakeConsoleConn) {
 	return board, port
 }
 
-func serialFake(t *testing.T, d dial.Dialer, timeout time.Duration, h hooks) (*fake, *mock.FakeConsoleConn, *controller) {
+func serialFake(t *testing.T, d dial.Dialer, timeout time.Duration) (*fake, *mock.FakeConsoleConn, *controller) {
 	t.Parallel()
 	board, port := wired()
-	f := serveFake(t, h, core.New(core.DeviceInfo{}, [16]byte{1}, board))
-	f.core.SOL.Config().SetParam(4, []byte{7, 10}) // as many repeats as there can be, 100 ms apart
+	f := serveFake(t, hooks{}, core.New(core.DeviceInfo{}, [16]byte{1}, board))
+	require.Zero(t, f.core.SOL.Config().SetParam(4, []byte{7, 25})) // as many repeats as there can be, 250 ms apart
 	n := NewNetwork(d)
 	t.Cleanup(func() { require.NoError(t, n.Close()) })
 	return f, port, n.Controller(testNode(t, f.LocalAddr().String(), "admin", "secret", timeout)).(*controller)
@@ -126,8 +126,7 @@ func (l *badLink) ReadFrom(buf []byte) (int, net.Addr, error) {
 }
 
 func TestNoByteIsLostOrDoubledOnABadLink(t *testing.T) {
-	f, port, c := serialFake(t, &badLink{}, patient, hooks{})
-	f.core.SOL.Config().SetParam(4, []byte{7, 25})
+	_, port, c := serialFake(t, &badLink{}, patient)
 	con := openConsole(t, c, bmc.IfFree)
 	// Enough for each side's numbers to come round.
 	shown, typed := noise(1, 4100), noise(2, 4100)
@@ -145,7 +144,7 @@ func TestNoByteIsLostOrDoubledOnABadLink(t *testing.T) {
 }
 
 func TestAHeldConsoleIsTakenOnlyOnRequest(t *testing.T) {
-	f, port, c := serialFake(t, &dial.Direct{}, patient, hooks{})
+	f, port, c := serialFake(t, &dial.Direct{}, patient)
 	first := openConsole(t, c, bmc.IfFree)
 	_, err := c.Console(t.Context(), bmc.IfFree)
 	require.ErrorIs(t, err, bmc.ErrHeld)
@@ -166,7 +165,7 @@ func TestAHeldConsoleIsTakenOnlyOnRequest(t *testing.T) {
 }
 
 func TestALostReplyIsNotTakenForSomeoneElse(t *testing.T) {
-	f, port, c := serialFake(t, &dial.Direct{}, patient, hooks{})
+	f, port, c := serialFake(t, &dial.Direct{}, patient)
 	lost := false
 	f.set(hooks{reply: func(reply []byte) [][]byte {
 		if !lost && slices.Contains(f.commands, opensSerial) {
@@ -182,7 +181,7 @@ func TestALostReplyIsNotTakenForSomeoneElse(t *testing.T) {
 }
 
 func TestAnIdleConsoleIsKeptAliveUntilItsBMCDies(t *testing.T) {
-	f, _, c := serialFake(t, &dial.Direct{}, brief, hooks{})
+	f, _, c := serialFake(t, &dial.Direct{}, brief)
 	con := openConsole(t, c, bmc.IfFree)
 	require.Eventually(t, func() bool { return f.count("06 4b 01 01") >= 2 }, patient, time.Millisecond)
 	f.set(hooks{drop: func(packet) bool { return true }})
@@ -192,7 +191,7 @@ func TestAnIdleConsoleIsKeptAliveUntilItsBMCDies(t *testing.T) {
 }
 
 func TestASpareConsoleGivesUpTheLastSession(t *testing.T) {
-	f, _, c := serialFake(t, &dial.Direct{}, patient, hooks{})
+	f, _, c := serialFake(t, &dial.Direct{}, patient)
 	full := func(reply []byte) [][]byte {
 		if kindOf(reply) == payloadOpenReply && f.core.SOL.ActiveSessionID(1) != 0 {
 			reply[17] = byte(statusNoResources)
