@@ -21,7 +21,7 @@ func connect(t *testing.T) *Client {
 	go func() { ended <- Serve(t.Context(), farIn, farOut); farOut.Close() }()
 	c, err := Connect(io.MultiReader(strings.NewReader("a login script's words"), nearIn), nearOut)
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close(); <-ended })
+	t.Cleanup(func() { c.Close(); <-ended })
 	return c
 }
 
