@@ -83,7 +83,7 @@ func TestRebootGoesInWaves(t *testing.T) {
 		nodes(pooled+", cluster: main, rack: b", "cp1", "cp2"), nodes(pooled+", cluster: main, rack: a", "cp3"),
 		nodes(pooled+", rack: b", "w1", "w2"), nodes(pooled+", rack: a", "w3", "w4", "w5"))
 	l.run(0, "apply", "--yes")
-	l.put("cp1", "kept")
+	l.put("cp2", "kept")
 	order := l.leaderLast("cp3", "cp1", "cp2")
 
 	out := l.run(0, "reboot", "--all", "--max-unavailable", "2", "--plan")
