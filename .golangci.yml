@@ -26,7 +26,7 @@ linters:
         plan:
           files: ["**/ops/plan/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp$, errors$, fmt$, maps$, slices$, strconv$, strings$, time$,
+          allow: [cmp$, encoding/json$, errors$, fmt$, maps$, slices$, strconv$, strings$, time$,
             github.com/rackhand/rackhand/inventory$, github.com/rackhand/rackhand/ops/fleet$]
         store:
           files: ["**/ops/internal/store/**", "!$test"]
