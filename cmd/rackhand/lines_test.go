@@ -53,6 +53,8 @@ func TestTheSerialConsoleIsReleasedOnEveryExit(t *testing.T) {
 		open().signal(sig).exits(130).isRaw(false)
 		free()
 	}
+	s.atTerminal("", "").awaits("1 ready").press("C").awaits("type ~.").signal(syscall.SIGTERM).exits(130).isRaw(false)
+	free()
 	p = s.command("console w1").onTerminal(false, "").awaits("type ~.")
 	require.NoError(t, p.keyboard.Close())
 	p.exits(130)

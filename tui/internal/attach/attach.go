@@ -53,7 +53,7 @@ func Run(ctx context.Context, line ops.Line, in, out *os.File, greeting func()) 
 	screen := &screen{file: out}
 	defer screen.close()
 	go func() { end(screen.show(line)) }()
-	go followSize(ctx, line, out)
+	go followSize(ctx, line, int(out.Fd()))
 
 	keys, sent := make(chan []byte, typeAhead), make(chan struct{})
 	go func() {
@@ -86,12 +86,12 @@ func await(done <-chan struct{}) {
 	}
 }
 
-func followSize(ctx context.Context, line ops.Line, out *os.File) {
+func followSize(ctx context.Context, line ops.Line, fd int) {
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	defer signal.Stop(resized)
 	for ctx.Err() == nil {
-		if columns, rows, err := term.GetSize(int(out.Fd())); err == nil {
+		if columns, rows, err := term.GetSize(fd); err == nil {
 			_ = line.Resize(columns, rows) // Read tells why a line has ended
 		}
 		select {
