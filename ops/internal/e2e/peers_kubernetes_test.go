@@ -125,7 +125,7 @@ func kubeBudget(t *testing.T, c *kube.Cluster) {
 	k.run(0, "apply", "--confirm", "b1")
 	assert.Equal(t, []string{"b2"}, k.api.Ready("web"))
 	assert.Nil(t, k.api.Node("b1"))
-	assert.Contains(t, k.kubeadmLog("b1"), "reset --force\n")
+	assert.Contains(t, k.kubeadmLog("b1"), "reset --force --skip-phases remove-etcd-member\n")
 	assert.False(t, k.Powered("b1"))
 
 	k.api.Must(http.MethodDelete, "/api/v1/nodes/b2", "")
@@ -134,7 +134,7 @@ func kubeBudget(t *testing.T, c *kube.Cluster) {
 	assert.Contains(t, k.run(1, "apply", "--yes"), "with no quorum guard")
 	require.NoError(t, os.Remove(k.Path("b2", "/etc/kubernetes/manifests/etcd.yaml")))
 	k.run(0, "retry", "b2", "--yes")
-	assert.Regexp(t, "^join .*\nreset --force\njoin .*\n$", k.kubeadmLog("b2"))
+	assert.Regexp(t, "^join .*\nreset --force --skip-phases remove-etcd-member\njoin .*\n$", k.kubeadmLog("b2"))
 	k.requireNothingToDo()
 }
 
@@ -226,6 +226,7 @@ func kubeStacked(t *testing.T, c *kube.Cluster) {
 	// A pod that is slow to end holds the drain, and so shows that nothing was left before it.
 	k.api.Pod("slow", "cp2", "ownerReferences: [{apiVersion: batch/v1, kind: Job, name: x, uid: x, controller: true}]", "")
 	k.api.Freeze("cp2", true)
+	k.place("cp2", "/var/lib/etcd/member/snap", "kept")
 	leave := k.start("leave", "cp2", "--yes")
 	leave.awaitOutput("still terminating")
 	k.requireVoters("cp1", "cp1", "cp2", "cp3")
@@ -234,6 +235,7 @@ func kubeStacked(t *testing.T, c *kube.Cluster) {
 	k.requireVoters("cp1", "cp1", "cp3")
 	assert.Nil(t, k.api.Node("cp2"))
 	assert.Equal(t, "reset --force --skip-phases remove-etcd-member\n", k.kubeadmLog("cp2"))
+	assert.Equal(t, "kept", read(t, k.Path("cp2", "/var/lib/etcd.old-1/member/snap")))
 
 	assert.Contains(t, k.run(1, "join", "cp2", "--yes"), "shared certificates and keys in /etc/kubernetes-pki")
 	k.place("cp2", "/etc/kubernetes-pki/ca.crt", c.Read("ca.crt"))
