@@ -208,13 +208,15 @@ func clusterText(pal palette, c *fleet.Cluster) string {
 		line += ", leader " + fleet.Clean(d.Leader)
 	}
 	switch {
-	case !c.Answered && c.Record == nil:
+	case !c.Answered && c.Record == nil && !c.Given:
 		line = "not founded"
 	case !c.Answered:
 		line = fmt.Sprintf("%s; %s on record", pal.paint(red, "no answer"), count(d.Voters, "voter"))
 		if c.Problem != nil {
 			line += ": " + c.Problem.Reason
 		}
+	case d.Voters == 0 && c.Given:
+		line = count(len(c.Members), "worker") + ", and no control-plane node"
 	case d.HealthyVoters < d.Quorum:
 		line += "; " + pal.paint(red, fmt.Sprintf("no quorum, which takes %d", d.Quorum))
 	case d.CanLose == 0:

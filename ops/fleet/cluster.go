@@ -44,6 +44,8 @@ type Cluster struct {
 	Record *ClusterRecord // nil when none is on record
 	// Floor is how many healthy voters it needs, where that is not a majority.
 	Floor int
+	// Given says that rackhand never founds it, so that its silence is a problem even with no record.
+	Given bool
 	ClusterView
 }
 

@@ -92,6 +92,10 @@ func kubeWorkers(names ...string) []lab.Node { return nodes("workflow: base, clu
 
 func kubeBudget(t *testing.T, c *kube.Cluster) {
 	k := newKubeSite(t, c, "budget", kubeSections, kubeWorkers("b1", "b2"))
+	k.edit("admin.conf", "absent.conf")
+	assert.Regexp(t, "Cluster apps: no answer.*absent.conf", k.run(0, "status"))
+	assert.Contains(t, k.run(3, "apply", "--yes"), "absent.conf")
+	k.edit("absent.conf", "admin.conf")
 	shown := k.run(0, "apply", "b1", "--yes") + k.run(0, "logs", "b1")
 	assert.Equal(t, "join --config /etc/kubernetes/rackhand-join.yaml\n", k.kubeadmLog("b1"))
 	assert.NoFileExists(t, k.Path("b1", "/etc/kubernetes/rackhand-join.yaml"))

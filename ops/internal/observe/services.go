@@ -154,6 +154,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
 		c.Members = slices.Clone(c.Members)
 		if def := o.inv.Clusters[name]; def != nil {
+			c.Given = def.Driver == "kubernetes"
 			// While its etcd can't be counted, the control plane's own majority stands in.
 			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
 				c.Floor = Floor(def)

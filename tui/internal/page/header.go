@@ -48,9 +48,9 @@ func (p Page) quorum(c *fleet.Cluster) (text string, ok bool) {
 		tally += ", " + look.Count(n, "stranger")
 	}
 	switch {
-	case !c.Answered && c.Record == nil:
+	case !c.Answered && c.Record == nil && !c.Given:
 		return name + p.Faint.Render("○ not founded"), true
-	case !c.Answered && c.Record.ID == "":
+	case !c.Answered && !c.Given && c.Record.ID == "":
 		return name + p.Accent.Render("◐ being founded"), true
 	case !c.Answered && c.Problem == nil:
 		return name + p.Faint.Render("· not checked"), true
