@@ -3,13 +3,19 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build demo installer image test test-peers test-metal test-debian test-kills lint clean
+.PHONY: build demo capture installer image test test-peers test-metal test-debian test-kills lint clean
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build
 	bin/rackhand-lab -- rackhand
+
+# The README's picture: the demo comes up, loses a rack, and rebuilds a node.
+capture: build
+	bin/rackhand-lab -- go run ./tui/internal/capture 104x30 bin/rackhand 'await 12 new' 'type a' 'await [y/N]' 'type y' 'await 12 done' \
+		'run for n in cp3 w07 w08 w09; do bin/rackhand-lab power $$n off; done' 'await 4 unhealthy' \
+		'type /w05\r\x1b' 'type l:provision\r' 'await to confirm' 'type w05\r' 'await w05 ◐' 'await /9 install packages' 'save docs/console.svg'
 
 installer: bin/installer/initrd.img
 image: bin/image/debian.img.zst

@@ -61,6 +61,9 @@ func (e *Engine) Close() error { return e.close() }
 // Inventory is the inventory that the engine was opened with.
 func (e *Engine) Inventory() *inventory.Inventory { return e.inv }
 
+// Options are those that the engine was opened with.
+func (e *Engine) Options() Options { return e.opts }
+
 // ReadOnly reports whether the engine refuses changes.
 func (e *Engine) ReadOnly() bool { return e.opts.ReadOnly }
 

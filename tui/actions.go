@@ -1,90 +1,86 @@
 package tui
 
 import (
+	"cmp"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// A mode is what the top screen is doing. As a set, it says where an action applies.
-type mode uint
-
-const (
-	inNodes mode = 1 << iota
-	inDetails
-	inLog
-	inRuns
-	inHelp
-	inFilter
-	inPalette
-	inPlanning // a question is on its way
-	inReview   // a plan is on show, and nothing is asked
-	inQuestion // y or n
-	inPhrase
-	inLeaving
-
-	browsing   = inNodes | inDetails | inLog
-	typing     = inFilter | inPalette | inPhrase
-	everywhere = ^mode(0)
-)
-
-// An action is something that an operator can do. The one table of them feeds the keys, the footer,
-// the help and the palette.
-type action struct {
-	name  string // in the palette; an action that only makes sense as a key has none
-	keys  []string
-	modes mode
-	hint  string // in the footer
-	help  string // on the help page and in the palette
-	// vital keeps the hint in a footer that is too short for all.
-	vital bool
-	// confirms says that the key must be pressed alone.
-	confirms bool
-	// unless returns why the action can't be used now, or "".
-	unless func(*model) string
-	do     func(*model)
+type actionGroup struct {
+	title   string
+	actions []action
 }
 
-func (a action) refusal(m *model) string {
-	if a.unless == nil {
-		return ""
+// actionGroups is the table of actions. The footer shows their hints in this order.
+func actionGroups() []actionGroup {
+	return []actionGroup{
+		{"Changing things", changeActions()},
+		{"Looking", viewActions()},
+		{"In a log", logActions()},
+		{"Reaching a machine", slices.Concat(lineActions(), machineActions())},
+		{"Runs and the inventory", runActions()},
+		{"Getting about", slices.Concat(answers(), movements())},
 	}
-	return a.unless(m)
 }
 
-// far is more lines than any screen has.
-const far = 1 << 30
+func actions() (all []action) {
+	for _, g := range actionGroups() {
+		all = append(all, g.actions...)
+	}
+	return all
+}
 
-func actions() []action {
-	keys := strings.Fields
-	move := func(by int) func(*model) { return func(m *model) { m.top().move(m, by) } }
-	return slices.Concat([]action{
+func changeActions() []action {
+	return []action{
 		{name: "plan", keys: keys("p"), modes: browsing, hint: "plan", help: "show what apply would do, and change nothing",
 			do: func(m *model) { m.request(plan.Request{Verb: plan.Apply}, false) }},
-		verb(plan.Apply, "", "bring the marked nodes, or all, to the inventory").on("a"),
-		{name: "details", keys: keys("enter"), modes: inNodes, hint: "details", help: "all that is known of the cursor's node",
-			unless: noCursor, do: func(m *model) { m.push(&details{}) }},
-		{name: "logs", keys: keys("l"), modes: browsing, hint: "logs", help: "open or close the log of the chosen nodes",
-			do: (*model).toggleLog},
-		{keys: keys("tab"), modes: inNodes | inLog, hint: "zoom", help: "give the open log the whole screen, or undo that",
-			unless: noLogPane, do: (*model).zoomLog},
-		{name: "mark", keys: keys("space"), modes: inNodes, hint: "mark", help: "mark or unmark the cursor's node",
-			unless: noCursor, do: func(m *model) { m.nodes.toggleMark(m) }},
-		{name: "filter", keys: keys("/"), modes: inNodes, hint: "filter", help: "show nodes by name, state, rack or reason",
-			do: (*model).openFilter},
-		verb(plan.Teardown, "", "leave, run the teardown steps and power off").on("X"),
-		{name: "runs", keys: keys("r"), modes: browsing, help: "runs under way, and summaries of those started here",
-			unless: noRuns, do: func(m *model) { m.push(&runList{}) }},
-		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop a run, whoever started it, after asking",
-			unless: cannotCancel, do: (*model).askToCancel},
-
-		verb(plan.Retry, "", "clear an error and go on from the failed step"),
-		verb(plan.Provision, "", "run the workflow again from the start"),
+		verb(plan.Apply, "", "bring the marked nodes, or all, to the inventory").on("a", "apply"),
+		verb(plan.Retry, "", "clear an error and go on from the failed step").on("R", ""),
+		verb(plan.Provision, "", "run the workflow again from the start, in waves"),
 		verb(plan.Reboot, "", "drain, restart and bring back, in waves"),
 		verb(plan.Drain, "", "take out of pools, and hold; stays a member"),
 		verb(plan.Leave, "", "drain, take out of the cluster, and hold"),
+		verb(plan.Teardown, "", "leave, run the teardown steps and power off").on("X", ""),
 		verb(plan.Join, "", "bring back into service from any hold"),
+		verb(plan.Adopt, "", "take over a running node as it is"),
+		verb(plan.Forget, "", "drop the node's record"),
+	}
+}
+
+func viewActions() []action {
+	return []action{
+		{name: "status", keys: keys("1"), modes: browsing, help: "the table of nodes", do: func(m *model) { m.show(m.nodes) }},
+		{name: "racks", keys: keys("2"), modes: browsing, help: "the picture of the racks", do: func(m *model) { m.show(m.racks) }},
+		{name: "clusters", keys: keys("3"), modes: browsing, help: "clusters and pools: who is wanted, and who is in", do: func(m *model) { m.show(m.services) }},
+		{name: "details", keys: keys("enter"), modes: atHome, hint: "details", help: "all that is known of the cursor's node",
+			unless: noCursor, do: func(m *model) { m.push(&details{name: m.cursor()}) }},
+		{name: "logs", keys: keys("l"), modes: browsing, hint: "logs", help: "open or close the log of the chosen nodes", do: (*model).toggleLog},
+		{name: "filter", keys: keys("/"), modes: inFleet, hint: "filter", help: "show nodes by text, range or KEY=VALUE", do: (*model).openFilter},
+		{name: "mark", keys: keys("space"), modes: inFleet, hint: "mark", help: "mark or unmark the cursor's node", unless: noCursor, do: (*model).markNode},
+		{name: "mark rack", keys: keys("M"), modes: inFleet, help: "mark or unmark what shows of the cursor's rack", unless: noCursor, do: (*model).markRack},
+		{name: "mark all", keys: keys("*"), modes: inFleet, help: "mark or unmark all that the filter shows", unless: noCursor, do: (*model).markShown},
+		{name: "sort", keys: keys("o"), modes: inNodes, help: "sort by the next column, or as in the inventory", do: func(m *model) { m.nodes.nextOrder(m) }},
+		{name: "sort reverse", keys: keys("O"), modes: inNodes, help: "turn the table upside down", do: func(m *model) { m.nodes.reverse(m) }},
+		{name: "history", modes: browsing, help: "who did what to the chosen nodes", unless: noneChosen, do: (*model).readHistory},
+		{name: "sensors", modes: browsing, help: "read the BMC's sensors now", unless: noBMC, do: (*model).readSensors},
+		{name: "events", modes: browsing, help: "read the end of the BMC's event log", unless: noBMC, do: (*model).readEvents},
+	}
+}
+
+func machineActions() []action {
+	cannotExec := func(m *model) string { return cmp.Or(because(m.readOnly, "rackhand is read-only"), noneChosen(m)) }
+	return []action{
+		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec", help: "run a command; equal output shows once", unless: cannotExec,
+			do: func(m *model) { m.openPalette("exec ") },
+			with: func(m *model, script string) (func(), error) {
+				if why := cannotExec(m); why != "" {
+					return nil, errors.New(why)
+				}
+				return func() { m.exec(script) }, nil
+			}},
+		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", unless: hasEnded, do: func(m *model) { m.top().(*execution).leave(m) }},
 		verb(plan.PowerOn, "", "power on through the BMC"),
 		verb(plan.PowerOff, "", "cut the power, with no drain"),
 		verb(plan.PowerSoft, "", "shut down, with no drain"),
@@ -94,36 +90,69 @@ func actions() []action {
 		verb(plan.Boot, "bios", "boot into the firmware's setup next time"),
 		verb(plan.Identify, "on", "turn the identify light on"),
 		verb(plan.Identify, "off", "turn the identify light off"),
-		verb(plan.Adopt, "", "take over a running node as it is"),
-		verb(plan.Forget, "", "drop the node's record"),
 		verb(plan.Discover, "", "find the MACs and disks; writes no disk"),
 		verb(plan.Trust, "", "show the SSH host key, and pin it"),
-	}, lineActions(), answers(), []action{
+	}
+}
+
+func runActions() []action {
+	all := []action{
+		{name: "runs", keys: keys("r"), modes: browsing, help: "runs under way, and summaries of those started here",
+			unless: noRuns, do: func(m *model) { m.push(&runList{}) }},
+		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop a run, whoever started it, after asking",
+			unless: cannotCancel, do: (*model).askToCancel},
+		{keys: keys("R"), modes: inRuns, hint: "retry", help: "among the runs, go on with the last one that fell short", unless: nothingToTakeUp, do: (*model).takeUp},
+		{name: "edit", keys: keys("e"), modes: browsing, help: "open the inventory in $EDITOR; any edit reloads it",
+			unless: func(m *model) string { return because(m.readOnly, "rackhand is read-only") }, do: (*model).editInventory},
+		{name: "validate", keys: keys("v"), modes: browsing, help: "what is wrong with the inventory's file", do: func(m *model) { m.push(&validity{}) }},
+	}
+	// These work on files and pipes, not on the fleet. The palette knows them, to say so.
+	for _, name := range keys("init import schema netboot-config trust-jump relay") {
+		all = append(all, action{name: name, unless: func(*model) string { return "run it in a shell: rackhand " + name }})
+	}
+	return all
+}
+
+// far is more lines than any screen has.
+const far = 1 << 30
+
+// A wide screen can also move left and right.
+type wide interface{ sideways(m *model, by int) }
+
+func movements() []action {
+	move := func(by int) func(*model) { return func(m *model) { m.top().move(m, by) } }
+	sideways := func(by int) func(*model) { return func(m *model) { m.top().(wide).sideways(m, by) } }
+	return []action{
 		{keys: keys("j down"), modes: everywhere, help: "down", do: move(1)},
 		{keys: keys("k up"), modes: everywhere, help: "up", do: move(-1)},
+		{keys: keys("H left"), modes: inRacks | inLog, help: "left, among the racks or in a log that isn't wrapped", do: sideways(-1)},
+		{keys: keys("L right"), modes: inRacks | inLog, help: "right", do: sideways(1)},
 		{keys: keys("g home"), modes: everywhere &^ typing, help: "to the top", do: move(-far)},
 		{keys: keys("G end"), modes: everywhere &^ typing, help: "to the end; a log follows again from there", do: move(far)},
 		{keys: keys("pgdown"), modes: everywhere, help: "a page down, in the log if it is open", do: func(m *model) { m.turnPage(1) }},
 		{keys: keys("pgup"), modes: everywhere, help: "a page up, in the log if it is open", do: func(m *model) { m.turnPage(-1) }},
+		{name: "mouse", modes: browsing, help: "give the mouse to the terminal, or take it back", do: (*model).toggleMouse},
 
-		{keys: keys(":"), modes: browsing, hint: "actions", vital: true, help: "every action, by name", do: (*model).openPalette},
+		{keys: keys(":"), modes: browsing, hint: "actions", vital: true, help: "every action, by name", do: func(m *model) { m.openPalette("") }},
 		{name: "help", keys: keys("?"), modes: browsing | inRuns | inReview, hint: "help", vital: true, help: "the keys and the actions",
 			do: func(m *model) { m.push(&help{}) }},
-		{keys: keys("esc"), modes: inNodes, help: "back; in the table, drops the log, the filter, then the marks",
-			do: func(m *model) { m.nodes.back(m) }},
+		{keys: keys("esc"), modes: inFleet, help: "back; among the nodes, drops the log, the filter, then the marks", do: func(m *model) { m.nodes.back(m) }},
+		{keys: keys("esc"), modes: inServices, do: func(m *model) { m.show(m.nodes) }},
 		{keys: keys("esc"), modes: inFilter, hint: "clear", vital: true, do: func(m *model) { m.nodes.setFilter(m, ""); m.pop() }},
-		{keys: keys("esc"), modes: everywhere &^ (inNodes | inFilter), hint: "back", vital: true, do: (*model).pop},
-		{name: "quit", keys: keys("q ctrl+c"), modes: inNodes, hint: "quit", vital: true, help: "close the console; asks first if work is running", do: (*model).quit},
-		{keys: keys("q ctrl+c"), modes: everywhere &^ (inNodes | inLeaving), do: (*model).quit},
-	})
+		{keys: keys("esc"), modes: inLog, hint: "back", vital: true, do: logScreen{}.back},
+		{keys: keys("esc"), modes: everywhere &^ (atHome | inFilter | inSearch | inLog), hint: "back", vital: true, do: (*model).pop},
+		{name: "quit", keys: keys("q ctrl+c"), modes: atHome, hint: "quit", vital: true, help: "close the console; asks first if work is running", do: (*model).quit},
+		{keys: keys("q ctrl+c"), modes: everywhere &^ (atHome | inLeaving | inOutput), do: (*model).quit},
+		{keys: keys("q"), modes: inOutput, do: (*model).quit},
+	}
 }
 
 // answers are the keys of prompts. Each prompt explains its own, so they are not on the help page.
 func answers() []action {
-	keys := strings.Fields
 	return []action{
 		{keys: keys("enter"), modes: inFilter, hint: "keep", do: (*model).pop},
 		{keys: keys("enter"), modes: inPalette, hint: "choose", do: func(m *model) { m.top().(*palette).choose(m) }},
+		{keys: keys("tab"), modes: inPalette, hint: "complete", do: func(m *model) { m.top().(*palette).complete(m) }},
 		{keys: keys("a"), modes: inReview, hint: "apply", unless: cannotGoOn, do: func(m *model) { m.top().(*review).ask(m) }},
 		{keys: keys("s"), modes: inReview, hint: "skip the refused nodes", unless: nothingToSkip, do: func(m *model) { m.top().(*review).skipRefused(m) }},
 		{keys: keys("y Y"), modes: inQuestion, hint: "yes", confirms: true, do: func(m *model) { m.top().(asker).yes(m) }},
@@ -139,63 +168,10 @@ type asker interface {
 	yes(m *model)
 }
 
-func verb(v plan.Verb, argument, help string) action {
-	return action{
-		name: strings.TrimSpace(string(v) + " " + argument), modes: browsing, help: help,
-		do: func(m *model) { m.request(plan.Request{Verb: v, Argument: argument}, true) },
-		unless: func(m *model) string {
-			names, _ := m.chosen()
-			hasBMC := func(name string) bool { return m.inv.Node(name).BMC != nil }
-			switch {
-			case m.readOnly:
-				return "rackhand is read-only"
-			case len(names) == 0 && v != plan.Apply:
-				return "no node is chosen"
-			case (v == plan.Boot || v == plan.Identify) && !slices.ContainsFunc(names, hasBMC):
-				return "no chosen node has a BMC"
-			}
-			return ""
-		},
-	}
-}
-
-func (a action) on(key string) action {
-	a.keys, a.hint = []string{key}, a.name
-	return a
-}
-
-func because(cond bool, why string) string {
-	if cond {
-		return why
-	}
-	return ""
-}
-
-func noCursor(m *model) string { return because(m.nodes.cursor == "", "no node is chosen") }
-
-func noRuns(m *model) string {
-	return because(len(m.state.Runs)+len(m.state.Others) == 0, "nothing has run yet")
-}
-
-func cannotCancel(m *model) string {
-	if m.readOnly {
-		return "rackhand is read-only"
-	}
-	return because(len(m.candidates()) == 0, "nothing is running")
-}
-
-func nothingRuns(m *model) string {
-	return because(len(m.cancellable()) == 0, "this console is running nothing")
-}
-
-func noLogPane(m *model) string {
-	return because(!m.log.open, "The log pane is closed; l opens it.")
-}
-
 // turnPage keeps a line or two of the old page in sight.
 func (m *model) turnPage(direction int) {
 	switch mode := m.top().mode(); {
-	case mode == inNodes && m.log.open, mode == inLog:
+	case mode&inFleet != 0 && m.log.open, mode&(inLog|inSearch) != 0:
 		m.log.move(m, direction*max(m.log.rows-1, 1))
 	case mode == inNodes:
 		m.nodes.move(m, direction*max(m.nodes.fits-1, 1))

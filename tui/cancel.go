@@ -87,3 +87,10 @@ func (c *cancelPrompt) draw(m *model, height int) []string {
 	return append(window.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),
 		" "+c.runs[c.at].effect, " "+question)
 }
+
+func cannotCancel(m *model) string {
+	if m.readOnly {
+		return "rackhand is read-only"
+	}
+	return because(len(m.candidates()) == 0, "nothing is running")
+}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 const smallRack = `
@@ -27,20 +29,24 @@ nodes:
 
 // fakeEngine shows what a test tells it to, plans one step for each node, and runs until told how it went.
 type fakeEngine struct {
-	dialler  // nil: lines are tested in the lab
-	inv      *inventory.Inventory
-	readOnly bool
+	work.Engine // nil: the rest is tested in the lab
+	inv         *inventory.Inventory
+	readOnly    bool
 	// Set these before the console opens.
 	planning chan struct{} // if not nil, Plan waits for it
 	refuse   map[string]string
 	planErr  error
+	amend    func(*plan.Plan)
 
+	closed  atomic.Bool
 	started chan *fakeRun
 	resumed sync.WaitGroup // work that Watch waits for
 
 	mu       sync.Mutex
 	nodes    []fleet.Node
 	clusters []*fleet.Cluster
+	pools    []*fleet.Pool
+	history  []fleet.Entry
 	link     *fleet.Link
 	watch    *ops.WatchOptions
 	watching context.Context
@@ -82,6 +88,11 @@ func (f *fakeEngine) Inventory() *inventory.Inventory { return f.inv }
 
 func (f *fakeEngine) ReadOnly() bool { return f.readOnly }
 
+func (f *fakeEngine) Close() error {
+	f.closed.Store(true)
+	return nil
+}
+
 func (f *fakeEngine) Watch(ctx context.Context, opts ops.WatchOptions) {
 	f.mu.Lock()
 	f.watch, f.watching = &opts, ctx
@@ -95,7 +106,7 @@ func (f *fakeEngine) publish() {
 	if f.watch == nil {
 		return
 	}
-	var snap fleet.Snapshot
+	snap := fleet.Snapshot{Period: time.Hour}
 	for _, n := range f.nodes {
 		snap.Nodes = append(snap.Nodes, &n)
 	}
@@ -103,6 +114,11 @@ func (f *fakeEngine) publish() {
 		copied := *c
 		copied.Members = slices.Clone(c.Members)
 		snap.Clusters = append(snap.Clusters, &copied)
+	}
+	for _, p := range f.pools {
+		copied := *p
+		copied.Entries = slices.Clone(p.Entries)
+		snap.Pools = append(snap.Pools, &copied)
 	}
 	snap.Link = f.link
 	f.watch.Snapshot(fleet.NewSnapshot(snap))
@@ -153,6 +169,9 @@ func (f *fakeEngine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, er
 		default:
 			p.Steps = append(p.Steps, plan.Step{ID: n.Name, Node: n.Name, Risk: risk, Summary: fmt.Sprintf("do the %s", req.Verb)})
 		}
+	}
+	if f.amend != nil {
+		f.amend(p)
 	}
 	return p, nil
 }
@@ -222,6 +241,12 @@ func (f *fakeEngine) Logs(_ context.Context, names []string, after int64, limit 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.logReads++
-	lines := slices.DeleteFunc(slices.Clone(f.log[after:]), func(l fleet.LogLine) bool { return !slices.Contains(names, l.Node) })
+	lines := slices.DeleteFunc(slices.Clone(f.log[after:]), func(l fleet.LogLine) bool { return names != nil && !slices.Contains(names, l.Node) })
 	return lines[max(0, len(lines)-limit):], nil
+}
+
+func (f *fakeEngine) History(_ context.Context, names []string, _ int) ([]fleet.Entry, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(f.history), func(e fleet.Entry) bool { return !slices.Contains(names, e.Node) }), nil
 }

@@ -26,5 +26,5 @@ func TestAnAlertShowsBesideTheState(t *testing.T) {
 	o.types("/alert" + enter + enter)
 	o.sees("State ● ready", "Alert ▲ CPU Temp: 97 C", "Model Acme R1, serial S1")
 	o.types("G")
-	o.sees("✗ CPU Temp 97 C ↑ from 61.5 C", "✗ no time PSU 2: input lost")
+	o.sees("✗ CPU Temp 97 C ▁▇", "✗ no time PSU 2: input lost")
 }

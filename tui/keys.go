@@ -48,6 +48,10 @@ func (m *model) press(k key) {
 	if m.closing {
 		return
 	}
+	if m.page.Now.Before(m.deafUntil) {
+		m.deafUntil = m.page.Now.Add(repeatTime)
+		return
+	}
 	m.remark = ""
 	mode := m.top().mode()
 	// What can't be seen can't be answered.
@@ -58,7 +62,7 @@ func (m *model) press(k key) {
 		return
 	}
 	text := k.Paste || mode&typing != 0 && (k.Type == tea.KeyRunes || k.Type == tea.KeySpace)
-	all := actions()
+	all := m.actions
 	i := slices.IndexFunc(all, func(a action) bool { return a.modes&mode != 0 && slices.Contains(a.keys, k.name()) })
 	switch t, ok := m.top().(typist); {
 	case i >= 0 && !text && all[i].confirms && k.burst:

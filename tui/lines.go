@@ -14,6 +14,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/tui/internal/attach"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 // Attach gives the process's terminal to a line, until the operator types "~.", the line ends or ctx
@@ -26,19 +27,6 @@ func greeting(out io.Writer, title string) func() {
 	return func() { fmt.Fprintf(out, "Connected to %s. To leave, type ~. at the start of a line.\r\n", title) }
 }
 
-// dialler is the part of an engine that opens lines.
-type dialler interface {
-	Console(ctx context.Context, name string, opts ops.ConsoleOptions) (ops.Line, error)
-	Shell(ctx context.Context, name, kind string, columns, rows int) (ops.Line, error)
-}
-
-// lines is what the console needs in order to step aside for a line.
-type lines struct {
-	dialler
-	screen context.Context
-	term   terminal
-}
-
 func lineActions() []action {
 	unless := func(lacks func(*model) string) func(*model) string {
 		return func(m *model) string {
@@ -49,26 +37,26 @@ func lineActions() []action {
 		}
 	}
 	return []action{
-		{name: "ssh", keys: []string{"s"}, modes: browsing, help: "a shell on the cursor's node", do: (*model).openShell,
+		{name: "ssh", keys: keys("s"), modes: browsing, hint: "ssh", help: "a shell on the cursor's node", do: (*model).openShell,
 			unless: unless(func(m *model) string {
-				return because(m.inv.Node(m.nodes.cursor).Address == "", "the node has no address")
+				return because(m.inv.Node(m.cursor()).Address == "", "the node has no address")
 			})},
-		{name: "console", keys: []string{"C"}, modes: browsing, help: "the serial console of the cursor's node; ~. leaves",
-			do:     func(m *model) { m.openSerial(m.nodes.cursor, false) },
-			unless: unless(func(m *model) string { return because(m.inv.Node(m.nodes.cursor).BMC == nil, "the node has no BMC") })},
+		{name: "console", keys: keys("C"), modes: browsing, help: "the serial console of the cursor's node; ~. leaves",
+			do:     func(m *model) { m.openSerial(m.cursor(), false) },
+			unless: unless(func(m *model) string { return because(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC") })},
 	}
 }
 
 func (m *model) openShell() {
-	name, columns, rows := m.nodes.cursor, m.page.Width, m.height
-	m.dial(name, func(ctx context.Context) (ops.Line, error) {
-		return m.lines.Shell(ctx, name, cmp.Or(m.lines.term.getenv("TERM"), "vt100"), columns, rows)
+	name, columns, rows := m.cursor(), m.page.Width, m.height
+	m.dial(name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
+		return e.Shell(ctx, name, cmp.Or(m.term.getenv("TERM"), "vt100"), columns, rows)
 	})
 }
 
 func (m *model) openSerial(name string, take bool) {
-	m.dial("the serial console of "+name, func(ctx context.Context) (ops.Line, error) {
-		return m.lines.Console(ctx, name, ops.ConsoleOptions{Take: take})
+	m.dial("the serial console of "+name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
+		return e.Console(ctx, name, ops.ConsoleOptions{Take: take})
 	})
 }
 
@@ -81,7 +69,7 @@ type dialling struct {
 	held   *ops.HeldError
 }
 
-func (m *model) dial(title string, open func(context.Context) (ops.Line, error)) {
+func (m *model) dial(title string, open func(context.Context, work.Engine) (ops.Line, error)) {
 	result, hangUp := m.crew.Dial(open)
 	d := &dialling{title: title, hangUp: hangUp}
 	m.push(d)
@@ -102,7 +90,7 @@ func (d *dialling) answered(m *model, line ops.Line, err error) {
 			d.hold(m, settleTime)
 		}
 	default:
-		m.cmds = append(m.cmds, tea.Exec(attached{m.lines, line, d.title}, func(err error) tea.Msg {
+		m.cmds = append(m.cmds, tea.Exec(attached{m.onScreen, m.term, line, d.title}, func(err error) tea.Msg {
 			return later(func() { d.ended(m, err) })
 		}))
 	}
@@ -110,6 +98,7 @@ func (d *dialling) answered(m *model, line ops.Line, err error) {
 
 func (d *dialling) ended(m *model, err error) {
 	d.hangUp()
+	m.takeMouse()
 	exit, exited := errors.AsType[*ops.ShellError](err)
 	if err != nil && !exited {
 		d.err = err
@@ -129,6 +118,8 @@ func (d *dialling) mode() mode {
 	}
 	return inPlanning
 }
+
+func (d *dialling) leave(*model) { d.hangUp() }
 
 func (d *dialling) move(*model, int) {}
 
@@ -160,9 +151,10 @@ func (d *dialling) draw(m *model, height int) []string {
 
 // attached is a line as a command, for which bubbletea gives up the terminal.
 type attached struct {
-	lines
-	line  ops.Line
-	title string
+	screen context.Context
+	term   terminal
+	line   ops.Line
+	title  string
 }
 
 func (a attached) Run() error {

@@ -1,13 +1,13 @@
 package tui
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/work"
@@ -23,6 +23,11 @@ type screen interface {
 }
 
 type (
+	// An updater is a screen that takes in news while it is open.
+	updater interface{ update(m *model) }
+	// A leaver is a screen that has something to end when it closes.
+	leaver interface{ leave(m *model) }
+
 	// news says that the crew's state has changed.
 	news struct{}
 	// later is something to do in Update, once a command has finished waiting.
@@ -33,20 +38,29 @@ type model struct {
 	inv      *inventory.Inventory
 	readOnly bool
 	crew     *work.Crew
-	lines    lines
+	actions  []action
 	page     page.Page
 	height   int
+	term     terminal
+	// onScreen lasts for as long as there is a terminal.
+	onScreen context.Context
 
 	state  work.State
-	counts map[fleet.State]int
-	// working says that some process, not always this one, is at work on a node.
-	working, ticking bool
+	census page.Census
+	// tickAt is when the screen is next drawn with no news.
+	tickAt time.Time
 
-	nodes   *nodeList
-	log     logPane
-	screens []screen
+	// The first of screens is one of these three.
+	nodes    *nodeList
+	racks    *racks
+	services *services
+	screens  []screen
+	log      logPane
 	// remark stands in the status line until the next key.
 	remark string
+	// deafUntil is when keys count again, after the screen has changed under the operator's hands.
+	deafUntil time.Time
+	mouseOff  bool
 	// leftAt is when the operator chose to leave while work ran.
 	leftAt time.Time
 	// closing says that keys no longer count.
@@ -54,10 +68,14 @@ type model struct {
 	cmds    []tea.Cmd
 }
 
-func newModel(engine backend, crew *work.Crew, theme *look.Theme) *model {
-	m := &model{inv: engine.Inventory(), readOnly: engine.ReadOnly(), crew: crew, page: page.Page{Theme: theme}}
-	m.nodes = &nodeList{marks: map[string]bool{}}
+func newModel(onScreen context.Context, engine work.Engine, crew *work.Crew, term terminal) *model {
+	m := &model{
+		readOnly: engine.ReadOnly(), crew: crew, actions: actions(), page: page.Page{Theme: look.New(term.getenv)}, term: term, onScreen: onScreen,
+		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{},
+	}
 	m.screens = []screen{m.nodes}
+	m.use(engine.Inventory())
+	m.takeMouse()
 	return m
 }
 
@@ -68,11 +86,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		m.page.Width, m.height = msg.Width, msg.Height
-		m.nodes.columns = page.Layout(m.inv, msg.Width)
+		m.layOut()
 	case tea.KeyMsg:
 		for _, k := range split(msg) {
 			m.press(k)
+			m.updateScreens()
 		}
+	case tea.MouseMsg:
+		m.mouse(msg)
 	case later:
 		msg()
 	}
@@ -82,30 +103,49 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, cmd
 }
 
+// agePeriod is how often an idle console looks whether a reading has grown old. It writes only if one has.
+const agePeriod = 5 * time.Second
+
 // catchUp takes in the crew's state, and starts whatever follows from it.
 func (m *model) catchUp() {
 	old := m.state
 	m.state = m.crew.State()
+	if m.page.Snapshot = m.state.Snapshot; m.state.Inventory != m.inv {
+		m.use(m.state.Inventory)
+	}
 	if snap := m.state.Snapshot; snap != old.Snapshot {
-		m.counts, m.working = map[fleet.State]int{}, false
-		for _, n := range snap.Nodes {
-			m.counts[page.Shown(n)]++
-			m.working = m.working || n.Working()
-		}
+		m.census = page.Count(snap)
 		m.nodes.refresh(m)
 	}
 	if e := m.state.Notice; e != old.Notice && e.Node == "" { // a node's own news shows in its row
 		m.remark = e.Text
 	}
+	m.updateScreens()
 	m.log.aim(m)
 	active := len(m.state.Active()) > 0
 	if m.top().mode() == inLeaving && !active {
 		m.close()
 	}
-	// Only clocks need a tick, so an idle console does nothing at all.
-	if (active || m.working || len(m.state.Others) > 0) && !m.ticking {
-		m.ticking = true
-		m.after(time.Second, func() { m.ticking = false })
+	if active || m.census.Working || len(m.state.Others) > 0 {
+		m.tickIn(time.Second)
+	} else {
+		m.tickIn(agePeriod)
+	}
+}
+
+func (m *model) updateScreens() {
+	for _, s := range m.screens {
+		if u, ok := s.(updater); ok && m.state.Snapshot != nil {
+			u.update(m)
+		}
+	}
+}
+
+// tickIn has the screen drawn again within that time.
+func (m *model) tickIn(d time.Duration) {
+	if at := m.page.Now.Add(d); !m.tickAt.After(m.page.Now) || at.Before(m.tickAt) {
+		m.tickAt = at
+		m.after(d, func() {})
 	}
 }
 
@@ -113,7 +153,22 @@ func (m *model) after(d time.Duration, do func()) {
 	m.cmds = append(m.cmds, tea.Tick(d, func(time.Time) tea.Msg { return later(do) }))
 }
 
+// ask puts a question to the engine, and calls then in Update, even if the question was abandoned.
+func ask[T any](m *model, question func(context.Context, work.Engine) (T, error), then func(T, error)) (abandon func()) {
+	result, abandon := work.Ask(m.crew, question)
+	m.cmds = append(m.cmds, func() tea.Msg {
+		answer := <-result
+		return later(func() { then(answer.Value, answer.Err) })
+	})
+	return abandon
+}
+
 func (m *model) close() {
+	for _, s := range m.screens {
+		if x, ok := s.(*execution); ok {
+			x.leave(m)
+		}
+	}
 	m.closing, m.cmds = true, append(m.cmds, tea.Quit)
 }
 
@@ -122,31 +177,23 @@ func (m *model) top() screen { return m.screens[len(m.screens)-1] }
 func (m *model) push(s screen) { m.screens = append(m.screens, s) }
 
 func (m *model) pop() {
-	switch s := m.top().(type) {
-	case *review:
-		s.abandon()
-	case *dialling:
-		s.hangUp()
-	case *leaving:
-		m.leftAt = time.Time{}
+	if s, ok := m.top().(leaver); ok {
+		s.leave(m)
 	}
 	if len(m.screens) > 1 {
 		m.screens = m.screens[:len(m.screens)-1]
 	}
 }
 
+// show closes whatever is open, and goes to one of the three views.
+func (m *model) show(view screen) {
+	for len(m.screens) > 1 {
+		m.pop()
+	}
+	m.screens[0] = view
+}
+
 // showing reports whether a screen of that mode is open, on top or not.
 func (m *model) showing(mode mode) bool {
 	return slices.ContainsFunc(m.screens, func(s screen) bool { return s.mode()&mode != 0 })
-}
-
-// chosen is what an action takes: the node whose details are open, the marked ones, or the cursor's.
-func (m *model) chosen() (names []string, picked bool) {
-	if len(m.nodes.marked) > 0 && !m.showing(inDetails) {
-		return m.nodes.marked, true
-	}
-	if m.nodes.cursor == "" {
-		return nil, false
-	}
-	return []string{m.nodes.cursor}, m.showing(inDetails)
 }

@@ -1,11 +1,10 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/charmbracelet/bubbles/textinput"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
@@ -14,11 +13,14 @@ import (
 
 // nodeList is the table of nodes. The cursor and the marks are names, so no refresh can move them to another node.
 type nodeList struct {
-	cursor string
-	marks  map[string]bool
-	filter string
+	cursor   string
+	marks    map[string]bool
+	filter   string
+	order    int // in orders
+	reversed bool
 
-	rows    []*fleet.Node
+	rows    []subject
+	shown   []bool   // by the node's place in the inventory
 	at      int      // the cursor's row
 	marked  []string // in the inventory's order; replaced, never edited
 	hidden  []string // the marked nodes that have no row
@@ -31,18 +33,17 @@ func (l *nodeList) mode() mode { return inNodes }
 
 // refresh keeps the cursor's row even if it has ceased to match, until the cursor leaves it.
 func (l *nodeList) refresh(m *model) {
-	if m.state.Snapshot == nil {
+	snap := m.state.Snapshot
+	if snap == nil {
 		return
 	}
-	words := strings.Fields(strings.ToLower(l.filter))
-	l.rows, l.marked, l.hidden, l.at = l.rows[:0], nil, nil, 0
-	for _, n := range m.state.Snapshot.Nodes {
-		if n.Name == l.cursor {
-			l.at = len(l.rows)
-		}
-		shown := n.Name == l.cursor || matches(m, n, words)
-		if shown {
-			l.rows = append(l.rows, n)
+	filter, wasAt := parseFilter(l.filter), l.at
+	l.rows, l.shown, l.marked, l.hidden = l.rows[:0], l.shown[:0], nil, nil
+	for i, n := range snap.Nodes {
+		s := subject{n, m.inv.Nodes[i], snap}
+		shown := n.Name == l.cursor || filter.passes(s)
+		if l.shown = append(l.shown, shown); shown {
+			l.rows = append(l.rows, s)
 		}
 		if l.marks[n.Name] {
 			l.marked = append(l.marked, n.Name)
@@ -51,25 +52,17 @@ func (l *nodeList) refresh(m *model) {
 			}
 		}
 	}
+	l.sort()
+	l.at = max(slices.IndexFunc(l.rows, func(s subject) bool { return s.Name == l.cursor }), 0)
+	l.top = max(l.top+l.at-wasAt, 0) * min(l.top, 1) // the cursor keeps its line, unless the top is in sight
 	if l.cursor = ""; len(l.rows) > 0 {
 		l.cursor = l.rows[l.at].Name
 	}
 }
 
-func matches(m *model, n *fleet.Node, words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
-	text := strings.ToLower(n.Name + " " + string(page.Shown(n)) + " " + m.inv.Node(n.Name).Rack + " " + n.Reason)
-	if alert := n.Hardware.Alert(); alert != "" {
-		text += " alert " + strings.ToLower(alert)
-	}
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
 func (l *nodeList) setFilter(m *model, filter string) {
 	l.filter = strings.TrimSpace(filter)
-	if l.cursor != "" && !matches(m, l.rows[l.at], strings.Fields(strings.ToLower(filter))) {
+	if l.cursor != "" && !parseFilter(filter).passes(l.rows[l.at]) {
 		l.cursor = ""
 	}
 	if m.state.Snapshot != nil && m.inv.Node(l.filter) != nil { // w1 means w1, although w10 matches too
@@ -85,9 +78,40 @@ func (l *nodeList) move(_ *model, by int) {
 	}
 }
 
-func (l *nodeList) toggleMark(m *model) {
-	l.marks[l.cursor] = !l.marks[l.cursor]
+// point puts the cursor on a node that has a row.
+func (l *nodeList) point(name string) {
+	if i := slices.IndexFunc(l.rows, func(s subject) bool { return s.Name == name }); i >= 0 {
+		l.at, l.cursor = i, name
+	}
+}
+
+func (l *nodeList) click(_ *model, _, y int) {
+	if row := y - 2; row >= 0 && row < l.fits && l.top+row < len(l.rows) {
+		l.point(l.rows[l.top+row].Name)
+	}
+}
+
+// toggleMarks marks those of the rows that are meant or, if they all are marked, unmarks them.
+func (l *nodeList) toggleMarks(m *model, meant func(subject) bool) {
+	mark := slices.ContainsFunc(l.rows, func(s subject) bool { return meant(s) && !l.marks[s.Name] })
+	for _, s := range l.rows {
+		if meant(s) {
+			l.marks[s.Name] = mark
+		}
+	}
 	l.refresh(m)
+}
+
+func (m *model) markNode() {
+	m.nodes.toggleMarks(m, func(s subject) bool { return s.Name == m.nodes.cursor })
+}
+
+// markShown leaves out a row that is there only because the cursor is on it.
+func (m *model) markShown() { m.nodes.toggleMarks(m, parseFilter(m.nodes.filter).passes) }
+
+func (m *model) markRack() {
+	rack, filter := m.inv.Node(m.nodes.cursor).Rack, parseFilter(m.nodes.filter)
+	m.nodes.toggleMarks(m, func(s subject) bool { return s.def.Rack == rack && filter.passes(s) })
 }
 
 func (l *nodeList) back(m *model) {
@@ -102,115 +126,45 @@ func (l *nodeList) back(m *model) {
 	}
 }
 
-const (
-	// previewRows is the least spare height in which the cursor's details are worth showing.
-	previewRows = 16
-	// sideBySide is the least width for details beside the log.
-	sideBySide = 140
-)
-
 func (l *nodeList) draw(m *model, height int) []string {
 	// The split goes by the whole inventory, so that it stays put while a filter is typed.
 	tableRows := min(max(len(m.inv.Nodes), 1)+2, height)
 	if m.log.open {
 		tableRows = min(tableRows, max(height/2, 4))
 	}
-	return append(look.Fill(l.table(m, tableRows), tableRows), l.below(m, height-tableRows)...)
+	return append(look.Fill(l.table(m, tableRows), tableRows), m.below(tableRows, height-tableRows)...)
 }
 
 func (l *nodeList) table(m *model, height int) []string {
 	l.fits = max(height-2, 1)
 	l.top = max(min(l.top, l.at, len(l.rows)-l.fits), l.at-l.fits+1, 0)
 	var rows []page.Row
-	for _, n := range l.rows[l.top:min(l.top+l.fits, len(l.rows))] {
-		rows = append(rows, page.Row{Node: n, Def: m.inv.Node(n.Name), Cursor: n.Name == l.cursor, Marked: l.marks[n.Name]})
+	for _, s := range l.rows[l.top:min(l.top+l.fits, len(l.rows))] {
+		rows = append(rows, page.Row{Node: s.Node, Def: s.def, Cursor: s.Name == l.cursor, Marked: l.marks[s.Name]})
 	}
-	title := "Nodes"
-	var remarks []string
-	if l.filter != "" {
-		title += fmt.Sprintf(" /%s (%d of %d)", fleet.Clean(l.filter), len(l.rows), len(m.inv.Nodes))
-	}
-	if len(l.marked) > 0 {
-		remarks = append(remarks, m.page.Accent.Render(fmt.Sprintf("✓ %d marked", len(l.marked))))
-	}
-	if len(l.hidden) > 0 {
-		remarks = append(remarks, m.page.Warn.Render(fmt.Sprintf("%d of them hidden", len(l.hidden))))
-	}
-	if len(rows) < len(l.rows) {
-		remarks = append(remarks, fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
-	}
-	lines := append([]string{m.page.Rule(title, strings.Join(remarks, ", "), m.page.Width)}, m.page.Table(l.columns, rows)...)
+	extent := because(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
+	arrow := cmp.Or(because(l.reversed, "↑"), "↓")
+	lines := append([]string{m.tabs(l.remarks(m, extent))}, m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
 	if len(rows) == 0 && l.filter != "" {
 		lines = append(lines, "   No node matches. Esc clears the filter.")
 	}
 	return lines
 }
 
-// below puts the height that the table leaves to use.
-func (l *nodeList) below(m *model, height int) []string {
-	p := m.page
-	switch {
-	case !m.log.open:
-		return l.preview(m, p, height)
-	case p.Width < sideBySide || height < previewRows:
-		return m.log.draw(m, p, height)
+// remarks says what is marked and filtered. The marks come first, since a narrow window loses the end.
+func (l *nodeList) remarks(m *model, extent string) string {
+	var remarks []string
+	if len(l.marked) > 0 {
+		remarks = append(remarks, m.page.Accent.Render(fmt.Sprintf("✓ %d marked", len(l.marked))))
 	}
-	left, right := p, p
-	left.Width = p.Width * 9 / 20
-	right.Width = p.Width - left.Width - 2
-	lines := look.Fill(l.preview(m, left, height), height)
-	for i, line := range look.Fill(m.log.draw(m, right, height), height) {
-		lines[i] = look.Fit(lines[i], left.Width) + "  " + line
+	if len(l.hidden) > 0 {
+		remarks = append(remarks, m.page.Warn.Render(fmt.Sprintf("%d of them hidden", len(l.hidden))))
 	}
-	return lines
-}
-
-func (l *nodeList) preview(m *model, p page.Page, height int) []string {
-	if l.cursor == "" || height < 3 {
-		return nil
+	if l.filter != "" {
+		remarks = append(remarks, m.page.Bold.Render("/"+look.Cut(fleet.Clean(l.filter), m.page.Width/4))+fmt.Sprintf(" (%d of %d)", len(l.rows), len(m.inv.Nodes)))
 	}
-	draw := p.Trouble
-	if height >= previewRows {
-		draw = p.Details
+	if extent != "" && (l.filter == "" || m.page.Width >= sideBySide) {
+		remarks = append(remarks, extent)
 	}
-	lines, remark := draw(l.rows[l.at], m.inv.Node(l.cursor)), ""
-	if len(lines) == 0 {
-		return nil
-	}
-	if len(lines) >= height {
-		remark = m.hint("enter", "for the rest")
-	}
-	return append([]string{p.Rule(l.cursor, remark, p.Width)}, lines...)
-}
-
-// filterPrompt narrows the table as it is typed.
-type filterPrompt struct{ field textinput.Model }
-
-func (m *model) openFilter() {
-	f := &filterPrompt{newField(m, " /")}
-	f.field.SetValue(m.nodes.filter)
-	m.push(f)
-}
-
-func (f *filterPrompt) mode() mode { return inFilter }
-
-func (f *filterPrompt) move(m *model, by int) { m.nodes.move(m, by) }
-
-func (f *filterPrompt) typed(m *model, k key) {
-	f.field, _ = f.field.Update(k.KeyMsg)
-	m.nodes.setFilter(m, f.field.Value())
-}
-
-func (f *filterPrompt) draw(m *model, height int) []string {
-	return append(look.Fill(m.nodes.draw(m, height-1), height-1), f.field.View())
-}
-
-// details shows the cursor's node, which can't change while it is open.
-type details struct{ scroll }
-
-func (d *details) mode() mode { return inDetails }
-
-func (d *details) draw(m *model, height int) []string {
-	name := m.nodes.cursor
-	return d.frame(m, name, m.page.Details(m.state.Snapshot.Node(name), m.inv.Node(name)), height)
+	return strings.Join(remarks, ", ")
 }

@@ -24,7 +24,7 @@ func TestTheRackAtAGlance(t *testing.T) {
 		n.Record.Work = &fleet.Work{Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute)}
 	})
 	o := sitDown(t, f)
-	o.sees("dc1 main: ✗ no quorum, 1/3 voters healthy, 3 strangers",
+	o.sees("dc1 main: ✗ no quorum 1/3, needs 2, 3 strangers",
 		"7 nodes ✗ 1 error ◐ 1 provisioning ● 4 ready · 1 not checked",
 		"› cp1 ● ready on", "w01 ✗ error on - the disk is full", "w02 · not checked ? - not yet checked", "3/7 install 2m")
 
@@ -53,11 +53,17 @@ func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 		}
 		n.Seen.Checks = []fleet.Check{{Title: "unit etcd", Reason: "it keeps crashing"}}
 	})
+	entry := fleet.Entry{Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.Local), Who: "ana", Command: "apply", Node: "cp1", Outcome: "started", Text: "begin to install"}
+	f.history = append(f.history, entry)
+	entry.Outcome, entry.Text = "failed", "install exited 100"
+	f.history = append(f.history, entry)
 	o := sitDown(t, f)
 	o.types(enter)
-	o.sees("State ✗ error", reason, "then :retry", "drain by ana", "bad fan", "serial S4EW")
+	o.sees("State ✗ error", reason, "then retry (R)", "drain by ana", "bad fan", "serial S4EW")
 	o.types("G")
-	o.sees("✓ write the image 1m35s", "✗ install packages failed, 2.0s", "✗ unit etcd it keeps crashing")
+	o.sees("✓ write the image 1m35s ━━━━━━━━━━━━━━━━━━━━━━━━━ ✗ install packages failed, 2.0s ━ ", "✗ unit etcd it keeps crashing",
+		"History ✗ Jan 02 03:04:05 install exited 100 · apply, by ana")
+	o.seesNo("begin to install")
 	o.types(esc)
 	o.sees("› cp1")
 }
@@ -98,7 +104,7 @@ func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
 	o.types("jjjk")
 	o.sees("› cp3")
 	o.types("?")
-	o.sees("Help", "X teardown:")
+	o.sees("Help", "X :teardown")
 	o.types(esc + "G")
 	o.sees("› w04")
 }
@@ -113,14 +119,14 @@ func TestTenThousandNodesScroll(t *testing.T) {
 }
 
 func TestEveryScreenFitsItsWindow(t *testing.T) {
-	f := newFake(t, smallRack)
+	f := newLoneFake(t, smallRack)
 	f.fail("cp1", strings.Repeat("長い理由 ", 60))
 	f.say("cp1", "%d"+strings.Repeat("x", 300), 1, 50)
 	o := sitDown(t, f)
 	for _, size := range [][2]int{{80, 24}, {160, 50}, {60, 14}} {
 		o.resizes(size[0], size[1])
 		for _, step := range []struct{ keys, title string }{
-			{enter, "─ cp1"}, {"l", "Log cp1"}, {"?", "Help"}, {":", "Actions"}, {"p", "Safe"}, {"X", "to confirm"},
+			{enter, "─ cp1"}, {"l", "Log cp1"}, {"?", "Help"}, {":", "Actions"}, {"p", "Safe"}, {"X", "to confirm"}, {"2", "a1"}, {"3", "no pool"},
 		} {
 			o.types(step.keys)
 			o.sees(step.title)
@@ -128,7 +134,7 @@ func TestEveryScreenFitsItsWindow(t *testing.T) {
 				lines := strings.Split(o.screen(), "\n")
 				return strings.HasPrefix(lines[0], " dc1") && regexp.MustCompile(`esc back|q quit`).MatchString(lines[size[1]-1])
 			})
-			o.types(esc + "g")
+			o.types(esc + "1g")
 			o.sees("› cp1")
 			o.seesNo("Log cp1")
 		}
@@ -164,42 +170,4 @@ func TestAPlainTerminal(t *testing.T) {
 	assert.NotRegexp(t, `\x1b\[(\d+;)*[349]\d(;\d+)*m`, out, "colour")
 	assert.NotContains(t, out, "title")
 	assert.False(t, strings.ContainsFunc(out, func(r rune) bool { return r > unicode.MaxASCII }))
-}
-
-func TestTheLogFollowsTheCursorOrTheMarks(t *testing.T) {
-	f := newFake(t, smallRack)
-	f.say("cp1", "first says %d", 1, 1)
-	f.say("cp2", "second says %d", 1, 1)
-	o := sitDown(t, f)
-	o.types("l")
-	o.sees("Log cp1", "first says 1")
-	f.say("cp1", "first says %d", 2, 2)
-	o.sees("first says 2")
-	o.types("j")
-	o.sees("Log cp2", "second says 1")
-	o.seesNo("first says")
-	o.types(" k ")
-	o.sees("Log cp[1-2]", "cp1 first says 2", "cp2 second says 1")
-}
-
-func TestAPausedLogStaysPutUnderAFlood(t *testing.T) {
-	f := newFake(t, smallRack)
-	f.say("cp1", "line %d.", 1, 100)
-	o := sitDown(t, f)
-	o.types("l" + tab)
-	o.sees("line 82.", "line 100.")
-	o.types(pageUp)
-	o.sees("paused", "line 64.")
-
-	f.say("cp1", "line %d.", 101, 9000)
-	_, _, start := f.calls()
-	o.waits("the flood to be read", func() bool { _, _, reads := f.calls(); return reads > start+1 })
-	o.types("k")
-	o.sees("line 63.")
-	o.types("G")
-	o.sees("following", "line 9000.")
-	o.types("g")
-	o.sees("line 7001.")
-	o.types(pageDown)
-	o.sees("line 7030.")
 }

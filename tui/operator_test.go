@@ -13,10 +13,14 @@ import (
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 const (
-	patience = 60 * time.Second
+	patience = 20 * time.Second
 
 	enter, esc, tab = "\r", "\x1b", "\t"
 	pageUp          = "\x1b[5~"
@@ -40,7 +44,7 @@ type operator struct {
 	written strings.Builder
 }
 
-func sitDown(t *testing.T, engine backend, env ...string) *operator {
+func sitDown(t *testing.T, engine work.Engine, env ...string) *operator {
 	const width, height = 80, 24
 	t.Helper()
 	master, tty, err := pty.Open()
@@ -54,10 +58,11 @@ func sitDown(t *testing.T, engine backend, env ...string) *operator {
 		name, value, _ := strings.Cut(pair, "=")
 		vars[name] = value
 	}
+	reopen := func(inv *inventory.Inventory) (work.Engine, error) { return ops.Open(inv, ops.Options{}) }
 	go func() { _, _ = io.Copy(o, master) }()
 	go func() {
 		defer close(o.ended)
-		o.err = open(ctx, screen, engine, terminal{tty, tty, func(name string) string { return vars[name] }})
+		o.err = open(ctx, screen, engine, reopen, terminal{tty, tty, func(name string) string { return vars[name] }})
 		_, _ = tty.WriteString(closedMark)
 	}()
 	t.Cleanup(func() {

@@ -10,67 +10,99 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/look"
 )
 
-const nameWidth = 14
+const nameWidth = 16
 
 // palette offers every named action.
 type palette struct {
 	field textinput.Model
 	under mode // of the screen that it was opened from
+	title string
 	found []action
 	at    int
+	// rest is what follows the name of the one action that was found.
+	rest string
 }
 
-func (m *model) openPalette() {
-	p := &palette{field: newField(m, " :"), under: m.top().mode()}
-	p.search()
+func (m *model) openPalette(text string) {
+	p := &palette{field: newField(m, " :"), under: m.top().mode(), title: "Actions"}
+	if names, _ := m.chosen(); len(names) > 0 {
+		p.title += " for " + fleet.Fold(names)
+	}
+	p.field.CharLimit, p.field.Width = 4096, m.page.Width-3
+	p.field.SetValue(text)
+	p.search(m)
 	m.push(p)
 }
 
 func (p *palette) mode() mode { return inPalette }
 
-// search puts names that begin with the text before those that only contain it.
-func (p *palette) search() {
-	text := strings.Join(strings.Fields(strings.ToLower(p.field.Value())), " ")
-	var begin, contain []action
-	for _, a := range actions() {
+// search puts the action of that very name first, then names that begin with the text, then those that contain it.
+func (p *palette) search(m *model) {
+	typed := strings.TrimLeft(p.field.Value(), " ")
+	text := strings.Join(strings.Fields(strings.ToLower(typed)), " ")
+	var same, begin, contain []action
+	for _, a := range m.actions {
+		rest, named := strings.CutPrefix(typed, a.name+" ")
 		switch {
 		case a.name == "":
+		case named && a.with != nil && strings.TrimSpace(rest) != "":
+			p.found, p.at, p.rest = []action{a}, 0, strings.TrimSpace(rest)
+			return
+		case a.name == text:
+			same = append(same, a)
 		case strings.HasPrefix(a.name, text):
 			begin = append(begin, a)
 		case strings.Contains(a.name, text):
 			contain = append(contain, a)
 		}
 	}
-	p.found, p.at = slices.Concat(begin, contain), 0
+	p.found, p.at, p.rest = slices.Concat(same, begin, contain), 0, ""
 }
 
-func (p *palette) typed(_ *model, k key) {
+func (p *palette) typed(m *model, k key) {
 	was := p.field.Value()
 	if p.field, _ = p.field.Update(k.KeyMsg); p.field.Value() != was {
-		p.search()
+		p.search(m)
+	}
+}
+
+// complete writes out the cursor's action, so that more can follow it.
+func (p *palette) complete(m *model) {
+	if len(p.found) > 0 && p.rest == "" {
+		p.field.SetValue(p.found[p.at].name + " ")
+		p.field.CursorEnd()
+		p.search(m)
 	}
 }
 
 func (p *palette) move(_ *model, by int) { p.at = max(min(p.at+by, len(p.found)-1), 0) }
 
-func (p *palette) refusal(m *model, a action) string {
-	if a.modes&p.under == 0 && a.name != "quit" {
-		return "only in the table of nodes"
+// prepare returns what choosing the action does, or why it can't be chosen.
+func (p *palette) prepare(m *model, a action) (do func(), refusal string) {
+	switch {
+	case p.rest != "":
+		do, err := a.with(m, p.rest)
+		if err != nil {
+			return nil, err.Error()
+		}
+		return do, ""
+	case a.modes&p.under == 0 && a.modes != 0 && a.name != "quit":
+		return nil, "only " + a.modes.where()
 	}
-	return a.refusal(m)
+	return func() { a.do(m) }, a.refusal(m)
 }
 
 func (p *palette) choose(m *model) {
 	if len(p.found) == 0 {
 		return
 	}
-	a := p.found[p.at]
-	if why := p.refusal(m, a); why != "" {
-		m.remark = a.name + ": " + why
+	do, why := p.prepare(m, p.found[p.at])
+	if why != "" {
+		m.remark = p.found[p.at].name + ": " + why
 		return
 	}
 	m.pop()
-	a.do(m)
+	do()
 }
 
 func (p *palette) draw(m *model, height int) []string {
@@ -83,8 +115,8 @@ func (p *palette) draw(m *model, height int) []string {
 		}
 		lead := look.Fit(a.name, nameWidth) + look.Fit(shortcut, 7)
 		text, style := a.help, pg.Plain
-		if why := p.refusal(m, a); why != "" {
-			text, style = "can't: "+why, pg.Faint
+		if _, why := p.prepare(m, a); why != "" {
+			text, style = "can't: "+fleet.Clean(why), pg.Faint
 		}
 		if i == p.at {
 			lines = append(lines, pg.Reverse.Render(look.Fit("›  "+lead+text, pg.Width)))
@@ -92,40 +124,21 @@ func (p *palette) draw(m *model, height int) []string {
 			lines = append(lines, "   "+style.Render(lead+text))
 		}
 	}
-	if len(lines) == 0 {
-		lines = append(lines, "   No action has that name. Nodes are chosen in the table, not here.")
-	}
-	title := "Actions"
-	if names, _ := m.chosen(); len(names) > 0 {
-		title += " for " + fleet.Fold(names)
+	title := p.title
+	switch {
+	case len(p.found) == 0:
+		lines = append(lines, "   No action has that name.")
+	case p.found[0].name == "exec":
+		lines = append(lines, "", pg.Faint.Render("   Type the command after it, as in  :exec uptime"))
+	case len(p.found) == 1 && p.found[0].with != nil:
+		if _, why := p.prepare(m, p.found[0]); look.Width(why) > pg.Width-nameWidth-17 {
+			lines = slices.Concat(lines, []string{""}, look.Hang("   ", why, pg.Plain, pg.Width))
+		}
+		lines = append(lines, "", pg.Faint.Render("   Nodes and flags may follow, as on the command line."))
+		if p.rest != "" { // they may name other nodes
+			title = "Actions"
+		}
 	}
 	window := scroll{top: max(p.at-height+4, 0)}
 	return append(window.frame(m, title, lines, height-1), p.field.View())
-}
-
-// help lists the keys, and the actions that have none.
-type help struct{ scroll }
-
-func (h *help) mode() mode { return inHelp }
-
-func (h *help) draw(m *model, height int) []string {
-	p := m.page
-	var keyed, named []string
-	entry := func(label, text string) []string {
-		return look.Hang("   "+p.Accent.Bold(true).Render(look.Fit(label, nameWidth)), text, p.Plain, p.Width)
-	}
-	for _, a := range actions() {
-		switch {
-		case a.help == "":
-		case len(a.keys) > 0 && a.name != "":
-			keyed = append(keyed, entry(strings.Join(a.keys, ", "), a.name+": "+a.help)...)
-		case len(a.keys) > 0:
-			keyed = append(keyed, entry(strings.Join(a.keys, ", "), a.help)...)
-		default:
-			named = append(named, entry(":"+a.name, a.help)...)
-		}
-	}
-	rule := look.Hang(" ", "An action takes the marked nodes, or else the cursor's. With no marks, p and a take the whole inventory. "+
-		"In a node's details, all take that node.", p.Plain, p.Width)
-	return h.frame(m, "Help", slices.Concat(rule, []string{""}, keyed, []string{""}, named), height)
 }

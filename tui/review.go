@@ -1,12 +1,12 @@
 package tui
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/bubbles/textinput"
-	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -23,11 +23,12 @@ type review struct {
 	scroll
 	gate
 	req    plan.Request
+	marks  bool // its targets are the marked nodes
 	hidden []string
 	// meant says that the operator wants the plan run, and not only shown.
 	meant   bool
 	abandon func()
-	draft   *work.Draft // nil while planning
+	draft   *draft // nil while planning
 	phrase  string
 	field   textinput.Model
 
@@ -37,12 +38,20 @@ type review struct {
 	width   int
 }
 
-// request plans a verb for the chosen nodes. Apply takes the cursor's node only from its details.
+type draft struct {
+	Plan *plan.Plan
+	Err  error
+}
+
+// request plans a verb for the chosen nodes, unless it names its own. Apply takes the cursor's node only from its details.
 func (m *model) request(req plan.Request, meant bool) {
 	r := &review{req: req, meant: meant, field: newField(m, "")}
-	if names, picked := m.chosen(); picked || req.Verb != plan.Apply {
-		r.req.Select.Names = names
-		if !m.showing(inDetails) {
+	switch names, picked := m.chosen(); {
+	case !req.Select.Empty(), req.Resume, req.Verb == plan.Apply && !picked:
+	case m.stranger() != "":
+		r.req.Select.Names = []string{m.stranger()}
+	default:
+		if r.req.Select.Names, r.marks = names, m.takesMarks(); r.marks {
 			r.hidden = m.nodes.hidden
 		}
 	}
@@ -51,15 +60,15 @@ func (m *model) request(req plan.Request, meant bool) {
 }
 
 func (r *review) plan(m *model) {
-	result, cancel := m.crew.Plan(r.req)
-	r.abandon, r.draft, r.width, r.top = cancel, nil, 0, 0
-	m.cmds = append(m.cmds, func() tea.Msg {
-		draft := <-result
-		return later(func() { r.planned(m, draft) })
-	})
+	req := r.req
+	r.draft, r.width, r.top = nil, 0, 0
+	r.abandon = ask(m, func(ctx context.Context, e work.Engine) (*plan.Plan, error) { return e.Plan(ctx, req) },
+		func(p *plan.Plan, err error) { r.planned(m, draft{p, err}) })
 }
 
-func (r *review) planned(m *model, draft work.Draft) {
+func (r *review) leave(*model) { r.abandon() }
+
+func (r *review) planned(m *model, draft draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
 		r.meant = r.meant && draft.Err == nil && len(draft.Plan.Refusals) > 0
@@ -89,8 +98,8 @@ func (r *review) mode() mode {
 }
 
 func cannotGoOn(m *model) string {
-	if m.readOnly {
-		return "rackhand is read-only"
+	if why := m.cannotChange(); why != "" {
+		return why
 	}
 	return because(!m.top().(*review).runnable(), "This plan can't be run.")
 }
@@ -134,14 +143,22 @@ func (r *review) start(m *model, consent ops.Consent) {
 	m.crew.Apply(r.title(), r.draft.Plan, consent)
 	m.pop()
 	// Marks that outlived their action would be taken by the next one, by surprise.
-	if !m.showing(inDetails) {
+	if r.marks {
 		clear(m.nodes.marks)
 		m.nodes.refresh(m)
 	}
 }
 
+// targets are the nodes that were named or, for a selector, those that the plan has found.
+func (r *review) targets() []string {
+	if sel := r.req.Select; (sel.All || len(sel.Labels) > 0 || r.req.Resume) && r.draft != nil && r.draft.Err == nil {
+		return r.draft.Plan.Nodes()
+	}
+	return r.req.Select.Names
+}
+
 func (r *review) title() string {
-	return strings.Join(strings.Fields(string(r.req.Verb)+" "+r.req.Argument+" "+fleet.Fold(r.req.Select.Names)), " ")
+	return strings.Join(strings.Fields(string(r.req.Verb)+" "+r.req.Argument+" "+fleet.Fold(r.targets())), " ")
 }
 
 func (r *review) draw(m *model, height int) []string {
@@ -154,7 +171,10 @@ func (r *review) draw(m *model, height int) []string {
 
 func (r *review) layOut(m *model) {
 	p := m.page
-	r.width, r.lines = p.Width, p.Targets(r.req.Select.Names, r.hidden)
+	r.width, r.lines = p.Width, nil
+	if names := r.targets(); len(names) > 0 || r.req.Select.Empty() && !r.req.Resume {
+		r.lines = p.Targets(names, r.hidden)
+	}
 	switch {
 	case r.draft == nil:
 		r.verdict = p.Accent.Render("◐") + " Checking the nodes and planning…"

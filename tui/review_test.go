@@ -2,9 +2,6 @@ package tui
 
 import (
 	"errors"
-	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -189,34 +186,50 @@ func TestReadOnlyStillPlans(t *testing.T) {
 	o.quitsUnchanged(f)
 }
 
-func TestEveryVerbIsAnAction(t *testing.T) {
-	source, err := os.ReadFile("../ops/plan/request.go")
-	require.NoError(t, err)
-	verbs := regexp.MustCompile(`Verb = "(.+)"`).FindAllStringSubmatch(string(source), -1)
-	require.Contains(t, verbs[0], string(plan.Apply))
-	for _, verb := range verbs {
-		assert.True(t, slices.ContainsFunc(actions(), func(a action) bool { return strings.HasPrefix(a.name+" ", verb[1]+" ") }), verb[1])
-	}
-}
-
-func TestNoKeyHasTwoMeanings(t *testing.T) {
-	taken := map[string]mode{}
-	for _, a := range actions() {
-		for _, key := range a.keys {
-			assert.Zero(t, taken[key]&a.modes, key)
-			taken[key] |= a.modes
+func TestAPromptLeadsWithWhatIsAtStake(t *testing.T) {
+	f := newFake(t, `{name: dc1, nodes: [{name: "w[01-40]"}]}`)
+	f.amend = func(p *plan.Plan) {
+		p.Quorum = []string{"main has 3 voters now; afterwards 2"}
+		p.Notes = []string{"w01: " + p.Quorum[0]}
+		p.Waves = []plan.Wave{{Number: 1, Nodes: []string{"w01", "w02"}, Rack: "a1"}, {Number: 2, Nodes: []string{"w03"}}}
+		for i := range p.Steps {
+			p.Steps[i].Binding.Erases = "disk S" + p.Steps[i].Node
 		}
 	}
+	o := sitDown(t, f)
+	o.types("*X")
+	o.sees("Targets w[01-40] (40 nodes) Quorum main has 3 voters now; afterwards 2 Erases w01: disk Sw01 w02: disk Sw02", "more lines", "Type dc1 40")
+	o.types(pageDown + pageDown + pageDown)
+	o.sees("w40: disk Sw40 Waves 1 w[01-02] (rack a1) 2 w03 w[01-40] (40 nodes)", "Type dc1 40")
+	o.types(enter + enter)
+	o.sees("Not confirmed")
+	o.quitsUnchanged(f)
 }
 
-func TestTheManualNamesEveryAction(t *testing.T) {
-	manual, err := os.ReadFile("../docs/console.md")
-	require.NoError(t, err)
-	for _, a := range actions() {
-		if len(a.keys) > 0 {
-			assert.Contains(t, string(manual), "`"+a.keys[0]+"`")
-		} else {
-			assert.Contains(t, string(manual), "`"+a.name+"`")
-		}
+func TestThePaletteTakesNodesAndFlags(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	o.types(" ")
+	for text, why := range map[string]string{
+		"drain --bogus":              "unknown flag: --bogus",
+		"drain --reason 'open":       "a quote is not closed",
+		"drain ''":                   "empty",
+		"drain w01 --all":            "not both",
+		"leave --force all":          "--force takes one of",
+		"reboot --max-unavailable 0": "too small",
+		"join --reason x":            "unknown flag",
+		"import":                     "run it in a shell: rackhand import",
+	} {
+		o.types(":" + text + enter)
+		o.sees(":"+text, why)
+		o.types(esc + "g")
+		o.sees("1 marked")
 	}
+	o.types(":dr" + tab + `w[01-02] --reason "bad fan" --force pools` + enter)
+	o.sees("Targets w[01-02]", "[y/N]")
+	o.types("y")
+	req := f.nextRun(t).plan.Request
+	assert.Equal(t, "bad fan", req.Reason)
+	assert.Equal(t, []plan.Guard{plan.GuardPools}, req.Force)
+	o.sees("◐ drain w[01-02]", "1 marked")
 }

@@ -23,37 +23,30 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
-// backend is what the console uses of an engine.
-type backend interface {
-	work.Engine
-	dialler
-	Inventory() *inventory.Inventory
-	ReadOnly() bool
-}
-
 // Run shows the console on the process's terminal until the operator quits, ctx ends or the terminal
 // goes. The end of ctx, SIGINT and SIGTERM cancel running work. Without its terminal, confirmed work
 // runs to its end and nothing else starts. In all those cases Run returns a context's error.
+// An edit of the inventory makes it close the engine, and go on with one of its own.
 // It returns only once no work runs, and first prints the summaries of the runs that were left unfinished.
 func Run(ctx context.Context, engine *ops.Engine) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	screen, release := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer release()
-	return open(ctx, screen, engine, terminal{os.Stdin, os.Stdout, os.Getenv})
+	reopen := func(inv *inventory.Inventory) (work.Engine, error) { return ops.Open(inv, engine.Options()) }
+	return open(ctx, screen, engine, reopen, terminal{os.Stdin, os.Stdout, os.Getenv})
 }
 
 // newsPeriod is the least time between two redraws for news, so that a busy fleet leaves time for keys.
 const newsPeriod = 50 * time.Millisecond
 
 // open runs work for as long as ctx lasts, and draws for as long as screen does, which is no longer.
-func open(ctx, screen context.Context, engine backend, term terminal) error {
+func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, term terminal) error {
 	screen, gone := context.WithCancel(screen)
 	defer gone()
-	crew := work.Start(ctx, engine)
+	crew := work.Start(ctx, engine, reopen)
 	context.AfterFunc(screen, crew.Leave) // a stalled terminal must not delay this
-	m := newModel(engine, crew, look.New(term.getenv))
-	m.lines = lines{engine, screen, term}
+	m := newModel(screen, engine, crew, term)
 	program := tea.NewProgram(m, tea.WithInput(line{term.in, gone}), tea.WithOutput(line{term.out, gone}),
 		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {

@@ -1,8 +1,12 @@
 package tui
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -23,6 +27,45 @@ func (l *runList) draw(m *model, height int) []string {
 		lines = []string{"", " Nothing is running now."}
 	}
 	return l.frame(m, "Runs", lines, height)
+}
+
+func noRuns(m *model) string {
+	return because(len(m.state.Runs)+len(m.state.Others) == 0, "nothing has run yet")
+}
+
+func nothingRuns(m *model) string {
+	return because(len(m.cancellable()) == 0, "this console is running nothing")
+}
+
+// leftUndone is the request that goes on with the last run that fell short.
+func (m *model) leftUndone() (plan.Request, bool) {
+	for _, r := range slices.Backward(m.state.Runs) {
+		if r.Summary == nil || !m.state.Unfinished(r) {
+			continue
+		}
+		// The summary knows which command goes on from here.
+		for _, advice := range r.Summary.Next {
+			word, rest, _ := strings.Cut(strings.TrimPrefix(advice.Command, "rackhand "), " ")
+			if v := plan.Verb(word); v == plan.Retry || v == r.Request.Verb && v != plan.Teardown {
+				req, _, err := parseRequest(plan.Request{Verb: v}, rest)
+				return req, err == nil
+			}
+		}
+		req := plan.Request{Verb: r.Request.Verb, Argument: r.Request.Argument, Reason: r.Request.Reason, Stagger: r.Request.Stagger}
+		req.Select.Names = r.Undone()
+		return req, len(req.Select.Names) > 0
+	}
+	return plan.Request{}, false
+}
+
+func nothingToTakeUp(m *model) string {
+	_, ok := m.leftUndone()
+	return cmp.Or(m.cannotChange(), because(!ok, "No run has left anything undone."))
+}
+
+func (m *model) takeUp() {
+	req, _ := m.leftUndone()
+	m.request(req, true)
 }
 
 func (m *model) cancellable() []work.Run {
@@ -50,6 +93,8 @@ func decided(m *model) string {
 }
 
 func (l *leaving) mode() mode { return inLeaving }
+
+func (l *leaving) leave(m *model) { m.leftAt = time.Time{} }
 
 func (l *leaving) cancel(m *model) {
 	l.decided = true

@@ -40,6 +40,9 @@ func TestARunShowsItsProgressAndItsSummary(t *testing.T) {
 	o.sees("✗ join cp1: 1 failed")
 	o.types("r")
 	o.sees("✗ failed cp1: install exited 100", "To go on: rackhand retry cp1")
+	o.types("R")
+	req := f.nextRun(t).plan.Request
+	assert.Equal(t, "retry cp1", string(req.Verb)+" "+fleet.Fold(req.Select.Names))
 }
 
 func TestARunThatTheEngineRefusesSaysWhy(t *testing.T) {

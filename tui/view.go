@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +14,9 @@ import (
 
 const (
 	minWidth, minHeight = 60, 14
-	// chrome is the header's two lines, the status line and the footer.
-	chrome = 4
+	headerRows          = 2
+	// chrome is the header, the status line and the footer.
+	chrome = headerRows + 2
 	// outcomeTime is how long the outcome of a run keeps the status line from another process's run.
 	outcomeTime = 30 * time.Second
 )
@@ -29,7 +31,7 @@ func (m *model) View() string {
 	switch _, isLeaving := m.top().(*leaving); {
 	case !m.tooSmall():
 		lines = slices.Concat(
-			m.page.Header(m.inv.Name, m.readOnly, m.state.Snapshot, m.counts),
+			m.page.Header(m.inv.Name, m.readOnly, m.census),
 			look.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
 			[]string{m.status(), m.footer()})
 	case isLeaving:
@@ -50,6 +52,10 @@ func (m *model) status() string {
 	switch snap := m.state.Snapshot; {
 	case m.remark != "":
 		return " " + p.Warn.Render(fleet.Clean(m.remark))
+	case m.state.BadEdit != nil:
+		first, _, _ := strings.Cut(m.state.BadEdit.Error(), "\n")
+		first = strings.TrimPrefix(first, filepath.Dir(m.inv.Path)+"/")
+		return look.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), because(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
 	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
@@ -77,6 +83,11 @@ func lastEnded(runs []work.Run) work.Run {
 	return slices.MaxFunc(runs, func(a, b work.Run) int { return a.Ended.Compare(b.Ended) })
 }
 
+func (m *model) tabs(remark string) string {
+	at := slices.Index([]screen{m.nodes, m.racks, m.services}, m.screens[0])
+	return m.page.Tabs([]string{"Nodes", "Racks", "Clusters"}, at, remark, m.page.Width)
+}
+
 func (m *model) hint(key, label string) string {
 	return m.page.Accent.Bold(true).Render(key) + " " + label
 }
@@ -84,9 +95,10 @@ func (m *model) hint(key, label string) string {
 // footer shows the keys that can be used now. When they don't all fit, the vital ones are kept.
 func (m *model) footer() string {
 	var hints, vital []string
-	for _, a := range actions() {
+	for _, a := range m.actions {
 		switch {
 		case a.hint == "" || a.modes&m.top().mode() == 0 || a.refusal(m) != "":
+		case m.top().mode() == inLog && !a.vital && !strings.HasPrefix(a.name, "log ") && a.name != "":
 		case a.vital:
 			vital = append(vital, m.hint(a.keys[0], a.hint))
 		default:
@@ -95,7 +107,7 @@ func (m *model) footer() string {
 	}
 	for {
 		line := " " + strings.Join(slices.Concat(hints, vital), "  ")
-		if look.Width(line) <= m.page.Width || len(hints) == 0 {
+		if look.Width(line) < m.page.Width || len(hints) == 0 { // the last cell is lost when a window shrinks
 			return line
 		}
 		hints = hints[:len(hints)-1]

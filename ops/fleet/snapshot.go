@@ -63,6 +63,8 @@ type Snapshot struct {
 	StoreID string // empty until the store has been created
 	// Problem is set when the store could not be read, and the records are older than At.
 	Problem *Problem
+	// Period is how often a watch asks each node. It is zero for a single look.
+	Period time.Duration
 	// Link is nil unless traffic goes through a jump host.
 	Link *Link
 

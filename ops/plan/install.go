@@ -64,7 +64,9 @@ func (l *lane) workflow(all, left []inventory.Step, teardown bool) {
 		risk, summary := Safe, fleet.Clean(s.Title)
 		switch s.Kind {
 		case inventory.StepNetboot:
-			risk, summary = l.netboot(s, summary)
+			if risk, summary = l.netboot(s, summary); s.Installs() {
+				bind.Erases = "the disk that its answer file chooses"
+			}
 		case inventory.StepWriteImage, inventory.StepWipe:
 			risk, summary = l.write(s, summary, &bind)
 		case inventory.StepBoot:
@@ -125,6 +127,9 @@ func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, str
 		summary += " to"
 	}
 	summary += " " + fleet.Clean(target)
+	if bind.Teardown || l.erases {
+		bind.Erases = fleet.Clean(target)
+	}
 	switch {
 	case bind.Teardown || l.erases && s.Kind == inventory.StepWipe:
 		return Destructive, summary

@@ -22,6 +22,7 @@ type builder struct {
 	founders map[string]string // by cluster
 	ending   map[string]bool   // by cluster
 	waves    [][]*lane
+	quorum   []string
 }
 
 // Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
@@ -60,7 +61,7 @@ func (b *builder) newLane(name string) *lane {
 }
 
 func (b *builder) draft(chosen []*inventory.Node, others []string) error {
-	b.lanes, b.byName = nil, make(map[string]*lane, len(chosen))
+	b.lanes, b.quorum, b.byName = nil, nil, make(map[string]*lane, len(chosen))
 	goals := make([]goal, len(chosen))
 	for i, n := range chosen {
 		if l := b.newLane(n.Name); !b.dropped(n.Name) {
@@ -138,7 +139,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 func (b *builder) finish(steps []Step, chosen int) *Plan {
 	p := &Plan{
 		Version: 1, Inventory: b.inv.Name, Hash: b.inv.Hash, Store: b.snap.Store, Request: b.req,
-		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(),
+		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(), Quorum: b.quorum,
 	}
 	for _, l := range b.lanes {
 		for _, reason := range b.refused[l.name] {

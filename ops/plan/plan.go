@@ -31,6 +31,9 @@ type Plan struct {
 	// Waves are those of a rolling run, in order.
 	Waves []Wave `json:"waves,omitempty"`
 
+	// Quorum says, for each cluster whose voters change, how it stands before and after. Notes may repeat it.
+	Quorum []string `json:"-"`
+
 	Request Request `json:"-"`
 	// Stopped are the chosen nodes whose work stays undone: they are in error, or wait for a node that is not ready.
 	Stopped []Refusal `json:"-"`
@@ -118,7 +121,7 @@ type GroupStep struct {
 // Groups folds the plan for reading.
 func (p *Plan) Groups() []Group {
 	owner := make(map[string]string, len(p.Steps))
-	steps, waveOf := map[string][]GroupStep{}, map[string]int{}
+	steps, waveOf, alike := map[string][]GroupStep{}, map[string]int{}, map[string][]string{}
 	for _, s := range p.Steps {
 		owner[s.ID], waveOf[s.Node] = s.Node, s.Wave
 		var awaits []string
@@ -130,13 +133,14 @@ func (p *Plan) Groups() []Group {
 		}
 		slices.SortFunc(awaits, naturalOrder)
 		steps[s.Node] = append(steps[s.Node], GroupStep{s.Action, s.Risk, s.Summary, slices.Compact(awaits)})
+		alike[s.Node] = append(alike[s.Node], s.likeness())
 	}
 	var groups []Group
 	at := map[string]int{}
 	for _, name := range p.Nodes() {
 		var key strings.Builder
-		for _, s := range steps[name] {
-			key.WriteString(string(s.Risk) + s.Summary + "\n" + strings.Join(s.Awaits, ",") + "\n")
+		for j, s := range steps[name] {
+			key.WriteString(string(s.Risk) + alike[name][j] + "\n" + strings.Join(s.Awaits, ",") + "\n")
 		}
 		i, ok := at[key.String()]
 		if !ok {
@@ -145,6 +149,19 @@ func (p *Plan) Groups() []Group {
 			groups = append(groups, Group{Steps: steps[name]})
 		}
 		groups[i].Nodes = append(groups[i].Nodes, name)
+		for j, s := range steps[name] {
+			if s.Summary != groups[i].Steps[j].Summary {
+				groups[i].Steps[j].Summary = alike[name][j]
+			}
+		}
 	}
 	return groups
+}
+
+// likeness is a step's summary, less the name of a disk that loses nothing. Serials would keep any two nodes from folding.
+func (s Step) likeness() string {
+	if s.Action == ActWriteImage && s.Risk == Safe && s.Binding.Disk == "" && s.Binding.Hints != "" {
+		return strings.Replace(s.Summary, s.Binding.Hints, "the disk that each one's hints choose", 1)
+	}
+	return s.Summary
 }

@@ -97,6 +97,8 @@ type Binding struct {
 	// Disk is the ID of the disk that the summary names, and Hints the node's, in words. MayErase is what prepare records (R8).
 	Disk, Hints string
 	MayErase    bool
+	// Erases says in words which disks lose what they hold.
+	Erases string
 	// Completes says that the step's success makes the node provisioned.
 	Completes bool
 	// MayEmpty lets a withdrawal take a pool's last entry.

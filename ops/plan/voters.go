@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -87,6 +88,7 @@ func (t *tally) bringIn(l *lane, id string) {
 // dead ones leave, new ones join, and only then do healthy ones go.
 func (b *builder) linkCluster(c *fleet.Cluster) {
 	if b.ending[c.Name] {
+		b.quorum = append(b.quorum, newTally(b.snap, c, b.req.Offline).String()+" now; afterwards the cluster is gone")
 		b.linkEnding(c)
 		return
 	}
@@ -146,8 +148,10 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		}
 	}
 	if after := t.String(); after != before && c.Answered {
+		text := fmt.Sprintf("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
+		b.quorum = append(b.quorum, text)
 		for _, l := range slices.Concat(ch.dead, ch.alive, ch.downs) {
-			l.note("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
+			l.note("%s", text)
 		}
 	}
 }

@@ -173,6 +173,7 @@ func (p *poller) snapshot() *fleet.Snapshot {
 		}
 	}
 	snap := p.build(state, p.seen, p.services)
+	snap.Period = p.period
 	for i, n := range snap.Nodes {
 		n.Hardware = p.hardware.nodes[i].last
 	}

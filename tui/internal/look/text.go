@@ -2,6 +2,7 @@ package look
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,4 +91,34 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Roughly is a length of time in one unit, which changes seldom enough to keep a screen calm.
+func Roughly(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return Duration(d.Truncate(10 * time.Second))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return fmt.Sprintf("%dh", d/time.Hour)
+}
+
+// Spark draws a trend. A change of less than a tenth doesn't use the whole height, so noise stays flat.
+func Spark(values []float32) string {
+	if len(values) < 2 {
+		return ""
+	}
+	levels := []rune("▁▂▃▄▅▆▇")
+	low, high := slices.Min(values), slices.Max(values)
+	span := max(high-low, max(high, -low)/10)
+	var b strings.Builder
+	for _, v := range values {
+		level := 0
+		if span > 0 {
+			level = min(max(int((v-low)/span*float32(len(levels))), 0), len(levels)-1)
+		}
+		b.WriteRune(levels[level])
+	}
+	return b.String()
 }

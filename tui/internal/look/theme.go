@@ -3,6 +3,7 @@ package look
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"strings"
 	"unicode"
@@ -43,7 +44,8 @@ func New(getenv func(string) string) *Theme {
 // standIns are as wide as the glyphs that they replace, so a layout holds in any locale.
 var standIns = map[rune]byte{
 	'●': '*', '○': 'o', '◐': '~', '▲': '!', '✗': 'x', '✓': '+', '■': '=', '›': '>', '·': '-', '…': '~',
-	'─': '-', '━': '#', '│': '|', '↑': '^', '↓': 'v',
+	'─': '-', '━': '#', '│': '|', '↑': '^', '↓': 'v', '┌': '+', '┐': '+', '└': '+', '┘': '+',
+	'▁': '_', '▂': '_', '▃': '.', '▄': '-', '▅': '-', '▆': '^', '▇': '^',
 }
 
 // Encode makes drawn text fit the locale.
@@ -80,4 +82,31 @@ func (t *Theme) Rule(title, remark string, width int) string {
 func (t *Theme) Bar(done, total, width int) string {
 	full := min(max(done*width/max(total, 1), 0), width)
 	return t.Accent.Render(strings.Repeat("━", full)) + t.Faint.Render(strings.Repeat("─", width-full))
+}
+
+// Highlight shows each place at which plain text holds the word, in any case.
+func (t *Theme) Highlight(text, word string, style lipgloss.Style) string {
+	lower, word := strings.ToLower(text), strings.ToLower(word)
+	if word == "" || len(lower) != len(text) { // a few letters change their length with their case
+		return style.Render(text)
+	}
+	var b strings.Builder
+	for i := strings.Index(lower, word); i >= 0; i = strings.Index(lower, word) {
+		b.WriteString(style.Render(text[:i]) + t.Reverse.Render(text[i:i+len(word)]))
+		text, lower = text[i+len(word):], lower[i+len(word):]
+	}
+	return b.String() + style.Render(text)
+}
+
+// Tabs is a Rule whose title is one of several, each with its number.
+func (t *Theme) Tabs(titles []string, at int, remark string, width int) string {
+	left := t.Faint.Render("─")
+	for i, title := range titles {
+		if i == at {
+			left += t.Reverse.Bold(true).Render(fmt.Sprintf(" %d %s ", i+1, title))
+		} else {
+			left += " " + t.Accent.Render(fmt.Sprint(i+1)) + " " + title + " "
+		}
+	}
+	return left + t.Rule("", Cut(remark, width-Width(left)-4), width-Width(left))
 }

@@ -14,7 +14,8 @@ import (
 
 func (p Page) label(text string) string { return p.Faint.Render(look.Fit(" "+text, 11)) }
 
-func (p Page) field(label, text string) []string {
+// Field is a labelled text, or nothing if the text is empty.
+func (p Page) Field(label, text string) []string {
 	if text == "" {
 		return nil
 	}
@@ -26,13 +27,17 @@ func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
 	if n.Working() {
 		w := n.Record.Work
 		return slices.Concat(
-			p.field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, look.Duration(p.Now.Sub(w.Since)))),
-			p.field("Waiting", w.Detail))
+			p.Field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, look.Duration(p.Now.Sub(w.Since)))),
+			p.Field("Waiting", w.Detail))
 	}
 	if Shown(n) == Unchecked {
 		return nil
 	}
-	return slices.Concat(p.field("Reason", n.Reason), p.field("Next", next(n, def)))
+	drift, advice := Drift(p.Snapshot, n), next(n, def)
+	if drift != "" && advice == "" {
+		advice = "Apply (a) mends that."
+	}
+	return slices.Concat(p.Field("Reason", n.Reason), p.Field("Drift", drift), p.Field("Next", advice))
 }
 
 func next(n *fleet.Node, def *inventory.Node) string {
@@ -40,9 +45,9 @@ func next(n *fleet.Node, def *inventory.Node) string {
 	case n.Holder != nil:
 		return ""
 	case n.State == fleet.Error:
-		return "Fix the cause, then :retry. Its log (l) has the output."
+		return "Fix the cause, then retry (R). Its log (l) has the output."
 	case n.State == fleet.Interrupted:
-		return ":retry goes on from the step at which it stopped."
+		return "Retry (R) goes on from the step at which it stopped."
 	case n.State == fleet.Unhealthy && n.Seen.Power == fleet.PowerOff:
 		return ":power on starts it."
 	case n.State == fleet.Unhealthy:
@@ -68,10 +73,10 @@ func next(n *fleet.Node, def *inventory.Node) string {
 }
 
 // Details is all that is known of a node.
-func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
-	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n))}, p.Trouble(n, def), p.alerts(n.Hardware))
+func (p Page) Details(n *fleet.Node, def *inventory.Node, history []fleet.Entry) []string {
+	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n)) + "  " + p.Warn.Render(p.age(n))}, p.Trouble(n, def), p.alerts(n.Hardware))
 	if h := n.Holder; h != nil {
-		lines = append(lines, p.field("Run", fleet.Claim{Holder: *h}.String())...)
+		lines = append(lines, p.Field("Run", fleet.Claim{Holder: *h}.String())...)
 	}
 	for _, h := range n.Record.Holds {
 		text := fmt.Sprintf("%s by %s, %s", h.Kind, h.Who, h.When.Local().Format("2006-01-02 15:04"))
@@ -81,7 +86,7 @@ func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
 		if h.Pending {
 			text += " (not yet carried out in full)"
 		}
-		lines = append(lines, p.field("Hold", text)...)
+		lines = append(lines, p.Field("Hold", text)...)
 	}
 	lines = slices.Concat(lines, []string{""}, p.machine(n, def))
 	var workflow inventory.Workflow
@@ -102,6 +107,7 @@ func (p Page) Details(n *fleet.Node, def *inventory.Node) []string {
 		section("Sensors, read at "+h.At.Local().Format(time.TimeOnly), p.sensors(h))
 		section("Latest events", p.events(h))
 	}
+	section("History", p.History(history, false))
 	return lines
 }
 
@@ -145,41 +151,13 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 		places = append(places, n.Want.Cluster+" · membership: "+string(n.Membership))
 	}
 	return slices.Concat(
-		p.field("Host", probe(def.Address, n.Seen.SSH, "SSH answers")),
-		p.field("BMC", probe(bmc, n.Seen.BMC, "power "+string(n.Seen.Power))),
-		p.field("Model", cmp.Or(n.Hardware, &fleet.Hardware{}).Product.String()),
-		p.field("Identity", identity),
-		p.field("Machine", strings.Join(append(hardware, def.MAC...), ", ")),
-		p.field("Cluster", strings.Join(places, "; ")),
-		p.field("Pools", strings.Join(n.Pools, ", ")))
-}
-
-// steps lists what has run, and then what the workflow has besides.
-func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []string {
-	var lines []string
-	add := func(glyph, title, remark string) {
-		lines = append(lines, "  "+glyph+" "+look.Fit(fleet.Clean(title), min(p.Width-26, 44))+" "+p.Faint.Render(remark))
-	}
-	for _, s := range run.Steps {
-		glyph, remark := p.Good.Render("✓"), took(s.Ended.Sub(s.Started))
-		switch {
-		case s.Outcome == fleet.Failed:
-			glyph, remark = p.Bad.Render("✗"), "failed, "+remark
-		case s.Outcome == fleet.Open && n.Working():
-			glyph, remark = p.Accent.Render("◐"), look.Duration(p.Now.Sub(s.Started))
-		case s.Outcome == fleet.Open:
-			glyph, remark = p.Warn.Render("▲"), "interrupted"
-		case s.Started.IsZero():
-			remark = ""
-		}
-		add(glyph, s.Title, remark)
-	}
-	for _, s := range wanted {
-		if !slices.ContainsFunc(run.Steps, func(r fleet.StepRun) bool { return r.Key == s.Key }) {
-			add(p.Faint.Render("○"), s.Title, "not run")
-		}
-	}
-	return lines
+		p.Field("Host", probe(def.Address, n.Seen.SSH, "SSH answers")),
+		p.Field("BMC", probe(bmc, n.Seen.BMC, "power "+string(n.Seen.Power))),
+		p.Field("Model", cmp.Or(n.Hardware, &fleet.Hardware{}).Product.String()),
+		p.Field("Identity", identity),
+		p.Field("Machine", strings.Join(append(hardware, def.MAC...), ", ")),
+		p.Field("Cluster", strings.Join(places, "; ")),
+		p.Field("Pools", strings.Join(n.Pools, ", ")))
 }
 
 func took(d time.Duration) string {

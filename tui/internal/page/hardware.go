@@ -1,9 +1,7 @@
 package page
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -51,22 +49,14 @@ func (p Page) sensors(h *fleet.Hardware) (lines []string) {
 	}
 	for i, s := range h.Sensors {
 		lead := "  " + p.severity(s.Severity) + " " + look.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
-		text := strings.Trim(s.Reading()+" · "+s.Detail, " ·")
-		lines = append(lines, p.hang(lead, cmp.Or(text, string(s.Severity))+drift(h.Trend(i), s))...)
+		if reading := s.Reading(); reading != "" {
+			lead += look.Fit(fleet.Clean(reading), 11) + " " + p.Faint.Render(look.Fit(look.Spark(h.Trend(i)), 16)) + " "
+		} else if s.Detail == "" {
+			s.Detail = string(s.Severity)
+		}
+		lines = append(lines, p.hang(lead, s.Detail)...)
 	}
 	return lines
-}
-
-// drift says where a sensor's value has come from.
-func drift(trend []float32, s fleet.Sensor) string {
-	if len(trend) < 2 || trend[0] == trend[len(trend)-1] {
-		return ""
-	}
-	arrow := " ↑"
-	if trend[0] > trend[len(trend)-1] {
-		arrow = " ↓"
-	}
-	return strings.TrimRight(arrow+" from "+strconv.FormatFloat(float64(trend[0]), 'f', -1, 32)+" "+s.Unit, " ")
 }
 
 func (p Page) events(h *fleet.Hardware) (lines []string) {

@@ -2,64 +2,130 @@ package page
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
 )
 
-// Header is two lines: the inventory and its clusters, then the nodes by state.
-func (p Page) Header(name string, readOnly bool, snap *fleet.Snapshot, counts map[fleet.State]int) []string {
-	first, mode := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), ""
-	if readOnly {
-		mode = p.Reverse.Render(" read-only ")
-	}
-	if snap == nil {
-		return []string{look.Ends(first, mode, p.Width), p.Faint.Render(" reading the store…")}
-	}
-	var troubled, calm []string
-	for _, c := range snap.Clusters {
-		if text, ok := p.quorum(c); ok {
-			calm = append(calm, text)
-		} else {
-			troubled = append(troubled, text)
-		}
-	}
-	first = strings.Join(append(append([]string{first}, troubled...), calm...), "   ")
-	second := " " + look.Count(len(snap.Nodes), "node") + " "
-	if link := snap.Link; link != nil && link.Problem != nil {
-		// The table keeps what was last seen, so counts would claim too much.
-		return []string{look.Ends(first, mode, p.Width), look.Cut(" "+p.Bad.Render("✗ not live: "+link.Problem.Reason), p.Width)}
-	}
-	for _, state := range states {
-		if n := counts[state]; n > 0 {
-			glyph, style := p.badge(state)
-			second += "  " + style.Render(fmt.Sprintf("%s %d %s", glyph, n, state))
-		}
-	}
-	return []string{look.Ends(first, mode, p.Width), second}
+// Census counts the nodes of one snapshot.
+type Census struct {
+	States          map[fleet.State]int
+	Drifted, Alerts int
+	// Working says that some process, not always this one, is at work on a node.
+	Working bool
+	// quorums holds each cluster's standing, which takes a pass over its members.
+	quorums []standing
 }
 
-func (p Page) quorum(c *fleet.Cluster) (text string, ok bool) {
-	voters, healthy := c.Voters()
-	name := fleet.Clean(c.Name) + ": "
-	tally := fmt.Sprintf("%d/%d voters healthy", healthy, voters)
-	if n := len(c.Strangers()); n > 0 {
-		tally += ", " + look.Count(n, "stranger")
+// Count takes the census.
+func Count(snap *fleet.Snapshot) Census {
+	c := Census{States: map[fleet.State]int{}}
+	for _, n := range snap.Nodes {
+		c.States[Shown(n)]++
+		c.Working = c.Working || n.Working()
+		if Drift(snap, n) != "" {
+			c.Drifted++
+		}
+		if n.Hardware != nil && len(n.Hardware.Alerts) > 0 {
+			c.Alerts++
+		}
 	}
+	for _, cluster := range snap.Clusters {
+		c.quorums = append(c.quorums, stand(cluster))
+	}
+	// A narrow header loses its end.
+	slices.SortStableFunc(c.quorums, func(a, b standing) int { return int(b.tone - a.tone) })
+	return c
+}
+
+// Drift says how a node at rest differs from the inventory, or is "".
+func Drift(snap *fleet.Snapshot, n *fleet.Node) string {
 	switch {
-	case !c.Answered && c.Record == nil && !c.Given:
-		return name + p.Faint.Render("○ not founded"), true
-	case !c.Answered && !c.Given && c.Record.ID == "":
-		return name + p.Accent.Render("◐ being founded"), true
-	case !c.Answered && c.Problem == nil:
-		return name + p.Faint.Render("· not checked"), true
-	case !c.Answered:
-		return name + p.Bad.Render("✗ no answer"), false
-	case healthy < c.Quorum(voters):
-		return name + p.Bad.Render("✗ no quorum, "+tally), false
-	case healthy < voters:
-		return name + p.Warn.Render("▲ quorum, "+tally), false
+	case n.Holder != nil:
+		return ""
+	case n.Membership == fleet.MemberMissing:
+		return "missing from cluster " + n.Want.Cluster
+	case n.Outdated:
+		return "outdated: its workflow has changed"
 	}
-	return name + p.Good.Render("● quorum") + ", " + tally, true
+	for _, pool := range n.Pools {
+		if !slices.Contains(n.Want.Pools, pool) {
+			return "in pool " + pool + ", where it is not wanted"
+		}
+	}
+	for _, name := range n.Want.Pools {
+		if pool := snap.Pool(name); Shown(n) == fleet.Ready && pool != nil && pool.Answered && !slices.Contains(n.Pools, name) {
+			return "not in pool " + name
+		}
+	}
+	return ""
+}
+
+// Header is two lines: the inventory and its clusters, then the nodes by state.
+func (p Page) Header(name string, readOnly bool, census Census) []string {
+	first, snap := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), p.Snapshot
+	var flags []string
+	if snap != nil && snap.Link != nil {
+		flags = append(flags, p.link(snap.Link))
+	}
+	if readOnly {
+		flags = append(flags, p.Reverse.Render(" read-only "))
+	}
+	for _, s := range census.quorums {
+		first += "   " + fleet.Clean(s.cluster) + ": " + p.standing(s)
+	}
+	first = look.Ends(first, strings.Join(flags, " "), p.Width)
+	switch {
+	case snap == nil:
+		return []string{first, p.Faint.Render(" reading the store…")}
+	case snap.Link != nil && snap.Link.Problem != nil:
+		// The table keeps what was last seen, so counts would claim too much.
+		return []string{first, " " + p.Bad.Render("✗ not live: "+fleet.Clean(snap.Link.Problem.Reason))}
+	}
+	var asides []string
+	if census.Alerts > 0 {
+		asides = append(asides, p.Bad.Render(look.Count(census.Alerts, "alert")))
+	}
+	if census.Drifted > 0 {
+		asides = append(asides, p.Warn.Render(fmt.Sprint(census.Drifted, " drifted")))
+	}
+	aside := ""
+	if len(asides) > 0 {
+		aside = strings.Join(asides, ", ") + " "
+	}
+	return []string{first, look.Ends(p.counts(census, p.Width-look.Width(aside)-2), aside, p.Width)}
+}
+
+// counts drops the words of the calmest states, and then of the others, until all fit.
+func (p Page) counts(census Census, width int) (line string) {
+	for worded := len(states); worded >= 0; worded-- {
+		line = " " + look.Count(len(p.Snapshot.Nodes), "node") + " "
+		for i, state := range states {
+			if n := census.States[state]; n > 0 {
+				glyph, style := p.badge(state)
+				text := fmt.Sprint(glyph, " ", n)
+				if i < worded {
+					text += " " + string(state)
+				}
+				line += "  " + style.Render(text)
+			}
+		}
+		if look.Width(line) <= width {
+			break
+		}
+	}
+	return line
+}
+
+func (p Page) link(l *fleet.Link) string {
+	text := " via " + look.Cut(fleet.Clean(l.Name), p.Width/5) + " "
+	switch {
+	case l.Problem != nil:
+		return p.Bad.Render("✗" + text)
+	case !l.Up:
+		return p.Faint.Render("○" + text)
+	}
+	return p.Good.Render("●") + text
 }

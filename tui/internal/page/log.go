@@ -5,39 +5,70 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
-// Log draws the end of a log, wrapped, in at most that many rows.
-func (p Page) Log(log work.Log, rows int) []string {
-	var lines []string // newest first
-	add := func(more []string) {
+// LogStyle is how a log is shown.
+type LogStyle struct {
+	// Search leaves only the lines that hold it, in any case.
+	Search string
+	NoWrap bool
+	// Shift is how many cells of each unwrapped line are off to the left.
+	Shift int
+	// NameWidth is that of the longest node's name.
+	NameWidth int
+}
+
+// Log draws the end of a log in at most that many rows. It also returns the ID of each row's line.
+func (p Page) Log(log work.Log, style LogStyle, rows int) (lines []string, ids []int64) {
+	add := func(id int64, more []string) { // newest first
 		slices.Reverse(more)
-		lines = append(lines, more...)
+		lines, ids = append(lines, more...), append(ids, slices.Repeat([]int64{id}, len(more))...)
 	}
 	if log.Err != nil {
-		add(p.Error(log.Err))
-	} else if log.Read && len(log.Lines) == 0 {
-		add([]string{p.Faint.Render(" Nothing has been logged yet.")})
+		add(0, p.Error(log.Err))
 	}
-	names := 0
-	for _, name := range log.Nodes {
-		names = max(names, min(len(name), p.Width/4))
-	}
+	search := strings.ToLower(style.Search)
 	for i := len(log.Lines) - 1; i >= 0 && len(lines) < rows; i-- {
-		line, style := log.Lines[i], p.Plain
-		lead := " " + p.Faint.Render(line.Time.Local().Format(time.TimeOnly)) + " "
-		if len(log.Nodes) > 1 {
-			lead += p.Accent.Render(look.Fit(fleet.Clean(line.Node), names)) + " "
+		line := log.Lines[i]
+		named := log.All || len(log.Nodes) > 1
+		if search == "" || strings.Contains(strings.ToLower(line.Text), search) || named && strings.Contains(strings.ToLower(line.Node), search) {
+			add(line.ID, p.logLine(line, style, named))
 		}
-		if strings.HasPrefix(line.Text, "FAILED ") {
-			style = p.Bad
-		}
-		add(look.Hang(lead, line.Text, style, p.Width))
 	}
-	lines = lines[:min(len(lines), max(rows, 0))]
+	if len(lines) == 0 && len(log.Lines) > 0 {
+		add(0, []string{p.Faint.Render(" None of the last " + look.Count(len(log.Lines), "line") + " holds that.")})
+	} else if len(lines) == 0 && log.Read {
+		add(0, []string{p.Faint.Render(" Nothing has been logged yet.")})
+	}
+	keep := min(len(lines), max(rows, 0))
+	lines, ids = lines[:keep], ids[:keep]
 	slices.Reverse(lines)
-	return lines
+	slices.Reverse(ids)
+	return lines, ids
+}
+
+func (p Page) logLine(line fleet.LogLine, style LogStyle, named bool) []string {
+	lead := " " + p.Faint.Render(line.Time.Local().Format(time.TimeOnly)) + " "
+	if named {
+		lead += p.Accent.Render(look.Fit(fleet.Clean(line.Node), min(style.NameWidth, p.Width/4))) + " "
+	}
+	ink, indent := p.Plain, look.Width(lead)
+	if strings.HasPrefix(line.Text, "FAILED ") {
+		ink = p.Bad
+	}
+	var rows []string
+	if style.NoWrap {
+		rows = []string{look.Cut(ansi.TruncateLeft(fleet.Clean(line.Text), style.Shift, ""), p.Width-indent)}
+	} else {
+		rows = look.Wrap(line.Text, p.Width-indent)
+	}
+	for i, row := range rows {
+		rows[i], lead = lead+p.Highlight(row, style.Search, ink), strings.Repeat(" ", indent)
+	}
+	return rows
 }

@@ -2,6 +2,7 @@
 package page
 
 import (
+	"slices"
 	"time"
 
 	"github.com/charmbracelet/lipgloss"
@@ -15,6 +16,8 @@ type Page struct {
 	*look.Theme
 	Width int
 	Now   time.Time
+	// Snapshot is nil until the store has been read.
+	Snapshot *fleet.Snapshot
 }
 
 // Unchecked stands for the state of a node that nothing has been asked of yet.
@@ -50,6 +53,29 @@ func (p Page) badge(state fleet.State) (glyph string, style lipgloss.Style) {
 		return "○", p.Plain
 	}
 	return "·", p.Faint
+}
+
+// glyph is a node in one cell, where an alert has no room of its own.
+func (p Page) glyph(n *fleet.Node) (string, lipgloss.Style) {
+	if n.State != fleet.Error && trouble(n) == bad {
+		return "▲", p.Bad
+	}
+	return p.badge(Shown(n))
+}
+
+// Urgency orders states, with those that need a person first.
+func Urgency(n *fleet.Node) int { return slices.Index(states, Shown(n)) }
+
+// staleAfter is the least age at which a reading counts as old.
+const staleAfter = 30 * time.Second
+
+// age is how old a node's reading is, once it has missed a turn.
+func (p Page) age(n *fleet.Node) string {
+	age := p.Now.Sub(n.Seen.At)
+	if n.Seen.At.IsZero() || age < max(staleAfter, 2*p.Snapshot.Period) {
+		return ""
+	}
+	return "seen " + look.Roughly(age) + " ago"
 }
 
 func (p Page) state(state fleet.State) string {

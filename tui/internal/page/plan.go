@@ -17,7 +17,7 @@ import (
 // Targets names the nodes that an action was asked for. None means the whole inventory.
 func (p Page) Targets(names, hidden []string) []string {
 	if len(names) == 0 {
-		return p.field("Targets", "the whole inventory")
+		return p.Field("Targets", "the whole inventory")
 	}
 	lines := look.Hang(p.label("Targets"), fleet.Fold(names)+" ("+look.Count(len(names), "node")+")", p.Bold, p.Width)
 	if len(hidden) > 0 {
@@ -37,9 +37,47 @@ func (p Page) Risk(risk plan.Risk) lipgloss.Style {
 	return p.Plain
 }
 
-// Plan puts refusals and notes before the steps, which may run to pages.
+// stakes are the few lines that must be read before a plan is confirmed.
+func (p Page) stakes(pl *plan.Plan) (lines []string) {
+	list := func(label string, texts []string, style lipgloss.Style) {
+		for _, text := range texts {
+			lines, label = append(lines, look.Hang(p.label(label), text, style, p.Width)...), ""
+		}
+	}
+	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
+		list("Destroys", []string{fleet.Fold(names)}, p.Risk(plan.Destructive))
+	}
+	list("Quorum", pl.Quorum, p.Plain)
+	var disks []string
+	nodes := map[string][]string{}
+	for _, s := range pl.Steps {
+		if disk := s.Binding.Erases; disk != "" {
+			if nodes[disk] == nil {
+				disks = append(disks, disk)
+			}
+			nodes[disk] = append(nodes[disk], s.Node)
+		}
+	}
+	for i, disk := range disks {
+		disks[i] = fleet.Fold(slices.Compact(nodes[disk])) + ": " + disk
+	}
+	list("Erases", disks, p.Bad)
+	return lines
+}
+
+func (p Page) waves(waves []plan.Wave) (lines []string) {
+	if len(waves) == 1 && len(waves[0].Quorum) == 0 {
+		return nil
+	}
+	for _, w := range waves {
+		lines = append(lines, p.hang(p.Faint.Render(fmt.Sprintf("%4d  ", w.Number)), w.String())...)
+	}
+	return lines
+}
+
+// Plan puts what is at stake, refusals and notes before the steps, which may run to pages.
 func (p Page) Plan(pl *plan.Plan) []string {
-	var lines []string
+	lines := p.stakes(pl)
 	section := func(title string, body []string) {
 		if len(body) > 0 {
 			lines = append(append(lines, "", " "+title), body...)
@@ -47,7 +85,10 @@ func (p Page) Plan(pl *plan.Plan) []string {
 	}
 	section(p.Bad.Bold(true).Render("Refused"), p.refusals(p.Bad.Render("✗"), pl.Refusals))
 	section(p.Warn.Bold(true).Render("Left out"), p.refusals(p.Warn.Render("▲"), pl.Skipped))
-	section(p.Bold.Render("Notes"), p.notes(pl.Notes))
+	section(p.Bold.Render("Notes"), p.notes(slices.DeleteFunc(slices.Clone(pl.Notes), func(note string) bool {
+		return slices.ContainsFunc(pl.Quorum, func(said string) bool { return strings.HasSuffix(note, said) })
+	})))
+	section(p.Bold.Render("Waves"), p.waves(pl.Waves))
 	groups := pl.Groups()
 	// What can't be undone must not be below the fold.
 	slices.SortStableFunc(groups, func(a, b plan.Group) int { return harmless(a) - harmless(b) })

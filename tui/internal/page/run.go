@@ -89,10 +89,7 @@ func (p Page) Run(r work.Run) []string {
 	switch {
 	case r.Active():
 		lines := []string{" " + p.RunLine(r)}
-		if e := r.Latest; e.Node != "" {
-			lines = append(lines, p.Faint.Render(look.Cut("   latest step: "+fleet.Clean(e.Node+": "+e.Text), p.Width)))
-		}
-		return slices.Concat(lines, p.setbacks(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
+		return slices.Concat(lines, p.atWork(r), p.setbacks(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
 	case r.Summary == nil && r.Cancelled:
 		return []string{" " + p.RunLine(r)}
 	case r.Summary == nil:
@@ -115,6 +112,32 @@ func (p Page) Run(r work.Run) []string {
 	lines = append(lines, p.notes(r.Notes)...)
 	for _, advice := range s.Next {
 		list("›", "To "+advice.To+": "+advice.Command)
+	}
+	return lines
+}
+
+// shownAtWork is how many of a run's nodes get a line of their own.
+const shownAtWork = 12
+
+func (p Page) atWork(r work.Run) (lines []string) {
+	if p.Snapshot == nil {
+		return nil
+	}
+	var nodes []*fleet.Node
+	width := 0
+	for _, name := range r.Nodes {
+		if n := p.Snapshot.Node(name); n != nil && n.Working() {
+			nodes, width = append(nodes, n), max(width, min(len(name), p.Width/4))
+		}
+	}
+	if i := slices.IndexFunc(r.Waves, func(w plan.Wave) bool { return slices.Contains(w.Nodes, r.Latest.Node) }); i >= 0 && len(r.Waves) > 1 {
+		lines = p.hang("   ", fmt.Sprintf("wave %d of %d: %s", i+1, len(r.Waves), r.Waves[i]))
+	}
+	for _, n := range nodes[:min(len(nodes), shownAtWork)] {
+		lines = append(lines, "   "+look.Fit(fleet.Clean(n.Name), width)+gap+p.activity(n, p.Width-width-5))
+	}
+	if more := len(nodes) - shownAtWork; more > 0 {
+		lines = append(lines, p.Faint.Render(fmt.Sprintf("   and %d more at work", more)))
 	}
 	return lines
 }

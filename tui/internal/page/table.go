@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -28,11 +29,16 @@ type column struct {
 // Columns is the table's layout. It depends on the inventory and the width alone, so nothing shifts as nodes change.
 type Columns []column
 
+// Has reports whether the column of that title, in any case, is among them.
+func (cs Columns) Has(title string) bool {
+	return slices.ContainsFunc(cs, func(c column) bool { return strings.EqualFold(c.title, title) })
+}
+
 const (
 	gutter = 3 // the cursor, the mark and a space
 	gap    = "  "
 	// roomy is how much the last column keeps before a rack or an address may take any of it.
-	roomy = 60
+	roomy = 48
 )
 
 // Layout chooses the columns that suit the width.
@@ -66,11 +72,11 @@ func Layout(inv *inventory.Inventory, width int) Columns {
 			columns, left = append(columns, c), left-c.width-len(gap)
 		}
 	}
-	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.alerted(r.Node, left) }})
+	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.remarks(r.Node, left) }})
 }
 
-// Table draws the titles and the rows that it is given.
-func (p Page) Table(columns Columns, rows []Row) []string {
+// Table draws the titles and the rows that it is given. The arrow goes beside the title that they are sorted by.
+func (p Page) Table(columns Columns, rows []Row, sortedBy, arrow string) []string {
 	join := func(text func(column) string) string {
 		cells := make([]string, len(columns))
 		for i, c := range columns {
@@ -78,7 +84,15 @@ func (p Page) Table(columns Columns, rows []Row) []string {
 		}
 		return strings.Join(cells, gap)
 	}
-	lines := []string{p.Faint.Render(strings.Repeat(" ", gutter) + join(func(c column) string { return c.title }))}
+	titles := strings.Repeat(" ", gutter)
+	for _, c := range columns {
+		if strings.EqualFold(c.title, sortedBy) {
+			titles += p.Bold.Render(look.Fit(c.title+arrow, c.width+len(gap)))
+		} else {
+			titles += p.Faint.Render(look.Fit(c.title, c.width) + gap)
+		}
+	}
+	lines := []string{ansi.Truncate(titles, p.Width, "")}
 	for _, r := range rows {
 		mark := " "
 		if r.Marked {
@@ -141,8 +155,18 @@ func (p Page) activity(n *fleet.Node, width int) string {
 		return p.Faint.Render("not yet checked")
 	case n.Holder != nil && n.Reason == "":
 		return p.Faint.Render("part of: " + fleet.Clean(n.Holder.Command))
-	case n.Outdated:
-		return cmp.Or(fleet.Clean(n.Reason), "outdated: its workflow has changed")
 	}
-	return fleet.Clean(n.Reason)
+	return fleet.Clean(cmp.Or(n.Reason, Drift(p.Snapshot, n)))
+}
+
+// remarks is the last column.
+func (p Page) remarks(n *fleet.Node, width int) string {
+	age := p.age(n)
+	if age == "" {
+		return p.alerted(n, width)
+	}
+	if rest := p.alerted(n, width-len(age)-3); rest != "" {
+		return p.Warn.Render(age) + " · " + rest
+	}
+	return p.Warn.Render(age)
 }

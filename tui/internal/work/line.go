@@ -14,12 +14,12 @@ type Dialled struct {
 
 // Dial starts to open a line. The channel receives exactly once. The line is closed by hangUp, and
 // when the crew leaves.
-func (c *Crew) Dial(open func(context.Context) (ops.Line, error)) (_ <-chan Dialled, hangUp func()) {
+func (c *Crew) Dial(open func(context.Context, Engine) (ops.Line, error)) (_ <-chan Dialled, hangUp func()) {
 	ctx, hangUp := context.WithCancel(c.ctx)
 	result := make(chan Dialled, 1)
-	c.wg.Go(func() {
+	c.do(func(engine Engine) {
 		defer hangUp()
-		line, err := open(ctx)
+		line, err := open(ctx, engine)
 		result <- Dialled{line, err}
 		if err == nil {
 			<-ctx.Done()

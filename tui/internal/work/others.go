@@ -4,7 +4,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -19,13 +18,11 @@ func others(snap *fleet.Snapshot) []fleet.Claim {
 
 // CancelOther asks another process's run to stop. Snapshots show when it has; a failure comes as a notice.
 func (c *Crew) CancelOther(run string) {
-	c.wg.Go(func() {
-		text := "That run had ended already."
-		if found, err := c.engine.Cancel(c.work, run); err != nil {
-			text = "cancel: " + err.Error()
-		} else if found {
-			return
+	c.do(func(engine Engine) {
+		if found, err := engine.Cancel(c.work, run); err != nil {
+			c.notice("cancel: " + err.Error())
+		} else if !found {
+			c.notice("That run had ended already.")
 		}
-		c.change(func(s *State) { s.Notice = fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text} })
 	})
 }

@@ -13,10 +13,12 @@ import (
 
 // Run is one plan being carried out, or how that went.
 type Run struct {
-	ID    int // its place in State.Runs
-	Title string
-	Verb  plan.Verb
-	Notes []string
+	ID      int // its place in State.Runs
+	Title   string
+	Request plan.Request
+	Nodes   []string
+	Waves   []plan.Wave
+	Notes   []string
 
 	Started, Ended time.Time
 	// Steps is zero for work that the watch resumed, whose plan is not known.
@@ -77,12 +79,15 @@ func (r *Run) note(e fleet.Event) {
 func (c *Crew) Apply(title string, p *plan.Plan, consent ops.Consent) {
 	ctx, cancel := context.WithCancel(c.work)
 	var id int
+	nodes := p.Nodes()
 	c.change(func(s *State) {
-		id = s.add(Run{Title: title, Verb: p.Request.Verb, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel})
+		id = s.add(Run{
+			Title: title, Request: p.Request, Nodes: nodes, Waves: p.Waves, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel,
+		})
 	})
-	c.wg.Go(func() {
+	c.do(func(engine Engine) {
 		defer cancel()
-		summary, err := c.engine.Apply(ctx, p, consent, func(e fleet.Event) {
+		summary, err := engine.Apply(ctx, p, consent, func(e fleet.Event) {
 			// The run's locks are held until Apply returns, so that is when it ends.
 			if e.Type != fleet.Output && e.Type != fleet.RunEnded {
 				c.change(func(s *State) { s.Runs[id].note(e) })
@@ -112,13 +117,13 @@ func (s State) Unfinished(r Run) bool {
 		return r.Cancelled
 	}
 	left := map[string]bool{}
-	for _, name := range undone(r.Summary) {
+	for _, name := range r.Undone() {
 		left[name] = true
 	}
-	takeUp := []plan.Verb{r.Verb, plan.Apply, plan.Retry, plan.Provision, plan.Join, plan.Teardown}
+	takeUp := []plan.Verb{r.Request.Verb, plan.Apply, plan.Retry, plan.Provision, plan.Join, plan.Teardown}
 	for _, later := range s.Runs[r.ID+1:] {
-		if later.Summary != nil && slices.Contains(takeUp, later.Verb) {
-			for _, name := range append(undone(later.Summary), later.Summary.Done...) {
+		if later.Summary != nil && slices.Contains(takeUp, later.Request.Verb) {
+			for _, name := range append(later.Undone(), later.Summary.Done...) {
 				delete(left, name)
 			}
 		}
@@ -126,7 +131,9 @@ func (s State) Unfinished(r Run) bool {
 	return len(left) > 0 || r.Summary.Halted != ""
 }
 
-func undone(s *fleet.Summary) []string {
+// Undone lists the nodes that did not get through a run that has a summary.
+func (r Run) Undone() []string {
+	s := r.Summary
 	names := slices.Clone(s.Interrupted)
 	for _, setback := range slices.Concat(s.Failed, s.Blocked, s.Skipped) {
 		names = append(names, setback.Node)

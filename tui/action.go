@@ -1,0 +1,83 @@
+package tui
+
+import "strings"
+
+// A mode is what the top screen is doing. As a set, it says where an action applies.
+type mode uint
+
+const (
+	inNodes mode = 1 << iota
+	inRacks
+	inServices
+	inDetails
+	inLog
+	inRuns
+	inReading
+	inOutput
+	inFilter
+	inSearch
+	inPalette
+	inPlanning // a question is on its way
+	inReview   // a plan is on show, and nothing is asked
+	inQuestion // y or n
+	inPhrase
+	inLeaving
+
+	inFleet    = inNodes | inRacks
+	atHome     = inFleet | inServices
+	browsing   = atHome | inDetails | inLog
+	typing     = inFilter | inSearch | inPalette | inPhrase
+	everywhere = ^mode(0)
+)
+
+func (m mode) where() string {
+	switch m {
+	case inNodes:
+		return "in the table of nodes"
+	case inFleet:
+		return "among the nodes or the racks"
+	case inLog:
+		return "in a log that has the whole screen"
+	}
+	return "in one of the three views"
+}
+
+// An action is something that an operator can do. The one table of them feeds the keys, the footer,
+// the help, the palette and the manual's page of keys.
+type action struct {
+	name  string // in the palette; an action that only makes sense as a key has none
+	keys  []string
+	modes mode
+	hint  string // in the footer
+	help  string // on the help page and in the palette
+	// vital keeps the hint in a footer that is too short for all.
+	vital bool
+	// confirms says that the key must be pressed alone.
+	confirms bool
+	// unless returns why the action can't be used now, or "".
+	unless func(*model) string
+	do     func(*model)
+	// with reads what follows the name in the palette, and returns what that asks for.
+	with func(m *model, text string) (do func(), err error)
+}
+
+func (a action) refusal(m *model) string {
+	if a.unless == nil {
+		return ""
+	}
+	return a.unless(m)
+}
+
+func (a action) on(key, hint string) action {
+	a.keys, a.hint = []string{key}, hint
+	return a
+}
+
+func keys(names string) []string { return strings.Fields(names) }
+
+func because(cond bool, why string) string {
+	if cond {
+		return why
+	}
+	return ""
+}

@@ -1,0 +1,35 @@
+package tui
+
+// cursor is the one node that the operator is looking at, or "".
+func (m *model) cursor() string {
+	for _, s := range m.screens {
+		if d, ok := s.(*details); ok {
+			return d.name
+		}
+	}
+	if m.showing(inServices) {
+		return m.services.chosen().Node
+	}
+	return m.nodes.cursor
+}
+
+// stranger is the ID of the member under the cursor, if the inventory has no node for it.
+func (m *model) stranger() string {
+	return because(m.showing(inServices), m.services.chosen().Stranger)
+}
+
+// takesMarks is false where marks can't be seen.
+func (m *model) takesMarks() bool { return len(m.nodes.marked) > 0 && !m.showing(inDetails|inServices) }
+
+// chosen is what an action takes: the marked nodes, or the cursor's. Only what was picked narrows an apply.
+func (m *model) chosen() (names []string, picked bool) {
+	switch {
+	case m.takesMarks():
+		return m.nodes.marked, true
+	case m.cursor() == "":
+		return nil, false
+	}
+	return []string{m.cursor()}, m.showing(inDetails)
+}
+
+func noCursor(m *model) string { return because(m.cursor() == "", "no node is chosen") }

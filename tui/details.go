@@ -1,0 +1,96 @@
+package tui
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/work"
+)
+
+// details shows one node.
+type details struct {
+	scroll
+	name    string
+	history []fleet.Entry
+	// asked is how the node stood when its history was last asked for.
+	asked  string
+	asking bool
+}
+
+// recentHistory is how many entries a node's details are drawn from.
+const recentHistory = 40
+
+func (d *details) mode() mode { return inDetails }
+
+// update reads the history again whenever the node has moved on.
+func (d *details) update(m *model) {
+	n := m.state.Snapshot.Node(d.name)
+	stands := fmt.Sprint(n.State, n.Holder != nil)
+	if w := n.Record.Work; w != nil {
+		stands += w.Step
+	}
+	if d.asking || stands == d.asked {
+		return
+	}
+	d.asked, d.asking = stands, true
+	ask(m, func(ctx context.Context, e work.Engine) ([]fleet.Entry, error) {
+		return e.History(ctx, []string{d.name}, recentHistory)
+	}, func(history []fleet.Entry, err error) {
+		if d.asking = false; err == nil { // the status line tells of a store that can't be read
+			d.history = history
+		}
+	})
+}
+
+func (d *details) draw(m *model, height int) []string {
+	return d.frame(m, d.name, m.page.Details(m.state.Snapshot.Node(d.name), m.inv.Node(d.name), d.history), height)
+}
+
+const (
+	// previewRows is the least spare height in which the cursor's details are worth showing.
+	previewRows = 16
+	// sideBySide is the least width for details beside the log.
+	sideBySide = 140
+)
+
+// below puts the height that the table or the racks leave to use.
+func (m *model) below(top, height int) []string {
+	p := m.page
+	m.log.top = top
+	switch {
+	case !m.log.open:
+		return m.preview(p, height)
+	case p.Width < sideBySide || height < previewRows:
+		return m.log.draw(m, p, height)
+	}
+	left, right := p, p
+	left.Width = p.Width * 9 / 20
+	right.Width = p.Width - left.Width - 2
+	lines := look.Fill(m.preview(left, height), height)
+	for i, line := range look.Fill(m.log.draw(m, right, height), height) {
+		lines[i] = look.Fit(lines[i], left.Width) + "  " + line
+	}
+	return lines
+}
+
+func (m *model) preview(p page.Page, height int) []string {
+	name := m.nodes.cursor
+	if name == "" || height < 3 {
+		return nil
+	}
+	n, def := m.state.Snapshot.Node(name), m.inv.Node(name)
+	lines, remark := p.Trouble(n, def), ""
+	if height >= previewRows {
+		lines = p.Details(n, def, nil)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	if len(lines) >= height {
+		remark = m.hint("enter", "for the rest")
+	}
+	return append([]string{p.Rule(name, remark, p.Width)}, lines...)
+}

@@ -1,0 +1,73 @@
+package tui
+
+import (
+	"cmp"
+	"maps"
+	"os/exec"
+	"slices"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/work"
+)
+
+// use makes the screen that of an inventory.
+func (m *model) use(inv *inventory.Inventory) {
+	if m.inv != nil {
+		m.remark = "The inventory was reloaded: " + look.Count(len(inv.Nodes), "node") + "."
+		// A question or a name that was meant for the old one must not pass to the new.
+		gone := func(s screen) bool {
+			d, isDetails := s.(*details)
+			return isDetails && inv.Node(d.name) == nil || s.mode()&(inPlanning|inReview|inQuestion|inPhrase|inPalette) != 0
+		}
+		for slices.ContainsFunc(m.screens, gone) {
+			m.pop()
+			m.remark = "The inventory was reloaded, so what was open has been closed."
+			m.deafUntil = m.page.Now.Add(repeatTime)
+		}
+		if m.nodes.cursor != "" && inv.Node(m.nodes.cursor) == nil {
+			m.remark, m.deafUntil = "The inventory was reloaded, and no longer has "+m.nodes.cursor+".", m.page.Now.Add(repeatTime)
+		}
+		maps.DeleteFunc(m.nodes.marks, func(name string, _ bool) bool { return inv.Node(name) == nil })
+		m.crew.Follow(work.Subject{}) // the store may be another
+		m.log.subject = work.Subject{}
+	}
+	m.inv, m.log.style.NameWidth = inv, 0
+	for _, n := range inv.Nodes {
+		m.log.style.NameWidth = max(m.log.style.NameWidth, len(n.Name))
+	}
+	m.layOut()
+}
+
+func (m *model) layOut() { m.nodes.columns, m.racks.floor = page.Layout(m.inv, m.page.Width), nil }
+
+func (m *model) editInventory() {
+	editor := cmp.Or(m.term.getenv("VISUAL"), m.term.getenv("EDITOR"), "vi")
+	cmd := exec.Command("sh", "-c", editor+` "$1"`, "sh", m.inv.Path)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = m.term.in, m.term.out, m.term.out
+	m.cmds = append(m.cmds, tea.ExecProcess(cmd, func(err error) tea.Msg {
+		return later(func() {
+			if m.takeMouse(); err != nil {
+				m.remark = editor + ": " + err.Error()
+			}
+		})
+	}))
+}
+
+// validity shows what is wrong with the inventory's file, for as long as something is.
+type validity struct{ scroll }
+
+func (v *validity) mode() mode { return inReading }
+
+func (v *validity) draw(m *model, height int) []string {
+	p := m.page
+	lines := look.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+look.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
+	if err := m.state.BadEdit; err != nil {
+		lines = slices.Concat(p.Error(err), []string{""},
+			look.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is mended.", p.Plain, p.Width))
+	}
+	return v.frame(m, "Inventory", append([]string{""}, lines...), height)
+}

@@ -1,0 +1,123 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/textinput"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/page"
+)
+
+// A subject is a node with all that is known of it.
+type subject struct {
+	*fleet.Node
+	def  *inventory.Node
+	snap *fleet.Snapshot
+}
+
+// A filter is terms that must all hold.
+type filter []func(subject) bool
+
+// parseFilter takes words, ranges of names, KEY=VALUE and KEY!=VALUE. A value may list several, with commas.
+func parseFilter(text string) (f filter) {
+	for word := range strings.FieldsSeq(text) {
+		key, values, isPair := strings.Cut(word, "=")
+		if !isPair {
+			f = append(f, holds(word))
+			continue
+		}
+		key, negated := strings.CutSuffix(key, "!")
+		if values == "" { // it is still being typed
+			continue
+		}
+		wanted := strings.Split(values, ",")
+		f = append(f, func(s subject) bool {
+			return negated != slices.ContainsFunc(s.values(key), func(have string) bool {
+				return slices.ContainsFunc(wanted, func(want string) bool { return want != "" && strings.EqualFold(have, want) })
+			})
+		})
+	}
+	return f
+}
+
+func (f filter) passes(s subject) bool {
+	return !slices.ContainsFunc(f, func(term func(subject) bool) bool { return !term(s) })
+}
+
+func holds(word string) func(subject) bool {
+	if names, err := inventory.Expand(word); err == nil && strings.Contains(word, "[") {
+		named := make(map[string]bool, len(names))
+		for _, name := range names {
+			named[name] = true
+		}
+		return func(s subject) bool { return named[s.Name] }
+	}
+	word = strings.ToLower(word)
+	return func(s subject) bool {
+		alert := s.Hardware.Alert()
+		texts := [...]string{s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert, because(alert != "", "alert")}
+		return slices.ContainsFunc(texts[:], func(text string) bool { return strings.Contains(strings.ToLower(text), word) })
+	}
+}
+
+// values is what a key means for the node. Its own fields come before its labels, as in a selector.
+func (s subject) values(key string) []string {
+	own := ""
+	switch key {
+	case "state":
+		own = string(page.Shown(s.Node))
+	case "power":
+		own = string(s.Seen.Power)
+	case "member":
+		own = string(s.Membership)
+	case "outdated":
+		own = fmt.Sprint(s.Outdated)
+	case "drift":
+		own = fmt.Sprint(page.Drift(s.snap, s.Node) != "")
+	case "alert":
+		own = fmt.Sprint(s.Hardware.Alert() != "")
+	case "rack":
+		own = s.def.Rack
+	case "group":
+		own = s.def.Group
+	case "cluster":
+		own = s.Want.Cluster
+	case "pool":
+		return s.Want.Pools
+	}
+	if own == "" {
+		own = s.def.Labels[key]
+	}
+	return []string{own}
+}
+
+// filterPrompt narrows the nodes as it is typed.
+type filterPrompt struct{ field textinput.Model }
+
+func (m *model) openFilter() {
+	f := &filterPrompt{newField(m, " /")}
+	f.field.SetValue(m.nodes.filter)
+	m.push(f)
+}
+
+func (f *filterPrompt) mode() mode { return inFilter }
+
+func (f *filterPrompt) move(m *model, by int) { m.screens[0].move(m, by) }
+
+func (f *filterPrompt) typed(m *model, k key) {
+	f.field, _ = f.field.Update(k.KeyMsg)
+	m.nodes.setFilter(m, f.field.Value())
+}
+
+func (f *filterPrompt) draw(m *model, height int) []string {
+	line := f.field.View()
+	if f.field.Value() == "" {
+		line += m.page.Faint.Render("  text, w[01-08], state=error, rack=a1,b1, power!=on, drift=true")
+	}
+	return append(look.Fill(m.screens[0].draw(m, height-1), height-1), line)
+}

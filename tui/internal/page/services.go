@@ -1,0 +1,288 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/look"
+)
+
+// A tone is how much attention something needs.
+type tone int
+
+const (
+	idle tone = iota
+	good
+	busy
+	warning
+	bad
+)
+
+func (p Page) tone(t tone) (glyph string, style lipgloss.Style) {
+	return [...]string{"○", "●", "◐", "▲", "✗"}[t], [...]lipgloss.Style{p.Faint, p.Good, p.Accent, p.Warn, p.Bad}[t]
+}
+
+func (p Page) toned(t tone, text string) string {
+	glyph, style := p.tone(t)
+	return style.Render(glyph + " " + fleet.Clean(text))
+}
+
+// A standing is how a cluster is.
+type standing struct {
+	cluster, text string
+	tone          tone
+	strangers     int
+}
+
+func stand(c *fleet.Cluster) standing {
+	s := standing{cluster: c.Name}
+	voters, healthy := c.Voters()
+	spare := healthy - c.Quorum(voters)
+	switch {
+	case !c.Answered && !c.Given && c.Record == nil:
+		s.text = "not founded"
+	case !c.Answered && !c.Given && c.Record.ID == "":
+		s.tone, s.text = busy, "being founded"
+	case !c.Answered && c.Problem == nil:
+		s.text = "not checked"
+	case !c.Answered:
+		s.tone, s.text = bad, "no answer"
+	case voters == 0:
+		s.tone, s.text = good, look.Count(len(c.Members), "member")
+	case spare < 0:
+		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", healthy, voters, c.Quorum(voters))
+	default:
+		if s.tone, s.text = good, fmt.Sprintf("quorum %d/%d, can lose %d", healthy, voters, spare); healthy < voters {
+			s.tone = warning
+		}
+	}
+	if c.Answered {
+		s.strangers = len(c.Strangers())
+	}
+	return s
+}
+
+func (p Page) standing(s standing) string {
+	if s.strangers > 0 {
+		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(look.Count(s.strangers, "stranger"))
+	}
+	return p.toned(s.tone, s.text)
+}
+
+// Seat is one line of the clusters and pools: a title, or what is wanted of someone beside what is so.
+type Seat struct {
+	// Key is the same for the same line in the next snapshot. A title has none.
+	Key string
+	// Node is whom actions take. Stranger is a member's ID, where the inventory has no node for it.
+	Node, Stranger string
+
+	title                        func(Page) string
+	name, wanted, actual, remark string
+	tone                         tone
+	plain                        bool // all is as wanted, and it has no vote
+}
+
+// Seats lists each cluster and then each pool.
+func Seats(inv *inventory.Inventory, snap *fleet.Snapshot) []Seat {
+	var all []Seat
+	section := func(kind, name, driver string, state func(Page) string, problem *fleet.Problem, seats []Seat) {
+		if len(all) > 0 {
+			all = append(all, Seat{title: func(Page) string { return "" }})
+		}
+		all = append(all, Seat{title: func(p Page) string {
+			return " " + p.Bold.Render(kind+" "+fleet.Clean(name)) + p.Faint.Render(" "+driver) + "   " + state(p)
+		}})
+		if problem != nil {
+			all = append(all, Seat{title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) }})
+		}
+		for _, s := range foldPlain(seats) {
+			s.Key = kind + " " + name + " " + cmp.Or(s.Key, s.Stranger, s.name)
+			all = append(all, s)
+		}
+	}
+	for _, c := range snap.Clusters {
+		s, problem := stand(c), c.Problem
+		if s.tone != bad {
+			problem = nil
+		}
+		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, func(p Page) string { return p.standing(s) }, problem, members(inv, snap, c))
+	}
+	for _, pool := range snap.Pools {
+		seats, tone, text := entries(inv, snap, pool)
+		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver, func(p Page) string { return p.toned(tone, text) }, pool.Problem, seats)
+	}
+	return all
+}
+
+// manyPlain is how many unremarkable lines a section may have before they become one.
+const manyPlain = 16
+
+func foldPlain(seats []Seat) []Seat {
+	var names []string
+	var folded Seat
+	for _, s := range seats {
+		if s.plain {
+			names, folded = append(names, s.name), s
+		}
+	}
+	if len(names) <= manyPlain {
+		return seats
+	}
+	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", look.Count(len(names), "node"), fleet.Fold(names)
+	return append(slices.DeleteFunc(seats, func(s Seat) bool { return s.plain }), folded)
+}
+
+// out says why a node that the inventory lists is not wanted in service, or is "".
+func out(n *fleet.Node, inv *inventory.Inventory) string {
+	if inv.Node(n.Name).Absent {
+		return "absent"
+	}
+	if n.State == fleet.Retired || n.State == fleet.Held {
+		return string(n.State)
+	}
+	return ""
+}
+
+func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (seats []Seat) {
+	for _, n := range snap.Nodes {
+		place := n.Place(c.Name)
+		if place == nil && n.Want.Cluster != c.Name {
+			continue
+		}
+		s := Seat{Node: n.Name, name: n.Name, wanted: cmp.Or(out(n, inv), string(inv.Node(n.Name).Member.Role)), actual: "not in", remark: n.Reason}
+		switch {
+		case place != nil:
+			s.describe(c, *place.Member)
+			if n.Want.Cluster == "" {
+				s.wanted, s.tone, s.plain = "-", max(s.tone, warning), false
+			}
+		case n.Membership == fleet.MemberMissing:
+			s.tone, s.actual = bad, "missing"
+		case n.Working():
+			s.tone, s.remark = busy, n.Record.Work.Step
+		}
+		seats = append(seats, s)
+	}
+	for _, m := range c.Strangers() {
+		s := Seat{Stranger: m.ID, name: m.Label(), wanted: "stranger"}
+		s.describe(c, m)
+		s.tone, s.plain, s.remark = max(s.tone, warning), false, m.Address+" · "+s.remark
+		seats = append(seats, s)
+	}
+	return seats
+}
+
+func (s *Seat) describe(c *fleet.Cluster, m fleet.Member) {
+	s.tone, s.actual, s.remark = good, "voter", "ID "+m.ID
+	switch {
+	case m.Leader:
+		s.actual = "leader"
+	case m.Learner:
+		s.tone, s.actual = busy, "learner"
+	case m.Worker:
+		s.actual, s.plain = "worker", m.Healthy
+	}
+	if !c.Answered {
+		s.tone, s.plain, s.remark = idle, false, "when last seen"
+	} else if !m.Healthy && !m.Learner {
+		s.tone, s.remark = bad, cmp.Or(m.Reason, "not healthy")
+	}
+}
+
+func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (seats []Seat, _ tone, summary string) {
+	byNode, in, wanted := map[string]fleet.PoolEntry{}, 0, 0
+	var strangers []Seat
+	for _, e := range pool.Entries {
+		if e.In {
+			in++
+		}
+		if byNode[e.Node] = e; e.Node == "" && e.In {
+			strangers = append(strangers, Seat{name: cmp.Or(e.Name, e.Address), wanted: "stranger", actual: "in", tone: warning, remark: e.Address})
+		}
+	}
+	for _, n := range snap.Nodes {
+		e, wants := byNode[n.Name], slices.Contains(n.Want.Pools, pool.Name)
+		if !wants && !e.In && !e.Draining {
+			continue
+		}
+		s := Seat{Node: n.Name, name: n.Name, wanted: "-", actual: "out", remark: n.Reason}
+		if wants {
+			s.wanted = cmp.Or(out(n, inv), "in")
+		}
+		if s.wanted == "in" {
+			wanted++
+		}
+		switch {
+		case !pool.Answered:
+			s.actual, s.remark = "unknown", ""
+		case e.Draining:
+			s.tone, s.actual = busy, "draining"
+		case e.In && s.wanted == "in" && n.Reason == "":
+			s.tone, s.actual, s.plain, s.remark = good, "in", true, e.Address
+		case e.In:
+			s.tone, s.actual = warning, "in"
+		case Shown(n) == fleet.Ready && n.Holder == nil:
+			s.tone, s.remark = warning, "apply puts it back"
+		}
+		seats = append(seats, s)
+	}
+	seats = append(seats, strangers...)
+	summary = fmt.Sprintf("%d in, %d wanted", in, wanted)
+	switch {
+	case pool.Problem != nil:
+		return seats, bad, "no answer"
+	case !pool.Answered:
+		return seats, idle, "not checked"
+	case slices.ContainsFunc(seats, func(s Seat) bool { return s.tone == warning }):
+		return seats, warning, summary
+	case in == 0:
+		return seats, idle, summary
+	}
+	return seats, good, summary
+}
+
+// Seats draws the columns' titles, and the lines that it is given.
+func (p Page) Seats(seats []Seat, cursor string, nameWidth int) []string {
+	nameWidth = min(max(nameWidth, 9), p.Width/3)
+	row := func(cells ...string) string {
+		return look.Fit(cells[0], nameWidth) + gap + look.Fit(cells[1], 13) + gap + look.Fit(cells[2], 10) + gap + cells[3]
+	}
+	indent := strings.Repeat(" ", gutter)
+	lines := []string{p.Faint.Render(indent + row("NODE", "WANTED", "ACTUAL", "DETAIL"))}
+	for _, s := range seats {
+		if s.title != nil {
+			lines = append(lines, s.title(p))
+			continue
+		}
+		remark := p.Plain
+		if s.tone < warning {
+			remark = p.Faint
+		}
+		line := row(fleet.Clean(s.name), s.wanted, p.toned(s.tone, s.actual), remark.Render(fleet.Clean(s.remark)))
+		if s.Key == cursor {
+			lines = append(lines, p.Reverse.Render(look.Fit("›  "+ansi.Strip(line), p.Width)))
+		} else {
+			lines = append(lines, indent+line)
+		}
+	}
+	return lines
+}
+
+// SeatDetail is the whole of a line's last column, if there is trouble.
+func (p Page) SeatDetail(s Seat) []string {
+	if s.tone < warning {
+		return nil
+	}
+	lines := p.Field("Detail", s.remark)
+	if s.Stranger != "" {
+		lines = append(lines, p.Field("Next", "Add it to the inventory and :adopt it, or remove it with :leave.")...)
+	}
+	return append([]string{p.Rule(fleet.Clean(s.name), "", p.Width)}, lines...)
+}

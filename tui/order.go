@@ -1,0 +1,70 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/tui/internal/page"
+)
+
+// An order is a way to sort the table. Nodes that are equal in it stay in the inventory's order.
+type order struct {
+	column  string // empty for the inventory's own
+	compare func(a, b subject) int
+}
+
+var orders = []order{
+	{},
+	{"state", func(a, b subject) int { return page.Urgency(a.Node) - page.Urgency(b.Node) }},
+	{"node", func(a, b subject) int { return natural(a.Name, b.Name) }},
+	{"power", func(a, b subject) int { return cmp.Compare(a.Seen.Power, b.Seen.Power) }},
+	{"member", func(a, b subject) int { return cmp.Compare(a.Membership, b.Membership) }},
+	{"rack", func(a, b subject) int { return natural(a.def.Rack, b.def.Rack) }},
+	{"group", func(a, b subject) int { return natural(a.def.Group, b.def.Group) }},
+	{"address", func(a, b subject) int { return natural(a.def.Address, b.def.Address) }},
+}
+
+// natural compares runs of digits by their value, so that w2 comes before w10.
+func natural(a, b string) int {
+	digits := func(s string) int { return len(s) - len(strings.TrimLeft(s, "0123456789")) }
+	for a != "" && b != "" {
+		i, j := digits(a), digits(b)
+		if i == 0 || j == 0 {
+			if a[0] != b[0] {
+				return cmp.Compare(a[0], b[0])
+			}
+			a, b = a[1:], b[1:]
+			continue
+		}
+		x, y := strings.TrimLeft(a[:i], "0"), strings.TrimLeft(b[:j], "0")
+		if c := cmp.Or(len(x)-len(y), cmp.Compare(x, y)); c != 0 {
+			return c
+		}
+		a, b = a[i:], b[j:]
+	}
+	return len(a) - len(b)
+}
+
+// nextOrder sorts by the next column that is on the screen.
+func (l *nodeList) nextOrder(m *model) {
+	for l.order = (l.order + 1) % len(orders); l.order > 0 && !l.columns.Has(orders[l.order].column); {
+		l.order = (l.order + 1) % len(orders)
+	}
+	l.reversed = false
+	l.refresh(m)
+}
+
+func (l *nodeList) reverse(m *model) {
+	l.reversed = !l.reversed
+	l.refresh(m)
+}
+
+func (l *nodeList) sort() {
+	if compare := orders[l.order].compare; compare != nil {
+		slices.SortStableFunc(l.rows, compare)
+	}
+	if l.reversed {
+		slices.Reverse(l.rows)
+	}
+}
