@@ -21,8 +21,16 @@ linters:
       rules:
         leaves:
           files: ["**/inventory/*.go", "**/ops/fleet/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/rackhand/rackhand/inventory/internal]
           deny:
             - {pkg: github.com/rackhand/rackhand, desc: inventory and fleet know of nothing}
+        importer:
+          files: ["**/inventory/importer/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/rackhand/rackhand/inventory]
+          deny:
+            - {pkg: github.com/rackhand/rackhand, desc: the importer knows only of inventory}
         plan:
           files: ["**/ops/plan/*.go", "!$test"]
           list-mode: strict

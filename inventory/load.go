@@ -14,14 +14,16 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
 // The limits, which docs/inventory.md lists.
 const (
-	maxFileSize = 64 << 20
-	maxNodes    = 100_000
-	maxDepth    = 32
-	maxValues   = 10_000_000 // after aliases, ranges and merging
+	maxFileSize = input.MaxFileSize
+	maxNodes    = input.MaxNodes
+	maxDepth    = input.MaxDepth
+	maxValues   = input.MaxValues
 	maxProblems = 10_000
 )
 

@@ -2,23 +2,23 @@ package inventory
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"regexp"
 	"sort"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
 // document parses the file into a tree without aliases or merge keys. It returns nil if there is nothing to read on from.
 func (d *decoder) document(data []byte) *yaml.Node {
-	data = plainText(data)
+	data = input.PlainText(data)
 	// The parser spends some 200 bytes on each value, so a flood of tiny ones is refused unparsed.
-	if separators(data) > maxValues/2 {
+	if input.Separators(data) > maxValues/2 {
 		d.stop(0, "use ranges and groups, or split it", "the file has more than %d keys and list items", maxValues/2)
 		return nil
 	}
@@ -58,46 +58,6 @@ func parseYAML(data []byte) (root *yaml.Node, second int, err error) {
 			root = doc.Content[0]
 		}
 	}
-}
-
-// plainText undoes what Windows editors do: UTF-16, a byte order mark and CRLF.
-func plainText(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	}
-	return data
-}
-
-// separators counts the characters that may start a key, a value or an item.
-func separators(data []byte) int {
-	count := 0
-	for i, c := range data {
-		switch c {
-		case ',', '[', '{':
-			count++
-		case ':', '-', '?':
-			if i+1 == len(data) || data[i+1] <= ' ' {
-				count++
-			}
-		}
-	}
-	return count
 }
 
 var (
