@@ -30,6 +30,9 @@ type decoder struct {
 	speller  speller
 	values   int
 	stopped  bool // a limit was passed
+
+	asking bool // see ask
+	answer *schema
 }
 
 // A reference is a name that can only be looked up once all nodes are read.

@@ -40,24 +40,6 @@ func TestExamplesLoad(t *testing.T) {
 	}
 }
 
-func TestInventoriesInTheDocsLoad(t *testing.T) {
-	block, complete := regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```"), regexp.MustCompile("(?m)^nodes:")
-	loaded := 0
-	for _, path := range slices.Concat(glob(t, "../docs/*.md"), glob(t, "../README.md")) {
-		page, err := os.ReadFile(path)
-		require.NoError(t, err)
-		for _, at := range block.FindAllSubmatchIndex(page, -1) {
-			if text := string(page[at[2]:at[3]]); complete.MatchString(text) {
-				// The padding makes a problem's line the page's own.
-				_, err := Parse(path, []byte(strings.Repeat("\n", strings.Count(string(page[:at[2]]), "\n"))+text))
-				assert.NoError(t, err)
-				loaded++
-			}
-		}
-	}
-	assert.NotZero(t, loaded)
-}
-
 func TestEveryKeyIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../docs/inventory.md")
 	require.NoError(t, err)

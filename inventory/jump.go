@@ -48,6 +48,10 @@ func readJump(d *decoder, n *yaml.Node, into *[]Hop) {
 			hopAddress(d, n, hop)
 		}
 	})(d, n, into)
+	if d.asking { // a lone map, too
+		s, hop := d.answer.allow("object"), d.answer.Items
+		s.Properties, s.Required, s.Others = hop.Properties, hop.Required, hop.Others
+	}
 	if len(*into) > maxHops {
 		d.report(n.Line, "shorten the chain", "jump has more than %d hops", maxHops)
 	}

@@ -9,6 +9,10 @@ import (
 
 // overlay returns a copy of base with the map n laid over it. Null removes a key.
 func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, check func(key, value string) *flaw) map[string]string {
+	if d.asking {
+		d.answer = mapSchema(textSchema())
+		return base
+	}
 	if !d.expect(n, yaml.MappingNode, "write {KEY: VALUE}") || !d.spend(n.Line, len(base)) {
 		return base
 	}

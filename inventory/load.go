@@ -111,12 +111,12 @@ func section(name string, read func(*decoder, *yaml.Node)) key[Inventory] {
 	}
 }
 
-var version = scalar(func(_ *decoder, text string) (int, *flaw) {
+var version = answering(func() *schema { return wordsSchema("1") }, scalar(func(_ *decoder, text string) (int, *flaw) {
 	if text != "1" {
 		return 0, &flaw{"is not a version that this rackhand reads", "write version: 1, or upgrade rackhand"}
 	}
 	return 1, nil
-})
+}))
 
 var inventoryName = scalar(func(_ *decoder, text string) (string, *flaw) { return text, checkInventoryName(text) })
 

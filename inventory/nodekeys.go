@@ -165,7 +165,7 @@ func ranged(d *decoder, n *yaml.Node, into *pattern) {
 
 var patternText = scalar(func(_ *decoder, text string) (pattern, *flaw) { return parsePattern(text) })
 
-var cipher = scalar(func(_ *decoder, text string) (int, *flaw) {
+var cipher = answering(func() *schema { return wordsSchema("3", "17") }, scalar(func(_ *decoder, text string) (int, *flaw) {
 	switch text {
 	case "3":
 		return 3, nil
@@ -173,7 +173,7 @@ var cipher = scalar(func(_ *decoder, text string) (int, *flaw) {
 		return 17, nil
 	}
 	return 0, &flaw{"is not a supported cipher suite", "use 3 or 17, or remove the key to try both"}
-})
+}))
 
 func checkSSHUser(user string) *flaw {
 	if user != "" && user[0] == '-' {

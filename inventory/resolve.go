@@ -17,6 +17,10 @@ type entry struct {
 }
 
 func (d *decoder) readNodes(n *yaml.Node) {
+	if d.asking {
+		d.answer = listSchema(nodeKeys.schema())
+		return
+	}
 	if !d.expect(n, yaml.SequenceNode, `start each node with "- name: NAME"`) {
 		return
 	}

@@ -102,12 +102,12 @@ func choice[V ~string](choices ...V) reader[V] {
 	for i, c := range choices {
 		words[i] = string(c)
 	}
-	return scalar(func(d *decoder, text string) (V, *flaw) {
+	return answering(func() *schema { return wordsSchema(words...) }, scalar(func(d *decoder, text string) (V, *flaw) {
 		if !slices.Contains(words, text) {
 			return "", &flaw{"is unknown", d.speller.fix(text, slices.Values(words), "use "+oneOf(words))}
 		}
 		return V(text), nil
-	})
+	}))
 }
 
 // either reads one of two words, as false or true.
@@ -120,7 +120,7 @@ func either(no, yes string) reader[bool] {
 	}
 }
 
-var boolean = scalar(func(_ *decoder, text string) (bool, *flaw) { return parseBool(text) })
+var boolean = answering(booleanSchema, scalar(func(_ *decoder, text string) (bool, *flaw) { return parseBool(text) }))
 
 func parseBool(text string) (bool, *flaw) {
 	switch strings.ToLower(text) {
@@ -133,13 +133,13 @@ func parseBool(text string) (bool, *flaw) {
 }
 
 func number(least, most int) reader[int] {
-	return scalar(func(_ *decoder, text string) (int, *flaw) {
+	return answering(func() *schema { return numberSchema(least, most) }, scalar(func(_ *decoder, text string) (int, *flaw) {
 		v, err := strconv.Atoi(text)
 		if err != nil || v < least || v > most {
 			return 0, &flaw{"is not valid", fmt.Sprintf("use a whole number from %d to %d", least, most)}
 		}
 		return v, nil
-	})
+	}))
 }
 
 func parseDuration(text string) (time.Duration, *flaw) {
@@ -150,15 +150,15 @@ func parseDuration(text string) (time.Duration, *flaw) {
 	return v, nil
 }
 
-var duration = scalar(func(_ *decoder, text string) (time.Duration, *flaw) { return parseDuration(text) })
+var duration = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) { return parseDuration(text) }))
 
-var timeout = scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
+var timeout = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
 	v, f := parseDuration(text)
 	if f == nil && v == 0 {
 		f = &flaw{"leaves no time", "use a duration above zero, such as 30s"}
 	}
 	return v, f
-})
+}))
 
 var sizeUnits = map[string]float64{
 	"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,

@@ -35,6 +35,10 @@ func isSecretKey(name string) bool {
 // readSecret shows nothing of what it refuses, since a password with special characters can parse as anything.
 func readSecret(d *decoder, n *yaml.Node, into *Secret) {
 	const fix = "write a quoted string, {env: NAME}, {file: PATH} or {command: TEXT}"
+	if d.asking {
+		d.answer = secretSchema()
+		return
+	}
 	if n.Kind == yaml.ScalarNode {
 		*into = d.secret(secretID{d.key, n.Value}, "the "+d.key+" in the inventory", nil)
 		return

@@ -115,13 +115,13 @@ func hostAndPort(usual uint64) reader[string] {
 
 var dnsServer = hostAndPort(53)
 
-var recordTTL = scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
+var recordTTL = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
 	v, f := parseDuration(text)
 	if f == nil && (v%time.Second != 0 || v > math.MaxInt32*time.Second) {
 		f = &flaw{"can't be the TTL of a DNS record", "use whole seconds, such as 30s"}
 	}
 	return v, f
-})
+}))
 
 func checkBackend(name string) *flaw { return checkName(strings.ReplaceAll(name, ":", "_")) }
 

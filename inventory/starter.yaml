@@ -4,7 +4,9 @@
 #   rackhand --plan      shows what apply would do, and changes nothing
 #   rackhand             opens the console
 #
-# docs/inventory.md lists every key.
+# docs/inventory.md lists every key. For an editor to complete and check them, run
+# "rackhand schema > rackhand.schema.json" in this folder, and make this the first line:
+# "# yaml-language-server: $schema=rackhand.schema.json", without the quotes.
 version: 1
 name: dc1
 

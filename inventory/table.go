@@ -12,7 +12,7 @@ import (
 // A reader lays a YAML value, which is not null, over what into already holds, and reports what is wrong with it.
 type reader[V any] func(d *decoder, n *yaml.Node, into *V)
 
-// A table lists the keys of one kind of map. To add a key, add a row.
+// A table lists the keys of one kind of map. To add a key, add a row, and its meaning to meanings.
 // Keys are read in the table's order, so a row may rely on those above it.
 type table[T any] struct {
 	what  string // for messages, such as "a node"
@@ -57,6 +57,10 @@ func (t *table[T]) names() []string {
 
 // read is the table's reader.
 func (t *table[T]) read(d *decoder, n *yaml.Node, into *T) {
+	if d.asking {
+		d.answer = t.schema()
+		return
+	}
 	if n.Kind != yaml.MappingNode {
 		d.report(n.Line, "write KEY: VALUE, with the keys "+oneOf(t.names()), "%s must be a map, not %s", t.what, kindOf(n))
 		return
@@ -115,6 +119,10 @@ func (t *table[T]) fresh(d *decoder, n *yaml.Node, into **T) {
 // byDriver reads a map by the table that its key "driver" chooses. It never returns nil.
 func byDriver[T any](d *decoder, n *yaml.Node, what string, drivers map[string]*table[T]) *T {
 	into, names := new(T), slices.Sorted(maps.Keys(drivers))
+	if d.asking {
+		d.answer = driversSchema(drivers)
+		return into
+	}
 	given := lookup(n, "driver")
 	if given == nil {
 		d.report(n.Line, "add driver: "+oneOf(names), "%s has no driver", what)
@@ -131,6 +139,10 @@ func byDriver[T any](d *decoder, n *yaml.Node, what string, drivers map[string]*
 // named reads a map from names that the user chose to things of one kind.
 func named[V any](read func(d *decoder, name string, n *yaml.Node) V) reader[map[string]V] {
 	return func(d *decoder, n *yaml.Node, into *map[string]V) {
+		if d.asking {
+			d.answer = mapSchema(ask(func(d *decoder, n *yaml.Node, _ *V) { read(d, "", n) }, *new(V)))
+			return
+		}
 		if !d.expect(n, yaml.MappingNode, "write NAME: and indent its keys below") {
 			return
 		}
@@ -150,6 +162,10 @@ func named[V any](read func(d *decoder, name string, n *yaml.Node) V) reader[map
 // list reads a list, which replaces the one before it. A lone scalar counts as a list of one.
 func list[V any](item reader[V]) reader[[]V] {
 	return func(d *decoder, n *yaml.Node, into *[]V) {
+		if d.asking {
+			d.answer = listSchema(ask(item, *new(V)))
+			return
+		}
 		items, name := n.Content, d.key
 		if n.Kind == yaml.ScalarNode {
 			items = []*yaml.Node{n}

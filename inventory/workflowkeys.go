@@ -129,7 +129,10 @@ func readCheck(d *decoder, n *yaml.Node, into *Check) {
 
 // readOneOf reads a map that must have exactly one of the keys in actions, and returns that key.
 func readOneOf[T any](d *decoder, n *yaml.Node, t *table[T], actions []string, into *T) string {
-	t.read(d, n, into)
+	if t.read(d, n, into); d.asking {
+		d.answer.requireOne(actions)
+		return ""
+	}
 	given := slices.DeleteFunc(slices.Clone(actions), func(name string) bool { return lookup(n, name) == nil })
 	if len(given) > 1 {
 		d.report(n.Line, `start each with its own "- "`, "%s has both %s and %s", t.what, given[0], given[1])

@@ -45,6 +45,26 @@ func (a *app) validateCommand() *cobra.Command {
 	}
 }
 
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the inventory's JSON Schema, with which editors complete and check it",
+		Long: `Print the inventory's JSON Schema, with which editors complete and check it.
+For an editor that uses yaml-language-server, save it beside the inventory, and start the inventory with:
+
+  # yaml-language-server: $schema=rackhand.schema.json`,
+		Example: "  rackhand schema > rackhand.schema.json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := inventory.Schema()
+			if err == nil {
+				a.out.printf("%s\n", schema)
+			}
+			return err
+		},
+	}
+}
+
 func (a *app) initCommand() *cobra.Command {
 	var preview bool
 	cmd := &cobra.Command{
@@ -84,6 +104,7 @@ func (a *app) initialise(path string, preview bool) error {
 		a.out.printf("Would write a starter inventory to %s.\n", path)
 	default:
 		a.out.printf("Wrote %s. Put your servers in it, then run: %s\n", path, a.withInventory("rackhand --plan"))
+		a.out.printf("For completion in your editor, see: rackhand schema --help\n")
 	}
 	return nil
 }
