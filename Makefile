@@ -1,12 +1,34 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+ifndef VERSION
+VERSION := $(shell .dist/version)
+endif
+PREFIX ?= /usr/local
 LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build demo capture installer image test test-peers test-metal test-debian test-kills lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-peers test-metal test-debian test-kills lint clean
 
 build:
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
+	ln -sf ../examples/installer/build.sh bin/rackhand-build-installer
+	ln -sf ../examples/debian/build.sh bin/rackhand-build-image
+
+# Root often has no Go on its PATH, so "make && sudo make install" takes what was built.
+install: $(if $(and $(wildcard bin/rackhand),$(or $(SUDO_USER),$(shell command -v go >/dev/null || echo none))),,build)
+	.dist/stage bin '$(DESTDIR)$(PREFIX)' '$(PREFIX)'
+
+uninstall:
+	cd '$(DESTDIR)$(PREFIX)' && rm -rf share/rackhand share/doc/rackhand share/bash-completion/completions/rackhand \
+		share/zsh/site-functions/_rackhand share/fish/vendor_completions.d/rackhand.fish \
+		$(foreach name,rackhand rackhand-lab rackhand-build-installer rackhand-build-image,bin/$(name) share/man/man1/$(name).1)
+
+dist: build
+	rm -rf dist
+	.dist/pack '$(VERSION)' linux/amd64 dist tar deb
+	.dist/pack '$(VERSION)' linux/arm64 dist tar deb
+	.dist/pack '$(VERSION)' darwin/amd64 dist tar
+	.dist/pack '$(VERSION)' darwin/arm64 dist tar
+	cd dist && sha256sum rackhand_* >SHA256SUMS
 
 demo: build
 	bin/rackhand-lab -- rackhand
@@ -34,6 +56,12 @@ test-peers:
 
 test-metal: installer
 	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/e2e
+
+# The package is only unpacked, never installed.
+test-package: build
+	root=$$(mktemp -d) && trap 'rm -rf "$$root"' EXIT && \
+		.dist/pack '$(VERSION)' linux/$$(go env GOHOSTARCH) "$$root" deb && \
+		dpkg-deb -x "$$root"/*.deb "$$root" && .dist/check "$$root/usr" '$(VERSION)'
 
 test-debian: installer image
 	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/e2e

@@ -1,8 +1,8 @@
 # Three blank servers become a three-voter etcd cluster on Debian. See docs/install.md.
 # Put in your own interface, addresses and MACs; "rackhand discover --all" finds the MACs.
 #
-#   make installer && sudo make image
-#   export BMC_PASSWORD=... RACKHAND_INVENTORY=examples/install.yaml
+#   rackhand-build-installer boot && sudo rackhand-build-image boot    # in the folder of this file
+#   export BMC_PASSWORD=... RACKHAND_INVENTORY=install.yaml
 #   rackhand --plan
 #   rackhand apply
 version: 1
@@ -15,8 +15,8 @@ netboot:
     - {cidr: 192.0.2.0/24, gateway: 192.0.2.1, dns: [192.0.2.1]}
   profiles:
     installer:
-      kernel: ../bin/installer/vmlinuz
-      initrd: ../bin/installer/initrd.img
+      kernel: boot/vmlinuz
+      initrd: boot/initrd.img
       cmdline: console=ttyS0,115200 console=tty0 quiet
 
 defaults:
@@ -38,7 +38,7 @@ workflows:
   voter:
     provision:
       - netboot: installer
-      - write_image: ../bin/image/debian.img.zst
+      - write_image: boot/debian.img.zst
       - boot: disk
       # SSH answers before the first boot is over.
       - name: wait for cloud-init

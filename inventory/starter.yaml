@@ -4,7 +4,8 @@
 #   rackhand --plan      shows what apply would do, and changes nothing
 #   rackhand             opens the console
 #
-# docs/inventory.md lists every key. For an editor to complete and check them, run
+# The manual ("man rackhand" says where it is) lists every key in docs/inventory.md.
+# For an editor to complete and check them, run
 # "rackhand schema > rackhand.schema.json" in this folder, and make this the first line:
 # "# yaml-language-server: $schema=rackhand.schema.json", without the quotes.
 version: 1
@@ -49,11 +50,12 @@ workflows:
         run: test -w /tmp
 
   # To install a system on blank servers, follow docs/install.md.
-  # It starts with "make installer", and needs each node's mac, which "rackhand discover" finds.
+  # In this folder, run "rackhand-build-installer boot" and "sudo rackhand-build-image boot".
+  # Each node needs its mac, which "rackhand discover" finds.
   # install:
   #   provision:
   #     - netboot: installer
-  #     - write_image: bin/image/debian.img.zst
+  #     - write_image: boot/debian.img.zst
   #     - boot: disk
   #   teardown:
   #     - netboot: installer
@@ -64,7 +66,7 @@ workflows:
 #   mode: proxy                    # beside your DHCP server; or dhcp, in its place
 #   subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.1, dns: [192.0.2.1]}]
 #   profiles:
-#     installer: {kernel: bin/installer/vmlinuz, initrd: bin/installer/initrd.img}
+#     installer: {kernel: boot/vmlinuz, initrd: boot/initrd.img}
 
 # clusters:
 #   main: {driver: etcd}

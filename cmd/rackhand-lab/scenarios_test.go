@@ -36,7 +36,9 @@ func standIn(t *testing.T, script string) string {
 
 func TestScenarios(t *testing.T) {
 	bin := t.TempDir()
-	built, err := exec.Command("go", "build", "-o", bin, "github.com/rackhand/rackhand/cmd/rackhand").CombinedOutput()
+	build := exec.Command("go", "build", "-o", bin, "github.com/rackhand/rackhand/cmd/rackhand")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0") // as it is shipped
+	built, err := build.CombinedOutput()
 	require.NoError(t, err, string(built))
 
 	// The stories mostly wait, so all run at once, however few cores there are.

@@ -3,8 +3,9 @@
 #   PACKAGES  more packages, separated by commas
 #   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
 set -eu
-[ $# = 1 ] || { echo "usage: $0 OUT" >&2; exit 2; }
-here=$(cd "$(dirname "$0")" && pwd)
+here=$(dirname "$(readlink -f "$0")")
+[ -d "$here/files" ] || { echo "$here/files is missing: copy this script's whole folder, or link to it" >&2; exit 1; }
+case $#:${1:-} in 1:[!-]*) ;; *) echo "usage: $0 OUT    (the folder to write to)" >&2; exit 2 ;; esac
 for need in mmdebstrap zstd; do
 	command -v $need >/dev/null || { echo "$need is missing: apt-get install $need" >&2; exit 1; }
 done

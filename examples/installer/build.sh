@@ -5,8 +5,9 @@
 #   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
 #   CACHE     where downloads are kept; default: ~/.cache/rackhand/installer
 set -eu
-[ $# = 1 ] || { echo "usage: $0 OUT" >&2; exit 2; }
-here=$(cd "$(dirname "$0")" && pwd)
+here=$(dirname "$(readlink -f "$0")")
+[ -d "$here/files" ] || { echo "$here/files is missing: copy this script's whole folder, or link to it" >&2; exit 1; }
+case $#:${1:-} in 1:[!-]*) ;; *) echo "usage: $0 OUT    (the folder to write to)" >&2; exit 2 ;; esac
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 for need in apt-get dpkg-deb cpio zstd $keyring; do
 	[ -e "$need" ] || command -v "$need" >/dev/null || {

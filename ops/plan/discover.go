@@ -31,7 +31,7 @@ func (l *lane) discover() {
 		l.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand exec", why)
 		return
 	case profile == "":
-		l.refuse("%sdiscovery needs an in-memory system: under netboot, a profile called installer (see make installer)", why)
+		l.refuse("%sdiscovery needs an in-memory system: under netboot, a profile called installer (rackhand-build-installer FOLDER builds one)", why)
 	case l.seen.Seen.Unusable[profile] != "":
 		l.refuse("%s", l.seen.Seen.Unusable[profile])
 	}

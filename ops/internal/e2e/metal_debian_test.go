@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,6 +18,10 @@ import (
 func TestDebianBecomesAnEtcdCluster(t *testing.T) {
 	m := newMetal(t)
 	require.FileExists(t, m.path("../bin/image/debian.img.zst"), "build it with: make image")
+	require.NoError(t, os.Mkdir(m.path("boot"), 0o700))
+	for _, file := range []string{"installer/vmlinuz", "installer/initrd.img", "image/debian.img.zst"} {
+		require.NoError(t, os.Symlink(filepath.Join(m.repository, "bin", file), m.path("boot/"+filepath.Base(file))))
+	}
 	write(t, m.inventory, read(t, filepath.Join(m.repository, "examples/install.yaml")))
 	for i, device := range []string{"nvme", "virtio-blk-pci", "ide-hd"} {
 		disk := metal.Disk{Device: device, Serial: fmt.Sprint("SYSTEM", i), Size: 4 << 30}

@@ -22,7 +22,7 @@ type metalSite struct {
 	repository string
 }
 
-// newMetal puts the inventory in a folder that has ../bin, as examples does.
+// newMetal puts the inventory in a folder whose ../bin is the repository's.
 func newMetal(t *testing.T) *metalSite {
 	t.Helper()
 	repository, err := filepath.Abs("../../..")

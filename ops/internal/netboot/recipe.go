@@ -61,7 +61,7 @@ func newRecipe(b *inventory.Netboot, r Request) (*recipe, error) {
 	for _, f := range c.files {
 		if err := usable(f.path); err != nil {
 			if !c.installs() {
-				err = fmt.Errorf("%w; make installer builds an in-memory system", err)
+				err = fmt.Errorf("%w; rackhand-build-installer FOLDER builds an in-memory system", err)
 			}
 			return nil, fmt.Errorf("profile %s: %w", p.Name, err)
 		}

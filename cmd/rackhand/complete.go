@@ -1,0 +1,138 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+const noFiles = cobra.ShellCompDirectiveNoFileComp
+
+// addCompletion goes by the words that --help shows, NODES or FILE, so a new command or flag needs nothing here.
+func (a *app) addCompletion(cmd *cobra.Command) {
+	switch usage := strings.TrimPrefix(cmd.Use, cmd.Name()); {
+	case cmd.ValidArgsFunction != nil, strings.Contains(usage, "FILE"):
+	case strings.Contains(usage, "NODE"), !cmd.HasParent():
+		cmd.ValidArgsFunction = a.completeArgs
+	default:
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	add := func(f *pflag.Flag) {
+		complete := cobra.NoFileCompletions
+		switch value, _ := pflag.UnquoteUsage(f); value {
+		case "", "FILE":
+			return
+		case "NODES":
+			complete = func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+				return a.completeNames(nil, word), noFiles
+			}
+		case "KEY=VALUE":
+			complete = a.completeTerm
+		case "GUARD":
+			complete = cobra.FixedCompletions(guardsIn(f.Usage), noFiles)
+		}
+		_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // a flag that has its own keeps it
+	}
+	cmd.Flags().VisitAll(add)
+	cmd.PersistentFlags().VisitAll(add)
+	for _, child := range cmd.Commands() {
+		a.addCompletion(child)
+	}
+}
+
+func guardsIn(usage string) []string {
+	var guards []string
+	for _, guard := range plan.Guards() {
+		if strings.Contains(usage, string(guard)) {
+			guards = append(guards, string(guard))
+		}
+	}
+	return guards
+}
+
+// peek returns nil for an inventory that is broken, or that is a pipe, which could block the shell.
+func (a *app) peek() *inventory.Inventory {
+	if info, err := os.Stat(a.path()); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	inv, _ := inventory.Load(a.path())
+	return inv
+}
+
+func (a *app) completeArgs(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	switch {
+	case !cmd.HasParent() && !cmd.Flags().Changed("plan"),
+		cmd.Flags().Changed("all"),
+		strings.HasSuffix(cmd.Use, "NODE") && len(args) > 0,
+		// Cobra adds a "--" of its own while it completes, so ArgsLenAtDash can't tell.
+		slices.Contains(os.Args[:len(os.Args)-1], "--"):
+		return nil, noFiles
+	}
+	return a.completeNames(args, word), noFiles
+}
+
+// completeNames completes the last name of a list with commas, and leaves out those that are given already.
+func (a *app) completeNames(args []string, word string) []string {
+	inv := a.peek()
+	if inv == nil {
+		return nil
+	}
+	cut := strings.LastIndex(word, ",") + 1
+	head, start := word[:cut], word[cut:]
+	names, err := inventory.Expand(append(slices.Clone(args), head)...)
+	if err != nil {
+		return nil
+	}
+	given := make(map[string]bool, len(names))
+	for _, name := range names {
+		given[name] = true
+	}
+	var offers []string
+	for _, n := range inv.Nodes {
+		if strings.HasPrefix(n.Name, start) && !given[n.Name] {
+			offers = append(offers, head+n.Name)
+		}
+	}
+	return offers
+}
+
+// completeTerm offers keys until there is an "=", and then that key's values.
+func (a *app) completeTerm(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	inv := a.peek()
+	if inv == nil {
+		return nil, noFiles
+	}
+	// Shells differ in what they quote, and a label may be anyone's text: offer only what needs no quoting.
+	plain := regexp.MustCompile(`^[\pL\pN._/:@+=-]+$`)
+	terms := slices.DeleteFunc(inv.Terms(), func(t string) bool { return !strings.HasPrefix(t, word) || !plain.MatchString(t) })
+	if strings.Contains(word, "=") {
+		return terms, noFiles
+	}
+	for i, term := range terms {
+		terms[i] = term[:strings.Index(term, "=")+1]
+	}
+	return slices.Compact(terms), noFiles | cobra.ShellCompDirectiveNoSpace
+}
+
+// builtinExamples gives cobra's own commands the examples that every other has.
+func builtinExamples(root *cobra.Command) {
+	for path, example := range map[string]string{
+		"help":                  "rackhand help power off",
+		"completion":            "source <(rackhand completion bash)",
+		"completion bash":       "source <(rackhand completion bash)",
+		"completion zsh":        "source <(rackhand completion zsh)",
+		"completion fish":       "rackhand completion fish | source",
+		"completion powershell": "rackhand completion powershell | Out-String | Invoke-Expression",
+	} {
+		if cmd, _, err := root.Find(strings.Fields(path)); err == nil {
+			cmd.Example = "  " + example
+		}
+	}
+}
