@@ -52,8 +52,8 @@ type action struct {
 	help  string // on the help page and in the palette
 	// vital keeps the hint in a footer that is too short for all.
 	vital bool
-	// confirms says that the key must be pressed alone.
-	confirms bool
+	// alone says that the key must be pressed alone, since it confirms, or gives later keys to another program.
+	alone bool
 	// unless returns why the action can't be used now, or "".
 	unless func(*model) string
 	do     func(*model)

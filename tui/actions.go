@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/plan"
@@ -73,13 +72,7 @@ func machineActions() []action {
 	cannotExec := func(m *model) string { return cmp.Or(because(m.readOnly, "rackhand is read-only"), noneChosen(m)) }
 	return []action{
 		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec", help: "run a command; equal output shows once", unless: cannotExec,
-			do: func(m *model) { m.openPalette("exec ") },
-			with: func(m *model, script string) (func(), error) {
-				if why := cannotExec(m); why != "" {
-					return nil, errors.New(why)
-				}
-				return func() { m.exec(script) }, nil
-			}},
+			do: func(m *model) { m.openPalette("exec ") }, with: (*model).parseExec},
 		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", unless: hasEnded, do: func(m *model) { m.top().(*execution).leave(m) }},
 		verb(plan.PowerOn, "", "power on through the BMC"),
 		verb(plan.PowerOff, "", "cut the power, with no drain"),
@@ -102,7 +95,7 @@ func runActions() []action {
 		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", vital: true, help: "stop a run, whoever started it, after asking",
 			unless: cannotCancel, do: (*model).askToCancel},
 		{keys: keys("R"), modes: inRuns, hint: "retry", help: "among the runs, go on with the last one that fell short", unless: nothingToTakeUp, do: (*model).takeUp},
-		{name: "edit", keys: keys("e"), modes: browsing, help: "open the inventory in $EDITOR; any edit reloads it",
+		{name: "edit", keys: keys("e"), modes: browsing, alone: true, help: "open the inventory in $EDITOR; any edit reloads it",
 			unless: func(m *model) string { return because(m.readOnly, "rackhand is read-only") }, do: (*model).editInventory},
 		{name: "validate", keys: keys("v"), modes: browsing, help: "what is wrong with the inventory's file", do: func(m *model) { m.push(&validity{}) }},
 	}
@@ -155,11 +148,11 @@ func answers() []action {
 		{keys: keys("tab"), modes: inPalette, hint: "complete", do: func(m *model) { m.top().(*palette).complete(m) }},
 		{keys: keys("a"), modes: inReview, hint: "apply", unless: cannotGoOn, do: func(m *model) { m.top().(*review).ask(m) }},
 		{keys: keys("s"), modes: inReview, hint: "skip the refused nodes", unless: nothingToSkip, do: func(m *model) { m.top().(*review).skipRefused(m) }},
-		{keys: keys("y Y"), modes: inQuestion, hint: "yes", confirms: true, do: func(m *model) { m.top().(asker).yes(m) }},
+		{keys: keys("y Y"), modes: inQuestion, hint: "yes", alone: true, do: func(m *model) { m.top().(asker).yes(m) }},
 		{keys: keys("n N enter"), modes: inQuestion, hint: "no", do: (*model).pop},
 		{keys: keys("enter"), modes: inPhrase, hint: "confirm", do: func(m *model) { m.top().(asker).yes(m) }},
 		{keys: keys("w"), modes: inLeaving, hint: "wait, then quit", unless: decided, do: func(m *model) { m.top().(*leaving).decided = true }},
-		{keys: keys("c"), modes: inLeaving, hint: "cancel the work and quit", confirms: true, unless: nothingRuns, do: func(m *model) { m.top().(*leaving).cancel(m) }},
+		{keys: keys("c"), modes: inLeaving, hint: "cancel the work and quit", alone: true, unless: nothingRuns, do: func(m *model) { m.top().(*leaving).cancel(m) }},
 	}
 }
 

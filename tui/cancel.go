@@ -85,7 +85,7 @@ func (c *cancelPrompt) draw(m *model, height int) []string {
 	}
 	window := scroll{top: c.at}
 	return append(window.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),
-		" "+c.runs[c.at].effect, " "+question)
+		" "+fleet.Clean(c.runs[c.at].effect), " "+question)
 }
 
 func cannotCancel(m *model) string {

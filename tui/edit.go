@@ -1,12 +1,8 @@
 package tui
 
 import (
-	"cmp"
 	"maps"
-	"os/exec"
 	"slices"
-
-	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/tui/internal/look"
@@ -43,19 +39,6 @@ func (m *model) use(inv *inventory.Inventory) {
 }
 
 func (m *model) layOut() { m.nodes.columns, m.racks.floor = page.Layout(m.inv, m.page.Width), nil }
-
-func (m *model) editInventory() {
-	editor := cmp.Or(m.term.getenv("VISUAL"), m.term.getenv("EDITOR"), "vi")
-	cmd := exec.Command("sh", "-c", editor+` "$1"`, "sh", m.inv.Path)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = m.term.in, m.term.out, m.term.out
-	m.cmds = append(m.cmds, tea.ExecProcess(cmd, func(err error) tea.Msg {
-		return later(func() {
-			if m.takeMouse(); err != nil {
-				m.remark = editor + ": " + err.Error()
-			}
-		})
-	}))
-}
 
 // validity shows what is wrong with the inventory's file, for as long as something is.
 type validity struct{ scroll }

@@ -1,15 +1,18 @@
 package tui
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
-// execution runs a command and shows its output. With marks it asks first, since some may be out of sight.
+// execution runs a command and shows its output. It asks first, unless there is one node and no doubt of it.
 type execution struct {
 	scroll
 	gate
@@ -22,15 +25,52 @@ type execution struct {
 	laidOut        time.Time
 }
 
-func (m *model) exec(script string) {
-	names, _ := m.chosen()
-	x := &execution{script: script, names: names}
-	if m.push(x); m.takesMarks() {
-		x.hidden = m.nodes.hidden
-		x.hold(m, settleTime)
-	} else {
-		x.yes(m)
+// parseExec reads a command, which may have nodes and "--" before it, as on the command line.
+func (m *model) parseExec(text string) (do func(), _ error) {
+	if m.readOnly {
+		return nil, errors.New("rackhand is read-only")
 	}
+	before, script, dashed := strings.Cut(" "+text+" ", " -- ")
+	words := strings.Fields(before)
+	unknown := func(name string) bool { return m.inv.Node(name) == nil }
+	first, _ := inventory.Expand(words[:min(len(words), 1)]...)
+	x := &execution{script: strings.TrimSpace(script)}
+	asks := false
+	switch named := len(first) > 0 && !unknown(first[0]); {
+	case len(words) > 0 && strings.HasPrefix(words[0], "-"):
+		return nil, errors.New("it takes no flags here; mark the nodes, or name them before --")
+	case named && !dashed:
+		return nil, errors.New("put -- between the nodes and the command")
+	case named:
+		names, err := inventory.Expand(words...)
+		if err != nil {
+			return nil, err
+		} else if i := slices.IndexFunc(names, unknown); i >= 0 {
+			return nil, errors.New("the inventory has no node " + names[i])
+		}
+		seen := map[string]bool{}
+		x.names = slices.DeleteFunc(names, func(name string) (again bool) { again, seen[name] = seen[name], true; return again })
+		asks = len(x.names) > 1
+	case noneChosen(m) != "":
+		return nil, errors.New(noneChosen(m))
+	default:
+		if len(words) > 0 {
+			x.script, asks = text, dashed // what stands before -- may be a misspelt node
+		}
+		if x.names, _ = m.chosen(); m.takesMarks() {
+			x.hidden, asks = m.nodes.hidden, true
+		}
+	}
+	if x.script == "" {
+		return nil, errors.New("give a command after --")
+	}
+	return func() {
+		if m.push(x); asks || m.key.burst {
+			x.hold(m, settleTime)
+		} else {
+			x.yes(m)
+		}
+	}, nil
 }
 
 func (x *execution) yes(m *model) { x.running = m.crew.Exec(x.names, x.script) }
@@ -93,7 +133,8 @@ func (x *execution) draw(m *model, height int) []string {
 	if x.running != nil {
 		return x.frame(m, "$ "+fleet.Clean(x.script), x.lines, height)
 	}
-	lines := slices.Concat(p.Targets(x.names, x.hidden), p.Field("Command", x.script))
+	targets, inFull := p.Targets(x.names, x.hidden)
+	lines := slices.Concat(targets, p.Field("Command", x.script), inFull)
 	return append(x.frame(m, "Exec", lines, height-promptRows), p.Rule("", "", p.Width),
 		" It runs on "+look.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(because(x.open, "Go ahead? [y/N]")))
 }

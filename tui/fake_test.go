@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -249,4 +250,15 @@ func (f *fakeEngine) History(_ context.Context, names []string, _ int) ([]fleet.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(f.history), func(e fleet.Entry) bool { return !slices.Contains(names, e.Node) }), nil
+}
+
+func (f *fakeEngine) Shell(context.Context, string, string, int, int) (ops.Line, error) {
+	return nil, errors.New("the server said: \x1b]0;title\ago away")
+}
+
+func (f *fakeEngine) Exec(context.Context, []string, string, func(ops.ExecEvent)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.runs++
+	return nil
 }

@@ -24,15 +24,16 @@ func (k key) name() string {
 }
 
 // split undoes what a slow link does to typing: it joins letters, and makes alt+x of esc and x.
-func split(msg tea.KeyMsg) []key {
+// burst says that more than this was read with it.
+func split(msg tea.KeyMsg, burst bool) []key {
 	var keys []key
 	if msg.Alt {
 		keys, msg.Alt = append(keys, key{KeyMsg: tea.KeyMsg{Type: tea.KeyEsc}}), false
 	}
 	if msg.Type != tea.KeyRunes || msg.Paste {
-		return append(keys, key{KeyMsg: msg})
+		return append(keys, key{msg, burst})
 	}
-	burst := len(keys)+len(msg.Runes) > 1
+	burst = burst || len(keys)+len(msg.Runes) > 1
 	for _, r := range msg.Runes {
 		keys = append(keys, key{tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}, burst})
 	}
@@ -52,7 +53,7 @@ func (m *model) press(k key) {
 		m.deafUntil = m.page.Now.Add(repeatTime)
 		return
 	}
-	m.remark = ""
+	m.remark, m.key = "", k
 	mode := m.top().mode()
 	// What can't be seen can't be answered.
 	if m.tooSmall() && mode != inLeaving {
@@ -65,7 +66,7 @@ func (m *model) press(k key) {
 	all := m.actions
 	i := slices.IndexFunc(all, func(a action) bool { return a.modes&mode != 0 && slices.Contains(a.keys, k.name()) })
 	switch t, ok := m.top().(typist); {
-	case i >= 0 && !text && all[i].confirms && k.burst:
+	case i >= 0 && !text && all[i].alone && k.burst:
 		m.remark = "That key came in a burst with others, so it was ignored. Press it alone."
 	case i >= 0 && !text:
 		m.perform(all[i])

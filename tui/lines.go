@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/tui/internal/attach"
+	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -37,11 +37,11 @@ func lineActions() []action {
 		}
 	}
 	return []action{
-		{name: "ssh", keys: keys("s"), modes: browsing, hint: "ssh", help: "a shell on the cursor's node", do: (*model).openShell,
+		{name: "ssh", keys: keys("s"), modes: browsing, alone: true, hint: "ssh", help: "a shell on the cursor's node", do: (*model).openShell,
 			unless: unless(func(m *model) string {
 				return because(m.inv.Node(m.cursor()).Address == "", "the node has no address")
 			})},
-		{name: "console", keys: keys("C"), modes: browsing, help: "the serial console of the cursor's node; ~. leaves",
+		{name: "console", keys: keys("C"), modes: browsing, alone: true, help: "the serial console of the cursor's node; ~. leaves",
 			do:     func(m *model) { m.openSerial(m.cursor(), false) },
 			unless: unless(func(m *model) string { return because(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC") })},
 	}
@@ -90,7 +90,7 @@ func (d *dialling) answered(m *model, line ops.Line, err error) {
 			d.hold(m, settleTime)
 		}
 	default:
-		m.cmds = append(m.cmds, tea.Exec(attached{m.onScreen, m.term, line, d.title}, func(err error) tea.Msg {
+		m.cmds = append(m.cmds, tea.Exec(attached{ownStreams{}, m.onScreen, m.term, line, d.title}, func(err error) tea.Msg {
 			return later(func() { d.ended(m, err) })
 		}))
 	}
@@ -143,14 +143,15 @@ func (d *dialling) draw(m *model, height int) []string {
 		question = p.Bold.Render("Take it? [y/N]")
 	}
 	var body []string
-	for line := range strings.SplitSeq(ansi.Wrap(text, p.Width-2, ""), "\n") {
-		body = append(body, " "+line)
+	for line := range strings.SplitSeq(text, "\n") {
+		body = append(body, look.Hang(" ", line, p.Plain, p.Width-1)...)
 	}
 	return new(scroll).frame(m, "To "+d.title, append(body, "", " "+question), height)
 }
 
 // attached is a line as a command, for which bubbletea gives up the terminal.
 type attached struct {
+	ownStreams
 	screen context.Context
 	term   terminal
 	line   ops.Line
@@ -160,7 +161,3 @@ type attached struct {
 func (a attached) Run() error {
 	return attach.Run(a.screen, a.line, a.term.in, a.term.out, greeting(a.term.out, a.title))
 }
-
-func (attached) SetStdin(io.Reader)  {}
-func (attached) SetStdout(io.Writer) {}
-func (attached) SetStderr(io.Writer) {}

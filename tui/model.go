@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -56,6 +57,9 @@ type model struct {
 	services *services
 	screens  []screen
 	log      logPane
+	// key is the latest, and lastRead is how many bytes the terminal gave with it.
+	key      key
+	lastRead atomic.Int32
 	// remark stands in the status line until the next key.
 	remark string
 	// deafUntil is when keys count again, after the screen has changed under the operator's hands.
@@ -88,7 +92,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.page.Width, m.height = msg.Width, msg.Height
 		m.layOut()
 	case tea.KeyMsg:
-		for _, k := range split(msg) {
+		for _, k := range split(msg, m.lastRead.Load() > 1) {
 			m.press(k)
 			m.updateScreens()
 		}

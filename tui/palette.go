@@ -129,7 +129,11 @@ func (p *palette) draw(m *model, height int) []string {
 	case len(p.found) == 0:
 		lines = append(lines, "   No action has that name.")
 	case p.found[0].name == "exec":
-		lines = append(lines, "", pg.Faint.Render("   Type the command after it, as in  :exec uptime"))
+		lines = append(lines, "", pg.Faint.Render("   Type the command after it, as in  :exec uptime"),
+			pg.Faint.Render("   or, for other nodes,  :exec w[01-04] -- uptime"))
+		if strings.Contains(p.rest, "--") { // it may name other nodes
+			title = "Actions"
+		}
 	case len(p.found) == 1 && p.found[0].with != nil:
 		if _, why := p.prepare(m, p.found[0]); look.Width(why) > pg.Width-nameWidth-17 {
 			lines = slices.Concat(lines, []string{""}, look.Hang("   ", why, pg.Plain, pg.Width))

@@ -26,7 +26,9 @@ type review struct {
 	marks  bool // its targets are the marked nodes
 	hidden []string
 	// meant says that the operator wants the plan run, and not only shown.
-	meant   bool
+	meant bool
+	// unsure says that its shortcut may have been a letter of a paste, so that even a safe plan asks.
+	unsure  bool
 	abandon func()
 	draft   *draft // nil while planning
 	phrase  string
@@ -45,7 +47,7 @@ type draft struct {
 
 // request plans a verb for the chosen nodes, unless it names its own. Apply takes the cursor's node only from its details.
 func (m *model) request(req plan.Request, meant bool) {
-	r := &review{req: req, meant: meant, field: newField(m, "")}
+	r := m.newReview(req, meant)
 	switch names, picked := m.chosen(); {
 	case !req.Select.Empty(), req.Resume, req.Verb == plan.Apply && !picked:
 	case m.stranger() != "":
@@ -55,6 +57,14 @@ func (m *model) request(req plan.Request, meant bool) {
 			r.hidden = m.nodes.hidden
 		}
 	}
+	r.begin(m)
+}
+
+func (m *model) newReview(req plan.Request, meant bool) *review {
+	return &review{req: req, meant: meant, unsure: m.key.burst && m.key.name() != "enter", field: newField(m, "")}
+}
+
+func (r *review) begin(m *model) {
 	m.push(r)
 	r.plan(m)
 }
@@ -72,7 +82,7 @@ func (r *review) planned(m *model, draft draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
 		r.meant = r.meant && draft.Err == nil && len(draft.Plan.Refusals) > 0
-	} else if r.phrase = draft.Plan.Phrase(); r.meant && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
+	} else if r.phrase = draft.Plan.Phrase(); r.meant && !r.unsure && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
 		r.start(m, ops.Consent{})
 		return
 	}
@@ -172,19 +182,20 @@ func (r *review) draw(m *model, height int) []string {
 func (r *review) layOut(m *model) {
 	p := m.page
 	r.width, r.lines = p.Width, nil
+	var inFull []string
 	if names := r.targets(); len(names) > 0 || r.req.Select.Empty() && !r.req.Resume {
-		r.lines = p.Targets(names, r.hidden)
+		r.lines, inFull = p.Targets(names, r.hidden)
 	}
 	switch {
 	case r.draft == nil:
-		r.verdict = p.Accent.Render("◐") + " Checking the nodes and planning…"
+		r.lines, r.verdict = append(r.lines, inFull...), p.Accent.Render("◐")+" Checking the nodes and planning…"
 		return
 	case r.draft.Err != nil:
-		r.lines, r.verdict = slices.Concat(r.lines, []string{""}, p.Error(r.draft.Err)), p.Bad.Render("✗ No plan could be made.")
+		r.lines, r.verdict = slices.Concat(r.lines, []string{""}, p.Error(r.draft.Err), inFull), p.Bad.Render("✗ No plan could be made.")
 		return
 	}
 	pl := r.draft.Plan
-	r.lines = append(r.lines, p.Plan(pl)...)
+	r.lines = append(r.lines, p.Plan(pl, inFull)...)
 	size := look.Count(len(pl.Steps), "step") + " on " + look.Count(len(pl.Nodes()), "node")
 	switch risk := pl.Risk(); {
 	case len(pl.Refusals) > 0:

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -232,4 +233,63 @@ func TestThePaletteTakesNodesAndFlags(t *testing.T) {
 	assert.Equal(t, "bad fan", req.Reason)
 	assert.Equal(t, []plan.Guard{plan.GuardPools}, req.Force)
 	o.sees("◐ drain w[01-02]", "1 marked")
+}
+
+func TestAPasteThatTheTerminalDidNotMarkStartsNothing(t *testing.T) {
+	for name, story := range map[string]struct{ paste, then string }{
+		"a command": {"nginx reboot" + enter, "Command reboot"},
+		"a retry":   {"ROOT", "[y/N]"},
+		"a shell":   {"1s", "Press it alone"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t, smallRack)
+			o := sitDown(t, f)
+			o.types(story.paste)
+			o.sees(story.then)
+			o.quitsUnchanged(f)
+		})
+	}
+	t.Run("a word that is y", func(t *testing.T) {
+		f := newFake(t, smallRack)
+		o := sitDown(t, f)
+		o.types("a")
+		o.sees("[y/N]")
+		o.types("x = y")
+		o.sees("Press it alone")
+		o.quitsUnchanged(f)
+	})
+}
+
+func TestExecTakesTheNodesThatItNames(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	for _, story := range [][2]string{
+		{"w03 -- sync; reboot", "Targets w03 (1 node) Command sync; reboot"},
+		{"w[01-02] cp2 w01 -- a -- b", "Targets w[01-02],cp2 (3 nodes) Command a -- b"},
+		{"w3 -- sync; reboot", "Targets cp1 (1 node) Command w3 -- sync; reboot"},
+		{"-- w03", "Targets cp1 (1 node) Command w03"},
+		{"w03 sync; reboot", "exec: put -- between"},
+		{"w03 w99 -- reboot", "exec: the inventory has no node w99"},
+		{"w03 --", "exec: give a command"},
+		{"--all -- reboot", "exec: it takes no flags"},
+	} {
+		o.types(":exec " + story[0] + enter)
+		o.sees(story[1])
+		o.types(esc + "g")
+		o.sees("› cp1")
+	}
+}
+
+func TestALongListOfTargetsHidesNothingThatIsAtStake(t *testing.T) {
+	yaml := "name: dc1\nnodes:\n"
+	for rack := range 200 {
+		yaml += fmt.Sprintf("- {name: \"r%03dn[1-2]\"}\n", rack)
+	}
+	f := newFake(t, yaml)
+	f.amend = func(p *plan.Plan) { p.Quorum = []string{"main has 3 voters now; afterwards 2"} }
+	o := sitDown(t, f)
+	o.types("*/r000" + enter + "X")
+	o.sees("Targets 400 nodes, named below ▲ marked, but hidden by the filter: 398 nodes, named below Quorum main has 3", "r000n[1-2],r001n[1-2]")
+	o.types(esc + "xreboot" + enter)
+	o.sees("398 nodes, named below Command reboot", "r000n[1-2],r001n[1-2]")
 }

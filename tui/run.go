@@ -47,7 +47,7 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 	crew := work.Start(ctx, engine, reopen)
 	context.AfterFunc(screen, crew.Leave) // a stalled terminal must not delay this
 	m := newModel(screen, engine, crew, term)
-	program := tea.NewProgram(m, tea.WithInput(line{term.in, gone}), tea.WithOutput(line{term.out, gone}),
+	program := tea.NewProgram(m, tea.WithInput(keyboard{line{term.in, gone}, &m.lastRead}), tea.WithOutput(line{term.out, gone}),
 		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {
 		for {

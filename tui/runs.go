@@ -48,6 +48,9 @@ func (m *model) leftUndone() (plan.Request, bool) {
 			word, rest, _ := strings.Cut(strings.TrimPrefix(advice.Command, "rackhand "), " ")
 			if v := plan.Verb(word); v == plan.Retry || v == r.Request.Verb && v != plan.Teardown {
 				req, _, err := parseRequest(plan.Request{Verb: v}, rest)
+				if req.Select.Empty() && !req.Resume && !r.Request.Select.Empty() { // it must not grow to the whole inventory
+					break
+				}
 				return req, err == nil
 			}
 		}
@@ -65,7 +68,7 @@ func nothingToTakeUp(m *model) string {
 
 func (m *model) takeUp() {
 	req, _ := m.leftUndone()
-	m.request(req, true)
+	m.newReview(req, true).begin(m)
 }
 
 func (m *model) cancellable() []work.Run {

@@ -207,3 +207,35 @@ func TestAReadOnlyConsoleCancelsNothing(t *testing.T) {
 	o.types("c")
 	o.sees("cancel: rackhand is read-only")
 }
+
+func TestGoingOnWithARunTakesItsNodesWhateverIsMarked(t *testing.T) {
+	for command, targets := range map[string]string{":apply w01": "Targets w01 (1 node)", ":apply": "Targets the whole inventory"} {
+		t.Run(command, func(t *testing.T) {
+			f := newFake(t, smallRack)
+			o := sitDown(t, f)
+			o.types(command + enter)
+			o.sees("[y/N]")
+			o.types("y")
+			f.nextRun(t).end <- fleet.Summary{Interrupted: []string{"w01"}, Next: []fleet.Advice{{Command: "rackhand apply"}}}
+			o.sees("1 interrupted")
+			o.types(" rR")
+			o.sees(targets)
+		})
+	}
+}
+
+func TestWhoeverCancelledARunCannotWriteToTheTerminal(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	o.starts(f, "join").end <- fleet.Summary{CancelledBy: "eve\x1b]0;title\a\x1b[2J@jump"}
+	o.sees("cancelled by eve@jump")
+	assert.NotContains(t, o.output(), "title")
+}
+
+func TestWhyALineFailedCannotWriteToTheTerminal(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	o.types("s")
+	o.sees("the server said: go away")
+	assert.NotContains(t, o.output(), "title")
+}

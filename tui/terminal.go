@@ -1,6 +1,9 @@
 package tui
 
-import "os"
+import (
+	"os"
+	"sync/atomic"
+)
 
 type terminal struct {
 	in, out *os.File
@@ -22,5 +25,17 @@ func (l line) check(n int, err error) (int, error) {
 	if err != nil {
 		l.gone()
 	}
+	return n, err
+}
+
+// A keyboard notes how much each read gave. bubbletea cuts a paste at its spaces and line breaks, so that a word looks like a key.
+type keyboard struct {
+	line
+	lastRead *atomic.Int32
+}
+
+func (k keyboard) Read(p []byte) (int, error) {
+	n, err := k.line.Read(p)
+	k.lastRead.Store(int32(n))
 	return n, err
 }

@@ -15,16 +15,28 @@ import (
 )
 
 // Targets names the nodes that an action was asked for. None means the whole inventory.
-func (p Page) Targets(names, hidden []string) []string {
+// A list that would push all else off the screen is only counted, and comes in full in the rest.
+func (p Page) Targets(names, hidden []string) (lead, rest []string) {
 	if len(names) == 0 {
-		return p.Field("Targets", "the whole inventory")
+		return p.Field("Targets", "the whole inventory"), nil
 	}
-	lines := look.Hang(p.label("Targets"), fleet.Fold(names)+" ("+look.Count(len(names), "node")+")", p.Bold, p.Width)
+	list := func(title string, names []string, count string) string {
+		folded := fleet.Fold(names)
+		if !p.long(folded) {
+			return folded + count
+		}
+		rest = slices.Concat(rest, []string{""}, p.Field(title, folded))
+		return look.Count(len(names), "node") + ", named below"
+	}
+	lead = look.Hang(p.label("Targets"), list("Named", names, " ("+look.Count(len(names), "node")+")"), p.Bold, p.Width)
 	if len(hidden) > 0 {
-		lines = append(lines, look.Hang(p.label(""), "▲ marked, but hidden by the filter: "+fleet.Fold(hidden), p.Warn, p.Width)...)
+		lead = append(lead, look.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""), p.Warn, p.Width)...)
 	}
-	return lines
+	return lead, rest
 }
+
+// long reports whether a list of names takes more than about three lines.
+func (p Page) long(folded string) bool { return len(folded) > 3*p.Width }
 
 // Risk is the style of a risk's word.
 func (p Page) Risk(risk plan.Risk) lipgloss.Style {
@@ -45,7 +57,11 @@ func (p Page) stakes(pl *plan.Plan) (lines []string) {
 		}
 	}
 	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
-		list("Destroys", []string{fleet.Fold(names)}, p.Risk(plan.Destructive))
+		text := fleet.Fold(names)
+		if p.long(text) {
+			text = look.Count(len(names), "node") + ", named below"
+		}
+		list("Destroys", []string{text}, p.Risk(plan.Destructive))
 	}
 	list("Quorum", pl.Quorum, p.Plain)
 	var disks []string
@@ -76,7 +92,8 @@ func (p Page) waves(waves []plan.Wave) (lines []string) {
 }
 
 // Plan puts what is at stake, refusals and notes before the steps, which may run to pages.
-func (p Page) Plan(pl *plan.Plan) []string {
+// targets is the rest of what Targets gave.
+func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	lines := p.stakes(pl)
 	section := func(title string, body []string) {
 		if len(body) > 0 {
@@ -88,6 +105,7 @@ func (p Page) Plan(pl *plan.Plan) []string {
 	section(p.Bold.Render("Notes"), p.notes(slices.DeleteFunc(slices.Clone(pl.Notes), func(note string) bool {
 		return slices.ContainsFunc(pl.Quorum, func(said string) bool { return strings.HasSuffix(note, said) })
 	})))
+	lines = append(lines, targets...)
 	section(p.Bold.Render("Waves"), p.waves(pl.Waves))
 	groups := pl.Groups()
 	// What can't be undone must not be below the fold.

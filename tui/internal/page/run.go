@@ -38,7 +38,7 @@ func (p Page) RunLine(r work.Run) string {
 		parts = append(parts, "halted")
 	}
 	if s.CancelledBy != "" {
-		parts = append(parts, "cancelled by "+s.CancelledBy)
+		parts = append(parts, "cancelled by "+fleet.Clean(s.CancelledBy))
 	}
 	tally(len(s.Failed), "failed")
 	tally(len(s.Interrupted), "interrupted")
