@@ -262,3 +262,11 @@ func (f *fakeEngine) Exec(context.Context, []string, string, func(ops.ExecEvent)
 	f.runs++
 	return nil
 }
+
+func (f *fakeEngine) Console(context.Context, string, ops.ConsoleOptions) (ops.Line, error) {
+	return nil, errors.New("the BMC is silent")
+}
+
+func (f *fakeEngine) Sensors(context.Context, []string, func(ops.SensorReading)) error { return nil }
+
+func (f *fakeEngine) Events(context.Context, []string, int, func(ops.EventReading)) error { return nil }

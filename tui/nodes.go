@@ -145,10 +145,17 @@ func (l *nodeList) table(m *model, height int) []string {
 	extent := because(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
 	arrow := cmp.Or(because(l.reversed, "↑"), "↓")
 	lines := append([]string{m.tabs(l.remarks(m, extent))}, m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
-	if len(rows) == 0 && l.filter != "" {
-		lines = append(lines, "   No node matches. Esc clears the filter.")
+	if len(rows) == 0 && m.state.Snapshot != nil {
+		lines = append(lines, m.whyNoNodes())
 	}
 	return lines
+}
+
+func (m *model) whyNoNodes() string {
+	if len(m.inv.Nodes) == 0 {
+		return "   The inventory has no nodes yet." + because(!m.readOnly, " Press e to edit it.")
+	}
+	return "   No node matches. Esc clears the filter."
 }
 
 // remarks says what is marked and filtered. The marks come first, since a narrow window loses the end.

@@ -171,3 +171,11 @@ func TestAPlainTerminal(t *testing.T) {
 	assert.NotContains(t, out, "title")
 	assert.False(t, strings.ContainsFunc(out, func(r rune) bool { return r > unicode.MaxASCII }))
 }
+
+func TestAnEmptyInventorySaysSo(t *testing.T) {
+	o := sitDown(t, newFake(t, `nodes: []`))
+	o.sees("has no nodes yet. Press e")
+	o.types("2")
+	o.seesNo("NODE")
+	o.sees("has no nodes yet. Press e")
+}

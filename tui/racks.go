@@ -102,7 +102,7 @@ func (r *racks) draw(m *model, height int) []string {
 		name := m.inv.Nodes[i].Name
 		return page.Cell{Cursor: name == l.cursor, Marked: l.marks[name], Hidden: !l.shown[i]}
 	})...)
-	row := []string{"", "   No node matches. Esc clears the filter."}
+	row := []string{"", m.whyNoNodes()}
 	if l.cursor != "" {
 		s := l.rows[l.at]
 		row = p.Table(l.columns, []page.Row{{Node: s.Node, Def: s.def, Marked: l.marks[s.Name]}}, "", "")

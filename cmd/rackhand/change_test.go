@@ -180,3 +180,12 @@ func TestAFullDiskFailsTheOutput(t *testing.T) {
 	p.Stdout = full
 	p.start().exits(1).warns("no space left")
 }
+
+func TestANodeThatWaitsShowsTheStepThatItWaitsFor(t *testing.T) {
+	s := newSite(t, "cp1: workflow: gated, cluster: main", "cp2: workflow: quick, cluster: main")
+	s.edit("workflows:", "clusters: {main: {driver: etcd}}\nworkflows:")
+	apply := s.command("apply --yes").start().awaits("waiting for cp1")
+	assert.Contains(t, s.run(0, "status cp2").all(), "join cluster main")
+	require.NoError(t, apply.Process.Signal(os.Interrupt))
+	apply.exits(130)
+}

@@ -178,8 +178,9 @@ func (s *site) agent() string {
 func TestKeysThatSignalAnEditorLeaveTheConsolesWorkAlone(t *testing.T) {
 	s := newSite(t, "w1: workflow: gated")
 	s.env = append(s.env, `VISUAL=echo editing; read line; echo "read $line"; read line; :`)
-	console := s.atTerminal("", "").awaits("w1").press("a").awaits("[y/N]").press("y").awaits("wait at the gate")
+	console := s.atTerminal("", "").awaits("w1").press("a").awaits("[y/N]").press("y")
+	s.eventually(func() bool { return strings.Contains(s.run(0, "logs").all(), "  at the gate") })
 	console.press("e").awaits("editing").press("\x1a").awaits("^Z").press("on\r").awaits("read on").press("\x03").awaits("the editor")
 	s.touch("w1", "/go")
-	console.awaits("1 done").press("q").exits(0)
+	console.awaits("1 ready").press("r").awaits("1 done").press("q").exits(0)
 }

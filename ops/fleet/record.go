@@ -144,11 +144,11 @@ type Fault struct {
 // interruption shows.
 type Work struct {
 	Doing State  `json:"doing,omitempty"` // Provisioning, Joining or Leaving; empty for a direct BMC command
-	Step  string `json:"step"`            // the latest step to start
+	Step  string `json:"step"`            // the step under way, or the next while it waits its turn
 	// Index counts from 1 through the node's Total steps in this run.
 	Index int       `json:"index"`
 	Total int       `json:"total"`
-	Since time.Time `json:"since"` // when Step started
+	Since time.Time `json:"since"` // when Step started, or began to wait
 	// Detail is what the step is waiting for, if it has said.
 	Detail string `json:"detail,omitempty"`
 	// Down is the intent to stop the machine. Quorum guards count it as stopped already.

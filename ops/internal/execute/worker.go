@@ -268,6 +268,9 @@ func (w *worker) saveSuccess(index int) error {
 		r.Work.Detail, r.Work.Down = "", false
 		if index == len(w.steps)-1 {
 			w.endWork()
+		} else if next := w.steps[index+1]; !actions[next.Action].traceless {
+			// It may wait long for its turn, and must not show a finished step meanwhile.
+			r.Work.Step, r.Work.Index, r.Work.Since = w.Observer.Tidy(next.Summary), index+2, time.Now()
 		}
 	}
 	return w.saveRecord(w.entry("done", w.step.Summary))

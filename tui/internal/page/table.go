@@ -53,8 +53,10 @@ func Layout(inv *inventory.Inventory, width int) Columns {
 		}
 		return c
 	}
+	names := widest("NODE", width/3, func(n *inventory.Node) string { return n.Name })
+	names.width = max(names.width, len(names.title))
 	columns := Columns{
-		widest("NODE", width/3, func(n *inventory.Node) string { return n.Name }),
+		names,
 		{"STATE", 14, func(p Page, r Row) string { return p.state(Shown(r.Node)) }},
 		{"POWER", 5, Page.power},
 		{"MEMBER", 7, Page.membership},
