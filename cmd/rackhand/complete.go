@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -119,6 +120,29 @@ func (a *app) completeTerm(_ *cobra.Command, _ []string, word string) ([]string,
 		terms[i] = term[:strings.Index(term, "=")+1]
 	}
 	return slices.Compact(terms), noFiles | cobra.ShellCompDirectiveNoSpace
+}
+
+// mendScripts corrects cobra's scripts for zsh and fish. They take all from any "-" to the last "=" for a flag's name,
+// and so garble "-l disk-type=" and "--label=rack=".
+func mendScripts(root *cobra.Command) {
+	for shell, generate := range map[string]func(io.Writer) error{
+		"zsh":  root.GenZshCompletion,
+		"fish": func(w io.Writer) error { return root.GenFishCompletion(w, true) },
+	} {
+		cmd, _, _ := root.Find([]string{"completion", shell})
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+			var script strings.Builder
+			if err := generate(&script); err != nil {
+				return err
+			}
+			mends := []string{"'-.*='", "'^-[^=]*='"}
+			if bare, _ := cmd.Flags().GetBool("no-descriptions"); bare {
+				mends = append(mends, cobra.ShellCompRequestCmd+" ", cobra.ShellCompNoDescRequestCmd+" ")
+			}
+			_, err := strings.NewReplacer(mends...).WriteString(cmd.OutOrStdout(), script.String())
+			return err
+		}
+	}
 }
 
 // builtinExamples gives cobra's own commands the examples that every other has.

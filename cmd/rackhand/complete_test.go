@@ -78,6 +78,14 @@ nodes:
 	assert.Len(t, left, 4, "completion makes no store, and runs no secret's command")
 }
 
+func TestCompletionScriptsEndAFlagAtItsFirstEqualsSign(t *testing.T) {
+	s := newDesk(t)
+	for _, shell := range []string{"zsh", "fish"} {
+		s.run(0, "completion "+shell).prints("'^-[^=]*='", " __complete ")
+		s.run(0, "completion --no-descriptions "+shell).prints(" __completeNoDesc ")
+	}
+}
+
 func TestHelpAndTheManPageCoverEveryCommand(t *testing.T) {
 	page := newDesk(t).run(0, "man").out.String()
 	var visit func(*cobra.Command)
