@@ -2,9 +2,7 @@ package jump
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -13,8 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/kevinburke/ssh_config"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/remote"
@@ -28,22 +24,13 @@ type hop struct {
 	remote.Gate
 }
 
-type sshConfig struct {
-	*ssh_config.Config
-	home string
-}
-
 // route fills in what the inventory leaves out from ~/.ssh/config. As with ssh -J, only the first hop's ProxyJump counts.
 func route(written []inventory.Hop) ([]hop, error) {
 	home, _ := os.UserHomeDir()
-	var text []byte
+	config := sshConfig{home: home}
 	var err error
 	if home != "" {
-		text, err = os.ReadFile(filepath.Join(home, ".ssh", "config"))
-	}
-	config := sshConfig{home: home}
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		config.Config, err = ssh_config.DecodeBytes(readable(string(text), home))
+		err = config.read(filepath.Join(home, ".ssh", "config"), nil)
 	}
 	var hops []hop
 	if err == nil {
@@ -55,45 +42,7 @@ func route(written []inventory.Hop) ([]hop, error) {
 	return hops, nil
 }
 
-// readable rewrites what the library would give up at or misread. A Match that it can't judge applies to no host.
-func readable(text, home string) []byte {
-	var out []byte
-	for line := range strings.Lines(text) {
-		bare, _, _ := strings.Cut(line, "#")
-		words := strings.Fields(strings.Replace(bare, "=", " ", 1))
-		switch key := strings.ToLower(strings.Join(words[:min(len(words), 1)], "")); {
-		case key == "host":
-			line = strings.ReplaceAll(strings.Join(words, " "), `"`, "") + "\n"
-		case key == "match" && len(words) == 2 && strings.EqualFold(words[1], "all"):
-		case key == "match" && len(words) == 3 && (strings.EqualFold(words[1], "host") || strings.EqualFold(words[1], "originalhost")):
-			line = "Host " + strings.NewReplacer(",", " ", `"`, "").Replace(words[2]) + "\n"
-		case key == "match":
-			line = "Host !*\n"
-		case key == "include":
-			for i, path := range words[1:] {
-				if path = strings.Trim(path, `"`); strings.HasPrefix(path, "~/") {
-					path = filepath.Join(home, path[2:])
-				} else if !filepath.IsAbs(path) {
-					path = filepath.Join(home, ".ssh", path)
-				}
-				words[1+i] = path
-			}
-			line = strings.Join(words, " ") + "\n"
-		}
-		out = append(out, line...)
-	}
-	return out
-}
-
-func (c sshConfig) get(alias, key string) string {
-	value, _ := c.Get(alias, key) // it fails only on a tree that it didn't build
-	if strings.EqualFold(value, "none") {
-		return ""
-	}
-	return value
-}
-
-func (c sshConfig) chain(written []inventory.Hop, depth int) (hops []hop, err error) {
+func (c *sshConfig) chain(written []inventory.Hop, depth int) (hops []hop, err error) {
 	first := written[0].Address
 	switch proxies := c.get(first, "ProxyJump"); {
 	case proxies == "" && c.get(first, "ProxyCommand") != "":
@@ -125,7 +74,7 @@ func (c sshConfig) chain(written []inventory.Hop, depth int) (hops []hop, err er
 	return hops, nil
 }
 
-func (c sshConfig) hop(w inventory.Hop) (hop, error) {
+func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 	alias, me := w.Address, os.Getenv("USER")
 	if u, err := user.Current(); err == nil {
 		me = u.Username
@@ -150,8 +99,7 @@ func (c sshConfig) hop(w inventory.Hop) (hop, error) {
 		}
 		return tokens.Replace(text)
 	}
-	files, _ := c.GetAll(alias, "IdentityFile")
-	for _, file := range files {
+	for _, file := range c.all(alias, "IdentityFile") {
 		h.Identities = append(h.Identities, path(file))
 	}
 	known := append(strings.Fields(c.get(alias, "UserKnownHostsFile")), "~/.ssh/known_hosts")

@@ -56,9 +56,23 @@ Host *
 	}, got)
 }
 
+func TestAnIncludedFileIsReadLikeTheFirst(t *testing.T) {
+	home := withConfig(t, "Host other\n Include theirs\nHost dc1\n Include ou*\n Port 2200\n")
+	for name, text := range map[string]string{
+		"theirs": "Host *\n User wrong\n",
+		"ours":   "Match exec \"on-vpn\"\n User wrong\nMatch host dc1\n User ops\nMatch final all\n Port 1",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(home, ".ssh", name), []byte(text), 0o600))
+	}
+	hops, err := route([]inventory.Hop{{Address: "dc1"}})
+	require.NoError(t, err)
+	assert.Equal(t, "ops 2200", fmt.Sprint(hops[0].SSH.User, " ", hops[0].SSH.Port))
+}
+
 func TestABadSSHConfigIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"ProxyJump dc1": "circle", "Port ssh": "Port of dc1", "ProxyCommand nc %h %p": "use ProxyJump", "ProxyJump a:b": "[USER@]HOST[:PORT]",
+		"Include config": "includes itself",
 	} {
 		withConfig(t, text+"\n")
 		_, err := route([]inventory.Hop{{Address: "dc1"}})
