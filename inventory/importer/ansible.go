@@ -1,0 +1,231 @@
+package importer
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory/internal/input"
+)
+
+// ansible is the groups and hosts of all of Ansible's files, which it too reads as one.
+type ansible struct {
+	groups map[string]*member
+	hosts  map[string]*member
+	order  []*member // the hosts
+}
+
+// A member is a host or a group.
+type member struct {
+	place
+	name    string
+	vars    map[string]*value
+	parents []*member
+	depth   int // of a group: the longest way up to all, once known
+}
+
+func newAnsible() *ansible {
+	return &ansible{groups: map[string]*member{}, hosts: map[string]*member{}}
+}
+
+func (c *converter) group(at place, name string) *member {
+	groups := c.ansible.groups
+	if groups[name] == nil {
+		groups[name] = &member{place: at, name: name, vars: map[string]*value{}}
+		c.spend(at, 32)
+	}
+	return groups[name]
+}
+
+func (m *member) setVar(name string, v *value) {
+	markTemplates(v)
+	m.vars[name] = v
+}
+
+func markTemplates(v *value) {
+	if !v.literal && (strings.Contains(v.text, "{{") || strings.Contains(v.text, "{%") || strings.Contains(v.text, "{#")) {
+		v.opaque = "is a Jinja template"
+	}
+	for _, item := range v.items {
+		markTemplates(item)
+	}
+}
+
+// addHosts takes a pattern such as w[01:20] or db:2222.
+func (c *converter) addHosts(at place, pattern string, group *member, vars *value) {
+	names, port := c.expandHosts(at, pattern)
+	if vars != nil && !c.spend(at, len(names)*len(vars.keys)) {
+		return
+	}
+	for _, name := range names {
+		h := c.ansible.hosts[name]
+		if h == nil {
+			if !c.roomFor(at, len(c.ansible.order)+1) {
+				return
+			}
+			h = &member{place: at, name: name, vars: map[string]*value{}}
+			c.ansible.hosts[name], c.ansible.order = h, append(c.ansible.order, h)
+		}
+		h.parents = append(h.parents, group)
+		if port != "" {
+			h.vars["ansible_port"] = &value{place: at, text: port}
+		}
+		for name, v := range vars.pairs {
+			h.vars[name] = v
+		}
+	}
+}
+
+func (c *converter) readAnsibleYAML(doc *value) {
+	c.noteVarFolders(doc.file)
+	for name, body := range doc.pairs {
+		c.readGroup(c.group(body.place, name), body)
+	}
+}
+
+func (c *converter) readGroup(g *member, body *value) {
+	for name, v := range body.pairs {
+		if name != "vars" && name != "hosts" && name != "children" {
+			c.leave(v.file, showKey(g.name)+"."+showKey(name))
+		} else if v.kind != mapping && !v.empty() {
+			c.fail(v.place, `write each as "NAME:", on a line of its own`, "%s is not a map", name)
+		}
+	}
+	if body.kind != mapping && !body.empty() {
+		c.leave(body.file, showKey(g.name))
+	}
+	for name, v := range body.peek("vars").pairs {
+		g.setVar(name, v)
+	}
+	for pattern, vars := range body.peek("hosts").pairs {
+		if vars.kind != mapping && !vars.empty() {
+			c.fail(vars.place, `write each as "NAME: VALUE"`, "a host's variables are not a map")
+		}
+		markTemplates(vars)
+		c.addHosts(vars.place, pattern, g, vars)
+	}
+	for name, childBody := range body.peek("children").pairs {
+		child := c.group(childBody.place, name)
+		child.parents = append(child.parents, g)
+		c.readGroup(child, childBody)
+	}
+}
+
+func (c *converter) noteVarFolders(file string) {
+	for _, folder := range []string{"group_vars", "host_vars"} {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(file), folder)); err == nil && info.IsDir() && file != StandardInput {
+			c.note(nil, place{file: file}, "to have it merged in, run: ansible-inventory -i FILE --list --yaml | rackhand import -",
+				"the folder %s beside it was not read", folder)
+		}
+	}
+}
+
+// measure sets a group's depth. steps is how far the search has come, which a cycle makes endless.
+func (c *converter) measure(g *member, steps int) int {
+	if g.depth > 0 || g.name == "all" {
+		return g.depth
+	}
+	depth := 1
+	for _, parent := range g.parents {
+		if steps <= input.MaxDepth && c.failure == nil {
+			depth = max(depth, 1+c.measure(parent, steps+1))
+		}
+	}
+	if max(steps, depth) > input.MaxDepth {
+		c.fail(g.place, "check their children", "groups contain each other, or are nested more than %d deep", input.MaxDepth)
+	}
+	g.depth = depth
+	return depth
+}
+
+// lineage is a host's groups in Ansible's order of precedence, the weakest first.
+func (c *converter) lineage(h *member) []*member {
+	var groups []*member
+	seen := map[*member]bool{}
+	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 && c.spend(h.place, 1); next = next[1:] {
+		if g := next[0]; !seen[g] {
+			c.measure(g, 0)
+			seen[g], groups, next = true, append(groups, g), append(next, g.parents...)
+		}
+	}
+	priority := func(g *member) int {
+		if n, err := strconv.Atoi(g.vars["ansible_group_priority"].str()); err == nil {
+			return n
+		}
+		return 1
+	}
+	slices.SortFunc(groups, func(a, b *member) int {
+		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(priority(a), priority(b)), cmp.Compare(a.name, b.name))
+	})
+	return groups
+}
+
+func (c *converter) variables(h *member, groups []*member) record {
+	vars := map[string]*value{}
+	for _, from := range append(slices.Clip(groups), h) {
+		if c.spend(h.place, len(from.vars)) {
+			maps.Copy(vars, from.vars)
+		}
+	}
+	delete(vars, "ansible_group_priority")
+	r := record{}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		r.add("", name, vars[name])
+	}
+	return r
+}
+
+// readAnsibleHosts takes the hosts that have a BMC or a MAC or, if none has, all that are reached by SSH.
+func (c *converter) readAnsibleHosts() {
+	isServer := func(r record) bool { return r.has(bmcNames) || r.has(macNames) }
+	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool { return isServer(c.variables(m, c.lineage(m))) })
+	for _, m := range c.ansible.order {
+		groups := c.lineage(m)
+		r := c.variables(m, groups)
+		connection := r.take("ansibleconnection").str()
+		bySSH := m.name != "localhost" && (connection == "" || connection == "smart" || strings.HasSuffix(connection, "ssh") || connection == "paramiko")
+		switch {
+		case c.failure != nil:
+			return
+		case isServer(r), !picky && bySSH:
+			c.readAnsibleHost(m, groups, r, bySSH)
+		case picky:
+			c.note(&host{name: tidyName(m.name)}, m.place, "add it by hand if it is a server", "has no BMC and no MAC, and was left out")
+		default:
+			c.note(&host{name: tidyName(m.name)}, m.place, "add it by hand if it is a server", "is not reached by SSH, and was left out")
+		}
+	}
+}
+
+func (c *converter) readAnsibleHost(m *member, groups []*member, r record, bySSH bool) {
+	name := &value{place: m.place, text: m.name}
+	h := c.newHost(m.place, name)
+	if r["name"].str() == m.name {
+		r.take("name")
+	}
+	h.readCommon(r)
+	if bySSH {
+		ssh := family{r, []string{"ansiblessh", "ansible"}}
+		h.set(addressKey, cmp.Or(ssh.take("host"), name)) // as Ansible connects to the name
+		h.set(key{"ssh", "user"}, ssh.take("user"))
+		h.set(sshPort, ssh.take("port"))
+		h.set(key{"ssh", "key"}, ssh.take("privatekeyfile"))
+		h.setSecret(sshPassword, ssh.take("password", "pass"))
+		if method := r["ansiblebecomemethod"].str(); method == "" || method == "sudo" {
+			r.take("ansiblebecomemethod")
+			h.setTruth(key{"ssh", "sudo"}, r.take("ansiblebecome"))
+		}
+	} else {
+		c.note(h, m.place, byHand, "Ansible doesn't reach it by SSH, so address was left out")
+	}
+	for _, g := range groups {
+		if g.name != "all" && g.name != "ungrouped" {
+			h.set(key{"labels", "group/" + g.name}, name.with("true"))
+		}
+	}
+	c.leaveRest(r)
+}

@@ -1,0 +1,144 @@
+package importer
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// protocols maps other tools' schemes and drivers to ours. Plain idrac is WS-Man, and ilo, ilo4
+// and irmc are their makers' own, so those are absent. libvirt is VirtualBMC, which speaks IPMI.
+var protocols = map[string]string{
+	"ipmi": "ipmi", "ipmitool": "ipmi", "lanplus": "ipmi", "libvirt": "ipmi", "intel-ipmi": "ipmi",
+	"pxe_ipmitool": "ipmi", "agent_ipmitool": "ipmi",
+	"redfish": "redfish", "redfish-virtualmedia": "redfish", "redfish-uefihttp": "redfish",
+	"idrac-redfish": "redfish", "idrac-virtualmedia": "redfish",
+	"ilo5": "redfish", "ilo5-redfish": "redfish", "ilo5-virtualmedia": "redfish",
+}
+
+// An endpoint is a BMC's address, in the pieces that other tools keep it in. All but address may be nil.
+type endpoint struct{ address, driver, port, system *value }
+
+const unspoken = "if the BMC also speaks IPMI or Redfish, set bmc.address"
+
+func (h *host) setBMC(e endpoint) {
+	if !h.usable("bmc.address", e.address) || e.address.str() == "" {
+		return
+	}
+	// Without any one of its pieces, the address could be another machine's.
+	for _, piece := range []*value{e.driver, e.port, e.system} {
+		if !piece.empty() && !h.usable("a part of bmc.address", piece) {
+			h.c.note(h, e.address.place, byHand, "bmc.address is incomplete, and was left out")
+			return
+		}
+	}
+	refuse := func(fix, why string) { h.c.note(h, e.address.place, fix, "bmc.address %s, and was left out", why) }
+	u := parseURL(e.address.str())
+	if u == nil {
+		refuse("use a host, HOST:PORT or a URL", "is not valid")
+		return
+	}
+	scheme := ourScheme(u, strings.ToLower(e.driver.str()))
+	if scheme == "" {
+		refuse(unspoken, "has a scheme or driver that is not known to be IPMI or Redfish")
+		return
+	}
+	if port := e.port.str(); port != "" && port != "0" {
+		if u.Port() != "" && u.Port() != port {
+			refuse("keep one", "has two ports")
+			return
+		}
+		u.Host = net.JoinHostPort(u.Hostname(), port)
+	}
+	if system := e.system.str(); system != "" && scheme != "ipmi" {
+		if u.Path = "/" + strings.TrimPrefix(system, "/"); !strings.Contains(system, "/") {
+			u.Path = "/redfish/v1/Systems/" + system
+		}
+	}
+	h.set(bmcAddress, e.address.with((&url.URL{Scheme: scheme, Host: u.Host, Path: u.Path}).String()))
+	if password, ok := u.User.Password(); ok {
+		h.setSecret(bmcPassword, e.address.with(password))
+	}
+	h.set(bmcUser, e.address.with(u.User.Username()))
+	if level, ok := strings.CutPrefix(strings.ToLower(u.RawQuery), "privilegelevel="); ok {
+		h.setPrivilege(e.address.with(level))
+	} else if u.RawQuery != "" || u.Fragment != "" {
+		h.c.note(h, e.address.place, "check that the rest is enough", "what follows ? or # in bmc.address was left out")
+	}
+}
+
+// parseURL also takes a bare host. It returns nil for what is neither.
+func parseURL(text string) *url.URL {
+	if isPlaceholder(text) {
+		return nil
+	}
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
+		return &url.URL{Host: "[" + text + "]"}
+	}
+	if !strings.Contains(text, "://") {
+		text = "//" + text
+	}
+	u, err := url.Parse(text)
+	// A password with a / or # in it ends the host early.
+	if err != nil || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil
+	}
+	return u
+}
+
+// ourScheme is empty where the protocol is another, or unknown.
+func ourScheme(u *url.URL, driver string) string {
+	name, transport, _ := strings.Cut(u.Scheme, "+")
+	if name == "http" || name == "https" {
+		name, transport = "", name
+	}
+	if name = cmp.Or(name, driver); name == "" && strings.HasPrefix(u.Path, "/redfish") {
+		name = "redfish"
+	}
+	switch protocol := protocols[cmp.Or(name, "ipmi")]; {
+	case transport == "", protocol == "redfish" && transport == "https":
+		return protocol
+	case protocol == "redfish" && transport == "http":
+		return "redfish+http"
+	}
+	return ""
+}
+
+func (h *host) setPrivilege(v *value) {
+	if h.usable("bmc.privilege", v) {
+		h.set(key{"bmc", "privilege"}, v.with(strings.ToLower(v.text)))
+	}
+}
+
+func (h *host) setInsecure(v *value) {
+	if v.truth() != "false" && !strings.HasPrefix(h.text(bmcAddress), "ipmi:") {
+		h.setTruth(key{"bmc", "insecure"}, v)
+	}
+}
+
+// setVerify takes Ironic's verify_ca: a truth, or the path of the authorities.
+func (h *host) setVerify(v *value) {
+	switch v.truth() {
+	case "true":
+	case "false":
+		h.setInsecure(v.with("true"))
+	default:
+		h.set(key{"bmc", "ca"}, v)
+	}
+}
+
+// setBridged withholds the login: without the bridge, a command would switch the controller in front of the node.
+func (h *host) setBridged(at place) {
+	delete(h.values, bmcUser)
+	delete(h.values, bmcPassword)
+	h.c.note(h, at, "give it a BMC that is its own, or remove bmc", "IPMI bridging is not supported, so bmc.address may be another machine's; its login was left out")
+	h.warnings = append(h.warnings, "This BMC was reached through IPMI bridging, which is not supported. The address may be another machine's.")
+}
+
+var usualPort = regexp.MustCompile(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)
+
+// shortBMC leaves out of a full URL what the inventory assumes.
+func shortBMC(address string) string { return usualPort.ReplaceAllString(address, "$1$2$3$4$5$6$7") }

@@ -1,0 +1,199 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxTitleLines = 50
+	maxColumns    = 16384 // as in Excel
+)
+
+var (
+	nameColumns    = []string{"hostname", "name", "nodename", "servername", "node", "server", "host", "machine", "device", "devicename", "fqdn"}
+	addressColumns = []string{"ipaddress", "ip", "address", "ipaddr", "ipv4", "ipv4address", "hostip", "nodeip", "osip", "primaryip", "ipv6", "ipv6address"}
+	reachColumns   = slices.Concat(addressColumns, macNames, bmcNames)
+)
+
+// A header is the row that names the columns.
+type header struct {
+	line   int
+	rest   string // the text from that line on
+	comma  rune
+	spaced bool // a space follows each separator
+	titled bool // text stands above it
+}
+
+func (h header) reader(text string) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = h.comma, -1, h.spaced
+	return r
+}
+
+// findHeader takes the first line that names two known columns, or else a first line that names one.
+func findHeader(text string) (header, bool) {
+	var lone header
+	h := header{rest: text}
+	for line := range strings.Lines(text) {
+		if h.line++; h.line > maxTitleLines || len(line) > 1<<16 {
+			break
+		}
+		for _, h.comma = range ",;\t|" {
+			h.spaced = h.comma != '\t' && strings.Count(line, string(h.comma)+" ") == strings.Count(line, string(h.comma))
+			cells, _ := h.reader(line).Read() // a title need not be valid CSV
+			known := 0
+			for _, cell := range cells {
+				// A colon or a bracket makes it a line of YAML or INI.
+				if name := columnName(cell); !strings.ContainsAny(cell, ":=[{") && (slices.Contains(nameColumns, name) || slices.Contains(reachColumns, name)) {
+					known++
+				}
+			}
+			if known > 1 {
+				return h, true
+			}
+			if known == 1 && h.line == 1 && line[0] != '#' && (len(cells) > 1 || lone.line == 0) {
+				lone = h
+			}
+		}
+		h.titled = h.titled || strings.Trim(line, ",;|\"\t \n") != "" && !strings.HasPrefix(line, "sep=")
+		h.rest = h.rest[len(line):]
+	}
+	return lone, lone.line > 0
+}
+
+// columnName leaves out a remark, as in "MAC (boot NIC)", unless that may change the meaning, as in "IP (iDRAC)".
+func columnName(cell string) string {
+	name, remark, _ := strings.Cut(cell, "(")
+	for _, prefix := range bmcPrefixes {
+		if strings.Contains(fold(remark), prefix) && !strings.HasPrefix(fold(name), "bmc") {
+			return prefix + fold(name)
+		}
+	}
+	return fold(name)
+}
+
+func (c *converter) readCSV(file string, head header) {
+	if head.titled {
+		c.note(nil, place{file, head.line}, "", "the header is on this line, and the text above it was left out")
+	}
+	// The reader makes all of a row's cells at once.
+	if !c.spend(place{file: file}, strings.Count(head.rest, string(head.comma))) {
+		return
+	}
+	var t *sheet
+	for r := head.reader(head.rest); c.failure == nil; {
+		cells, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			c.fail(place{file, head.line - 1 + bad.StartLine}, `put the whole cell in quotes, and write a quote inside it as ""`, "a quote is stray, or isn't closed")
+			return
+		}
+		line, _ := r.FieldPos(0)
+		if at := (place{file, head.line - 1 + line}); t == nil {
+			t = c.newSheet(at, cells)
+		} else {
+			t.row(at, cells)
+		}
+	}
+}
+
+type sheet struct {
+	*converter
+	titles, names []string
+	named         int // the columns up to the last that has a title
+	width         int // of the rows so far
+	reaches       bool
+}
+
+func (c *converter) newSheet(at place, titles []string) *sheet {
+	t := &sheet{converter: c, titles: titles}
+	seen := map[string]int{}
+	for i, title := range titles {
+		name := columnName(title)
+		if _, repeated := seen[name]; repeated { // their remarks may tell them apart
+			name = fold(title)
+		}
+		if first, repeated := seen[name]; repeated && name != "" {
+			c.fail(at, "rename or remove one", "columns %d and %d are both %s", first+1, i+1, showKey(strings.TrimSpace(title)))
+		}
+		if name != "" {
+			t.named = i + 1
+		}
+		seen[name], t.names = i, append(t.names, name)
+		t.reaches = t.reaches || slices.Contains(reachColumns, name)
+	}
+	return t
+}
+
+func (t *sheet) row(at place, cells []string) {
+	filled, last := 0, 0
+	for i, cell := range cells {
+		if strings.TrimSpace(cell) != "" {
+			filled, last = filled+1, i
+		}
+	}
+	switch {
+	case filled == 0, slices.Equal(cells, t.titles):
+		return
+	case strings.HasPrefix(cells[0], "#"):
+		t.skip(at, "starts with #")
+		return
+	case filled == 1 && len(cells) < t.named:
+		t.skip(at, "has a single cell")
+		return
+	// A separator too many or too few moves every later cell, a password perhaps, under another title.
+	case len(cells) < t.named, last >= len(t.titles), len(cells) != cmp.Or(t.width, len(cells)), len(cells) > maxColumns:
+		t.fail(at, "give every row a cell for each column, and quote a value that holds the separator",
+			"the row has %d cells, and not %d", len(cells), cmp.Or(t.width, len(t.titles)))
+		return
+	}
+	t.width = len(cells)
+	r := record{}
+	for i, cell := range cells[:last+1] {
+		if strings.TrimSpace(cell) == "" {
+			continue
+		}
+		v := &value{place: at, text: cell}
+		if t.names[i] == "" {
+			t.leave(at.file, "column "+strconv.Itoa(i+1))
+		} else {
+			r[t.names[i]] = field{showKey(strings.TrimSpace(t.titles[i])), v}
+		}
+	}
+	if t.reaches && !r.has(reachColumns) {
+		t.skip(at, "has no address, MAC or BMC")
+		return
+	}
+	t.readRow(at, r)
+}
+
+func (t *sheet) skip(at place, why string) {
+	t.note(nil, at, "", "line %d %s, and was left out", at.line, why)
+}
+
+func (t *sheet) readRow(at place, r record) {
+	h := t.newHost(at, r.take(nameColumns...))
+	h.set(addressKey, r.take(addressColumns...))
+	if r.has(bmcNames) && !r.has(joined(bmcPrefixes, slices.Concat(userWords, passwordWords))) {
+		for name, words := range map[string][]string{"bmcuser": userWords, "bmcpassword": passwordWords} {
+			if v := r.take(words...); v != nil {
+				r[name] = field{name, v}
+				t.note(nil, at, "if they are for SSH, call them ssh_user and ssh_password", "the user and password columns were taken as the BMC's")
+			}
+		}
+	}
+	h.readCommon(r)
+	ssh := family{r, []string{"ssh"}}
+	h.set(key{"ssh", "user"}, ssh.take(userWords...))
+	h.set(sshPort, ssh.take("port"))
+	h.setSecret(sshPassword, ssh.take(passwordWords...))
+	t.leaveRest(r)
+}

@@ -1,0 +1,189 @@
+// Package importer turns other tools' lists of servers into an inventory.
+package importer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/inventory/internal/input"
+)
+
+// StandardInput is the Name of a File that has no path.
+const StandardInput = "(standard input)"
+
+// File is one input, and the name that messages give it.
+type File struct {
+	Name    string
+	Content io.Reader
+}
+
+// Result is an inventory that inventory.Parse accepts.
+type Result struct {
+	YAML  string
+	Nodes int
+	// Notes say what was not carried over, and which variables to set. They never hold a password.
+	Notes inventory.Problems
+}
+
+// Convert makes one inventory of files that belong together. Passwords become {env: NAME} unless keepSecrets is set.
+// Its error is always inventory.Problems.
+func Convert(files []File, keepSecrets bool) (*Result, error) {
+	if len(files) == 0 {
+		return nil, inventory.Problems{{File: "import", Message: "there is no file to read", Fix: "name one"}}
+	}
+	c := &converter{
+		noted: map[noteID]*note{}, unread: map[string]*unread{}, checked: map[setting]verdict{},
+		objects: map[objectID][]*object{}, ansible: newAnsible(),
+	}
+	for _, f := range files {
+		if c.read(f); c.failure != nil {
+			return nil, c.failure
+		}
+	}
+	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropShared} {
+		if step(); c.failure != nil {
+			return nil, c.failure
+		}
+	}
+	whole := place{file: files[0].Name}
+	if len(c.hosts) == 0 {
+		c.fail(whole, "give the files that list the servers too", "no servers were found")
+		return nil, append(c.allNotes(), c.failure...)
+	}
+	c.settleSecrets(keepSecrets)
+	text := render(c.hosts)
+	if _, err := inventory.Parse("inventory.yaml", []byte(text)); err != nil {
+		// The problem's own message may quote a value.
+		problems, _ := errors.AsType[inventory.Problems](err)
+		c.fail(whole, problems[0].Fix, "the result would not be a valid inventory")
+		return nil, c.failure
+	}
+	return &Result{YAML: text, Nodes: len(c.hosts), Notes: c.allNotes()}, nil
+}
+
+// A converter holds what is known while the files are read.
+type converter struct {
+	hosts   []*host
+	checked map[setting]verdict
+
+	// These two formats refer from one file to another, so their hosts are made once all are read.
+	objects  map[objectID][]*object
+	manifest []*object
+	ansible  *ansible
+
+	notes   []*note
+	noted   map[noteID]*note
+	unread  map[string]*unread // by file
+	failure inventory.Problems
+
+	size, values int
+}
+
+func (c *converter) read(f File) {
+	whole := place{file: f.Name}
+	data, err := io.ReadAll(io.LimitReader(f.Content, int64(input.MaxFileSize-c.size)+1))
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		c.fail(whole, "name a readable file", "can't be read: %v", err)
+		return
+	}
+	if c.size += len(data); c.size > input.MaxFileSize {
+		c.fail(whole, "import it in parts", "the input is larger than %d MiB", input.MaxFileSize>>20)
+		return
+	}
+	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
+		c.fail(whole, "save the sheet as CSV", "this is a workbook or an archive, not text")
+		return
+	}
+	data = input.PlainText(data)
+	text := string(data)
+	if !strings.Contains(text, "\n") { // Excel's "Macintosh" CSV
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	if line := firstBinaryLine(text); line > 0 {
+		c.fail(place{f.Name, line}, "save the file as UTF-8", "not UTF-8 or UTF-16 text")
+		return
+	}
+	ext := strings.ToLower(filepath.Ext(f.Name))
+	head, isTable := findHeader(text)
+	switch {
+	case strings.TrimSpace(text) == "":
+		c.fail(whole, "name a file that lists servers", "the file is empty")
+	case strings.HasPrefix(text, "$ANSIBLE_VAULT"):
+		c.fail(whole, "run: ansible-vault view FILE | rackhand import -", "the file is encrypted")
+	case isTable && ext != ".yaml" && ext != ".yml" && ext != ".json":
+		c.readCSV(f.Name, head)
+	case ext == ".csv" || ext == ".tsv":
+		c.fail(whole, "name the columns, as in: name,address,mac,bmc_address,bmc_user,bmc_password",
+			"no header row with known columns is among the first %d lines", maxTitleLines)
+	case ext == ".ini" || looksLikeINI(text):
+		c.readINI(f.Name, text)
+	case input.Separators(data) > input.MaxValues/2: // the parser spends some 200 bytes on each
+		c.fail(whole, "import it in parts", "the file has more than %d keys and list items", input.MaxValues/2)
+	default:
+		for _, doc := range c.parseYAML(f.Name, text) {
+			c.readDocument(doc)
+		}
+	}
+}
+
+func firstBinaryLine(text string) int {
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return number
+		}
+	}
+	return 0
+}
+
+func (c *converter) readDocument(doc *value) {
+	switch {
+	case doc.peek("kind").str() != "":
+		c.addObject(doc)
+	case doc.peek("platform", "baremetal") != nil:
+		c.readInstallConfig(doc)
+	case anyChild(doc.peek("nodes"), ironicKeys...):
+		c.readIronic(doc.get("nodes"))
+		c.leftovers(doc, "")
+	case anyChild(doc, ironicKeys...):
+		c.readIronic(doc)
+	case anyChild(doc, "hosts", "children", "vars") && doc.kind == mapping:
+		c.readAnsibleYAML(doc)
+	default:
+		c.fail(doc.place, "import reads CSV with a header row, Tinkerbell, Metal3, OpenShift's install-config.yaml for bare metal, Ironic, TripleO, Bifrost and Ansible inventories",
+			"the format is not recognised")
+	}
+}
+
+// fail keeps the first fault that ends the import.
+func (c *converter) fail(at place, fix, format string, args ...any) {
+	if c.failure == nil {
+		c.failure = inventory.Problems{{File: at.file, Line: at.line, Message: fmt.Sprintf(format, args...), Fix: fix}}
+	}
+}
+
+// spend counts values before they are made, and reports whether the reading may go on.
+func (c *converter) spend(at place, values int) bool {
+	if c.values += values; c.values > input.MaxValues {
+		c.fail(at, "repeat less, or import it in parts", "the input expands to more than %d values", input.MaxValues)
+	}
+	return c.failure == nil
+}
+
+// roomFor reports whether an inventory may have that many nodes.
+func (c *converter) roomFor(at place, nodes int) bool {
+	if nodes > input.MaxNodes {
+		c.fail(at, "import it in parts", "there are more than %d servers", input.MaxNodes)
+	}
+	return c.failure == nil
+}

@@ -1,0 +1,116 @@
+package importer
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+// A note is said once, for all the hosts that it concerns. It names keys and lines but no value
+// that hasn't passed as a name or an address, since a slip can put a password in any field.
+type note struct {
+	noteID
+	line  int
+	hosts []*host
+}
+
+type noteID struct{ file, message, fix string }
+
+// note takes a nil host for what concerns none.
+func (c *converter) note(h *host, at place, fix, format string, args ...any) {
+	id := noteID{at.file, fmt.Sprintf(format, args...), fix}
+	n := c.noted[id]
+	if n == nil {
+		n = &note{noteID: id, line: at.line}
+		c.noted[id], c.notes = n, append(c.notes, n)
+	}
+	if h != nil && (len(n.hosts) == 0 || n.hosts[len(n.hosts)-1] != h) {
+		n.hosts = append(n.hosts, h)
+	}
+}
+
+// unread holds the keys of one file that an inventory has no place for.
+type unread struct {
+	keys   map[string]bool
+	subnet bool
+}
+
+var (
+	secretWord = regexp.MustCompile(`(?i)pass(w|phrase|$)|pwd?$|secret|token|credential`)
+	subnetWord = regexp.MustCompile(`(?i)netmask|gateway|name_?servers`)
+	usualKey   = regexp.MustCompile(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
+	strayValue = regexp.MustCompile(`(?i)(password|passphrase|secret) .*`)
+)
+
+// showKey hides a key that a mistyped separator may have joined to its value, or that a terminal might obey.
+func showKey(key string) string {
+	if !usualKey.MatchString(key) {
+		return "(a key with odd characters)"
+	}
+	return strayValue.ReplaceAllString(key, "$1 …")
+}
+
+func (c *converter) leave(file, path string) {
+	u := c.unread[file]
+	if u == nil {
+		u = &unread{keys: map[string]bool{}}
+		c.unread[file] = u
+	}
+	if !u.keys[path] {
+		u.keys[path], u.subnet = true, u.subnet || subnetWord.MatchString(path)
+	}
+}
+
+// leftovers records what no reader has looked at, at or below v.
+func (c *converter) leftovers(v *value, path string) {
+	if v.empty() {
+		return
+	}
+	if !v.read && path != "" {
+		c.leave(v.file, path)
+		return
+	}
+	for i, item := range v.items {
+		if v.kind == sequence {
+			c.leftovers(item, path+"[]")
+		} else {
+			c.leftovers(item, strings.TrimPrefix(path+"."+showKey(v.keys[i]), "."))
+		}
+	}
+}
+
+func (c *converter) allNotes() inventory.Problems {
+	const mostHosts, mostKeys = 5, 200
+	var all inventory.Problems
+	for _, file := range slices.Sorted(maps.Keys(c.unread)) {
+		u := c.unread[file]
+		p := inventory.Problem{File: file, Message: "not carried over: " + some(slices.Sorted(maps.Keys(u.keys)), mostKeys)}
+		if u.subnet {
+			p.Fix = "a network's mask, gateway and DNS go under netboot.subnets"
+		}
+		all = append(all, p)
+	}
+	for _, n := range c.notes {
+		p := inventory.Problem{File: n.file, Line: n.line, Message: n.message, Fix: n.fix}
+		if len(n.hosts) > 0 {
+			names := make([]string, len(n.hosts))
+			for i, h := range n.hosts {
+				names[i] = h.name
+			}
+			p.Message = some(names, mostHosts) + ": " + p.Message
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+func some(words []string, most int) string {
+	if len(words) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(words[:most], ", "), len(words)-most)
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,53 @@
+package importer
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var notInEnvName = regexp.MustCompile(`[^A-Z0-9]+`)
+
+// settleSecrets replaces each password by the YAML that stands for it. Hosts that share one share its variable.
+func (c *converter) settleSecrets(keep bool) {
+	for _, k := range []key{bmcPassword, sshPassword} {
+		base := strings.ToUpper(k.section) + "_PASSWORD"
+		usual, uses, holders := commonest(c.hosts, k)
+		names, taken := map[string]string{}, map[string]int{}
+		if uses > 1 || holders == 1 {
+			names[usual] = base
+		}
+		for _, h := range c.hosts {
+			v := h.values[k]
+			switch {
+			case v == nil:
+				continue
+			case keep:
+				h.values[k] = v.with(strconv.Quote(v.text))
+				continue
+			case names[v.text] == "":
+				name := base + "_" + notInEnvName.ReplaceAllString(strings.ToUpper(h.name), "_")
+				if taken[name]++; taken[name] > 1 { // no node's name gives two underscores
+					name += "__" + strconv.Itoa(taken[name])
+				}
+				names[v.text] = name
+			}
+			c.note(h, v.place, "export it, or import with --keep-secrets", "%s is now {env: %s}", k, names[v.text])
+			h.values[k] = v.with("{env: " + names[v.text] + "}")
+		}
+	}
+}
+
+// commonest returns the text that most hosts have for k, how many have it, and how many have any.
+func commonest(hosts []*host, k key) (text string, uses, holders int) {
+	counts := map[string]int{}
+	for _, h := range hosts {
+		if v := h.values[k]; v != nil {
+			holders++
+			if counts[v.text]++; counts[v.text] > uses {
+				text, uses = v.text, counts[v.text]
+			}
+		}
+	}
+	return text, uses, holders
+}
