@@ -105,7 +105,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		a.sshCommand(), a.serialCommand(), a.discoverCommand())
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand(), a.sensorsCommand(), a.eventsCommand())
-	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
+	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)

@@ -130,6 +130,17 @@ func (h *host) setVerify(v *value) {
 	}
 }
 
+// dropLongUsers applies the one rule that check can't, as it spans two keys.
+func (c *converter) dropLongUsers() {
+	const longest = 16
+	for _, h := range c.hosts {
+		if strings.HasPrefix(h.text(bmcAddress), "ipmi:") && len(h.text(bmcUser)) > longest {
+			c.note(h, h.values[bmcUser].place, "use the name as the BMC lists it", "bmc.user is longer than the %d bytes that IPMI allows, and was left out", longest)
+			delete(h.values, bmcUser)
+		}
+	}
+}
+
 // setBridged withholds the login: without the bridge, a command would switch the controller in front of the node.
 func (h *host) setBridged(at place) {
 	delete(h.values, bmcUser)

@@ -13,6 +13,7 @@ import (
 const (
 	maxTitleLines = 50
 	maxColumns    = 16384 // as in Excel
+	blankRow      = ",;|\"\t \n"
 )
 
 var (
@@ -36,8 +37,9 @@ func (h header) reader(text string) *csv.Reader {
 	return r
 }
 
-// findHeader takes the first line that names two known columns, or else a first line that names one.
-func findHeader(text string) (header, bool) {
+// findHeader takes the first line that names two known columns, or else a first line that is just one.
+// What looks like a comment can be the header only in a file that is named as a table.
+func findHeader(text string, namedTable bool) (header, bool) {
 	var lone header
 	h := header{rest: text}
 	for line := range strings.Lines(text) {
@@ -54,14 +56,17 @@ func findHeader(text string) (header, bool) {
 					known++
 				}
 			}
+			if !namedTable && strings.ContainsAny(line[:1], "#; ") {
+				break
+			}
 			if known > 1 {
 				return h, true
 			}
-			if known == 1 && h.line == 1 && line[0] != '#' && (len(cells) > 1 || lone.line == 0) {
+			if known == 1 && h.line == 1 && len(cells) == 1 && lone.line == 0 {
 				lone = h
 			}
 		}
-		h.titled = h.titled || strings.Trim(line, ",;|\"\t \n") != "" && !strings.HasPrefix(line, "sep=")
+		h.titled = h.titled || strings.Trim(line, blankRow) != "" && !strings.HasPrefix(line, "sep=")
 		h.rest = h.rest[len(line):]
 	}
 	return lone, lone.line > 0
@@ -82,8 +87,14 @@ func (c *converter) readCSV(file string, head header) {
 	if head.titled {
 		c.note(nil, place{file, head.line}, "", "the header is on this line, and the text above it was left out")
 	}
+	rows := 0
+	for line := range strings.Lines(head.rest) {
+		if strings.Trim(line, blankRow) != "" {
+			rows++
+		}
+	}
 	// The reader makes all of a row's cells at once.
-	if !c.spend(place{file: file}, strings.Count(head.rest, string(head.comma))) {
+	if whole := (place{file: file}); !c.roomFor(whole, rows-1) || !c.spend(whole, strings.Count(head.rest, string(head.comma))) {
 		return
 	}
 	var t *sheet

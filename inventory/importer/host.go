@@ -122,7 +122,7 @@ func (h *host) accept(k key, v *value) (string, bool) {
 }
 
 func isPlaceholder(text string) bool {
-	return slices.Contains([]string{"n/a", "na", "none", "null", "tbd", "tba", "unknown", "dhcp", "-", "?"}, strings.ToLower(text))
+	return slices.Contains([]string{"n/a", "na", "none", "null", "tbd", "tba", "unknown", "dhcp", "-", "?", "true", "false", "yes", "no"}, strings.ToLower(text))
 }
 
 type setting struct {

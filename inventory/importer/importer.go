@@ -47,7 +47,7 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 			return nil, c.failure
 		}
 	}
-	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropShared} {
+	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropLongUsers, c.dropShared} {
 		if step(); c.failure != nil {
 			return nil, c.failure
 		}
@@ -114,19 +114,20 @@ func (c *converter) read(f File) {
 		return
 	}
 	ext := strings.ToLower(filepath.Ext(f.Name))
-	head, isTable := findHeader(text)
+	namedTable := ext == ".csv" || ext == ".tsv"
+	head, isTable := findHeader(text, namedTable)
 	switch {
 	case strings.TrimSpace(text) == "":
 		c.fail(whole, "name a file that lists servers", "the file is empty")
 	case strings.HasPrefix(text, "$ANSIBLE_VAULT"):
 		c.fail(whole, "run: ansible-vault view FILE | rackhand import -", "the file is encrypted")
+	case ext == ".ini" || !namedTable && looksLikeINI(text):
+		c.readINI(f.Name, text)
 	case isTable && ext != ".yaml" && ext != ".yml" && ext != ".json":
 		c.readCSV(f.Name, head)
-	case ext == ".csv" || ext == ".tsv":
+	case namedTable:
 		c.fail(whole, "name the columns, as in: name,address,mac,bmc_address,bmc_user,bmc_password",
 			"no header row with known columns is among the first %d lines", maxTitleLines)
-	case ext == ".ini" || looksLikeINI(text):
-		c.readINI(f.Name, text)
 	case input.Separators(data) > input.MaxValues/2: // the parser spends some 200 bytes on each
 		c.fail(whole, "import it in parts", "the file has more than %d keys and list items", input.MaxValues/2)
 	default:
@@ -153,8 +154,12 @@ func (c *converter) readDocument(doc *value) {
 	case doc.peek("platform", "baremetal") != nil:
 		c.readInstallConfig(doc)
 	case anyChild(doc.peek("nodes"), ironicKeys...):
-		c.readIronic(doc.get("nodes"))
-		c.leftovers(doc, "")
+		c.readIronic(doc.peek("nodes"))
+		for name, v := range doc.pairs {
+			if name != "nodes" {
+				c.leftovers(v, showKey(name))
+			}
+		}
 	case anyChild(doc, ironicKeys...):
 		c.readIronic(doc)
 	case anyChild(doc, "hosts", "children", "vars") && doc.kind == mapping:

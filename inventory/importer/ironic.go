@@ -10,8 +10,14 @@ import (
 // ironicKeys mark a node of Ironic, TripleO or Bifrost.
 var ironicKeys = []string{"driver_info", "pm_addr", "pm_type", "nics", "driver"}
 
+// ironicPrefixes has TripleO's too, which is too short to trust elsewhere.
+var ironicPrefixes = append([]string{"pm"}, bmcPrefixes...)
+
 // readIronic takes a list of nodes, or Bifrost's map of them by name.
 func (c *converter) readIronic(nodes *value) {
+	if !c.roomFor(nodes.place, len(nodes.items)) {
+		return
+	}
 	for i, n := range nodes.items {
 		if n.kind != mapping {
 			c.note(nil, n.place, "", "line %d is not a node, and was left out", n.line)
@@ -60,13 +66,13 @@ func (h *host) readDriver(n *value) {
 	for _, from := range []*value{n.get("driver_info", "power"), n.get("driver_info"), n} {
 		for name, v := range from.pairs {
 			prefix, _, _ := strings.Cut(name, "_")
-			if slices.Contains(bmcPrefixes, prefix) && name != "pm_type" {
+			if slices.Contains(ironicPrefixes, prefix) && name != "pm_type" {
 				v.read = true
 				r.add("", name, v)
 			}
 		}
 	}
-	driver, prefixes := cmp.Or(n.get("pm_type"), n.get("driver")), bmcPrefixes
+	driver, prefixes := cmp.Or(n.get("pm_type"), n.get("driver")), []string{"ipmi", "redfish", "pm"}
 	name := strings.ToLower(driver.str())
 	if name == "idrac" && r["redfishaddress"].value != nil { // and not its older WS-Man
 		driver, name = driver.with("redfish"), "redfish"
@@ -78,9 +84,8 @@ func (h *host) readDriver(n *value) {
 		prefixes = []string{protocol, "pm"}
 	case name == "":
 		driver = nil
-		if r["ipmiaddress"].value == nil && r["redfishaddress"].value == nil && r["pmaddr"].value == nil && r.has(bmcNames) {
-			driver = n.with("a vendor's own")
-		}
+	default: // the login is still of use, should the BMC speak IPMI too
+		prefixes = ironicPrefixes
 	}
 	if !r.has(joined(prefixes, bmcSuffixes)) {
 		h.c.note(h, n.place, unspoken, "its driver has no IPMI or Redfish address")

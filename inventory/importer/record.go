@@ -59,7 +59,7 @@ func (c *converter) leaveRest(r record) {
 
 // The names of things, folded, and the likeliest first.
 var (
-	bmcPrefixes = []string{"bmc", "ipmi", "redfish", "idrac", "drac", "ilo", "xcc", "imm", "cimc", "irmc", "oob", "pm"}
+	bmcPrefixes = []string{"bmc", "ipmi", "redfish", "idrac", "drac", "ilo", "xcc", "imm", "cimc", "irmc", "oob"}
 	bmcSuffixes = []string{"address", "ip", "ipaddress", "ipaddr", "addr", "url", "host", "hostname", ""}
 	bmcNames    = joined(bmcPrefixes, bmcSuffixes)
 	macNames    = joined([]string{"boot", "pxe", "provision", "provisioning", "", "nic", "nic1", "eth0", "host"},
@@ -84,7 +84,9 @@ type family struct {
 	prefixes []string
 }
 
-func (f family) take(suffixes ...string) *value { return f.record.take(joined(f.prefixes, suffixes)...) }
+func (f family) take(suffixes ...string) *value {
+	return f.record.take(joined(f.prefixes, suffixes)...)
+}
 
 // readBMC takes the first of the prefixes that has an address. Its login may stand under another.
 func (h *host) readBMC(r record, prefixes []string, driver *value) {

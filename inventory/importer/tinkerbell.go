@@ -22,7 +22,9 @@ func (h *host) readHardware(o *object) {
 			}
 		}
 	}
-	for mac, card := range spec.get("networkInterfaces").pairs {
+	cards := spec.get("networkInterfaces")
+	for mac, card := range cards.pairs {
+		cards.kind = sequence // so that its leftovers are named once, and not for each MAC
 		card.read = true
 		h.addMAC(card.with(mac))
 		for _, version := range []string{"ipv4", "ipv6"} {

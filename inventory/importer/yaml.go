@@ -158,4 +158,6 @@ func (b *builder) mapping(v *value, n *yaml.Node, depth int) {
 }
 
 // holdsSecret looks at the map's last key so far.
-func holdsSecret(v *value) bool { return len(v.keys) > 0 && secretWord.MatchString(v.keys[len(v.keys)-1]) }
+func holdsSecret(v *value) bool {
+	return len(v.keys) > 0 && secretWord.MatchString(v.keys[len(v.keys)-1])
+}
