@@ -8,7 +8,10 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-const maxIPMIUser = 16
+const (
+	maxIPMIUser = 16
+	systemsPath = "/redfish/v1/Systems/"
+)
 
 // bmcPorts holds the usual port of each scheme.
 var bmcPorts = map[string]uint64{"ipmi": 623, "redfish": 443, "redfish+http": 80}
@@ -45,17 +48,16 @@ func parseBMC(text string) (string, *flaw) {
 
 // parseSystemPath takes what follows the host. The paths above a system name none, and come back empty.
 func parseSystemPath(text string) (string, *flaw) {
-	const systems = "/redfish/v1/Systems/"
 	path, err := url.PathUnescape("/" + text + "/")
-	n := min(len(path), len(systems))
+	n := min(len(path), len(systemsPath))
 	id := strings.TrimSuffix(path[n:], "/")
 	switch {
-	case err != nil || !strings.EqualFold(path[:n], systems[:n]) || strings.ContainsAny(id, "/?#") || hasControl(id) || id == "." || id == "..":
-		return "", &flaw{"has a path that is not a system's", "use redfish://HOST" + systems + "ID, or no path if the BMC has one system"}
+	case err != nil || !strings.EqualFold(path[:n], systemsPath[:n]) || strings.ContainsAny(id, "/?#") || hasControl(id) || id == "." || id == "..":
+		return "", &flaw{"has a path that is not a system's", "use redfish://HOST" + systemsPath + "ID, or no path if the BMC has one system"}
 	case id == "":
 		return "", nil
 	}
-	return systems + id, nil
+	return systemsPath + id, nil
 }
 
 // bmcKey is the same for all spellings of a parsed BMC address.

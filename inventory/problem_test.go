@@ -96,6 +96,8 @@ var mistakes = []struct {
 	{oneNode + "bmc: redfish://b/redfish/v1/Chassis/1", 3, "not a system's"},
 	{oneNode + "bmc: redfish://b/1", 3, "not a system's"},
 	{oneNode + "bmc: redfish://b/%zz", 3, "not a system's"},
+	{oneNode + "bmc: redfish://b/redfish/v1/Systems/1\n- {name: b, bmc: \"redfish://B.\"}", 4, "only one names a system"},
+	{oneNode + "bmc: redfish://b/redfish/v1\n- {name: b, bmc: \"redfish://b:443/redfish/v1/Systems/1\"}", 4, "only one names a system"},
 	{oneNode + "bmc: redfish://b/redfish/v1/Systems/1\n- {name: b, bmc: \"redfish://B:443/redfish/v1/systems/1/\"}", 4, "duplicate BMC"},
 	{oneNode + "bmc: {fingerprint: AB:CD}", 3, "64 hex digits"},
 	{oneNode + "bmc: {ca: ca.pem, insecure: true}", 3, "both ca and insecure"},

@@ -43,14 +43,32 @@ func (d *decoder) claimMAC(e *entry, n *Node, mac string, line int) {
 	}
 }
 
+// claimBMC takes a node's system. An address with no path takes its whole BMC, which then may have no other node.
+func (d *decoder) claimBMC(e *entry, n *Node) {
+	service, system, _ := strings.Cut(bmcKey(n.BMC.Address), systemsPath)
+	whole, part := claim{kind: "BMC", value: service}, claim{kind: "part of a BMC", value: service}
+	take := func(c claim, fix string) bool { return d.take(e, n, c, e.bmc.address.line, n.BMC.Address, fix) }
+	rival, mine := whole, part
+	if system == "" {
+		rival, mine = part, whole
+	}
+	if first, taken := d.claims[rival]; taken {
+		if e.firstFailure("duplicate BMC") || e.name.count == 1 {
+			d.report(e.near(e.bmc.address.line), "list the machine once or, if the BMC has several systems, give each node its path",
+				"duplicate BMC %s: %s has it, and so has %s on line %d, but only one names a system", quote(service), n.Name, first.node.Name, first.line)
+		}
+	} else if take(claim{kind: "BMC", value: bmcKey(n.BMC.Address)}, "give each node its own BMC address, port or system path") && d.claims[mine].node == nil {
+		d.claims[mine] = claimant{n, e.near(e.bmc.address.line)}
+	}
+}
+
 func (d *decoder) claimAll(e *entry, n *Node) {
 	// Names that differ only in case would be one host in DNS, and one file on macOS.
 	ownName := d.take(e, n, claim{kind: "name", value: strings.ToLower(n.Name)}, e.name.line, n.Name, "give each node its own name")
 	ownAddress := n.Address == "" || d.take(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
 		e.address.line, n.Address, "give each node its own address, or its own ssh port")
 	if n.BMC != nil {
-		d.take(e, n, claim{kind: "BMC", value: bmcKey(n.BMC.Address)}, e.bmc.address.line, n.BMC.Address,
-			"give each node its own BMC address, port or system path")
+		d.claimBMC(e, n)
 	}
 	if n.Cluster == nil {
 		return
