@@ -69,6 +69,11 @@ func (e *Engine) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan
 	if e.inv.Changed() {
 		return nil, nil, stale("the inventory has changed")
 	}
+	if approved.From != nil { // somebody else may have run it during the prompt
+		if err := e.checkUnrun(ctx, *approved.From); err != nil {
+			return nil, nil, err
+		}
+	}
 	scope, err := plan.Scope(e.inv, approved.Request)
 	if err != nil {
 		return nil, nil, err

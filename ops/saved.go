@@ -9,7 +9,7 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// recentHistory is how far back the latest run on a plan's nodes is looked for.
+// recentHistory is where the latest run on a plan's nodes is looked for first.
 const recentHistory = 1000
 
 // SavePlan gives the contents of a file from which LoadPlan can make the plan again.
@@ -44,11 +44,8 @@ func (e *Engine) LoadPlan(ctx context.Context, data []byte) (*plan.Plan, error) 
 	if saved.StoreID != "" && saved.StoreID != state.ID {
 		return nil, stale("it was made against another store, " + fleet.Clean(saved.Store))
 	}
-	// Planning again doesn't show that a reboot, say, has been done already.
-	if last, err := e.lastRun(ctx, saved.Approval.Nodes()); err != nil {
+	if err := e.checkUnrun(ctx, saved); err != nil {
 		return nil, err
-	} else if last.Run != saved.LastRun && last.Run != "" {
-		return nil, stale(last.Who + " has run " + last.Command + " on " + last.Node)
 	}
 	p, err := e.Plan(ctx, saved.Request)
 	if err != nil {
@@ -57,19 +54,33 @@ func (e *Engine) LoadPlan(ctx context.Context, data []byte) (*plan.Plan, error) 
 	if why := saved.Approval.Stale(p); why != "" {
 		return nil, stale(why)
 	}
+	p.From = &saved
 	return p, nil
 }
 
-// lastRun is the latest start of a step on any of the nodes, if there was one.
+// checkUnrun is needed as planning again doesn't show that a reboot, say, has been done already.
+func (e *Engine) checkUnrun(ctx context.Context, saved plan.Saved) error {
+	last, err := e.lastRun(ctx, saved.Approval.Nodes())
+	if err == nil && last.Run != saved.LastRun && last.Run != "" {
+		return stale(last.Who + " has run " + last.Command + " on " + last.Node)
+	}
+	return err
+}
+
+// lastRun is the latest start of a step on any of the nodes, if there was one. A shell, a console or exec is no run.
 func (e *Engine) lastRun(ctx context.Context, nodes []string) (fleet.Entry, error) {
 	if len(nodes) == 0 {
 		return fleet.Entry{}, nil
 	}
-	entries, err := e.store.History(ctx, nodes, recentHistory)
-	for _, entry := range slices.Backward(entries) {
-		if entry.Outcome == "started" {
-			return entry, nil
+	for limit := recentHistory; ; limit *= 8 {
+		entries, err := e.store.History(ctx, nodes, limit)
+		for _, entry := range slices.Backward(entries) {
+			if entry.Outcome == "started" && entry.Run != "" {
+				return entry, nil
+			}
+		}
+		if len(entries) < limit {
+			return fleet.Entry{}, err
 		}
 	}
-	return fleet.Entry{}, err
 }

@@ -35,6 +35,8 @@ type Plan struct {
 	Quorum []string `json:"-"`
 
 	Request Request `json:"-"`
+	// From is the saved plan that this one was made from, if any.
+	From *Saved `json:"-"`
 	// Stopped are the chosen nodes whose work stays undone: they are in error, or wait for a node that is not ready.
 	Stopped []Refusal `json:"-"`
 }

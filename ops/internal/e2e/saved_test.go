@@ -6,6 +6,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
 )
 
 func TestASavedPlanRunsOnceAndOnlyAsItWasSaved(t *testing.T) {
@@ -28,6 +31,8 @@ func TestASavedPlanRunsOnceAndOnlyAsItWasSaved(t *testing.T) {
 	l.run(4, "apply", "--from", file, "w1", "--yes")
 	assert.Equal(t, []string{"w1 w2", "w3"}, l.roll(0, "apply", "--from", file))
 	assert.Contains(t, l.run(3, "apply", "--from", file, "--yes"), "has run reboot --all")
+	l.run(0, "exec", "w1", "--yes", "--", "true")
+	assert.Contains(t, l.run(3, "apply", "--from", file, "--yes"), "has run", "a later look at a node doesn't hide the run")
 	l.requireServing(1)
 
 	// The rack changes.
@@ -55,4 +60,30 @@ func TestASavedPlanRunsOnceAndOnlyAsItWasSaved(t *testing.T) {
 
 	assert.Contains(t, l.run(4, "--plan", "--out", l.inventory), "is not a saved plan")
 	l.run(0, "validate")
+}
+
+func TestASavedPlanThatRunsDuringItsPromptIsStale(t *testing.T) {
+	l := newLab(t, counted, nodes("workflow: base", "w1"))
+	l.run(0, "apply", "--yes")
+	file := l.path("saved.json")
+	l.run(0, "reboot", "w1", "--plan", "--out", file)
+	t.Setenv("HOME", l.path(""))
+	t.Setenv("SSH_AUTH_SOCK", "")
+	inv, err := inventory.Load(l.inventory)
+	require.NoError(t, err)
+	engine, err := ops.Open(inv, ops.Options{})
+	require.NoError(t, err)
+	defer engine.Close()
+	shown, err := engine.LoadPlan(t.Context(), []byte(read(t, file)))
+	require.NoError(t, err)
+
+	l.run(0, "apply", "--from", file, "--yes")
+	console, err := engine.Console(t.Context(), "w1", ops.ConsoleOptions{})
+	require.NoError(t, err)
+	require.NoError(t, console.Close())
+	_, err = engine.LoadPlan(t.Context(), []byte(read(t, file)))
+	assert.ErrorContains(t, err, "has run reboot w1")
+	_, err = engine.Apply(t.Context(), shown, ops.Consent{Yes: true}, nil)
+	assert.ErrorContains(t, err, "has run reboot w1")
+	assert.Equal(t, 2, l.Stats("w1").PowerOns)
 }
