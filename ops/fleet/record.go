@@ -56,6 +56,9 @@ type Turn struct {
 	Verb string `json:"verb"`
 	// Had says that the restart, or the start of the rebuild, is behind it.
 	Had bool `json:"had,omitempty"`
+	// Told says that the machine may have been told to go down. Boot is its boot ID at the time, if that was known.
+	Told bool   `json:"told,omitempty"`
+	Boot string `json:"boot,omitempty"`
 }
 
 // Run is one pass through a list of workflow steps.

@@ -23,7 +23,7 @@ func (l *lane) chooseGoal() goal {
 	}
 	if turn := record.Turn; req.Resume && (turn == nil || turn.Verb != string(req.Verb)) {
 		return nil
-	} else if turn != nil && !turn.Had && req.Verb == Apply && req.Unattended == nil && l.seen.Holder == nil {
+	} else if turn != nil && !l.seen.HadTurn() && req.Verb == Apply && req.Unattended == nil && l.seen.Holder == nil {
 		l.note("not reached by a rolling %[1]s that stopped. To go on: rackhand %[1]s --resume", turn.Verb)
 	}
 	switch req.Verb {
@@ -45,8 +45,10 @@ func (l *lane) chooseGoal() goal {
 		l.refuse("unmanaged: it %s. To take it over as it is: rackhand adopt %s", l.seen.Reason, l.name)
 		return nil
 	}
-	if req.Resume && l.hadItsTurn() {
-		l.resumes = true
+	if req.Resume && l.seen.HadTurn() {
+		if l.resumes = true; req.Verb == Reboot && len(record.Holds) > 0 {
+			return l.resumeHeld
+		}
 		return l.comeIn(false)
 	}
 	switch req.Verb {

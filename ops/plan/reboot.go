@@ -16,7 +16,6 @@ func (l *lane) reboot() {
 		}
 		return
 	}
-	record := l.seen.Record
 	l.rolls, l.doing = true, fleet.Leaving
 	l.leavePools()
 	l.drain(false)
@@ -25,9 +24,21 @@ func (l *lane) reboot() {
 	l.doing = fleet.Joining
 	if !l.seen.Want.SSH {
 		l.note("rackhand doesn't log in to it, so its wave ends once the power is on")
-	} else if record.Phase == fleet.PhaseProvisioned {
+	} else if l.seen.Record.Phase == fleet.PhaseProvisioned {
 		l.reached = l.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
 	}
+	l.afterRestart()
+}
+
+// resumeHeld finishes the restart of a held node, whose hold only join or provision lifts (R9).
+func (l *lane) resumeHeld() {
+	l.doing = fleet.Joining
+	l.bringUp(true)
+	l.afterRestart()
+}
+
+func (l *lane) afterRestart() {
+	record := l.seen.Record
 	if place := l.seen.Place(l.seen.Want.Cluster); place != nil {
 		l.restartMember(place, Binding{Subject: place.Cluster.Name})
 	}

@@ -63,12 +63,6 @@ func (l *lane) rank() rank {
 	return r
 }
 
-// hadItsTurn reports whether all that a rolling run has left to do for the node is to bring it back.
-func (l *lane) hadItsTurn() bool {
-	r := l.seen.Record
-	return r.Turn.Had || l.b.req.Verb == Reboot && r.Work != nil && r.Work.Down && l.seen.Seen.Power == fleet.PowerOff
-}
-
 // formWaves orders the nodes that leave service for a while: workers rack by rack, then voters one by
 // one, and leaders last. Nodes that are out already take nothing away, and so are in no wave.
 func (b *builder) formWaves() {

@@ -23,6 +23,8 @@ func (r *run) recordTurns(workers []*worker) {
 		if w.steps[0].Wave > 0 && (r.Plan.Request.Verb == plan.Reboot || len(r.Plan.Waves) > 1 || len(r.Plan.Waves[0].Nodes) > 1) {
 			w.record.Turn = &fleet.Turn{Verb: string(r.Plan.Request.Verb)}
 			change.Nodes = append(change.Nodes, w.record.Clone())
+		} else if turn := w.record.Turn; turn != nil && w.seen() != nil && w.seen().HadTurn() {
+			turn.Had = true // saved with its first step, which may end what showed it
 		}
 	}
 	if len(change.Nodes) > 0 {
@@ -66,42 +68,76 @@ func (w *worker) wavesStoppedBy() (culprit string) {
 	return ""
 }
 
+// A restart is how far that step has come, so that an outage of the jump host repeats none of it.
+type restart struct {
+	begun, off bool
+	bootID     string // of the system that is to end, if known
+	ranOn      bool   // that system answered while the power was off
+}
+
 func (w *worker) restart(ctx context.Context) error {
+	r := &w.restarting
+	if !r.begun {
+		if err := w.beginRestart(ctx); err != nil {
+			return err
+		}
+	}
+	if w.node.BMC == nil {
+		// The old sshd may answer for a while, so only a new boot ID proves the reboot.
+		err := w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != r.bootID })
+		if err == nil {
+			w.noteTurnHad()
+		} else if !w.cycled && ctx.Err() == nil {
+			r.begun = false
+			w.noteTold(false, "")
+		}
+		return err
+	}
+	if !r.off {
+		if err := w.powerDown(ctx); err != nil {
+			return err
+		}
+		r.off = true
+		w.locked(w.noteTurnHad)
+		if err := w.saveRecord(); err != nil {
+			return err
+		}
+		r.ranOn = r.bootID != "" && !w.seenStopped(ctx, r.bootID)
+	}
+	if err := w.mustSwitch(ctx, bmc.On, fleet.PowerOn); err != nil {
+		return err
+	}
+	if w.up = true; r.ranOn {
+		return fmt.Errorf("the host at %s kept running while BMC %s was off, so that BMC is another machine's; correct the inventory",
+			w.node.Address, w.seen().Want.BMC)
+	}
+	return nil
+}
+
+// beginRestart saves which boot is to end, so that a later run can tell whether it has (R3).
+func (w *worker) beginRestart(ctx context.Context) error {
 	if err := w.handOver(ctx); err != nil {
 		return err
 	}
 	// The plan's look at the node may be hours old by this wave.
 	var before fleet.Host
 	if w.seen().Want.SSH {
-		before, _ = w.Observer.Facts(ctx, w.node)
-	}
-	if w.node.BMC == nil {
-		if before.BootID == "" {
-			before = w.seen().Seen.Host
+		var err error
+		if before, err = w.Observer.Facts(ctx, w.node); err != nil && (w.node.BMC == nil || w.cutOff()) {
+			return err
 		}
-		// The old sshd may answer for a while, so only a new boot ID proves the reboot.
-		err := w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != before.BootID })
-		if err == nil {
-			w.noteTurnHad()
+	}
+	w.restarting = restart{begun: true, bootID: before.BootID}
+	w.noteTold(true, before.BootID)
+	return w.saveRecord()
+}
+
+func (w *worker) noteTold(told bool, bootID string) {
+	w.locked(func() {
+		if turn := w.record.Turn; turn != nil && turn.Verb == string(plan.Reboot) {
+			turn.Told, turn.Boot = told, bootID
 		}
-		return err
-	}
-	if err := w.powerDown(ctx); err != nil {
-		return err
-	}
-	w.locked(w.noteTurnHad)
-	if err := w.saveRecord(); err != nil {
-		return err
-	}
-	stopped := before.BootID == "" || w.seenStopped(ctx, before.BootID)
-	if err := w.mustSwitch(ctx, bmc.On, fleet.PowerOn); err != nil {
-		return err
-	}
-	if w.up = true; !stopped {
-		return fmt.Errorf("the host at %s kept running while BMC %s was off, so that BMC is another machine's; correct the inventory",
-			w.node.Address, w.seen().Want.BMC)
-	}
-	return nil
+	})
 }
 
 // seenStopped reports whether the system with that boot ID has stopped answering.

@@ -35,9 +35,10 @@ type worker struct {
 	// cycled says that the step has sent its power cycle or reboot, which an outage must not repeat.
 	cycled bool
 	// started says that the step found the machine off, so that switching it on is all of its cycle.
-	started  bool
-	linkMark jump.Mark
-	recorder recorder
+	started    bool
+	restarting restart
+	linkMark   jump.Mark
+	recorder   recorder
 
 	up          bool // as far as is known, the machine is on
 	touched     bool // a step was begun

@@ -31,7 +31,7 @@ var (
 		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
 		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon, Visible: true},
 		Work:      &fleet.Work{Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true},
-		Drained:   "apps", Turn: &fleet.Turn{Verb: "reboot", Had: true},
+		Drained:   "apps", Turn: &fleet.Turn{Verb: "reboot", Had: true, Told: true, Boot: "b1"},
 	}
 	fullCluster = fleet.ClusterRecord{
 		Name: "main", ID: "cdf818194e3a8c32", Token: "t1", Founder: "n1", Ending: true,
