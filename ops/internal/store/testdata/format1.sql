@@ -25,7 +25,7 @@ INSERT INTO records VALUES ('node', 'n1', 7, '{
   "pools": ["web"],
   "holds": [{"kind": "power off", "who": "alice@ops1", "when": "2026-03-04T12:00:00Z", "why": "fan", "pending": true, "bulk": true}],
   "fault": {"reason": "exit 1", "lasting": true, "step": "wipe", "when": "2026-03-04T12:00:00Z", "visible": true},
-  "drained": "apps", "turn": {"verb": "reboot", "had": true},
+  "drained": "apps", "turn": {"verb": "reboot", "had": true, "told": true, "boot": "b1"},
   "work": {"doing": "leaving", "step": "wipe", "index": 2, "total": 3, "since": "2026-03-04T12:00:00Z",
     "detail": "waiting", "down": true}}');
 INSERT INTO records VALUES ('node', 'dropped', 5, NULL);
