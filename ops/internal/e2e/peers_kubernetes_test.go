@@ -51,6 +51,9 @@ func TestPeerKubernetes(t *testing.T) {
 		"workers join, and a budget keeps one on": kubeBudget,
 		"a crash loop stops a rolling reboot":     kubeCrashLoop,
 		"a dead node is fenced first":             kubeFence,
+		"one that dies after the plan is too":     kubeLateDeath,
+		"one that recovers is drained instead":    kubeLateRecovery,
+		"all of it goes through a jump host":      kubeBehindJump,
 		"a stacked control plane leaves both":     kubeStacked,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { story(t, c) }) })
@@ -194,6 +197,70 @@ func kubeFence(t *testing.T, c *kube.Cluster) {
 	k.place("f2", "/root/stubborn", "")
 	assert.Contains(t, k.run(1, "leave", "f2", "--confirm", "f2", "--force", "drain"), "the reset command")
 	assert.NotNil(t, k.api.Node("f2"))
+}
+
+// gatedPool holds a run between its plan and its drain, while the file gate is there.
+const gatedPool = `pools:
+  api: {driver: hosts, file: api.hosts, name: api.lab.example, reload: "while test -e gate; do sleep 0.05; done"}
+`
+
+func kubeLateDeath(t *testing.T, c *kube.Cluster) {
+	k := newKubeSite(t, c, "late", kubeSections+gatedPool, nodes(pooled+", cluster: apps", "d1", "d2"))
+	k.run(0, "apply", "--yes")
+	write(t, k.path("gate"), "")
+	leave := k.start("leave", "d1", "--yes")
+	leave.awaitOutput("d1: withdraw from pool api")
+	k.api.Lose("d1")
+	k.fault("d1", "ssh-dead", true)
+	require.NoError(t, os.Remove(k.path("gate")))
+	assert.Contains(t, leave.exits(1).output(), "it has died since the plan was made")
+	assert.NotNil(t, k.api.Node("d1"))
+	assert.True(t, k.Powered("d1"))
+
+	assert.Regexp(t, `(?s)power off, so that none.*leave cluster apps`, k.run(0, "apply", "--yes"))
+	assert.Nil(t, k.api.Node("d1"))
+	assert.False(t, k.Powered("d1"))
+}
+
+func kubeLateRecovery(t *testing.T, c *kube.Cluster) {
+	k := newKubeSite(t, c, "back", kubeSections+gatedPool, nodes(pooled+", cluster: apps", "r1", "r2", "r3"))
+	k.run(0, "apply", "--yes")
+	k.api.Lose("r1")
+	k.api.Lose("r2")
+	k.fault("r1", "ssh-dead", true)
+	write(t, k.path("gate"), "")
+	leave := k.start("leave", "r1", "r2", "--yes")
+	leave.awaitOutput("r1: withdraw from pool api")
+	require.NoError(t, k.api.Report("r1", "back"))
+	require.NoError(t, k.api.Report("r2", "back"))
+	require.NoError(t, os.Remove(k.path("gate")))
+	assert.Contains(t, leave.exits(1).output(), "r[1-2]: it is ready again")
+	assert.True(t, k.Powered("r1"))
+	assert.NotContains(t, k.kubeadmLog("r2"), "reset")
+	assert.Regexp(t, `(?s)move its work.*leave cluster apps`, k.run(0, "apply", "r2", "--yes"))
+}
+
+func kubeBehindJump(t *testing.T, c *kube.Cluster) {
+	k := newKubeSite(t, c, "jump", kubeSections, kubeWorkers("j1", "j2"))
+	// Only the jump host knows the server's name.
+	jump := k.behindJump()
+	jump.Names = map[string]string{"api.invalid": "127.0.0.1"}
+	write(t, k.path("admin.conf"), strings.Replace(c.Read("admin.conf"), `server: "https://127.0.0.1`, `tls-server-name: kubernetes, server: "https://api.invalid`, 1))
+	require.Contains(t, read(t, k.path("admin.conf")), "api.invalid")
+	k.run(0, "apply", "j1", "--yes")
+	k.api.Deploy("ReplicaSet", "web", 1)
+	k.run(0, "apply", "--yes")
+
+	k.api.Freeze("j1", true)
+	leave := k.start("leave", "j1", "--yes")
+	leave.awaitOutput("still terminating")
+	jump.SetDown(true)
+	leave.awaitOutput("no answer from Kubernetes")
+	k.api.Freeze("j1", false)
+	jump.SetDown(false)
+	leave.exits(0)
+	assert.Equal(t, []string{"j2"}, k.api.Ready("web"))
+	assert.Nil(t, k.api.Node("j1"))
 }
 
 func kubeStacked(t *testing.T, c *kube.Cluster) {

@@ -45,11 +45,11 @@ func init() {
 		plan.ActStart: {do: (*worker).start},
 		plan.ActLeave: {check: (*worker).checkOutOfPools, do: (*worker).leave},
 		plan.ActEnd:   {check: (*worker).checkOutOfPools, do: (*worker).endCluster},
-		plan.ActStop:  {do: (*worker).stop},
+		plan.ActStop:  {check: (*worker).checkStillDead, do: (*worker).stop},
 
 		plan.ActDrain:   {intend: (*worker).noteDrain, do: (*worker).drain},
 		plan.ActUndrain: {do: (*worker).undrain},
-		plan.ActFence:   {check: (*worker).checkMayStop, do: (*worker).powerDown, down: true},
+		plan.ActFence:   {check: (*worker).checkMayFence, do: (*worker).powerDown, down: true},
 		plan.ActRestart: {check: (*worker).checkMayStop, do: (*worker).restart, down: true},
 
 		plan.ActPoolAdd:    {intend: (*worker).notePool, do: (*worker).enterPool},

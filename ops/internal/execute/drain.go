@@ -39,7 +39,7 @@ func (w *worker) drain(ctx context.Context) error {
 	view := w.look(ctx, w.step.Binding.Subject)
 	self := w.self(view)
 	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
-	if how.Dead && !forced && w.deletesUnfenced() {
+	if how.Dead && !forced && w.deletesNext() {
 		return fault.Errorf(fault.Passing, "it has died since the plan was made, and its pods may still run; the next apply stops it first")
 	}
 	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
@@ -52,11 +52,31 @@ func (w *worker) drain(ctx context.Context) error {
 	return err
 }
 
-// deletesUnfenced reports whether the node's Node is to be deleted on the strength of this drain alone.
-func (w *worker) deletesUnfenced() bool {
+// deletesNext reports whether the node's Node is to be deleted on the strength of this step alone.
+func (w *worker) deletesNext() bool {
 	name := w.step.Binding.Subject
+	later := w.steps[slices.IndexFunc(w.steps, func(s plan.Step) bool { return s.ID == w.step.ID }):]
 	return w.Inventory.Clusters[name].Driver == "kubernetes" &&
-		slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Action == plan.ActLeave && s.Binding.Subject == name })
+		slices.ContainsFunc(later, func(s plan.Step) bool { return s.Action == plan.ActLeave && s.Binding.Subject == name })
+}
+
+// checkStillDead keeps a fence or a reset, planned in place of a drain, off a node that has come back and has work.
+func (w *worker) checkStillDead(ctx context.Context) error {
+	if !w.deletesNext() || w.step.Binding.Forces(plan.GuardDrain) {
+		return nil
+	}
+	view, err := w.awaitAnswer(ctx, w.step.Binding.Subject)
+	if self := w.self(view); err == nil && self != nil && self.Healthy {
+		return fault.Errorf(fault.Passing, "it is ready again since the plan was made; the next apply drains it first")
+	}
+	return err
+}
+
+func (w *worker) checkMayFence(ctx context.Context) error {
+	if err := w.checkStillDead(ctx); err != nil {
+		return err
+	}
+	return w.checkMayStop(ctx)
 }
 
 // checkUnstacked keeps a reset, which would end the node's etcd member, from getting round the quorum guard (R7).
