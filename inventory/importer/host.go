@@ -55,12 +55,15 @@ func (c *converter) newHost(at place, name *value) *host {
 	return h
 }
 
-var notInName = regexp.MustCompile(`[^\pL\p{Nd}._-]+`)
+var (
+	notInName   = regexp.MustCompile(`[^\pL\p{Nd}._-]+`)
+	looseAccent = regexp.MustCompile(`\pM`)
+)
 
 func tidyName(name string) string {
 	const longest = 253
 	if notInName.MatchString(name) {
-		name = strings.TrimRight(notInName.ReplaceAllString(name, "-"), "-")
+		name = strings.TrimRight(notInName.ReplaceAllString(looseAccent.ReplaceAllString(name, ""), "-"), "-")
 	}
 	name = strings.TrimLeft(name, ".-")
 	return strings.ToValidUTF8(name[:min(len(name), longest)], "")

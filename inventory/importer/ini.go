@@ -10,6 +10,7 @@ var (
 	// iniHost is a host with variables, or with none if its name is the whole line.
 	iniHost   = regexp.MustCompile(`^\w[\w.:\[\]-]*[\w\]](\s+\w+=.*|\s+#.*)?$|^\w\s+\w+=`)
 	iniQuoted = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$`)
+	iniRemark = regexp.MustCompile(`^([1-9]\d*|True|False)\s+#`)
 	varName   = regexp.MustCompile(`^[\pL_][\pL\d_.-]*$`)
 )
 
@@ -52,6 +53,9 @@ func (c *converter) readINI(file, text string) {
 		switch section {
 		case "vars":
 			if name, v := c.assignment(at, line); v != nil {
+				if !iniQuoted.MatchString(strings.TrimSpace(line[strings.Index(line, "=")+1:])) {
+					dropRemark(v)
+				}
 				group.setVar(name, v)
 			}
 		case "children":
@@ -61,6 +65,15 @@ func (c *converter) readINI(file, text string) {
 		default:
 			c.readHostLine(at, line, group)
 		}
+	}
+}
+
+// dropRemark is for a group's unquoted variable. Ansible sees a comment only after a Python value, and keeps it in other text.
+func dropRemark(v *value) {
+	if m := iniRemark.FindStringSubmatch(v.text); m != nil {
+		v.text = m[1]
+	} else if strings.Contains(v.text, " #") || strings.Contains(v.text, "\t#") {
+		v.opaque = "has a remark that Ansible would take for part of it"
 	}
 }
 

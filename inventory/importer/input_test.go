@@ -48,6 +48,17 @@ func TestCSVAsPeopleWriteIt(t *testing.T) {
 	}
 }
 
+func TestEscapesAndRemarks(t *testing.T) {
+	inv, _ := load(t, "a.json", `[{"name": "e\u0301te", "pm_addr": "b", "pm_password": "\ud83d\udd11\/\\ud83d\\udd11"}]`)
+	assert.Equal(t, "ete", inv.Nodes[0].Name)
+	assert.Equal(t, `🔑/\ud83d\udd11`, password(t, inv.Nodes[0]))
+
+	inv, notes := load(t, "hosts", "[g]\nh\n[g:vars]\nansible_port=2222 # why\nansible_user=ops # why\nrack='a #1' # why\n")
+	assert.Equal(t, 2222, inv.Nodes[0].SSH.Port)
+	assert.Equal(t, "a #1", inv.Nodes[0].Rack)
+	assert.Contains(t, notes, "hosts:5: h: ssh.user has a remark")
+}
+
 func TestRefusals(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
 	chain := "a0: &a0 [x]\n"

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 // parseYAML returns the documents that aren't empty. JSON is YAML too.
 func (c *converter) parseYAML(file, text string) []*value {
 	var docs []*value
+	text = joinSurrogates(text)
 	b := builder{converter: c, file: file, anchors: map[*yaml.Node]anchor{}}
 	for dec := yaml.NewDecoder(strings.NewReader(text)); c.failure == nil; {
 		var doc yaml.Node
@@ -30,6 +32,22 @@ func (c *converter) parseYAML(file, text string) []*value {
 		}
 	}
 	return nil
+}
+
+var jsonEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
+
+// joinSurrogates rewrites the one escape of JSON that YAML lacks.
+func joinSurrogates(text string) string {
+	if !strings.Contains(text, `\u`) || !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var char string
+		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &char) != nil {
+			return escape
+		}
+		return char
+	})
 }
 
 var (
