@@ -35,6 +35,8 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 		{"nodes: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "nested more than 32"},
 		{"nodes: " + strings.Repeat("[", 20_000), "nested more than 32"},
 		{"nodes: [" + strings.Repeat(",", 6_000_000), "keys and list items"},
+		{"nodes:\n" + strings.Repeat("  - name: a\n    mac:\n      - b\n", 500_000), "dc1.yaml:300002: there are more than 100000 nodes"},
+		{"{\n  \"nodes\": [\n" + strings.Repeat("    {\n      \"name\": \"a\"\n    },\n", 500_000) + "  ]\n}", "more than 100000 nodes"},
 		{"nodes:\n- name: a[0-18446744073709551615]", "more than 100000 nodes"},
 		{"nodes:\n- name: a[1-1000]b[1-1000]", "more than 100000 nodes"},
 		{"nodes:\n- name: a\n- name: b[1-100000]", "more than 100000 nodes"},
@@ -45,6 +47,24 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 		assert.Len(t, ps, 1)
 		assert.ErrorContains(t, ps, c.want)
 		assert.Less(t, used, uint64(len(c.text))+100<<20, c.want)
+	}
+}
+
+func TestOnlyEntriesOfNodesCountAsNodes(t *testing.T) {
+	items := strings.Repeat("  - a\n", maxNodes)
+	assert.Zero(t, entryPastLimit([]byte("nodes:\n"+items+"    - b\nother:\n"+items)))
+	assert.Zero(t, entryPastLimit([]byte("groups:\n  nodes:\n"+items+items)))
+	assert.Equal(t, maxNodes+4, entryPastLimit([]byte("---\nnodes:\n"+items+"# more\n  - b\n")))
+}
+
+func TestPastedTextIsNamedAsTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\nnodes: []\n```\n":                                   "dc1.yaml:1: the text is inside a Markdown code fence",
+		"name:\u00a0dc1\n\nnodes: []\n":                               "dc1.yaml:1: not valid YAML: the line has a no-break",
+		"nodes:\n  - name: a\n    rack:\u00a0r\n    group: g\n":       "dc1.yaml:3: not valid YAML: the line has a no-break",
+		"nodes: [{name: a, ssh: {port: hunter2, password: hunter2}}]": `port "[secret]" is not valid`,
+	} {
+		assert.ErrorContains(t, problems(t, text), want)
 	}
 }
 

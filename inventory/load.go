@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -81,6 +82,9 @@ func Parse(path string, data []byte) (*Inventory, error) {
 	}
 	if len(d.problems) > 0 {
 		slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+		for i, p := range d.problems {
+			d.problems[i].Message = redactQuoted(p.Message, d.inv.Redact)
+		}
 		return nil, d.problems
 	}
 	d.titleSteps()
@@ -155,10 +159,16 @@ func readFile(path string, limit int64) ([]byte, error) {
 		return nil, withoutPath(err)
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+	var data []byte
+	if info, statErr := f.Stat(); statErr != nil || !info.Mode().IsRegular() {
+		data, err = io.ReadAll(io.LimitReader(f, limit+1))
+	} else if info.Size() > limit {
 		return nil, errTooLarge
+	} else { // with its size known, it is held only once
+		whole := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+		_, err = whole.ReadFrom(io.LimitReader(f, limit+1))
+		data = whole.Bytes()
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if int64(len(data)) > limit {
 		return nil, errTooLarge
 	}

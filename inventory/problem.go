@@ -59,6 +59,19 @@ func quote(value string) string {
 	return strconv.Quote(shorten(value, 64))
 }
 
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// redactQuoted covers a secret that was also pasted into another key. It leaves a message's own words
+// alone, as the password may be "password".
+func redactQuoted(message string, redact func(string) string) string {
+	return quoted.ReplaceAllStringFunc(message, func(shown string) string {
+		if value, err := strconv.Unquote(shown); err == nil {
+			return strconv.Quote(redact(value))
+		}
+		return shown
+	})
+}
+
 // quoteKey cuts a key where a mistyped separator, as in "password:hunter2", may have joined it to its value.
 func quoteKey(key string) string {
 	if i := strings.IndexAny(key, ":= \t"); i >= 0 {

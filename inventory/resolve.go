@@ -24,15 +24,21 @@ func (d *decoder) readNodes(n *yaml.Node) {
 	if !d.expect(n, yaml.SequenceNode, `start each node with "- name: NAME"`) {
 		return
 	}
-	d.inv.byName = make(map[string]*Node, min(len(n.Content), maxNodes))
-	d.claims = make(map[claim]claimant, 4*min(len(n.Content), maxNodes))
+	if len(n.Content) > maxNodes {
+		d.tooManyNodes(n.Content[maxNodes].Line)
+		return
+	}
+	d.inv.byName = make(map[string]*Node, len(n.Content))
+	d.claims = make(map[claim]claimant, 4*len(n.Content))
+	d.needs = make(map[*Node]*needList, len(n.Content))
+	d.inv.Nodes = slices.Grow(d.inv.Nodes, len(n.Content))
 	knownHosts, noHome := d.absolute(usualKnownHosts)
 	e, total := new(entry), 0
 	for _, item := range n.Content {
 		*e = entry{draft: d.defaults, line: item.Line}
 		nodeKeys.read(d, item, &e.draft)
 		if total += e.name.count; total > maxNodes {
-			d.stop(e.line, "split the inventory", "there are more than %d nodes", maxNodes)
+			d.tooManyNodes(e.line)
 		}
 		if !d.spend(e.line, e.name.count*len(e.macs)) {
 			return
@@ -50,6 +56,10 @@ func (d *decoder) readNodes(n *yaml.Node) {
 			d.addNode(e, i)
 		}
 	}
+}
+
+func (d *decoder) tooManyNodes(line int) {
+	d.stop(line, "split the inventory", "there are more than %d nodes", maxNodes)
 }
 
 func (d *decoder) checkEntry(e *entry) {

@@ -22,6 +22,10 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		d.stop(0, "use ranges and groups, or split it", "the file has more than %d keys and list items", maxValues/2)
 		return nil
 	}
+	if line := entryPastLimit(data); line > 0 {
+		d.tooManyNodes(line)
+		return nil
+	}
 	root, second, err := parseYAML(data)
 	if err != nil {
 		d.syntaxError(data, err)
@@ -39,6 +43,32 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		return nil
 	}
 	return root
+}
+
+// entryPastLimit finds the line of one entry too many under nodes, without the parser, which would first build them all.
+// It knows the usual layouts: items that start with a dash, and JSON's with a brace, each at the start of a line.
+func entryPastLimit(data []byte) int {
+	line, entries, inside, keyIndent, itemIndent := 0, 0, false, -1, -1
+	for l := range bytes.Lines(data) {
+		line++
+		text := bytes.TrimLeft(l, " ")
+		indent := len(l) - len(text)
+		switch {
+		case len(text) == 0 || text[0] == '#' || text[0] == '\n':
+		case !inside:
+			if keyIndent < 0 && text[0] != '{' && text[0] != '-' {
+				keyIndent = indent
+			}
+			inside = indent == keyIndent && (bytes.HasPrefix(text, []byte("nodes:")) || bytes.HasPrefix(text, []byte(`"nodes":`)))
+		case (text[0] == '-' || text[0] == '{') && (itemIndent < 0 || indent == itemIndent):
+			if itemIndent, entries = indent, entries+1; entries > maxNodes {
+				return line
+			}
+		case indent <= keyIndent:
+			return 0
+		}
+	}
+	return 0
 }
 
 // parseYAML returns the first document that isn't empty, and the line of the next such, if any.
@@ -73,6 +103,7 @@ func (d *decoder) syntaxError(data []byte, err error) {
 	}
 	line, text := locate(data, err, line)
 	indent := text[:len(text)-len(strings.TrimLeft(text, " \t-"))]
+	spaced := lastOddSpace(data, line)
 	switch {
 	case strings.Contains(cause, "unknown anchor"): // the parser's text has the name, which may be a password
 		d.report(line, "define the anchor above with &, or quote a value that starts with *", "an alias refers to no anchor")
@@ -82,11 +113,32 @@ func (d *decoder) syntaxError(data []byte, err error) {
 		d.report(line, "remove the character, or save the file as UTF-8", "not plain text: %s", cause)
 	case strings.Contains(indent, "\t"), strings.Contains(cause, "tab character"):
 		d.report(line, "indent with spaces", "a tab is used for indentation")
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		d.report(line, "remove the lines that start with ```", "the text is inside a Markdown code fence")
+	case spaced > 0:
+		d.report(spaced, "type a plain space in its place", "not valid YAML: the line has a no-break or other special space, as pasted text often does")
 	case unquotedRange.MatchString(text):
 		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`, "not valid YAML: %s", cause)
 	default:
 		d.report(line, "check the indentation, brackets and quotes, and quote a value with special characters", "not valid YAML: %s", cause)
 	}
+}
+
+// oddSpace matches a space that YAML takes for a letter, where the syntax needs a plain one: in the indentation, or after a key.
+var oddSpace = regexp.MustCompile(`^[ -]*(?:[\w.-]+:)?[^\PZ ]`)
+
+// lastOddSpace returns the nearest line with such a space, up to the given one, or zero. The parser often fails only further on.
+func lastOddSpace(data []byte, upTo int) (found int) {
+	line := 0
+	for l := range bytes.Lines(data) {
+		if line++; line > upTo {
+			break
+		}
+		if line > upTo-10 && oddSpace.Match(l) {
+			found = line
+		}
+	}
+	return found
 }
 
 // locate finds the line of a syntax error. The parser often names the start of the enclosing block, or no

@@ -65,7 +65,7 @@ func (t *table[T]) read(d *decoder, n *yaml.Node, into *T) {
 		d.report(n.Line, "write KEY: VALUE, with the keys "+oneOf(t.names()), "%s must be a map, not %s", t.what, kindOf(n))
 		return
 	}
-	values := make([]*yaml.Node, len(t.keys))
+	values := slices.Grow(make([]*yaml.Node, 0, 32), len(t.keys))[:len(t.keys)] // on the stack
 	var misspelt []string
 	afterSecret := false
 	for k, v := range pairs(n) {

@@ -179,12 +179,15 @@ func (d *decoder) titleSteps() {
 			for i := range steps {
 				if s := &steps[i]; s.Title == "" {
 					s.Title = d.summary(s.kind().title(s))
+				} else {
+					s.Title = d.inv.Redact(s.Title)
 				}
 			}
 		}
 		for i := range w.Health {
 			switch c := &w.Health[i]; {
 			case c.Title != "":
+				c.Title = d.inv.Redact(c.Title)
 			case c.Unit != "":
 				c.Title = "unit " + c.Unit
 			default:

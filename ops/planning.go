@@ -14,6 +14,7 @@ import (
 
 // Plan observes what the request concerns, checks what its steps will use, and plans it. It changes nothing.
 func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
+	req.Reason = e.observer.Tidy(req.Reason) // plans are printed and saved
 	scope, err := plan.Scope(e.inv, req)
 	if err != nil {
 		return nil, usage(err)

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
+	"unicode"
 
 	"golang.org/x/term"
 )
@@ -69,7 +71,26 @@ func encode(value any, indent string) (string, error) {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
 	err := encoder.Encode(value)
-	return b.String(), err
+	return escapeControls(b.String()), err
+}
+
+// escapeControls escapes what JSON allows as it is, but a terminal would obey. Such characters occur only inside strings.
+func escapeControls(text string) string {
+	obeyed := func(r rune) bool {
+		return r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
+	}
+	if !strings.ContainsFunc(text, obeyed) {
+		return text
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if obeyed(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
 }
 
 // list keeps an empty list from being null in JSON.

@@ -17,9 +17,10 @@ type lane struct {
 	node *inventory.Node // nil for a stranger or an old record
 	seen *fleet.Node
 
-	steps []*Step
-	notes []string
-	doing fleet.State
+	steps  []*Step
+	offset int // how many steps the lanes before it have, once they are being ordered
+	notes  []string
+	doing  fleet.State
 	// cut says that a step was not allowed unattended, so that none follows.
 	cut    bool
 	forced []Guard

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -98,42 +99,51 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 // order sorts the steps so that each follows those it waits for. If some wait for each other in a
 // circle, it refuses their nodes.
 func (b *builder) order() (steps []Step, ok bool) {
-	byID := map[string]*Step{}
+	total := 0
 	for _, l := range b.lanes {
 		for _, s := range l.steps {
 			s.Binding.Forced, s.Wave = l.forced, l.wave
-			byID[s.ID] = s
 		}
 		l.markForced()
+		l.offset, total = total, total+len(l.steps)
 	}
 	const visiting, visited = 1, 2
-	marks := make(map[*Step]int, len(byID))
-	steps, ok = make([]Step, 0, len(byID)), true
-	var visit func(s *Step)
-	visit = func(s *Step) {
-		marks[s] = visiting
+	marks := make([]byte, total)
+	steps, ok = make([]Step, 0, total), true
+	var visit func(l *lane, i int)
+	visit = func(l *lane, i int) {
+		s := l.steps[i]
+		marks[l.offset+i] = visiting
 		for _, ids := range [][]string{s.After, s.Behind} {
 			for _, id := range ids {
-				switch prior := byID[id]; marks[prior] {
+				switch other, j := l.locate(id); marks[other.offset+j] {
 				case 0:
-					visit(prior)
+					visit(other, j)
 				case visiting:
 					ok = false
-					b.byName[s.Node].refuse("its steps and those of %s wait for each other; apply them separately, or loosen their needs", prior.Node)
+					b.byName[s.Node].refuse("its steps and those of %s wait for each other; apply them separately, or loosen their needs", other.steps[j].Node)
 				}
 			}
 		}
-		marks[s] = visited
+		marks[l.offset+i] = visited
 		steps = append(steps, *s)
 	}
 	for _, l := range b.lanes {
-		for _, s := range l.steps {
-			if marks[s] == 0 {
-				visit(s)
+		for i := range l.steps {
+			if marks[l.offset+i] == 0 {
+				visit(l, i)
 			}
 		}
 	}
 	return steps, ok
+}
+
+// locate finds a step by its ID. Most are in the asker's own lane, which spares a map of all steps.
+func (l *lane) locate(id string) (*lane, int) {
+	if name := id[:strings.LastIndexByte(id, '/')]; name != l.name {
+		l = l.b.byName[name]
+	}
+	return l, slices.IndexFunc(l.steps, func(s *Step) bool { return s.ID == id })
 }
 
 func (b *builder) finish(steps []Step, chosen int) *Plan {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -52,7 +53,7 @@ func loadAndPlan(t testing.TB, text []byte) {
 	require.NoError(t, err)
 	snap := fleet.Snapshot{Clusters: []*fleet.Cluster{{Name: "main"}}, Pools: []*fleet.Pool{{Name: "www"}}}
 	for _, n := range inv.Nodes {
-		snap.Nodes = append(snap.Nodes, &fleet.Node{Name: n.Name})
+		snap.Nodes = append(snap.Nodes, &fleet.Node{Name: n.Name, Want: observe.Want(n)})
 	}
 	p, err := plan.Make(inv, fleet.NewSnapshot(snap), plan.Request{Verb: plan.Apply, Offline: true})
 	require.NoError(t, err)
