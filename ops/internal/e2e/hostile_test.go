@@ -131,8 +131,6 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	})
 	planted, secrets := l.plantRack()
 	for _, key := range openKeys(t) {
-		// A teardown's steps are read and run by the code of a provision's.
-		key = strings.Replace(key, ".teardown.", ".provision.", 1)
 		assert.True(t, slices.Contains(planted, key), "%s takes any text; use it in hostileRack", key)
 	}
 	bmcPassword := secrets[len(secrets)-1]
@@ -163,8 +161,10 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	assert.Equal(t, shellText+controlText, read(t, l.Path("w1", "/root/var")))
 	assert.FileExists(t, l.Path("w1", "/etc/secrets"+shellText))
 	assert.Contains(t, read(t, l.Path("w1", "/root/far.hosts"+shellText)), l.Address("w1"))
-	run(0, "exec", "w1", "--", "cat /etc/secrets* # "+secrets[0])
-	run(0, "exec", "w1", "--json", "--", "cat /etc/secrets*")
+	// exec has no need of the BMC's password, so it doesn't read that file, and can't know it.
+	write(t, l.Path("w1", "/root/known"), strings.Join(secrets[:len(secrets)-1], "\n"))
+	assert.Contains(t, run(0, "exec", "w1", "--", "cat known # "+pasted), "[secret]")
+	run(0, "exec", "w1", "--json", "--", "cat known")
 	write(t, l.Path("w1", "/root/sick"), "")
 	run(0, "status")
 	drain := []string{"drain", "w1", "--force", "pools", "--reason", secrets[0] + shellText}

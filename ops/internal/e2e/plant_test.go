@@ -46,10 +46,14 @@ func loadSchema(t *testing.T) (s *keySchema) {
 	return s
 }
 
-// below names a key by its path, without the names that users choose. The defaults and groups have a node's keys.
+// below names a key by its path, without the names that users choose. The defaults and groups have a node's keys,
+// and a teardown has the steps of a provision.
 func below(path, key string) string {
 	if path == "" && (key == "defaults" || key == "groups") {
 		return "nodes"
+	}
+	if path == "workflows" && key == "teardown" {
+		key = "provision"
 	}
 	return strings.TrimPrefix(path+"."+key, ".")
 }
