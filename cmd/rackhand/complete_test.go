@@ -82,7 +82,7 @@ func TestCompletionScriptsEndAFlagAtItsFirstEqualsSign(t *testing.T) {
 	s := newDesk(t)
 	for _, shell := range []string{"zsh", "fish"} {
 		s.run(0, "completion "+shell).prints("'^-[^=]*='", " __complete ")
-		s.run(0, "completion --no-descriptions "+shell).prints(" __completeNoDesc ")
+		s.run(0, "completion "+shell+" --no-descriptions").prints(" __completeNoDesc ")
 	}
 }
 
