@@ -167,7 +167,7 @@ func (c *converter) lineage(h *member) []*member {
 func (c *converter) variables(h *member, groups []*member) record {
 	vars := map[string]*value{}
 	for _, from := range append(slices.Clip(groups), h) {
-		if c.spend(h.place, len(from.vars)) {
+		if c.spend(h.place, 4*len(from.vars)) { // each is copied, sorted, folded and reported
 			maps.Copy(vars, from.vars)
 		}
 	}

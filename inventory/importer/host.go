@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -111,6 +113,13 @@ func (h *host) accept(k key, v *value) (string, bool) {
 	if k == addressKey && isPlaceholder(v.str()) {
 		h.c.note(h, v.place, byHand, "address is a placeholder, and was left out")
 		return "", false
+	}
+	// Every host has its own of these two, and check is slow.
+	if ip, err := netip.ParseAddr(v.str()); k == addressKey && err == nil && ip.Is4() {
+		return ip.String(), true
+	}
+	if mac, err := net.ParseMAC(v.str()); k == macKey && err == nil && len(mac) == 6 {
+		return mac.String(), true
 	}
 	s := setting{k, v.str()}
 	result, known := h.c.checked[s]

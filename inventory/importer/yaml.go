@@ -16,7 +16,7 @@ import (
 // parseYAML returns the documents that aren't empty. JSON is YAML too.
 func (c *converter) parseYAML(file, text string) []*value {
 	var docs []*value
-	text = joinSurrogates(text)
+	text = unescapeJSON(text)
 	b := builder{converter: c, file: file, anchors: map[*yaml.Node]anchor{}}
 	for dec := yaml.NewDecoder(strings.NewReader(text)); c.failure == nil; {
 		var doc yaml.Node
@@ -34,11 +34,11 @@ func (c *converter) parseYAML(file, text string) []*value {
 	return nil
 }
 
-var jsonEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
+var jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
 
-// joinSurrogates rewrites the one escape of JSON that YAML lacks.
-func joinSurrogates(text string) string {
-	if !strings.Contains(text, `\u`) || !json.Valid([]byte(text)) {
+// unescapeJSON rewrites the escapes of JSON that the YAML parser lacks: \/ and surrogate pairs.
+func unescapeJSON(text string) string {
+	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
 		return text
 	}
 	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
