@@ -17,7 +17,7 @@ netboot:
     installer:
       kernel: boot/vmlinuz
       initrd: boot/initrd.img
-      cmdline: console=ttyS0,115200 console=tty0 quiet
+      cmdline: console=ttyS0,115200 console=tty0 quiet no_timer_check   # the last keeps a busy virtual machine from a panic
 
 defaults:
   bmc: {user: admin, password: {env: BMC_PASSWORD}}

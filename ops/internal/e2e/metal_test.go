@@ -23,7 +23,7 @@ netboot:
   mode: proxy
   subnets: [{cidr: 192.0.2.0/24}]
   profiles:
-    installer: {kernel: ../bin/installer/vmlinuz, initrd: ../bin/installer/initrd.img, cmdline: "console=ttyS0,115200 quiet"}
+    installer: {kernel: ../bin/installer/vmlinuz, initrd: ../bin/installer/initrd.img, cmdline: "console=ttyS0,115200 quiet no_timer_check"}
 defaults:
   bmc: {user: admin, password: {env: BMC_PASSWORD}}
   timeouts: {boot: 4m}
