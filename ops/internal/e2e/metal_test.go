@@ -77,6 +77,9 @@ func TestMetalFromBlankDisksToSSHAndBack(t *testing.T) {
 		assert.Contains(t, string(out), "No errors detected", name)
 		assert.NotRegexp(t, "backup|mismatch|corrupt", string(out), name)
 	}
+	for name := range machines {
+		assert.Regexp(t, "serial: .*installer: disks:", m.run(0, "logs", name), "the serial console is recorded")
+	}
 	// It asked the network again, while the other machine's grant may still have been open.
 	console := machines["old"].Console()
 	assert.Equal(t, 2, strings.Count(console, "iPXE initialising devices"))

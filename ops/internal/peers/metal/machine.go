@@ -69,7 +69,9 @@ func (n *Network) Add(config Config) *Machine {
 	n.ip("tuntap add tap%d mode tap", m.Number)
 	n.ip("link set tap%d master %s up", m.Number, Bridge)
 	n.ip("address add %s/32 dev lo", address)
-	m.BMC = ipmisim.Start(t, ipmisim.Config{Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true})
+	m.BMC = ipmisim.Start(t, ipmisim.Config{
+		Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true, SerialPort: m.serialPort(),
+	})
 	m.supplyPower()
 	t.Cleanup(func() {
 		if t.Failed() {
