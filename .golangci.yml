@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [peers, metal]
+  build-tags: [peers, metal, bench]
   allow-parallel-runners: true
 
 formatters:

@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-peers test-metal test-debian test-kills lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-peers test-metal test-debian test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -69,10 +69,17 @@ test-debian: installer image
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/e2e -kills 200
 
+# BENCH chooses benchmarks by name, and BENCHFLAGS takes -rounds N and -soak TIME. They run in a network namespace of their own.
+BENCH ?= .
+bench: build $(if $(filter . Image%,$(BENCH)),image)
+	go test -c -tags peers,bench -o bin/bench.test ./ops/internal/bench
+	unshare --net sh -c 'ip link set lo up && exec "$$@"' sh \
+		bin/bench.test -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 1x -bin $(CURDIR)/bin $(BENCHFLAGS)
+
 # go vet is pinned by go.mod's go line, and golangci-lint by .ci/conda-packages.
 lint:
 	go build ./...
-	go vet -tags peers,metal ./...
+	go vet -tags peers,metal,bench ./...
 	$(or $(wildcard .ci/conda/bin/golangci-lint),golangci-lint) run
 
 clean:

@@ -49,6 +49,9 @@ func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 	})
 }
 
+// Focus says which nodes an operator is looking at. A watch asks those first, and more often. It does no I/O.
+func (e *Engine) Focus(names []string) { e.observer.Focus(names) }
+
 // noteHealth keeps in history what the state forgets: that a node was unhealthy, and why (R4).
 func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event)) {
 	var entries []fleet.Entry

@@ -33,3 +33,14 @@ func (m *model) chosen() (names []string, picked bool) {
 }
 
 func noCursor(m *model) string { return because(m.cursor() == "", "no node is chosen") }
+
+// inSight is the cursor's node and, in the table, the other rows on the screen.
+func (m *model) inSight() []string {
+	names := []string{m.cursor()}
+	if l := m.nodes; m.screens[0] == l && !m.showing(inDetails) {
+		for _, s := range l.rows[min(l.top, len(l.rows)):min(l.top+l.fits, len(l.rows))] {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}

@@ -40,6 +40,7 @@ type fakeEngine struct {
 	amend    func(*plan.Plan)
 
 	closed  atomic.Bool
+	focus   atomic.Pointer[[]string]
 	started chan *fakeRun
 	resumed sync.WaitGroup // work that Watch waits for
 
@@ -93,6 +94,8 @@ func (f *fakeEngine) Close() error {
 	f.closed.Store(true)
 	return nil
 }
+
+func (f *fakeEngine) Focus(names []string) { f.focus.Store(&names) }
 
 func (f *fakeEngine) Watch(ctx context.Context, opts ops.WatchOptions) {
 	f.mu.Lock()

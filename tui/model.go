@@ -126,6 +126,7 @@ func (m *model) catchUp() {
 	}
 	m.updateScreens()
 	m.log.aim(m)
+	m.crew.Focus(m.inSight())
 	active := len(m.state.Active()) > 0
 	if m.top().mode() == inLeaving && !active {
 		m.close()

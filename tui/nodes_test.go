@@ -110,10 +110,12 @@ func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
 }
 
 func TestTenThousandNodesScroll(t *testing.T) {
-	o := sitDown(t, newFake(t, `nodes: [{name: "n[00001-10000]"}]`))
+	f := newFake(t, `nodes: [{name: "n[00001-10000]"}]`)
+	o := sitDown(t, f)
 	o.sees("rows 1-18 of 10000")
 	o.types("G")
 	o.sees("› n10000", "rows 9983-10000")
+	o.waits("the engine to learn what is in sight", func() bool { return fleet.Fold(*f.focus.Load()) == "n[10000,09983-10000]" })
 	o.types("/n0777")
 	o.sees("(10 of 10000)")
 }

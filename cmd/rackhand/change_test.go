@@ -101,7 +101,7 @@ func TestTeardownNeedsExactlyTheNames(t *testing.T) {
 	assert.FileExists(t, s.Path("w1", "/built"))
 	s.run(0, "teardown w1,w2 --confirm w[1-2] --reason sold").prints("2 done")
 	s.run(0, "status w1").prints("retired", "sold")
-	assert.Equal(t, "w1 off\nw2 off\nw3 on\n", s.run(0, "power status").out.String())
+	s.run(0, "power status").prints("w1 off\n", "w2 off\n", "w3 on\n")
 }
 
 func TestHoldsAndRecords(t *testing.T) {

@@ -2,7 +2,8 @@ package main
 
 import (
 	"context"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,32 +39,75 @@ type powerJSON struct {
 	Reason string      `json:"reason"`
 }
 
-// powerStatus prints each reading as soon as those before it are in.
+// A list short enough to be read keeps the inventory's order, but no line waits long for a slower BMC.
+const (
+	longestOrderedList = 100
+	longestHoldBack    = 250 * time.Millisecond
+)
+
+// powerLines prints readings as they come.
+type powerLines struct {
+	app *app
+	mu  sync.Mutex
+	// readings are in the inventory's order. Those before next have been printed; so have all, once there is no order.
+	readings []powerJSON
+	next     int
+	ordered  bool
+	timer    *time.Timer
+}
+
+func (l *powerLines) add(i int, r powerJSON) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.readings[i] = r; !l.ordered {
+		l.print(r)
+		return
+	}
+	for ; l.next < len(l.readings) && l.readings[l.next].Name != ""; l.next++ {
+		l.print(l.readings[l.next])
+	}
+	if i > l.next && l.timer == nil {
+		l.timer = time.AfterFunc(longestHoldBack, l.giveUpOrder)
+	}
+}
+
+func (l *powerLines) giveUpOrder() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.readings[l.next:] {
+		if r.Name != "" && l.ordered {
+			l.print(r)
+		}
+	}
+	l.ordered = false
+}
+
+func (l *powerLines) print(r powerJSON) {
+	a := l.app
+	if !a.json {
+		a.spool.add(a.out, r.Name+" "+string(r.Power)+"\n")
+	}
+	if r.Reason != "" {
+		a.spool.add(a.err, r.Name+": "+r.Reason+"\n")
+	}
+}
+
 func (a *app) powerStatus(ctx context.Context, names []string) error {
-	early := map[string]ops.PowerReading{}
-	readings := make([]powerJSON, 0, len(names))
+	places := make(map[string]int, len(names))
+	for i, name := range names {
+		places[name] = i
+	}
+	readings := make([]powerJSON, len(names))
+	lines := &powerLines{app: a, readings: readings, ordered: len(names) <= longestOrderedList}
 	var outcome error
 	err := a.engine.Power(ctx, names, func(r ops.PowerReading) {
-		early[r.Node] = r
-		var lines, problems strings.Builder
-		for _, name := range names[len(readings):] {
-			r, ok := early[name]
-			if !ok {
-				break
-			}
-			reading := powerJSON{Name: name, Power: r.Power}
-			lines.WriteString(name + " " + string(r.Power) + "\n")
-			if r.Problem != nil {
-				reading.Reason, outcome = r.Problem.Reason, exitFailed
-				problems.WriteString(name + ": " + r.Problem.Reason + "\n")
-			}
-			readings = append(readings, reading)
+		reading := powerJSON{Name: r.Node, Power: r.Power}
+		if r.Problem != nil {
+			reading.Reason, outcome = r.Problem.Reason, exitFailed
 		}
-		if !a.json {
-			a.spool.add(a.out, lines.String())
-		}
-		a.spool.add(a.err, problems.String())
+		lines.add(places[r.Node], reading)
 	})
+	lines.giveUpOrder()
 	if err == nil && a.json {
 		err = a.out.document(struct {
 			Version int         `json:"version"`

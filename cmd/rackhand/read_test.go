@@ -3,9 +3,13 @@
 package main
 
 import (
+	"fmt"
+	"io"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,18 +32,38 @@ worker2  new    off    none        -
 	s.run(2, "status --check --json").prints(`"state": "unhealthy"`)
 }
 
-func TestPowerStatusDoesNotWaitForLaterNodes(t *testing.T) {
+func TestPowerStatusDoesNotWaitForASilentBMC(t *testing.T) {
 	s := newSite(t, "w1", "w2: timeouts: {bmc: 10m}", "w3")
 	s.SetPower("w1", true)
 	require.NoError(t, s.SetFault("w2", "bmc-dead", true))
-	p := s.command("power status").start().awaits("w1 on\n")
-	assert.Equal(t, "w1 on\n", p.out.String())
+	p := s.command("power status").start().awaits("w1 on\n").awaits("w3 off\n")
+	assert.NotContains(t, p.out.String(), "w2")
 	p.signal(syscall.SIGINT).exits(130)
 
 	require.NoError(t, s.SetFault("w2", "bmc-dead", false))
 	require.NoError(t, s.SetFault("w2", "bmc-password", true))
-	assert.Equal(t, "w1 on\nw2 unknown\nw3 off\n", s.run(1, "power status w3 w2 w1").warns("w2: BMC").out.String())
-	assert.JSONEq(t, `{"version":1,"nodes":[{"name":"w3","power":"off","reason":""}]}`, s.run(0, "power status w3 --json").out.String())
+	assert.ElementsMatch(t, []string{"w1 on", "w2 unknown", "w3 off", ""}, strings.Split(s.run(1, "power status w3 w2 w1").warns("w2: BMC").out.String(), "\n"))
+	assert.JSONEq(t, `{"version":1,"nodes":[{"name":"w1","power":"on","reason":""},{"name":"w3","power":"off","reason":""}]}`,
+		s.run(0, "power status w3 w1 --json").out.String())
+}
+
+func TestAShortListOfReadingsKeepsItsOrder(t *testing.T) {
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	a := &app{out: newStream(w)}
+	lines := &powerLines{app: a, readings: make([]powerJSON, 5), ordered: true, timer: time.NewTimer(0)} // so that it starts none
+	for _, i := range []int{1, 0, 3} {
+		lines.add(i, powerJSON{Name: fmt.Sprint("w", i), Power: "on"})
+	}
+	lines.giveUpOrder()
+	lines.add(4, powerJSON{Name: "w4", Power: "off"})
+	lines.add(2, powerJSON{Name: "w2", Power: "off"})
+	lines.giveUpOrder()
+	a.spool.drain()
+	require.NoError(t, w.Close())
+	out, err := io.ReadAll(r)
+	require.NoError(t, err)
+	assert.Equal(t, "w0 on\nw1 on\nw3 on\nw4 off\nw2 off\n", string(out))
 }
 
 func TestLogsAndHistory(t *testing.T) {

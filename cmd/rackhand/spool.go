@@ -1,6 +1,9 @@
 package main
 
-import "sync"
+import (
+	"strings"
+	"sync"
+)
 
 // maxBacklog is how many bytes may wait for a slow reader before expendable text is dropped.
 const maxBacklog = 16 << 20
@@ -40,12 +43,15 @@ func (s *spool) write() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue) > 0 {
-		next := s.queue[0]
-		s.queue = s.queue[1:]
+		// What has piled up for one stream goes in one write.
+		to, text := s.queue[0].to, new(strings.Builder)
+		for ; len(s.queue) > 0 && s.queue[0].to == to && text.Len() < 64<<10; s.queue = s.queue[1:] {
+			text.WriteString(s.queue[0].text)
+		}
 		s.mu.Unlock()
-		next.to.print(next.text)
+		to.print(text.String())
 		s.mu.Lock()
-		s.backlog -= len(next.text)
+		s.backlog -= text.Len()
 	}
 	close(s.idle)
 	s.queue, s.idle = nil, nil

@@ -58,19 +58,15 @@ func (o *Observer) lookAtHardware(ctx context.Context, n *inventory.Node, depth 
 // A hardwarePoller reads the hardware for a poller, apart from its probes and their slots.
 type hardwarePoller struct {
 	*Observer
-	period time.Duration
-	wg     sync.WaitGroup
-	done   chan hardwareReading
-	active int
-	cursor int // the node whose turn is next, so that the last ones get theirs
-	nodes  []hardwareState
+	rota  *rota
+	wg    sync.WaitGroup
+	done  chan hardwareReading
+	nodes []hardwareState
 }
 
 type hardwareState struct {
 	last  *fleet.Hardware
-	due   time.Time
 	power fleet.Power // when it was read
-	busy  bool
 }
 
 type hardwareReading struct {
@@ -81,8 +77,8 @@ type hardwareReading struct {
 func newHardwarePoller(o *Observer) *hardwarePoller {
 	count := len(o.inv.Nodes)
 	return &hardwarePoller{
-		Observer: o, period: max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode),
-		done: make(chan hardwareReading, maxHardwarePolls), nodes: make([]hardwareState, count),
+		Observer: o, rota: newRota(count, max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode), maxHardwarePolls),
+		done: make(chan hardwareReading, 2*maxHardwarePolls), nodes: make([]hardwareState, count),
 	}
 }
 
@@ -91,20 +87,18 @@ func (p *hardwarePoller) launch(ctx context.Context) {
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for range p.nodes {
-		if p.active == maxHardwarePolls {
-			return
+	for i, state := range p.nodes {
+		if state.power != "" && state.power != p.seen[p.inv.Nodes[i].Name].Power {
+			p.rota.hurry(i)
 		}
-		i := p.cursor
-		p.cursor = (i + 1) % len(p.nodes)
-		n, state := p.inv.Nodes[i], &p.nodes[i]
+	}
+	read := func(i int) bool {
+		n, last := p.inv.Nodes[i], p.nodes[i].last
 		seen := p.seen[n.Name]
-		if state.busy || !seen.BMC.OK || now.Before(state.due) && seen.Power == state.power {
-			continue
+		if !seen.BMC.OK {
+			return false
 		}
-		state.busy, state.due, state.power = true, now.Add(p.period), seen.Power
-		p.active++
-		last := state.last
+		p.nodes[i].power = seen.Power
 		p.wg.Go(func() {
 			var read fleet.Hardware
 			if p.linked(ctx, func() { read = p.readHardware(ctx, n, longestReading) }) {
@@ -112,10 +106,13 @@ func (p *hardwarePoller) launch(ctx context.Context) {
 			}
 			p.done <- hardwareReading{i, last}
 		})
+		return true
 	}
+	p.rota.favour(now, p.inFocus(), minHardwarePeriod, read)
+	p.rota.launch(now, read)
 }
 
 func (p *hardwarePoller) collect(r hardwareReading) {
-	p.nodes[r.node].last, p.nodes[r.node].busy = r.Hardware, false
-	p.active--
+	p.nodes[r.node].last = r.Hardware
+	p.rota.end(r.node)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -64,6 +65,9 @@ type Observer struct {
 	drivers Drivers
 	wants   []fleet.Want
 	sshSlot chan struct{}
+	// places gives each node's place in the inventory.
+	places func() map[string]int
+	focus  atomic.Pointer[[]int]
 
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
@@ -78,6 +82,13 @@ func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
 		inv: inv, store: s, drivers: drivers, sshSlot: make(chan struct{}, maxSSHProbes),
 		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{},
 	}
+	o.places = sync.OnceValue(func() map[string]int {
+		places := make(map[string]int, len(inv.Nodes))
+		for i, n := range inv.Nodes {
+			places[n.Name] = i
+		}
+		return places
+	})
 	for _, n := range inv.Nodes {
 		o.wants = append(o.wants, Want(n))
 	}

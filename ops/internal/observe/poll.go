@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,25 +15,32 @@ import (
 const (
 	tick          = 200 * time.Millisecond // how often the store is read
 	servicePeriod = 2 * time.Second
-	busyPeriod    = time.Second // for nodes at work
+	busyPeriod    = time.Second // for nodes whose work has moved on
+	// minPeriod is that of a small fleet, and in any fleet of the nodes that are on the screen or at work.
 	minPeriod     = 3 * time.Second
-	periodPerNode = 6 * time.Millisecond // so 10,000 nodes take a minute
+	periodPerNode = 12 * time.Millisecond // so 10,000 nodes take two minutes
 	maxPolls      = 256
+	// newsPerNode spaces out the snapshots of a large fleet, each of which is built whole.
+	newsPerNode = 100 * time.Microsecond
 )
 
 // A poller keeps an observer's readings fresh. Only Poll's goroutine touches its fields.
 type poller struct {
 	*Observer
-	period time.Duration
-	due    []time.Time // by node; the last is the services'
-	busy   []bool
-	active int
-	done   chan int
-	wg     sync.WaitGroup
+	probes, servicing *rota
+	sweeps            *rota // nil where the probes are as frequent
+	hardware          *hardwarePoller
 
-	hardware *hardwarePoller
+	probed   chan int
+	swept    chan powerReading
+	serviced chan struct{}
+	wg       sync.WaitGroup
 
-	state *store.State
+	cutOff bool // the jump host was away at the last tick
+	state  *store.State
+	// working are the nodes at work. moved are those of them whose record has just changed, and changed
+	// are those whose reading is known to be out of date.
+	working, moved, changed []int
 	// ended holds nodes whose run is over but which have not been seen since. They are shown as
 	// still at work, since an old reading beside a new record would read as a fault.
 	ended map[string]ending
@@ -44,20 +52,47 @@ type ending struct {
 	holder fleet.Holder
 }
 
-// Poll observes the whole fleet until ctx ends, and publishes a snapshot whenever there is news.
-func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
+func newPoller(o *Observer) *poller {
 	count := len(o.inv.Nodes)
 	p := &poller{
-		Observer: o, period: max(minPeriod, time.Duration(count)*periodPerNode), state: &store.State{},
-		due: make([]time.Time, count+1), busy: make([]bool, count+1), done: make(chan int, count+1), ended: map[string]ending{},
-		hardware: newHardwarePoller(o),
+		Observer: o, state: &store.State{}, ended: map[string]ending{}, hardware: newHardwarePoller(o),
+		probes: newRota(count, max(minPeriod, time.Duration(count)*periodPerNode), maxPolls), servicing: newRota(1, servicePeriod, 1),
+		probed: make(chan int, count), swept: make(chan powerReading, count), serviced: make(chan struct{}, 1),
 	}
+	if period := min(max(minPeriod, time.Duration(count)*sweepPeriodPerNode), longestSweep); 2*period < p.probes.period {
+		p.sweeps = newRota(count, period, maxSweeps)
+	}
+	return p
+}
+
+// Focus says which nodes are on the screen. Poll asks those first, and more often.
+func (o *Observer) Focus(names []string) {
+	var focus []int
+	for _, name := range names {
+		if i, ok := o.places()[name]; ok {
+			focus = append(focus, i)
+		}
+	}
+	o.focus.Store(&focus)
+}
+
+func (o *Observer) inFocus() []int {
+	if focus := o.focus.Load(); focus != nil {
+		return *focus
+	}
+	return nil
+}
+
+// Poll observes the whole fleet until ctx ends, and publishes a snapshot whenever there is news.
+func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
+	p := newPoller(o)
 	defer p.wg.Wait()
 	defer p.hardware.wg.Wait()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var problem *fleet.Problem
-	for news := true; ; {
+	var published time.Time
+	for news := true; ctx.Err() == nil; news = p.wait(ctx, ticker.C) || news {
 		state, err := o.store.Load(ctx)
 		if ctx.Err() != nil {
 			return
@@ -69,26 +104,30 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 		}
 		p.launch(ctx)
 		p.hardware.launch(ctx)
-		if news {
+		if news && time.Since(published) >= time.Duration(len(o.inv.Nodes))*newsPerNode {
 			snap := p.snapshot()
-			snap.Problem = problem
+			snap.Problem, news, published = problem, false, time.Now()
 			publish(snap)
-		}
-		if news = p.wait(ctx, ticker.C); ctx.Err() != nil {
-			return
 		}
 	}
 }
 
-// wait collects finished probes until the next tick, and reports whether there were any.
+// wait collects answers until the next tick, and reports whether there was news among them.
 func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
 	for {
 		select {
-		case i := <-p.done:
-			p.busy[i], news = false, true
-			if p.active--; p.active == maxPolls/2 {
+		case i := <-p.probed:
+			if p.probes.end(i); p.probes.active == maxPolls/2 {
 				p.launch(ctx)
 			}
+			news = true
+		case r := <-p.swept:
+			if news = p.notePower(r) || news; p.sweeps.active == maxSweeps/2 {
+				p.launch(ctx)
+			}
+		case <-p.serviced:
+			p.servicing.end(0)
+			news = true
 		case reading := <-p.hardware.done:
 			p.hardware.collect(reading)
 			news = true
@@ -102,22 +141,25 @@ func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
 
 func (p *poller) adopt(state *store.State) {
 	now := time.Now()
+	p.working = p.working[:0]
 	for i, n := range p.inv.Nodes {
 		key := store.NodeKey(n.Name)
 		holder, was := p.state.Locks[key]
 		_, is := state.Locks[key]
-		old := p.state.Nodes[n.Name]
+		old, record := p.state.Nodes[n.Name], state.Nodes[n.Name]
 		switch {
-		case is && state.Nodes[n.Name].Work != nil:
+		case is && record.Work != nil:
 			delete(p.ended, n.Name)
-			if soon := now.Add(busyPeriod); p.due[i].After(soon) {
-				p.due[i] = soon
+			if p.working = append(p.working, i); old.Work == nil || old.Work.Index != record.Work.Index {
+				p.moved = append(p.moved, i)
 			}
-		case was && (old.Work != nil || !is), old.Phase != state.Nodes[n.Name].Phase && p.state.ID != "":
+		case was && (old.Work != nil || !is), old.Phase != record.Phase && p.state.ID != "":
 			if _, ok := p.ended[n.Name]; !ok || old.Work != nil {
 				p.ended[n.Name] = ending{now, old, holder}
 			}
-			p.due[i], p.due[len(p.inv.Nodes)] = time.Time{}, time.Time{}
+			p.changed = append(p.changed, i)
+			p.probes.hurry(i)
+			p.servicing.hurry(0)
 		}
 	}
 	p.state = state
@@ -125,24 +167,39 @@ func (p *poller) adopt(state *store.State) {
 
 func (p *poller) launch(ctx context.Context) {
 	now, state := time.Now(), p.state
-	start := func(i int, period time.Duration, look func()) {
-		p.busy[i], p.due[i] = true, now.Add(period)
-		p.active++
+	p.servicing.launch(now, func(int) bool {
 		p.wg.Go(func() {
-			look()
-			p.done <- i
+			p.lookServices(ctx, state)
+			p.serviced <- struct{}{}
 		})
+		return true
+	})
+	// A turn that finds the jump host away is lost, and in a large fleet the next is minutes off.
+	if link := p.drivers.Link.Status(); link != nil && link.Problem != nil {
+		p.cutOff = true
+		return
 	}
-	if i := len(p.inv.Nodes); !p.busy[i] && !now.Before(p.due[i]) {
-		start(i, servicePeriod, func() { p.lookServices(ctx, state) })
+	for i := 0; p.cutOff && i < len(p.inv.Nodes); i++ {
+		p.probes.hurry(i)
 	}
-	for i, n := range p.inv.Nodes {
-		if p.active >= maxPolls {
-			return
-		}
-		if !p.busy[i] && !now.Before(p.due[i]) {
-			start(i, p.period, func() { p.poll(ctx, n, state.Nodes[n.Name]) })
-		}
+	p.cutOff = false
+	probe := func(i int) bool {
+		n := p.inv.Nodes[i]
+		p.wg.Go(func() {
+			p.poll(ctx, n, state.Nodes[n.Name])
+			p.probed <- i
+		})
+		return true
+	}
+	p.probes.favour(now, p.inFocus(), minPeriod, probe)
+	p.probes.favour(now, p.changed, p.probes.period, probe)
+	p.probes.favour(now, p.moved, busyPeriod, probe)
+	p.probes.favour(now, p.working, minPeriod, probe)
+	p.changed = slices.DeleteFunc(p.changed, func(i int) bool { return !p.probes.turns[i].due.IsZero() })
+	p.moved = slices.DeleteFunc(p.moved, func(i int) bool { return p.probes.turns[i].began.Equal(now) })
+	p.probes.launch(now, probe)
+	if p.sweeps != nil {
+		p.sweeps.launch(now, func(i int) bool { return p.sweep(ctx, i) })
 	}
 }
 
@@ -173,7 +230,7 @@ func (p *poller) snapshot() *fleet.Snapshot {
 		}
 	}
 	snap := p.build(state, p.seen, p.services)
-	snap.Period = p.period
+	snap.Period = p.probes.period
 	for i, n := range snap.Nodes {
 		n.Hardware = p.hardware.nodes[i].last
 	}

@@ -19,6 +19,7 @@ type Engine interface {
 	Close() error
 
 	Watch(ctx context.Context, opts ops.WatchOptions)
+	Focus(names []string)
 	Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 	Apply(ctx context.Context, p *plan.Plan, consent ops.Consent, emit func(fleet.Event)) (*fleet.Summary, error)
 	Cancel(ctx context.Context, run string) (bool, error)
@@ -135,4 +136,11 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
+}
+
+// Focus tells the engine which nodes are on the screen.
+func (c *Crew) Focus(names []string) {
+	engine, giveBack := c.borrow()
+	defer giveBack()
+	engine.Focus(names)
 }

@@ -26,6 +26,7 @@ type Network struct {
 	dialer dial.Dialer
 	open   context.Context // ends when Close begins
 	close  func()
+	places *places
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -47,7 +48,7 @@ type serviceKey struct {
 // NewNetwork returns a network that connects through d when it first needs to.
 func NewNetwork(d dial.Dialer) *Network {
 	open, cancel := context.WithCancel(context.Background())
-	n := &Network{dialer: d, open: open, controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
+	n := &Network{dialer: d, open: open, places: newPlaces(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
 	n.close = sync.OnceFunc(func() {
 		cancel()
 		n.logOut()
@@ -74,7 +75,7 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 		key.scheme, key.trust = "http", trust{}
 	}
 	if n.services[key] == nil {
-		n.services[key] = newService(n.open, n.dialer, key)
+		n.services[key] = newService(n.open, n.dialer, n.places, key)
 	}
 	c := &controller{
 		service: n.services[key], password: node.BMC.Password, timeouts: node.Timeouts,
@@ -92,10 +93,11 @@ func (n *Network) Close() error {
 }
 
 func (n *Network) logOut() {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
 	var group sync.WaitGroup
 	n.mu.Lock()
+	rounds := min(1+len(n.services)/maxConnections, 10)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(rounds)*closeTimeout)
+	defer cancel()
 	for _, s := range n.services {
 		group.Go(func() { s.logOut(ctx) })
 	}

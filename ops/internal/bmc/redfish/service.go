@@ -34,6 +34,7 @@ type service struct {
 	name   string // for messages
 	open   context.Context
 	dialer dial.Dialer
+	places *places
 
 	rearmed atomic.Bool
 	expands atomic.Bool // it can give a collection with its members
@@ -48,9 +49,9 @@ type service struct {
 	silentAt time.Time
 }
 
-func newService(open context.Context, d dial.Dialer, key serviceKey) *service {
+func newService(open context.Context, d dial.Dialer, p *places, key serviceKey) *service {
 	usual := map[string]string{"https": ":443", "http": ":80"}[key.scheme]
-	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, turn: make(chan struct{}, 1)}
+	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, places: p, turn: make(chan struct{}, 1)}
 }
 
 type request struct {
@@ -110,6 +111,12 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	}
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
+	// The wait for a place is no part of the BMC's time.
+	release, err := s.places.take(ctx, s.client)
+	if err != nil {
+		return nil, s.unreachable(err, timeout)
+	}
+	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
 	var connected atomic.Bool

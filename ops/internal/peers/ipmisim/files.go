@@ -74,6 +74,9 @@ func (b *BMC) writeFiles() {
 		"bmc.emu":  fmt.Sprintf(emulation, guid, len(fru), fru) + b.Emulation,
 		"power":    "0\n", "boot": "none\n", "calls": "",
 	}
+	if b.NoChassis {
+		files["lan.conf"] = strings.Replace(files["lan.conf"], "chassis_control", "# chassis_control", 1)
+	}
 	if b.SerialPort != "" {
 		files["lan.conf"] += fmt.Sprintf("sol \"tcp:%s\" 115200\n", b.SerialPort)
 	}

@@ -38,6 +38,8 @@ type Config struct {
 	OnPower string
 	// Button makes a soft power-off run OnPower with "button", and leaves it to the machine to go off.
 	Button bool
+	// NoChassis leaves out the script that holds the power, so that ipmi_sim answers by itself, and fast.
+	NoChassis bool
 	// SerialPort is the TCP address of the machine's serial port, which must be listening.
 	SerialPort string
 }
