@@ -52,7 +52,7 @@ func findHeader(text string, namedTable bool) (header, bool) {
 			known := 0
 			for _, cell := range cells {
 				// A colon or a bracket makes it a line of YAML or INI.
-				if name := columnName(cell); !strings.ContainsAny(cell, ":=[{") && (slices.Contains(nameColumns, name) || slices.Contains(reachColumns, name)) {
+				if !strings.ContainsAny(cell, ":=[{") && identifies(columnName(cell)) {
 					known++
 				}
 			}
@@ -70,6 +70,11 @@ func findHeader(text string, namedTable bool) (header, bool) {
 		h.rest = h.rest[len(line):]
 	}
 	return lone, lone.line > 0
+}
+
+// identifies reports whether a column tells one server from another.
+func identifies(name string) bool {
+	return slices.Contains(nameColumns, name) || slices.Contains(reachColumns, name)
 }
 
 // columnName leaves out a remark, as in "MAC (boot NIC)", unless that may change the meaning, as in "IP (iDRAC)".
@@ -118,6 +123,7 @@ func (c *converter) readCSV(file string, head header) {
 
 type sheet struct {
 	*converter
+	line          int // of the header
 	titles, names []string
 	named         int // the columns up to the last that has a title
 	width         int // of the rows so far
@@ -125,7 +131,7 @@ type sheet struct {
 }
 
 func (c *converter) newSheet(at place, titles []string) *sheet {
-	t := &sheet{converter: c, titles: titles}
+	t := &sheet{converter: c, line: at.line, titles: titles}
 	seen := map[string]int{}
 	for i, title := range titles {
 		name := columnName(title)
@@ -157,6 +163,11 @@ func (t *sheet) row(at place, cells []string) {
 	case strings.HasPrefix(cells[0], "#"):
 		t.skip(at, "starts with #")
 		return
+	case t.isHeader(cells):
+		if !slices.EqualFunc(cells, t.titles, func(a, b string) bool { return fold(a) == fold(b) }) {
+			t.fail(at, "keep one header row, or save each table as a file of its own", "this is a second header, unlike the one on line %d", t.line)
+		}
+		return
 	case filled == 1 && len(cells) < t.named:
 		t.skip(at, "has a single cell")
 		return
@@ -184,6 +195,19 @@ func (t *sheet) row(at place, cells []string) {
 		return
 	}
 	t.readRow(at, r)
+}
+
+// isHeader finds the top of another table, whose passwords may lie under any title of this one.
+// A server's row may hold "server" and "ipmi" too, but as its role and protocol, or beside a real address.
+func (t *sheet) isHeader(cells []string) bool {
+	misplaced := false
+	for i, cell := range cells[:min(len(cells), len(t.names))] {
+		if strings.ContainsAny(cell, ".:") && slices.Contains(reachColumns, t.names[i]) {
+			return false
+		}
+		misplaced = misplaced || identifies(t.names[i]) && identifies(columnName(cell))
+	}
+	return misplaced && len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !identifies(columnName(cell)) })) > 1
 }
 
 func (t *sheet) skip(at place, why string) {

@@ -1,0 +1,29 @@
+package importer
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestASecondHeaderIsNoServer(t *testing.T) {
+	const table = "Name,IP,BMC,BMC password,Rack\na,192.0.2.1,b1,sesame,r1\n"
+	for text, want := range map[string]string{
+		table + "Name,IP,BMC,Rack,BMC password\nb,192.0.2.2,b2,r2,sesame\n": "a.csv:3: this is a second header, unlike the one on line 1",
+		table + "Name,IP\nb,192.0.2.2\n":                                    "a.csv:3: this is a second header",
+		"Server,,BMC,\nName,IP,Address,Password\na,192.0.2.1,b1,sesame\n":   "a.csv:2: this is a second header",
+	} {
+		_, err := convert(false, "a.csv", text)
+		assert.ErrorContains(t, err, want)
+	}
+	for text, want := range map[string]int{
+		table + "NAME,ip,bmc,bmc_password,rack\nb,192.0.2.2,b2,sesame,r2\n":             2,
+		"# name,ip,bmc,bmc password,rack\n" + table:                                     1,
+		"name,bmc,bmc protocol,role\na,b1,ipmi,server\nserver,198.51.100.2,ipmi,node\n": 2,
+	} {
+		inv, _ := load(t, "a.csv", text)
+		require.Len(t, inv.Nodes, want, text)
+		assert.Equal(t, "a", inv.Nodes[0].Name)
+	}
+}
