@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -79,13 +80,29 @@ func identifies(name string) bool {
 
 // columnName leaves out a remark, as in "MAC (boot NIC)", unless that may change the meaning, as in "IP (iDRAC)".
 func columnName(cell string) string {
-	name, remark, _ := strings.Cut(cell, "(")
-	for _, prefix := range bmcPrefixes {
-		if strings.Contains(fold(remark), prefix) && !strings.HasPrefix(fold(name), "bmc") {
-			return prefix + fold(name)
-		}
+	name, remark, remarked := strings.Cut(cell, "(")
+	if name = fold(name); !remarked {
+		return name
 	}
-	return fold(name)
+	words := strings.FieldsFunc(strings.ToLower(remark), func(r rune) bool { return !unicode.IsLetter(r) })
+	says := func(word string) bool { return slices.Contains(words, word) }
+	own := slices.IndexFunc(bmcPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	switch said := slices.IndexFunc(bmcPrefixes, says); {
+	case says("redfish") && !says("ipmi"):
+		if own >= 0 {
+			name = strings.TrimPrefix(name, bmcPrefixes[own])
+		}
+		return "redfish" + name
+	case own >= 0:
+		return name
+	case said >= 0:
+		return bmcPrefixes[said] + name
+	case (says("os") || says("ssh")) && (name == "port" || slices.Contains(userWords, name) || slices.Contains(passwordWords, name)):
+		return "ssh" + name
+	case says("mgmt"), says("management"): // the BMC at one site, and the system at another
+		return fold(cell)
+	}
+	return name
 }
 
 func (c *converter) readCSV(file string, head header) {

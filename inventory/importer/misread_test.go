@@ -27,3 +27,18 @@ func TestASecondHeaderIsNoServer(t *testing.T) {
 		assert.Equal(t, "a", inv.Nodes[0].Name)
 	}
 }
+
+func TestRemarksSayWhoseAColumnIs(t *testing.T) {
+	for title, want := range map[string]string{
+		"MAC (boot NIC)": "mac", "IP (OS)": "ip", "IP (pilot)": "ip", "Rack (silo 2)": "rack",
+		"IP (iDRAC9)": "idracip", "iDRAC IP (OOB)": "idracip", "iLO IP (mgmt)": "iloip",
+		"BMC IP (Redfish)": "redfiship", "IP (BMC, Redfish)": "redfiship", "BMC (IPMI or Redfish)": "bmc",
+		"User (OS)": "sshuser", "Password (SSH)": "sshpassword", "IP (mgmt)": "ipmgmt",
+	} {
+		assert.Equal(t, want, columnName(title), title)
+	}
+	inv, notes := load(t, "a.csv", "Name,BMC IP (Redfish),IP (management),User (OS),Password (OS)\na,b1,192.0.2.1,ops,sesame\n")
+	n := inv.Nodes[0]
+	assert.Equal(t, []string{"redfish://b1:443", "", "", "", "ops"}, []string{n.BMC.Address, n.BMC.User, password(t, n), n.Address, n.SSH.User})
+	assert.Contains(t, notes, "not carried over: IP (management)")
+}
