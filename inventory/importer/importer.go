@@ -47,7 +47,7 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 			return nil, c.failure
 		}
 	}
-	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropLongUsers, c.dropShared} {
+	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared} {
 		if step(); c.failure != nil {
 			return nil, c.failure
 		}

@@ -42,3 +42,14 @@ func TestRemarksSayWhoseAColumnIs(t *testing.T) {
 	assert.Equal(t, []string{"redfish://b1:443", "", "", "", "ops"}, []string{n.BMC.Address, n.BMC.User, password(t, n), n.Address, n.SSH.User})
 	assert.Contains(t, notes, "not carried over: IP (management)")
 }
+
+func TestALoginInOneCellIsNotPrinted(t *testing.T) {
+	for _, login := range []string{"root/sesame", "root / sesame", "root:sesame", "root sesame"} {
+		result, err := convert(false, "a.csv", "name,iDRAC,iDRAC login,SSH login\na,b1,"+login+","+login+"\n")
+		require.NoError(t, err)
+		assert.NotContains(t, result.YAML+result.Notes.Error(), "sesame")
+		assert.Contains(t, result.Notes.Error(), "a.csv:2: a: bmc.user may hold a password too")
+	}
+	inv, _ := load(t, "a.csv", "name,bmc,user,password\na,b1,corp/ops,sesame\n")
+	assert.Equal(t, "corp/ops", inv.Nodes[0].BMC.User)
+}

@@ -8,6 +8,18 @@ import (
 
 var notInEnvName = regexp.MustCompile(`[^A-Z0-9]+`)
 
+// dropJoinedLogins finds root/calvin in a column such as "iDRAC login". It may be DOMAIN/user too, so it isn't split.
+func (c *converter) dropJoinedLogins() {
+	for _, h := range c.hosts {
+		for _, password := range []key{bmcPassword, sshPassword} {
+			if user := (key{password.section, "user"}); h.values[password] == nil && strings.ContainsAny(h.text(user), "/:|,; ") {
+				c.note(h, h.values[user].place, "give the user and the password apart", "%s may hold a password too, and was left out", user)
+				delete(h.values, user)
+			}
+		}
+	}
+}
+
 // settleSecrets replaces each password by the YAML that stands for it. Hosts that share one share its variable.
 func (c *converter) settleSecrets(keep bool) {
 	for _, k := range []key{bmcPassword, sshPassword} {
