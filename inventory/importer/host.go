@@ -172,6 +172,10 @@ func (h *host) setSecret(k key, v *value) {
 	if !h.usable(k.String(), v) {
 		return
 	}
+	if len(v.text) > 2 && strings.Trim(v.text, "*") == "" { // as Ironic's API gives it
+		h.c.note(h, v.place, byHand, "%s is masked, and was left out", k)
+		return
+	}
 	if v.text != v.str() {
 		h.c.note(h, v.place, "check that it should", "%s starts or ends with white space", k)
 	}

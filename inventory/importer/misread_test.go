@@ -53,3 +53,20 @@ func TestALoginInOneCellIsNotPrinted(t *testing.T) {
 	inv, _ := load(t, "a.csv", "name,bmc,user,password\na,b1,corp/ops,sesame\n")
 	assert.Equal(t, "corp/ops", inv.Nodes[0].BMC.User)
 }
+
+func TestWhatStandsForAPasswordIsNone(t *testing.T) {
+	for given, want := range map[string]string{
+		"ENC[AES256_GCM,data:eA==,type:str]": "is encrypted", "$ANSIBLE_VAULT;1.1;AES256": "is encrypted",
+		"{{ vault_bmc }}": "is a Jinja template", "******": "is masked",
+	} {
+		for _, text := range []string{
+			"all: {hosts: {a: {bmc: b1, bmc_password: '" + given + "'}}}",
+			"a: {driver_info: {ipmi_address: b1, ipmi_password: '" + given + "'}}",
+			"platform: {baremetal: {hosts: [{name: a, bmc: {address: b1, password: '" + given + "'}}]}}",
+		} {
+			inv, notes := load(t, "a.yaml", text)
+			assert.Empty(t, password(t, inv.Nodes[0]), text)
+			assert.Contains(t, notes, "a.yaml:1: a: bmc.password "+want, text)
+		}
+	}
+}

@@ -130,7 +130,14 @@ func readScalar(v *value, n *yaml.Node) {
 	switch n.Tag {
 	case "!!null":
 		v.text = ""
-	case "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!merge":
+	case "!!int", "!!float", "!!bool", "!!timestamp", "!!merge":
+	case "!!str":
+		switch _, inside, _ := strings.Cut(v.text, "{{"); {
+		case strings.HasPrefix(v.text, "ENC["), strings.HasPrefix(v.text, "$ANSIBLE_VAULT;"):
+			v.opaque = "is encrypted"
+		case strings.Contains(inside, "}}"):
+			v.opaque = "is a Jinja template"
+		}
 	case "!unsafe":
 		v.literal = true
 	case "!vault":
