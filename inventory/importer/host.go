@@ -276,23 +276,36 @@ func (c *converter) nameHosts() {
 
 // dropShared takes what only one node may have from all that claim it: to pick one could wipe the wrong machine.
 func (c *converter) dropShared() {
-	claims := map[setting]int{}
+	claims, divided := map[setting]int{}, map[setting]bool{}
 	for _, h := range c.hosts {
 		for _, s := range h.claims() {
 			claims[s]++
+			if whole, isPart := wholeBMC(s); isPart {
+				divided[whole] = true
+			}
 		}
 	}
 	for _, h := range c.hosts {
 		for _, s := range h.claims() {
-			if claims[s] == 1 {
+			switch whole, _ := wholeBMC(s); {
+			case divided[whole] && claims[whole] > 0:
+				c.note(h, h.place, "give each its system's path", "%s %s is there with and without a system, and was left out of each", s.key, whole.text)
+			case claims[s] > 1:
+				c.note(h, h.place, "give it to the one that has it", "duplicate %s %s was left out of each", s.key, s.text)
+			default:
 				continue
 			}
-			c.note(h, h.place, "give it to the one that has it", "duplicate %s %s was left out of each", s.key, s.text)
 			h.warnings = append(h.warnings, fmt.Sprintf("%s %s was left out, as another node has it too.", s.key, s.text))
 			delete(h.values, s.key)
 			h.macs = slices.DeleteFunc(h.macs, func(mac string) bool { return s == setting{macKey, mac} })
 		}
 	}
+}
+
+// wholeBMC cuts the system off a BMC's address. An address with none claims them all.
+func wholeBMC(s setting) (whole setting, isPart bool) {
+	s.text, _, isPart = strings.Cut(s.text, "/redfish/v1/Systems/")
+	return s, isPart
 }
 
 func (h *host) claims() []setting {

@@ -70,3 +70,12 @@ func TestWhatStandsForAPasswordIsNone(t *testing.T) {
 		}
 	}
 }
+
+func TestABMCWithAndWithoutItsSystem(t *testing.T) {
+	inv, notes := load(t, "a.csv", "name,bmc\na,redfish://b1\nb,redfish://b1/redfish/v1/Systems/1\n"+
+		"c,redfish://b2/redfish/v1/Systems/1\nd,redfish://b2/redfish/v1/Systems/2\n")
+	for i, kept := range []bool{false, false, true, true} {
+		assert.Equal(t, kept, inv.Nodes[i].BMC != nil, i)
+	}
+	assert.Contains(t, notes, "a.csv:2: a, b: bmc.address redfish://b1:443 is there with and without a system")
+}
