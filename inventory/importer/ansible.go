@@ -81,6 +81,10 @@ func (c *converter) addHosts(at place, pattern string, group *member, vars *valu
 }
 
 func (c *converter) readAnsibleYAML(doc *value) {
+	if doc.peek("_meta", "hostvars") != nil {
+		c.fail(doc.place, "add --yaml to ansible-inventory --list", "this is the JSON of a dynamic inventory")
+		return
+	}
 	c.noteVarFolders(doc.file)
 	for name, body := range doc.pairs {
 		c.readGroup(c.group(body.place, name), body)
@@ -194,9 +198,9 @@ func (c *converter) readAnsibleHosts() {
 		case isServer(r), !picky && bySSH:
 			c.readAnsibleHost(m, groups, r, bySSH)
 		case picky:
-			c.note(&host{name: tidyName(m.name)}, m.place, "add it by hand if it is a server", "has no BMC and no MAC, and was left out")
+			c.leaveHost(m.place, m.name, "has no BMC and no MAC")
 		default:
-			c.note(&host{name: tidyName(m.name)}, m.place, "add it by hand if it is a server", "is not reached by SSH, and was left out")
+			c.leaveHost(m.place, m.name, "is not reached by SSH")
 		}
 	}
 }

@@ -79,3 +79,13 @@ func TestABMCWithAndWithoutItsSystem(t *testing.T) {
 	}
 	assert.Contains(t, notes, "a.csv:2: a, b: bmc.address redfish://b1:443 is there with and without a system")
 }
+
+func TestHostsThatAreLeftOutAreNamed(t *testing.T) {
+	_, notes := load(t, "hosts", "[g]\na bmc=b1\nvm[1:7]\n")
+	assert.Contains(t, notes, "hosts:3: vm1, vm2, vm3, vm4, vm5, vm6, vm7: has no BMC and no MAC")
+}
+
+func TestAnsiblesJSONSaysHowToGetYAML(t *testing.T) {
+	_, err := convert(false, StandardInput, `{"_meta": {"hostvars": {}}, "all": {"children": ["g"]}, "g": {"hosts": ["a"]}}`)
+	assert.ErrorContains(t, err, "add --yaml to ansible-inventory --list")
+}

@@ -16,6 +16,8 @@ type note struct {
 	noteID
 	line  int
 	hosts []*host
+	// missing says that the hosts are not in the inventory, so that only the note can name them.
+	missing bool
 }
 
 type noteID struct{ file, message, fix string }
@@ -31,6 +33,12 @@ func (c *converter) note(h *host, at place, fix, format string, args ...any) {
 	if h != nil && (len(n.hosts) == 0 || n.hosts[len(n.hosts)-1] != h) {
 		n.hosts = append(n.hosts, h)
 	}
+}
+
+func (c *converter) leaveHost(at place, name, why string) {
+	id := noteID{at.file, why + ", and was left out", "add it by hand if it is a server"}
+	c.note(&host{name: tidyName(name)}, at, id.fix, "%s", id.message)
+	c.noted[id].missing = true
 }
 
 // unread holds the keys of one file that an inventory has no place for.
@@ -101,7 +109,11 @@ func (c *converter) allNotes() inventory.Problems {
 			for i, h := range n.hosts {
 				names[i] = h.name
 			}
-			p.Message = some(names, mostHosts) + ": " + p.Message
+			most := mostHosts
+			if n.missing {
+				most = mostKeys
+			}
+			p.Message = some(names, most) + ": " + p.Message
 		}
 		all = append(all, p)
 	}
