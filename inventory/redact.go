@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
@@ -12,7 +13,8 @@ const (
 	minRedacted = 4
 )
 
-// Redact replaces with "[secret]" every secret of four bytes or more that is written in the file or has been resolved.
+// Redact replaces with "[secret]" every secret of four bytes or more that is written in the file, a variable
+// or a regular file, or has been resolved.
 func (inv *Inventory) Redact(text string) string {
 	if inv.redact == nil {
 		return text
@@ -33,6 +35,27 @@ type redactor struct {
 	values  map[string]bool
 	lengths map[[minRedacted]byte][]int // of the values that start so, ascending
 	starts  [256]bool                   // spares most positions the map
+
+	// glances learn the secrets that can be read with no side effect. A node may print one before it is needed.
+	glances []func()
+	glanced sync.Once
+}
+
+// glanceTimeout keeps a dead mount from holding up all output.
+const glanceTimeout = 2 * time.Second
+
+func (r *redactor) glance() {
+	glances, done := r.glances, make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, glance := range glances {
+			glance()
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(glanceTimeout):
+	}
 }
 
 func newRedactor() *redactor {
@@ -77,6 +100,7 @@ func (r *redactor) longest(text string) int {
 
 // redact covers secrets that overlap with one mark, so that no part of either is left.
 func (r *redactor) redact(text string) string {
+	r.glanced.Do(r.glance)
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	var out strings.Builder

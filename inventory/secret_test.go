@@ -44,7 +44,6 @@ func TestSecretSources(t *testing.T) {
 		{"{command: 'cat dos; echo noise >&2'}", "from dos", "the password command at dc1.yaml:2"},
 	} {
 		inv, s := withSecret(t, c.secret, map[string]string{"pw": "from file\n\n", "dos": "from dos\r\n"})
-		assert.Equal(t, c.want, inv.Redact(c.want), "read before it was needed")
 		assert.Equal(t, c.want, resolve(t, s))
 		assert.Contains(t, s.Source(), c.source)
 		assert.Equal(t, "<[secret]>", inv.Redact("<"+c.want+">"))
@@ -157,4 +156,16 @@ func TestRedact(t *testing.T) {
 	} {
 		assert.Equal(t, want, r.redact(text))
 	}
+}
+
+func TestASecretIsCoveredBeforeItIsNeeded(t *testing.T) {
+	t.Setenv("UNREAD", "from-variable")
+	inv, _ := withSecret(t, "{env: UNREAD}", nil)
+	assert.Equal(t, "[secret]", inv.Redact("from-variable"))
+	inv, _ = withSecret(t, "{file: unread}", map[string]string{"unread": "from-file\n"})
+	assert.Equal(t, "[secret]", inv.Redact("from-file"))
+
+	inv, _ = withSecret(t, "{command: touch ran}", nil)
+	inv.Redact("text")
+	assert.NoFileExists(t, filepath.Join(filepath.Dir(inv.Path), "ran"), "a command may ask for a passphrase")
 }

@@ -79,10 +79,25 @@ func (d *decoder) secret(id secretID, name string, fetch func(context.Context) (
 			src.settle(id.text)
 		} else {
 			src.turn = make(chan struct{}, 1)
+			d.redactor.glances = append(d.redactor.glances, func() { src.learn(id.glance()) })
 		}
 		d.secrets[id] = src
 	}
 	return Secret{src}
+}
+
+// glance is the value if reading it runs nothing and drains no pipe, or else "".
+func (id secretID) glance() string {
+	switch id.form {
+	case "env":
+		return os.Getenv(id.text)
+	case "file":
+		if info, err := os.Stat(id.text); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(id.text, "/dev/") {
+			data, _ := readFile(id.text, maxSecretSize)
+			return trimNewline(string(data))
+		}
+	}
+	return ""
 }
 
 func fromEnv(name string) func(context.Context) (string, error) {

@@ -161,8 +161,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	assert.Equal(t, shellText+controlText, read(t, l.Path("w1", "/root/var")))
 	assert.FileExists(t, l.Path("w1", "/etc/secrets"+shellText))
 	assert.Contains(t, read(t, l.Path("w1", "/root/far.hosts"+shellText)), l.Address("w1"))
-	// exec has no need of the BMC's password, so it doesn't read that file, and can't know it.
-	write(t, l.Path("w1", "/root/known"), strings.Join(secrets[:len(secrets)-1], "\n"))
+	write(t, l.Path("w1", "/root/known"), strings.Join(secrets, "\n"))
 	assert.Contains(t, run(0, "exec", "w1", "--", "cat known # "+pasted), "[secret]")
 	run(0, "exec", "w1", "--json", "--", "cat known")
 	write(t, l.Path("w1", "/root/sick"), "")
