@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -31,6 +32,10 @@ const (
 var binary string
 
 func TestMain(m *testing.M) {
+	// Under nohup, rackhand would inherit that hang-ups are ignored. A signal that is caught is not passed on so.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	dir, err := os.MkdirTemp("", "rackhand-test-")
 	if err != nil {
 		panic(err)

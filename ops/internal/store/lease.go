@@ -67,7 +67,7 @@ func (l *Lease) Release(keys ...Key) error {
 	}
 	err := l.commit(context.Background(), func(b *batch) (_, err error) { return nil, release(b) })
 	if err == nil || l.Lost() != nil || errors.Is(err, errClosed) {
-		return nil
+		return nil //nolint:nilerr // a lease that has ended holds nothing
 	}
 	l.store.writes.owe(release)
 	return err

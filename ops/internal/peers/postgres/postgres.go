@@ -23,10 +23,16 @@ import (
 const (
 	// Password is every role's. It needs escaping in a URL.
 	Password = "hunter/2@#swordfish"
-	// Admin is the superuser. Alice and Bob are members of the role "ops". Eve is not.
-	Admin, Alice, Bob, Eve = "admin", "alice", "bob", "eve"
 
 	nobody = 65534
+)
+
+// Admin is the superuser. Alice and Bob are members of the role "ops". Eve is not.
+const (
+	Admin = "admin"
+	Alice = "alice"
+	Bob   = "bob"
+	Eve   = "eve"
 )
 
 // Server is a cluster of its own, in a temporary folder.
