@@ -18,6 +18,8 @@ rh_process() {
 rh_owned
 rh_process $$ && rh_process "$rh_group" || rh_die "cannot lock $rh_dev: /proc is not mounted"
 rh_mine=$rh_group
+# To end group 1 is to end every process.
+[ "$rh_mine" -gt 1 ] || rh_die "cannot lock $rh_dev: the SSH server gives its sessions no process group of their own"
 echo "$rh_start" >"$rh_lock/group.$rh_mine" || exit 1
 for rh_entry in "$rh_lock"/group.*; do
 	rh_other=${rh_entry##*.}
