@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/internal/peers/ipmisim"
+	"github.com/rackhand/rackhand/ops/internal/peers/netns"
 	"github.com/rackhand/rackhand/ops/internal/peers/sshd"
 )
 
@@ -36,8 +36,7 @@ func twoNetworks(t *testing.T) (laptop []string) {
 		_, err := exec.LookPath(program)
 		require.NoError(t, err, "apt-get install iproute2 util-linux")
 	}
-	runtime.LockOSThread() // never unlocked, so that no other goroutine gets this thread
-	require.NoError(t, syscall.Unshare(syscall.CLONE_NEWNET), "a network namespace needs root")
+	netns.Enter(t)
 	holder := exec.Command("sleep", "infinity")
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, holder.Start())

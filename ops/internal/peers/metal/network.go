@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/ops/internal/peers/netns"
 )
 
 // The network is the one that the examples describe.
@@ -42,10 +43,7 @@ func NewNetwork(t *testing.T) *Network {
 	} {
 		need(t, program, pkg)
 	}
-	// Never unlocked, so that no other goroutine gets this thread.
-	runtime.LockOSThread()
-	require.NoError(t, syscall.Unshare(syscall.CLONE_NEWNET), "a network namespace needs root")
-	n := &Network{t: t, Wrap: []string{"nsenter", fmt.Sprintf("--net=/proc/%d/task/%d/ns/net", os.Getpid(), syscall.Gettid())}}
+	n := &Network{t: t, Wrap: []string{"nsenter", "--net=" + netns.Enter(t)}}
 	n.ip("link set lo up")
 	// A bridge with no address of its own takes its lowest port's, and changes it as ports come.
 	n.ip("link add %s address 00:00:5e:00:53:01 up type bridge", Bridge)

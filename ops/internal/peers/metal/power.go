@@ -48,6 +48,7 @@ func (m *Machine) supplyPower() {
 		defer close(ended)
 		// QEMU is killed when the thread that started it ends.
 		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		var running *boot
 		for words := bufio.NewScanner(asked); words.Scan() && words.Text() != "end"; fmt.Fprintln(answered) {
 			switch words.Text() {
