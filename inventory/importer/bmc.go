@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 )
 
@@ -149,7 +148,7 @@ func (h *host) setBridged(at place) {
 	h.warnings = append(h.warnings, "This BMC was reached through IPMI bridging, which is not supported. The address may be another machine's.")
 }
 
-var usualPort = regexp.MustCompile(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)
+var usualPort = lazily(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)
 
 // shortBMC leaves out of a full URL what the inventory assumes.
-func shortBMC(address string) string { return usualPort.ReplaceAllString(address, "$1$2$3$4$5$6$7") }
+func shortBMC(address string) string { return usualPort().ReplaceAllString(address, "$1$2$3$4$5$6$7") }

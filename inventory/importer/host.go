@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,14 +57,14 @@ func (c *converter) newHost(at place, name *value) *host {
 }
 
 var (
-	notInName   = regexp.MustCompile(`[^\pL\p{Nd}._-]+`)
-	looseAccent = regexp.MustCompile(`\pM`)
+	notInName   = lazily(`[^\pL\p{Nd}._-]+`)
+	looseAccent = lazily(`\pM`)
 )
 
 func tidyName(name string) string {
 	const longest = 253
-	if notInName.MatchString(name) {
-		name = strings.TrimRight(notInName.ReplaceAllString(looseAccent.ReplaceAllString(name, ""), "-"), "-")
+	if notInName().MatchString(name) {
+		name = strings.TrimRight(notInName().ReplaceAllString(looseAccent().ReplaceAllString(name, ""), "-"), "-")
 	}
 	name = strings.TrimLeft(name, ".-")
 	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
@@ -204,7 +203,7 @@ func (h *host) addMAC(v *value) {
 func (h *host) setLabel(name string, v *value) {
 	k := key{"labels", strings.TrimSpace(name)}
 	switch old := h.values[k]; {
-	case secretWord.MatchString(name):
+	case secretWord().MatchString(name):
 		h.c.note(h, v.place, byHand, "%s may be a secret, and was left out", k)
 	case old != nil && old.text != v.str():
 		h.c.note(h, v.place, "check it", "%s has two values, and the first was kept", k)

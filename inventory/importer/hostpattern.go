@@ -2,15 +2,14 @@ package importer
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
 
 var (
-	hostRange = regexp.MustCompile(`\[(?:(\d{0,9}):(\d{1,9})|([a-z]):([a-z])|([A-Z]):([A-Z]))(?::([1-9]\d{0,8}))?\]`)
-	hostPort  = regexp.MustCompile(`^((?:[^:\[\]]|\[[^\]]*\])+):(\d+)$`)
-	bracketed = regexp.MustCompile(`^\[([0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*)\]$`)
+	hostRange = lazily(`\[(?:(\d{0,9}):(\d{1,9})|([a-z]):([a-z])|([A-Z]):([A-Z]))(?::([1-9]\d{0,8}))?\]`)
+	hostPort  = lazily(`^((?:[^:\[\]]|\[[^\]]*\])+):(\d+)$`)
+	bracketed = lazily(`^\[([0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*)\]$`)
 )
 
 // expandHosts turns Ansible's w[01:20], db-[a:f] or r[0:8:2]:2222 into names and a port.
@@ -20,15 +19,15 @@ func (c *converter) expandHosts(at place, pattern string) (names []string, port 
 		c.fail(at, "shorten it", "a host's name is longer than %d bytes", longest)
 		return nil, ""
 	}
-	if m := hostPort.FindStringSubmatch(pattern); m != nil {
+	if m := hostPort().FindStringSubmatch(pattern); m != nil {
 		pattern, port = m[1], m[2]
 	}
-	if m := bracketed.FindStringSubmatch(pattern); m != nil && !hostRange.MatchString(pattern) {
+	if m := bracketed().FindStringSubmatch(pattern); m != nil && !hostRange().MatchString(pattern) {
 		pattern = m[1]
 	}
-	literals := hostRange.Split(pattern, -1)
+	literals := hostRange().Split(pattern, -1)
 	names = literals[:1]
-	for i, m := range hostRange.FindAllStringSubmatch(pattern, -1) {
+	for i, m := range hostRange().FindAllStringSubmatch(pattern, -1) {
 		// The pattern admits only digits, and an absent number is zero.
 		first, _ := strconv.Atoi(m[1])
 		last, _ := strconv.Atoi(m[2])

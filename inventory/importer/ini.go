@@ -1,17 +1,16 @@
 package importer
 
 import (
-	"regexp"
 	"strings"
 )
 
 var (
-	iniSection = regexp.MustCompile(`^\[([^\s:\]"'{,]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
+	iniSection = lazily(`^\[([^\s:\]"'{,]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
 	// iniHost is a host with variables, or with none if its name is the whole line.
-	iniHost   = regexp.MustCompile(`^\w[\w.:\[\]-]*[\w\]](\s+\w+=.*|\s+#.*)?$|^\w\s+\w+=`)
-	iniQuoted = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$`)
-	iniRemark = regexp.MustCompile(`^([1-9]\d*|True|False)\s+#`)
-	varName   = regexp.MustCompile(`^[\pL_][\pL\d_.-]*$`)
+	iniHost   = lazily(`^\w[\w.:\[\]-]*[\w\]](\s+\w+=.*|\s+#.*)?$|^\w\s+\w+=`)
+	iniQuoted = lazily(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$`)
+	iniRemark = lazily(`^([1-9]\d*|True|False)\s+#`)
+	varName   = lazily(`^[\pL_][\pL\d_.-]*$`)
 )
 
 func isINIComment(line string) bool { return line == "" || line[0] == '#' || line[0] == ';' }
@@ -21,9 +20,9 @@ func looksLikeINI(text string) bool {
 	for line := range strings.Lines(text) {
 		switch line = strings.TrimSpace(line); {
 		case isINIComment(line):
-		case iniSection.MatchString(line):
+		case iniSection().MatchString(line):
 			return true
-		case !iniHost.MatchString(line):
+		case !iniHost().MatchString(line):
 			return false
 		case strings.Contains(line, "="):
 			return true
@@ -44,7 +43,7 @@ func (c *converter) readINI(file, text string) {
 		if !c.spend(at, 4+len(line)/4) {
 			return
 		}
-		if m := iniSection.FindStringSubmatch(line); m != nil {
+		if m := iniSection().FindStringSubmatch(line); m != nil {
 			if group, section = c.group(at, m[1]), m[2]; section != "" && section != "hosts" && section != "vars" && section != "children" {
 				c.fail(at, "write [GROUP], [GROUP:vars] or [GROUP:children]", "the section is of an unknown kind")
 			}
@@ -53,7 +52,7 @@ func (c *converter) readINI(file, text string) {
 		switch section {
 		case "vars":
 			if name, v := c.assignment(at, line); v != nil {
-				if !iniQuoted.MatchString(strings.TrimSpace(line[strings.Index(line, "=")+1:])) {
+				if !iniQuoted().MatchString(strings.TrimSpace(line[strings.Index(line, "=")+1:])) {
 					dropRemark(v)
 				}
 				group.setVar(name, v)
@@ -70,7 +69,7 @@ func (c *converter) readINI(file, text string) {
 
 // dropRemark is for a group's unquoted variable. Ansible sees a comment only after a Python value, and keeps it in other text.
 func dropRemark(v *value) {
-	if m := iniRemark.FindStringSubmatch(v.text); m != nil {
+	if m := iniRemark().FindStringSubmatch(v.text); m != nil {
 		v.text = m[1]
 	} else if strings.Contains(v.text, " #") || strings.Contains(v.text, "\t#") {
 		v.opaque = "has a remark that Ansible would take for part of it"
@@ -105,12 +104,12 @@ func (c *converter) readHostLine(at place, line string, group *member) {
 // assignment reads NAME=VALUE. Ansible takes a quoted value as Python would.
 func (c *converter) assignment(at place, text string) (string, *value) {
 	name, text, ok := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); !ok || !varName.MatchString(name) {
+	if name = strings.TrimSpace(name); !ok || !varName().MatchString(name) {
 		c.fail(at, "write NAME=VALUE, and quote a value that holds a space", "a variable is malformed")
 		return "", nil
 	}
 	v := &value{place: at, text: strings.TrimSpace(text)}
-	if m := iniQuoted.FindStringSubmatch(v.text); m != nil {
+	if m := iniQuoted().FindStringSubmatch(v.text); m != nil {
 		if v.text = m[1] + m[2]; strings.Contains(v.text, `\`) {
 			v.opaque = "has Python's escapes"
 		}

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -103,14 +102,14 @@ func (h *host) readCapabilities(v *value) {
 }
 
 // hintOperator starts a hint such as "<or> a <or> b" or "s!= x".
-var hintOperator = regexp.MustCompile(`^(s?[<>=!]=?|<[a-z-]+>)`)
+var hintOperator = lazily(`^(s?[<>=!]=?|<[a-z-]+>)`)
 
 func (h *host) readRootDevice(hints *value) {
 	for _, hint := range [][2]string{
 		{"by_path", "path"}, {"name", "path"}, {"serial", "serial"}, {"wwn_with_extension", "wwn"}, {"wwn", "wwn"}, {"model", "model"},
 	} {
 		k := key{"disk", hint[1]}
-		if h.values[k] == nil && !hintOperator.MatchString(hints.peek(hint[0]).str()) {
+		if h.values[k] == nil && !hintOperator().MatchString(hints.peek(hint[0]).str()) {
 			h.set(k, hints.get(hint[0]))
 		}
 	}

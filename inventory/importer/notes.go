@@ -3,7 +3,6 @@ package importer
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -48,18 +47,18 @@ type unread struct {
 }
 
 var (
-	secretWord = regexp.MustCompile(`(?i)pass(w|phrase|$)|pwd?$|secret|token|credential`)
-	subnetWord = regexp.MustCompile(`(?i)netmask|gateway|name_?servers`)
-	usualKey   = regexp.MustCompile(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
-	strayValue = regexp.MustCompile(`(?i)(password|passphrase|secret) .*`)
+	secretWord = lazily(`(?i)pass(w|phrase|$)|pwd?$|secret|token|credential`)
+	subnetWord = lazily(`(?i)netmask|gateway|name_?servers`)
+	usualKey   = lazily(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
+	strayValue = lazily(`(?i)(password|passphrase|secret) .*`)
 )
 
 // showKey hides a key that a mistyped separator may have joined to its value, or that a terminal might obey.
 func showKey(key string) string {
-	if !usualKey.MatchString(key) {
+	if !usualKey().MatchString(key) {
 		return "(a key with odd characters)"
 	}
-	return strayValue.ReplaceAllString(key, "$1 …")
+	return strayValue().ReplaceAllString(key, "$1 …")
 }
 
 func (c *converter) leave(file, path string) {
@@ -69,7 +68,7 @@ func (c *converter) leave(file, path string) {
 		c.unread[file] = u
 	}
 	if !u.keys[path] {
-		u.keys[path], u.subnet = true, u.subnet || subnetWord.MatchString(path)
+		u.keys[path], u.subnet = true, u.subnet || subnetWord().MatchString(path)
 	}
 }
 

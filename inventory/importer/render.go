@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,13 +111,13 @@ func spell(k key, text string) string {
 }
 
 var (
-	plainText = regexp.MustCompile(`^(?:(?:[a-z+]+://[\w.-]+(?::\d+)?|[A-Za-z/]|~/)[\w./-]*|\d+(?:\.\d+){3}(?::\d+)?|\d+GiB)$`)
-	retyped   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null|e\d+)$`)
+	plainText = lazily(`^(?:(?:[a-z+]+://[\w.-]+(?::\d+)?|[A-Za-z/]|~/)[\w./-]*|\d+(?:\.\d+){3}(?::\d+)?|\d+GiB)$`)
+	retyped   = lazily(`^(?i:y|n|yes|no|on|off|true|false|null|e\d+)$`)
 )
 
 // quote leaves plain only what every YAML reader takes for text. Go's escapes are all YAML's too.
 func quote(text string) string {
-	if plainText.MatchString(text) && !retyped.MatchString(text) {
+	if plainText().MatchString(text) && !retyped().MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)

@@ -1,12 +1,11 @@
 package importer
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
 
-var notInEnvName = regexp.MustCompile(`[^A-Z0-9]+`)
+var notInEnvName = lazily(`[^A-Z0-9]+`)
 
 // dropJoinedLogins finds root/calvin in a column such as "iDRAC login". It may be DOMAIN/user too, so it isn't split.
 func (c *converter) dropJoinedLogins() {
@@ -38,7 +37,7 @@ func (c *converter) settleSecrets(keep bool) {
 				h.values[k] = v.with(strconv.Quote(v.text))
 				continue
 			case names[v.text] == "":
-				name := base + "_" + notInEnvName.ReplaceAllString(strings.ToUpper(h.name), "_")
+				name := base + "_" + notInEnvName().ReplaceAllString(strings.ToUpper(h.name), "_")
 				if taken[name]++; taken[name] > 1 { // no node's name gives two underscores
 					name += "__" + strconv.Itoa(taken[name])
 				}

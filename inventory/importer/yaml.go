@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -34,14 +33,14 @@ func (c *converter) parseYAML(file, text string) []*value {
 	return nil
 }
 
-var jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
+var jsonEscape = lazily(`\\[\\/]|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
 
 // unescapeJSON rewrites the escapes of JSON that the YAML parser lacks: \/ and surrogate pairs.
 func unescapeJSON(text string) string {
 	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
 		return text
 	}
-	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+	return jsonEscape().ReplaceAllStringFunc(text, func(escape string) string {
 		var char string
 		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &char) != nil {
 			return escape
@@ -51,17 +50,17 @@ func unescapeJSON(text string) string {
 }
 
 var (
-	parserPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	tabIndent    = regexp.MustCompile(`(?m)^ *\t`)
+	parserPrefix = lazily(`^yaml: (?:line (\d+): )?`)
+	tabIndent    = lazily(`(?m)^ *\t`)
 )
 
 func (c *converter) syntaxError(file, text string, err error) {
 	at, cause := place{file: file}, err.Error()
-	if m := parserPrefix.FindStringSubmatch(cause); m != nil {
+	if m := parserPrefix().FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
 		at.line, _ = strconv.Atoi(m[1]) // no number: unknown
 	}
-	tab := tabIndent.FindStringIndex(text)
+	tab := tabIndent().FindStringIndex(text)
 	switch {
 	case strings.Contains(cause, "anchor"): // the parser's text has the name, which may be a password
 		c.fail(at, "define the anchor above with &, or quote a value that starts with *", "an alias refers to no anchor")
@@ -184,5 +183,5 @@ func (b *builder) mapping(v *value, n *yaml.Node, depth int) {
 
 // holdsSecret looks at the map's last key so far.
 func holdsSecret(v *value) bool {
-	return len(v.keys) > 0 && secretWord.MatchString(v.keys[len(v.keys)-1])
+	return len(v.keys) > 0 && secretWord().MatchString(v.keys[len(v.keys)-1])
 }
