@@ -1,8 +1,12 @@
 # Starts the command unless it runs or has finished, then copies its output until it ends.
 rh_naps=0
+# The end of a command is seen a nap late at worst, so naps stay a small part of the time spent.
 rh_nap() {
 	rh_naps=$((rh_naps + 1))
-	if [ $rh_naps -le 8 ]; then set -- 0.004; elif [ $rh_naps -le 24 ]; then set -- 0.03; else set -- 0.2; fi
+	set -- 0.2
+	[ $rh_naps -gt 150 ] || set -- 0.1
+	[ $rh_naps -gt 100 ] || set -- 0.03
+	[ $rh_naps -gt 8 ] || set -- 0.004
 	sleep "$1" 2>/dev/null || sleep 1
 }
 
@@ -42,9 +46,12 @@ echo "$rh_mark running"
 if [ -e "$rh_job.out" ]; then
 	# Each cat goes on from where the last one stopped.
 	{
-		while ! rh_finished && rh_owner && rh_alive "$rh_owner"; do
-			cat || exit
-			[ $((rh_naps % 16)) != 15 ] || echo "$rh_mark running" || exit
+		until rh_finished; do
+			if [ $((rh_naps % 8)) = 7 ]; then
+				rh_owner && rh_alive "$rh_owner" || break
+				echo "$rh_mark running" || exit
+			fi
+			[ ! -s "$rh_job.out" ] || cat || exit
 			rh_nap
 		done
 		cat
