@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	attachScript    = evaluated(script("jobs", "attach"))
-	superviseScript = evaluated(script("jobs", "supervise"))
-	cancelScript    = evaluated(script("jobs", "kill", "cancel"))
+	// A shell reads its line a byte at a time, so what the two share is sent once, and the supervisor's
+	// part, which holds no secret, reaches it in the environment.
+	attachScript = assign("rh_jobs", script("jobs"), "rh_supervise", script("supervise")) + `eval "$rh_jobs"; ` + evaluated(script("attach"))
+	cancelScript = evaluated(script("jobs", "kill", "cancel"))
 )
 
 // maxOnceInput bounds RunOnce's Stdin, which is held in memory on the node so that it never meets a disk.
@@ -50,7 +51,7 @@ func (h *Host) RunOnce(ctx context.Context, id string, c Command) error {
 		// Once it is known to have started, it is only followed: a command that reboots the node must not loop.
 		launch := ""
 		if !running {
-			launch = "rh_home=$1 rh_launcher=$2; " + job + assign("rh_command", command) + superviseScript
+			launch = "rh_home=$1 rh_launcher=$2; " + job + assign("rh_command", command) + `eval "$rh_script"`
 		}
 		reached, skip := false, delivered
 		status, err := h.do(ctx, request{

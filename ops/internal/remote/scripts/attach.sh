@@ -26,7 +26,7 @@ while [ -n "$rh_launch" ]; do
 		rh_nap
 		continue
 	fi
-	printf '%s\n' "$rh_launch" | setsid sh -c "$rh_reader" sh "$rh_home" "$rh_launcher" >/dev/null &
+	printf '%s\n' "$rh_launch" | rh_script=$rh_jobs$rh_supervise setsid sh -c "$rh_reader" sh "$rh_home" "$rh_launcher" >/dev/null &
 	rh_child=$!
 	until rh_begun; do
 		if rh_identify $rh_child; then

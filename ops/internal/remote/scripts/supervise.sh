@@ -1,5 +1,6 @@
 # Runs the command in a session of its own, and stores its exit status.
 # Each contender makes its claim before it looks for others, so two can never both go on.
+unset rh_script
 rh_umask=$(umask)
 umask 077
 rh_identify $$
