@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/dial"
@@ -109,6 +110,7 @@ func BenchmarkImage(b *testing.B) {
 			sshConfig := write(b, dir+"/config", config)
 			inv, err := inventory.Parse(dir+"/bench.yaml", fmt.Appendf(nil, "%snodes: [{name: \"n[1-%d]\", address: \"127.9.9.[1-%[2]d]\"}]", defaults, count))
 			require.NoError(b, err)
+			key := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(server.HostKey()))) // any will do
 			// side empties the disks, writes to all at once, and checks them.
 			side := func(put func(fileHost) error) func() cost {
 				return func() cost {
@@ -140,14 +142,13 @@ func BenchmarkImage(b *testing.B) {
 					return cost{wall: took}
 				}
 			}
-			packed = nil
 			heap := peakHeap()
 			costs := race(min(*rounds, max(6/count, 3)), side(func(h fileHost) error {
 				disks, err := disk.List(b.Context(), h)
 				if err != nil {
 					return err
 				}
-				seed, err := disk.NewSeed(h.node, disk.SeedInput{InstanceID: "bench", BootMAC: "52:54:00:00:00:01"})
+				seed, err := disk.NewSeed(h.node, disk.SeedInput{InstanceID: "bench", AuthorizedKeys: []string{key}, BootMAC: "52:54:00:00:00:01"})
 				if err != nil {
 					return err
 				}

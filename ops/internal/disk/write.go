@@ -87,7 +87,7 @@ func (img *Image) changed() error {
 // stream sends the file as it is if the node can decompress it, which spares the network.
 func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (err error) {
 	file := &checked{image: img, r: io.LimitReader(f, img.info.Size()+1)}
-	c := remote.Command{Env: map[string]string{"RH_UNPACK": string(img.packed), "RH_STATUS": "progress"}, Stdin: file}
+	c := remote.Command{Env: map[string]string{"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"]}, Stdin: file}
 	length := img.info.Size()
 	if img.unpackHere || d.tools[string(img.packed)] == "" {
 		c.Env["RH_UNPACK"], length = "", img.Size()

@@ -4,3 +4,4 @@ for rh_tool in zstd xz gzip; do
 	if rh_find $rh_tool >/dev/null; then echo "$rh_tool yes"; fi
 done
 if "$rh_dd" if=/dev/null of=/dev/null status=progress 2>/dev/null; then echo "progress yes"; fi
+if "$rh_dd" if=/dev/null of=/dev/null oflag=nocache 2>/dev/null; then echo "nocache yes"; fi

@@ -1,7 +1,8 @@
 # Writes all of the image but its first MiB, which holds the table and the boot code, and comes last.
+# With nocache the disk works while the image arrives, not only at the sync.
 rh_pour() {
 	"$rh_dd" of=/dev/null bs=1048576 count=1 iflag=fullblock status=none &&
-		LC_ALL=C "$rh_dd" of="$rh_dev" bs=1048576 seek=1 iflag=fullblock conv=notrunc,fsync status="$RH_STATUS"
+		LC_ALL=C "$rh_dd" of="$rh_dev" bs=1048576 seek=1 iflag=fullblock ${RH_NOCACHE:+oflag=nocache} conv=notrunc,fsync status="$RH_STATUS"
 }
 if [ -z "$RH_UNPACK" ]; then
 	rh_pour
