@@ -191,6 +191,7 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 		return err
 	}
 	report.notice("watching for drift; Ctrl-C ends it")
+	tuneForWatching()
 	a.engine.Watch(a.audience, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event, Work: ctx})
 	return exitInterrupted
 }

@@ -170,6 +170,7 @@ func (a *app) console(ctx context.Context) error {
 	if err := a.open(); err != nil {
 		return err
 	}
+	tuneForWatching()
 	switch err := tui.Run(ctx, a.engine); {
 	case errors.Is(err, context.Canceled): // the console may see a signal before ctx does
 		return exitInterrupted

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 )
@@ -33,7 +34,7 @@ func repeats(s string) bool { return s == "" || strings.Trim(s, s[:1]) == "" }
 // With nothing to compare, both are false.
 func (id Identity) Compare(other Identity) (agree, differ bool) {
 	if id.UUID != "" && other.UUID != "" {
-		agree = uuidKey(id.UUID) == uuidKey(other.UUID)
+		agree = id.UUID == other.UUID || uuidKey(id.UUID) == uuidKey(other.UUID)
 		differ = !agree
 	}
 	if id.Serial != "" && other.Serial != "" {
@@ -46,26 +47,34 @@ func (id Identity) Compare(other Identity) (agree, differ bool) {
 // uuidKey is the same for the three byte orders in which BMCs and firmware give one UUID:
 // RFC 4122's, SMBIOS's with three fields reversed, and IPMI's with all of it reversed.
 func uuidKey(uuid string) string {
-	hex := strings.ReplaceAll(uuid, "-", "")
-	if len(hex) != 32 {
-		return hex
+	digits := strings.ReplaceAll(uuid, "-", "")
+	if len(digits) != 32 {
+		return digits
 	}
-	forms := []string{hex, swapFields(hex), reverseBytes(hex), swapFields(reverseBytes(hex))}
-	forms = append(forms, reverseBytes(forms[1]), swapFields(reverseBytes(forms[1])), reverseBytes(forms[3]))
-	forms = append(forms, swapFields(forms[6]))
-	return slices.Min(forms)
-}
-
-func swapFields(hex string) string {
-	return reverseBytes(hex[:8]) + reverseBytes(hex[8:12]) + reverseBytes(hex[12:16]) + hex[16:]
-}
-
-func reverseBytes(hex string) string {
-	var b strings.Builder
-	for i := len(hex); i > 0; i -= 2 {
-		b.WriteString(hex[i-2 : i])
+	// A snapshot asks this of every node, so the forms are never built as strings.
+	var form, least [16]uint16
+	for i := range form {
+		form[i] = uint16(digits[2*i])<<8 | uint16(digits[2*i+1])
 	}
-	return b.String()
+	// The two changes, made in turn, pass through every form that they can make.
+	least = form
+	for start, turn := form, 0; turn == 0 || turn%2 == 1 || form != start; turn++ {
+		if turn%2 == 0 {
+			slices.Reverse(form[:4])
+			slices.Reverse(form[4:6])
+			slices.Reverse(form[6:8])
+		} else {
+			slices.Reverse(form[:])
+		}
+		if slices.Compare(form[:], least[:]) < 0 {
+			least = form
+		}
+	}
+	var key [32]byte
+	for i, pair := range least {
+		binary.BigEndian.PutUint16(key[2*i:], pair)
+	}
+	return string(key[:])
 }
 
 // String names the machine for a person.

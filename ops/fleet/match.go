@@ -23,8 +23,8 @@ type index struct {
 func newIndex(s *Snapshot) *index {
 	x := &index{
 		byName: s.byName, byAddress: make(map[string][]*Node, len(s.Nodes)), byMember: make(map[string]*Node, len(s.Nodes)),
-		bySeat: map[Seat]*Node{}, recordByBMC: map[string]*Record{}, recordByUUID: map[string]*Record{},
-		recordBySerial: map[string]*Record{}, orphanByAddress: map[string]*Record{},
+		bySeat: map[Seat]*Node{}, recordByBMC: make(map[string]*Record, len(s.Nodes)), recordByUUID: make(map[string]*Record, len(s.Nodes)),
+		recordBySerial: make(map[string]*Record, len(s.Nodes)), orphanByAddress: map[string]*Record{},
 	}
 	for i := range s.Orphans {
 		if r := &s.Orphans[i]; r.Phase != PhaseRetired {

@@ -14,6 +14,7 @@ import (
 
 const (
 	tick          = 200 * time.Millisecond // how often the store is read
+	pace          = 20 * time.Millisecond  // how often a large fleet's due questions are sent, so that they come in no bursts
 	servicePeriod = 2 * time.Second
 	busyPeriod    = time.Second // for nodes whose work has moved on
 	// minPeriod is that of a small fleet, and in any fleet of the nodes that are on the screen or at work.
@@ -114,8 +115,14 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 
 // wait collects answers until the next tick, and reports whether there was news among them.
 func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
+	var paced <-chan time.Time
+	if p.probes.period > minPeriod {
+		paced = time.Tick(pace)
+	}
 	for {
 		select {
+		case <-paced:
+			p.launch(ctx)
 		case i := <-p.probed:
 			if p.probes.end(i); p.probes.active == maxPolls/2 {
 				p.launch(ctx)
