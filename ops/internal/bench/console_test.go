@@ -138,6 +138,7 @@ func (c *console) usage() (now usage, peak float64) {
 	for _, match := range resident.FindAllStringSubmatch(string(status), -1) {
 		sizes[match[1]], _ = strconv.ParseFloat(match[2], 64)
 	}
+	require.Len(c.b, sizes, 2, "the console has died")
 	files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.cmd.Process.Pid))
 	require.NoError(c.b, err)
 	return usage{sizes["VmRSS"] * 1.024e-3, float64(len(files))}, sizes["VmHWM"] * 1.024e-3
@@ -147,11 +148,23 @@ func (c *console) usage() (now usage, peak float64) {
 func (c *console) goroutines() int {
 	require.NoError(c.b, c.cmd.Process.Signal(syscall.SIGABRT))
 	_ = c.cmd.Wait()
-	return strings.Count(c.stack.String(), "\ngoroutine ")
+	count := strings.Count(c.stack.String(), "\ngoroutine ")
+	require.NotZero(c.b, count)
+	return count
 }
 
-func (c *console) soak(f *fleet) {
-	f.startFaults(c.b)
+// sweep cuts the power of nodes that are spread over the fleet, and times how long the last takes to show.
+func (c *console) sweep(f *fleet) {
+	f.tell(c.b, "off")
+	began := time.Now()
+	c.await(fmt.Sprintf("● %d ready", f.count-f.count/perRack))
+	observe("a power cut on 100 of 10,000 nodes shows", time.Since(began).Seconds(), 22, "s")
+	f.tell(c.b, "on")
+}
+
+// soak is given the goroutines of a console that was open only briefly.
+func (c *console) soak(f *fleet, goroutines int) {
+	f.tell(c.b, "faults")
 	var samples []usage
 	var peak, files float64
 	for began := time.Now(); time.Since(began) < *soak; time.Sleep(time.Second) {
@@ -172,8 +185,9 @@ func (c *console) soak(f *fleet) {
 	observe(fmt.Sprintf("console's peak memory, 10,000 nodes, %s of faults", *soak), peak, 300, "MB")
 	observe("  its last quarter against its second", 100*mean(3).megabytes/mean(1).megabytes, 105, "%")
 	observe("  most open files", files, 1023, "")
-	// A kept connection has six or so, and each question under way a few.
-	observe("  goroutines at the end", float64(c.goroutines()), 5000, "")
+	observe("  their last quarter against their second", 100*mean(3).files/mean(1).files, 110, "%")
+	// Each question under way has a few, so the count wavers.
+	observe(fmt.Sprintf("  goroutines at the end, against %d early on", goroutines), 100*float64(c.goroutines())/float64(goroutines), 125, "%")
 }
 
 func BenchmarkConsole(b *testing.B) {
@@ -182,13 +196,16 @@ func BenchmarkConsole(b *testing.B) {
 	for _, count := range []int{100, 10_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			f := startFleet(b, count)
-			began := time.Now()
-			c := openConsole(b, f)
-			c.await(fmt.Sprintf("● %d ready", count))
-			b.Logf("all were checked after %s", brief(time.Since(began)))
 			defer flood(b, f)()
-			c.press("m")
-			c.await("Setting up package")
+			open := func() *console {
+				began, c := time.Now(), openConsole(b, f)
+				c.await(fmt.Sprintf("● %d ready", count))
+				b.Logf("all were checked after %s", brief(time.Since(began)))
+				c.press("m")
+				c.await("Setting up package")
+				return c
+			}
+			c := open()
 			times := c.keyToFrame()
 			if count == 100 {
 				small = times
@@ -198,7 +215,9 @@ func BenchmarkConsole(b *testing.B) {
 				compare("a key to its frame, 10,000 nodes", median(times), "itself at 100", median(small), 2)
 				compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 2)
 			}
-			c.soak(f)
+			c.sweep(f)
+			early := c.goroutines()
+			open().soak(f, early)
 		})
 	}
 }

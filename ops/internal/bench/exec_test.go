@@ -23,8 +23,8 @@ func startHosts(b *testing.B, dir string) (_ *sshd.Server, defaults, config stri
 	hosts.Start()
 	known := write(b, dir+"/known_hosts", "[*]:2200 "+string(ssh.MarshalAuthorizedKey(hosts.HostKey())))
 	defaults = fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: %s}}\n", sshd.User, hosts.KeyFile(), known)
-	// Left to itself, ssh would agree on a key exchange that costs it several times as much.
-	config = fmt.Sprintf("Host *\n User %s\n Port 2200\n IdentityFile %s\n UserKnownHostsFile %s\n KexAlgorithms curve25519-sha256\n BatchMode yes\n",
+	// Left to itself, ssh would agree on a key exchange and a cipher that cost it more than rackhand's do.
+	config = fmt.Sprintf("Host *\n User %s\n Port 2200\n IdentityFile %s\n UserKnownHostsFile %s\n KexAlgorithms curve25519-sha256\n Ciphers aes128-gcm@openssh.com\n BatchMode yes\n",
 		sshd.User, hosts.KeyFile(), known)
 	return hosts, defaults, config
 }

@@ -29,7 +29,8 @@ const (
 	racksPerHost = 20
 )
 
-// hostRacks runs a rack in each folder, whose name is its number, until its input ends. A line of input starts the faults.
+// hostRacks runs a rack in each folder, whose name is its number, until its input ends.
+// A line of input starts the "faults", or switches one IPMI node of each rack "off" or "on".
 func hostRacks(dirs []string) error {
 	var racks []*lab.Rack
 	for _, dir := range dirs {
@@ -48,9 +49,14 @@ func hostRacks(dirs []string) error {
 		racks = append(racks, rack)
 	}
 	fmt.Println("up")
-	if _, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
-		go churn(racks, uint64(len(dirs[0])))
-		_, _ = io.Copy(io.Discard, os.Stdin)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if lines.Text() == "faults" {
+			go churn(racks, uint64(len(dirs[0])))
+			continue
+		}
+		for _, rack := range racks {
+			rack.SetPower(rack.Nodes()[50], lines.Text() == "on")
+		}
 	}
 	return nil
 }
@@ -116,9 +122,9 @@ func (f *fleet) command(args ...string) *exec.Cmd {
 	return exec.Command("prlimit", slices.Concat([]string{"--nofile=1024:1024", rackhand(), "-i", f.inventory}, args)...)
 }
 
-func (f *fleet) startFaults(b *testing.B) {
+func (f *fleet) tell(b *testing.B, word string) {
 	for _, host := range f.hosts {
-		_, err := fmt.Fprintln(host)
+		_, err := fmt.Fprintln(host, word)
 		require.NoError(b, err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -52,11 +53,12 @@ func (h fileHost) Output(ctx context.Context, script string, env map[string]stri
 	return h.Host.Output(ctx, h.moved(script), env)
 }
 
-// sumOfBody leaves out the first and the last MiB of an image, where rackhand rewrites the tables.
+// sumOfBody leaves out the tables, which rackhand rewrites, but for the boot code and the GPT's signature.
 func sumOfBody(b *testing.B, r io.Reader, size int64) [sha256.Size]byte {
-	sum := sha256.New()
-	_, err := io.CopyN(io.Discard, r, 1<<20)
+	sum, head := sha256.New(), make([]byte, 1<<20)
+	_, err := io.ReadFull(r, head)
 	require.NoError(b, err)
+	sum.Write(slices.Concat(head[:440], head[510:520]))
 	_, err = io.CopyN(sum, r, size-2<<20)
 	require.NoError(b, err)
 	return [sha256.Size]byte(sum.Sum(nil))
@@ -85,16 +87,18 @@ func peakHeap() (stop func() (megabytes float64)) {
 func BenchmarkImage(b *testing.B) {
 	needs(b, "zstd")
 	source := filepath.Join(*bin, "image/debian.img.zst")
-	packed, err := os.ReadFile(source)
+	sum, err := exec.Command("sha256sum", source).Output()
 	require.NoError(b, err, "build it with: make image")
-	image := &inventory.Image{Source: source, SHA256: fmt.Sprintf("%x", sha256.Sum256(packed))}
+	image := &inventory.Image{Source: source, SHA256: string(sum[:2*sha256.Size])}
 	var checked *disk.Image
-	check := race(1, func() cost {
+	heap := peakHeap()
+	check := race(3, func() cost {
 		began := time.Now()
 		checked, err = disk.NewImages(&dial.Direct{}).Open(b.Context(), image, nil)
 		require.NoError(b, err)
 		return cost{wall: time.Since(began)}
 	})[0]
+	observe("heap while an image is checked", heap(), 64, "MB")
 	unpack := exec.Command("zstd", "-dc", source)
 	raw, err := unpack.StdoutPipe()
 	require.NoError(b, err)
@@ -142,8 +146,13 @@ func BenchmarkImage(b *testing.B) {
 					return cost{wall: took}
 				}
 			}
-			heap := peakHeap()
-			costs := race(min(*rounds, max(6/count, 3)), side(func(h fileHost) error {
+			byHand := func(flags string) func() cost {
+				return side(func(h fileHost) error {
+					return exec.Command("sh", "-c", `ssh -F "$0" "$1" "zstd -dc | dd of=$2 bs=1M iflag=fullblock conv=notrunc,fsync $4" <"$3"`,
+						sshConfig, h.node.Address, h.file(), source, flags).Run()
+				})
+			}
+			sides := []func() cost{side(func(h fileHost) error {
 				disks, err := disk.List(b.Context(), h)
 				if err != nil {
 					return err
@@ -153,13 +162,18 @@ func BenchmarkImage(b *testing.B) {
 					return err
 				}
 				return disk.Write(b.Context(), h, checked, disks[0], seed, func(int64, int64) {})
-			}), side(func(h fileHost) error {
-				return exec.Command("sh", "-c", `ssh -F "$0" "$1" "zstd -dc | dd of=$2 bs=1M iflag=fullblock conv=notrunc,fsync" <"$3"`,
-					sshConfig, h.node.Address, h.file(), source).Run()
-			}))
+			}), byHand("")}
+			if count == 1 {
+				sides = append(sides, byHand("oflag=nocache"))
+			}
+			heap := peakHeap()
+			costs := race(min(*rounds, max(5/count, 3)), sides...)
 			const peer = "ssh, zstd -dc, dd"
 			compare(fmt.Sprintf("write_image of %.1f GiB, to %d", float64(checked.Size())/(1<<30), count), costs[0].wall, peer, costs[1].wall, 1)
 			compare("  with the image's check beforehand", costs[0].wall+check.wall, peer, costs[1].wall, 1)
+			if count == 1 {
+				compare("  beside the same dd as its own", costs[0].wall, "with oflag=nocache", costs[2].wall, 1)
+			}
 			observe("  its heap", heap(), 64, "MB")
 		})
 	}
