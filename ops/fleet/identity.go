@@ -52,23 +52,24 @@ func uuidKey(uuid string) string {
 		return digits
 	}
 	// A snapshot asks this of every node, so the forms are never built as strings.
-	var form, least [16]uint16
+	var form [16]uint16
 	for i := range form {
 		form[i] = uint16(digits[2*i])<<8 | uint16(digits[2*i+1])
 	}
-	// The two changes, made in turn, pass through every form that they can make.
-	least = form
-	for start, turn := form, 0; turn == 0 || turn%2 == 1 || form != start; turn++ {
-		if turn%2 == 0 {
-			slices.Reverse(form[:4])
-			slices.Reverse(form[4:6])
-			slices.Reverse(form[6:8])
-		} else {
-			slices.Reverse(form[:])
-		}
+	least := form
+	keepLeast := func() {
 		if slices.Compare(form[:], least[:]) < 0 {
 			least = form
 		}
+	}
+	// The two changes, made in turn, pass through all eight forms that they can make.
+	for range 4 {
+		slices.Reverse(form[:4])
+		slices.Reverse(form[4:6])
+		slices.Reverse(form[6:8])
+		keepLeast()
+		slices.Reverse(form[:])
+		keepLeast()
 	}
 	var key [32]byte
 	for i, pair := range least {
