@@ -3,7 +3,6 @@ package fleet
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 )
 
@@ -74,63 +73,6 @@ func hostKey(address string) string {
 		}
 	}
 	return strings.ToLower(strings.TrimSuffix(address, "."))
-}
-
-func (x *index) placeMembers(c *Cluster) {
-	place := func(n *Node, m *Member) {
-		if n == nil || slices.ContainsFunc(n.Places, func(p Place) bool { return p.Member == m }) {
-			return
-		}
-		n.Places = append(n.Places, Place{c, m})
-		if m.Node == "" {
-			m.Node = n.Name
-			m.Stopped = m.Stopped || !m.Healthy && n.Seen.Power == PowerOff
-		}
-	}
-	for i := range c.Members {
-		m := &c.Members[i]
-		m.Node = ""
-		place(x.bySeat[Seat{Cluster: c.Name, MemberID: m.ID}], m)
-	}
-	for i := range c.Members {
-		for _, n := range x.byAddress[hostKey(c.Members[i].Address)] {
-			place(n, &c.Members[i])
-		}
-	}
-	// The file may give a host name where the cluster has an IP address, or the reverse.
-	for i := range c.Members {
-		m := &c.Members[i]
-		if n := x.byMember[m.Name]; n != nil && m.Node == "" && n.Place(c.Name) == nil && m.GoesBy(n.Want.MemberName, n.Want.MemberAddress) {
-			place(n, m)
-		}
-	}
-}
-
-// GoesBy reports whether the peer has that name, where its address and the one given can't be compared.
-func (p Peer) GoesBy(name, address string) bool {
-	return p.Name == name && isIP(p.Address) != isIP(address)
-}
-
-func isIP(address string) bool {
-	_, err := netip.ParseAddr(address)
-	return err == nil
-}
-
-func (x *index) placeEntries(p *Pool) {
-	for i := range p.Entries {
-		e := &p.Entries[i]
-		e.Node = ""
-		nodes := x.byAddress[hostKey(e.Address)]
-		if len(nodes) == 0 && x.byName[e.Name] != nil {
-			nodes = []*Node{x.byName[e.Name]}
-		}
-		for _, n := range nodes {
-			e.Node = n.Name
-			if e.In && !slices.Contains(n.Pools, p.Name) {
-				n.Pools = append(n.Pools, p.Name)
-			}
-		}
-	}
 }
 
 // formerName is the name on the record of this machine, if that is no longer in the inventory.

@@ -1,5 +1,7 @@
 package fleet
 
+import "slices"
+
 // PoolEntry is a pool's own entry for one server. A pool may know only its name or only its address.
 type PoolEntry struct {
 	Name    string
@@ -19,4 +21,21 @@ type Pool struct {
 	Answered bool
 	Problem  *Problem // why it did not answer
 	Entries  []PoolEntry
+}
+
+func (x *index) placeEntries(p *Pool) {
+	for i := range p.Entries {
+		e := &p.Entries[i]
+		e.Node = ""
+		nodes := x.byAddress[hostKey(e.Address)]
+		if len(nodes) == 0 && x.byName[e.Name] != nil {
+			nodes = []*Node{x.byName[e.Name]}
+		}
+		for _, n := range nodes {
+			e.Node = n.Name
+			if e.In && !slices.Contains(n.Pools, p.Name) {
+				n.Pools = append(n.Pools, p.Name)
+			}
+		}
+	}
 }

@@ -26,11 +26,17 @@ var (
 	buildFlags []string
 )
 
-func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+func TestMain(m *testing.M) {
+	flag.StringVar(&binary, "binary", "", "test this rackhand, such as an earlier release, and don't build one")
+	os.Exit(buildAndRun(m))
+}
 
 func buildAndRun(m *testing.M) int {
 	// The stories mostly wait, so more of them can run at once than there are cores.
 	_ = flag.Set("test.parallel", "5")
+	if flag.Parse(); binary != "" {
+		return m.Run()
+	}
 	dir, err := os.MkdirTemp("", "rackhand-e2e-")
 	if err == nil {
 		defer os.RemoveAll(dir)

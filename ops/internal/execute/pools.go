@@ -132,3 +132,22 @@ func each(servers []pool.Server, do func(pool.Server) error) error {
 	}
 	return nil
 }
+
+// checkOutOfPools is R5: a reload may have put the node back since it was withdrawn.
+func (w *worker) checkOutOfPools(ctx context.Context) error {
+	if w.node == nil || w.step.Binding.Forces(plan.GuardPools) {
+		return nil
+	}
+	for name, p := range w.Inventory.Pools {
+		withdrawn := slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Action == plan.ActPoolRemove && s.Binding.Subject == name })
+		if !withdrawn && !slices.Contains(w.node.Pools, p) {
+			continue
+		}
+		// The plan saw the pool answer. If it can't be read now, it is sending nothing anywhere new.
+		entries, _ := w.Observer.Pool(ctx, name)
+		if slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return e.In && w.isOwn(e) }) {
+			return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", name)
+		}
+	}
+	return nil
+}

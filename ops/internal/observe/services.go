@@ -10,11 +10,8 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
-	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
-
-const poolTimeout = 5 * time.Second
 
 // services is what the clusters and pools said at one time. The zero value means that none was asked.
 type services struct {
@@ -131,20 +128,6 @@ func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	}
 }
 
-// Pool reads one pool now.
-func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, error) {
-	bounded, cancel := context.WithTimeout(ctx, poolTimeout)
-	defer cancel()
-	entries, err := o.drivers.Pools[name].List(bounded)
-	if err != nil && bounded.Err() != nil {
-		err = fault.Errorf(fault.Passing, "pool %s did not answer within %s", name, poolTimeout)
-	}
-	for i := range entries {
-		entries[i].Name, entries[i].Address = fleet.Clean(entries[i].Name), fleet.Clean(entries[i].Address)
-	}
-	return entries, err
-}
-
 // clusters lists those of the inventory and those that are only on record, since guards need both (R7).
 func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(o.inv.Clusters)), maps.Keys(state.Clusters))
@@ -170,16 +153,6 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		clusters = append(clusters, c)
 	}
 	return clusters
-}
-
-func (o *Observer) pools(svc services) []*fleet.Pool {
-	var pools []*fleet.Pool
-	for _, name := range slices.Sorted(maps.Keys(o.inv.Pools)) {
-		p := svc.pools[name]
-		p.Name, p.Entries = name, slices.Clone(p.Entries)
-		pools = append(pools, &p)
-	}
-	return pools
 }
 
 // Floor is how many healthy voters a cluster needs, or zero for a majority.
