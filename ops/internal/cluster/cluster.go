@@ -24,6 +24,17 @@ type Known struct {
 	Addresses []string
 	// Voters are those of Addresses that are to have a vote.
 	Voters []string
+	// Check is the caller's guard, and may be nil. Remove runs it immediately before each attempt to remove the member,
+	// since another voter may have died while it waited. If it fails, Remove returns its error and tries no more.
+	Check func(context.Context) error
+}
+
+// Guard runs Check, if there is one.
+func (k Known) Guard(ctx context.Context) error {
+	if k.Check == nil {
+		return nil
+	}
+	return k.Check(ctx)
 }
 
 // Node is a machine that is, or is to be, a member.

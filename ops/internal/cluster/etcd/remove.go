@@ -34,6 +34,9 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		case m.Leader && m.answered:
 			return d.handOver(ctx, seen, m, say)
 		}
+		if err := known.Guard(ctx); err != nil {
+			return final{err}
+		}
 		if err := d.expel(ctx, seen, m); err != nil {
 			return err
 		}

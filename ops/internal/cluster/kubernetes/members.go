@@ -102,9 +102,17 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 			return err
 		}
 		name := nodes[i].Metadata.Name
-		if _, err := s.send(ctx, http.MethodDelete, nodePath(name), object{"preconditions": object{"uid": memberID}}); err != nil && !notFound(err) {
+		deleting := waiting("Node %s is being deleted; a finalizer may hold it", name)
+		if nodes[i].Metadata.DeletionTimestamp != "" {
+			return deleting
+		}
+		if err := known.Guard(ctx); err != nil {
+			return hopeless{err}
+		}
+		_, err = s.send(ctx, http.MethodDelete, nodePath(name), object{"preconditions": object{"uid": memberID}})
+		if err != nil && !notFound(err) {
 			return err
 		}
-		return waiting("Node %s is being deleted; a finalizer may hold it", name)
+		return deleting
 	})
 }

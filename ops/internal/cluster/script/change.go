@@ -133,6 +133,9 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	if vars["RACKHAND_LOCAL"] = ""; on == own {
 		vars["RACKHAND_LOCAL"] = "1"
 	}
+	if err := known.Guard(ctx); err != nil {
+		return err
+	}
 	say("running leave on " + on.Name)
 	err = d.host(on).RunOnce(ctx, rand.Text(), remote.Command{Script: d.config.Leave, Env: vars, Output: func(line string, _ bool) { say(line) }})
 	if err != nil {
