@@ -41,7 +41,11 @@ func (k Known) Guard(ctx context.Context) error {
 type Node struct {
 	Name    string // the member's name
 	Address string // the member's address
+	Host    string // the machine's own address, which may differ
+	ID      string // the member ID on its record, if there is one
 	Worker  bool   // it is to have no vote
+	// Left says that the node's last cluster was ended or left, so Found may set aside whatever it still holds.
+	Left bool
 	// Run runs a script under sh on the machine, alone and with its output logged.
 	Run func(ctx context.Context, script string, env map[string]string) error
 	// Ask runs a script that changes nothing, and returns its standard output.
@@ -50,6 +54,11 @@ type Node struct {
 	Say func(text string)
 	// Conceal keeps a secret that the driver made out of all that is shown or saved.
 	Conceal func(secret string)
+}
+
+// Key finds the node among a cluster's members.
+func (n Node) Key() fleet.MemberKey {
+	return fleet.MemberKey{ID: n.ID, Name: n.Name, Address: n.Address, Host: n.Host}
 }
 
 // Driver speaks to one cluster. It is safe for concurrent use, and its errors carry a fault.Kind.
@@ -66,11 +75,12 @@ type Driver interface {
 	HasData(ctx context.Context, node Node) (bool, error)
 
 	// Found starts a cluster of one, unless it is running already, and waits until it is healthy.
+	// It refuses a node that is in a cluster with others.
 	Found(ctx context.Context, token string, node Node) (fleet.ClusterView, error)
 	// Join adds the node, starts it and waits until it is a healthy voter. It goes on with a learner
 	// that it finds at the node's address. If it fails, other than by cancellation, it leaves no learner.
 	Join(ctx context.Context, known Known, node Node) error
-	// Start starts a member on its own data, unless it is running. It doesn't wait for quorum.
+	// Start starts a member on its own data and settings, unless it is running. It doesn't wait for quorum.
 	Start(ctx context.Context, known Known, node Node) error
 	// Remove hands over leadership if the member leads, removes it, and confirms that from a survivor.
 	Remove(ctx context.Context, known Known, memberID string, say func(string)) error

@@ -64,6 +64,9 @@ func (w *worker) saveView(name string, view fleet.ClusterView) error {
 func (w *worker) member() cluster.Node {
 	node := w.Observer.Member(w.node)
 	node.Say = w.say
+	if seat := w.record.Seat; seat != nil && w.node.Cluster != nil && seat.Cluster == w.node.Cluster.Name {
+		node.ID = seat.MemberID
+	}
 	node.Run = func(ctx context.Context, script string, env map[string]string) error {
 		return w.host().RunOnce(ctx, NewID(), w.command(script, env))
 	}
@@ -116,6 +119,8 @@ func (w *worker) found(ctx context.Context) error {
 	name := w.step.Binding.Subject
 	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
 	defer cancel()
+	node := w.member()
+	node.Left = w.record.Seat != nil && w.record.Seat.Left // read before the seat is replaced below
 	if w.clusterRecord(name) == nil {
 		if err := w.checkUnfounded(ctx); err != nil {
 			return err
@@ -132,7 +137,7 @@ func (w *worker) found(ctx context.Context) error {
 			return err
 		}
 	}
-	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, w.member())
+	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, node)
 	if err != nil {
 		return crashMayPass(err)
 	}

@@ -122,6 +122,7 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
 		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Say: func(string) {}, Conceal: o.inv.Conceal,
+		Host: n.Address,
 		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
 			return o.drivers.SSH.Host(n).Output(ctx, script, env)
 		},
