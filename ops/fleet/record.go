@@ -73,6 +73,8 @@ type Run struct {
 	Steps    []StepRun `json:"steps,omitempty"` // only the last can be unfinished
 	// Chose is what the hints chose in place of the pinned disk, at which the run stopped.
 	Chose Choice `json:"chose,omitzero"`
+	// Proof has checksums of what the write adds to the image, by which a later run knows the disk Began again.
+	Proof string `json:"proof,omitempty"`
 }
 
 // Choice is the ID of a disk, and the hints that led to it.
