@@ -42,8 +42,13 @@ const (
 	codeBadLength   completion = 0xC7
 	codeTooLong     completion = 0xC8
 	codeTooMuch     completion = 0xCA
+	codeNoResponse  completion = 0xCE
+	codeUpdating    completion = 0xD1
 	codeStarting    completion = 0xD2
+	codeUnavailable completion = 0xD3
 	codeNoPrivilege completion = 0xD4
+	codeNotNow      completion = 0xD5
+	codeUnspecified completion = 0xFF
 )
 
 var completions = map[completion]string{
@@ -56,6 +61,11 @@ var completions = map[completion]string{
 
 func (c completion) busy() bool {
 	return c == codeBusy || c == codeTimeout || c == codeNoSpace || c == codeStarting
+}
+
+// failed reports whether the same command may work another time.
+func (c completion) failed() bool {
+	return c == codeNoResponse || c == codeUpdating || c == codeUnavailable || c == codeNotNow || c == codeUnspecified
 }
 
 func (c completion) Error() string { return describe(completions[c], byte(c)) }

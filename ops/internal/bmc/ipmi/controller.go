@@ -193,6 +193,12 @@ func refused(err error) bool {
 	return errors.As(err, new(completion))
 }
 
+// lacks reports whether the BMC said that it has no such thing to give, and not that it failed to get it.
+func lacks(err error) bool {
+	code, ok := errors.AsType[completion](err)
+	return ok && !code.failed()
+}
+
 func (c *controller) stayedBusy(cmd command, code completion) error {
 	return fault.Errorf(fault.Passing, "BMC %s was too busy to %s: %s", c.name, cmd.purpose, code.Error())
 }

@@ -24,7 +24,7 @@ func newFRUReader(ctx context.Context, ask func(context.Context, command, ...byt
 			switch {
 			case chunk > 8 && tooLarge(err):
 				chunk /= 2
-			case refused(err) || err == nil && len(reply) == 0:
+			case lacks(err) || err == nil && len(reply) == 0:
 				return nil, nil
 			case err != nil:
 				return nil, err

@@ -1,46 +1,69 @@
 package ipmi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// Identity returns the system's UUID and serial number. They are read once a session: another
-// machine at the same address would need another login.
+// serialKeptFor is how long a serial number is remembered. Reading it takes many round trips.
+const serialKeptFor = time.Minute
+
+// knownIdentity is what a session last read.
+type knownIdentity struct {
+	fleet.Identity
+	read time.Time
+}
+
+// Identity returns the system's UUID and serial number. The UUID is read each time, which also shows that
+// the session lives: another machine at the same address would need another login.
 func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
 	var id fleet.Identity
-	err := c.call(ctx, func(ctx context.Context) error {
-		if c.session != nil && c.session.identity != nil {
-			// The session must be shown to live, or the answer might be about a machine that has gone.
-			if _, err := c.do(ctx, chassisStatus); err != nil && !refused(err) {
-				return err
-			}
-		}
-		for c.session == nil || c.session.identity == nil {
-			if err := c.readIdentity(ctx); err != nil {
-				return err
-			}
-		}
-		id = *c.session.identity
-		return nil
+	err := c.call(ctx, func(ctx context.Context) (err error) {
+		id, err = c.readIdentity(ctx)
+		return err
 	})
 	return id, err
 }
 
-// readIdentity fills the session's identity, unless the session changed midway.
-func (c *controller) readIdentity(ctx context.Context) error {
-	guid, err := c.do(ctx, systemGUID)
-	if err != nil && !refused(err) {
-		return err
+func (c *controller) readIdentity(ctx context.Context) (fleet.Identity, error) {
+	guid, guidErr := c.do(ctx, systemGUID)
+	switch {
+	case lacks(guidErr):
+		guidErr = nil
+	case guidErr != nil && !refused(guidErr):
+		return fleet.Identity{}, guidErr
+	case guidErr == nil && len(guid) < 16:
+		guidErr = c.garbled("a UUID")
 	}
-	s := c.session
-	serial, err := fruSerial(newFRUReader(ctx, c.do))
-	if err == nil {
-		s.identity = &fleet.Identity{UUID: formatGUID(guid), Serial: serial}
+	id, s := fleet.Identity{UUID: formatGUID(guid)}, c.session
+	known := s.identity
+	if guidErr == nil && known != nil && known.UUID == id.UUID && time.Since(known.read) < serialKeptFor {
+		return known.Identity, nil
 	}
-	return err
+	s.identity = nil
+	serial, serialErr := fruSerial(newFRUReader(ctx, c.do))
+	if serialErr != nil && !refused(serialErr) {
+		return fleet.Identity{}, serialErr
+	}
+	if c.session != s {
+		return c.readIdentity(ctx) // the two values might be of different machines
+	}
+	id.Serial = serial
+	failure := cmp.Or(guidErr, serialErr)
+	switch {
+	case failure == nil:
+		s.identity = &knownIdentity{id, time.Now()}
+	case id.Usable() == fleet.Identity{}:
+		// One value is enough to know a machine by. With none, it would pass for any machine.
+		return fleet.Identity{}, fault.Errorf(fault.Passing,
+			"%s, so it can't be told which machine this is. If that lasts, restart the BMC", failure.Error())
+	}
+	return id, nil
 }
 
 // formatGUID reads the bytes in SMBIOS's order, which most BMCs use in spite of the standard.

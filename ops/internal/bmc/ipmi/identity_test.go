@@ -25,7 +25,7 @@ func readerOf(data []byte) fruReader {
 	return func(offset int) ([]byte, error) { return data[min(offset, len(data)):min(offset+7, len(data))], nil }
 }
 
-func TestIdentityIsReadOnceASession(t *testing.T) {
+func TestTheSerialIsKeptForAWhile(t *testing.T) {
 	t.Parallel()
 	guid := []byte{0x33, 0x22, 0x11, 0x00, 0x55, 0x44, 0x77, 0x66, 0x88, 0x99, 0xAA, 0xBB, 0xCC, 0xDD, 0xEE, 0xFF}
 	f, c := connect(t, patient, hooks{answer: func(command string) (completion, []byte, bool) {
@@ -48,6 +48,9 @@ func TestIdentityIsReadOnceASession(t *testing.T) {
 	requireSerial("FIRST")
 	require.NoError(t, f.core.Sessions.Close(c.session.theirs))
 	requireSerial("SECOND")
+	setSerial("THIRD")
+	c.session.identity.read = c.session.identity.read.Add(-serialKeptFor)
+	requireSerial("THIRD")
 }
 
 func TestIdentityIsEmptyWhereTheBMCHasNone(t *testing.T) {
@@ -89,4 +92,33 @@ func FuzzFRU(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, fleet.Clean(serial), product.Serial)
 	})
+}
+
+func TestAnIdentityThatCouldNotBeReadIsAnError(t *testing.T) {
+	for _, command := range []string{"06 37", "0a 11"} {
+		for _, code := range []completion{0xCE, 0xD1, 0xD5, 0xFF} {
+			f, c := connect(t, patient, answer(command, code, -1))
+			_, err := c.Identity(t.Context())
+			require.ErrorContains(t, err, "which machine this is", "%s: %v", command, code)
+
+			f.set(hooks{})
+			require.NoError(t, f.core.HAL().Storage().FRU().Write(t.Context(), 0, packFRU(t, "S1", "", "")))
+			id, err := c.Identity(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, "S1", id.Serial)
+		}
+	}
+}
+
+func TestANewUUIDIsSeenWithinASession(t *testing.T) {
+	f, c := connect(t, patient, hooks{})
+	for i, serial := range []string{"FIRST", "SECOND"} {
+		guid := make([]byte, 16)
+		guid[15] = byte(i + 1)
+		f.set(answer("06 37", codeOK, -1, guid...))
+		require.NoError(t, f.core.HAL().Storage().FRU().Write(t.Context(), 0, packFRU(t, serial, "", "")))
+		id, err := c.Identity(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, fleet.Identity{UUID: formatGUID(guid), Serial: serial}, id)
+	}
 }

@@ -3,8 +3,6 @@ package ipmi
 import (
 	"context"
 	"time"
-
-	"github.com/rackhand/rackhand/ops/fleet"
 )
 
 // idleLimit is below the 30 to 60 s after which BMCs drop a session.
@@ -21,7 +19,7 @@ type session struct {
 	heard        time.Time
 
 	raised   bool // above a user's privilege, where it starts
-	identity *fleet.Identity
+	identity *knownIdentity
 }
 
 func (s *session) usable() bool {

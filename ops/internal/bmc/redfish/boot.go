@@ -44,7 +44,10 @@ func notNow(err error) bool {
 // notThus reports whether the BMC may take the same change in another form or place.
 func notThus(err error) bool {
 	answer, ok := refusal(err)
-	return ok && !notNow(err) && (answer.absent() || answer.is(http.StatusBadRequest, http.StatusUnprocessableEntity))
+	if !ok || notNow(err) {
+		return false
+	}
+	return answer.ok() || answer.absent() || answer.is(http.StatusBadRequest, http.StatusUnprocessableEntity)
 }
 
 func (c *controller) setBoot(ctx context.Context, target string) error {

@@ -49,8 +49,14 @@ type document[T any] interface {
 func (c *controller) do(ctx context.Context, purpose string, r request) (*reply, error) {
 	for wait := newWaiter(c.timeouts.BMC); ; {
 		answer, err := c.send(ctx, r)
-		if err == nil && !answer.ok() {
+		changes := r.method != http.MethodGet
+		switch {
+		case err != nil:
+		case !answer.ok(), changes && answer.declines():
 			err = c.refused(purpose, answer)
+		case changes && answer.webPage():
+			err = unconfirmed{fault.Errorf(fault.Passing,
+				"BMC %s was told to %s, and answered with a web page. If that lasts, restart the BMC", c.name, purpose)}
 		}
 		if cause, ok := refusal(err); !ok || !cause.busy() || r.once || !wait.again(ctx) {
 			return answer, err

@@ -52,7 +52,23 @@ func (c *controller) power(ctx context.Context) (*system, fleet.Power, error) {
 	case "on", "poweringon", "poweringoff", "paused":
 		return s, fleet.PowerOn, nil
 	}
-	return nil, fleet.PowerUnknown, fault.Errorf(fault.Passing, "BMC %s gives the power state as %q", c.name, brief(s.PowerState))
+	return nil, fleet.PowerUnknown, fault.Errorf(fault.Passing,
+		`BMC %s gives the power state as "%s"`, c.name, brief(s.PowerState))
+}
+
+// powerBefore reads the power for an action. A machine on its way down counts as on, but won't stay so:
+// to switch it on, it must first be off.
+func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*system, fleet.Power, error) {
+	for wait := newWaiter(c.timeouts.Power); ; {
+		s, power, err := c.power(ctx)
+		if err != nil || action != bmc.On || !strings.EqualFold(s.PowerState, "PoweringOff") {
+			return s, power, err
+		}
+		if !wait.again(ctx) {
+			return nil, fleet.PowerUnknown, fault.Errorf(fault.Passing,
+				"BMC %s says that the machine is still powering off; try again, or raise timeouts.power", c.name)
+		}
+	}
 }
 
 // SetPower changes the power. A cycle starts a machine that is off, which not every BMC would do.
@@ -62,7 +78,7 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 		return fault.Errorf(fault.Lasting, "unknown power action %q", action)
 	}
 	// This also proves the session, so that the one cycle isn't spent on a dead one.
-	s, power, err := c.power(ctx)
+	s, power, err := c.powerBefore(ctx, action)
 	switch {
 	case err != nil || power == reset.leaves:
 		return err

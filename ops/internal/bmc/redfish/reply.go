@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,10 +40,21 @@ func (r *reply) messages() []message {
 			message
 			Details []message `json:"@Message.ExtendedInfo"`
 		}
+		Details []message `json:"@Message.ExtendedInfo"`
 	}
 	_ = decode(r.body, &body) // many refusals are HTML, or empty
-	return append(body.Error.Details, body.Error.message)
+	return slices.Concat(body.Error.Details, body.Details, []message{body.Error.message})
 }
+
+// declines reports whether a reply says that a change was not made, whatever its status. Redfish lets a BMC
+// answer 200 to a PATCH of which it took only a part. An "error" alone says nothing: iLO puts "Success" there.
+func (r *reply) declines() bool {
+	return r.says("PropertyNotWritable", "PropertyUnknown", "PropertyValueNotInList", "PropertyValueTypeError",
+		"ActionNotSupported", "ActionParameterNotSupported", "ActionParameterValueNotInList", "InsufficientPrivilege")
+}
+
+// webPage reports whether the reply is for a browser, as from a proxy or a BMC whose Redfish service is down.
+func (r *reply) webPage() bool { return bytes.HasPrefix(bytes.TrimSpace(r.body), []byte("<")) }
 
 // says reports whether the BMC gave one of these message IDs, from whichever registry.
 func (r *reply) says(ids ...string) bool {
@@ -60,7 +72,7 @@ func (r *reply) Error() string {
 	for _, m := range r.messages() {
 		for _, text := range []string{m.Message, m.MessageID} {
 			if text != "" {
-				return fmt.Sprintf("%s (%s)", status, strings.TrimSuffix(brief(text), "."))
+				return fmt.Sprintf("%s (%s)", status, brief(text))
 			}
 		}
 	}

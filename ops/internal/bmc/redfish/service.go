@@ -107,7 +107,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	// Whatever host a link names, it is asked of this BMC.
 	target, err := url.Parse(r.path)
 	if err != nil || !strings.HasPrefix(target.Path, "/") {
-		return nil, fault.Errorf(fault.Lasting, "BMC %s gave the link %q, which is no path", s.name, brief(r.path))
+		return nil, fault.Errorf(fault.Lasting, "BMC %s gave the link \"%s\", which is no path", s.name, brief(r.path))
 	}
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
@@ -187,11 +187,12 @@ func (s *service) unreachable(err error, timeout time.Duration) error {
 	return fault.Errorf(fault.Passing, "BMC %s can't be reached: %w", s.name, err)
 }
 
-// brief makes what a BMC says fit a message.
+// brief makes what a BMC says fit a message. Text that is too long is left out whole: a secret that was cut
+// in two would no longer be redacted.
 func brief(text string) string {
-	const most = 200
-	if runes := []rune(clean(text)); len(runes) > most {
-		return string(runes[:most]) + "…"
+	const most = 1000
+	if len(text) > most {
+		return fmt.Sprintf("[%d bytes, too long to show]", len(text))
 	}
 	return clean(text)
 }

@@ -81,7 +81,12 @@ func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
 	if err != nil {
 		return fleet.Identity{}, err
 	}
-	return fleet.Identity{UUID: s.UUID, Serial: s.serial()}, nil
+	id := fleet.Identity{UUID: s.UUID, Serial: s.serial()}
+	// A BMC that is starting may answer 200 with an error, or with a document that it has yet to fill in.
+	if id == (fleet.Identity{}) && s.PowerState == "" {
+		return id, fault.Errorf(fault.Passing, "BMC %s says nothing of its system. It may still be starting", c.name)
+	}
+	return id, nil
 }
 
 // Product returns what the system says it is.
