@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -48,6 +49,13 @@ func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, str
 // diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
 // A selector doesn't reach that far, since rackhand built nothing there (R8).
 func (l *lane) diskToWrite(bind Binding) string {
+	// An install earlier in this plan moves the pin, as when a bootstrap node is built and then retired.
+	for _, s := range slices.Backward(l.steps) {
+		installs := s.Action == ActWriteImage || s.Action == ActNetboot && s.Binding.Erases != ""
+		if installs {
+			return s.Binding.Disk
+		}
+	}
 	record := l.seen.Record
 	chose := record.Provision.Chose
 	if bind.Teardown {

@@ -161,7 +161,7 @@ func BenchmarkImage(b *testing.B) {
 				if err != nil {
 					return err
 				}
-				return disk.Write(b.Context(), h, checked, disks[0], seed, func(int64, int64) {})
+				return disk.Write(b.Context(), h, checked, disks[0], seed, disk.Hooks{})
 			}), byHand("")}
 			if count == 1 {
 				sides = append(sides, byHand("oflag=nocache"))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -62,14 +61,83 @@ func (s span) blocks() (size, first, count int64) {
 	return size, s.at / size, s.size / size
 }
 
+// readLimit is the most that one command prints.
+const readLimit = 4 * mib
+
 func (d *device) read(ctx context.Context, s span) ([]byte, error) {
-	size, first, count := s.blocks()
-	command := fmt.Sprintf(`"$rh_dd" if="$rh_dev" bs=%d skip=%d count=%d iflag=fullblock status=none`, size, first, count)
-	out, err := d.host.Output(ctx, script("describe", "open")+command, d.env)
-	if err == nil && int64(len(out)) != s.size {
-		err = fault.Errorf(fault.Lasting, "read %d of %d bytes at offset %d; the disk may be failing", len(out), s.size, s.at)
+	parts, err := d.readAll(ctx, []span{s})
+	if err != nil {
+		return nil, err
 	}
-	return []byte(out), err
+	return parts[0], nil
+}
+
+// readAll reads the spans in few commands.
+func (d *device) readAll(ctx context.Context, spans []span) ([][]byte, error) {
+	var batches [][]span
+	var room, total int64
+	for _, s := range spans {
+		total += s.size
+		for at, end := s.at, s.at+s.size; at < end; at += readLimit {
+			piece := span{at, min(readLimit, end-at)}
+			if piece.size > room {
+				batches, room = append(batches, nil), readLimit
+			}
+			last := len(batches) - 1
+			batches[last] = append(batches[last], piece)
+			room -= piece.size
+		}
+	}
+	data := make([]byte, 0, total)
+	for _, batch := range batches {
+		out, err := d.readBatch(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		data = append(data, out...)
+	}
+	parts := make([][]byte, len(spans))
+	for i, s := range spans {
+		parts[i], data = data[:s.size], data[s.size:]
+	}
+	return parts, nil
+}
+
+func (d *device) readBatch(ctx context.Context, spans []span) (string, error) {
+	const command = `"$rh_dd" if="$rh_dev" bs=%d skip=%d count=%d iflag=fullblock status=none || exit 1` + "\n"
+	var commands strings.Builder
+	var total int64
+	for _, s := range spans {
+		size, first, count := s.blocks()
+		fmt.Fprintf(&commands, command, size, first, count)
+		total += s.size
+	}
+	out, err := d.host.Output(ctx, script("describe", "open")+commands.String(), d.env)
+	if err == nil && int64(len(out)) != total {
+		err = fault.Errorf(fault.Lasting, "read %d of %d bytes at offset %d; the disk may be failing",
+			len(out), total, spans[0].at)
+	}
+	return out, err
+}
+
+// readBack fails unless the disk holds the patches. A worn-out SSD may take writes and drop them.
+func (d *device) readBack(ctx context.Context, patches []patch) error {
+	spans := make([]span, len(patches))
+	for i, p := range patches {
+		spans[i] = p.span
+	}
+	found, err := d.readAll(ctx, spans)
+	if err != nil {
+		return err
+	}
+	for i, p := range patches {
+		zeroed := p.data == nil && all(found[i], 0)
+		if !zeroed && !bytes.Equal(found[i], p.data) {
+			return fault.Errorf(fault.Lasting, "what was written at offset %d doesn't read back; "+
+				"the disk may be failing or write-protected, so check or replace it", p.at)
+		}
+	}
+	return nil
 }
 
 // change runs a script that writes to the disk, under the node's lock.
@@ -90,17 +158,20 @@ type patch struct {
 
 func put(at int64, data []byte) patch { return patch{span{at, int64(len(data))}, data} }
 
-// apply writes and syncs the patches in order.
+// apply writes and syncs the patches in order. The node writes none until it has the data of all.
 func (d *device) apply(ctx context.Context, patches []patch) error {
 	var words strings.Builder
-	var input []io.Reader
+	var input []byte
 	for _, p := range patches {
+		size, first, count := p.blocks()
 		from := "zero"
 		if p.data != nil {
-			from, input = "input", append(input, bytes.NewReader(p.data))
+			skip := roundUp(int64(len(input)), size) / size
+			padding := make([]byte, skip*size-int64(len(input)))
+			from, input = fmt.Sprint(skip), slices.Concat(input, padding, p.data)
 		}
-		size, first, count := p.blocks()
 		fmt.Fprintf(&words, "%s %d %d %d ", from, size, first, count)
 	}
-	return d.change(ctx, "patch", remote.Command{Env: map[string]string{"RH_PATCHES": words.String()}, Stdin: io.MultiReader(input...)})
+	env := map[string]string{"RH_PATCHES": words.String(), "RH_SECTORS": fmt.Sprint(len(input) / 512)}
+	return d.change(ctx, "patch", remote.Command{Env: env, Stdin: bytes.NewReader(append(input, "end"...))})
 }

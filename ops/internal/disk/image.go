@@ -25,6 +25,8 @@ type Image struct {
 	crc    uint32
 	stale  atomic.Bool
 	layout layout
+	// second is the raw image's second MiB, by which a write is read back.
+	second []byte
 }
 
 // Size is the image's size once decompressed.
@@ -83,20 +85,21 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 		return nil, fmt.Errorf("once unpacked with %s, %w", img.packed, err)
 	}
 	img.crc = crc.Sum32()
-	img.layout, err = parseLayout(head, size)
+	img.second = head[mib:]
+	img.layout, err = parseLayout(head[:mib], size)
 	return img, err
 }
 
-// measure decompresses all of an image, and keeps its first MiB.
+// measure decompresses all of an image, and keeps its first two MiB.
 func measure(ctx context.Context, c compression, r io.Reader) (head []byte, size int64, err error) {
 	if r, err = c.reader(r); err != nil {
 		return nil, 0, err
 	}
 	r = cancellable{ctx, r}
-	head, rest := make([]byte, mib), make([]byte, 256<<10)
+	head, rest := make([]byte, 2*mib), make([]byte, 256<<10)
 	for err == nil {
 		into := rest
-		if size < mib {
+		if size < int64(len(head)) {
 			into = head[size:]
 		}
 		var n int

@@ -131,7 +131,7 @@ func TestWriteEachFormat(t *testing.T) {
 		for _, h := range []Host{s, spartan{s}} {
 			overwrite(t, s.file, mib, []byte("old"))
 			var seen []int64
-			require.NoError(t, Write(t.Context(), h, img, s.disk, s.seed, func(done, _ int64) { seen = append(seen, done) }), c)
+			require.NoError(t, Write(t.Context(), h, img, s.disk, s.seed, Hooks{Progress: func(done, _ int64) { seen = append(seen, done) }}), c)
 			s.holds(t, image)
 			assert.True(t, slices.IsSorted(seen))
 			assert.EqualValues(t, len(image), seen[len(seen)-1])
@@ -143,7 +143,7 @@ func TestWriteEachFormat(t *testing.T) {
 func TestWrittenDiskBootsWithItsKey(t *testing.T) {
 	s := startServer(t)
 	require.NoError(t, s.Run(t.Context(), remote.Command{Script: "touch /srv/old"}))
-	require.NoError(t, Write(t.Context(), s, openImage(t, gptImage(4*mib, 512)), s.disk, s.seed, nil))
+	require.NoError(t, Write(t.Context(), s, openImage(t, gptImage(4*mib, 512)), s.disk, s.seed, Hooks{}))
 	s.powerCycle()
 	s.Host = s.pool.Installer(s.node, s.node.Address, s.seed.HostKey)
 	s.await(t)
@@ -182,7 +182,7 @@ func TestRefusedWriteTouchesNothing(t *testing.T) {
 		"sectors of 4096 bytes":        openImage(t, gptImage(4*mib, 4096)),
 		"changed after it was checked": edited,
 	} {
-		assert.ErrorContains(t, Write(t.Context(), s, img, s.disk, s.seed, nil), want)
+		assert.ErrorContains(t, Write(t.Context(), s, img, s.disk, s.seed, Hooks{}), want)
 	}
 	assert.Equal(t, before, sumOf(load(t, s.file)))
 }
@@ -193,14 +193,14 @@ func TestFailedWriteLeavesNoTable(t *testing.T) {
 	img, plain := openImage(t, packed), openImage(t, mbrImage(4*mib))
 
 	cut := tampered{s, func(c *remote.Command) { c.Stdin = io.LimitReader(c.Stdin, int64(len(packed)/2)) }}
-	assert.ErrorContains(t, Write(t.Context(), cut, img, s.disk, s.seed, nil), "gzip: unexpected EOF")
+	assert.ErrorContains(t, Write(t.Context(), cut, img, s.disk, s.seed, Hooks{}), "gzip: unexpected EOF")
 	assert.True(t, s.blank(t, s.disk))
-	assert.ErrorContains(t, Write(t.Context(), cut, plain, s.disk, s.seed, nil), "before the image's end")
+	assert.ErrorContains(t, Write(t.Context(), cut, plain, s.disk, s.seed, Hooks{}), "before the image's end")
 
 	// Not even a change that keeps the file's size and time gets through.
 	overwrite(t, plain.path, 2*mib, []byte("other"))
 	require.NoError(t, os.Chtimes(plain.path, time.Time{}, plain.info.ModTime()))
-	assert.ErrorContains(t, Write(t.Context(), s, plain, s.disk, s.seed, nil), "changed after it was checked")
+	assert.ErrorContains(t, Write(t.Context(), s, plain, s.disk, s.seed, Hooks{}), "changed after it was checked")
 	assert.True(t, s.blank(t, s.disk))
 }
 
@@ -208,11 +208,11 @@ func TestPowerCutInTheMiddle(t *testing.T) {
 	s := startServer(t)
 	slow := tampered{s, func(*remote.Command) { require.NoError(t, s.rack.SetFault("cp1", "slow-disk", true)) }}
 	var once sync.Once
-	err := Write(t.Context(), slow, openImage(t, mbrImage(24*mib)), s.disk, s.seed, func(done, _ int64) {
+	err := Write(t.Context(), slow, openImage(t, mbrImage(24*mib)), s.disk, s.seed, Hooks{Progress: func(done, _ int64) {
 		if done > 0 {
 			once.Do(func() { s.rack.SetPower("cp1", false) })
 		}
-	})
+	}})
 	require.ErrorContains(t, err, "lost the SSH connection")
 	assert.True(t, isZero(load(t, s.file)[:mib]))
 }
@@ -230,10 +230,10 @@ func takeOver(t *testing.T, h Host, d fleet.Disk, file string, seed Seed) {
 	defer resume.Close()
 	hanging := tampered{h, func(c *remote.Command) { c.Stdin = io.MultiReader(io.LimitReader(c.Stdin, 3*mib), stalled) }}
 	result, img := make(chan error, 1), openImage(t, first)
-	go func() { result <- Write(t.Context(), hanging, img, d, seed, nil) }()
+	go func() { result <- Write(t.Context(), hanging, img, d, seed, Hooks{}) }()
 	require.Eventually(t, func() bool { return bytes.HasPrefix(load(t, file)[mib:], []byte("first")) }, patience, 5*tick)
 
-	require.NoError(t, Write(t.Context(), h, openImage(t, second), d, seed, nil))
+	require.NoError(t, Write(t.Context(), h, openImage(t, second), d, seed, Hooks{}))
 	select {
 	case err := <-result:
 		require.Error(t, err)
@@ -246,7 +246,7 @@ func takeOver(t *testing.T, h Host, d fleet.Disk, file string, seed Seed) {
 func TestOvertakenWriterStops(t *testing.T) {
 	s := startServer(t)
 	overtaken := tampered{s, func(*remote.Command) { require.NoError(t, Wipe(t.Context(), s, s.disk)) }}
-	assert.ErrorContains(t, Write(t.Context(), overtaken, openImage(t, mbrImage(2*mib)), s.disk, s.seed, nil), "taken over")
+	assert.ErrorContains(t, Write(t.Context(), overtaken, openImage(t, mbrImage(2*mib)), s.disk, s.seed, Hooks{}), "taken over")
 	assert.True(t, isZero(load(t, s.file)))
 }
 

@@ -15,6 +15,8 @@ type layout struct {
 	size   int64
 	sector int64
 	gpt    bool
+
+	partitions []span
 }
 
 var errNoSlot = errors.New("its partition table has no free slot for the first-boot seed; use an image with GPT, or with at most three primary partitions")
@@ -55,6 +57,7 @@ func parseLayout(head []byte, size int64) (layout, error) {
 			return l, fmt.Errorf("it is cut off: it has %d bytes, and a partition ends at %d (%s); fetch or build it again", size, end, fleet.Bytes(end))
 		}
 	}
+	l.partitions = parts
 	return l, nil
 }
 

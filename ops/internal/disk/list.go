@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
 // List returns the whole disks that a system could be written to. It changes nothing.
@@ -18,10 +19,10 @@ func List(ctx context.Context, h Host) ([]fleet.Disk, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the disks: %w", err)
 	}
-	return parseList(out), nil
+	return parseList(out)
 }
 
-func parseList(out string) []fleet.Disk {
+func parseList(out string) ([]fleet.Disk, error) {
 	var found []description
 	links := map[string][]string{}
 	for line := range strings.Lines(out) {
@@ -37,13 +38,18 @@ func parseList(out string) []fleet.Disk {
 	}
 	var disks []fleet.Disk
 	for _, f := range found {
+		// Left out, it would make another pass for the only disk, and escape a wipe of all.
+		if _, err := strconv.ParseInt(f["size"], 10, 64); err != nil && f.isReal() {
+			return nil, fault.Errorf(fault.Passing,
+				"can't read the size of /dev/%s; check that disk, and try again", f["disk"])
+		}
 		if d := f.disk(); f.isReal() && d.Size > 0 {
 			d.Paths = links[f["disk"]]
 			disks = append(disks, d)
 		}
 	}
 	tellApart(disks)
-	return disks
+	return disks, nil
 }
 
 // tellApart gives disks that share an ID another one, so that a pin or a confirmation can't pass from one to the next.

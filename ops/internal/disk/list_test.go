@@ -25,16 +25,27 @@ disk nvme0n1|size 8192|device/serial N1|wwid eui.0025
 link sda /dev/disk/by-path/pci-1|link sr0 /dev/disk/by-path/pci-2
 `, "|", "\n")
 
+func parsed(t *testing.T, out string) []fleet.Disk {
+	disks, err := parseList(out)
+	require.NoError(t, err)
+	return disks
+}
+
+func TestADiskOfUnknownSizeIsNotLeftOut(t *testing.T) {
+	_, err := parseList("disk sda\nsize 8\ndisk sdb\nsize\n")
+	assert.ErrorContains(t, err, "/dev/sdb")
+}
+
 func TestOnlyRealDisksAreListed(t *testing.T) {
 	assert.Equal(t, []fleet.Disk{
 		{Device: "/dev/sda", Serial: "S1", WWN: "0x5000C5", Model: "Samsung SSD 870 EVO", Paths: []string{"/dev/disk/by-path/pci-1"}, Size: mib},
 		{Device: "/dev/sdb", Serial: "S2", Model: "Virtual disk", Size: 2 * mib, Rotational: true},
 		{Device: "/dev/nvme0n1", Serial: "N1", WWN: "eui.0025", Size: 4 * mib},
-	}, parseList(serverDisks))
+	}, parsed(t, serverDisks))
 }
 
 func TestChoose(t *testing.T) {
-	disks := parseList(serverDisks)
+	disks := parsed(t, serverDisks)
 	for hints, serial := range map[inventory.DiskHints]string{
 		{Serial: "S2"}: "S2", {WWN: "naa.5000c5"}: "S1", {WWN: "0025"}: "N1", {Path: "/dev/disk/by-path/pci-1"}: "S1", {Path: "pci-1"}: "S1",
 		{Model: "870 evo"}: "S1", {MinSize: 2 * mib, MaxSize: 2 * mib}: "S2", {MinSize: 2 * mib, Rotational: new(false)}: "N1",
@@ -75,7 +86,7 @@ nameserver 192.0.2.53
 
 func TestDisksThatShareASerialHaveIDsOfTheirOwn(t *testing.T) {
 	var ids []string
-	for _, d := range parseList(strings.ReplaceAll(`disk nvme0n1|size 8|device/serial N|wwid eui.01
+	for _, d := range parsed(t, strings.ReplaceAll(`disk nvme0n1|size 8|device/serial N|wwid eui.01
 disk nvme0n2|size 8|device/serial N|wwid eui.02
 disk sda|size 8|vpd R|device/wwid naa.5|disk sdb|size 8|vpd R|device/wwid naa.5|disk sdc|size 8|vpd R
 disk sdd|size 8|vpd S|device/wwid naa.6

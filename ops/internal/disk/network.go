@@ -32,7 +32,8 @@ func MACs(ctx context.Context, h Host) ([]string, error) {
 // Lease returns the subnet that the running system is on and that holds the address.
 // It is nil if there is none, as for a host name.
 func Lease(ctx context.Context, h Host, address string) (*inventory.Subnet, error) {
-	out, err := h.Output(ctx, "cat /proc/net/route /etc/resolv.conf 2>/dev/null || true", nil)
+	const command = "cat /proc/net/route && if [ -e /etc/resolv.conf ]; then cat /etc/resolv.conf; fi"
+	out, err := h.Output(ctx, command, nil)
 	if err != nil {
 		return nil, fmt.Errorf("read the routes: %w", err)
 	}

@@ -26,7 +26,7 @@ import (
 func tool(t *testing.T, input string, args ...string) string {
 	t.Helper()
 	_, err := exec.LookPath(args[0])
-	require.NoError(t, err, "apt-get install fdisk gdisk mtools dosfstools util-linux busybox zstd xz-utils")
+	require.NoError(t, err, "apt-get install fdisk gdisk mtools dosfstools e2fsprogs util-linux busybox zstd xz-utils")
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), "LC_ALL=C")
 	out, err := cmd.CombinedOutput()
@@ -37,17 +37,18 @@ func tool(t *testing.T, input string, args ...string) string {
 // shellHost runs the scripts in a real shell, with /dev, /sys and /run moved into a folder and a file as the only disk.
 type shellHost struct {
 	root, file, path string
+	udevadm          string // the program that stands in for it
 	shell            []string
 	disk             fleet.Disk
 }
 
 func newShellHost(t *testing.T, sector int, shell ...string) *shellHost {
-	h := &shellHost{root: t.TempDir(), shell: shell, path: t.TempDir()}
+	h := &shellHost{root: t.TempDir(), shell: shell, path: t.TempDir(), udevadm: "true"}
 	h.file = h.root + "/dev/file0"
 	for name, content := range map[string]string{
 		"dev/file0": "", "sys/block/file0/size": "131072\n", "sys/block/file0/queue/logical_block_size": fmt.Sprintln(sector),
 		"sys/block/file0/device/vpd_pg80": "\x00\x80\x00\x24  SER 1\x00", "sys/block/file0/dev": "8:0\n",
-		"run/udev/data/b8:0": "S:x\nE:ID_MODEL_ENC=A\\x20B\n",
+		"run/udev/data/b8:0": "S:x\nE:ID_MODEL_ENC=A\\x20B\n", "mountinfo": "1 1 0:2 / / rw - rootfs rootfs rw\n",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(h.root+"/"+name), 0o755))
 		require.NoError(t, os.WriteFile(h.root+"/"+name, []byte(content), 0o600))
@@ -67,7 +68,8 @@ func newShellHost(t *testing.T, sector int, shell ...string) *shellHost {
 
 func (h *shellHost) run(ctx context.Context, c remote.Command) (string, error) {
 	script := strings.NewReplacer("=/dev/$", "="+h.root+"/dev/$", "/dev/disk", h.root+"/dev/disk", "/sys/block", h.root+"/sys/block",
-		"/run/", h.root+"/run/", "[ -b ", "[ -f ", "udevadm", "true", "blockdev", "true").Replace(c.Script)
+		"/run/", h.root+"/run/", "[ -b ", "[ -f ", "udevadm", h.udevadm, "blockdev", "true",
+		"/proc/self/mountinfo", h.root+"/mountinfo", "/proc/swaps", h.root+"/swaps").Replace(c.Script)
 	cmd := exec.CommandContext(ctx, h.shell[0], slices.Concat(h.shell[1:], []string{"-c", script})...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.SysProcAttr = &stdout, &stderr, []string{"PATH=" + h.path}, &syscall.SysProcAttr{Setsid: true}
@@ -118,7 +120,7 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 				h, file := newShellHost(t, 512, shell...), save(t, body(8*mib))
 				tool(t, "label: "+c.label+"\n,1MiB\n,4MiB\n", "sfdisk", file)
 				image := load(t, file)
-				require.NoError(t, Write(t.Context(), h, openImage(t, []byte(tool(t, string(image), c.packer))), h.disk, seed, nil))
+				require.NoError(t, Write(t.Context(), h, openImage(t, []byte(tool(t, string(image), c.packer))), h.disk, seed, Hooks{}))
 
 				assert.True(t, bytes.Equal(image[mib:7*mib], load(t, h.file)[mib:7*mib]))
 				report := tool(t, "", "sfdisk", "--verify", h.file)
@@ -144,7 +146,7 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 func TestPeerLargeSectors(t *testing.T) {
 	h, file, seed := newShellHost(t, 4096, "dash"), save(t, body(8*mib)), seedFor(t, &inventory.Node{Name: "cp1"})
 	tool(t, "g\nn\n\n\n+4M\nw\n", "fdisk", "-b", "4096", file)
-	require.NoError(t, Write(t.Context(), h, openImage(t, load(t, file)), h.disk, seed, nil))
+	require.NoError(t, Write(t.Context(), h, openImage(t, load(t, file)), h.disk, seed, Hooks{}))
 	report := tool(t, "v\np\nq\n", "fdisk", "-b", "4096", h.file)
 	assert.Contains(t, report, "No errors detected")
 	assert.NotRegexp(t, "mismatch|corrupt|not on the end", report)
@@ -156,4 +158,63 @@ func TestPeerDiskInUseIsRefused(t *testing.T) {
 	h := newShellHost(t, 512, "dash")
 	require.NoError(t, os.MkdirAll(h.root+"/sys/block/file0/file0p1/holders/md127", 0o755))
 	assert.ErrorContains(t, Wipe(t.Context(), h, h.disk), "/dev/file0p1 is in use by md127")
+}
+
+func TestPeerAMountedDiskIsRefused(t *testing.T) {
+	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+		for _, c := range []struct{ file, line string }{
+			{"mountinfo", "22 1 8:0 / / rw - ext4 /dev/root rw"},
+			{"mountinfo", "22 1 0:31 / /mnt rw - btrfs /dev/file0 rw"},
+			{"swaps", "/dev/file0      partition\t1024\t0\t-2"},
+		} {
+			h := newShellHost(t, 512, shell...)
+			require.NoError(t, os.WriteFile(h.root+"/"+c.file, []byte(c.line+"\n"), 0o600))
+			assert.ErrorContains(t, Wipe(t.Context(), h, h.disk), "/dev/file0 is mounted", c.line)
+		}
+		h := newShellHost(t, 512, shell...)
+		require.NoError(t, os.Remove(h.root+"/mountinfo"))
+		assert.ErrorContains(t, Wipe(t.Context(), h, h.disk), "cannot tell whether")
+	}
+}
+
+func TestPeerDisksAreNotListedWhileUdevIsBusy(t *testing.T) {
+	h := newShellHost(t, 512, "dash")
+	h.udevadm = "false"
+	_, err := List(t.Context(), h)
+	require.NoError(t, err, "a udev that isn't running has nothing to wait for")
+	require.NoError(t, os.WriteFile(h.root+"/run/udev/queue", nil, 0o600))
+	_, err = List(t.Context(), h)
+	assert.ErrorContains(t, err, "udev is still finding devices")
+}
+
+func TestPeerWhatToolsPutOnAnUnfinishedWriteIsNotOurs(t *testing.T) {
+	file, seed := save(t, make([]byte, 16*mib)), seedFor(t, &inventory.Node{Name: "cp1"})
+	tool(t, "label: gpt\n8MiB,4MiB\n", "sfdisk", file)
+	tool(t, "", "mkfs.ext4", "-qF", "-E", "nodiscard,offset=8388608", file, "4M")
+	img := openImage(t, load(t, file))
+	for name, command := range map[string]string{
+		"a table":              `echo 'label: gpt' | sfdisk "$0"`,
+		"ext4":                 `mkfs.ext4 -qF "$0"`,
+		"FAT":                  `mkfs.fat -I "$0"`,
+		"swap":                 `mkswap "$0"`,
+		"ext4 with no table":   `mkfs.ext4 -qF -E nodiscard,offset=33554432 "$0" 4M`,
+		"a file in our system": `debugfs -w -R 'mkdir precious' "$0?offset=8388608"`,
+	} {
+		for _, sent := range []int64{14*mib + 777, 100 * mib} {
+			for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+				h := newShellHost(t, 512, shell...)
+				var proof string
+				err := Write(t.Context(), dying{h, &io.LimitedReader{N: sent}}, img, h.disk, seed, keep(&proof))
+				require.Equal(t, sent == 100*mib, err == nil, "cut at %d: %v", sent, err)
+				own, err := HoldsOnly(t.Context(), h, h.disk, img, proof)
+				require.NoError(t, err)
+				require.True(t, own, "cut at %d", sent)
+
+				tool(t, "", "sh", "-c", command, h.file)
+				own, err = HoldsOnly(t.Context(), h, h.disk, img, proof)
+				require.NoError(t, err)
+				assert.False(t, own, "%s, cut at %d", name, sent)
+			}
+		}
+	}
 }

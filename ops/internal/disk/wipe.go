@@ -22,13 +22,17 @@ func Blank(ctx context.Context, h Host, disk fleet.Disk) (bool, error) {
 		if err != nil {
 			return false, fmt.Errorf("read %s: %w", disk, err)
 		}
-		// Some flash reads as ones when erased.
-		if bytes.Count(data, []byte{0}) != len(data) && bytes.Count(data, []byte{0xff}) != len(data) {
+		if !empty(data) {
 			return false, nil
 		}
 	}
 	return true, nil
 }
+
+// empty allows for flash, some of which reads as ones when erased.
+func empty(data []byte) bool { return all(data, 0) || all(data, 0xff) }
+
+func all(data []byte, b byte) bool { return bytes.Count(data, []byte{b}) == len(data) }
 
 // Wipe zeroes both ends of the disk and of each partition, so that no signature comes back under a later table.
 // It is not a secure erase.
@@ -47,8 +51,7 @@ func Wipe(ctx context.Context, h Host, disk fleet.Disk) error {
 const wipeDepth = 5 * mib
 
 func (d *device) wipe(ctx context.Context) error {
-	// This stops an earlier writer, which could otherwise add a table after we have looked.
-	if err := d.apply(ctx, nil); err != nil {
+	if err := d.stopOtherWriters(ctx); err != nil {
 		return err
 	}
 	parts, err := partitions(func(s span) ([]byte, error) { return d.read(ctx, s) }, d.Size, d.sector)
@@ -68,8 +71,21 @@ func (d *device) wipe(ctx context.Context) error {
 			patches = append(patches, patch{span: span{from, s.at + s.size - from}})
 		}
 	}
-	return d.apply(ctx, append(patches, patch{span: head}))
+	if err := d.apply(ctx, append(patches, patch{span: head})); err != nil {
+		return err
+	}
+	zeroed := []patch{{span: head}, {span: whole.ends(mib)[1]}}
+	for _, p := range parts {
+		zeroed = append(zeroed, patch{span: p.ends(superblockDepth)[0]})
+	}
+	return d.readBack(ctx, zeroed)
 }
+
+// superblockDepth reaches the signature of every common file system. The deepest is btrfs's, at 64 KiB.
+const superblockDepth = 128 << 10
+
+// stopOtherWriters ends an earlier write, which could otherwise add a table after we have looked.
+func (d *device) stopOtherWriters(ctx context.Context) error { return d.apply(ctx, nil) }
 
 func (s span) ends(depth int64) []span {
 	depth = min(depth, s.size)

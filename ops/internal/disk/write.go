@@ -30,21 +30,29 @@ func Fits(img *Image, d fleet.Disk) error {
 	return nil
 }
 
+// Hooks lets a caller follow a Write. Either may be nil.
+type Hooks struct {
+	// Begin gets the proof for HoldsOnly. Until it has returned nil, nothing but zeros is written.
+	Begin func(proof string) error
+	// Progress is in bytes of the raw image. It is not called after Write returns.
+	Progress func(done, total int64)
+}
+
 // Write erases the disk, and puts the image and the seed on it. Until it has succeeded, the disk has no table
-// and can't boot. Progress, which may be nil, is in bytes of the raw image; it is not called after Write returns.
-func Write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, progress func(done, total int64)) error {
+// and can't boot.
+func Write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, hooks Hooks) error {
 	if err := Fits(img, disk); err != nil {
 		return err
 	}
-	m := &meter{total: img.Size(), tell: progress}
+	m := &meter{total: img.Size(), tell: hooks.Progress}
 	defer m.stop()
-	if err := write(ctx, h, img, disk, seed, m); err != nil {
+	if err := write(ctx, h, img, disk, seed, hooks.Begin, m); err != nil {
 		return fmt.Errorf("write %s: %w", disk, err)
 	}
 	return nil
 }
 
-func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, m *meter) error {
+func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, begin func(string) error, m *meter) error {
 	if seed.files == nil {
 		return errors.New("there is no first-boot seed")
 	}
@@ -66,13 +74,27 @@ func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 			l.sector, d.sector)
 	}
 	m.report(0)
-	if err := d.wipe(ctx); err != nil {
+	if err := d.clearSamples(ctx, l.samples(d.Size)); err != nil {
 		return err
+	}
+	finish := l.finish(d.Size, fatVolume(seed.files(), d.sector, l.seedAt(d.Size)))
+	if begin != nil {
+		if err := begin(l.proof(finish)); err != nil {
+			return err
+		}
 	}
 	if err := d.stream(ctx, img, f, m); err != nil {
 		return err
 	}
-	if err := d.apply(ctx, l.finish(d.Size, fatVolume(seed.files(), d.sector, l.seedAt(d.Size)))); err != nil {
+	if length := min(mib, img.Size()-mib) / d.sector * d.sector; length > 0 {
+		if err := d.readBack(ctx, []patch{put(mib, img.second[:length])}); err != nil {
+			return err
+		}
+	}
+	if err := d.apply(ctx, finish); err != nil {
+		return err
+	}
+	if err := d.readBack(ctx, finish); err != nil {
 		return err
 	}
 	m.report(m.total)

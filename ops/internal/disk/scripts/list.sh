@@ -1,4 +1,9 @@
-if command -v udevadm >/dev/null; then udevadm settle --timeout=30 >/dev/null 2>&1; fi
+# While udev is busy, a disk may have yet to appear, and another would pass for the only one.
+# The queue tells that from a udev that isn't running.
+if command -v udevadm >/dev/null && ! udevadm settle --timeout=30 >/dev/null 2>&1 && [ -e /run/udev/queue ]; then
+	echo "udev is still finding devices after 30 s; try again, or look for a failing one in dmesg" >&2
+	exit 1
+fi
 for rh_dir in /sys/block/*; do
 	# Loop, RAM, RAID and mapped devices have no hardware behind them.
 	[ -e "$rh_dir/device" ] || continue

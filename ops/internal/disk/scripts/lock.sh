@@ -39,11 +39,21 @@ trap 'rm -f "$rh_lock/group.$rh_mine"' EXIT
 rh_owned
 echo "$RH_OWNER" >"$rh_lock/owner" || exit 1
 
+rh_mounts=$(cat /proc/self/mountinfo) || rh_die "cannot tell whether $rh_dev is mounted; check that /proc is"
+rh_swaps=
+if [ -e /proc/swaps ]; then
+	rh_swaps=$(cat /proc/swaps) || rh_die "cannot tell whether $rh_dev is swapped to; check that /proc is mounted"
+fi
 for rh_dir in "/sys/block/$RH_DISK" "/sys/block/$RH_DISK/$RH_DISK"*; do
 	for rh_holder in "$rh_dir"/holders/*; do
 		[ ! -e "$rh_holder" ] || rh_die "/dev/${rh_dir##*/} is in use by ${rh_holder##*/}; stop that first"
 	done
-	if grep -qs "^/dev/${rh_dir##*/} " /proc/mounts /proc/swaps; then
+	# The device's number finds a mount under another name, such as /dev/root. Btrfs shows only the name.
+	rh_number=none
+	[ ! -r "$rh_dir/dev" ] || read -r rh_number <"$rh_dir/dev"
+	case "$rh_mounts $rh_swaps" in
+	*"/dev/${rh_dir##*/} "* | *" $rh_number "*)
 		rh_die "/dev/${rh_dir##*/} is mounted; boot the machine into an in-memory system first"
-	fi
+		;;
+	esac
 done

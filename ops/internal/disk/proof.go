@@ -1,0 +1,169 @@
+package disk
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// Reading all of a disk takes hours, so a write is known again by samples. Write zeroes them before it begins.
+// From then on, wherever it is cut short, they hold only zeros, the image, and the sectors that its proof lists.
+const (
+	sampleCount = 64
+	sampleSize  = mib / 2
+	// proofSector is the least that any disk writes at once.
+	proofSector = 512
+)
+
+// samples are both ends of the disk, the start of each of the image's partitions, and evenly spaced places.
+// Mounting a file system changes its start, so a system that has been booted no longer passes for the image.
+func (l layout) samples(diskSize int64) []span {
+	spans := span{0, diskSize}.ends(wipeDepth)
+	starts := []int64{l.seedAt(diskSize)}
+	for _, p := range l.partitions {
+		starts = append(starts, p.at)
+	}
+	for i := range int64(sampleCount) {
+		starts = append(starts, diskSize/sampleCount*i)
+	}
+	for _, start := range starts {
+		at := max(0, start/sampleSize*sampleSize)
+		end := min(roundUp(start+superblockDepth, sampleSize), diskSize)
+		if at < end {
+			spans = append(spans, span{at, end - at})
+		}
+	}
+	return merge(spans)
+}
+
+// proof lists the checksums of the sectors that finish adds to the image. The seed's sectors hold a private key,
+// so they can't be kept as they are.
+func (l layout) proof(finish []patch) string {
+	var sums []string
+	for _, p := range finish {
+		at := p.at
+		for sector := range slices.Chunk(p.data, proofSector) {
+			inImage := at < mib && bytes.HasPrefix(l.head[at:], sector)
+			if !inImage && !all(sector, 0) {
+				sums = append(sums, sectorSum(at, sector))
+			}
+			at += proofSector
+		}
+	}
+	return strings.Join(sums, " ")
+}
+
+func sectorSum(at int64, sector []byte) string {
+	sum := sha256.Sum256(slices.Concat(le.AppendUint64(nil, uint64(at)), sector))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// HoldsOnly reports whether the disk's samples hold nothing but what a Write of this image put there,
+// however far it came. The proof is the one that Write gave. It changes nothing.
+func HoldsOnly(ctx context.Context, h Host, disk fleet.Disk, img *Image, proof string) (bool, error) {
+	own, err := holdsOnly(ctx, h, disk, img, strings.Fields(proof))
+	if err != nil {
+		return false, fmt.Errorf("compare %s with the image: %w", disk, err)
+	}
+	return own, nil
+}
+
+func holdsOnly(ctx context.Context, h Host, disk fleet.Disk, img *Image, sums []string) (bool, error) {
+	// The image goes first. It takes longer, and the disk should be read as late as can be.
+	samples := img.layout.samples(disk.Size)
+	want, err := img.read(ctx, samples)
+	if err != nil {
+		return false, err
+	}
+	d, err := open(ctx, h, disk)
+	if err != nil {
+		return false, err
+	}
+	got, err := d.readAll(ctx, samples)
+	if err != nil {
+		return false, err
+	}
+	for i, s := range samples {
+		for offset := int64(0); offset < s.size; offset += proofSector {
+			sector := got[i][offset:][:proofSector]
+			if empty(sector) || partOf(sector, want[i][offset:]) {
+				continue
+			}
+			if !slices.Contains(sums, sectorSum(s.at+offset, sector)) {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+// partOf reports whether each byte is as wanted, or still zero. A stream can end in the middle of a sector.
+func partOf(got, want []byte) bool {
+	for i, b := range got {
+		if b != 0 && b != want[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// read returns parts of the raw image, which must be in order and apart. Past its end there are zeros.
+func (img *Image) read(ctx context.Context, spans []span) ([][]byte, error) {
+	f, err := os.Open(img.path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	r, err := img.packed.reader(cancellable{ctx, f})
+	if err != nil {
+		return nil, err
+	}
+	parts := make([][]byte, len(spans))
+	var position int64
+	for i, s := range spans {
+		parts[i] = make([]byte, s.size)
+		length := min(s.size, img.Size()-s.at)
+		if length <= 0 {
+			continue
+		}
+		if _, err := io.CopyN(io.Discard, r, s.at-position); err != nil {
+			return nil, err
+		}
+		if _, err := io.ReadFull(r, parts[i][:length]); err != nil {
+			return nil, err
+		}
+		position = s.at + length
+	}
+	return parts, nil
+}
+
+// clearSamples wipes the disk and zeroes the samples, unless they are all zero already.
+func (d *device) clearSamples(ctx context.Context, samples []span) error {
+	if err := d.stopOtherWriters(ctx); err != nil {
+		return err
+	}
+	found, err := d.readAll(ctx, samples)
+	if err != nil {
+		return err
+	}
+	var zeros []patch
+	for i, s := range samples {
+		if !all(found[i], 0) {
+			zeros = append(zeros, patch{span: s})
+		}
+	}
+	if len(zeros) == 0 {
+		return nil
+	}
+	if err := d.wipe(ctx); err != nil {
+		return err
+	}
+	return d.apply(ctx, zeros)
+}
