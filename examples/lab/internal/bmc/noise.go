@@ -67,6 +67,9 @@ func (n *noise) damage(packet []byte) []byte {
 		return packet[:at]
 	}
 	packet = slices.Clone(packet)
-	packet[at] ^= 1 << n.rand.IntN(8)
+	// The signature leaves out RMCP's header. Damage there would give a second valid packet,
+	// and the command would run twice.
+	const rmcpHeader = 4
+	packet[max(at, rmcpHeader)] ^= 1 << n.rand.IntN(8)
 	return packet
 }
