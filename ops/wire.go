@@ -38,6 +38,7 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {
 	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, remote.NewPool(dialer)
+	hosts.UseRedactor(inv.Redact)
 	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
 	drivers = observe.Drivers{
 		BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},

@@ -110,17 +110,27 @@ func (w *worker) attempt(ctx context.Context, step inventory.Step, id string) er
 }
 
 // within bounds a command. One that overruns is killed, which needs a person like any other failure.
+// The deadline alone proves nothing: rackhand may have been suspended, or the network silent, while the
+// command ended in time.
 func (w *worker) within(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := do(bounded)
-	if err != nil && ctx.Err() == nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
-		if mark, down := w.Drivers.Link.Await(ctx, 0); down != nil || !w.Drivers.Link.Held(ctx, mark) {
-			return errCutOff // it was not stopped, and may well have ended in time
-		}
-		return fmt.Errorf("timed out after %s, and was stopped", timeout)
+	if err == nil || ctx.Err() != nil || bounded.Err() == nil {
+		return err
 	}
-	return err
+	_, exited := errors.AsType[*remote.ExitError](err)
+	if exited || errors.Is(err, remote.ErrNoStatus) {
+		return err
+	}
+	mark, down := w.Drivers.Link.Await(ctx, 0)
+	if down != nil || !w.Drivers.Link.Held(ctx, mark) {
+		return errCutOff // it was not stopped, and may well have ended in time
+	}
+	if errors.Is(err, remote.ErrMayRunOn) {
+		return fmt.Errorf("no outcome after %s: %w", timeout, err)
+	}
+	return fmt.Errorf("timed out after %s, and was stopped", timeout)
 }
 
 func (w *worker) command(script string, extra map[string]string) remote.Command {

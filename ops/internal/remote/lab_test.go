@@ -105,3 +105,22 @@ func TestUnitInTheLab(t *testing.T) {
 	require.NoError(t, h.Run(t.Context(), Command{Script: "systemctl start etcd"}))
 	require.Eventually(t, func() bool { state, _ := h.Unit(t.Context(), "etcd"); return state.CrashLoop }, patience, 5*tick)
 }
+
+func TestAnUnreachableCommandIsNotCalledStopped(t *testing.T) {
+	tg, _ := startLab(t)
+	n := tg.node(t)
+	n.Timeouts.SSH = time.Second
+	h, c := connect(t, n)
+	ctx := newExpiring()
+	err := h.RunOnce(ctx, "far", Command{Script: gated("far"), Output: func(string, bool) {
+		c.unplug()
+		ctx.expire()
+	}})
+	require.ErrorContains(t, err, "may still be running")
+	assert.Equal(t, fault.Passing, fault.KindOf(err))
+
+	tg.open(t, "far")
+	h, _ = connect(t, tg.node(t))
+	require.NoError(t, h.RunOnce(t.Context(), "far", Command{Script: gated("far")}))
+	assert.Equal(t, "run\n", tg.read("far.runs"))
+}

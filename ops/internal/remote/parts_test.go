@@ -124,7 +124,7 @@ func TestNotesSurviveAnySplit(t *testing.T) {
 func TestLongLinesAreCutBetweenCharacters(t *testing.T) {
 	var got []string
 	text := strings.Repeat("€", maxLine)
-	tr := newTranscript(record(&got))
+	tr := newTranscript(strings.Clone, record(&got))
 	tr.write([]byte(text), false)
 	tr.flush()
 	assert.Equal(t, text, strings.Join(got, ""))

@@ -22,6 +22,7 @@ type Pool struct {
 	keys    fileCache[*keyFile]
 	known   fileCache[*knownHosts]
 	pinned  func(node string) string
+	redact  func(string) string
 
 	mu     sync.Mutex // also guards each Host's conn, and each conn's users and idle
 	hosts  map[string]*Host
@@ -32,8 +33,15 @@ type Pool struct {
 
 // NewPool returns a pool that reaches hosts through d.
 func NewPool(d dial.Dialer) *Pool {
-	return &Pool{dialer: d, maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{}}
+	return &Pool{
+		dialer: d, maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
+		redact: func(text string) string { return text },
+	}
 }
+
+// UseRedactor has secrets taken out of a command's output before any line of it is cut, since nobody can
+// recognize half a secret. Call it before any other method.
+func (p *Pool) UseRedactor(redact func(string) string) { p.redact = redact }
 
 // Host returns the node's handle, which is the same one for as long as its settings are. It does no I/O.
 func (p *Pool) Host(n *inventory.Node) *Host { return p.host(n.Name, n, "") }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -39,21 +38,17 @@ func (t *transcript) verdict(status int, err error) error {
 	if err != nil || status == 0 {
 		return err
 	}
-	last := []rune(fleet.Clean(t.last))
-	if len(last) > 300 {
-		last = append(last[:299], '…')
-	}
-	return fault.As(fault.Lasting, &ExitError{Status: status, Last: string(last)})
+	return fault.As(fault.Lasting, &ExitError{Status: status, Last: t.lastLine()})
 }
 
-// Run runs a command and waits for it. If ctx ends first, the command's process group is killed.
+// Run runs a command and waits for it. If ctx ends first, it is killed with all that it started.
 func (h *Host) Run(ctx context.Context, c Command) error {
 	body, err := c.line()
 	if err != nil {
 		return err
 	}
-	t := newTranscript(c.Output)
-	return t.verdict(h.do(ctx, request{body: body, stdin: c.Stdin, output: t.write, stop: h.killGroup}))
+	t := newTranscript(h.pool.redact, c.Output)
+	return t.verdict(h.do(ctx, request{body: body, stdin: c.Stdin, output: t.write, stop: h.kill}))
 }
 
 const maxOutput = 16 << 20
@@ -64,14 +59,14 @@ func (h *Host) Output(ctx context.Context, script string, env map[string]string)
 	if err != nil {
 		return "", err
 	}
-	return h.capture(ctx, request{body: body, stop: h.killGroup})
+	return h.capture(ctx, request{body: body, stop: h.kill})
 }
 
 func (h *Host) capture(ctx context.Context, r request) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var stdout strings.Builder
-	all, complaints := newTranscript(nil), newTranscript(nil)
+	all, complaints := newTranscript(h.pool.redact, nil), newTranscript(h.pool.redact, nil)
 	r.output = func(p []byte, stderr bool) {
 		all.write(p, stderr)
 		switch {
@@ -94,9 +89,23 @@ func (h *Host) capture(ctx context.Context, r request) (string, error) {
 	return stdout.String(), all.verdict(status, err)
 }
 
-var killScript = evaluated(script("kill"))
+var (
+	processScript = evaluated(script("process"))
+	stopScript    = evaluated(script("process", "kill", "stop"))
+)
 
-func (h *Host) killGroup(ctx context.Context, group int) error {
-	_, err := h.capture(ctx, request{urgent: true, body: killScript + "; rh_kill " + strconv.Itoa(group)})
+// A leader is the shell of a session on a node.
+type leader struct {
+	group int    // its process ID, which is also its group's
+	token string // tells it from later processes with that ID; empty where there is no /proc
+	tag   string // the value of RACKHAND_JOB in all that it starts
+}
+
+func (l leader) variables() string {
+	return assign("rh_group", strconv.Itoa(l.group), "rh_leader", l.token, "rh_tag", l.tag)
+}
+
+func (h *Host) kill(ctx context.Context, l leader) error {
+	_, err := h.capture(ctx, request{urgent: true, body: l.variables() + stopScript})
 	return err
 }

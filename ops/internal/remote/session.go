@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -24,13 +23,13 @@ type request struct {
 	stdin   io.Reader
 	output  func(p []byte, stderr bool)
 	note    func(word, rest string)
-	// stop ends the work when the context does. It is given the shell's process group.
-	stop func(ctx context.Context, group int) error
+	// stop ends the work when the context does.
+	stop func(ctx context.Context, shell leader) error
 }
 
 // session follows one request by the notes that its wrapper prints:
 //
-//	group PID    the login's shell is up, and leads this process group
+//	group PID    the login's shell is up, and leads this process group; its token follows if it may be stopped
 //	password     sudo asks
 //	start        on both streams: what follows is the body's output, not the login's or sudo's
 //	end STATUS   on both streams: it is over, even if a daemon still holds them open
@@ -45,7 +44,8 @@ type session struct {
 	streams        [2]notes
 	started, ended [2]bool
 	before         *transcript
-	group, status  int
+	shell          leader
+	status         int
 	asked, exited  bool
 	stopping       bool
 	failure        chan error
@@ -53,9 +53,10 @@ type session struct {
 
 // do runs a request and returns its exit status. Every callback runs in the caller's goroutine.
 func (h *Host) do(ctx context.Context, r request) (int, error) {
+	tag := rand.Text()[:16]
 	s := &session{
-		request: r, host: h, mark: "\x1e" + rand.Text()[:16], sudo: h.node.SSH.Sudo && !r.asLogin,
-		before: newTranscript(nil), failure: make(chan error, 1),
+		request: r, host: h, mark: "\x1e" + tag, sudo: h.node.SSH.Sudo && !r.asLogin, shell: leader{tag: tag},
+		before: newTranscript(h.pool.redact, nil), failure: make(chan error, 1),
 	}
 	var err error
 	if s.sudo && h.node.SSH.Password.IsSet() {
@@ -86,7 +87,12 @@ func (h *Host) do(ctx context.Context, r request) (int, error) {
 }
 
 func (s *session) begin() {
-	line := assign("rh_mark", s.mark) + `echo "$rh_mark group $$"; cd 2>/dev/null; ` + s.prelude
+	line := assign("rh_mark", s.mark, "rh_token", "")
+	if s.stop != nil {
+		line += processScript + "; rh_identify $$; "
+		s.body = "export RACKHAND_JOB=" + s.shell.tag + "; " + s.body
+	}
+	line += `echo "$rh_mark group $$ $rh_token"; cd 2>/dev/null; ` + s.prelude
 	if !s.sudo {
 		go s.feed(line + "rh_home=$HOME; " + announce + s.wrapped())
 		return
@@ -149,7 +155,9 @@ func (s *session) onData(stream int, p []byte) {
 func (s *session) onNote(stream int, word, rest string) {
 	switch word {
 	case "group":
-		s.group, _ = strconv.Atoi(rest)
+		id, token, _ := strings.Cut(rest, " ")
+		s.shell.group, _ = strconv.Atoi(id) // zero is never signalled
+		s.shell.token = token
 	case "password":
 		if s.asked {
 			s.fail(s.host.reject(fmt.Errorf("sudo on %s rejected the password of %q; fix ssh.password, then: rackhand retry %s",
@@ -165,12 +173,21 @@ func (s *session) onNote(stream int, word, rest string) {
 		}
 	case "end":
 		s.ended[stream] = true
-		s.status, _ = strconv.Atoi(rest)
+		s.status = parseStatus(rest)
 	default:
 		if s.note != nil {
 			s.note(word, rest)
 		}
 	}
+}
+
+// parseStatus never takes a status that it can't read for success.
+func parseStatus(text string) int {
+	status, err := strconv.Atoi(text)
+	if err != nil {
+		return 255
+	}
+	return status
 }
 
 func (s *session) over() bool { return s.ended[0] && s.ended[1] }
@@ -206,7 +223,11 @@ func (s *session) follow(ctx context.Context) (int, error) {
 		case err := <-s.failure:
 			return 0, s.abort(ctx, err)
 		case <-ctx.Done():
-			return 0, s.abort(ctx, fmt.Errorf("stopped: %w", ctx.Err()))
+			err := s.abort(ctx, stopped(ctx))
+			if !s.over() || !overdue(ctx) {
+				return 0, err
+			}
+			// It had ended by itself, while this process was suspended or the network was silent.
 		}
 	}
 	return s.status, nil
@@ -216,15 +237,15 @@ func (s *session) follow(ctx context.Context) (int, error) {
 func (s *session) cutShort() (int, error) {
 	h := s.host
 	s.before.flush()
-	said := fleet.Clean(s.before.last)
+	said := s.before.lastLine()
 	switch {
 	case s.ended[0] || s.ended[1], s.exited && s.started[0] && s.status != 0:
 		return s.status, nil
 	case !s.exited || s.started[0]:
 		return 0, h.lost(io.EOF)
-	case s.sudo && s.group != 0 && s.password == "" && strings.Contains(said, "is required"):
+	case s.sudo && s.shell.group != 0 && s.password == "" && strings.Contains(said, "is required"):
 		return 0, fault.Errorf(fault.Lasting, "sudo on %s wants a password for %q; set ssh.password", h.address, h.node.SSH.User)
-	case s.sudo && s.group != 0:
+	case s.sudo && s.shell.group != 0:
 		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.address, h.node.SSH.User, said)
 		if s.asked {
 			return 0, h.reject(err)
@@ -234,7 +255,7 @@ func (s *session) cutShort() (int, error) {
 	return 0, fault.Errorf(fault.Lasting, "user %q can't run sh on %s (exit status %d): %s", h.node.SSH.User, h.address, s.status, said)
 }
 
-// stopTimeout bounds the effort to end a command: two seconds' grace, and time to reach the node.
+// stopTimeout bounds the effort to end a command: two seconds' grace, one more after SIGKILL, and time to reach the node.
 const stopTimeout = 8 * time.Second
 
 // abort stops the work, and keeps what it prints meanwhile.
@@ -246,15 +267,15 @@ func (s *session) abort(ctx context.Context, cause error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	events := s.ch.events
-	var stopped chan error
+	var result chan error
 	var last <-chan time.Time
 	for {
-		if stopped == nil && s.group > 1 {
-			stopped = make(chan error, 1)
-			go func(group int) { stopped <- s.stop(ctx, group) }(s.group)
+		if result == nil && s.shell.group > 1 {
+			result = make(chan error, 1)
+			go func(shell leader) { result <- s.stop(ctx, shell) }(s.shell)
 		}
 		expired := ctx.Done()
-		if stopped != nil {
+		if result != nil {
 			expired = nil // stop itself is bounded
 		} else if events == nil {
 			return cause
@@ -266,7 +287,7 @@ func (s *session) abort(ctx context.Context, cause error) error {
 			} else if events = nil; last != nil {
 				return cause
 			}
-		case err := <-stopped:
+		case err := <-result:
 			if err != nil {
 				return mayRunOn(cause, err)
 			}
@@ -282,6 +303,30 @@ func (s *session) abort(ctx context.Context, cause error) error {
 	}
 }
 
+// ErrMayRunOn says that a command was to be stopped, and was not seen to end.
+var ErrMayRunOn = errors.New("the command may still be running")
+
+// mayRunOn is lasting if the node said that it could not stop the command, and passing if it said nothing.
 func mayRunOn(cause, why error) error {
-	return fmt.Errorf("%w; the command may still be running (%s)", cause, why.Error())
+	kind, reason := fault.Passing, why.Error()
+	if exit, ok := errors.AsType[*ExitError](why); ok {
+		kind, reason = fault.Lasting, exit.Last
+	}
+	return fault.Errorf(kind, "%w; %w (%s)", cause, ErrMayRunOn, reason)
 }
+
+// A stoppedError is a context's end, in words for an operator.
+type stoppedError struct{ cause error }
+
+func stopped(ctx context.Context) error { return stoppedError{ctx.Err()} }
+
+func (e stoppedError) Unwrap() error { return e.cause }
+
+func (e stoppedError) Error() string {
+	if errors.Is(e.cause, context.DeadlineExceeded) {
+		return "out of time"
+	}
+	return "interrupted"
+}
+
+func overdue(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }

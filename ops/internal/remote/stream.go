@@ -4,10 +4,21 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// maxLine bounds a line of output. A longer one is passed on in pieces.
-const maxLine = 8 << 10
+const (
+	// maxLine bounds a line of output. A longer one is sanitized, and then passed on in pieces.
+	maxLine = 8 << 10
+	// heldBack is how much of an unfinished line waits for the rest. No secret that is read from a file or
+	// a command is longer.
+	heldBack = 64 << 10
+	// maxPartial bounds the memory for a line that never ends.
+	maxPartial = 4 * heldBack
+	// maxLast bounds the line that an error quotes, in characters.
+	maxLast = 300
+)
 
 // notes separates a stream into a command's output and the wrapper's notes.
 // A note starts, anywhere in a line, with a mark that is new for each session, and ends with the line.
@@ -45,6 +56,7 @@ func (n *notes) Write(p []byte) (int, error) {
 // lines cuts output at newlines, and at the carriage returns that progress meters print.
 type lines struct {
 	emit    func(string)
+	redact  func(string) string
 	partial []byte
 	afterCR bool
 }
@@ -54,15 +66,14 @@ func (l *lines) write(p []byte) {
 		switch {
 		case b == '\n' && l.afterCR:
 		case b == '\n':
-			l.emit(string(l.partial))
-			l.partial = l.partial[:0]
+			l.end()
 		case b == '\r':
 			l.afterCR = l.afterCR || len(l.partial) > 0
 			l.flush()
 			continue
 		default:
-			if len(l.partial) >= maxLine || len(l.partial) > maxLine-utf8.UTFMax && utf8.RuneStart(b) {
-				l.flush()
+			if len(l.partial) >= maxPartial {
+				l.spill()
 			}
 			l.partial = append(l.partial, b)
 		}
@@ -72,30 +83,87 @@ func (l *lines) write(p []byte) {
 
 func (l *lines) flush() {
 	if len(l.partial) > 0 {
-		l.emit(string(l.partial))
-		l.partial = l.partial[:0]
+		l.end()
 	}
+}
+
+func (l *lines) end() {
+	line := string(l.partial)
+	l.partial = l.partial[:0]
+	if len(line) <= maxLine {
+		l.emit(line)
+		return
+	}
+	l.emitPieces(sanitize(l.redact, line))
+}
+
+func (l *lines) emitPieces(text string) {
+	for text != "" {
+		size := runeStart(text, maxLine)
+		l.emit(text[:size])
+		text = text[size:]
+	}
+}
+
+// spill passes on the start of a very long line. It looks for a place where a cut changes nothing, which
+// shows that no secret lies across it.
+func (l *lines) spill() {
+	line := string(l.partial)
+	whole := sanitize(l.redact, line)
+	for back := 0; back <= heldBack; back = 2*back + 7 {
+		at := runeStart(line, len(line)-heldBack-back)
+		head := sanitize(l.redact, line[:at])
+		if head+sanitize(l.redact, line[at:]) == whole {
+			l.emitPieces(head)
+			l.partial = append(l.partial[:0], line[at:]...)
+			return
+		}
+	}
+	// The line is one secret after another, so what is held back is redacted already.
+	at := runeStart(whole, max(len(whole)-heldBack, 0))
+	l.emitPieces(whole[:at])
+	l.partial = append(l.partial[:0], whole[at:]...)
+}
+
+// runeStart is the last place in text, up to at, that is not inside a character.
+func runeStart(text string, at int) int {
+	if at >= len(text) {
+		return len(text)
+	}
+	for i := at; i > 0 && i > at-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			return i
+		}
+	}
+	return at
+}
+
+// sanitize redacts twice, for a secret that holds control characters and for one that they split.
+func sanitize(redact func(string) string, text string) string {
+	return redact(fleet.Clean(redact(text)))
 }
 
 // transcript hands a command's lines to its caller, and remembers the last that said something.
 type transcript struct {
 	stdout, stderr lines
 	last           string
+	redact         func(string) string
 }
 
-func newTranscript(output func(line string, stderr bool)) *transcript {
-	t := &transcript{}
+func newTranscript(redact func(string) string, output func(line string, stderr bool)) *transcript {
+	t := &transcript{redact: redact}
 	emit := func(stderr bool) func(string) {
 		return func(line string) {
-			if text := strings.TrimSpace(line); text != "" {
-				t.last = text
+			if strings.TrimSpace(line) != "" {
+				t.last = line
 			}
 			if output != nil {
 				output(line, stderr)
 			}
 		}
 	}
-	t.stdout.emit, t.stderr.emit = emit(false), emit(true)
+	t.stdout = lines{emit: emit(false), redact: redact}
+	t.stderr = lines{emit: emit(true), redact: redact}
 	return t
 }
 
@@ -110,4 +178,16 @@ func (t *transcript) write(p []byte, stderr bool) {
 func (t *transcript) flush() {
 	t.stdout.flush()
 	t.stderr.flush()
+}
+
+// dropPartial forgets a line whose end is lost. It may stop in the middle of a secret.
+func (t *transcript) dropPartial() { t.stdout.partial = t.stdout.partial[:0] }
+
+// lastLine is the last line that said something, fit to quote in an error.
+func (t *transcript) lastLine() string {
+	last := []rune(strings.TrimSpace(sanitize(t.redact, t.last)))
+	if len(last) > maxLast {
+		last = append(last[:maxLast-1], '…')
+	}
+	return string(last)
 }

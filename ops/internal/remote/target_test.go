@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -84,8 +85,8 @@ type cable struct {
 
 type strand struct {
 	net.Conn
-	cable          *cable
-	silent, closed bool
+	cable                *cable
+	silent, deaf, closed bool
 }
 
 func (c *cable) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
@@ -116,6 +117,18 @@ func (s *strand) Write(p []byte) (int, error) {
 	return s.Conn.Write(p)
 }
 
+func (s *strand) Read(p []byte) (int, error) {
+	for {
+		n, err := s.Conn.Read(p)
+		s.cable.mu.Lock()
+		deaf := s.deaf
+		s.cable.mu.Unlock()
+		if !deaf || err != nil {
+			return n, err
+		}
+	}
+}
+
 func (s *strand) Close() error {
 	s.cable.mu.Lock()
 	defer s.cable.mu.Unlock()
@@ -133,6 +146,17 @@ func (c *cable) each(do func(*strand)) {
 
 func (c *cable) cut()     { c.each(func(s *strand) { s.Conn.Close() }) }
 func (c *cable) silence() { c.each(func(s *strand) { s.silent = true }) }
+
+// deafen loses all that the host sends on the present connections.
+func (c *cable) deafen() { c.each(func(s *strand) { s.deaf = true }) }
+
+// unplug cuts the connections, and lets no new one through.
+func (c *cable) unplug() {
+	c.mu.Lock()
+	c.resets = math.MaxInt
+	c.mu.Unlock()
+	c.cut()
+}
 
 func (c *cable) count() (dialled, open int) {
 	c.each(func(s *strand) {

@@ -64,6 +64,12 @@ func (c *call) replace(args []string) ([]string, error) {
 		}
 		mask, err := strconv.ParseUint(rest[0], 8, 9)
 		return []string{"eval", fmt.Sprintf("%s=%o", varUmask, mask)}, err
+	case "ulimit":
+		if len(rest) != 2 || rest[0] != "-f" {
+			return nil, errors.New("the lab has only ulimit -f BLOCKS")
+		}
+		blocks, err := strconv.ParseUint(rest[1], 10, 32)
+		return []string{"eval", fmt.Sprintf("%s=%d", varLimit, blocks*512)}, err
 	case "command", "builtin":
 		return c.command(rest)
 	case "type":

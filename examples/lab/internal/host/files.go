@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing/fstest"
 )
@@ -57,17 +55,7 @@ func (c *call) generated(name string) (content string, ok bool) {
 	if file := s.hardware[name[1:]]; file != nil && file.Mode.IsRegular() {
 		return string(file.Data), true
 	}
-	if match, _ := path.Match("/proc/*/stat", name); match {
-		p, id := c.process, path.Base(path.Dir(name))
-		if id != "self" {
-			pid, _ := strconv.Atoi(id)
-			p = s.processes.find(pid)
-		}
-		if p != nil {
-			return fmt.Sprintf("%d (%s) S 1 %d %[3]d%s %d 0 0\n", p.pid, p.name, p.group.Load(), strings.Repeat(" 0", 15), p.start), true
-		}
-	}
-	return "", false
+	return c.processFile(name)
 }
 
 const writing = os.O_WRONLY | os.O_RDWR
@@ -130,6 +118,9 @@ func (c *call) isDir(name string) bool {
 }
 
 func (c *call) readDir(name string) ([]fs.DirEntry, error) {
+	if entries, ok := c.processDir(absolute(c.dir, name)); ok {
+		return entries, nil
+	}
 	if entries, err := c.system.hardware.ReadDir(absolute(c.dir, name)[1:]); err == nil {
 		return entries, nil
 	}

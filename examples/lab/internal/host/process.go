@@ -19,10 +19,14 @@ const (
 // process is a simulated process. A goroutine can't be killed, so one whose process has ended
 // may linger, but it can start no program and open no file.
 type process struct {
-	pid   int
-	name  string
-	start int64 // in clock ticks since boot
-	group atomic.Int64
+	pid     int
+	name    string
+	start   int64 // in clock ticks since boot
+	parent  int
+	group   atomic.Int64
+	session atomic.Int64
+	// environ is the environment that its program was started with.
+	environ atomic.Pointer[string]
 	// simple marks a background command that a real shell would exec, so that $! is the program's own ID.
 	simple atomic.Bool
 
@@ -58,7 +62,12 @@ func (s *system) fork(parent *process, name string) (*process, error) {
 	p := &process{pid: t.last, name: name, start: s.uptime().Milliseconds() / 10, done: make(chan struct{})}
 	p.ctx, p.cancel = context.WithCancel(s.ctx)
 	p.group.Store(int64(p.pid))
+	p.session.Store(int64(p.pid))
+	p.environ.Store(new(""))
 	if parent != nil {
+		p.parent = parent.pid
+		p.session.Store(parent.session.Load())
+		p.environ.Store(parent.environ.Load())
 		p.group.Store(parent.group.Load())
 	}
 	t.alive[p.pid] = p

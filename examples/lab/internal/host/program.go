@@ -28,6 +28,7 @@ type call struct {
 	process        *process
 	dir            string
 	umask          fs.FileMode
+	fileLimit      int64 // from ulimit -f, in bytes; zero for none
 	env            map[string]string
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -52,6 +53,7 @@ func (c *call) run(args []string) int {
 		fmt.Fprintf(c.stderr, "sh: %s: not found\n", args[0])
 		return 127
 	}
+	c.process.setEnviron(c.env)
 	if builtIn(name) {
 		return c.report(path.Base(name), programs[path.Base(name)](c, args[1:]))
 	}

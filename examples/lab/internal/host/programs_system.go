@@ -44,6 +44,7 @@ func init() {
 
 func setsid(c *call, args []string) error {
 	c.process.group.Store(int64(c.process.pid))
+	c.process.session.Store(int64(c.process.pid))
 	return become(c, args)
 }
 

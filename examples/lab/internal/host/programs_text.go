@@ -2,23 +2,26 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 func init() {
 	maps.Copy(programs, map[string]program{
-		"cat":       withFlags("", 0, func(c *call, _ flags, names []string) error { return c.pour(c.stdout, names...) }),
+		"cat":       withFlags("", 0, cat),
 		"tee":       withFlags("a", 0, tee),
-		"grep":      withFlags("EFcinqsvx", 1, grep),
+		"grep":      withFlags("EFcilnqsvx", 1, grep),
 		"head":      withCount(head),
 		"tail":      withCount(tail),
 		"wc":        withFlags("lwc", 0, wc),
@@ -26,6 +29,32 @@ func init() {
 		"seq":       withFlags("", 1, seq),
 		"sha256sum": withFlags("", 0, sha256sum),
 	})
+}
+
+// cat is the one program that obeys ulimit -f.
+func cat(c *call, _ flags, names []string) error {
+	if file, ok := c.stdout.(*os.File); ok && c.fileLimit > 0 {
+		return c.pour(limitedFile{file, c.fileLimit}, names...)
+	}
+	return c.pour(c.stdout, names...)
+}
+
+type limitedFile struct {
+	file  *os.File
+	limit int64
+}
+
+func (f limitedFile) Write(p []byte) (int, error) {
+	info, err := f.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	room := max(f.limit-info.Size(), 0)
+	if int64(len(p)) <= room {
+		return f.file.Write(p)
+	}
+	n, err := f.file.Write(p[:room])
+	return n, cmp.Or(err, error(syscall.EFBIG))
 }
 
 func tee(c *call, f flags, names []string) error {
@@ -97,6 +126,9 @@ func grep(c *call, f flags, args []string) error {
 			if f.has("q") {
 				return nil
 			}
+			if f.has("l") {
+				return c.println(name)
+			}
 			if !f.has("c") {
 				if err := c.println(prefix + line); err != nil {
 					return err
@@ -163,8 +195,24 @@ func head(w io.Writer, r io.Reader, e extent) error {
 	return nil
 }
 
+// lastBytes reads to the end in bounded memory, and returns at least the last n bytes.
+func lastBytes(r io.Reader, n int) ([]byte, error) {
+	var kept []byte
+	for {
+		more, err := io.ReadAll(io.LimitReader(r, 1<<20))
+		kept = append(kept[max(len(kept)-n, 0):], more...)
+		if err != nil || len(more) == 0 {
+			return kept, err
+		}
+	}
+}
+
 func tail(w io.Writer, r io.Reader, e extent) error {
-	data, err := io.ReadAll(r)
+	keep := math.MaxInt
+	if e.bytes && !e.onward {
+		keep = e.n
+	}
+	data, err := lastBytes(r, keep)
 	first := func(total int) int {
 		if e.onward {
 			return min(max(e.n-1, 0), total)

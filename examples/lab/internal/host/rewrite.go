@@ -16,6 +16,7 @@ const (
 	varShell = hidden + "shell" // $$
 	varLast  = hidden + "last"  // $!
 	varUmask = hidden + "umask"
+	varLimit = hidden + "limit" // ulimit -f
 )
 
 // background is what `COMMAND &` becomes. The process exists before the statement returns.

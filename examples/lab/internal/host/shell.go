@@ -125,8 +125,9 @@ func (s *system) caller(ctx context.Context) *call {
 	hc := interp.HandlerCtx(ctx)
 	pid, _ := strconv.Atoi(hc.Env.Get(varPID).String())
 	umask, _ := strconv.ParseUint(hc.Env.Get(varUmask).String(), 8, 9)
+	limit, _ := strconv.ParseInt(hc.Env.Get(varLimit).String(), 10, 64)
 	return &call{
-		system: s, process: s.processes.find(pid), dir: hc.Dir, umask: fs.FileMode(umask),
+		system: s, process: s.processes.find(pid), dir: hc.Dir, umask: fs.FileMode(umask), fileLimit: limit,
 		env: map[string]string{"PATH": hc.Env.Get("PATH").String()}, stdin: hc.Stdin, stdout: hc.Stdout, stderr: hc.Stderr,
 	}
 }

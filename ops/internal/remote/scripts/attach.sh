@@ -13,6 +13,22 @@ rh_nap() {
 # Succeeds once a new supervisor has begun. The file is empty for a moment while it is rewritten.
 rh_begun() { rh_owner && [ -n "$rh_owner" ] && [ "$rh_owner" != "$rh_before" ]; }
 
+# Tells the client if the folder takes no more data. The shell's own echo wouldn't say why.
+rh_probe() {
+	rh_why=$({ echo probe | cat >"$rh_dir/probe"; } 2>&1) || echo "$rh_mark unwritable ${rh_why##*: }"
+	rm -f "$rh_dir/probe" 2>/dev/null
+}
+
+# Waits until the output of a finished command has left the pipe. The wait has a bound, because a daemon
+# can hold back the end of output that was cut.
+rh_flush() {
+	rh_naps=0
+	while rh_alive "$rh_owner" && [ $rh_naps -lt 100 ]; do
+		if grep -qs "$rh_end $rh_owner" "$rh_job.out"; then return; fi
+		rh_nap
+	done
+}
+
 rh_identify $$
 rh_launcher=$rh_token
 echo "$rh_mark reached"
@@ -36,7 +52,10 @@ while [ -n "$rh_launch" ]; do
 		wait $rh_child
 		rh_code=$?
 		# With 75 it gave way to another. Any other end before the start is a failure.
-		[ $rh_code = 75 ] || rh_begun || exit $((rh_code ? rh_code : 1))
+		if [ $rh_code != 75 ] && ! rh_begun; then
+			rh_probe
+			exit $((rh_code ? rh_code : 1))
+		fi
 		rh_nap
 		break
 	done
@@ -54,11 +73,18 @@ if [ -e "$rh_job.out" ]; then
 			[ ! -s "$rh_job.out" ] || cat || exit
 			rh_nap
 		done
+		rh_flush
 		cat
 	} <"$rh_job.out" || exit
 fi
-if rh_finished; then
-	echo "$rh_mark finished"
-	exit "$rh_status"
+if read -r rh_why 2>/dev/null <"$rh_job.cut"; then
+	echo "$rh_mark cut $rh_why"
+	# The second line has lost its start.
+	tail -n +3 "$rh_job.cut"
 fi
+if rh_finished; then
+	echo "$rh_mark finished $rh_status"
+	exit 0
+fi
+rh_probe
 echo "$rh_mark died"
