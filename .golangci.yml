@@ -39,9 +39,10 @@ linters:
         store:
           files: ["**/ops/internal/store/**", "!$test"]
           list-mode: lax
-          allow: [github.com/rackhand/rackhand/ops/fleet$, github.com/rackhand/rackhand/ops/internal/store]
+          allow: [github.com/rackhand/rackhand/ops/fleet$, github.com/rackhand/rackhand/ops/internal/store,
+            github.com/rackhand/rackhand/ops/internal/process$]
           deny:
-            - {pkg: github.com/rackhand/rackhand, desc: the store knows only of fleet}
+            - {pkg: github.com/rackhand/rackhand, desc: the store knows only of fleet and process}
         drivers:
           files: ["**/ops/internal/{bmc,remote,netboot,disk,cluster,pool,jump,relay}/**", "!$test"]
           deny:

@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-peers test-metal test-debian test-kills bench lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-compat record-release test-peers test-metal test-debian test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -50,6 +50,19 @@ bin/image/debian.img.zst: $(shell find examples/debian -type f)
 
 test:
 	go test $(RACE) -timeout 20m ./...
+
+# These tests look at code that they don't import, so Go's cache of results would miss a change.
+test-compat:
+	go test -count 1 ./ops/internal/compat
+	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/e2e
+
+# Run it at the commit that is released.
+record-release:
+	$(if $(RELEASE),,$(error name the release, as in: make record-release RELEASE=v1.1.0))
+	mkdir 'ops/internal/e2e/testdata/releases/$(RELEASE)'
+	cp inventory/testdata/every-key.yaml 'ops/internal/e2e/testdata/releases/$(RELEASE)'
+	go test -count 1 ./ops/internal/compat -record '$(RELEASE)'
+	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/e2e -record '$(RELEASE)'
 
 test-peers:
 	go test $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...

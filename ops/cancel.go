@@ -10,6 +10,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/execute"
+	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -22,11 +23,18 @@ func (e *Engine) Claims(ctx context.Context) ([]fleet.Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	return snap.Claims(), nil
+	claims := snap.Claims()
+	for i, c := range claims {
+		if err := store.CheckHolder(c.Holder); err != nil {
+			claims[i].Suspended = err.Error()
+		}
+	}
+	return claims, nil
 }
 
 // Cancel asks the run with that ID to stop as on Ctrl-C, whichever process has it, and doesn't wait
-// for that. It reports false if the run has ended already.
+// for that. It reports false if the run has ended already. If its process is suspended, the request
+// stands, and the result is true with an error that says so.
 func (e *Engine) Cancel(ctx context.Context, run string) (bool, error) {
 	if e.opts.ReadOnly {
 		return false, errReadOnly
@@ -50,6 +58,9 @@ func (e *Engine) Cancel(ctx context.Context, run string) (bool, error) {
 	}
 	if err := e.store.Note(context.WithoutCancel(ctx), entries...); err != nil {
 		return true, fmt.Errorf("the run is cancelled, but history doesn't say so: %w", err)
+	}
+	if claim.Suspended != "" {
+		return true, fmt.Errorf("%s is cancelled, but can't stop while %s", fleet.Clean(claim.String()), claim.Suspended)
 	}
 	return true, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // stopLimit is how long cancel waits for a run to let go of its nodes.
 const stopLimit = time.Minute
+
+// quietWait is how long it does so before it says what it is waiting for.
+const quietWait = 3 * time.Second
 
 type cancelFlags struct {
 	choice
@@ -39,15 +43,17 @@ A run stops as on Ctrl-C: on all its nodes, not only those named. apply then fin
 		},
 	}
 	f.choice.register(cmd)
-	f.preview.register(cmd)
+	f.registerUnsaved(cmd)
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "don't ask")
 	return cmd
 }
 
 func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector) error {
-	switch err := f.check(); {
+	switch err := f.checkUnsaved("cancel"); {
 	case err != nil:
 		return err
+	case f.offline && sel.Live():
+		return usagef("cancel can't choose nodes by their state with --offline")
 	case sel.Empty():
 		return usagef("cancel needs node names, -l KEY=VALUE or --all")
 	case f.offline && sel.Live():
@@ -62,10 +68,13 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 	var intent string
 	for _, c := range claims {
 		intent += fmt.Sprintf("Cancel %s\n  It holds %s.\n", fleet.Clean(c.String()), fleet.Fold(c.Nodes))
+		if c.Suspended != "" {
+			intent += "  Its process is suspended.\n"
+		}
 	}
 	switch {
 	case f.plan && a.json:
-		err = a.out.document(cancelPlan(a.engine.Inventory(), claims))
+		err = a.out.document(cancelPlan(a.engine.Inventory(), a.engine.StoreName(), claims))
 	case len(claims) == 0:
 		a.err.print("No run holds those nodes. Nothing to do.\n")
 	case f.plan:
@@ -90,13 +99,11 @@ func (a *app) claimsOn(ctx context.Context, sel inventory.Selector) ([]fleet.Cla
 		return nil, err
 	}
 	claims, err := a.engine.Claims(ctx)
-	return slices.DeleteFunc(claims, func(c fleet.Claim) bool {
-		return !slices.ContainsFunc(c.Nodes, func(name string) bool { return slices.Contains(names, name) })
-	}), err
+	return slices.DeleteFunc(claims, func(c fleet.Claim) bool { return !holdsAny(c, names) }), err
 }
 
-func cancelPlan(inv *inventory.Inventory, claims []fleet.Claim) plan.Plan {
-	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: inv.Store}
+func cancelPlan(inv *inventory.Inventory, store string, claims []fleet.Claim) plan.Plan {
+	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, c := range claims {
 		for _, name := range c.Nodes {
 			p.Steps = append(p.Steps, plan.Step{ID: name + "/cancel", Node: name, Action: "cancel", Risk: plan.Disruptive, Summary: "cancel " + c.String()})
@@ -114,46 +121,65 @@ func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) erro
 			return err
 		}
 	}
-	outcomes := make([]string, len(claims))
+	var outcome error
+	var asked []fleet.Claim
 	for i, c := range claims {
-		switch found, err := a.engine.Cancel(a.work, c.Run); {
+		found, err := a.engine.Cancel(a.work, c.Run)
+		switch {
 		case err != nil && i == 0 && !found:
 			return err
-		case err != nil:
+		case err != nil: // the other runs can still be stopped
 			a.err.printf("rackhand: %v\n", err)
-			return exitFailed
+			outcome = exitFailed
 		case found:
-			outcomes[i] = "Stopped: "
+			asked = append(asked, c)
 		default:
-			outcomes[i] = "Had ended already: "
+			a.printEnded("Had ended already: ", c)
 		}
 	}
 	limited, stop := context.WithTimeout(ctx, stopLimit)
 	defer stop()
-	for i, c := range claims {
-		if err := a.awaitEnd(limited, c.Run); ctx.Err() != nil {
+	for _, c := range asked {
+		err := a.awaitEnd(limited, c)
+		switch {
+		case ctx.Err() != nil:
 			return ctx.Err()
-		} else if err != nil {
+		case err != nil:
 			a.err.printf("rackhand: %s was asked to stop, but not seen to: %v\n", fleet.Clean(c.String()), err)
-			return exitFailed
-		}
-		if text := outcomes[i] + fleet.Clean(c.String()); a.json {
-			a.out.print(jsonLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
-		} else {
-			a.out.print(text + "\n")
+			outcome = exitFailed
+		default:
+			a.printEnded("Stopped: ", c)
 		}
 	}
-	return nil
+	return outcome
 }
 
-func (a *app) awaitEnd(ctx context.Context, run string) error {
+func (a *app) printEnded(how string, c fleet.Claim) {
+	text := how + fleet.Clean(c.String())
+	if a.json {
+		a.out.print(jsonLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
+	} else {
+		a.out.print(text + "\n")
+	}
+}
+
+func (a *app) awaitEnd(ctx context.Context, claim fleet.Claim) error {
+	start, told := time.Now(), false
 	for {
-		claims, err := a.engine.Claims(ctx)
-		if ctx.Err() != nil {
-			return fmt.Errorf("it still holds nodes after %s. If its process is suspended, resume or end that", stopLimit)
-		}
-		if err != nil || !slices.ContainsFunc(claims, func(c fleet.Claim) bool { return c.Run == run }) {
+		// It looks even after the limit, which an earlier run may have used up.
+		claims, err := a.engine.Claims(a.work)
+		i := slices.IndexFunc(claims, func(c fleet.Claim) bool { return c.Run == claim.Run })
+		switch {
+		case err != nil || i < 0:
 			return err
+		case claims[i].Suspended != "":
+			return errors.New(claims[i].Suspended)
+		case ctx.Err() != nil:
+			return fmt.Errorf("it still holds nodes after %s. If its process is suspended, resume or end that", stopLimit)
+		case !told && time.Since(start) > quietWait:
+			// On another machine, a suspended process looks like a slow one.
+			a.err.printf("Waiting for %s. If that process is suspended, resume or end it.\n", fleet.Clean(claim.String()))
+			told = true
 		}
 		time.Sleep(followPeriod)
 	}

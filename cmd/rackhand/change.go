@@ -40,6 +40,20 @@ func (p *preview) check() error {
 	return nil
 }
 
+// registerUnsaved is register for a command that doesn't go through the planner, so that apply --from can't run it.
+func (p *preview) registerUnsaved(cmd *cobra.Command) {
+	p.register(cmd)
+	cmd.Flags().Lookup("out").Usage = "refused: this command's plan can't be saved in a `FILE` for apply --from"
+}
+
+func (p *preview) checkUnsaved(command string) error {
+	if p.out != "" {
+		return usagef("apply --from can't run %s, so --out can't save its plan. To keep a copy, use: --plan --json >%s",
+			command, quote(p.out))
+	}
+	return p.check()
+}
+
 // change is the flags of a command that changes things.
 type change struct {
 	choice
@@ -142,6 +156,8 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
 	} else {
 		a.out.print(planText(a.out.palette, p, a.engine.Inventory().Path) + planClosing(a.out.palette, p, true))
 	}
+	a.warnOfSuspended(ctx, p)
+	a.warnOfUnusedForce(p)
 	if err == nil && c.out != "" {
 		err = a.savePlan(ctx, p, c.out)
 	}
@@ -179,6 +195,8 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 	if err != nil {
 		return err
 	}
+	a.warnOfSuspended(ctx, p)
+	a.warnOfUnusedForce(p)
 	if len(p.Refusals) > 0 {
 		return &ops.RefusedError{Reason: "refused; nothing was changed", Refusals: p.Refusals}
 	}

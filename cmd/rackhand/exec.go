@@ -42,13 +42,13 @@ The words after -- are joined with spaces and given to the node's sh, as ssh doe
 		},
 	}
 	f.choice.register(cmd)
-	f.preview.register(cmd)
+	f.registerUnsaved(cmd)
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "don't ask, as it otherwise does at a terminal for --all and -l")
 	return cmd
 }
 
 func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, script string) error {
-	switch err := f.check(); {
+	switch err := f.checkUnsaved("exec"); {
 	case err != nil:
 		return err
 	case sel.Empty():

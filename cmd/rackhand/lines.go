@@ -79,6 +79,7 @@ func (a *app) serial(ctx context.Context, name string, opts ops.ConsoleOptions) 
 	}
 	story := held.Error() + "."
 	if held.Run != nil {
+		a.err.print(a.suspendedText(ctx, []string{name}))
 		story += " To watch: " + a.withInventory("rackhand logs -f "+name)
 	}
 	if !a.attended() {

@@ -68,6 +68,9 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 			if a.file == "" && cmd.Flags().Changed("inventory") {
 				return errors.New("-i names no file")
 			}
+			if err := a.checkUnusedFlags(cmd); err != nil {
+				return err
+			}
 			a.started = true
 			return nil
 		},

@@ -39,6 +39,9 @@ func (a *app) statusCommand() *cobra.Command {
 			} else {
 				a.out.print(statusText(a.out.palette, snap, nodes))
 			}
+			if names := heldNames(nodes); len(names) > 0 {
+				a.err.print(a.suspendedText(cmd.Context(), names))
+			}
 			if err == nil && check && needsAttention(snap, nodes) {
 				return exitAttention
 			}
@@ -49,6 +52,16 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&check, "check", false, "exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has an alert, or a cluster has a stranger")
 	cmd.Flags().BoolVar(&noHardware, "no-hardware", false, "don't read sensors and events, and so show no alerts")
 	return cmd
+}
+
+// heldNames lists the nodes that some run holds.
+func heldNames(nodes []*fleet.Node) (names []string) {
+	for _, n := range nodes {
+		if n.Holder != nil {
+			names = append(names, n.Name)
+		}
+	}
+	return names
 }
 
 func needsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {

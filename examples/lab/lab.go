@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -33,6 +34,9 @@ type Config struct {
 	// The text "client_port: 2379, peer_port: 2380" gets other ports where those are taken.
 	// Steps may use "netboot: installer" and "write_image: boot/os.img.zst", which gets its SHA-256.
 	Extra string
+	// Subnet, a /24 of 127.0.0.0/8, gives the nodes the same addresses and identities as in an earlier lab.
+	// Start fails while another lab has it. Unset means a random free one.
+	Subnet netip.Prefix
 }
 
 // Node describes one server.
@@ -88,7 +92,7 @@ func Start(config Config) (_ *Rack, err error) {
 			r.Close()
 		}
 	}()
-	if r.network, err = claimNetwork(); err != nil {
+	if r.network, err = claimNetwork(config.Subnet); err != nil {
 		return nil, err
 	}
 	if err := r.makeDir(config.Dir); err != nil {

@@ -5,7 +5,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -23,10 +25,16 @@ type network struct {
 	dhcp, proxy, tftp, http                 int // the netboot service's, on the router's address
 }
 
-func claimNetwork() (*network, error) {
+func claimNetwork(subnet netip.Prefix) (*network, error) {
+	if subnet.IsValid() && (subnet.Bits() != 24 || !subnet.Addr().Is4() || !subnet.Addr().IsLoopback()) {
+		return nil, fmt.Errorf("the lab's subnet must be a /24 of 127.0.0.0/8, not %s", subnet)
+	}
 	var err error
 	for range 32 {
 		n := &network{prefix: fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))}
+		if subnet.IsValid() {
+			n.prefix = strings.TrimSuffix(subnet.Masked().Addr().String(), "0")
+		}
 		if n.claim, err = net.Listen("tcp", hostPort(n.router(), claimPort)); err != nil {
 			continue
 		}

@@ -10,6 +10,9 @@ import (
 type Claim struct {
 	Holder
 	Nodes []string
+	// Suspended says, if the run's process is known to be suspended, which it is and what to do.
+	// A snapshot doesn't know that: the engine's Claims fills it in.
+	Suspended string
 }
 
 // String says what runs, for whom and since when.

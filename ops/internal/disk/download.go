@@ -21,6 +21,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 func cachePath(image *inventory.Image) (string, error) {
@@ -73,7 +74,7 @@ func (m *Images) fetch(ctx context.Context, s *source, image *inventory.Image, s
 		return nil, err
 	}
 	lock := flock.New(file + ".lock") // against other processes
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+	if err := process.Lock(ctx, lock); err != nil {
 		return nil, err
 	}
 	defer lock.Close()

@@ -20,6 +20,10 @@ func (g *Grant) Diagnosis() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 
+	// Once a node has its script, it needs only this process's own HTTP server.
+	if isSuspension(silent) && !g.from.IsValid() {
+		return "nobody is answering: " + silent.Error()
+	}
 	stage, check := g.stage()
 	parts := []string{stage}
 	if trouble := cmp.Or(g.trouble, g.heard.Trouble); trouble != "" {

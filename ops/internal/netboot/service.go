@@ -15,6 +15,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 // Board is where processes share grants. Those of a dead process, and its lock, are gone.
@@ -25,6 +26,7 @@ type Board interface {
 	DropGrant(id string) error
 	// LockNetboot returns a nil release if another holds the lock.
 	LockNetboot(ctx context.Context, host string) (release func() error, err error)
+	// NetbootLocked fails if the holder is suspended.
 	NetbootLocked(ctx context.Context, host string) (bool, error)
 }
 
@@ -179,11 +181,28 @@ func (s *Service) watch(ctx context.Context, sh *shift) {
 			s.mu.Lock()
 			s.silent = err
 			s.mu.Unlock()
+			s.tellOfSuspension(err)
 		}
 		s.life.Unlock()
 		s.refresh(ctx, sh.site.host, s.open()...)
 	}
 }
+
+// tellOfSuspension speaks at once, since the boots can still arrive if the process is resumed in time.
+func (s *Service) tellOfSuspension(silent error) {
+	if !isSuspension(silent) {
+		return
+	}
+	for _, g := range s.open() {
+		select {
+		case <-g.booted: // it needs no more answers
+		default:
+			g.tell("waiting: " + silent.Error())
+		}
+	}
+}
+
+func isSuspension(err error) bool { return errors.As(err, new(*process.SuspendedError)) }
 
 // refresh tells grants what the store says of them. If it can't be read, they keep what they knew.
 func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 var errNoSettings = errors.New("the inventory has no netboot section; see docs/netboot.md")
@@ -138,11 +139,17 @@ func (at site) cannotListen(key string, port int, err error) error {
 		advice = "rackhand needs CAP_NET_RAW: " + setcap
 	case errors.Is(err, syscall.EADDRINUSE):
 		advice = "another program has the port, or a rackhand with another store or other netboot settings. Stop it"
+		protocol := "udp"
 		switch key {
 		case "dhcp":
 			advice += ", or if it is the site's DHCP server use mode: external"
 		case "http":
 			advice += ", or change netboot.ports.http"
+			protocol = "tcp"
+		}
+		// PostgreSQL frees the locks of a suspended process, but its ports stay bound.
+		if suspended := process.CheckPort(protocol, at.addr, port); suspended != nil {
+			return fmt.Errorf("cannot listen on %s (%s): %w, because %w", at.port(port), key, err, suspended)
 		}
 	}
 	return fmt.Errorf("cannot listen on %s (%s): %w; %s", at.port(port), key, err, advice)

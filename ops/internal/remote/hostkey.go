@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 // HostKey is the key that a host showed.
@@ -154,7 +156,7 @@ func editFile(path string, edit func(string) (string, error)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	lock := flock.New(path+".lock", flock.SetPermissions(mode|0o600))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	if err := process.Lock(ctx, lock); err != nil {
 		return fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
 	defer lock.Close()

@@ -71,6 +71,8 @@ func (p *puppet) obey(verb, arg string) (answer string, err error) {
 			keys = append(keys, NodeKey(name))
 		}
 		p.lease, err = p.store.Lock(ctx, fleet.Holder{Who: "child"}, keys)
+	case "begin": // a write that never ends
+		_, err = p.store.db.(*folder).records.writer.Begin()
 	case "release":
 		err = p.lease.Release()
 	case "save":

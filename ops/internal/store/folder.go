@@ -71,7 +71,7 @@ func (f *folder) alone(ctx context.Context, do func() error) error {
 			return errBusy
 		}
 		return err
-	})
+	}, f.dir)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 func netbootKey(host string) Key { return Key{"netboot", host} }
@@ -24,13 +25,17 @@ func (s *Store) LockNetboot(ctx context.Context, host string) (release func() er
 	return func() error { return lease.Release() }, nil
 }
 
-// NetbootLocked reports whether a living process answers for a host's grants.
+// NetbootLocked reports whether a living process answers for a host's grants. The host must be this one.
+// If that process is suspended, nobody answers and nobody can take over, which is a *process.SuspendedError.
 func (s *Store) NetbootLocked(ctx context.Context, host string) (bool, error) {
 	state, err := s.Load(ctx)
 	if err != nil {
 		return false, err
 	}
-	_, held := state.Locks[netbootKey(host)]
+	holder, held := state.Locks[netbootKey(host)]
+	if err := process.Check(holder.PID); err != nil {
+		return true, fmt.Errorf("another rackhand answers network boots on this machine, and its %w", err)
+	}
 	return held, nil
 }
 

@@ -44,6 +44,7 @@ type LockedError struct{ Held map[Key]fleet.Holder }
 func (e *LockedError) Error() string {
 	type group struct{ kind, holder string }
 	var groups []group
+	var suspended error
 	names := map[group][]string{}
 	for _, key := range slices.SortedFunc(maps.Keys(e.Held), Key.compare) {
 		h := e.Held[key]
@@ -51,6 +52,7 @@ func (e *LockedError) Error() string {
 			h.Who, h.Since.Local().Format("2006-01-02 15:04:05 MST"), h.PID, h.Command)}
 		if names[g] == nil {
 			groups = append(groups, g)
+			suspended = cmp.Or(suspended, CheckHolder(h))
 		}
 		names[g] = append(names[g], key.Name)
 	}
@@ -62,7 +64,11 @@ func (e *LockedError) Error() string {
 		}
 		parts = append(parts, fmt.Sprintf(form, g.kind, fleet.Fold(names[g]), g.holder))
 	}
-	return fleet.Clean(strings.Join(parts, "; ")) + ". A lock ends when its work or its process does"
+	advice := "A lock ends when its work or its process does"
+	if suspended != nil {
+		advice = "The holder's " + suspended.Error()
+	}
+	return fleet.Clean(strings.Join(parts, "; ")) + ". " + advice
 }
 
 // Lock takes all of the keys or, with a *LockedError, none. It never waits for a holder.

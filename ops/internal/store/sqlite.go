@@ -120,8 +120,11 @@ func (f *sqliteFile) view(ctx context.Context, read txFunc) error {
 			}
 		}
 		return err
-	}))
+	}, f.lockFiles()...))
 }
+
+// lockFiles are where SQLite takes its locks.
+func (f *sqliteFile) lockFiles() []string { return []string{f.path + "-shm", f.path} }
 
 // atRest says that the main file holds everything.
 func (f *sqliteFile) atRest() bool {
@@ -166,7 +169,7 @@ func (f *sqliteFile) update(ctx context.Context, write txFunc) error {
 			result, err = err, nil
 		}
 		return err
-	})
+	}, f.lockFiles()...)
 	return f.explain(errors.Join(err, result))
 }
 

@@ -10,12 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
 var errBusy = errors.New("busy")
 
-// retry repeats try for as long as another process is in its way.
-func retry(ctx context.Context, try func() error) error {
+// retry repeats try for as long as another process is in its way. lockFiles are what that process
+// would have locked, by which it can be named.
+func retry(ctx context.Context, try func() error, lockFiles ...string) error {
 	for start := time.Now(); ; time.Sleep(2 * time.Millisecond) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -25,9 +28,18 @@ func retry(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Since(start) > patience {
-			return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", patience)
+			return keptBusy(lockFiles)
 		}
 	}
+}
+
+func keptBusy(lockFiles []string) error {
+	for _, path := range lockFiles {
+		if err := process.CheckFileLock(path); err != nil {
+			return fmt.Errorf("it has been busy for %v, because %w", patience, err)
+		}
+	}
+	return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", patience)
 }
 
 // resultCode returns SQLite's primary result code, or 0 for an error that isn't SQLite's.

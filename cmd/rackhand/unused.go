@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// Cobra gives every command all the global flags. These are the commands to which some mean nothing.
+var (
+	withoutJSON      = []string{"relay", "man", "completion", "help"}
+	withoutInventory = []string{"import", "schema", "relay", "man", "completion", "help"}
+)
+
+// checkUnusedFlags keeps a flag from being ignored in silence. It only warns of a global one,
+// which a shell alias may pass to every command.
+//
+// --read-only and --no-jump forbid something, so a command that never does that thing obeys them.
+func (a *app) checkUnusedFlags(cmd *cobra.Command) error {
+	name := topCommand(cmd).Name()
+	if name == cobra.ShellCompRequestCmd {
+		return nil
+	}
+	flags := cmd.Flags()
+	// An unset shell variable must not come to mean that nothing is saved.
+	out := flags.Lookup("out")
+	if out != nil && out.Changed && out.Value.String() == "" {
+		return errors.New("--out names no file")
+	}
+	if a.json && slices.Contains(withoutJSON, name) {
+		a.warnUnused("--json", name+" has no result to print as JSON")
+	}
+	if flags.Changed("inventory") && slices.Contains(withoutInventory, name) {
+		a.warnUnused("-i", name+" neither reads nor writes an inventory file")
+	}
+	runsSteps := flags.Lookup("confirm") != nil || name == "exec"
+	if flags.Changed("parallel") && !runsSteps {
+		a.warnUnused("--parallel", cmd.CommandPath()+" runs no steps")
+	}
+	planOnly, _ := flags.GetBool("plan") // false for a command without that flag
+	if planOnly && flags.Changed("confirm") {
+		a.warnUnused("--confirm", "--plan runs nothing, and doesn't check these names")
+	}
+	return nil
+}
+
+// warnOfUnusedForce says which guards stay in force: a run overrides only those that its plan showed as overridden.
+func (a *app) warnOfUnusedForce(p *plan.Plan) {
+	if len(p.Refusals) > 0 || len(p.Steps) == 0 {
+		return
+	}
+	for _, guard := range p.Request.Force {
+		if !slices.ContainsFunc(p.Steps, func(s plan.Step) bool { return s.Binding.Forces(guard) }) {
+			a.warnUnused("--force "+string(guard), "no step of this plan needs to override that guard")
+		}
+	}
+}
+
+func (a *app) warnUnused(flag, why string) {
+	a.err.printf("rackhand: %s has no effect: %s\n", flag, why)
+}
+
+// topCommand is "power" for "rackhand power on".
+func topCommand(cmd *cobra.Command) *cobra.Command {
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
+	}
+	return cmd
+}

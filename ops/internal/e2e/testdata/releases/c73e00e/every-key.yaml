@@ -1,0 +1,93 @@
+# Every key of every table, for the tests that try something in each. Nothing here leads off this machine.
+version: 1
+name: dc1
+store: state
+jump:
+  - address: 127.0.0.1
+    user: ops
+    port: 1
+    key: id
+    passphrase: jump-phrase
+    password: {env: JUMP_PASSWORD}
+    known_hosts: known_hosts
+    host_keys: strict
+    relay: /usr/bin/rackhand
+netboot:
+  interface: lo
+  listen: 127.0.0.1
+  mode: external
+  ports: {dhcp: 6767, proxy: 4011, tftp: 6969, http: 8069}
+  ipxe: boot
+  subnets: [{cidr: 127.0.0.0/24, gateway: 127.0.0.1, dns: [127.0.0.1]}]
+  profiles:
+    installer: {kernel: vmlinuz, initrd: [initrd.img], cmdline: quiet}
+    preseed: {kernel: vmlinuz, answer: preseed.cfg}
+workflows:
+  base:
+    requires: {cpus: 1, memory: 1GiB}
+    provision:
+      - netboot: installer
+      - write_image: {source: os.img, sha256: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa}
+      - boot: disk
+      - upload: {from: motd, to: /etc/motd, mode: 0644, template: true}
+      - {run: "true", name: nothing, timeout: 1m, retries: 1, on_failure: unhealthy}
+    health:
+      - {run: "true", name: well, timeout: 5s}
+      - unit: etcd
+    teardown:
+      - netboot: installer
+      - wipe: os
+clusters:
+  main:
+    driver: etcd
+    client_port: 2379
+    peer_port: 2380
+    tls: {ca: ca.pem, cert: cert.pem, key: key.pem}
+    data_dir: /var/lib/etcd
+    start: "true"
+    stop: "true"
+    reset: "true"
+  apps:
+    driver: kubernetes
+    kubeconfig: admin.conf
+    etcd: main
+    drain: {delete_emptydir: true, delete_unowned: false}
+    data_dir: /etc/kubernetes
+    join: "true"
+    reset: "true"
+  own: {driver: script, members: "true", join: "true", leave: "true", drain: "true", undrain: "true", start: "true", stop: "true", min_members: 1}
+pools:
+  proxy: {driver: haproxy, on: n1, socket: /run/admin.sock, backend: api, port: 80}
+  names: {driver: hosts, on: n1, file: /etc/api.hosts, name: api.example, ttl: 5s, reload: "true"}
+  dns:
+    driver: rfc2136
+    on: n1
+    server: 127.0.0.1:1
+    zone: example
+    name: api.example
+    ttl: 30s
+    tsig: {name: key, algorithm: hmac-sha256, secret: dHNpZy1zZWNyZXQ=}
+  own: {driver: script, on: n1, list: "true", add: "true", remove: "true", ttl: 0s}
+defaults:
+  bmc: {user: admin, password: {file: bmc-password}, cipher: 17, privilege: operator, ca: ca.pem}
+  ssh: {user: root, port: 1, key: id, passphrase: {command: cat phrase}, password: ssh-word, sudo: false, known_hosts: known_hosts, host_keys: accept-new}
+  timeouts: {bmc: 5s, ssh: 15s, power: 2m, boot: 15m, step: 30m, health: 5m, drain: 5m}
+groups:
+  control: {workflow: base, cluster: main, pools: [proxy, names, dns, own]}
+nodes:
+  - name: n1
+    group: control
+    address: 127.0.0.11
+    mac: ["52:54:00:00:00:11"]
+    bmc: {address: "redfish://127.0.0.11:1", fingerprint: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa}
+    firmware: uefi
+    disk: {serial: S1, wwn: "0x5000", path: /dev/sda, model: Quick, min_size: 1GB, max_size: 1TB, rotational: false}
+    network: network.yaml
+    member: {name: n1.example, address: 127.0.0.21, role: voter}
+    rack: a1
+    labels: {role: control}
+    vars: {zone: east}
+    bootstrap: false
+    absent: false
+  - {name: n2, address: 127.0.0.12, bmc: {address: "redfish://127.0.0.12:1", insecure: true}, cluster: apps, needs: [n1]}
+  - {name: n3, address: 127.0.0.13, cluster: own}
