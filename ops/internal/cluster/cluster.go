@@ -29,6 +29,15 @@ type Known struct {
 	Check func(context.Context) error
 }
 
+// Listed is Members in the form that a fleet.MemberKey searches.
+func (k Known) Listed() []fleet.Member {
+	members := make([]fleet.Member, len(k.Members))
+	for i, p := range k.Members {
+		members[i].Peer = p
+	}
+	return members
+}
+
 // Guard runs Check, if there is one.
 func (k Known) Guard(ctx context.Context) error {
 	if k.Check == nil {

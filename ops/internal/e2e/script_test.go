@@ -159,3 +159,20 @@ func TestScriptClusterThatIsSilentIsNotFoundedAgain(t *testing.T) {
 	l.run(0, "adopt", "--all", "--yes")
 	l.requireNothingToDo()
 }
+
+func TestScriptClusterThatWasEndedIsFoundedAgain(t *testing.T) {
+	t.Parallel()
+	l := newRing(t, "", []string{"db1", "db2"})
+	l.run(0, "apply", "--yes")
+	l.run(0, "teardown", "db1", "db2", "--confirm", "db1,db2")
+	// What the old cluster left behind makes members fail, until the join command sets it aside.
+	l.edit("rm -f stale;", "rm -f stale stopped;")
+	for _, name := range l.Nodes() {
+		l.take(name, "calls")
+		l.plant(name, "stopped", "")
+		write(t, l.path("ring-"+name), "")
+	}
+	l.run(0, "provision", "db1", "db2", "--confirm", "db1,db2")
+	assert.Contains(t, l.take("db1", "calls"), "join voter []\n")
+	assert.Equal(t, 2, l.status().Clusters[0].HealthyVoters)
+}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -26,9 +25,11 @@ func (d *driver) alone(node cluster.Node, state, token string) bootstrap {
 func (d *driver) recalled(known cluster.Known, node cluster.Node) string {
 	self := &member{peerURLs: []string{d.url(d.peerEndpoint(node.Address))}}
 	members := []*member{self}
-	for _, p := range known.Members {
-		if !fleet.SameHost(p.Address, node.Address) && p.Name != node.Name {
-			members = append(members, &member{Member: fleet.Member{Peer: p}, peerURLs: []string{d.url(d.peerEndpoint(p.Address))}})
+	listed := known.Listed()
+	own := node.Key().Find(listed)
+	for i, m := range listed {
+		if &listed[i] != own {
+			members = append(members, &member{Member: m, peerURLs: []string{d.url(d.peerEndpoint(m.Address))}})
 		}
 	}
 	return initialCluster(members, self, node.Name)

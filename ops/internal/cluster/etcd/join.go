@@ -53,6 +53,10 @@ func (j *join) run(ctx context.Context) error {
 			return err
 		}
 		running, err = j.occupied(ctx, j.known.ID, j.node.Address)
+		if err != nil || m != nil {
+			return err
+		}
+		_, err = j.admit(ctx, seen) // now, so that a refusal leaves the node as it is
 		return err
 	})
 	if err != nil {
@@ -100,7 +104,7 @@ func (j *join) find(ctx context.Context) (*sight, *member, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	m := j.memberAt(ctx, seen, j.node.Address)
+	m := j.memberOf(ctx, seen, j.node)
 	j.listed = j.listed || m != nil
 	return seen, m, nil
 }
@@ -131,6 +135,19 @@ func (j *join) clear(ctx context.Context, running bool) error {
 	return j.Reset(ctx, j.node)
 }
 
+// admit checks that the node can be added as a learner, and returns the member to ask.
+func (j *join) admit(ctx context.Context, seen *sight) (*member, error) {
+	if twin := seen.find(func(o *member) bool { return o.Name == j.node.Name }); twin != nil {
+		return nil, fault.Errorf(fault.Lasting, "etcd has a member named %s already, at %s (ID %s); it must leave first",
+			twin.Name, twin.Address, twin.ID)
+	}
+	via, err := seen.gateway(nil)
+	if err != nil {
+		return nil, err
+	}
+	return via, j.checkLearners(ctx, seen, via)
+}
+
 func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
 	began := time.Now()
 	err = retry(ctx, j.node.Say, func() (err error) {
@@ -140,10 +157,7 @@ func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
 		if m != nil {
 			return j.spread(ctx, seen, m)
 		}
-		if twin := seen.find(func(o *member) bool { return o.Name == j.node.Name }); twin != nil {
-			return fault.Errorf(fault.Lasting, "etcd has a member named %s already, at %s (ID %s); it must leave first", twin.Name, twin.Address, twin.ID)
-		}
-		via, err := seen.gateway(nil)
+		via, err := j.admit(ctx, seen)
 		if err != nil {
 			return err
 		}
@@ -228,10 +242,15 @@ func (j *join) withdraw(ctx context.Context) error {
 	voter := false
 	err := retry(ctx, nil, func() error {
 		seen, m, err := j.find(ctx)
-		if err != nil || m == nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if voter = !m.Learner; voter {
+		case m == nil && !seen.source.hasLeader():
+			return fault.Errorf(fault.Passing, "no member that has a leader confirms that it has gone")
+		case m == nil:
+			return nil
+		case !m.Learner:
+			voter = true
 			return nil
 		}
 		if err := j.expel(ctx, seen, m); err != nil {

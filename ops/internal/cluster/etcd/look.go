@@ -25,6 +25,7 @@ type survey struct {
 
 	askedMu sync.Mutex
 	asked   map[string]func() reply
+	probed  map[string]func() (bool, error) // peer ports
 }
 
 // A reply is what one endpoint said: its status and, if it was asked for it, its member list.
@@ -64,6 +65,7 @@ func (d *driver) look(ctx context.Context, known cluster.Known) *sight {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &survey{driver: d, ctx: ctx, known: known, asked: map[string]func() reply{}}
+	s.probed = map[string]func() (bool, error){}
 	members, others := s.candidates()
 	id := known.ID
 	if id == "" {
@@ -132,6 +134,17 @@ func (s *survey) ask(endpoint string) reply {
 			return reply{endpoint: endpoint, status: status, err: err}
 		})
 		s.asked[endpoint] = once
+	}
+	s.askedMu.Unlock()
+	return once()
+}
+
+func (s *survey) peerOpen(endpoint string) (bool, error) {
+	s.askedMu.Lock()
+	once := s.probed[endpoint]
+	if once == nil {
+		once = sync.OnceValues(func() (bool, error) { return s.peerListens(s.ctx, endpoint) })
+		s.probed[endpoint] = once
 	}
 	s.askedMu.Unlock()
 	return once()

@@ -25,6 +25,7 @@ type puppet struct {
 	pb.UnimplementedMaintenanceServer
 	id, leader uint64
 	members    []*pb.Member
+	version    atomic.Pointer[string]
 	calls      atomic.Int32
 	server     *grpc.Server
 }
@@ -35,7 +36,7 @@ func (p *puppet) header() *pb.ResponseHeader {
 }
 
 func (p *puppet) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	return &pb.StatusResponse{Header: p.header(), Leader: p.leader}, nil
+	return &pb.StatusResponse{Header: p.header(), Leader: p.leader, Version: *p.version.Load()}, nil
 }
 
 func (p *puppet) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
@@ -51,6 +52,7 @@ func (r *rig) listen(id uint64) net.Listener {
 
 func (r *rig) puppet(id, leader uint64, members ...uint64) *puppet {
 	p := &puppet{id: id, leader: leader, server: grpc.NewServer()}
+	p.version.Store(new("3.5.0"))
 	for _, m := range members {
 		p.members = append(p.members, &pb.Member{ID: m, Name: fmt.Sprint("n", m), PeerURLs: []string{r.url(r.peerEndpoint(fmt.Sprint(r.prefix, m)))}})
 	}

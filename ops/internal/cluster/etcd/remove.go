@@ -90,8 +90,12 @@ func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID str
 			return err
 		}
 		m := seen.find(func(m *member) bool { return m.ID == memberID })
-		if m == nil || !m.Leader || !m.answered || seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil {
+		if m == nil || !m.Leader || seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil {
 			return nil
+		}
+		if !m.answered {
+			// If it is dead, the others soon elect another.
+			return fault.Errorf(fault.Passing, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
 		}
 		return d.handOver(ctx, seen, m, say)
 	})

@@ -3,6 +3,7 @@ package etcd
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"net"
@@ -21,6 +22,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/dial"
+	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 const wait = 90 * time.Second
@@ -87,10 +89,10 @@ func (r *rig) server() *server {
 		var stderr bytes.Buffer
 		cmd.Stderr = &stderr
 		out, err := cmd.Output()
-		if err != nil {
-			return "", fmt.Errorf("%w: %s", err, stderr.String())
+		if exit, ran := errors.AsType[*exec.ExitError](err); ran && ctx.Err() == nil {
+			return "", &remote.ExitError{Status: exit.ExitCode(), Last: stderr.String()}
 		}
-		return string(out), nil
+		return string(out), err
 	}
 	s.Run = func(ctx context.Context, script string, env map[string]string) error {
 		_, err := s.Ask(ctx, script, env)

@@ -7,9 +7,22 @@ const unitFileScript = `file=/etc/default/etcd
 if [ ! -f "$file" ] && [ -f /etc/etcd/etcd.conf ]; then file=/etc/etcd/etcd.conf; fi
 `
 
-// startScript keeps the operator's own lines, such as TLS settings, and the file's owner and mode.
-// It doesn't block, because the unit counts as started only once the member has a quorum.
-const startScript = "set -e\n" + unitFileScript + `mkdir -p "${file%/*}"
+// readSettingsScript prints only the lines that rackhand needs, as others may hold secrets.
+const readSettingsScript = unitFileScript + `if [ -e "$file" ]; then
+	if [ ! -r "$file" ]; then printf 'denied %s\n' "$file"; exit; fi
+	while IFS= read -r line || [ -n "$line" ]; do
+		case $line in
+		*ETCD_DATA_DIR*=* | *ETCD_LISTEN_PEER_URLS*=* | *ETCD_LISTEN_CLIENT_URLS*=*) printf 'line %s\n' "$line" ;;
+		*ETCD_INITIAL_ADVERTISE_PEER_URLS*=* | *ETCD_ADVERTISE_CLIENT_URLS*=*) printf 'line %s\n' "$line" ;;
+		esac
+	done <"$file" || exit
+fi
+printf 'read %s\n' "$file"
+`
+
+// firstStartScript sets a new member up. It keeps the operator's own lines, such as TLS settings,
+// the file's owner and mode, and a copy of the file as it was.
+const firstStartScript = "set -e\n" + unitFileScript + `mkdir -p "${file%/*}"
 [ -f "$file" ] || : >"$file"
 cp -p "$file" "$file.rackhand"
 {
@@ -22,12 +35,22 @@ cp -p "$file" "$file.rackhand"
 	done <"$file"
 	printf '%s\n' "$RACKHAND_ETCD_SETTINGS"
 } >"$file.rackhand"
+if [ -s "$file" ] && [ "$(cat "$file")" != "$(cat "$file.rackhand")" ]; then
+	n=1
+	while [ -e "$file.old-$n" ]; do n=$((n + 1)); done
+	cp -p "$file" "$file.old-$n"
+	echo "etcd's old settings are in $file.old-$n"
+fi
 mv "$file.rackhand" "$file"
 if [ ! -d "$ETCD_DATA_DIR/member" ]; then
 	mkdir -p "$ETCD_DATA_DIR"
 	chmod 700 "$ETCD_DATA_DIR"
 	if id etcd >/dev/null 2>&1; then chown etcd:etcd "$ETCD_DATA_DIR"; fi
 fi
+` + startScript
+
+// startScript doesn't block, because the unit counts as started only once the member has a quorum.
+const startScript = `set -e
 systemctl reset-failed etcd 2>/dev/null || true
 systemctl enable etcd
 systemctl start --no-block etcd
@@ -58,19 +81,11 @@ while [ -n "$dir" ] && [ ! -d "$dir" ]; do dir=${dir%/*}; done
 if [ -n "$dir" ] && [ ! -x "$dir" ]; then printf 'denied %s\n' "$dir"; else echo no; fi
 `
 
-// otherDataScript notices a member's data that the unit keeps somewhere other than data_dir.
-const otherDataScript = unitFileScript + `dir=
-if [ -r "$file" ]; then
-	while IFS= read -r line || [ -n "$line" ]; do
-		case $line in ETCD_DATA_DIR=*) dir=${line#*=} ;; esac
-	done <"$file"
-fi
-dir=${dir#\"}; dir=${dir%\"}; dir=${dir#\'}; dir=${dir%\'}; dir=${dir%/}
-if [ -n "$dir" ] && [ "$dir" != "$ETCD_DATA_DIR" ] && [ -d "$dir/member" ]; then printf 'elsewhere %s\n' "$dir"; exit; fi
-`
+// unitStateScript prints an empty line if systemctl can't say.
+const unitStateScript = `echo "$(systemctl is-active etcd 2>/dev/null)"`
 
-// unitStateScript prints "failed" for a unit that has given up, or that keeps restarting.
-const unitStateScript = `state=$(systemctl is-active etcd 2>/dev/null)
+// crashScript prints "failed" for a unit that has given up, or that keeps restarting.
+const crashScript = `state=$(systemctl is-active etcd 2>/dev/null)
 case $(systemctl show -p NRestarts etcd 2>/dev/null) in NRestarts=[3-9] | NRestarts=??*) state=failed ;; esac
 echo "$state"`
 

@@ -11,6 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fleet.ClusterView, error) {
@@ -30,7 +31,10 @@ func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fl
 		if seen.err != nil {
 			return seen.err
 		}
-		m := d.memberAt(ctx, seen, node.Address)
+		if len(seen.members) > 1 {
+			return fault.Errorf(fault.Lasting, "it runs a member of cluster %s, which has other members; if that is wanted: rackhand adopt", seen.id)
+		}
+		m := d.memberOf(ctx, seen, node)
 		if m == nil {
 			return fault.Errorf(fault.Lasting, "etcd at %s answers for cluster %s, but is not one of its members", d.endpoint(node.Address), seen.id)
 		}
@@ -45,23 +49,40 @@ func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fl
 
 func (d *driver) Start(ctx context.Context, known cluster.Known, node cluster.Node) error {
 	return d.ensure(ctx, known.ID, node, func() error {
-		// A custom start may keep its data where rackhand doesn't look.
-		if d.config.Start == "" {
-			has, err := d.HasData(ctx, node)
-			if err != nil {
-				return err
-			}
-			if !has {
-				return fault.Errorf(fault.Lasting, "etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
-			}
-		}
-		// Never "new": a member that has lost its data must not found a second cluster.
-		if err := d.launch(ctx, node, bootstrap{"existing", known.Token, d.recalled(known, node)}); err != nil {
+		if err := d.restart(ctx, known, node); err != nil {
 			return err
 		}
 		alive := d.watch(node)
 		return retry(ctx, node.Say, func() error { return alive(ctx) })
 	})
+}
+
+// restart leaves the unit's environment file alone: the member ran on it before, and it may be the operator's own.
+func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.Node) error {
+	if d.config.Start != "" {
+		// A custom start may keep its data where rackhand doesn't look.
+		// Never "new": a member that has lost its data must not found a second cluster.
+		return d.launch(ctx, node, bootstrap{"existing", known.Token, d.recalled(known, node)})
+	}
+	dir, err := d.dataDir(ctx, node)
+	if err != nil {
+		return err
+	}
+	other, err := d.otherDataDir(ctx, node, dir)
+	if err != nil {
+		return err
+	}
+	if other != "" {
+		return dataDirsDiffer(other, dir) // on an empty folder, the unit could found a second cluster
+	}
+	has, err := holdsData(ctx, node, dir)
+	if err != nil {
+		return err
+	}
+	if !has {
+		return fault.Errorf(fault.Lasting, "etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
+	}
+	return runStart(ctx, node, startScript, nil)
 }
 
 // ensure calls start unless etcd is running on the node.
@@ -77,14 +98,29 @@ func (d *driver) ensure(ctx context.Context, clusterID string, node cluster.Node
 	return start()
 }
 
-// running reports whether either of etcd's ports is open. Firewalls often hide the peer port from
-// all but the members, so silence there counts for nothing.
+// running reports whether either of etcd's ports is open.
 func (d *driver) running(ctx context.Context, address string) (bool, error) {
 	open, err := d.listens(ctx, d.endpoint(address))
-	if err == nil && !open {
-		open, _ = d.listens(ctx, d.peerEndpoint(address))
+	if err != nil || open {
+		return open, err
 	}
-	return open, err
+	return d.peerListens(ctx, d.peerEndpoint(address))
+}
+
+// peerListens is for a host whose client port has refused. Firewalls often hide the peer port from all but the
+// members, so silence there counts as closed, unless the caller's own time ran out first.
+func (d *driver) peerListens(ctx context.Context, endpoint string) (bool, error) {
+	open, err := d.listens(ctx, endpoint)
+	if err != nil && expired(ctx) {
+		return false, err
+	}
+	return open, nil
+}
+
+// expired also covers the moment when a dial has met the context's deadline, and the context's own timer has yet to fire.
+func expired(ctx context.Context) bool {
+	deadline, has := ctx.Deadline()
+	return ctx.Err() != nil || has && !time.Now().Before(deadline)
 }
 
 // occupied is running, with an error if what runs there is known to be no use to this cluster.
@@ -108,11 +144,21 @@ func (d *driver) launch(ctx context.Context, node cluster.Node, b bootstrap) err
 	if err != nil {
 		return err
 	}
-	if d.config.Start == "" {
-		env["RACKHAND_ETCD_SETTINGS"] = environmentFile(env)
+	if d.config.Start != "" {
+		return runStart(ctx, node, d.config.Start, env)
 	}
+	settings, err := readUnitSettings(ctx, node)
+	if err != nil {
+		return err
+	}
+	settings.keepURLs(env)
+	env["RACKHAND_ETCD_SETTINGS"] = environmentFile(env)
+	return runStart(ctx, node, firstStartScript, env)
+}
+
+func runStart(ctx context.Context, node cluster.Node, script string, env map[string]string) error {
 	tell(node.Say, "starting etcd")
-	if err := node.Run(ctx, cmp.Or(d.config.Start, startScript), env); err != nil {
+	if err := node.Run(ctx, script, env); err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
 	}
 	return nil
@@ -138,7 +184,7 @@ func (d *driver) watch(node cluster.Node) func(context.Context) error {
 		}
 		if d.config.Start == "" && time.Now().After(askAt) {
 			askAt = time.Now().Add(time.Second)
-			if state, err := node.Ask(ctx, unitStateScript, nil); err == nil && strings.TrimSpace(state) == "failed" {
+			if state, err := node.Ask(ctx, crashScript, nil); err == nil && lastLine(state) == "failed" {
 				return fault.Errorf(fault.Lasting, "etcd %w; %s", cluster.ErrExited, hint)
 			}
 		}
@@ -156,11 +202,15 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	}
 	tell(node.Say, "stopping etcd")
 	if err := node.Run(ctx, cmp.Or(d.config.Stop, stopScript), env); err != nil {
-		// A removed member exits by itself, and a stop such as "kill" then fails for want of a process.
 		running, unsure := d.running(ctx, node.Address)
-		if d.config.Stop == "" || fault.KindOf(err) != fault.Lasting || running || unsure != nil {
+		if running || unsure != nil {
+			// Not wrapped: the caller forgives an exit status once the client port is closed.
+			return fault.Errorf(fault.KindOf(err), "stopping etcd: %s", err.Error())
+		}
+		if d.config.Stop == "" || !ranAndFailed(err) {
 			return fmt.Errorf("stopping etcd: %w", err)
 		}
+		// A removed member exits by itself, and a stop such as "kill" then fails for want of a process.
 		tell(node.Say, "the stop command failed, but etcd is not running")
 		return nil
 	}
@@ -177,75 +227,10 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	})
 }
 
-func (d *driver) HasData(ctx context.Context, node cluster.Node) (bool, error) {
-	dir, err := d.dataDir(ctx, node)
-	if err != nil {
-		return false, err
-	}
-	script := hasDataScript
-	if d.config.Start == "" {
-		script = otherDataScript + script
-	}
-	out, err := node.Ask(ctx, script, map[string]string{"ETCD_DATA_DIR": dir})
-	if err != nil {
-		return false, fmt.Errorf("looking for etcd's data in %s: %w", dir, err)
-	}
-	switch word, rest, _ := strings.Cut(lastLine(out), " "); word {
-	case "yes", "no":
-		return word == "yes", nil
-	case "denied":
-		return false, fault.Errorf(fault.Lasting, "cannot look for etcd's data: the login may not enter %s; set ssh.sudo", rest)
-	case "elsewhere":
-		return false, fault.Errorf(fault.Lasting, "etcd's unit keeps data in %s, but the cluster's data_dir is %s; make them agree", rest, dir)
-	}
-	return false, fault.Errorf(fault.Lasting, "looking for etcd's data in %s: the node answered %q", dir, out)
-}
-
-var errRunning = errors.New("its data is not set aside while it runs")
-
-func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
-	var running bool
-	err := retry(ctx, node.Say, func() (err error) {
-		running, err = d.running(ctx, node.Address)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if running {
-		return fault.Errorf(fault.Lasting, "etcd is running at %s: %w", node.Address, errRunning)
-	}
-	if d.config.Start == "" {
-		// Debian's package starts a cluster of its own, which listens only on the node's loopback.
-		state, err := node.Ask(ctx, unitStateScript, nil)
-		if err != nil {
-			return fmt.Errorf("asking for the state of etcd's unit: %w", err)
-		}
-		if state = lastLine(state); state == "active" || state == "activating" {
-			return fault.Errorf(fault.Lasting, "the unit etcd is %s, though not on %s: %w; if it is the package's own, run systemctl disable --now etcd there",
-				state, node.Address, errRunning)
-		}
-	}
-	had, err := d.HasData(ctx, node)
-	if err != nil || !had && d.config.Reset == "" {
-		return err
-	}
-	env, err := d.environment(ctx, node, d.alone(node, "existing", ""))
-	if err != nil {
-		return err
-	}
-	tell(node.Say, "setting etcd's old data aside")
-	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), env); err != nil {
-		if had || fault.KindOf(err) != fault.Lasting {
-			return fmt.Errorf("setting etcd's data aside: %w", err)
-		}
-		tell(node.Say, "the reset command failed, but there is no data in "+d.config.DataDir)
-	}
-	has, err := d.HasData(ctx, node)
-	if has {
-		return fault.Errorf(fault.Lasting, "etcd's data is still in %s after the cluster's reset command", d.config.DataDir)
-	}
-	return err
+// ranAndFailed tells a command's own failure from one that kept it from running, such as a changed host key.
+func ranAndFailed(err error) bool {
+	_, ran := errors.AsType[*remote.ExitError](err)
+	return ran
 }
 
 // lastLine skips whatever a login's start-up files print.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -116,6 +117,8 @@ func (s *survey) judge(seen *sight) {
 	for i, m := range seen.members {
 		endpoints[i] = s.endpointOf(m.Peer)
 	}
+	var peerChecks sync.WaitGroup
+	defer peerChecks.Wait()
 	for i, r := range s.askAll(endpoints) {
 		m := seen.members[i]
 		m.reply = r
@@ -126,7 +129,10 @@ func (s *survey) judge(seen *sight) {
 		m.answered = err == nil && r.memberID() == m.id
 		switch {
 		case err != nil:
-			m.Stopped, m.Foreign, m.Reason = refused(err), errors.Is(err, errForeign), err.Error()
+			m.Foreign, m.Reason = errors.Is(err, errForeign), err.Error()
+			if refused(err) {
+				peerChecks.Go(func() { s.judgeRefusal(m) })
+			}
 		case !m.answered:
 			m.Reason = fmt.Sprintf("etcd at %s is member %s, not %s", r.endpoint, formatID(r.memberID()), m.ID)
 		case !r.hasLeader():
@@ -136,6 +142,20 @@ func (s *survey) judge(seen *sight) {
 		default:
 			m.Healthy = true
 		}
+	}
+}
+
+// judgeRefusal settles whether a member whose client port refuses is stopped. One that serves clients only on its
+// own loopback refuses too, and still votes.
+func (s *survey) judgeRefusal(m *member) {
+	endpoint := s.peerEndpoint(m.Address)
+	if urls := parseURLs(m.peerURLs); len(urls) > 0 {
+		endpoint = urls[0].Host
+	}
+	open, err := s.peerOpen(endpoint)
+	m.Stopped = err == nil && !open
+	if open {
+		m.Reason = fmt.Sprintf("etcd listens for peers at %s, but refuses clients at %s", endpoint, m.reply.endpoint)
 	}
 }
 
@@ -176,19 +196,30 @@ func local(host string) bool {
 	return host == "localhost" || err == nil && (ip.IsLoopback() || ip.IsUnspecified())
 }
 
-// memberAt finds a node's entry by its peer URL, or else by who answers at its address.
-func (d *driver) memberAt(ctx context.Context, seen *sight, address string) *member {
-	m := seen.find(func(m *member) bool {
-		return slices.ContainsFunc(parseURLs(m.peerURLs), func(u *url.URL) bool {
-			return fleet.SameHost(u.Hostname(), address) && u.Port() == strconv.Itoa(d.config.PeerPort)
-		})
-	})
-	if m != nil {
+// memberOf finds a node's entry. If the list doesn't show it, whoever answers at its address may say which it is.
+func (d *driver) memberOf(ctx context.Context, seen *sight, node cluster.Node) *member {
+	if m := seen.match(node.Key()); m != nil {
 		return m
 	}
-	status, _ := d.status(ctx, d.endpoint(address)) // no answer matches no member
-	header := status.GetHeader()
-	return seen.find(func(m *member) bool {
-		return m.id == header.GetMemberId() && formatID(header.GetClusterId()) == seen.id
-	})
+	status, err := d.status(ctx, d.endpoint(node.Address))
+	if err != nil || formatID(status.GetHeader().GetClusterId()) != seen.id {
+		return nil // callers look for a running etcd before they take the node for a blank one
+	}
+	return seen.match(fleet.MemberKey{ID: formatID(status.GetHeader().GetMemberId())})
+}
+
+// match offers each member to the key under every one of its peer URLs.
+func (s *sight) match(key fleet.MemberKey) *member {
+	var candidates []fleet.Member
+	for _, m := range s.members {
+		candidates = append(candidates, m.Member)
+		for _, u := range parseURLs(m.peerURLs) {
+			candidates = append(candidates, fleet.Member{Peer: fleet.Peer{ID: m.ID, Address: u.Hostname()}})
+		}
+	}
+	found := key.Find(candidates)
+	if found == nil {
+		return nil
+	}
+	return s.find(func(m *member) bool { return m.ID == found.ID })
 }

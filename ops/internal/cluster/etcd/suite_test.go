@@ -29,6 +29,11 @@ func runSuite(t *testing.T, program string) {
 		"failed start":                 failedStart,
 		"foreign endpoint":             foreignEndpoint,
 		"custom commands":              customCommands,
+		"a restart keeps the settings": restartKeepsSettings,
+		"a join keeps extra URLs":      joinKeepsExtraURLs,
+		"a voter that hides from us":   hiddenVoter,
+		"a join while a voter is down": joinWhileAVoterIsDown,
+		"founding among others":        foundingAmongOthers,
 		"TLS":                          overTLS,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })

@@ -52,6 +52,10 @@ func overTLS(t *testing.T, r *rig) {
 	servers := r.cluster(2)
 	r.expect("n1 healthy, n2 healthy")
 
+	version, err := r.clusterVersion(r.ctx, r.endpoint(servers[0].Address))
+	require.NoError(t, err)
+	assert.True(t, hasLearners(version), version)
+
 	for _, c := range []struct {
 		files   *inventory.TLS
 		reason  string

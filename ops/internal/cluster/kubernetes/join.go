@@ -39,17 +39,17 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	)
 	err := d.until(ctx, known, node.Say, func(s server) (err error) {
 		known.ID = s.clusterID
-		if existing, err = s.find(ctx, node); err == nil {
+		existing, err = s.find(ctx, node)
+		if err == nil && existing == nil {
+			err = d.checkNameIsFree(ctx, s, node)
+		}
+		if err == nil {
 			inv, err = s.describe(ctx)
 		}
 		return err
 	})
 	if err != nil {
 		return err
-	}
-	if existing != nil && isIP(node.Address) && len(existing.Status.Addresses) > 0 && !existing.isAt(node.Address) {
-		return fmt.Errorf("cluster %s has a Node %s at %s, not %s; correct member.name or member.address, or delete that Node",
-			d.config.Name, existing.Metadata.Name, existing.address(nil), node.Address)
 	}
 	defer d.revoke(ctx, known, node)
 	joined := false
@@ -64,6 +64,16 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		}
 	}
 	return d.until(ctx, known, node.Say, func(s server) error { return s.arrived(ctx, node) })
+}
+
+// checkNameIsFree keeps a new kubelet from taking over another machine's Node.
+func (d *driver) checkNameIsFree(ctx context.Context, s server, node cluster.Node) error {
+	other, err := s.namesake(ctx, node)
+	if err != nil || other == nil {
+		return err
+	}
+	return fmt.Errorf("cluster %s has a Node %s at %s, not %s; correct member.name or member.address, or delete that Node",
+		d.config.Name, other.Metadata.Name, other.address(nil), node.Address)
 }
 
 func (d *driver) invite(ctx context.Context, known cluster.Known, node cluster.Node, inv invitation) error {

@@ -79,13 +79,17 @@ func (d *driver) Vouch(ctx context.Context, node cluster.Node) error {
 	if err != nil {
 		return err
 	}
+	bootID = strings.TrimSpace(bootID)
+	if bootID == "" {
+		return waiting("its boot ID can't be read, so its kubelet's report may be from before a restart")
+	}
 	n, err := race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (*apiNode, error) { return s.find(ctx, node) })
 	switch {
 	case err != nil:
 		return err
 	case n == nil:
 		return waiting("missing from cluster %s", d.config.Name)
-	case n.Status.NodeInfo.BootID != strings.TrimSpace(bootID):
+	case n.Status.NodeInfo.BootID != bootID:
 		return waiting("its kubelet has not reported since the machine started")
 	case n.ailment() != "":
 		return waiting("%s", n.ailment())

@@ -73,10 +73,6 @@ func (n *apiNode) ailment() string {
 	return "NotReady: " + cmp.Or(ready.Message, ready.Reason, "its kubelet has not reported")
 }
 
-func (n *apiNode) isAt(address string) bool {
-	return slices.ContainsFunc(n.Status.Addresses, func(a struct{ Type, Address string }) bool { return fleet.SameHost(a.Address, address) })
-}
-
 // address picks the one that the inventory knows, since a node may have several.
 func (n *apiNode) address(known map[string]bool) string {
 	var internal string
@@ -99,17 +95,53 @@ func isIP(address string) bool {
 // nodeName is the name that a kubelet registers, which is always in lower case.
 func nodeName(node cluster.Node) string { return strings.ToLower(node.Name) }
 
-// find returns the machine's Node: the one at its address, or else the one of its name. It is nil if there is none.
+// match returns the Node that a key names, or nil. Of a Node's addresses, it offers the key each one.
+func match(key fleet.MemberKey, nodes ...*apiNode) *apiNode {
+	var candidates []fleet.Member
+	for _, n := range nodes {
+		peer := fleet.Peer{ID: n.Metadata.UID, Name: n.Metadata.Name, Address: n.address(nil)}
+		candidates = append(candidates, fleet.Member{Peer: peer})
+		for _, a := range n.Status.Addresses {
+			candidates = append(candidates, fleet.Member{Peer: fleet.Peer{ID: peer.ID, Address: a.Address}})
+		}
+	}
+	found := key.Find(candidates)
+	if found == nil {
+		return nil
+	}
+	return nodes[slices.IndexFunc(nodes, func(n *apiNode) bool { return n.Metadata.UID == found.ID })]
+}
+
+// namesake returns the Node of the machine's name, which may be another machine's. It is nil if there is none.
+func (s server) namesake(ctx context.Context, node cluster.Node) (*apiNode, error) {
+	n, err := get[*apiNode](ctx, s, nodePath(nodeName(node)))
+	if notFound(err) {
+		return nil, nil
+	}
+	return n, err
+}
+
+// find returns the machine's Node, or nil if there is none.
 func (s server) find(ctx context.Context, node cluster.Node) (*apiNode, error) {
-	named, err := get[*apiNode](ctx, s, nodePath(nodeName(node)))
-	if err != nil && !notFound(err) || named != nil && named.isAt(node.Address) {
-		return named, err
+	named, err := s.namesake(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	// Listing a large cluster is slow, and needless if that Node fits the surest thing that is known.
+	surest := fleet.MemberKey{ID: node.ID}
+	if node.ID == "" {
+		surest.Address = node.Address
+	}
+	if named != nil && match(surest, named) != nil {
+		return named, nil
 	}
 	all, err := list[*apiNode](ctx, s, nodesPath, "")
-	if i := slices.IndexFunc(all, func(n *apiNode) bool { return n.isAt(node.Address) }); i >= 0 {
-		return all[i], nil
+	if err != nil {
+		return nil, err
 	}
-	return named, err
+	key := node.Key()
+	key.Name = nodeName(node)
+	return match(key, all...), nil
 }
 
 // amend changes a Node, unless somebody else has since it was read. An annotation that is nil is removed.

@@ -61,6 +61,10 @@ func TestPeerKubernetes(t *testing.T) {
 		"an API server is waited for":                apiServerWaitedFor,
 		"a join's token works, and is deleted":       joinToken,
 		"a join takes no other's Node":               joinTakesNoOthers,
+		"another machine's Node is not drained":      namesakeIsNotDrained,
+		"a kubelet of unknown cluster is not reset":  unknownKubelet,
+		"no boot ID vouches for nothing":             noBootID,
+		"a drain's note that is garbled stops it":    garbledNote,
 		"another cluster's kubelet is not reset":     foreignKubelet,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { story(newRig(t, c, int(sites.Add(1)))) }) })

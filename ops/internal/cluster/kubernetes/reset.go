@@ -39,10 +39,8 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	if err != nil {
 		return err
 	}
-	if len(trusted) > 0 {
-		if ours := d.caHashes(ctx); len(ours) > 0 && !slices.ContainsFunc(trusted, func(h string) bool { return slices.Contains(ours, h) }) {
-			return fmt.Errorf("its kubelet belongs to another cluster than %s, going by the CA in %s; reset it by hand", d.config.Name, d.config.DataDir)
-		}
+	if err := d.checkOurs(ctx, trusted); err != nil {
+		return err
 	}
 	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), d.env(node)); err != nil {
 		// Not wrapped: a stop command's exit status may be forgiven, but after this one pods may still run.
@@ -51,13 +49,34 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	return nil
 }
 
-// caHashes needs no answer from the cluster, which may be ending.
-func (d *driver) caHashes(ctx context.Context) []string {
-	inv, _ := race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (invitation, error) { return s.describe(ctx) })
-	if c, err := d.open(); err == nil {
-		return append(inv.hashes, keyHashes(c.ca)...)
+// checkOurs fails unless a kubelet that trusts these CAs is of this cluster.
+func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
+	if len(trusted) == 0 {
+		return nil // it never got as far as trusting one
 	}
-	return inv.hashes
+	isTrusted := func(hash string) bool { return slices.Contains(trusted, hash) }
+	c, err := d.open()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(keyHashes(c.ca), isTrusted) {
+		return nil // with no answer from the cluster, which may be ending
+	}
+	inv, err := race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (invitation, error) {
+		return s.describe(ctx)
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s: %w; if that lasts, reset it by hand",
+			d.config.Name, err)
+	case len(inv.hashes) == 0:
+		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s; put the cluster's CA in %s, or reset it by hand",
+			d.config.Name, d.config.Kubeconfig)
+	case !slices.ContainsFunc(inv.hashes, isTrusted):
+		return fmt.Errorf("its kubelet belongs to another cluster than %s, going by the CA in %s; reset it by hand",
+			d.config.Name, d.config.DataDir)
+	}
+	return nil
 }
 
 // Reset makes sure that Stop has left nothing that a join would trip over.

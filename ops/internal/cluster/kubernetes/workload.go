@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -59,8 +60,10 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 	if err != nil {
 		return err
 	}
-	if json.Unmarshal([]byte(n.Metadata.Annotations[movedMark]), &dr.workloads) != nil {
-		dr.workloads = nil
+	dr.workloads = nil
+	if mark := n.Metadata.Annotations[movedMark]; mark != "" && json.Unmarshal([]byte(mark), &dr.workloads) != nil {
+		return fmt.Errorf("cannot read what an earlier drain moved; once that runs elsewhere: kubectl annotate node %s %s-",
+			n.Metadata.Name, movedMark)
 	}
 	before, all := len(dr.workloads), census{}
 	for _, p := range pods {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -36,18 +38,52 @@ func healthyVoters(view fleet.ClusterView, but *fleet.Member) (addresses []strin
 
 // Found runs the join command with no peers, unless the node is a cluster of one already.
 func (d *Driver) Found(ctx context.Context, _ string, node cluster.Node) (view fleet.ClusterView, err error) {
-	alone := cluster.Known{Addresses: []string{node.Address}}
-	if view = d.Look(ctx, alone); view.Answered && len(view.Members) == 1 {
-		return view, nil
+	founded := false
+	if !node.Left {
+		founded, err = d.alreadyFounded(ctx, node)
 	}
-	if err := run(ctx, "join", d.config.Join, node, nil); err != nil {
+	if err == nil && !founded {
+		err = run(ctx, "join", d.config.Join, node, nil)
+	}
+	if err != nil {
 		return view, err
 	}
+	alone := cluster.Known{Addresses: []string{node.Address}}
 	err = await(ctx, node.Say, func() error {
 		view = d.Look(ctx, alone)
 		return unanswered(view)
 	})
 	return view, err
+}
+
+// alreadyFounded is true for a cluster of one, and false for a node that is in no cluster. Anything else is an error,
+// because the join command would set the node's data aside and start a second cluster.
+func (d *Driver) alreadyFounded(ctx context.Context, node cluster.Node) (bool, error) {
+	n, err := d.nodeAt(node.Address)
+	if err != nil {
+		return false, err
+	}
+	var members []fleet.Member
+	giveUp := time.Now().Add(d.startup)
+	err = await(ctx, node.Say, func() (err error) {
+		members, err = d.ask(ctx, n)
+		switch {
+		case !ranAndFailed(err):
+			return err
+		case time.Now().Before(giveUp):
+			return fault.As(fault.Passing, err)
+		}
+		return fmt.Errorf("it may hold a cluster's data (%w); if that is wanted, start its service by hand, "+
+			"and otherwise move the data away, so that members prints nothing", err)
+	})
+	if err != nil || len(members) == 0 {
+		return false, err
+	}
+	if len(members) > 1 || node.Key().Find(members) == nil {
+		return false, fmt.Errorf("it is in a cluster with other members, %s; if that is wanted: rackhand adopt. "+
+			"Otherwise stop its service and move its data away", nameOf(members))
+	}
+	return true, nil
 }
 
 // Join runs the join command, unless the node is listed already, and waits until the others see it up.
@@ -58,7 +94,7 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	)
 	look := func() error {
 		view := d.Look(ctx, known)
-		self = find(view.Members, node.Name, node.Address)
+		self = node.Key().Find(view.Members)
 		peers = healthyVoters(view, self)
 		return unanswered(view)
 	}

@@ -86,15 +86,3 @@ func isIP(text string) bool {
 	ip, err := netip.ParseAddr(text)
 	return err == nil && ip.Zone() == ""
 }
-
-// is matches as a snapshot does: by address, or by name where one side has a host name and the other an IP address.
-func is(p fleet.Peer, name, address string) bool {
-	return fleet.SameHost(p.Address, address) || p.Name != "" && p.Name == name && isIP(p.Address) != isIP(address)
-}
-
-func find(members []fleet.Member, name, address string) *fleet.Member {
-	if i := slices.IndexFunc(members, func(m fleet.Member) bool { return is(m.Peer, name, address) }); i >= 0 {
-		return &members[i]
-	}
-	return nil
-}

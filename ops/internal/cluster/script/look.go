@@ -1,7 +1,6 @@
 package script
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +29,7 @@ type answer struct {
 }
 
 func (a answer) entry(n *inventory.Node) *fleet.Member {
-	return cmp.Or(find(a.members, n.Member.Name, n.Member.Address), find(a.members, n.Member.Name, n.Address))
+	return keyOf(n).Find(a.members)
 }
 
 // ask runs the members command on one node.
@@ -152,7 +151,8 @@ func (d *Driver) canvass(ctx context.Context, nodes []*inventory.Node) (good, ba
 func believed(good []answer, known cluster.Known) []answer {
 	kept := func(a answer) (n int) {
 		for _, p := range known.Members {
-			if find(a.members, p.Name, p.Address) != nil {
+			key := fleet.MemberKey{Name: p.Name, Address: p.Address}
+			if key.Find(a.members) != nil {
 				n++
 			}
 		}

@@ -30,6 +30,8 @@ type Driver struct {
 	nodes   []*inventory.Node
 	host    func(*inventory.Node) Host
 	records func(context.Context) map[string]fleet.Record
+	// startup is how long members may go on failing on a founder that an earlier run has just started.
+	startup time.Duration
 
 	mu sync.Mutex
 	// witnesses gave the last list. They are asked first, so that looks don't flit between members that lag.
@@ -38,25 +40,28 @@ type Driver struct {
 
 // New returns a driver. The nodes' records tell it which have been removed.
 func New(inv *inventory.Inventory, c *inventory.Cluster, host func(*inventory.Node) Host, records func(context.Context) map[string]fleet.Record) *Driver {
-	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records}
+	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, startup: 15 * time.Second}
 }
 
 // Close has nothing to close: the connections are the caller's.
 func (d *Driver) Close() error { return nil }
 
+func keyOf(n *inventory.Node) fleet.MemberKey {
+	return fleet.MemberKey{Name: n.Member.Name, Address: n.Member.Address, Host: n.Address}
+}
+
 // nodeOf finds a member's node, even one that has lost its cluster key. It is nil for a stranger.
 func (d *Driver) nodeOf(p fleet.Peer) *inventory.Node {
-	var named *inventory.Node
-	for _, n := range d.nodes {
-		switch {
-		case n.Address == "":
-		case fleet.SameHost(n.Member.Address, p.Address) || fleet.SameHost(n.Address, p.Address):
-			return n
-		case is(p, n.Member.Name, n.Member.Address):
-			named = n
+	// Any node's address counts for more than another's name, so the first round leaves the name out.
+	for _, peer := range []fleet.Peer{{Address: p.Address}, p} {
+		members := []fleet.Member{{Peer: peer}}
+		for _, n := range d.nodes {
+			if n.Address != "" && keyOf(n).Find(members) != nil {
+				return n
+			}
 		}
 	}
-	return named
+	return nil
 }
 
 func (d *Driver) nodeAt(address string) (*inventory.Node, error) {
@@ -79,9 +84,11 @@ func env(name, address string, worker bool, peers []string) map[string]string {
 
 // recalled lists the addresses of the last known voters, less the node's own.
 func recalled(known cluster.Known, node cluster.Node) (peers []string) {
-	for _, p := range known.Members {
-		if p.Votes() && !is(p, node.Name, node.Address) {
-			peers = append(peers, p.Address)
+	members := known.Listed()
+	own := node.Key().Find(members)
+	for i, m := range members {
+		if m.Votes() && &members[i] != own {
+			peers = append(peers, m.Address)
 		}
 	}
 	return peers
@@ -139,42 +146,68 @@ func (d *Driver) Undrain(ctx context.Context, known cluster.Known, node cluster.
 	return run(ctx, "undrain", d.config.Undrain, node, recalled(known, node))
 }
 
-// askOutsider runs members on a node that this store has never seated. Of one that it has, whatever is
-// there is known to be its own, and one that was removed is never asked.
-func (d *Driver) askOutsider(ctx context.Context, address string) ([]fleet.Member, error) {
-	n, err := d.nodeAt(address)
-	if err != nil {
-		return nil, err
+// seat is the node's place in this cluster, as its record has it, or nil.
+func (d *Driver) seat(ctx context.Context, n *inventory.Node) *fleet.Seat {
+	seat := d.records(ctx)[n.Name].Seat
+	if seat == nil || seat.Cluster != d.config.Name {
+		return nil
 	}
-	if seat := d.records(ctx)[n.Name].Seat; seat != nil && seat.Cluster == d.config.Name {
+	return seat
+}
+
+// askUnlessLeft runs members on the node. One that was removed is never asked: what it holds is known to be
+// left over, and the join command sets that aside.
+func (d *Driver) askUnlessLeft(ctx context.Context, n *inventory.Node) ([]fleet.Member, error) {
+	if seat := d.seat(ctx, n); seat != nil && seat.Left {
 		return nil, nil
 	}
 	return d.ask(ctx, n)
 }
 
+func ranAndFailed(err error) bool {
+	_, ran := errors.AsType[*remote.ExitError](err)
+	return ran
+}
+
 // HasData is false only where members succeeds and prints nothing: a failure may be a member that is stopped (R7).
 func (d *Driver) HasData(ctx context.Context, node cluster.Node) (bool, error) {
-	members, err := d.askOutsider(ctx, node.Address)
-	if _, ran := errors.AsType[*remote.ExitError](err); ran {
+	n, err := d.nodeAt(node.Address)
+	if err != nil {
+		return false, err
+	}
+	members, err := d.askUnlessLeft(ctx, n)
+	if ranAndFailed(err) {
 		return true, nil
 	}
 	return len(members) > 0, err
 }
 
-// Serves names, by its members, a cluster that an outsider says it is in.
+// Serves names the cluster that a node says it is in. The list has no ID, so that is this cluster for a node that
+// is on record in it, and otherwise one that is named by its members.
 func (d *Driver) Serves(ctx context.Context, address string) (string, error) {
-	members, err := d.askOutsider(ctx, address)
-	if _, ran := errors.AsType[*remote.ExitError](err); ran {
-		return "", nil // HasData reports it
-	} else if len(members) == 0 {
+	n, err := d.nodeAt(address)
+	if err != nil {
 		return "", err
 	}
+	members, err := d.askUnlessLeft(ctx, n)
+	switch {
+	case ranAndFailed(err):
+		return "", nil // that is how members says that the service is down, and HasData reports it
+	case len(members) == 0:
+		return "", err
+	case d.seat(ctx, n) != nil:
+		return d.config.Name, nil
+	}
+	return nameOf(members), nil
+}
+
+func nameOf(members []fleet.Member) string {
 	var names []string
 	for _, m := range members {
 		names = append(names, m.Name)
 	}
 	slices.Sort(names)
-	return "{" + fleet.Fold(names) + "}", nil
+	return "{" + fleet.Fold(names) + "}"
 }
 
 // await calls try until it succeeds, fails for good, or ctx ends. It then returns the last thing that try said.
