@@ -2,10 +2,15 @@ package inventory
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 )
+
+// connectionString matches libpq's keyword form, and a URL with a damaged start. Taken for a folder,
+// either would put its password in every plan.
+var connectionString = regexp.MustCompile(`(?i)(^|[\s;])(host|hostaddr|dbname|user|password)\s*=|^postgres(ql)?:|^[^/]+:[^/]*@`)
 
 // readStore takes a folder, or a PostgreSQL URL in any form that a secret has.
 func readStore(d *decoder, n *yaml.Node, into *Inventory) {
@@ -21,12 +26,12 @@ func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 				}
 			}
 		}
-	case !strings.Contains(n.Value, "://"):
+	case !strings.Contains(n.Value, "://") && !connectionString.MatchString(n.Value):
 		localPath(d, n, &into.Store)
 	default:
 		// The URL may hold a password, so no message shows it.
 		u, err := url.Parse(n.Value)
-		if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
+		if err != nil || !strings.HasPrefix(n.Value, "postgres://") && !strings.HasPrefix(n.Value, "postgresql://") {
 			d.report(n.Line, "give a folder, or postgres://USER@HOST/DATABASE with special characters percent-encoded", "store is not a PostgreSQL URL")
 			return
 		}
@@ -42,4 +47,5 @@ func learnPassword(r *redactor, u *url.URL) {
 	password, _ := u.User.Password()
 	r.learn(password)
 	r.learn(u.Query().Get("password"))
+	r.learn(u.Query().Get("sslpassword"))
 }

@@ -109,6 +109,9 @@ func lockKeys(p *plan.Plan) []store.Key {
 	var clusters []string
 	for _, s := range p.Steps {
 		clusters = append(clusters, s.Binding.Clusters...)
+		if s.Action == plan.ActAdopt && s.Binding.Subject != "" {
+			keys = append(keys, store.NodeKey(s.Binding.Subject)) // its record moves from that name
+		}
 	}
 	slices.Sort(clusters)
 	for _, name := range slices.Compact(clusters) {
@@ -122,31 +125,14 @@ func stamp(run, command string) fleet.Entry {
 	return fleet.Entry{Who: who, Where: where, Run: run, Command: command}
 }
 
-// command is the request as one would type it.
+// command names a request in the history and in locks: what is done to which nodes, without the pace or the reason.
 func command(req plan.Request) string {
 	if req.Unattended != nil {
 		return "apply (unattended)"
 	}
-	words := []string{string(req.Verb)}
-	if req.Verb == plan.Boot {
-		words = append(words, req.Argument)
-	} else if req.Argument == "off" {
-		words = append(words, "--off")
-	}
+	short := plan.Request{Verb: req.Verb, Argument: req.Argument, Select: req.Select, Resume: req.Resume, Force: req.Force}
 	if !req.Bulk() {
-		words = append(words, fleet.Fold(req.Select.Names))
+		short.Select.Names = []string{fleet.Fold(req.Select.Names)}
 	}
-	for _, label := range req.Select.Labels {
-		words = append(words, "-l", label)
-	}
-	if req.Select.All {
-		words = append(words, "--all")
-	}
-	if req.Resume {
-		words = append(words, "--resume")
-	}
-	for _, guard := range req.Force {
-		words = append(words, "--force", string(guard))
-	}
-	return strings.Join(words, " ")
+	return strings.Join(short.Args(), " ")
 }

@@ -48,7 +48,7 @@ func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
 	}
 	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
 	drivers, closeDrivers := wire(inv, s, dialer)
-	drivers.Link = link
+	drivers.Link, drivers.Dialer = link, dialer
 	return &Engine{
 		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
 		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close(), link.Close()) }),

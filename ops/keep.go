@@ -145,16 +145,49 @@ func (k *keeper) resume(ctx context.Context, snap *fleet.Snapshot, w *waitingWor
 		return
 	}
 	req := plan.Request{Verb: plan.Apply, Select: inventory.Selector{Names: approval.Nodes()}, Force: w.force, Unattended: &plan.Unattended{Approved: approval}}
-	summary, _, done, tried := k.try(ctx, snap, req)
+	summary, ran, done, tried := k.try(ctx, snap, req)
 	if !tried {
 		return
 	}
 	w.next, w.backoff = time.Now().Add(w.backoff), min(2*w.backoff, maxBackoff)
-	if summary != nil {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		w.approval = leftOver(w.approval, done, summary)
+	if summary == nil {
+		return
 	}
+	k.mu.Lock()
+	w.approval = leftOver(w.approval, done, summary)
+	k.mu.Unlock()
+	for _, failure := range summary.Failed {
+		if !onlyWaited(ran, done, failure.Node) {
+			k.countRepair(failure.Node)
+		}
+	}
+}
+
+// onlyWaited reports whether the step at which the node stopped changes nothing, and so can be repeated for ever.
+func onlyWaited(p *plan.Plan, done []plan.Step, node string) bool {
+	for _, s := range p.Steps {
+		if s.Node == node && !slices.ContainsFunc(done, func(d plan.Step) bool { return d.ID == s.ID }) {
+			return s.Action.Waits()
+		}
+	}
+	return false
+}
+
+// countRepair notes unattended work on a node. At the limit it ends all of that, confirmed work that was waiting too.
+func (k *keeper) countRepair(name string) {
+	recent := slices.DeleteFunc(k.repairs[name], func(t time.Time) bool { return time.Since(t) > repairWindow })
+	k.repairs[name] = append(recent, time.Now())
+	if len(k.repairs[name]) < maxRepairs {
+		return
+	}
+	k.mu.Lock()
+	for _, w := range k.waiting {
+		w.approval = w.approval.Except(map[string]bool{name: true})
+	}
+	k.mu.Unlock()
+	text := fmt.Sprintf("repaired %d times within an hour; this watch gives up on it. Find the cause, then: rackhand apply %s", maxRepairs, name)
+	k.store.Log(name, text)
+	k.notice(name, text)
 }
 
 func (k *keeper) repair(ctx context.Context, snap *fleet.Snapshot) {
@@ -177,12 +210,7 @@ func (k *keeper) repair(ctx context.Context, snap *fleet.Snapshot) {
 		return
 	}
 	for _, name := range ran.Nodes() {
-		recent := slices.DeleteFunc(k.repairs[name], func(t time.Time) bool { return time.Since(t) > repairWindow })
-		if k.repairs[name] = append(recent, time.Now()); len(k.repairs[name]) == maxRepairs {
-			text := fmt.Sprintf("repaired %d times within an hour; this watch gives up on it. Find the cause, then: rackhand apply %s", maxRepairs, name)
-			k.store.Log(name, text)
-			k.notice(name, text)
-		}
+		k.countRepair(name)
 	}
 }
 

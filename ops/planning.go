@@ -115,8 +115,10 @@ func depthFor(req plan.Request) observe.Depth {
 		return observe.Services
 	case req.Verb == plan.PowerOn, req.Verb == plan.Boot:
 		return observe.BMC | observe.Services
-	case req.Verb == plan.PowerOff, req.Verb == plan.PowerSoft, req.Verb == plan.PowerCycle, req.Verb == plan.Drain:
+	case req.Verb == plan.PowerOff, req.Verb == plan.PowerSoft, req.Verb == plan.PowerCycle:
 		return observe.BMC | observe.Host | observe.Services
+	case req.Verb == plan.Drain:
+		return observe.Status // the health checks say who is left to serve
 	}
 	return observe.Status | observe.Preflight
 }

@@ -40,6 +40,17 @@ func (a *app) withInventory(command string) string {
 	return command + " -i " + quote(a.file)
 }
 
+// withRunFlags makes a suggested command also run as this one did: by the same route, and no more steps at once.
+func (a *app) withRunFlags(command string) string {
+	if a.options.NoJump {
+		command += " --no-jump"
+	}
+	if n := a.options.Parallel; n > 0 && n != ops.DefaultParallel {
+		command += fmt.Sprint(" --parallel ", n)
+	}
+	return a.withInventory(command)
+}
+
 // open readies a.engine, which run closes.
 func (a *app) open() error {
 	inv, err := inventory.Load(a.path())

@@ -220,7 +220,7 @@ func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, repo
 		return nil
 	}
 	if a.json {
-		for _, note := range p.Notes {
+		for _, note := range slices.Concat(p.Warnings, p.Notes) {
 			report.notice(note)
 		}
 	}

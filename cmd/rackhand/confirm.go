@@ -38,6 +38,7 @@ func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent,
 	if err == nil || !a.attended() || len(given.Nodes) > 0 {
 		return given, err
 	}
+	a.err.print(warningsText(a.err.palette, p.Warnings)) // the top of a long plan has scrolled away
 	if p.Phrase() == "" {
 		return ops.Consent{Yes: true}, a.askYes(question)
 	}

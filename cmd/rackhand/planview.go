@@ -26,7 +26,8 @@ func planText(pal palette, p *plan.Plan, path string) string {
 	if p.Request.Offline {
 		title += " (offline: no node was asked)"
 	}
-	blocks := []string{fmt.Sprintf("%s\nInventory: %s (%s)\nStore:     %s\n", pal.paint(bold, title), p.Inventory, path, p.Store)}
+	heading := fmt.Sprintf("%s\nInventory: %s (%s)\nStore:     %s\n", pal.paint(bold, title), p.Inventory, path, p.Store)
+	blocks := []string{warningsText(pal, p.Warnings), heading}
 	for _, group := range p.Groups() {
 		blocks = append(blocks, groupText(pal, group))
 	}
@@ -63,6 +64,14 @@ func wavesText(pal palette, waves []plan.Wave) string {
 	b.WriteString(pal.paint(bold, "Waves:") + "\n")
 	for _, wave := range waves {
 		fmt.Fprintf(&b, "  %*d  %s\n", len(strconv.Itoa(len(waves))), wave.Number, fleet.Clean(wave.String()))
+	}
+	return b.String()
+}
+
+func warningsText(pal palette, warnings []string) string {
+	var b strings.Builder
+	for _, warning := range warnings {
+		b.WriteString(pal.paint(red, "Warning: "+fleet.Clean(warning)) + "\n")
 	}
 	return b.String()
 }

@@ -77,7 +77,7 @@ func (r *reporter) refused(err *ops.RefusedError) {
 func (r *reporter) forShell(s fleet.Summary) *fleet.Summary {
 	s.Next = list(slices.Clone(s.Next))
 	for i := range s.Next {
-		s.Next[i].Command = r.withInventory(s.Next[i].Command)
+		s.Next[i].Command = r.withRunFlags(s.Next[i].Command)
 	}
 	return &s
 }

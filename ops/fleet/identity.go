@@ -90,3 +90,15 @@ func (id Identity) String() string {
 	}
 	return "unverified"
 }
+
+// keys are the identity's values, in a form by which equal ones can be looked up.
+func (id Identity) keys() []string {
+	keys := make([]string, 0, 3)
+	if id.UUID != "" {
+		keys = append(keys, uuidKey(id.UUID))
+	}
+	if id.Serial != "" {
+		keys = append(keys, "serial "+strings.ToLower(id.Serial))
+	}
+	return keys
+}

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -23,6 +24,8 @@ type Record struct {
 	Name  string `json:"name"`
 	Phase Phase  `json:"phase,omitempty"`
 
+	// FormerNames are those that the record has had before, the first one first.
+	FormerNames []string `json:"former_names,omitempty"`
 	// Address and BMC are where the machine was when last worked on, so that a rename or a swap shows.
 	Address  string   `json:"address,omitempty"`
 	BMC      string   `json:"bmc,omitempty"`
@@ -48,6 +51,9 @@ type Record struct {
 	// Drained is the cluster that was told to keep work off the node.
 	Drained string `json:"drained,omitempty"`
 	Turn    *Turn  `json:"turn,omitempty"`
+
+	// PoolIDs has the Pool.ID of each of Pools, so that a renamed pool is recognised. It may lack any.
+	PoolIDs map[string]string `json:"pool_ids,omitempty"`
 }
 
 // Turn is a node's place in a rolling run. It is on the record until the node is back in service,
@@ -64,8 +70,10 @@ type Turn struct {
 // Run is one pass through a list of workflow steps.
 type Run struct {
 	ID string `json:"id"`
-	// Length is how many steps the list had at the start, which tells an edit from an insertion.
+	// Length is how many steps the list had at the start.
 	Length int `json:"length,omitempty"`
+	// Pending are the keys of the steps that were to follow the latest one. They tell a step that has moved from a new one.
+	Pending []string `json:"pending,omitempty"`
 	// MayErase says that the operator confirmed the loss of what the disk holds. Began is the ID of
 	// a disk that this run has begun to write. Without one of them, only a blank disk is written (R8).
 	MayErase bool      `json:"may_erase,omitempty"`
@@ -134,6 +142,8 @@ type Hold struct {
 	Bulk bool `json:"bulk,omitempty"`
 	// Pending is true until all that the command set out to do has been done.
 	Pending bool `json:"pending,omitempty"`
+	// ShutDown says that a machine with no BMC has started its poweroff command, so that its silence means it is off.
+	ShutDown bool `json:"shut_down,omitempty"`
 }
 
 // Fault is why work on a node stopped.
@@ -167,9 +177,11 @@ func (r Record) Exists() bool {
 
 // Clone returns a copy that can be changed without changing r.
 func (r Record) Clone() Record {
+	r.FormerNames = slices.Clone(r.FormerNames)
 	r.Provision.Steps = slices.Clone(r.Provision.Steps)
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
+	r.PoolIDs = maps.Clone(r.PoolIDs)
 	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
 	r.Disk, r.Installer, r.Turn = clone(r.Disk), clone(r.Installer), clone(r.Turn)
 	return r

@@ -38,6 +38,10 @@ type Host struct {
 	CPUs     int
 	Memory   int64  // bytes
 	Mark     string // the ID of the store that manages it, if any
+	// MarkedAs is the node that the mark names. It is empty in a mark of the first release.
+	MarkedAs string
+	// SameKey says that a host at a new address has the host key that is known for the recorded one.
+	SameKey bool
 }
 
 // Check is the result of one health check.
@@ -55,8 +59,10 @@ type Seen struct {
 	Power    Power
 	BMC      Probe
 	Identity Identity // by the BMC
-	SSH      Probe
-	Host     Host
+	// BMCAddress is the IP address of a BMC that the inventory gives by host name.
+	BMCAddress string
+	SSH        Probe
+	Host       Host
 	// InInstaller says that the in-memory system on its record answered. SSH is then not OK.
 	InInstaller bool
 	Checks      []Check

@@ -46,6 +46,10 @@ type Node struct {
 	Places []Place
 	// WrongMachine is why its BMC or its address seems to lead to another machine, if one does (R10).
 	WrongMachine string
+	// WrongHost says that it is the address that does, by which pools and clusters know the node too.
+	WrongHost bool
+	// RecordedAs is the other name under which that machine is on record. With no WrongMachine, the node was renamed.
+	RecordedAs string
 }
 
 // Place returns the node's membership of the named cluster, or nil.
@@ -74,7 +78,8 @@ type Snapshot struct {
 	// Orphans are the records of nodes that the inventory no longer has.
 	Orphans []Record
 
-	byName map[string]*Node
+	byName   map[string]*Node
+	machines *machines
 }
 
 // NewSnapshot matches members and pool entries to nodes, and derives each node's state.
@@ -96,17 +101,30 @@ func NewSnapshot(s Snapshot) *Snapshot {
 	for _, p := range s.Pools {
 		index.placeEntries(p)
 	}
+	s.machines = newMachines(&s)
 	for _, n := range s.Nodes {
-		n.WrongMachine = index.wrongMachine(n)
+		s.followPools(n)
+		s.machines.identify(n)
 		n.Membership = s.membership(n)
 		n.Outdated = outdated(n)
-		n.State, n.Reason = s.state(n, index.formerName(n))
+		n.State, n.Reason = s.state(n)
 	}
 	return &s
 }
 
 // Node returns the node of that name, or nil.
 func (s *Snapshot) Node(name string) *Node { return s.byName[name] }
+
+// Record returns the record under that name, whether or not the inventory has the node. It is zero if there is none.
+func (s *Snapshot) Record(name string) Record {
+	if n := s.byName[name]; n != nil {
+		return n.Record
+	}
+	if i := slices.IndexFunc(s.Orphans, func(r Record) bool { return r.Name == name }); i >= 0 {
+		return s.Orphans[i]
+	}
+	return Record{}
+}
 
 // Cluster returns the cluster of that name, or nil.
 func (s *Snapshot) Cluster(name string) *Cluster {

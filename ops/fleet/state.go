@@ -68,12 +68,12 @@ func outdated(n *Node) bool {
 // Working reports whether a live process is running a step of the node's.
 func (n *Node) Working() bool { return n.Record.Work != nil && n.Holder != nil }
 
-func (s *Snapshot) state(n *Node, formerName string) (State, string) {
+func (s *Snapshot) state(n *Node) (State, string) {
 	r := &n.Record
 	if n.Working() && r.Work.Doing != "" {
 		return r.Work.Doing, r.Work.Detail
 	}
-	if why := s.unmanaged(n, formerName); why != "" {
+	if why := s.unmanaged(n); why != "" {
 		return Unmanaged, why
 	}
 	switch {
@@ -100,12 +100,12 @@ func (s *Snapshot) state(n *Node, formerName string) (State, string) {
 	return New, n.Seen.BMC.reason()
 }
 
-func (s *Snapshot) unmanaged(n *Node, formerName string) string {
+func (s *Snapshot) unmanaged(n *Node) string {
 	switch mark := n.Seen.Host.Mark; {
 	case mark != "" && mark != s.StoreID:
 		return "bears the mark of another store"
-	case formerName != "":
-		return "is on record as " + formerName
+	case n.RecordedAs != "" && n.WrongMachine == "":
+		return "is on record as " + n.RecordedAs
 	case n.Record.Phase == PhaseNew && len(n.Places) > 0:
 		return fmt.Sprintf("is a member of %s, but has no record", n.Places[0].Cluster.Name)
 	}

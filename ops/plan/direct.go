@@ -55,6 +55,7 @@ func (l *lane) powerDown(action Action) {
 	} else if l.seen.Record.Hold(fleet.HoldOff) != nil {
 		l.refuse("it is held (%s); first: rackhand power on %s", l.seen.Reason, l.name)
 	}
+	l.guardUnknownVote()
 	for _, p := range l.places() {
 		if !l.hasStep(ActLeave, p.Cluster.Name) && !p.Member.Worker {
 			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
@@ -64,8 +65,31 @@ func (l *lane) powerDown(action Action) {
 	if len(bind.Clusters) > 0 {
 		s.Exclusive = "cluster/" + bind.Clusters[0]
 	}
-	if len(l.seen.Pools) > 0 {
-		l.note("still in a pool, so requests may fail. To prevent that, first: rackhand drain %s", theseNodes)
+}
+
+// finishPowerOff goes on with a power-off that stopped half-way.
+func (l *lane) finishPowerOff() {
+	switch {
+	case l.node.BMC != nil || l.reachable():
+		l.powerDown(ActPowerSoft)
+	case l.seen.Record.Hold(fleet.HoldOff).ShutDown:
+		l.add(ActSettle, Safe, "record that it has shut down", Binding{Settles: fleet.HoldOff})
+	default:
+		l.note("its shutdown stays pending: it has no BMC, and doesn't answer over SSH. To call it off: rackhand power on %s", theseNodes)
+	}
+}
+
+// guardUnknownVote keeps a node on while it may be a voter that the cluster's last known list lacks.
+func (l *lane) guardUnknownVote() {
+	c := l.b.snap.Cluster(l.seen.Want.Cluster)
+	if c == nil || c.Answered || l.b.req.Offline || l.works() || l.seen.Place(c.Name) != nil || l.seen.Seen.Power == fleet.PowerOff {
+		return
+	}
+	seat := l.seen.Record.Seat
+	joining := seat != nil && !seat.Left && pinned(c)
+	refusesUs := c.Record == nil && c.Problem != nil && c.Problem.Lasting && l.b.driver(c.Name) == "etcd"
+	if joining || refusesUs {
+		l.guard(GuardQuorum, "it may be a voter of %s, which can't be asked: %s", c.Name, whySilent(c))
 	}
 }
 

@@ -32,6 +32,9 @@ func (l *lane) exit() {
 		l.note("already held (%s)", l.seen.Reason)
 		return
 	}
+	if l.seen.WrongHost {
+		l.needIdentity() // pools and clusters know the node by that address too
+	}
 	l.leavePools()
 	if kind == fleet.HoldDrain {
 		l.drain(true)
@@ -77,7 +80,7 @@ func (l *lane) dismantle() bool {
 		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
 		alive := slices.ContainsFunc(l.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
 		if l.b.req.Verb == Teardown && l.out == nil || alive {
-			l.refuse("%s", obstacle)
+			l.refuse("%s. If it is gone for good: rackhand forget %s", obstacle, l.name)
 		}
 		l.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s", obstacle, theseNodes)
 		return false
@@ -130,8 +133,18 @@ func (l *lane) obstacle(up, needsSSH bool) string {
 		return seen.BMC.Problem.Reason
 	case needsSSH && seen.Power != fleet.PowerOff && seen.SSH.Problem != nil && !seen.SSH.Problem.Lasting:
 		return seen.SSH.Problem.Reason
+	case l.node.BMC == nil && seen.SSH.Problem != nil && !needsSSH && l.mayBeOn():
+		return "it has no BMC, and can't be shut down: " + seen.SSH.Problem.Reason
 	}
 	return ""
+}
+
+// mayBeOn reports whether a node with no BMC was brought up, and has not been shut down since.
+func (l *lane) mayBeOn() bool {
+	record := l.seen.Record
+	shutDown := func(h fleet.Hold) bool { return h.ShutDown || h.Kind == fleet.HoldOff && !h.Pending }
+	built := record.Phase == fleet.PhaseProvisioned || len(record.Provision.Steps) > 0
+	return built && record.Phase != fleet.PhaseRetired && !slices.ContainsFunc(record.Holds, shutDown)
 }
 
 // places lists the node's memberships, less those of a cluster that it has been stopped to end.
@@ -223,6 +236,12 @@ func (b *builder) outsider(name string) error {
 	if b.req.Verb == Forget && slices.ContainsFunc(b.snap.Orphans, func(r fleet.Record) bool { return r.Name == name }) {
 		l.forget()
 		return nil
+	}
+	for _, n := range b.snap.Nodes {
+		if b.req.Verb == Forget && slices.Contains(n.Record.FormerNames, name) {
+			l.note("has no record, since %s took it over", n.Name)
+			return nil
+		}
 	}
 	for _, c := range b.snap.Clusters {
 		for _, m := range c.Members {

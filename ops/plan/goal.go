@@ -41,6 +41,11 @@ func (l *lane) chooseGoal() goal {
 	if req.Verb == Forget {
 		return l.forget
 	}
+	if l.renamed() {
+		l.refuse("unmanaged: it is on record as %[1]s. If it was renamed: rackhand adopt %[2]s. If it is another machine: rackhand forget %[1]s",
+			l.seen.RecordedAs, l.name)
+		return nil
+	}
 	if l.seen.State == fleet.Unmanaged {
 		l.refuse("unmanaged: it %s. To take it over as it is: rackhand adopt %s", l.seen.Reason, l.name)
 		return nil
@@ -185,6 +190,6 @@ func (l *lane) finishHolds() goal {
 		if out != nil {
 			out()
 		}
-		l.powerDown(ActPowerSoft)
+		l.finishPowerOff()
 	}
 }

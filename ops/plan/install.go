@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"strings"
+
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -9,11 +11,13 @@ import (
 // the in-memory system that they ran in is gone (R3).
 func (l *lane) stepsLeft(all []inventory.Step, run fleet.Run) []inventory.Step {
 	left := remaining(all, run)
-	if len(left) == 0 || l.seen.Seen.InInstaller {
-		return left
+	if len(left) > 0 && !l.seen.Seen.InInstaller && left[0].Kind != inventory.StepBoot {
+		if start := groupStart(all, left[0].Key); start >= 0 {
+			left = all[start:]
+		}
 	}
-	if start := groupStart(all, left[0].Key); start >= 0 && left[0].Kind != inventory.StepBoot {
-		return all[start:]
+	if titles := passedOver(all, left, run); len(titles) > 0 {
+		l.note("added or edited in the part of the workflow that has finished, and so not run: %s", strings.Join(titles, ", "))
 	}
 	return left
 }
@@ -58,6 +62,10 @@ func (l *lane) workflow(all, left []inventory.Step, teardown bool) {
 			risk, summary = l.write(s, summary, &bind)
 		case inventory.StepBoot:
 			l.needBMC()
+			off := l.seen.Seen.Power == fleet.PowerOff && l.reached == nil && !l.replaced
+			if start < 0 && !off {
+				risk, summary = Disruptive, "shut down cleanly, and "+summary
+			}
 		}
 		if teardown {
 			risk = Destructive
@@ -99,4 +107,12 @@ func (l *lane) netboot(s inventory.Step, summary string) (Risk, string) {
 		return Disruptive, summary + ", ending the system that it runs now"
 	}
 	return Safe, summary
+}
+
+// needNearby refuses a network boot through a jump host, since DHCP and TFTP don't cross one.
+func (l *lane) needNearby() {
+	if link := l.b.snap.Link; link != nil {
+		l.refuse("network boot has to run on the servers' network. Log in to %s, and run this beside the inventory there: %s --no-jump",
+			link.Name, l.b.req.Command())
+	}
 }

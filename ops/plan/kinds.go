@@ -50,7 +50,7 @@ func (b *builder) renamedScript(old, c *fleet.Cluster) bool {
 		slices.ContainsFunc(c.Members, func(m fleet.Member) bool { return slices.Contains(old.Record.Members, m.Peer) })
 }
 
-func service(c *inventory.Cluster) string {
+func serviceName(c *inventory.Cluster) string {
 	if c.Driver == "script" {
 		return c.Name
 	}
@@ -61,5 +61,5 @@ func stopSummary(c *inventory.Cluster) string {
 	if c.Driver == "kubernetes" {
 		return "reset its kubelet"
 	}
-	return "stop " + service(c)
+	return "stop " + serviceName(c)
 }

@@ -17,6 +17,8 @@ type builder struct {
 	// refused and postponed outlast a draft. They only grow, so drafting comes to an end.
 	refused   map[string][]string
 	postponed map[string]string
+	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
+	newNames map[string][]string
 
 	lanes    []*lane
 	byName   map[string]*lane
@@ -24,6 +26,7 @@ type builder struct {
 	ending   map[string]bool   // by cluster
 	waves    [][]*lane
 	quorum   []string
+	warnings []string
 }
 
 // Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
@@ -62,7 +65,7 @@ func (b *builder) newLane(name string) *lane {
 }
 
 func (b *builder) draft(chosen []*inventory.Node, others []string) error {
-	b.lanes, b.quorum, b.byName = nil, nil, make(map[string]*lane, len(chosen))
+	b.lanes, b.quorum, b.warnings, b.byName = nil, nil, nil, make(map[string]*lane, len(chosen))
 	goals := make([]goal, len(chosen))
 	for i, n := range chosen {
 		if l := b.newLane(n.Name); !b.dropped(n.Name) {
@@ -150,6 +153,7 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 	p := &Plan{
 		Version: 1, Inventory: b.inv.Name, Hash: b.inv.Hash, Store: b.snap.Store, Request: b.req,
 		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(), Quorum: b.quorum,
+		Warnings: b.warnings,
 	}
 	for _, l := range b.lanes {
 		for _, reason := range b.refused[l.name] {
@@ -229,4 +233,10 @@ func (b *builder) fleetNotes() []string {
 		notes = append(notes, fmt.Sprintf("%[1]s: on record, but not in the inventory; left alone. To drop the record: rackhand forget %[1]s", fleet.Fold(orphans)))
 	}
 	return notes
+}
+
+func (b *builder) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, text) {
+		b.warnings = append(b.warnings, text)
+	}
 }

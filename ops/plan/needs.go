@@ -61,7 +61,7 @@ func (b *builder) linkNeeds() {
 			case other != nil && l.wave > 0 && other.wave > l.wave && other.seen.Ailment() == "":
 				// It serves until its own wave.
 			case b.outlook(name) != never:
-				l.steps[0].after(b.await(name))
+				l.firstStepThatNeeds(name).after(b.await(name))
 			case b.refused[name] != nil:
 				l.refuse("it needs %s, which is refused", name)
 			case b.byName[name] != nil:
@@ -71,6 +71,17 @@ func (b *builder) linkNeeds() {
 			}
 		}
 	}
+}
+
+// firstStepThatNeeds is the step that waits until the named node is ready.
+func (l *lane) firstStepThatNeeds(name string) *Step {
+	if !l.inspectedEarly() || !l.b.leadTo(l.node.Cluster, []string{name}, map[string]bool{}) {
+		return l.steps[0]
+	}
+	if i := slices.Index(l.steps, l.reached) + 1; i < len(l.steps) {
+		return l.steps[i]
+	}
+	return nil
 }
 
 // heirs are the nodes that must be ready before a bootstrap node can go.

@@ -26,6 +26,8 @@ type Plan struct {
 	// Skipped are the refusals that Request.SkipFailed set aside.
 	Skipped []Refusal `json:"skipped"`
 	Notes   []string  `json:"notes"`
+	// Warnings are what the operator must read before all else, such as the end of a cluster.
+	Warnings []string `json:"warnings,omitempty"`
 	// NeedsAgent says that a note warns of logins that depend on a forwarded SSH agent.
 	NeedsAgent bool `json:"-"`
 	// Waves are those of a rolling run, in order.

@@ -34,7 +34,7 @@ func (l *lane) leavePools() {
 		// A pool stays on the record until its traffic has ended, so an interrupted wait is waited again.
 		recorded := slices.Contains(record.Pools, p.Name)
 		listed := record.Hold(fleet.HoldTeardown) == nil && slices.Contains(l.seen.Want.Pools, p.Name)
-		draining := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.Node == l.name && e.Draining })
+		draining := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.Draining && l.seen.Owns(e) })
 		switch {
 		case l.preset(p.Name):
 		case p.Problem != nil && (recorded || listed):
@@ -45,9 +45,16 @@ func (l *lane) leavePools() {
 	}
 	for _, name := range record.Pools {
 		if l.b.snap.Pool(name) == nil {
-			l.guard(GuardPools, "it was put in pool %s, which the inventory no longer has; restore that to withdraw it", name)
+			l.dropPool(name)
 		}
 	}
+}
+
+// dropPool deals with a pool that is on the node's record, and is none of the inventory's under any name.
+func (l *lane) dropPool(name string) {
+	l.guard(GuardPools, "it was put in pool %s, which the inventory no longer has, and which may still send it traffic; "+
+		"define that pool again to withdraw it, or override this once to drop the pool from its record", name)
+	l.add(ActSettle, Disruptive, "drop pool "+name+" from its record", Binding{Subject: name, DropPool: name})
 }
 
 // sparePools withdraws a node that can't serve, where that leaves its pool a node that can.
@@ -63,12 +70,15 @@ func (l *lane) othersServe(pool string) bool {
 	return l.othersIn(pool, func(n *fleet.Node) bool { return n.Ailment() == "" })
 }
 
-// othersIn reports whether the pool has another entry that is fit, and that this plan leaves in it.
+// othersIn reports whether the pool has another entry that serves and is fit, and that this plan leaves in it.
 func (l *lane) othersIn(pool string, fit func(*fleet.Node) bool) bool {
 	return slices.ContainsFunc(l.b.snap.Pool(pool).Entries, func(e fleet.PoolEntry) bool {
 		n, other := l.b.snap.Node(e.Node), l.b.byName[e.Node]
-		if !e.In || n == nil {
-			return e.In
+		if rate(l.b.snap, e).service != serving {
+			return false
+		}
+		if n == nil {
+			return true
 		}
 		return n != l.seen && n.Record.Phase == fleet.PhaseProvisioned && len(n.Record.Holds) == 0 && fit(n) &&
 			(other == nil || other.leaving == "" && !other.builds)
@@ -116,9 +126,18 @@ func (l *lane) poolsToEnter() []*inventory.Pool {
 			}
 		case !l.b.inPool(l.seen, pool.Name) || !recorded || l.hasStep(ActPoolRemove, pool.Name):
 			pools = append(pools, pool)
+		case l.resumes && l.hasEntry(p, fleet.EntryUnsure, fleet.EntryDown, fleet.EntryDisabled):
+			pools = append(pools, pool) // its wave has not ended until the pool sees it up
 		}
 	}
 	return pools
+}
+
+// hasEntry reports whether the pool has one of those views of the node.
+func (l *lane) hasEntry(p *fleet.Pool, views ...fleet.EntryHealth) bool {
+	return slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool {
+		return slices.Contains(views, e.Health) && l.seen.Owns(e)
+	})
 }
 
 // hostComesUp reports whether the pool lives on a node that this plan builds or powers on.
@@ -150,59 +169,12 @@ func (b *builder) linkPoolHosts() {
 	}
 }
 
-// guardPools lets a pool be emptied only by a teardown of all its nodes.
-func (b *builder) guardPools() {
-	for _, p := range b.snap.Pools {
-		var adds []*Step
-		var leavers []*lane
-		gone := map[string]bool{}
-		for _, l := range b.lanes {
-			for _, s := range l.find(ActPoolAdd, ActPoolRemove) {
-				switch {
-				case s.Binding.Subject != p.Name:
-				case s.Action == ActPoolAdd && !l.retires && l.out == nil:
-					adds = append(adds, s)
-				case s.Action == ActPoolRemove && s.Risk != Safe:
-					leavers = append(leavers, l)
-					gone[l.name] = l.retires || !l.hasStep(ActPoolAdd, p.Name)
-				}
-			}
-		}
-		for _, l := range leavers {
-			stays := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.In && e.Node != l.name && !gone[e.Node] })
-			if !stays && !b.req.Offline && (b.inPool(l.seen, p.Name) || l.retires) {
-				l.leaveLast(p, adds)
-			}
-		}
-	}
-}
-
-// leaveLast is a withdrawal that leaves none of the pool's present entries.
-func (l *lane) leaveLast(p *fleet.Pool, adds []*Step) {
-	steps := l.find(ActPoolRemove)
-	s := steps[slices.IndexFunc(steps, func(s *Step) bool { return s.Binding.Subject == p.Name && s.Risk != Safe })]
-	for _, add := range adds {
-		s.after(add)
-	}
-	if len(adds) > 0 {
-		return
-	}
-	s.Binding.MayEmpty = true
-	wanted := slices.ContainsFunc(l.b.inv.Nodes, func(n *inventory.Node) bool {
-		seen, other := l.b.snap.Node(n.Name), l.b.byName[n.Name]
-		return slices.Contains(seen.Want.Pools, p.Name) && !n.Absent && seen.Record.Phase != fleet.PhaseRetired &&
-			(other == nil || other.leaving != fleet.HoldTeardown)
-	})
-	if wanted || l.leaving != fleet.HoldTeardown {
-		l.guard(GuardPools, "pool %s would be left empty", p.Name)
-	}
-}
-
 // guardStranger keeps a stranger in its cluster while a pool sends it traffic, since no record
 // says how to put it back.
 func (l *lane) guardStranger(m fleet.Member) {
+	key := fleet.EntryKey{Name: m.Name, Address: m.Address}
 	for _, p := range l.b.snap.Pools {
-		if slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.In && fleet.SameHost(e.Address, m.Address) }) {
+		if slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.In && key.Owns(e, e.Node != "") }) {
 			l.guard(GuardPools, "pool %s still sends traffic to %s; take it out there first", p.Name, m.Address)
 		}
 	}

@@ -189,7 +189,8 @@ func (s *story) checkAskedFor(p *plan.Plan, before *fleet.Snapshot) {
 	req := p.Request
 	for _, name := range p.Nodes() {
 		n, record := s.inv.Node(name), before.Node(name).Record
-		require.True(s.t, req.Bulk() || slices.Contains(req.Select.Names, name), "%s was not named", name)
+		inspected := slices.ContainsFunc(p.Steps, func(step plan.Step) bool { return slices.Contains(step.Binding.Inspect, name) })
+		require.True(s.t, req.Bulk() || slices.Contains(req.Select.Names, name) || inspected, "%s was not named", name)
 		settled := len(record.Holds) > 0 && len(before.Node(name).Pools) == 0 && record.Work == nil && record.Fault == nil &&
 			!slices.ContainsFunc(record.Holds, func(h fleet.Hold) bool { return h.Pending })
 		require.False(s.t, settled && !n.Absent && (req.Verb == plan.Apply || req.Bulk() && req.Verb != plan.PowerOn), "%s is held", name)

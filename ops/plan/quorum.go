@@ -18,8 +18,9 @@ type tally struct {
 }
 
 type voter struct {
-	id, label        string
-	healthy, stopped bool
+	id, label string
+	// up says that it is healthy now. healthy is false as well once it is about to be stopped.
+	up, healthy, stopped bool
 }
 
 func newTally(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *tally {
@@ -27,7 +28,7 @@ func newTally(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *tally {
 	for _, m := range c.Members {
 		if m.Votes() {
 			healthy := (m.Healthy || assumeWell) && !goingDown(snap.Node(m.Node), assumeWell)
-			t.voters = append(t.voters, voter{m.ID, m.Label(), healthy, m.Stopped})
+			t.voters = append(t.voters, voter{id: m.ID, label: m.Label(), up: m.Healthy || healthy, healthy: healthy, stopped: m.Stopped})
 		}
 	}
 	return t
@@ -86,12 +87,12 @@ func (t *tally) takeOut(id string, remove bool) error {
 	if remove {
 		t.voters = slices.Delete(t.voters, i, i+1)
 	} else {
-		t.voters[i].healthy = false
+		t.voters[i].up, t.voters[i].healthy = false, false
 	}
 	switch {
 	case remove && total == 1:
 		return fmt.Errorf("%s is the last voter of %s; only a teardown of every member ends a cluster", v.label, t.cluster)
-	case !t.votes && !v.healthy:
+	case !t.votes && !v.up:
 		return nil
 	case remove && !had:
 		return fmt.Errorf("%s, and needs %d to change its members; bring voters back first", before, t.quorum(total))

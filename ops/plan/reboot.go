@@ -95,6 +95,7 @@ func (l *lane) restart() {
 	if l.seen.Want.SSH {
 		l.needSSH()
 	}
+	l.guardUnknownVote()
 	var bind Binding
 	for _, p := range l.places() {
 		if p.Member.Votes() {

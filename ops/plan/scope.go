@@ -58,13 +58,22 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		return nil, err
 	}
 	chosen, err := inv.Select(sel, nil)
-	if err != nil || !req.Verb.Builds() && req.Verb != Reboot {
+	restores := req.Verb.Builds() || req.Verb == Reboot || req.Verb == Adopt
+	withdraws := restores || req.Verb == Drain || req.Verb == Leave || req.Verb == Teardown
+	if err != nil || !withdraws {
 		return chosen, err
 	}
 	in := map[string]bool{}
 	clusters := map[*inventory.Cluster]bool{}
+	pools := map[*inventory.Pool]bool{}
 	for _, n := range chosen {
 		in[n.Name] = true
+		for _, pool := range n.Pools {
+			pools[pool] = true
+		}
+		if !restores {
+			continue
+		}
 		clusters[n.Cluster] = true
 		for _, name := range n.Needs {
 			in[name] = true
@@ -79,6 +88,8 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
-		return !in[n.Name] && (n.Cluster == nil || !clusters[n.Cluster] || n.Member.Role == inventory.Worker)
+		votes := n.Cluster != nil && clusters[n.Cluster] && n.Member.Role != inventory.Worker
+		sharesPool := slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool { return pools[p] })
+		return !in[n.Name] && !votes && !sharesPool
 	}), nil
 }

@@ -1,55 +1,11 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
-
-// chooseFounders picks one node for each cluster that is yet to be founded.
-func (b *builder) chooseFounders() {
-	// A refused founder stays the founder, or each of the others would be refused for the same cause in turn.
-	maps.DeleteFunc(b.founders, func(_, founder string) bool { return b.refused[founder] == nil })
-	for _, c := range b.snap.Clusters {
-		if c.Record != nil && c.Record.ID == "" {
-			b.founders[c.Name] = c.Record.Founder
-		}
-	}
-	for _, n := range b.inv.Nodes {
-		if n.Bootstrap && n.Cluster != nil && b.unfounded(n.Cluster.Name) && b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
-			b.founders[n.Cluster.Name] = n.Name
-		}
-	}
-	for _, l := range b.lanes {
-		if c := l.node.Cluster; l.entering && c != nil && b.founders[c.Name] == "" && b.unfounded(c.Name) && !b.needsPeer(l.node) && !l.works() {
-			b.founders[c.Name] = l.name
-		}
-	}
-}
-
-func (b *builder) unfounded(name string) bool {
-	c := b.snap.Cluster(name)
-	return c.Record == nil && !c.Answered && !b.isKubernetes(name)
-}
-
-// needsPeer reports whether the node waits, through its needs, for another of its cluster.
-func (b *builder) needsPeer(n *inventory.Node) bool {
-	seen := map[string]bool{}
-	var walk func(from *inventory.Node) bool
-	walk = func(from *inventory.Node) bool {
-		return slices.ContainsFunc(from.Needs, func(name string) bool {
-			need := b.inv.Node(name)
-			if seen[name] || b.snap.Node(name).Record.Phase == fleet.PhaseRetired {
-				return false
-			}
-			seen[name] = true
-			return need.Cluster == n.Cluster || walk(need)
-		})
-	}
-	return walk(n)
-}
 
 // chooseEndings finds the clusters whose every member is being torn down (R7).
 func (b *builder) chooseEndings() {
@@ -141,7 +97,7 @@ func (l *lane) seated() bool {
 func (l *lane) restartMember(place *fleet.Place, bind Binding) {
 	if m, c := place.Member, l.node.Cluster; (m.Stopped || l.maybeStopped(place) || l.reached != nil && (!m.Healthy || l.rolls)) && (c.Driver == "etcd" || c.Start != "") {
 		l.needSSH()
-		l.voter = l.add(ActStart, Safe, "start "+service(c)+" on its own data", bind)
+		l.voter = l.add(ActStart, Safe, "start "+serviceName(c)+" on its own data", bind)
 	}
 }
 
@@ -164,52 +120,4 @@ func (l *lane) runsForeign(cluster string) bool {
 	}
 	c, serves := l.b.snap.Cluster(cluster), l.seen.Seen.Serves
 	return serves != "" && c != nil && c.Record != nil && c.Record.ID != "" && serves != c.Record.ID
-}
-
-// ForeignData says that a node holds cluster data which this store knows nothing of.
-func ForeignData(n *inventory.Node) string {
-	if n.Cluster.Driver == "script" {
-		return n.Name + " may be in a cluster that this store has no record of, since members fails there or lists some; if that cluster is wanted, " +
-			"start it by hand and run rackhand adopt. On a node that is in none, members must succeed and print nothing"
-	}
-	return n.Name + " holds " + n.Cluster.Driver + " data in " + n.Cluster.DataDir + " that this store has no record of; " +
-		"if its cluster is wanted, start that by hand and run rackhand adopt, and otherwise move the folder away"
-}
-
-// guardFounding lets a cluster be founded only once its first voters are seen to hold no data (R7).
-func (b *builder) guardFounding(c *fleet.Cluster, founder *lane) {
-	if c.Record != nil {
-		return // this founding was checked when it began
-	}
-	if c.Problem != nil && c.Problem.Lasting {
-		founder.refuse("%s", c.Problem.Reason)
-	}
-	var unreached []string
-	for _, n := range b.inv.Nodes {
-		if n.Cluster != founder.node.Cluster || b.req.Offline {
-			continue
-		}
-		seen, l := b.snap.Node(n.Name), b.byName[n.Name]
-		if seen.Seen.Data && (seen.Record.Seat == nil || !seen.Record.Seat.Left) {
-			founder.refuse("cluster %s is not founded: %s", c.Name, ForeignData(n))
-		}
-		if !FirstVoter(b.inv, b.snap, n) || n == founder.node {
-			continue
-		}
-		if l != nil && planned(l.reached) {
-			founder.voter.after(l.reached)
-		} else if !seen.Seen.SSH.OK {
-			unreached = append(unreached, n.Name)
-		}
-	}
-	if len(unreached) > 0 {
-		founder.refuse("cluster %s is founded only once all its first voters have been reached; bring up %s with it, or use the key absent",
-			c.Name, fleet.Fold(unreached))
-	}
-}
-
-// FirstVoter reports whether the node must be reached before its cluster is founded.
-func FirstVoter(inv *inventory.Inventory, snap *fleet.Snapshot, n *inventory.Node) bool {
-	b := builder{inv: inv, snap: snap}
-	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) && n.Member.Role != inventory.Worker
 }

@@ -86,6 +86,8 @@ type Binding struct {
 	MemberID string
 	// Clusters are those whose voters or record the step changes. The run locks them.
 	Clusters []string
+	// Inspect are the nodes that must be seen to hold no cluster before one is founded.
+	Inspect []string
 	// Doing is the node's state meanwhile. Steps that have none leave no fault behind.
 	Doing fleet.State
 	// Hold is taken before the step acts. Settles is the hold that the step's success fulfils.
@@ -103,6 +105,10 @@ type Binding struct {
 	Completes bool
 	// MayEmpty lets a withdrawal take a pool's last entry.
 	MayEmpty bool
+	// MustServe makes a step that enters a pool wait until the pool's own health check passes.
+	MustServe bool
+	// DropPool is a pool that the inventory no longer has, to be taken off the record.
+	DropPool string
 	// Stranger says that Node is a member's label, and no node of the inventory.
 	Stranger bool
 	// Forced are the guards that the operator overrode for this node.

@@ -139,6 +139,9 @@ func parseRequest(words []string) (req plan.Request) {
 // show marks a disruptive step with ! and a destructive one with !!, and puts whom it waits for in brackets.
 func show(out *strings.Builder, p *plan.Plan) {
 	marks := map[plan.Risk]string{plan.Disruptive: "!", plan.Destructive: "!!"}
+	for _, warning := range p.Warnings {
+		fmt.Fprintf(out, "    warning %s\n", warning)
+	}
 	for _, g := range p.Groups() {
 		var steps []string
 		for _, s := range g.Steps {

@@ -76,11 +76,11 @@ func (l *lane) voterID(c *fleet.Cluster) string {
 
 func (t *tally) bringIn(l *lane, id string) {
 	if i := t.find(id); i >= 0 {
-		t.voters[i].healthy, t.voters[i].stopped = true, false
+		t.voters[i].up, t.voters[i].healthy, t.voters[i].stopped = true, true, false
 		return
 	}
 	if !l.works() {
-		t.voters = append(t.voters, voter{id: id, label: l.name, healthy: true})
+		t.voters = append(t.voters, voter{id: id, label: l.name, up: true, healthy: true})
 	}
 }
 
@@ -258,6 +258,9 @@ func (b *builder) linkEnding(c *fleet.Cluster) {
 				before = append(before, l.steps[i-1])
 			}
 		}
+	}
+	if len(ends) > 0 {
+		b.warn("this ends cluster %s, and its data", c.Name)
 	}
 	for _, end := range ends {
 		for _, s := range before {

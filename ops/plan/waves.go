@@ -126,7 +126,8 @@ func (l *lane) fits(wave []*lane) bool {
 	return !slices.ContainsFunc(l.seen.Pools, func(pool string) bool {
 		return !slices.ContainsFunc(l.b.snap.Pool(pool).Entries, func(e fleet.PoolEntry) bool {
 			other := l.b.byName[e.Node]
-			return e.In && other != l && (other == nil || other.wave != wave[0].wave)
+			outside := other != l && (other == nil || other.wave != wave[0].wave)
+			return outside && rate(l.b.snap, e).service == serving
 		})
 	})
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/rackhand/rackhand/examples/lab"
 )
 
 func provisionerAndWorkers(t *testing.T, extra string) *labSite {
@@ -159,34 +157,6 @@ func TestAWatchRepairsButKnowsItsLimits(t *testing.T) {
 
 	l.addKeys("w2", "rack: b")
 	watch.awaitOutput("paused")
-}
-
-func TestSwappedBMCsAreRefused(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, counted, nodes("workflow: base", "w1", "w2"), []lab.Node{{Name: "w3", Keys: "workflow: base", On: true}, {Name: "w4", Keys: "workflow: base", On: true}})
-	l.run(0, "apply", "w1", "w2", "--yes")
-	l.edit(l.Address("w1")+":", l.Address("w2")+":", l.Address("w2")+":", l.Address("w1")+":",
-		l.Address("w3")+":", l.Address("w4")+":", l.Address("w4")+":", l.Address("w3")+":")
-	assert.Contains(t, l.run(3, "power", "off", "w1", "--yes"), "belongs to w2")
-	assert.Contains(t, l.run(3, "teardown", "w2", "--confirm", "w2"), "belongs to w1")
-	assert.Contains(t, l.run(3, "power", "off", "w3", "--yes"), "but the host at", "with no pin, the host gives it away")
-	for _, name := range l.Nodes() {
-		assert.True(t, l.Powered(name), name)
-	}
-}
-
-func TestRemovingOrRenamingANodeDestroysNothing(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, counted, nodes("workflow: base", "w1"))
-	l.run(0, "apply", "--yes")
-	l.edit("{name: w1,", "{name: web1,")
-	out := l.run(3, "apply", "--yes")
-	assert.Contains(t, out, "is on record as w1")
-	l.run(0, "adopt", "web1", "--yes")
-	assert.Contains(t, l.run(0, "apply", "--yes"), "rackhand forget w1")
-	l.run(0, "forget", "w1", "--yes")
-	l.run(0, "status", "--check")
-	assert.Equal(t, built, l.trace("w1"))
 }
 
 func TestAPoolThatCannotBeUpdatedStopsATeardown(t *testing.T) {

@@ -94,3 +94,17 @@ func TestNetworkBootIsSentToTheJumpHost(t *testing.T) {
 	}
 	assert.False(t, l.Powered("w1"))
 }
+
+func TestAdviceToGoToTheJumpHostKeepsEveryFlag(t *testing.T) {
+	l := newInstall(t, blank("w1", "rack: a1"), blank("w2", "rack: a1"))
+	l.run(0, "apply", "--yes")
+	l.fault("w1", "ssh-dead", true)
+	l.fault("w1", "no-boot", true)
+	rolling := l.start("provision", "-l", "rack=a1", "--confirm", "w[1-2]")
+	rolling.awaitOutput("w1: boot installer")
+	rolling.kill()
+
+	l.behindJump()
+	out := l.run(3, "provision", "-l", "rack=a1", "--resume", "--max-unavailable", "2", "--max-failures", "1", "--plan")
+	assert.Contains(t, out, "rackhand provision -l rack=a1 --resume --max-unavailable 2 --max-failures 1 --no-jump")
+}

@@ -14,7 +14,7 @@ func TestPeerASuspendedRunIsNamedBeforeAndAfterPostgresFreesItsLocks(t *testing.
 	l := newInstall(t, blank("w1", "timeouts: {boot: 5m}"), blank("w2"))
 	server := postgres.Start(t)
 	l.useStore("{env: RACKHAND_STORE}")
-	l.env = []string{"RACKHAND_STORE=" + server.URL(postgres.Alice, server.Database(t))}
+	l.env = []string{"RACKHAND_STORE=" + server.URL(postgres.Alice, server.NewDatabase())}
 	holder := l.startStuckBoot(&l.site, "w1")
 	named := holder.suspend()
 

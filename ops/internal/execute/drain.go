@@ -37,7 +37,7 @@ func (w *worker) drain(ctx context.Context) error {
 	}
 	forced := w.step.Binding.Forces(plan.GuardDrain)
 	view := w.look(ctx, w.step.Binding.Subject)
-	self := w.self(view)
+	self := w.self(w.step.Binding.Subject, view)
 	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
 	if how.Dead && !forced && w.deletesNext() {
 		return fault.Errorf(fault.Passing, "it has died since the plan was made, and its pods may still run; the next apply stops it first")
@@ -66,7 +66,7 @@ func (w *worker) checkStillDead(ctx context.Context) error {
 		return nil
 	}
 	view, err := w.awaitAnswer(ctx, w.step.Binding.Subject)
-	if self := w.self(view); err == nil && self != nil && self.Healthy {
+	if self := w.self(w.step.Binding.Subject, view); err == nil && self != nil && self.Healthy {
 		return fault.Errorf(fault.Passing, "it is ready again since the plan was made; the next apply drains it first")
 	}
 	return err
@@ -86,7 +86,7 @@ func (w *worker) checkUnstacked(ctx context.Context) error {
 		return nil
 	}
 	view, err := w.awaitAnswer(ctx, etcd)
-	if err == nil && w.self(view) != nil {
+	if err == nil && w.self(etcd, view) != nil {
 		return fmt.Errorf("it is still a member of %s; first: rackhand leave %s", etcd, w.name)
 	}
 	return err

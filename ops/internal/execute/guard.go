@@ -66,8 +66,9 @@ func (w *worker) memberOf(snap *fleet.Snapshot, c *fleet.Cluster) *fleet.Member 
 	return nil
 }
 
+// checkMayStop runs before a step that stops the machine, and again immediately before each command that does.
 func (w *worker) checkMayStop(ctx context.Context) error {
-	for _, cluster := range w.step.Binding.Clusters {
+	for _, cluster := range w.clustersAtStake() {
 		if _, err := w.guardQuorum(ctx, cluster, false); err != nil {
 			return err
 		}
@@ -78,19 +79,51 @@ func (w *worker) checkMayStop(ctx context.Context) error {
 	return nil
 }
 
-// checkBeforeNetboot holds R5 for a node that was in service. One that never was may be listed all the same.
-func (w *worker) checkBeforeNetboot(ctx context.Context) error {
-	if w.seen().Record.Phase != fleet.PhaseProvisioned {
-		return nil
+// clustersAtStake are those in which the plan saw the node vote, and the one that it may have joined by hand since.
+func (w *worker) clustersAtStake() []string {
+	names, own := w.step.Binding.Clusters, w.node.Cluster
+	if own == nil || w.node.Member.Role == inventory.Worker || w.record.Installer != nil || slices.Contains(names, own.Name) {
+		return names
 	}
-	return w.checkOutOfPools(ctx)
+	if record := w.clusterRecord(own.Name); record == nil || record.ID == "" || record.Ending {
+		return names
+	}
+	return append(slices.Clone(names), own.Name)
 }
 
-// awaitSeenDown holds the cluster's lock until a cycled voter shows as down, or plainly came straight back.
-func (w *worker) awaitSeenDown(ctx context.Context) {
-	for _, cluster := range w.step.Binding.Clusters {
-		if w.Inventory.Clusters[cluster] != nil {
-			_, _ = poll(ctx, electionGrace, func() (bool, error) { return !w.memberCheck(ctx, cluster).OK, nil })
-		}
+// beforeStop is the last thing before a command that stops the machine. The wait for its turn may have been long.
+func (w *worker) beforeStop(ctx context.Context) error {
+	if err := w.stagger(ctx); err != nil {
+		return err
 	}
+	if err := w.checkBMC(ctx); err != nil {
+		return err
+	}
+	if err := w.checkMayStop(ctx); err != nil {
+		return err
+	}
+	if w.cutOff() {
+		return errCutOff
+	}
+	return nil
+}
+
+// checkStillOff keeps a step that was safe because the machine was off from resetting one that has been powered on since.
+func (w *worker) checkStillOff(ctx context.Context) error {
+	if w.step.Risk != plan.Safe || w.up || w.node.BMC == nil || w.seen().Seen.Power != fleet.PowerOff {
+		return nil
+	}
+	power, err := w.bmc().Power(ctx)
+	if err == nil && power != fleet.PowerOff {
+		return fmt.Errorf("it has been powered on since the plan was made. To restart it all the same: rackhand retry %s", w.name)
+	}
+	return err
+}
+
+// checkBeforeNetboot holds R5 for a node that was in service. One that never was may be listed all the same.
+func (w *worker) checkBeforeNetboot(ctx context.Context) error {
+	if err := w.checkStillOff(ctx); err != nil || w.seen().Record.Phase != fleet.PhaseProvisioned {
+		return err
+	}
+	return w.checkOutOfPools(ctx)
 }

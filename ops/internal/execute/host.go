@@ -30,12 +30,17 @@ func (w *worker) seen() *fleet.Node { return w.Snapshot.Node(w.name) }
 // prepare settles what later steps depend on. It is saved before the node is touched (R3).
 func (w *worker) prepare() {
 	r := &w.record
-	if r.Identity == (fleet.Identity{}) || r.Phase == fleet.PhaseRetired || w.step.Binding.Forces(plan.GuardIdentity) {
+	afresh := r.Phase == fleet.PhaseRetired || w.step.Binding.Forces(plan.GuardIdentity)
+	if afresh || r.Identity == (fleet.Identity{}) {
 		r.Identity, r.Verified = w.seen().Seen.Identity, false
+	}
+	// Otherwise a changed address is recorded only once the host there has proved to be the same.
+	if afresh || r.Address == "" || w.node.Workflow.Installs() {
+		r.Address = w.seen().Want.Address
 	}
 	r.Phase, r.Holds = fleet.PhaseProvisioning, nil
 	w.noteTurnHad()
-	r.Address, r.BMC = w.seen().Want.Address, w.seen().Want.BMC
+	r.BMC = w.seen().Want.BMC
 	r.Provision, r.Teardown = fleet.Run{ID: w.Stamp.Run, Length: len(w.seen().Want.Steps), MayErase: w.step.Binding.MayErase}, fleet.Run{}
 }
 
@@ -68,19 +73,25 @@ func (w *worker) connect(ctx context.Context) error {
 	if !up {
 		return w.recorder.explain(fmt.Errorf("no SSH within %s: %w", w.node.Timeouts.Boot, last))
 	}
-	w.up, w.record.Installer = true, nil
+	w.up, w.systemRuns, w.record.Installer = true, true, nil
 	if first {
 		if err := w.within(ctx, w.node.Timeouts.Boot, w.awaitCloudInit); err != nil {
 			return fmt.Errorf("waiting for cloud-init: %w", err)
 		}
 	}
-	if err := w.checkMachine(host); err != nil {
+	if err := w.checkMachine(ctx, host, false); err != nil {
+		return err
+	}
+	if err := w.checkRebooted(host); err != nil {
 		return err
 	}
 	if short := observe.Shortages(w.node, host); len(short) > 0 && w.step.Binding.Doing == fleet.Provisioning {
 		return fault.Errorf(fault.Passing, "%s", short[0].Reason)
 	}
-	return w.claim(ctx, host)
+	if w.record.Phase == fleet.PhaseNew {
+		return w.host().Pin() // it is only inspected
+	}
+	return w.claim(ctx, host, false)
 }
 
 // firstBoot reports whether the node has just been booted from a disk that this run installed.
@@ -95,33 +106,6 @@ func (w *worker) firstBoot() bool {
 // awaitCloudInit keeps the workflow from racing the first boot. How that went is for health checks to judge.
 func (w *worker) awaitCloudInit(ctx context.Context) error {
 	return w.host().Run(ctx, remote.Command{Script: "if command -v cloud-init >/dev/null; then cloud-init status --wait >/dev/null 2>&1; fi; true"})
-}
-
-// checkMachine is R10: the host must be the BMC's, and no other store's.
-func (w *worker) checkMachine(host fleet.Host) error {
-	if host.Mark != "" && host.Mark != w.Snapshot.StoreID {
-		if r := &w.record; r.Phase == fleet.PhaseProvisioning && len(r.Provision.Steps) == 0 && r.Seat == nil {
-			w.forgotten = true
-		}
-		return fmt.Errorf("%w: it bears the mark of another store. To take it over as it is: rackhand adopt %s", errUnmanaged, w.name)
-	}
-	agree, differ := w.record.Identity.Compare(host.Identity)
-	if differ && !agree && !w.step.Binding.Forces(plan.GuardIdentity) {
-		return fmt.Errorf("its BMC is %s, but the host at %s is %s; correct the inventory, then: rackhand forget %s",
-			w.record.Identity, w.node.Address, host.Identity, w.name)
-	}
-	w.record.Verified = agree
-	return nil
-}
-
-func (w *worker) claim(ctx context.Context, host fleet.Host) error {
-	if err := w.host().Pin(); err != nil {
-		return err
-	}
-	if host.Mark == w.Snapshot.StoreID {
-		return nil
-	}
-	return w.host().SetMark(ctx, w.Snapshot.StoreID)
 }
 
 // awaitHealth waits until the node passes its checks. It never ends in an error that lasts, unless

@@ -1,12 +1,14 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/remote"
 )
@@ -20,7 +22,12 @@ func (w *worker) leave(ctx context.Context) error {
 	if member != nil {
 		bounded, cancel := context.WithTimeout(ctx, w.drainTimeout())
 		defer cancel()
-		if err := w.driver().Remove(bounded, w.known(), member.ID, w.say); err != nil {
+		known := w.known()
+		known.Check = func(ctx context.Context) error {
+			_, err := w.guardQuorum(ctx, name, true)
+			return cmp.Or(err, w.checkOutOfPools(ctx))
+		}
+		if err := w.driver().Remove(bounded, known, member.ID, w.say); err != nil {
 			return err
 		}
 	}
@@ -50,6 +57,29 @@ func (w *worker) vacate(name string) {
 	w.record.Seat.Left = true
 }
 
+// checkMayEnd keeps a cluster alive that has gained a member since the plan counted them.
+func (w *worker) checkMayEnd(ctx context.Context) error {
+	name := w.step.Binding.Subject
+	ending := func() bool {
+		record := w.clusterRecord(name)
+		return record == nil || record.Ending
+	}
+	planned := w.Snapshot.Cluster(name)
+	if ending() || w.Inventory.Clusters[name] == nil {
+		return w.checkOutOfPools(ctx)
+	}
+	view := w.look(ctx, name)
+	if planned.Answered && !view.Answered && !ending() {
+		return fault.Errorf(fault.Passing, "cluster %s has stopped answering, so its members can't be counted again", name)
+	}
+	for _, m := range view.Members {
+		if !slices.ContainsFunc(planned.Members, func(known fleet.Member) bool { return known.ID == m.ID }) {
+			return fault.Errorf(fault.Passing, "%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), name)
+		}
+	}
+	return w.checkOutOfPools(ctx)
+}
+
 // endCluster gives up the node's seat with no vote. The cluster's record goes with the last seat.
 func (w *worker) endCluster(context.Context) error {
 	name := w.step.Binding.Subject
@@ -71,8 +101,10 @@ func (w *worker) stop(ctx context.Context) error {
 	defer cancel()
 	name := w.step.Binding.Subject
 	record := w.clusterRecord(name)
-	if id, _ := w.driver().Serves(ctx, w.node.Member.Address); id != "" && record != nil && record.ID != "" && id != record.ID {
-		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", id)
+	if record != nil && record.ID != "" && w.Inventory.Clusters[name].Driver == "etcd" {
+		if err := w.checkOwnMember(ctx, record.ID); err != nil {
+			return err
+		}
 	}
 	if err := w.stopService(ctx); err != nil {
 		return err
@@ -82,6 +114,28 @@ func (w *worker) stop(ctx context.Context) error {
 	}
 	if record != nil && record.ID == "" && record.Founder == w.name {
 		return w.dropCluster(name) // nobody else ever joined, so another node may found it
+	}
+	return nil
+}
+
+// checkOwnMember makes sure that what runs on the node, if anything, is of the cluster with that ID.
+func (w *worker) checkOwnMember(ctx context.Context, clusterID string) error {
+	var (
+		id   string
+		last error
+	)
+	// A member that has just been removed drops connections while it exits.
+	known, err := poll(ctx, electionGrace, func() (bool, error) {
+		id, last = w.driver().Serves(ctx, w.node.Member.Address)
+		return last == nil, nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case !known:
+		return fmt.Errorf("can't tell which cluster's member it runs (%w); stop that by hand, then: rackhand retry %s", last, w.name)
+	case id != "" && id != clusterID:
+		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", id)
 	}
 	return nil
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -73,22 +71,14 @@ func (w *worker) member() cluster.Node {
 	return node
 }
 
-func (w *worker) self(view fleet.ClusterView) *fleet.Member {
-	i := slices.IndexFunc(view.Members, func(m fleet.Member) bool {
-		return fleet.SameHost(m.Address, w.node.Member.Address) || w.record.Seat != nil && m.ID == w.record.Seat.MemberID
-	})
-	if i < 0 {
-		i = slices.IndexFunc(view.Members, func(m fleet.Member) bool { return m.GoesBy(w.node.Member.Name, w.node.Member.Address) })
-	}
-	if i < 0 {
-		return nil
-	}
-	return &view.Members[i]
+// self is the node's member of the named cluster, or nil.
+func (w *worker) self(cluster string, view fleet.ClusterView) *fleet.Member {
+	return observe.MemberKey(w.node, w.record, cluster).Find(view.Members)
 }
 
 func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 	view := w.look(ctx, name)
-	switch m := w.self(view); {
+	switch m := w.self(name, view); {
 	case m != nil && m.Healthy:
 		if witness, ok := w.Drivers.Clusters[name].(cluster.Witness); ok {
 			if err := witness.Vouch(ctx, w.member()); err != nil {
@@ -107,74 +97,12 @@ func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 // seat records the node as a full member.
 func (w *worker) seat(view fleet.ClusterView) error {
 	name := w.step.Binding.Subject
-	m := w.self(view)
+	m := w.self(name, view)
 	if !view.Answered || m == nil {
 		return fault.Errorf(fault.Passing, "cluster %s doesn't list it as a member", name)
 	}
 	w.record.Seat = &fleet.Seat{Cluster: name, MemberID: m.ID}
 	return w.saveView(name, view)
-}
-
-func (w *worker) found(ctx context.Context) error {
-	name := w.step.Binding.Subject
-	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
-	defer cancel()
-	node := w.member()
-	node.Left = w.record.Seat != nil && w.record.Seat.Left // read before the seat is replaced below
-	if w.clusterRecord(name) == nil {
-		if err := w.checkUnfounded(ctx); err != nil {
-			return err
-		}
-		if err := w.clearData(ctx, ""); err != nil {
-			return err
-		}
-		w.record.Seat = &fleet.Seat{Cluster: name}
-		err := w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
-			r.Founder, r.Token = w.name, name+"-"+NewID()
-			return &r
-		})
-		if err != nil {
-			return err
-		}
-	}
-	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, node)
-	if err != nil {
-		return crashMayPass(err)
-	}
-	return w.seat(view)
-}
-
-// checkUnfounded is R7: each first voter is reached, and none of the cluster's nodes runs a member or holds its data.
-func (w *worker) checkUnfounded(ctx context.Context) error {
-	for _, n := range w.Inventory.Nodes {
-		seen := w.Snapshot.Node(n.Name)
-		first := n.Cluster == w.node.Cluster && plan.FirstVoter(w.Inventory, w.Snapshot, n)
-		if n.Cluster != w.node.Cluster || !first && !seen.Seen.SSH.OK {
-			continue
-		}
-		if err := w.checkBlank(ctx, n, seen.Record.Seat); err != nil {
-			return fmt.Errorf("cluster %s is not founded: %w", n.Cluster.Name, err)
-		}
-	}
-	return nil
-}
-
-func (w *worker) checkBlank(ctx context.Context, n *inventory.Node, seat *fleet.Seat) error {
-	if seat != nil && seat.Left {
-		return nil // what it holds is of a cluster that it left, and is set aside when it joins
-	}
-	data, err := w.driver().HasData(ctx, w.Observer.Member(n))
-	if err != nil {
-		return fmt.Errorf("%s: %w", n.Name, err)
-	}
-	if data {
-		return errors.New(plan.ForeignData(n))
-	}
-	id, err := w.driver().Serves(ctx, n.Member.Address)
-	if id != "" {
-		return fmt.Errorf("%s runs a member of cluster %s; if that is wanted: rackhand adopt", n.Name, id)
-	}
-	return err
 }
 
 // clearData sets aside what an earlier membership left behind. It touches only what is known to be ours.
@@ -212,7 +140,7 @@ func (w *worker) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.self(view) == nil {
+	if w.self(name, view) == nil {
 		if err := w.checkUnstacked(ctx); err != nil {
 			return err
 		}
@@ -230,7 +158,7 @@ func (w *worker) join(ctx context.Context) error {
 	// The member that answers may be a moment behind the promotion.
 	_, err = poll(ctx, electionGrace, func() (bool, error) {
 		view = w.look(ctx, name)
-		m := w.self(view)
+		m := w.self(name, view)
 		return view.Answered && m != nil && !m.Learner, nil
 	})
 	if err != nil {

@@ -25,10 +25,16 @@ func (w *worker) installerHost(i fleet.Installer) *remote.Host {
 // restartFrom goes off, sets the device and goes on, since a boot override lapses within a minute.
 // between is called while the machine is off.
 func (w *worker) restartFrom(ctx context.Context, device bmc.Device, between func() error) error {
-	if err := w.mustSwitch(ctx, bmc.Off, fleet.PowerOff); err != nil {
+	var err error
+	if w.systemRuns || device == bmc.Disk && !w.step.Binding.InMemory {
+		err = w.shutDown(ctx)
+	} else {
+		err = w.mustSwitch(ctx, bmc.Off, fleet.PowerOff) // firmware and in-memory systems have nothing to lose
+	}
+	if err != nil {
 		return err
 	}
-	w.up = false
+	w.up, w.systemRuns = false, false
 	w.ownHost().Drop()
 	if err := between(); err != nil {
 		return err
@@ -113,8 +119,7 @@ func (w *worker) netboot(ctx context.Context, step inventory.Step) error {
 		return err
 	}
 	// A wrong MAC boots another machine, whose disk must not be touched (R10).
-	w.locked(func() { err = w.checkMachine(host) })
-	if err != nil {
+	if err := w.checkMachine(ctx, host, true); err != nil {
 		return err
 	}
 	if short := observe.Shortages(w.node, host); len(short) > 0 && !w.step.Binding.Teardown {
@@ -158,9 +163,13 @@ func (w *worker) bootFromDisk(ctx context.Context) error {
 	switch {
 	case w.followsDistribution():
 		return w.awaitOwnReboot(ctx)
+	case w.node.BMC == nil && w.step.Binding.InMemory:
+		return w.leaveInstallerOverSSH(ctx, forget)
 	case w.node.BMC == nil:
-		return w.rebootByHost(ctx, forget)
-	case installer == nil && w.step.Binding.InMemory:
+		return w.cycleOverSSH(ctx)
+	case !w.step.Binding.InMemory:
+		return w.restartFrom(ctx, bmc.Disk, forget)
+	case installer == nil:
 		// An earlier attempt got it out of the in-memory system, and its first boot must not be cut short.
 		return w.startFrom(ctx, bmc.Disk)
 	}
@@ -170,21 +179,20 @@ func (w *worker) bootFromDisk(ctx context.Context) error {
 	return w.restartFrom(ctx, bmc.Disk, forget)
 }
 
-func (w *worker) rebootByHost(ctx context.Context, forget func() error) error {
-	host := w.host()
-	facts, err := w.Observer.FactsOf(ctx, w.node, host)
-	if err != nil {
+// leaveInstallerOverSSH needs no proof of its own: the next step logs in to the installed system, by its key.
+func (w *worker) leaveInstallerOverSSH(ctx context.Context, forget func() error) error {
+	if w.record.Installer == nil {
+		return nil
+	}
+	if _, err := w.Observer.FactsOf(ctx, w.node, w.host()); err != nil && ctx.Err() == nil && !w.cutOff() {
 		w.say("needs a hand: please boot it from its disk")
 		return forget()
 	}
-	if err := w.tell(ctx, host, "sync; reboot"); err != nil {
+	if err := w.sendOverSSH(ctx, "sync; reboot"); err != nil {
 		return err
 	}
-	w.freeSlot()
-	if _, err := poll(ctx, w.node.Timeouts.Power, func() (bool, error) {
-		now, _ := w.Observer.FactsOf(ctx, w.node, host) // no answer gives no boot ID, which is as good
-		return now.BootID != facts.BootID, nil
-	}); err != nil {
+	gone := func(_ fleet.Host, err error) bool { return err != nil }
+	if err := w.awaitHost(ctx, "reboot", w.node.Timeouts.Power, gone); err != nil {
 		return err
 	}
 	return forget()

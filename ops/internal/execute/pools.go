@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,84 +27,90 @@ func (w *worker) drainTimeout() time.Duration {
 
 // notePool puts the pool on the record before it is touched, so that no crash leaves traffic unaccounted for.
 func (w *worker) notePool() {
-	if name := w.step.Binding.Subject; !slices.Contains(w.record.Pools, name) && !w.repairsPool() {
-		w.record.Pools = append(w.record.Pools, name)
+	if !w.repairsPool() {
+		w.record.AddPool(w.Snapshot.Pool(w.step.Binding.Subject))
 	}
 }
+
+func (w *worker) dropPool() { w.record.DropPool(w.step.Binding.DropPool) }
 
 // repairsPool reports a withdrawal of a node that isn't serving, so that there is no traffic to wait for.
 func (w *worker) repairsPool() bool {
 	return w.step.Action == plan.ActPoolRemove && w.step.Risk == plan.Safe
 }
 
-func (w *worker) isOwn(e fleet.PoolEntry) bool {
-	return fleet.SameHost(e.Address, w.node.Member.Address) ||
-		roster.Roster(w.Inventory.Nodes).Owns(pool.Server{Name: w.name, Address: w.node.Address}, e)
+// server is the node as a pool's driver takes it.
+func (w *worker) server() pool.Server { return pool.Server{Name: w.name, Address: w.node.Address} }
+
+// ownEntries picks the node's entries from a pool's list.
+func (w *worker) ownEntries(entries []fleet.PoolEntry) []fleet.PoolEntry {
+	nodes, member := roster.Roster(w.Inventory.Nodes), pool.Server{Name: w.name, Address: w.node.Member.Address}
+	return slices.DeleteFunc(slices.Clone(entries), func(e fleet.PoolEntry) bool {
+		return !nodes.Owns(w.server(), e) && !nodes.Owns(member, e)
+	})
 }
 
+func isIn(e fleet.PoolEntry) bool { return e.In }
+
 // changePool reads and changes a pool with nobody in between, in this process or another.
-func (w *worker) changePool(ctx context.Context, change func(pool.Driver) error) error {
-	name := w.step.Binding.Subject
+func (w *worker) changePool(ctx context.Context, change func(context.Context, pool.Driver) error) error {
+	name, limit := w.step.Binding.Subject, w.node.Timeouts.Drain
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 	release, err := take(ctx, w.exclusive["pool/"+name])
 	if err != nil {
-		return err
+		return fault.Errorf(fault.Passing, "pool %s was busy with other nodes for %s (timeouts.drain)", name, limit)
 	}
 	defer release()
 	var lease *store.Lease
-	var lockErr error
-	got, err := poll(ctx, w.node.Timeouts.Drain, func() (bool, error) {
-		lease, lockErr = w.Lease.Lock(ctx, w.Holder, []store.Key{store.PoolKey(name)})
-		if _, locked := errors.AsType[*store.LockedError](lockErr); locked {
+	var holder error
+	got, err := poll(ctx, limit, func() (bool, error) {
+		var err error
+		lease, err = w.Lease.Lock(ctx, w.Holder, []store.Key{store.PoolKey(name)})
+		if _, locked := errors.AsType[*store.LockedError](err); locked {
+			holder = err
 			return false, nil
 		}
-		return true, lockErr
+		return err == nil, err
+	})
+	if !got && holder != nil && (err == nil || ctx.Err() != nil) {
+		return fault.Errorf(fault.Passing, "pool %s was busy for %s (timeouts.drain): %w", name, limit, holder)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lease.Release() }() // a row left behind dies with the process
+	return change(ctx, w.Drivers.Pools[name])
+}
+
+func (w *worker) enterPool(ctx context.Context) error {
+	err := w.changePool(ctx, func(ctx context.Context, d pool.Driver) error { return d.Add(ctx, w.server()) })
+	if err != nil || !w.step.Binding.MustServe {
+		return err
+	}
+	w.freeSlot()
+	return poolGuard{w}.awaitServing(ctx)
+}
+
+func (w *worker) leavePool(ctx context.Context) error {
+	servers := []pool.Server{w.server()}
+	err := poolGuard{w}.withdraw(ctx, func(ctx context.Context, d pool.Driver, own []fleet.PoolEntry) error {
+		for _, e := range own {
+			if s := (pool.Server{Name: w.name, Address: e.Address}); e.Address != "" && !slices.Contains(servers, s) {
+				servers = append(servers, s) // it is in under another address
+			}
+		}
+		return each(servers, func(s pool.Server) error { return d.Withdraw(ctx, s) })
 	})
 	if err != nil {
 		return err
 	}
-	if !got {
-		return fault.As(fault.Passing, lockErr)
+	w.freeSlot()
+	if err := w.awaitQuiet(ctx, servers); err != nil {
+		return err
 	}
-	defer func() { _ = lease.Release() }() // a row left behind dies with the process
-	return change(w.Drivers.Pools[name])
-}
-
-func (w *worker) enterPool(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
-	defer cancel()
-	return w.changePool(ctx, func(d pool.Driver) error { return d.Add(ctx, pool.Server{Name: w.name, Address: w.node.Address}) })
-}
-
-func (w *worker) leavePool(ctx context.Context) error {
-	name := w.step.Binding.Subject
-	servers := []pool.Server{{Name: w.name, Address: w.node.Address}}
-	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
-	defer cancel()
-	err := w.changePool(bounded, func(d pool.Driver) error {
-		entries, err := d.List(bounded)
-		if err != nil {
-			return err
-		}
-		var own, others bool
-		for _, e := range entries {
-			if s := (pool.Server{Name: w.name, Address: e.Address}); w.isOwn(e) && e.Address != "" && !slices.Contains(servers, s) {
-				servers = append(servers, s) // it is in under another address
-			}
-			own, others = own || e.In && w.isOwn(e), others || e.In && !w.isOwn(e)
-		}
-		if own && !others && !w.step.Binding.MayEmpty && !w.step.Binding.Forces(plan.GuardPools) {
-			return fault.Errorf(fault.Passing, "it is the last in pool %s, which is never emptied by implication", name)
-		}
-		return each(servers, func(s pool.Server) error { return d.Withdraw(bounded, s) })
-	})
-	if err == nil {
-		w.freeSlot()
-		err = w.awaitQuiet(ctx, servers)
-	}
-	if err == nil {
-		w.record.Pools = slices.DeleteFunc(w.record.Pools, func(p string) bool { return p == name })
-	}
-	return err
+	w.record.DropPool(w.step.Binding.Subject)
+	return nil
 }
 
 func (w *worker) awaitQuiet(ctx context.Context, servers []pool.Server) error {
@@ -138,16 +145,30 @@ func (w *worker) checkOutOfPools(ctx context.Context) error {
 	if w.node == nil || w.step.Binding.Forces(plan.GuardPools) {
 		return nil
 	}
-	for name, p := range w.Inventory.Pools {
-		withdrawn := slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Action == plan.ActPoolRemove && s.Binding.Subject == name })
-		if !withdrawn && !slices.Contains(w.node.Pools, p) {
-			continue
-		}
-		// The plan saw the pool answer. If it can't be read now, it is sending nothing anywhere new.
-		entries, _ := w.Observer.Pool(ctx, name)
-		if slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return e.In && w.isOwn(e) }) {
-			return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", name)
+	for _, name := range slices.Sorted(maps.Keys(w.Inventory.Pools)) {
+		if err := (poolGuard{w}).checkOut(ctx, name); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// checkBeforeWorkflow holds R5 for the first workflow step after a withdrawal, which may stop the node's service.
+func (w *worker) checkBeforeWorkflow(ctx context.Context) error {
+	withdrawn := false
+	for _, s := range w.steps {
+		if s.ID == w.step.ID {
+			break
+		}
+		switch s.Action {
+		case plan.ActPoolRemove:
+			withdrawn = withdrawn || s.Binding.Doing == fleet.Leaving
+		case plan.ActRun, plan.ActUpload, plan.ActNetboot:
+			withdrawn = false
+		}
+	}
+	if !withdrawn {
+		return nil
+	}
+	return w.checkOutOfPools(ctx)
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -24,14 +24,23 @@ func (w *worker) stagger(ctx context.Context) error {
 	return sleep(ctx, wait)
 }
 
+// heldBack is why a power command was not sent.
+type heldBack struct{ error }
+
+func (h heldBack) Unwrap() error { return h.error }
+
 // switchPower reads, sends once and polls, since a BMC answers before anything has changed.
 // It reports false if the power is not as wanted in time.
 func (w *worker) switchPower(ctx context.Context, action bmc.Action, want fleet.Power) (bool, error) {
 	if power, err := w.bmc().Power(ctx); err != nil || power == want {
 		return err == nil, err
 	}
-	if err := w.stagger(ctx); err != nil {
-		return false, err
+	before := w.beforeStop
+	if want == fleet.PowerOn {
+		before = w.stagger
+	}
+	if err := before(ctx); err != nil {
+		return false, heldBack{err}
 	}
 	if err := w.bmc().SetPower(ctx, action); err != nil {
 		return false, err
@@ -81,8 +90,8 @@ func (w *worker) awaitHand(ctx context.Context) error {
 	w.freeSlot()
 	w.visible = true
 	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
-		if _, err := w.Observer.Facts(ctx, w.node); fault.KindOf(err) != fault.Passing {
-			return true, nil // even a refused login shows that it is on
+		if _, err := w.ownHost().Scan(ctx); fault.KindOf(err) != fault.Passing {
+			return true, err // a host key shows that it is on, whether or not we can log in
 		}
 		w.say("needs a hand: please power it on")
 		return false, nil
@@ -96,38 +105,46 @@ func (w *worker) awaitHand(ctx context.Context) error {
 func (w *worker) powerDown(ctx context.Context) (err error) {
 	switch {
 	case w.node.BMC == nil:
-		err = w.overSSH(ctx, "poweroff", w.node.Timeouts.Power, func(_ fleet.Host, err error) bool { return fault.KindOf(err) == fault.Passing })
+		err = w.shutDownOverSSH(ctx)
 	case w.step.Action == plan.ActPowerSoft || w.step.Action == plan.ActRestart:
-		done, softErr := w.switchPower(ctx, bmc.Soft, fleet.PowerOff)
-		switch {
-		case done:
-			w.up = false
-			return nil
-		case ctx.Err() != nil:
-			return softErr
-		case w.cutOff():
-			return errCutOff // its silence is no reason to cut the power
-		case softErr != nil:
-			w.say(fmt.Sprintf("the shutdown failed (%v); cutting the power", softErr))
-		default:
-			w.say(fmt.Sprintf("it ignored the shutdown for %s; cutting the power", w.node.Timeouts.Power))
-		}
-		fallthrough
+		err = w.shutDown(ctx)
 	default:
 		err = w.mustSwitch(ctx, bmc.Off, fleet.PowerOff)
 	}
 	if err == nil {
-		w.up, w.record.Installer = false, nil
+		w.up, w.systemRuns, w.record.Installer = false, false, nil
 	}
 	w.host().Drop()
 	return err
 }
 
+// shutDown presses the power button, and cuts the power if that doesn't work and the guards still allow it.
+func (w *worker) shutDown(ctx context.Context) error {
+	done, err := w.switchPower(ctx, bmc.Soft, fleet.PowerOff)
+	_, refused := errors.AsType[heldBack](err)
+	why := fmt.Sprintf("it ignored the shutdown for %s", w.node.Timeouts.Power)
+	switch {
+	case done || refused || ctx.Err() != nil:
+		return err
+	case w.cutOff():
+		return errCutOff // its silence is no reason to cut the power
+	case err != nil:
+		why = fmt.Sprintf("the shutdown failed (%v)", err)
+	}
+	w.say(why + "; cutting the power")
+	err = w.mustSwitch(ctx, bmc.Off, fleet.PowerOff)
+	if _, refused := errors.AsType[heldBack](err); !refused {
+		return err
+	}
+	if w.record.Hold(fleet.HoldOff) != nil {
+		return fmt.Errorf("%s, and its power was not cut: %w. To call it off: rackhand power on %s", why, err, w.name)
+	}
+	return fmt.Errorf("%s, and its power was not cut: %w", why, err)
+}
+
 func (w *worker) powerCycle(ctx context.Context) error {
 	if w.node.BMC == nil {
-		// The old sshd may answer for a while, so only a new boot ID proves the reboot.
-		before := w.seen().Seen.Host.BootID
-		return w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != before })
+		return w.cycleOverSSH(ctx)
 	}
 	if !w.cycled {
 		power, err := w.bmc().Power(ctx)
@@ -140,7 +157,11 @@ func (w *worker) powerCycle(ctx context.Context) error {
 		if w.started {
 			return w.mustSwitch(ctx, bmc.On, fleet.PowerOn) // a cycle need not start a machine that is off
 		}
-		if err := w.stagger(ctx); err != nil {
+		if len(w.step.Binding.Clusters) > 0 {
+			host, _ := w.Observer.Facts(ctx, w.node) // without a boot ID, only seeing it down proves the cycle
+			w.restarting.bootID = host.BootID
+		}
+		if err := w.beforeStop(ctx); err != nil {
 			return err
 		}
 		if err := w.bmc().SetPower(ctx, bmc.Cycle); err != nil {
@@ -150,7 +171,9 @@ func (w *worker) powerCycle(ctx context.Context) error {
 	}
 	w.freeSlot()
 	w.host().Drop()
-	w.awaitSeenDown(ctx)
+	if err := w.awaitCycled(ctx); err != nil {
+		return err
+	}
 	done, err := w.awaitPower(ctx, fleet.PowerOn)
 	if err == nil && !done {
 		return fault.Errorf(fault.Passing, "it is still off %s after the power cycle", w.node.Timeouts.Power)
@@ -158,41 +181,25 @@ func (w *worker) powerCycle(ctx context.Context) error {
 	return err
 }
 
-// overSSH runs poweroff or reboot on a node that has no BMC, and waits for the proof.
-func (w *worker) overSSH(ctx context.Context, program string, limit time.Duration, proved func(fleet.Host, error) bool) error {
-	if !w.cycled {
-		if err := w.stagger(ctx); err != nil {
-			return err
-		}
-		if w.cutOff() {
-			return errCutOff
-		}
-		if err := w.tell(ctx, w.host(), program); err != nil {
-			return err
-		}
-		w.cycled = program == "reboot"
+// awaitCycled holds the cluster's lock until a voter is seen to have gone down. A BMC may take its time,
+// and the next run would otherwise count the voter as healthy.
+func (w *worker) awaitCycled(ctx context.Context) error {
+	clusters := slices.DeleteFunc(slices.Clone(w.step.Binding.Clusters), func(name string) bool { return w.Inventory.Clusters[name] == nil })
+	if len(clusters) == 0 {
+		return nil
 	}
-	w.freeSlot()
-	done, err := poll(ctx, limit, func() (bool, error) {
-		done := proved(w.Observer.Facts(ctx, w.node))
-		if w.cutOff() {
-			return false, errCutOff // silence proves nothing then
+	seen, err := poll(ctx, w.node.Timeouts.Power, func() (bool, error) {
+		if !slices.ContainsFunc(clusters, func(name string) bool { return w.memberCheck(ctx, name).OK }) {
+			return true, ctx.Err()
 		}
-		return done, nil
+		host, err := w.Observer.Facts(ctx, w.node)
+		before := w.restarting.bootID
+		return err == nil && before != "" && host.BootID != before, nil
 	})
-	if err == nil && !done {
-		return fault.Errorf(fault.Passing, "no sign of the %s after %s", program, limit)
+	if err == nil && !seen {
+		return fault.Errorf(fault.Passing, "its BMC took the command, but it is still running after %s", w.node.Timeouts.Power)
 	}
 	return err
-}
-
-// tell runs a script that ends the system that it runs in.
-func (w *worker) tell(ctx context.Context, host *remote.Host, script string) error {
-	err := w.within(ctx, w.node.Timeouts.SSH, func(ctx context.Context) error { return host.Run(ctx, remote.Command{Script: script}) })
-	if exit, ok := errors.AsType[*remote.ExitError](err); ok && exit.Status < 128 {
-		return fmt.Errorf("%s: %w", script, err)
-	}
-	return nil // anything else is the line dropping, as it should
 }
 
 func (w *worker) setBoot(ctx context.Context) error {

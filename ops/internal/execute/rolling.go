@@ -38,18 +38,6 @@ func (w *worker) noteTurnHad() {
 	}
 }
 
-// resumeCommand goes on at the same pace, which is not on record.
-func resumeCommand(req plan.Request) string {
-	command := "rackhand " + string(req.Verb) + " --resume"
-	if req.MaxUnavailable > 1 {
-		command += fmt.Sprint(" --max-unavailable ", req.MaxUnavailable)
-	}
-	if req.MaxFailures > 0 {
-		command += fmt.Sprint(" --max-failures ", req.MaxFailures)
-	}
-	return command
-}
-
 func (w *worker) countFailure() {
 	w.failedMu.Lock()
 	defer w.failedMu.Unlock()
@@ -83,8 +71,7 @@ func (w *worker) restart(ctx context.Context) error {
 		}
 	}
 	if w.node.BMC == nil {
-		// The old sshd may answer for a while, so only a new boot ID proves the reboot.
-		err := w.overSSH(ctx, "reboot", w.node.Timeouts.Boot, func(h fleet.Host, err error) bool { return err == nil && h.BootID != r.bootID })
+		err := w.rebootOverSSH(ctx, r.bootID)
 		if err == nil {
 			w.noteTurnHad()
 		} else if !w.cycled && ctx.Err() == nil {

@@ -125,6 +125,7 @@ func (r *run) assign() []*worker {
 		w := &worker{run: r, name: name, node: r.Inventory.Node(name), record: fleet.Record{Name: name}}
 		if seen := r.Snapshot.Node(name); seen != nil {
 			w.record, w.up = seen.Record.Clone(), seen.Seen.Power == fleet.PowerOn || seen.Seen.SSH.OK
+			w.systemRuns = seen.Seen.SSH.OK
 		}
 		byName[name] = w
 		workers = append(workers, w)

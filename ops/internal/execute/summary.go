@@ -60,23 +60,16 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 	if r.Plan.Request.Verb.Builds() && len(s.Failed) > 0 {
 		s.Running = r.withNeeds(running, unfinished)
 	}
-	advise := func(to, verb string, names []string) {
-		if len(names) > 0 {
-			s.Next = append(s.Next, fleet.Advice{To: to, Command: "rackhand " + verb + " " + shellWord(fleet.Fold(names))})
+	left := unfinishedNodes{failed: unfinished, notBegun: unbegun, unmanaged: unmanaged}
+	if ctx.Err() != nil || s.Halted != "" {
+		left.interrupted = s.Interrupted
+	}
+	for _, w := range workers {
+		if turn := w.record.Turn; turn != nil && turn.Verb == string(r.Plan.Request.Verb) {
+			left.rolling = append(left.rolling, w.name)
 		}
 	}
-	if slices.ContainsFunc(r.Plan.Steps, func(s plan.Step) bool { return s.Binding.Doing != "" && !s.Binding.Stranger }) || len(r.Plan.Stopped) > 0 {
-		advise("go on from where it stopped", "retry", unfinished)
-		advise("go on with the others", string(r.Plan.Request.Verb), unbegun)
-		if len(s.Interrupted) > 0 && (ctx.Err() != nil || s.Halted != "") {
-			s.Next = append(s.Next, fleet.Advice{To: "finish the job", Command: "rackhand apply"})
-		}
-	}
-	if verb := string(r.Plan.Request.Verb); slices.ContainsFunc(workers, func(w *worker) bool { return w.record.Turn != nil && w.record.Turn.Verb == verb }) {
-		s.Next = append(s.Next, fleet.Advice{To: "go on with the waves", Command: resumeCommand(r.Plan.Request)})
-	}
-	advise("take over another store's nodes", "adopt", unmanaged)
-	advise("tear down what is running", "teardown", s.Running)
+	s.Next = advise(r.Plan, left, s.Running)
 	return s
 }
 
@@ -93,12 +86,4 @@ func (r *run) withNeeds(running, unfinished []string) []string {
 		}
 	}
 	return all
-}
-
-// shellWord keeps a range from being taken as a glob.
-func shellWord(folded string) string {
-	if slices.Contains([]byte(folded), '[') {
-		return "'" + folded + "'"
-	}
-	return folded
 }

@@ -24,6 +24,8 @@ type worker struct {
 	record fleet.Record
 	// forgotten makes the next save drop the record.
 	forgotten bool
+	// formerName is the one from which the record has just moved. The next save drops it there.
+	formerName string
 	// sayMu is for drivers that report progress from goroutines of their own.
 	sayMu sync.Mutex
 
@@ -41,6 +43,7 @@ type worker struct {
 	recorder   recorder
 
 	up          bool // as far as is known, the machine is on
+	systemRuns  bool // and runs its own system, which must be shut down cleanly
 	touched     bool // a step was begun
 	failure     *fleet.Setback
 	blocked     *fleet.Setback
@@ -201,6 +204,9 @@ func (w *worker) change(history ...fleet.Entry) store.Change {
 		change.DropNodes = []string{w.name}
 	case w.node != nil:
 		change.Nodes = []fleet.Record{w.record.Clone()}
+		if w.formerName != "" {
+			change.DropNodes = []string{w.formerName}
+		}
 	}
 	return change
 }
@@ -234,8 +240,12 @@ func (w *worker) saveIntent(index int, act action) error {
 // hold records who takes the node out, when and why (R9). Going on with a hold keeps the first of those.
 func (w *worker) hold(kind fleet.HoldKind) {
 	req := w.Plan.Request
+	if w.record.Phase == fleet.PhaseNew {
+		// The hold must follow a machine that is renamed before it is ever built.
+		w.record.Address, w.record.BMC = w.seen().Want.Address, w.seen().Want.BMC
+	}
 	if h := w.record.Hold(kind); h != nil && req.Reason == "" {
-		h.Pending = true
+		h.Pending, h.ShutDown = true, false
 		return
 	}
 	why := w.Observer.Tidy(req.Reason)

@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/plan"
 )
 
 func (w *worker) workflowSteps() []inventory.Step {
@@ -38,6 +39,7 @@ func (w *worker) definition() (inventory.Step, *fleet.Run) {
 // knows that it is running or has run.
 func (w *worker) openAttempt() {
 	step, run := w.definition()
+	run.Pending = w.laterWorkflowSteps()
 	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Tidy(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
 	if n := len(run.Steps); n > 0 {
 		last := run.Steps[n-1]
@@ -51,6 +53,17 @@ func (w *worker) openAttempt() {
 		run.Steps = run.Steps[:i]
 	}
 	run.Steps = append(run.Steps, attempt)
+}
+
+// laterWorkflowSteps lists the keys of the commands and uploads that this run has yet to come to.
+func (w *worker) laterWorkflowSteps() []string {
+	var keys []string
+	for _, s := range w.steps[slices.IndexFunc(w.steps, func(s plan.Step) bool { return s.ID == w.step.ID })+1:] {
+		if (s.Action == plan.ActRun || s.Action == plan.ActUpload) && s.Binding.Teardown == w.step.Binding.Teardown {
+			keys = append(keys, s.Binding.Subject)
+		}
+	}
+	return keys
 }
 
 func (w *worker) workflowStep(ctx context.Context) error {

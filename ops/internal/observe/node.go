@@ -2,11 +2,16 @@ package observe
 
 import (
 	"context"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/remote"
 )
@@ -61,6 +66,7 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 		seen.SSH.Problem = o.Problem(hostErr)
 	default:
 		seen.SSH.OK, seen.Host = true, host
+		seen.Host.SameKey = o.SameKey(ctx, n, record)
 		seen.Checks = Shortages(n, host)
 		if depth&Health != 0 && record.Phase == fleet.PhaseProvisioned && record.Hold(fleet.HoldTeardown) == nil {
 			seen.Checks, seen.Checked = append(seen.Checks, o.Checks(ctx, n)...), true
@@ -78,6 +84,43 @@ func (o *Observer) askBMC(ctx context.Context, n *inventory.Node, seen *fleet.Se
 		seen.Identity = seen.Identity.Usable()
 	}
 	seen.BMC = fleet.Probe{OK: err == nil, Problem: o.Problem(err)}
+	if err == nil {
+		seen.BMCAddress = o.bmcAddress(ctx, n)
+	}
+}
+
+// bmcAddress resolves a BMC's host name, once. It is empty for an IP address, and where the name can't be resolved.
+func (o *Observer) bmcAddress(ctx context.Context, n *inventory.Node) string {
+	u, err := url.Parse(n.BMC.Address)
+	if err != nil || net.ParseIP(u.Hostname()) != nil {
+		return ""
+	}
+	o.mu.Lock()
+	address, known := o.resolved[u.Hostname()]
+	o.mu.Unlock()
+	if known {
+		return address
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.Timeouts.BMC)
+	defer cancel()
+	ips, err := dial.Lookup(ctx, o.drivers.Dialer, u.Hostname())
+	if err != nil {
+		return ""
+	}
+	address = slices.MinFunc(ips, func(a, b netip.Addr) int { return a.Unmap().Compare(b.Unmap()) }).Unmap().String()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.resolved[u.Hostname()] = address
+	return address
+}
+
+// SameKey reports whether a node whose address has changed shows the host key that it had at the recorded one.
+func (o *Observer) SameKey(ctx context.Context, n *inventory.Node, record fleet.Record) bool {
+	if record.Address == "" || fleet.SameHost(record.Address, n.Address) {
+		return false
+	}
+	// The key of an install is on the record, and no login succeeds with another.
+	return record.HostKey != "" || o.drivers.SSH.Host(n).HasKeyOf(ctx, record.Address)
 }
 
 func (o *Observer) facts(ctx context.Context, n *inventory.Node, installer *fleet.Installer) (_ fleet.Host, inInstaller bool, _ error) {
@@ -134,11 +177,11 @@ func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen
 }
 
 // preflight looks at what steps will need, so that a run is refused before it spends anything (R1).
-func (o *Observer) preflight(ctx context.Context, n *inventory.Node, seen *fleet.Seen, svc func() services) {
+func (o *Observer) preflight(ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services) {
 	if usesSSH(n) && !seen.SSH.OK {
 		seen.Login = o.Problem(o.drivers.SSH.Host(n).Check(ctx))
 	}
-	if n.Cluster == nil || !seen.SSH.OK || svc().hasMember(n) {
+	if n.Cluster == nil || !seen.SSH.OK || svc().hasMember(n, record) {
 		return
 	}
 	// These two are only to refuse early. The step asks again, and doesn't go on without an answer.

@@ -14,6 +14,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/bmc"
 	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/disk"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/jump"
@@ -31,6 +32,7 @@ type Drivers struct {
 	Pools    map[string]pool.Driver
 	Netboot  *netboot.Service
 	Images   *disk.Images
+	Dialer   dial.Dialer
 	Link     *jump.Link // nil without a jump host
 }
 
@@ -74,13 +76,15 @@ type Observer struct {
 	services services
 	// members is each cluster's latest list, so that a removed member is asked no more (R6).
 	members map[string]fleet.ClusterView
+	// resolved has the IP addresses of BMCs' host names.
+	resolved map[string]string
 }
 
 // New returns an observer. It does no I/O.
 func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
 	o := &Observer{
 		inv: inv, store: s, drivers: drivers, sshSlot: make(chan struct{}, maxSSHProbes),
-		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{},
+		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{}, resolved: map[string]string{},
 	}
 	o.places = sync.OnceValue(func() map[string]int {
 		places := make(map[string]int, len(inv.Nodes))
@@ -142,7 +146,7 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 			defer func() { <-slots }()
 			results[i] = o.probe(ctx, n, state.Nodes[n.Name], depth)
 			if depth&Preflight != 0 {
-				o.preflight(ctx, n, &results[i], svc)
+				o.preflight(ctx, n, state.Nodes[n.Name], &results[i], svc)
 			}
 			if depth&(Hardware|AllHardware) != 0 && results[i].BMC.OK {
 				hardware[i] = o.lookAtHardware(ctx, n, depth)

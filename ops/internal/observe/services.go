@@ -20,9 +20,18 @@ type services struct {
 	pools    map[string]fleet.Pool
 }
 
-func (s services) hasMember(n *inventory.Node) bool {
+func (s services) hasMember(n *inventory.Node, record fleet.Record) bool {
 	view := s.clusters[n.Cluster.Name]
-	return view.Answered && slices.ContainsFunc(view.Members, func(m fleet.Member) bool { return fleet.SameHost(m.Address, n.Member.Address) })
+	return view.Answered && MemberKey(n, record, n.Cluster.Name).Find(view.Members) != nil
+}
+
+// MemberKey is what identifies the node among a cluster's members.
+func MemberKey(n *inventory.Node, record fleet.Record, cluster string) fleet.MemberKey {
+	key := fleet.MemberKey{Name: n.Member.Name, Address: n.Member.Address, Host: n.Address}
+	if seat := record.Seat; seat != nil && seat.Cluster == cluster {
+		key.ID = seat.MemberID
+	}
+	return key
 }
 
 func (o *Observer) lookServices(ctx context.Context, state *store.State) (svc services) {

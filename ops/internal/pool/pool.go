@@ -7,8 +7,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// Server is a node as a pool knows it. An entry is the server's if it has its address or, where
-// that is no other node's, its name.
+// Server is a node as a pool knows it. fleet.EntryKey says which entries are its own.
 type Server struct {
 	Name    string
 	Address string
@@ -20,7 +19,7 @@ type Server struct {
 type Driver interface {
 	// List reads the entries. It also fails if it can tell that the pool could not be changed.
 	List(ctx context.Context) ([]fleet.PoolEntry, error)
-	// Add makes the pool send the server traffic.
+	// Add puts the server in. A pool with health checks of its own may be yet to send it traffic.
 	Add(ctx context.Context, s Server) error
 	// Withdraw stops new traffic to the server.
 	Withdraw(ctx context.Context, s Server) error

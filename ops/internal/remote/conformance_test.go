@@ -285,10 +285,17 @@ func facts(t *testing.T, tg target) {
 	assert.Positive(t, got.CPUs)
 	assert.Greater(t, got.Memory, int64(256<<20))
 	assert.Empty(t, got.Mark)
-	require.NoError(t, h.SetMark(t.Context(), "store-1"))
-	got, err = h.Facts(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, "store-1", got.Mark)
+	for _, c := range []struct {
+		store string
+		take  bool
+		want  string
+	}{{"store-1", false, "store-1"}, {"store-2", false, "store-1"}, {"store-2", true, "store-2"}} {
+		owner, err := h.Mark(t.Context(), c.store, c.take)
+		require.NoError(t, err)
+		got, err = h.Facts(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []string{c.want, c.want, h.node.Name}, []string{owner, got.Mark, got.MarkedAs})
+	}
 }
 
 func hostKeys(t *testing.T, tg target) {

@@ -2,9 +2,12 @@ package remote
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -22,6 +25,7 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 		Identity: fleet.Identity{UUID: facts["uuid"], Serial: facts["serial"]}.Usable(),
 		BootID:   facts["boot"],
 		Mark:     facts["mark"],
+		MarkedAs: facts["node"],
 	}
 	host.CPUs, _ = strconv.Atoi(facts["cpus"])
 	if _, err := fmt.Sscanf(facts["memory"], "MemTotal: %d kB", &host.Memory); err == nil {
@@ -30,9 +34,34 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 	return host, nil
 }
 
-// SetMark notes on the node which store manages it (R10).
-func (h *Host) SetMark(ctx context.Context, storeID string) error {
-	return h.upload(ctx, request{asLogin: true, prelude: "umask 077; "}, ".rackhand/mark", 0o600, strings.NewReader(storeID+"\n"))
+var markScript = evaluated(script("mark"))
+
+// Mark notes on the machine which store manages it, and as which node. Of two stores that mark it at once, one wins.
+// It returns the store whose mark the machine bears afterwards. With take, that is always this one.
+func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner string, err error) {
+	body := assign("rh_store", storeID, "rh_name", h.node.Name, "rh_seal", rand.Text(), "rh_take", "")
+	if take {
+		body += assign("rh_take", "1")
+	}
+	out, err := h.capture(ctx, request{asLogin: true, body: body + markScript})
+	if err != nil {
+		return "", fmt.Errorf("writing ~/.rackhand/mark: %w", err)
+	}
+	return fields(out, " ")["store"], nil
+}
+
+// HasKeyOf reports whether the host shows the key that known_hosts has for another address.
+func (h *Host) HasKeyOf(ctx context.Context, address string) bool {
+	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
+	if err != nil {
+		return false
+	}
+	shown, err := h.Scan(ctx)
+	if err != nil {
+		return false
+	}
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(shown.Key))
+	return err == nil && among(file.lookup(knownName(address, strconv.Itoa(h.node.SSH.Port))).keys, key)
 }
 
 // fields reads lines that each hold a name and a value.

@@ -56,6 +56,7 @@ func (p Page) stakes(pl *plan.Plan) (lines []string) {
 			lines, label = append(lines, look.Hang(p.label(label), text, style, p.Width)...), ""
 		}
 	}
+	list("Warning", pl.Warnings, p.Risk(plan.Destructive))
 	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
 		text := fleet.Fold(names)
 		if p.long(text) {

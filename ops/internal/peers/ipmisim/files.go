@@ -34,7 +34,7 @@ set)
 	echo "$*" >>"$here/calls"
 	case $1 in
 	power) power "$2" ;;
-	shutdown) if [ -e "$here/button" ]; then "$(readlink "$here/hook")" button </dev/null >>"$here/log" 2>&1; else power 0; fi ;;
+	shutdown) [ -e "$here/deaf" ] || if [ -e "$here/button" ]; then "$(readlink "$here/hook")" button </dev/null >>"$here/log" 2>&1; else power 0; fi ;;
 	reset) power 0; power 1 ;;
 	boot) save boot "$2" ;;
 	esac ;;

@@ -152,6 +152,9 @@ func (b *BMC) Calls() []string {
 // Kill ends the BMC, and leaves the machine as it is.
 func (b *BMC) Kill() { b.kill() }
 
+// IgnoreShutdown makes the machine stay on when its power button is pressed.
+func (b *BMC) IgnoreShutdown() { require.NoError(b.t, os.WriteFile(b.path("deaf"), nil, 0o600)) }
+
 func (b *BMC) path(name string) string { return filepath.Join(b.dir, name) }
 
 func (b *BMC) read(name string) string {

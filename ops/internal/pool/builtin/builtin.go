@@ -26,13 +26,13 @@ func New(inv *inventory.Inventory, p *inventory.Pool, dialer dial.Dialer, ssh *r
 	}
 	switch p.Driver {
 	case "haproxy":
-		return titled{title, haproxy.New(p, m, inv.Nodes)}
+		return titled{title, haproxy.New(p, m, inv.Nodes, inv.Redact)}
 	case "hosts":
-		return titled{title, hosts.New(p, m)}
+		return titled{title, hosts.New(p, m, inv.Nodes)}
 	case "rfc2136":
 		return titled{title, rfc2136.New(p, m, inv.Nodes)}
 	case "script":
-		return titled{title, script.New(p, m, inv.Nodes)}
+		return titled{title, script.New(p, m, inv.Nodes, inv.Redact)}
 	}
 	panic("the inventory let through pool driver " + p.Driver)
 }

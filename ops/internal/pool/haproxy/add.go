@@ -37,11 +37,35 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if err := d.move(ctx, own, func(v server) bool { return !v.In }, "ready"); err != nil {
 		return err
 	}
+	if err := d.forgetOldChecks(ctx, own); err != nil {
+		return err
+	}
 	if all, err = d.servers(ctx); err != nil {
 		return err
 	}
 	if own = d.reaching(all, s); len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
 		return fmt.Errorf("HAProxy took the commands, but backend %s has no ready server at %s", d.pool.Backend, s.Address)
+	}
+	return nil
+}
+
+// forgetOldChecks makes servers that have just left maintenance pass a new health check. HAProxy takes
+// them to be up, and shows that they are yet to be checked as one step from down: "UP 1/3". With
+// "fall 1" there is no such step, so they would look like servers that have passed.
+func (d *Driver) forgetOldChecks(ctx context.Context, before []server) error {
+	for _, v := range before {
+		if v.In || v.Draining || !v.checked {
+			continue
+		}
+		stats, err := d.stats(ctx, []server{v})
+		if err != nil {
+			return err
+		}
+		if stats[0]["check_fall"] == "1" {
+			if err := d.tell(ctx, "set server", d.path(v.Name), "health", "down"); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -72,7 +96,7 @@ func (d *Driver) provide(ctx context.Context, all []server, s pool.Server) error
 	}
 	answer, err := d.ask(ctx, "set server", d.path(s.Name), "addr", ip.String())
 	if err == nil && answer != "" && !strings.Contains(answer, "change") {
-		return refused("set server "+d.path(s.Name)+" addr", answer)
+		return d.refused("set server "+d.path(s.Name)+" addr", answer)
 	}
 	return err
 }
@@ -102,7 +126,7 @@ func (d *Driver) create(ctx context.Context, others []server, name, ip string) e
 		return fmt.Errorf("backend %s has a static balance algorithm, so HAProxy adds no server at run time; put %s in its configuration, or use roundrobin, leastconn or hash-type consistent",
 			d.pool.Backend, name)
 	}
-	return refused("add server "+d.path(name), answer)
+	return d.refused("add server "+d.path(name), answer)
 }
 
 // shared is the value that all the servers have, or zero.

@@ -25,11 +25,12 @@ type Driver struct {
 	pool    *inventory.Pool
 	machine machine.Machine
 	nodes   roster.Roster
+	redact  func(string) string
 }
 
 // New returns a driver that reaches the socket from m.
-func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster) *Driver {
-	return &Driver{pool: p, machine: m, nodes: nodes}
+func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster, redact func(string) string) *Driver {
+	return &Driver{pool: p, machine: m, nodes: nodes, redact: redact}
 }
 
 // List gives the backend's servers. One that fails its health check is still in: it gets traffic when it passes.
@@ -38,11 +39,17 @@ func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
 		return nil, err
 	}
 	servers, err := d.servers(ctx)
+	if err == nil {
+		err = d.readChecks(ctx, servers)
+	}
+	if err != nil {
+		return nil, err
+	}
 	var entries []fleet.PoolEntry
 	for _, s := range servers {
 		entries = append(entries, s.PoolEntry)
 	}
-	return entries, err
+	return entries, nil
 }
 
 func (d *Driver) own(ctx context.Context, s pool.Server) ([]server, error) {

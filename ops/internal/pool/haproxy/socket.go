@@ -56,13 +56,13 @@ var errCutShort = errors.New("it hung up early, or is not HAProxy's stats socket
 func (d *Driver) tell(ctx context.Context, verb string, args ...string) error {
 	answer, err := d.ask(ctx, verb, args...)
 	if err == nil && answer != "" {
-		return refused(verb+" "+strings.Join(args, " "), answer)
+		return d.refused(verb+" "+strings.Join(args, " "), answer)
 	}
 	return err
 }
 
-func refused(command, answer string) error {
-	first, _, _ := strings.Cut(answer, "\n")
+func (d *Driver) refused(command, answer string) error {
+	first, _, _ := strings.Cut(d.redact(answer), "\n")
 	return fmt.Errorf("HAProxy answered %q with %.200q", command, first)
 }
 
@@ -74,5 +74,5 @@ func (d *Driver) checkLevel(ctx context.Context) error {
 	case level == "user" || level == "operator":
 		return fmt.Errorf("the socket %s has level %s; add \"level admin\" to its stats socket line", d.pool.Socket, level)
 	}
-	return refused("show cli level", level)
+	return d.refused("show cli level", level)
 }

@@ -21,12 +21,13 @@ const undoTimeout = 5 * time.Second
 type Driver struct {
 	pool   *inventory.Pool
 	file   file
+	nodes  roster.Roster
 	expiry expiry.Table
 }
 
 // New returns a driver for a file on m.
-func New(p *inventory.Pool, m machine.Machine) *Driver {
-	return &Driver{pool: p, file: file{m, p.File}}
+func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster) *Driver {
+	return &Driver{pool: p, file: file{m, p.File}, nodes: nodes}
 }
 
 // List gives the name's addresses.
@@ -95,6 +96,6 @@ func (d *Driver) reload(ctx context.Context, s pool.Server) error {
 func (d *Driver) Settle(ctx context.Context, s pool.Server, say func(string)) error {
 	return d.expiry.Wait(ctx, s, d.pool.TTL, say, func() (bool, error) {
 		entries, err := d.List(ctx)
-		return slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return fleet.SameHost(e.Address, s.Address) }), err
+		return slices.ContainsFunc(entries, func(e fleet.PoolEntry) bool { return d.nodes.Owns(s, e) }), err
 	})
 }

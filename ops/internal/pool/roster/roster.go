@@ -14,16 +14,19 @@ import (
 // Roster is the inventory's nodes.
 type Roster []*inventory.Node
 
-// Owns reports whether the entry has the server's address or, where that is no other node's, its name.
+// Owns reports whether the entry is the server's.
 func (r Roster) Owns(s pool.Server, e fleet.PoolEntry) bool {
-	if fleet.SameHost(e.Address, s.Address) {
-		return true
-	}
-	if e.Name == "" || e.Name != s.Name {
-		return false
+	key := fleet.EntryKey{Name: s.Name, Address: s.Address}
+	if e.Name != s.Name {
+		return key.Owns(e, false) // only the address can match, which spares a search of the nodes
 	}
 	holder := r.Holder(e.Address)
-	return holder == "" || holder == s.Name
+	return key.Owns(e, holder != "" && holder != s.Name)
+}
+
+// Has reports whether the text is a node's name or address.
+func (r Roster) Has(text string) bool {
+	return r.Holder(text) != "" || slices.ContainsFunc(r, func(n *inventory.Node) bool { return n.Name == text })
 }
 
 // Holder names the node that has the address, if one does.

@@ -22,21 +22,38 @@ type Driver struct {
 	pool    *inventory.Pool
 	machine machine.Machine
 	nodes   roster.Roster
+	redact  func(string) string
 	expiry  expiry.Table
 }
 
 // New returns a driver whose commands run on m.
-func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster) *Driver {
-	return &Driver{pool: p, machine: m, nodes: nodes}
+func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster, redact func(string) string) *Driver {
+	return &Driver{pool: p, machine: m, nodes: nodes, redact: redact}
+}
+
+// A listing is an entry as the list command printed it, which is how the remove command needs it.
+type listing struct {
+	fleet.PoolEntry
+	line string
 }
 
 // List runs the list command.
 func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
+	listings, err := d.list(ctx)
+	var entries []fleet.PoolEntry
+	for _, l := range listings {
+		entries = append(entries, d.conceal(l))
+	}
+	return entries, err
+}
+
+func (d *Driver) list(ctx context.Context) ([]listing, error) {
 	out, err := d.machine.Output(ctx, d.pool.List, map[string]string{"RACKHAND_POOL": d.pool.Name})
 	if err != nil {
 		return nil, fmt.Errorf("list: %w", err)
 	}
-	var entries []fleet.PoolEntry
+	var listings []listing
+	listed := map[fleet.PoolEntry]bool{}
 	for line := range strings.Lines(out) {
 		text, _, _ := strings.Cut(line, "#")
 		words := strings.Fields(text)
@@ -45,13 +62,35 @@ func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
 		}
 		e, ok := d.entry(words)
 		if !ok {
-			return nil, fmt.Errorf("list printed %.80q; each line must be a name, an address, or both", strings.TrimSpace(line))
+			shown := strings.TrimSpace(d.redact(line))
+			return nil, fmt.Errorf("list printed %.80q; each line must be a name, an address, or both", shown)
 		}
-		if !slices.Contains(entries, e) {
-			entries = append(entries, e)
+		if !listed[e] {
+			listed[e] = true
+			listings = append(listings, listing{e, line})
 		}
 	}
-	return entries, nil
+	return listings, nil
+}
+
+// conceal hides what is left of a secret that has a space or a # in it. Parsing has cut such a secret
+// into parts, which no later redaction would recognise.
+func (d *Driver) conceal(l listing) fleet.PoolEntry {
+	redacted := d.redact(l.line)
+	if redacted == l.line {
+		return l.PoolEntry
+	}
+	e, intact := l.PoolEntry, strings.Fields(redacted)
+	for _, word := range []*string{&e.Name, &e.Address} {
+		switch {
+		case *word == "", isIP(*word), d.nodes.Has(*word):
+		case slices.Contains(intact, d.redact(*word)):
+			*word = d.redact(*word)
+		default:
+			*word = "[secret]"
+		}
+	}
+	return e
 }
 
 // entry takes a name and an address in either order.
@@ -87,15 +126,15 @@ func isIP(text string) bool {
 	return err == nil
 }
 
-func (d *Driver) own(ctx context.Context, s pool.Server) ([]fleet.PoolEntry, error) {
-	entries, err := d.List(ctx)
-	return slices.DeleteFunc(entries, func(e fleet.PoolEntry) bool { return !d.nodes.Owns(s, e) }), err
+func (d *Driver) own(ctx context.Context, s pool.Server) ([]listing, error) {
+	listings, err := d.list(ctx)
+	return slices.DeleteFunc(listings, func(l listing) bool { return !d.nodes.Owns(s, l.PoolEntry) }), err
 }
 
 // reaches reports whether traffic gets to the server. An entry with its name and an old address sends it none.
 func (d *Driver) reaches(ctx context.Context, s pool.Server) (bool, error) {
 	own, err := d.own(ctx, s)
-	return slices.ContainsFunc(own, func(e fleet.PoolEntry) bool {
+	return slices.ContainsFunc(own, func(e listing) bool {
 		return !isIP(e.Address) || !isIP(s.Address) || fleet.SameHost(e.Address, s.Address)
 	}), err
 }
@@ -118,10 +157,11 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 	own, err := d.own(ctx, s)
 	for tried := map[fleet.PoolEntry]bool{}; err == nil && len(own) > 0; own, err = d.own(ctx, s) {
-		e := own[0]
+		e := own[0].PoolEntry
 		listed := pool.Server{Name: cmp.Or(e.Name, s.Name), Address: cmp.Or(e.Address, s.Address)}
 		if tried[e] {
-			return fmt.Errorf("remove succeeded, but list still prints %s", strings.TrimSpace(e.Name+" "+e.Address))
+			shown := d.conceal(own[0])
+			return fmt.Errorf("remove succeeded, but list still prints %s", strings.TrimSpace(shown.Name+" "+shown.Address))
 		}
 		tried[e] = true
 		if err := d.run(ctx, "remove", d.pool.Remove, listed); err != nil {

@@ -9,4 +9,15 @@ rh_fact serial /sys/class/dmi/id/product_serial
 rh_fact boot /proc/sys/kernel/random/boot_id
 rh_fact memory /proc/meminfo
 rh_fact mark "$rh_home/.rackhand/mark"
+# Machines may share a home, so the mark names a node for each.
+if [ -n "$rh_value" ]; then
+	rh_machine=
+	read -r rh_machine 2>/dev/null </etc/machine-id
+	{
+		read -r rh_value
+		while read -r rh_value rh_its; do
+			[ "$rh_its" != "$rh_machine" ] || printf 'node %s\n' "$rh_value"
+		done
+	} <"$rh_home/.rackhand/mark"
+fi
 echo "cpus $(nproc 2>/dev/null || grep -c '^processor' /proc/cpuinfo)"

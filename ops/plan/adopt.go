@@ -1,0 +1,183 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// adopt takes a node over as it is. Nothing that runs on it is changed.
+func (l *lane) adopt() {
+	seen, record := l.seen.Seen, l.seen.Record
+	clusters, unrecorded := l.clustersToPin()
+	bind := Binding{Clusters: clusters}
+	summary := "take it over as it is"
+	running := seen.SSH.OK || !l.seen.Want.SSH && seen.Power == fleet.PowerOn || l.b.req.Offline
+	for _, p := range l.seen.Places {
+		if p.Cluster.Answered {
+			summary, running = summary+", as a member of "+p.Cluster.Name, true
+		}
+	}
+	managed := record.Phase != fleet.PhaseNew && l.seen.State != fleet.Unmanaged
+	moved := record.Address != "" && !fleet.SameHost(record.Address, l.seen.Want.Address) || record.BMC != "" && record.BMC != l.seen.Want.BMC
+	switch {
+	case l.renamed():
+		summary = "give it the record of " + l.seen.RecordedAs + ", its former name"
+		l.takeRecord(&bind)
+	case managed && l.seen.WrongMachine != "":
+		summary = "pin the machine that is there now, " + seen.Identity.String()
+		if l.b.req.Bulk() {
+			l.refuse("%s; to pin the new machine, name it: rackhand adopt %s", l.seen.WrongMachine, l.name)
+		}
+	case managed && !unrecorded && moved && running:
+		summary = "record its new address"
+	case managed && !unrecorded:
+		l.note("already managed")
+		return
+	case !running && l.b.req.Bulk():
+		l.note("not running, so there is nothing to take over")
+		return
+	case !running && seen.SSH.Problem != nil:
+		l.refuse("%s", seen.SSH.Problem.Reason)
+	case !running:
+		l.refuse("it is not running, so there is nothing to take over")
+	}
+	if p := seen.SSH.Problem; p != nil && p.Lasting && !l.renamed() {
+		l.refuse("%s", p.Reason)
+	}
+	l.guardAdoptedMachine()
+	if c := l.b.snap.Cluster(l.seen.Want.Cluster); c != nil && !l.renamed() {
+		l.guardAdoptedCluster(c)
+	}
+	l.add(ActAdopt, Safe, summary+l.unverified(), bind)
+}
+
+// clustersToPin lists the clusters whose records adopting the node writes, and reports whether that changes anything.
+func (l *lane) clustersToPin() (names []string, unrecorded bool) {
+	seat := l.seen.Record.Seat
+	for _, p := range l.seen.Places {
+		c := p.Cluster
+		switch {
+		case c.Answered:
+			seated := seat != nil && (seat.Cluster == c.Name || l.b.stacked(seat.Cluster, c.Name))
+			names, unrecorded = append(names, c.Name), unrecorded || !pinned(c) || !seated
+		case l.b.renamedTo(c) != "":
+			names, unrecorded = append(names, c.Name), true
+		}
+	}
+	return names, unrecorded
+}
+
+func pinned(c *fleet.Cluster) bool { return c.Record != nil && c.Record.ID != "" }
+
+// renamedTo is the name under which a cluster that is only on record now answers, if any.
+func (b *builder) renamedTo(old *fleet.Cluster) string {
+	for _, c := range b.snap.Clusters {
+		if b.inv.Clusters[old.Name] == nil && c.Answered && (c.ID == old.Record.ID || b.renamedScript(old, c)) {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// renamed reports whether the node's machine is on record under another name.
+func (l *lane) renamed() bool { return isRenamed(l.seen) }
+
+func isRenamed(n *fleet.Node) bool { return n.RecordedAs != "" && n.WrongMachine == "" }
+
+// renamedNodes lists the nodes whose machine is on record under that name.
+func (b *builder) renamedNodes(former string) []string {
+	if b.newNames == nil {
+		b.newNames = map[string][]string{}
+		for _, n := range b.snap.Nodes {
+			if isRenamed(n) {
+				b.newNames[n.RecordedAs] = append(b.newNames[n.RecordedAs], n.Name)
+			}
+		}
+	}
+	return b.newNames[former]
+}
+
+// takeRecord moves a renamed node's record, with its holds and its progress, to its new name.
+func (l *lane) takeRecord(bind *Binding) {
+	former := l.b.snap.Record(l.seen.RecordedAs)
+	bind.Subject = former.Name
+	if names := l.b.renamedNodes(former.Name); len(names) > 1 {
+		l.refuse("each of %s has the address or the BMC of %s; correct the inventory, or: rackhand forget %[2]s", fleet.Fold(names), former.Name)
+	}
+	if _, differ := l.seen.Seen.Identity.Compare(former.Identity); differ {
+		l.guard(GuardIdentity, "it has the address of %[1]s, which was pinned as %[2]s, but is %[3]s. If it is another machine: rackhand forget %[1]s",
+			former.Name, former.Identity, l.seen.Seen.Identity)
+	}
+	for _, c := range l.b.snap.Clusters {
+		if c.Record != nil && !pinned(c) && c.Record.Founder == former.Name && !slices.Contains(bind.Clusters, c.Name) {
+			bind.Clusters = append(bind.Clusters, c.Name)
+		}
+	}
+}
+
+// guardAdoptedMachine keeps one machine from getting two records, and a record from going to another machine.
+func (l *lane) guardAdoptedMachine() {
+	seen := l.seen.Seen
+	agree, differ := seen.Identity.Compare(seen.Host.Identity)
+	heirs := l.b.renamedNodes(l.name)
+	switch {
+	case len(heirs) > 0:
+		l.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", heirs[0])
+	case differ && !agree:
+		l.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory", seen.Identity, seen.Host.Identity)
+	case l.seen.RecordedAs == "" || l.renamed():
+	case agree && !l.seen.WrongHost && l.seen.Record.Phase != fleet.PhaseNew:
+		// Its own system runs on that board, which has been moved from the other node.
+	default:
+		l.guard(GuardIdentity, "%s; correct the inventory. If %s has moved or is gone, first adopt or forget it. "+
+			"To swap two names, rename one node at a time, by way of an unused name", l.seen.WrongMachine, l.seen.RecordedAs)
+	}
+}
+
+// guardAdoptedCluster keeps the cluster that answers from being preferred to a larger one on its other nodes,
+// whose data the next apply would then set aside.
+func (l *lane) guardAdoptedCluster(c *fleet.Cluster) {
+	if !c.Answered || l.b.isKubernetes(c.Name) {
+		if c.Record == nil && !c.Answered && l.seen.Seen.Data {
+			l.note("holds data of cluster %s, which doesn't answer; start that by hand, and adopt again", c.Name)
+		}
+		return
+	}
+	var voters []string
+	onlyBootstrap := true
+	for _, m := range c.Members {
+		if n := l.b.inv.Node(m.Node); m.Votes() {
+			voters, onlyBootstrap = append(voters, m.Label()), onlyBootstrap && n != nil && n.Bootstrap
+		}
+	}
+	rivals, unseen := l.b.votersOutside(c)
+	switch {
+	case len(rivals) > 0 && len(rivals) >= len(voters):
+		l.guard(GuardQuorum, "%[1]s answers from %[2]s alone, while %[3]s, outside it, may hold the real one. To keep theirs: stop %[4]s on %[2]s, "+
+			"rackhand forget %[2]s, start it on %[3]s, and adopt again", c.Name, fleet.Fold(voters), fleet.Fold(rivals), serviceName(l.node.Cluster))
+	case pinned(c) || len(unseen) == 0 || len(rivals)+len(unseen) < len(voters):
+	case onlyBootstrap:
+		l.guard(GuardQuorum, "%s answers from a bootstrap node alone, and %[2]s may hold the real one; first power %[2]s on", c.Name, fleet.Fold(unseen))
+	default:
+		l.b.warn("this pins cluster %s as it runs on %s. %s could not be checked, and may hold a larger one", c.Name, fleet.Fold(voters), fleet.Fold(unseen))
+	}
+}
+
+// votersOutside lists the inventory's voters that never joined the cluster that answers: those that hold data, and those not reached.
+func (b *builder) votersOutside(c *fleet.Cluster) (withData, unseen []string) {
+	for _, n := range b.inv.Nodes {
+		if n.Cluster == nil || n.Cluster.Name != c.Name || n.Member.Role == inventory.Worker {
+			continue
+		}
+		switch seen := b.snap.Node(n.Name); {
+		case seen.Place(c.Name) != nil, seen.Record.Seat != nil, seen.Record.Phase == fleet.PhaseRetired:
+		case seen.Seen.Data || seen.Seen.Serves != "":
+			withData = append(withData, n.Name)
+		case !seen.Seen.SSH.OK && !n.Absent && !n.Bootstrap:
+			unseen = append(unseen, n.Name)
+		}
+	}
+	return withData, unseen
+}
