@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -40,6 +41,9 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers
 	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, remote.NewPool(dialer)
 	hosts.UseRedactor(inv.Redact)
 	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
+	hosts.UseFirstNames(func(node string) string {
+		return append(slices.Clip(recordOf(context.Background(), s, node).FormerNames), node)[0]
+	})
 	drivers = observe.Drivers{
 		BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
 		Netboot: netboot.New(inv, s), Images: disk.NewImages(dialer),

@@ -16,6 +16,10 @@ func Clean(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || unsafeRune(r) }) {
 		return text
 	}
+	text = strings.ToValidUTF8(text, "?")
+	if strings.ContainsAny(text, "\x1b\u009b") {
+		text = escapes.ReplaceAllString(text, "")
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\t', r == '\n':
@@ -24,7 +28,7 @@ func Clean(text string) string {
 			return -1
 		}
 		return r
-	}, escapes.ReplaceAllString(strings.ToValidUTF8(text, "?"), ""))
+	}, text)
 }
 
 func unsafeRune(r rune) bool {

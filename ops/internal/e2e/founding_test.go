@@ -54,8 +54,9 @@ func TestAdoptDoesNotPreferAnEmptyClusterToOneWithMembers(t *testing.T) {
 	original := read(t, l.inventory)
 	l.addKeys("cp1", "absent: true")
 	l.addKeys("cp2", "absent: true")
-	out := l.run(0, "apply", "boot", "--yes")
+	out := l.run(0, "apply", "boot", "--plan")
 	assert.True(t, strings.HasPrefix(out, "Warning: cp[1-2] can't be checked before cluster main"), out)
+	l.run(0, "apply", "boot", "--yes")
 	write(t, l.inventory, original)
 
 	l.SetPower("cp1", true)

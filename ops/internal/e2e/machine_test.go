@@ -133,3 +133,23 @@ func TestOfTwoStoresThatBuildANodeAtOnceOneIsRefused(t *testing.T) {
 		assert.ElementsMatch(t, []string{"ready", "unmanaged"}, []string{ours.node(name).State, theirs.node(name).State}, name)
 	}
 }
+
+func TestAStepThatEndedUnseenIsNotRepeatedAfterARename(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, `
+workflows:
+  base:
+    provision: [{run: "echo waiting; while test -e shut; do sleep 0.05; done; echo once >>trace"}]
+`, nodes("workflow: base", "w1"))
+	write(t, l.Path("w1", "shut"), "")
+	apply := l.start("apply", "--yes")
+	apply.awaitOutput("w1:   waiting")
+	apply.kill()
+	l.edit("{name: w1,", "{name: web1,")
+	l.run(0, "adopt", "web1", "--yes")
+	resumed := l.start("apply", "--yes")
+	resumed.awaitOutput("web1:   waiting")
+	require.NoError(t, os.Remove(l.Path("w1", "shut")))
+	resumed.exits(0)
+	assert.Equal(t, "once\n", l.trace("w1"))
+}

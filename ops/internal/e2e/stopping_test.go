@@ -73,8 +73,8 @@ workflows:
 `, nodes("workflow: base", "w1"), nodes("workflow: mirrored", "w2"))
 	watch := l.start("apply", "--yes", "--watch")
 	for _, name := range l.Nodes() {
-		watch.awaitOutput("rackhand apply " + name)
-		assert.Equal(t, strings.Repeat("try\n", 4), l.trace(name), "the confirmed attempt, and three more")
+		watch.awaitOutput("gives up on it. Find the cause, then: rackhand apply " + name)
+		assert.Equal(t, strings.Repeat("try\n", 4), l.trace(name), "the confirmed attempt, and three more:\n%s", watch.output())
 	}
 }
 

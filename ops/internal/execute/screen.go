@@ -96,6 +96,9 @@ func (t *transcript) escape(b byte) {
 func (t *transcript) text() string {
 	// Cutting comes after tidying, so that no part of a secret escapes it.
 	text := []rune(strings.TrimSpace(bootToken.ReplaceAllString(t.tidy(string(t.line)), "[secret]")))
+	if len(t.line) >= lineBytes {
+		text = text[:max(0, len(text)-lineBytes/2)] // the line overflowed, perhaps in the middle of a secret
+	}
 	if len(text) > lineRunes {
 		text = append(text[:lineRunes-1], '…')
 	}

@@ -165,5 +165,5 @@ func (c *chain) whyNoRelay(command, place string, end error, said string) error 
 			c.name, place)
 	}
 	last := cmp.Or(fleet.Clean(said[strings.LastIndexByte(said, '\n')+1:]), "it gave no reason")
-	return fmt.Errorf("jump host %s can't relay IPMI, since %s ended at once: %.200s", c.name, command, last)
+	return fmt.Errorf("jump host %s can't relay IPMI, since %s ended at once: %s", c.name, command, last)
 }

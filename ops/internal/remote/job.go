@@ -36,7 +36,7 @@ type job struct {
 }
 
 func newJob(h *Host, id string, output func(string, bool)) *job {
-	j := &job{host: h, folder: ".rackhand/run/" + fileName(h.node.Name), output: output}
+	j := &job{host: h, folder: ".rackhand/run/" + fileName(h.pool.firstName(h.node.Name)), output: output}
 	j.variables = assign("rh_folder", j.folder, "rh_id", fileName(id), "rh_reader", reader, "rh_end", storedMark)
 	j.text = newTranscript(h.pool.redact, output)
 	j.stored = notes{

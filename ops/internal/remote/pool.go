@@ -23,6 +23,8 @@ type Pool struct {
 	known   fileCache[*knownHosts]
 	pinned  func(node string) string
 	redact  func(string) string
+	// firstName gives the name that a node had before any rename.
+	firstName func(node string) string
 
 	mu     sync.Mutex // also guards each Host's conn, and each conn's users and idle
 	hosts  map[string]*Host
@@ -35,13 +37,17 @@ type Pool struct {
 func NewPool(d dial.Dialer) *Pool {
 	return &Pool{
 		dialer: d, maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
-		redact: func(text string) string { return text },
+		redact: func(text string) string { return text }, firstName: func(node string) string { return node },
 	}
 }
 
 // UseRedactor has secrets taken out of a command's output before any line of it is cut, since nobody can
 // recognize half a secret. Call it before any other method.
 func (p *Pool) UseRedactor(redact func(string) string) { p.redact = redact }
+
+// UseFirstNames keeps a renamed node's detached commands in the folder that they were started in.
+// Call it before any other method.
+func (p *Pool) UseFirstNames(firstName func(node string) string) { p.firstName = firstName }
 
 // Host returns the node's handle, which is the same one for as long as its settings are. It does no I/O.
 func (p *Pool) Host(n *inventory.Node) *Host { return p.host(n.Name, n, "") }

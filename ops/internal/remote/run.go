@@ -66,9 +66,8 @@ func (h *Host) capture(ctx context.Context, r request) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var stdout strings.Builder
-	all, complaints := newTranscript(h.pool.redact, nil), newTranscript(h.pool.redact, nil)
+	complaints := newTranscript(h.pool.redact, nil)
 	r.output = func(p []byte, stderr bool) {
-		all.write(p, stderr)
 		switch {
 		case stderr:
 			complaints.write(p, true)
@@ -83,10 +82,11 @@ func (h *Host) capture(ctx context.Context, r request) (string, error) {
 		return "", fmt.Errorf("the command printed more than %d MiB", maxOutput>>20)
 	}
 	// Here standard output is data, so standard error explains a failure better.
-	if complaints.flush(); complaints.last != "" {
-		all = complaints
+	complaints.flush()
+	if status != 0 && complaints.last == "" {
+		complaints.write([]byte(stdout.String()), false)
 	}
-	return stdout.String(), all.verdict(status, err)
+	return stdout.String(), complaints.verdict(status, err)
 }
 
 var (

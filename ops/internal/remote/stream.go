@@ -184,10 +184,13 @@ func (t *transcript) flush() {
 func (t *transcript) dropPartial() { t.stdout.partial = t.stdout.partial[:0] }
 
 // lastLine is the last line that said something, fit to quote in an error.
-func (t *transcript) lastLine() string {
-	last := []rune(strings.TrimSpace(sanitize(t.redact, t.last)))
-	if len(last) > maxLast {
-		last = append(last[:maxLast-1], '…')
+func (t *transcript) lastLine() string { return Excerpt(t.redact, t.last) }
+
+// Excerpt makes a line of output fit to quote in an error. It redacts first, since nobody can recognize half a secret.
+func Excerpt(redact func(string) string, line string) string {
+	text := []rune(strings.TrimSpace(sanitize(redact, line)))
+	if len(text) > maxLast {
+		text = append(text[:maxLast-1], '…')
 	}
-	return string(last)
+	return string(text)
 }

@@ -36,8 +36,11 @@ func (d *Driver) parse(out string) ([]fleet.Member, error) {
 		if problem == "" && seen[m.Name] {
 			problem = "that name is listed twice"
 		}
+		if problem != "" && d.redact(line) != line {
+			problem = "that line holds a secret" // quoting one of its words could show a part of that
+		}
 		if problem != "" {
-			return nil, fmt.Errorf("it printed %.80q: %s; %w", strings.TrimSpace(line), problem, errFormat)
+			return nil, fmt.Errorf("it printed %.80q: %s; %w", strings.TrimSpace(d.redact(line)), problem, errFormat)
 		}
 		members, seen[m.Name] = append(members, m), true
 	}

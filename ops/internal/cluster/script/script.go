@@ -30,6 +30,7 @@ type Driver struct {
 	nodes   []*inventory.Node
 	host    func(*inventory.Node) Host
 	records func(context.Context) map[string]fleet.Record
+	redact  func(string) string
 	// startup is how long members may go on failing on a founder that an earlier run has just started.
 	startup time.Duration
 
@@ -40,7 +41,7 @@ type Driver struct {
 
 // New returns a driver. The nodes' records tell it which have been removed.
 func New(inv *inventory.Inventory, c *inventory.Cluster, host func(*inventory.Node) Host, records func(context.Context) map[string]fleet.Record) *Driver {
-	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, startup: 15 * time.Second}
+	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, redact: inv.Redact, startup: 15 * time.Second}
 }
 
 // Close has nothing to close: the connections are the caller's.

@@ -19,7 +19,7 @@ import (
 
 // New returns the driver for one of the inventory's pools. It does no I/O.
 func New(inv *inventory.Inventory, p *inventory.Pool, dialer dial.Dialer, ssh *remote.Pool) pool.Driver {
-	var m machine.Machine = machine.Local{Dir: p.Dir, Dialer: dialer}
+	var m machine.Machine = machine.Local{Dir: p.Dir, Dialer: dialer, Redact: inv.Redact}
 	title := "pool " + p.Name
 	if p.On != "" {
 		m, title = machine.Node{SSH: ssh, Node: inv.Node(p.On)}, title+" on "+p.On

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/remote"
@@ -25,6 +24,8 @@ const maxOutput = 16 << 20
 type Local struct {
 	Dir    string
 	Dialer dial.Dialer
+	// Redact takes the secrets out of a line of output, before an error quotes a part of it.
+	Redact func(string) string
 }
 
 // Dial implements Machine.
@@ -89,7 +90,7 @@ func (l Local) run(ctx context.Context, script string, env map[string]string, in
 		if wait, ok := exit.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
 			status = 128 + int(wait.Signal())
 		}
-		return "", &remote.ExitError{Status: status, Last: cmp.Or(lastLine(streams[1]), lastLine(streams[0]))}
+		return "", &remote.ExitError{Status: status, Last: cmp.Or(l.lastLine(streams[1]), l.lastLine(streams[0]))}
 	}
 	if err != nil {
 		return "", err
@@ -101,13 +102,11 @@ func (l Local) run(ctx context.Context, script string, env map[string]string, in
 	return string(out), err
 }
 
-func lastLine(f *os.File) string {
-	info, err := f.Stat()
-	if err != nil {
+func (l Local) lastLine(f *os.File) string {
+	out, err := io.ReadAll(io.NewSectionReader(f, 0, maxOutput+1))
+	if err != nil || len(out) > maxOutput {
 		return ""
 	}
-	tail := make([]byte, min(info.Size(), 4096))
-	n, _ := f.ReadAt(tail, info.Size()-int64(len(tail)))
-	text := strings.TrimSpace(string(tail[:n]))
-	return fmt.Sprintf("%.300s", fleet.Clean(text[strings.LastIndexByte(text, '\n')+1:]))
+	text := strings.TrimSpace(string(out))
+	return remote.Excerpt(l.Redact, text[strings.LastIndexByte(text, '\n')+1:])
 }
