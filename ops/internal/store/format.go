@@ -6,7 +6,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 )
+
+// newFields is the migration to a format whose records only have more fields. The version still has to rise,
+// since an older rackhand would drop them when it saves a record. That waits for the first write.
+const newFields = ""
 
 // migrations[n] takes format n to format n+1. Add to the list; never edit an entry.
 //
@@ -21,7 +26,9 @@ CREATE TABLE locks (kind TEXT NOT NULL, name TEXT NOT NULL, owner TEXT NOT NULL,
 CREATE TABLE history (id INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX history_by_node ON history (node, id);
 CREATE TABLE grants (id TEXT PRIMARY KEY, host TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL);
-`}
+`,
+	newFields, // former names, pending steps, the proof of a disk write, pool IDs, and shutdowns over SSH
+}
 
 var errOlder = errors.New("it has an older format")
 
@@ -37,7 +44,7 @@ func (s *Store) head(tx *sql.Tx) (h head, err error) {
 	if err != nil {
 		return h, err
 	}
-	if format < len(s.migrations) {
+	if slices.ContainsFunc(s.migrations[format:], func(m string) bool { return m != newFields }) {
 		return h, errOlder
 	}
 	err = tx.QueryRow(`SELECT id, revision, lock_revision FROM meta`).Scan(&h.id, &h.revision, &h.lockRevision)
@@ -75,8 +82,10 @@ func (s *Store) upgrade(tx *sql.Tx) error {
 		return err
 	}
 	for ; format < len(s.migrations); format++ {
-		if _, err := tx.Exec(s.db.dialect(s.migrations[format])); err != nil {
-			return fmt.Errorf("migrating to format %d: %w", format+1, err)
+		if statements := s.migrations[format]; statements != newFields {
+			if _, err := tx.Exec(s.db.dialect(statements)); err != nil {
+				return fmt.Errorf("migrating to format %d: %w", format+1, err)
+			}
 		}
 		if _, err := tx.Exec(`UPDATE meta SET format = $1`, format+1); err != nil {
 			return err

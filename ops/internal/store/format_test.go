@@ -24,8 +24,8 @@ var (
 		HostKey:   "ssh-ed25519 AAAA1",
 		Disk:      &fleet.Disk{Device: "/dev/sda", Serial: "D1", WWN: "0x5000c500a1b2c3d4", Model: "M1", Paths: []string{"/dev/disk/by-path/pci-0000:00:1f.2-ata-1"}, Size: 4096, Rotational: true, Key: "K1"},
 		Installer: &fleet.Installer{Address: "192.0.2.77", HostKey: "ssh-ed25519 AAAA2", MAC: "52:54:00:00:00:01"},
-		Provision: fleet.Run{ID: "r1", Length: 4, MayErase: true, Began: "D1", Proof: "p1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Teardown:  fleet.Run{ID: "r2", Length: 3, MayErase: true, Began: "D1", Proof: "p1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Provision: fleet.Run{ID: "r1", Length: 4, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
+		Teardown:  fleet.Run{ID: "r2", Length: 3, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
 		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true, Stopped: true},
 		Pools:     []string{"web"},
 		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
@@ -60,7 +60,7 @@ func format1(t *testing.T) string {
 
 func requireAllSet(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
-	require.False(t, v.IsZero(), "set %s in the records above, and in testdata/format1.sql", path)
+	require.False(t, v.IsZero(), "set %s in latestRecord. If a release has this format, add another", path)
 	switch v = reflect.Indirect(v); {
 	case v.Kind() == reflect.Slice:
 		requireAllSet(t, path, v.Index(0))
@@ -71,11 +71,47 @@ func requireAllSet(t *testing.T, path string, v reflect.Value) {
 	}
 }
 
-func TestFormat1OpensWhole(t *testing.T) {
-	requireAllSet(t, "Record", reflect.ValueOf(fullRecord))
+// latestRecord adds to fullRecord, which is of format 1, the fields of format 2.
+func latestRecord() fleet.Record {
+	r := fullRecord.Clone()
+	r.FormerNames, r.PoolIDs, r.Holds[0].ShutDown = []string{"n0"}, map[string]string{"web": "id1"}, true
+	r.Provision.Pending, r.Provision.Proof = []string{"k3"}, "p1"
+	r.Teardown.Pending, r.Teardown.Proof = []string{"k4"}, "p2"
+	return r
+}
+
+func TestFormat2OpensWhole(t *testing.T) {
+	requireAllSet(t, "Record", reflect.ValueOf(latestRecord()))
 	requireAllSet(t, "ClusterRecord", reflect.ValueOf(fullCluster))
 	requireAllSet(t, "Entry", reflect.ValueOf(fullEntry))
 
+	dir := format1(t)
+	runSQL(t, dir, `UPDATE meta SET format = 2; UPDATE records SET body = json_set(body,
+		'$.former_names', json('["n0"]'), '$.pool_ids', json('{"web": "id1"}'), '$.holds[0].shut_down', json('true'),
+		'$.provision.pending', json('["k3"]'), '$.provision.proof', 'p1',
+		'$.teardown.pending', json('["k4"]'), '$.teardown.proof', 'p2') WHERE name = 'n1'`)
+	assert.Equal(t, latestRecord(), load(t, mustOpen(t, dir)).Nodes["n1"])
+}
+
+func TestOnlyAWriteShutsOutTheRackhandOfFormat1(t *testing.T) {
+	dir := format1(t)
+	openAsFormat1 := func() error {
+		db, err := openFolder(dir)
+		require.NoError(t, err)
+		old, err := open(dir, db, migrations[:1])
+		if err != nil {
+			return err
+		}
+		return old.Close()
+	}
+	s := mustOpen(t, dir)
+	load(t, s)
+	require.NoError(t, openAsFormat1())
+	require.NoError(t, s.Note(ctx, fullEntry))
+	assert.ErrorContains(t, openAsFormat1(), "from a newer rackhand")
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
 	s := mustOpen(t, format1(t))
 	assert.Equal(t, &State{
 		ID: "00112233445566778899aabbccddeeff", Revision: 7, Locks: map[Key]fleet.Holder{},
