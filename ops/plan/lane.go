@@ -75,6 +75,17 @@ func (l *lane) allowed(s Step) bool {
 	return repair
 }
 
+// dropIdleWaits leaves a node alone if all that it may do unattended is to wait for a step that it may not do.
+func (l *lane) dropIdleWaits() {
+	if !l.cut || slices.ContainsFunc(l.steps, func(s *Step) bool { return !s.Action.Waits() }) {
+		return
+	}
+	for _, s := range l.steps {
+		s.ID = ""
+	}
+	l.steps = nil
+}
+
 func (l *lane) last() *Step {
 	if len(l.steps) == 0 {
 		return nil

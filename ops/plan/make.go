@@ -79,6 +79,9 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 			pursue()
 		}
 	}
+	for _, l := range b.lanes {
+		l.dropIdleWaits()
+	}
 	for _, name := range others {
 		if err := b.outsider(name); err != nil {
 			return err

@@ -74,7 +74,7 @@ func TestAConnectionStringIsNotTakenForAFolder(t *testing.T) {
 	for _, store := range []string{"host=db user=ops password=", "postgres:/ops:", "ops:"} {
 		s := site{t: t, inventory: filepath.Join(t.TempDir(), "inventory.yaml")}
 		write(t, s.inventory, "name: dc\nnodes: []\nstore: '"+store+longSecret+"@db/rack'\n")
-		out := s.run(2, "--plan")
+		out := s.run(4, "--plan")
 		assert.Contains(t, out, "postgres://USER@HOST/DATABASE")
 		assert.NotContains(t, out, longSecret[:8])
 	}

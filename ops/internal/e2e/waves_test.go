@@ -212,3 +212,13 @@ func TestARebootThatIsKilledIsResumed(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolThatIsGoneFromTheInventoryCanBeDroppedFromTheRecord(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, counted+withPool, nodes("workflow: base, pools: [api]", "a", "b"))
+	l.run(0, "apply", "--yes")
+	l.edit(", pools: [api]", "", withPool, "")
+	assert.Contains(t, l.run(3, "reboot", "a", "--yes"), "--force pools")
+	l.run(0, "reboot", "a", "--force", "pools", "--confirm", "a")
+	l.run(0, "drain", "a", "--yes")
+}

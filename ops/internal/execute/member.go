@@ -98,8 +98,8 @@ func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 func (w *worker) seat(view fleet.ClusterView) error {
 	name := w.step.Binding.Subject
 	m := w.self(name, view)
-	if !view.Answered || m == nil {
-		return fault.Errorf(fault.Passing, "cluster %s doesn't list it as a member", name)
+	if !view.Answered || m == nil || m.Learner {
+		return fault.Errorf(fault.Passing, "cluster %s doesn't list it as a full member", name)
 	}
 	w.record.Seat = &fleet.Seat{Cluster: name, MemberID: m.ID}
 	return w.saveView(name, view)

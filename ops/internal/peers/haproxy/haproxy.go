@@ -159,6 +159,11 @@ func (s *Server) Stop() {
 	s.processes = nil
 }
 
+// Suspend leaves the proxy's sockets open, with nobody to answer on them.
+func (s *Server) Suspend() {
+	require.NoError(s.t, s.processes[len(s.processes)-1].Signal(syscall.SIGSTOP))
+}
+
 // Ask sends a command of the runtime API, as an operator might, and returns the answer.
 func (s *Server) Ask(command string) string {
 	s.t.Helper()
