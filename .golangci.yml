@@ -44,7 +44,7 @@ linters:
           deny:
             - {pkg: github.com/rackhand/rackhand, desc: the store knows only of fleet and process}
         drivers:
-          files: ["**/ops/internal/{bmc,remote,netboot,disk,cluster,pool,jump,relay}/**", "!$test"]
+          files: ["**/ops/internal/driver/**", "!$test"]
           deny:
             - {pkg: github.com/rackhand/rackhand/ops$, desc: drivers hold no policy}
             - {pkg: github.com/rackhand/rackhand/ops/plan, desc: drivers hold no policy}
@@ -61,7 +61,7 @@ linters:
             - {pkg: net, desc: the console never talks to a node}
             - {pkg: golang.org/x/crypto/ssh, desc: the console never talks to a node}
         product:
-          files: ["**/cmd/rackhand/**", "**/tui/**", "**/ops/**", "**/inventory/**", "!**/ops/internal/e2e/**", "!$test"]
+          files: ["**/cmd/rackhand/**", "**/tui/**", "**/ops/**", "**/inventory/**", "!**/ops/internal/test/e2e/**", "!$test"]
           deny:
             - {pkg: github.com/rackhand/rackhand/examples, desc: the lab is not linked into rackhand}
 

@@ -53,22 +53,22 @@ test:
 
 # These tests look at code that they don't import, so Go's cache of results would miss a change.
 test-compat:
-	go test -count 1 ./ops/internal/compat
-	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/e2e
+	go test -count 1 ./ops/internal/test/compat
+	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/test/e2e
 
 # Run it at the commit that is released.
 record-release:
 	$(if $(RELEASE),,$(error name the release, as in: make record-release RELEASE=v1.1.0))
-	mkdir 'ops/internal/e2e/testdata/releases/$(RELEASE)'
-	cp inventory/testdata/every-key.yaml 'ops/internal/e2e/testdata/releases/$(RELEASE)'
-	go test -count 1 ./ops/internal/compat -record '$(RELEASE)'
-	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/e2e -record '$(RELEASE)'
+	mkdir 'ops/internal/test/e2e/testdata/releases/$(RELEASE)'
+	cp inventory/testdata/every-key.yaml 'ops/internal/test/e2e/testdata/releases/$(RELEASE)'
+	go test -count 1 ./ops/internal/test/compat -record '$(RELEASE)'
+	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/test/e2e -record '$(RELEASE)'
 
 test-peers:
 	go test $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
 
 test-metal: installer
-	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/e2e
+	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/test/e2e
 
 # The package is only unpacked, never installed.
 test-package: build
@@ -77,15 +77,15 @@ test-package: build
 		dpkg-deb -x "$$root"/*.deb "$$root" && .dist/check "$$root/usr" '$(VERSION)'
 
 test-debian: installer image
-	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/e2e
+	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/test/e2e
 
 test-kills:
-	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/e2e -kills 200
+	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/test/e2e -kills 200
 
 # BENCH chooses benchmarks by name, and BENCHFLAGS takes -rounds N and -soak TIME. They run in a network namespace of their own.
 BENCH ?= .
 bench: build $(if $(filter . Image%,$(BENCH)),image)
-	go test -c -tags peers,bench -o bin/bench.test ./ops/internal/bench
+	go test -c -tags peers,bench -o bin/bench.test ./ops/internal/test/bench
 	unshare --net sh -c 'ip link set lo up && exec "$$@"' sh \
 		bin/bench.test -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 1x -bin $(CURDIR)/bin $(BENCHFLAGS)
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // noteAgent warns of a run that would outlast the operator's connection, but lose its logins with it.
 func (e *Engine) noteAgent(p *plan.Plan) {
-	if !remote.AgentIsForwarded() {
+	if !ssh.AgentIsForwarded() {
 		return
 	}
 	var names []string
@@ -21,7 +21,7 @@ func (e *Engine) noteAgent(p *plan.Plan) {
 	sure := map[inventory.SSH]bool{}
 	for _, n := range e.loggedInTo(p) {
 		if _, known := sure[n.SSH]; !known {
-			ok, key := remote.WithoutAgent(n.SSH)
+			ok, key := ssh.WithoutAgent(n.SSH)
 			sure[n.SSH], spare = ok, cmp.Or(spare, key)
 		}
 		if !sure[n.SSH] {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
 // ExecEvent is a line of a command's output or, with Ended, its outcome on one node.
@@ -55,7 +55,7 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 			report(ExecEvent{Node: n.Name, Line: e.observer.Tidy(line), Stderr: stderr})
 		})
 		end := ExecEvent{Node: n.Name, Ended: true, Problem: e.observer.Problem(err)}
-		if exit, ok := errors.AsType[*remote.ExitError](err); ok {
+		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 			end.Status = exit.Status
 		} else if err != nil {
 			end.Status = -1
@@ -71,12 +71,12 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 	}
 	host := e.hostOf(ctx, n)
 	host.Rearm()
-	err := host.Run(ctx, remote.Command{Script: script, Env: n.Env(), Output: output})
+	err := host.Run(ctx, ssh.Command{Script: script, Env: n.Env(), Output: output})
 	return errors.Join(err, host.Pin())
 }
 
 // hostOf is the node's in-memory system while that answers: it is where one looks after an install has failed.
-func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) *remote.Host {
+func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) *ssh.Host {
 	if installer := recordOf(ctx, e.store, n.Name).Installer; installer != nil {
 		if inMemory := e.drivers.SSH.Installer(n, installer.Address, installer.HostKey); inMemory.Connect(ctx) == nil {
 			return inMemory

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/rackhand/rackhand/ops/internal/jump"
-	"github.com/rackhand/rackhand/ops/internal/relay"
+	"github.com/rackhand/rackhand/ops/internal/driver/jump"
+	"github.com/rackhand/rackhand/ops/internal/driver/relay"
 )
 
 // Relay is the jump host's end of a link. It carries UDP for the rackhand at the other end of in and out, until in ends.

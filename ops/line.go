@@ -9,8 +9,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
-	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
 // A Line joins a terminal to a node. Its bytes pass as they are, control sequences too. Read ends with
@@ -147,7 +147,7 @@ func (e *Engine) noteLine(ctx context.Context, name, command, text string) {
 
 // lineError is fit to be shown.
 func (e *Engine) lineError(name string, err error) error {
-	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return &ShellError{exit.Status}
 	}
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped one is a broken line

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/internal/dial"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 

@@ -8,21 +8,21 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
-	"github.com/rackhand/rackhand/ops/internal/bmc/ipmi"
-	"github.com/rackhand/rackhand/ops/internal/bmc/redfish"
-	"github.com/rackhand/rackhand/ops/internal/cluster"
-	"github.com/rackhand/rackhand/ops/internal/cluster/etcd"
-	"github.com/rackhand/rackhand/ops/internal/cluster/kubernetes"
-	"github.com/rackhand/rackhand/ops/internal/cluster/script"
-	"github.com/rackhand/rackhand/ops/internal/dial"
-	"github.com/rackhand/rackhand/ops/internal/disk"
-	"github.com/rackhand/rackhand/ops/internal/jump"
-	"github.com/rackhand/rackhand/ops/internal/netboot"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc/ipmi"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc/redfish"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster/etcd"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster/kubernetes"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster/script"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/jump"
+	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool/builtin"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/observe"
-	"github.com/rackhand/rackhand/ops/internal/pool"
-	"github.com/rackhand/rackhand/ops/internal/pool/builtin"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
@@ -38,7 +38,7 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {
-	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, remote.NewPool(dialer)
+	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, ssh.NewPool(dialer)
 	hosts.UseRedactor(inv.Redact)
 	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
 	hosts.UseFirstNames(func(node string) string {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // A candidate is a run that can be cancelled, in this process or another.
@@ -81,7 +81,7 @@ func (c *cancelPrompt) draw(m *model, height int) []string {
 		title += " (j and k choose)"
 	}
 	if c.open {
-		question = p.Bold.Render("Cancel " + look.Cut(fleet.Clean(c.runs[c.at].title), p.Width-16) + "? [y/N]")
+		question = p.Bold.Render("Cancel " + style.Cut(fleet.Clean(c.runs[c.at].title), p.Width-16) + "? [y/N]")
 	}
 	window := scroll{top: c.at}
 	return append(window.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -69,9 +69,9 @@ func (m *model) below(top, height int) []string {
 	left, right := p, p
 	left.Width = p.Width * 9 / 20
 	right.Width = p.Width - left.Width - 2
-	lines := look.Fill(m.preview(left, height), height)
-	for i, line := range look.Fill(m.log.draw(m, right, height), height) {
-		lines[i] = look.Fit(lines[i], left.Width) + "  " + line
+	lines := style.Fill(m.preview(left, height), height)
+	for i, line := range style.Fill(m.log.draw(m, right, height), height) {
+		lines[i] = style.Fit(lines[i], left.Width) + "  " + line
 	}
 	return lines
 }

@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 // use makes the screen that of an inventory.
 func (m *model) use(inv *inventory.Inventory) {
 	if m.inv != nil {
-		m.remark = "The inventory was reloaded: " + look.Count(len(inv.Nodes), "node") + "."
+		m.remark = "The inventory was reloaded: " + style.Count(len(inv.Nodes), "node") + "."
 		// A question or a name that was meant for the old one must not pass to the new.
 		gone := func(s screen) bool {
 			d, isDetails := s.(*details)
@@ -47,10 +47,10 @@ func (v *validity) mode() mode { return inReading }
 
 func (v *validity) draw(m *model, height int) []string {
 	p := m.page
-	lines := look.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+look.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
+	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+style.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
 	if err := m.state.BadEdit; err != nil {
 		lines = slices.Concat(p.Error(err), []string{""},
-			look.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is mended.", p.Plain, p.Width))
+			style.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is mended.", p.Plain, p.Width))
 	}
 	return v.frame(m, "Inventory", append([]string{""}, lines...), height)
 }

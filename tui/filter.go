@@ -9,8 +9,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // A subject is a node with all that is known of it.
@@ -119,5 +119,5 @@ func (f *filterPrompt) draw(m *model, height int) []string {
 	if f.field.Value() == "" {
 		line += m.page.Faint.Render("  text, w[01-08], state=error, rack=a1,b1, power!=on, drift=true")
 	}
-	return append(look.Fill(m.screens[0].draw(m, height-1), height-1), line)
+	return append(style.Fill(m.screens[0].draw(m, height-1), height-1), line)
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // help lists the keys, and the actions that have none.
@@ -17,12 +17,12 @@ const whichNodes = "An action takes the marked nodes, or else the cursor's. With
 
 func (h *help) draw(m *model, height int) []string {
 	p := m.page
-	lines := look.Hang(" ", whichNodes, p.Plain, p.Width)
+	lines := style.Hang(" ", whichNodes, p.Plain, p.Width)
 	for _, g := range actionGroups() {
 		lines = append(lines, "", " "+p.Bold.Render(g.title))
 		for _, a := range slices.DeleteFunc(g.actions, func(a action) bool { return a.help == "" }) {
-			lead := "   " + p.Accent.Bold(true).Render(look.Fit(strings.Join(a.keys, " "), 10)) + look.Fit(because(a.name != "", ":"+a.name), nameWidth+1)
-			lines = append(lines, look.Hang(lead, a.help, p.Plain, p.Width)...)
+			lead := "   " + p.Accent.Bold(true).Render(style.Fit(strings.Join(a.keys, " "), 10)) + style.Fit(because(a.name != "", ":"+a.name), nameWidth+1)
+			lines = append(lines, style.Hang(lead, a.help, p.Plain, p.Width)...)
 		}
 	}
 	return h.frame(m, "Help", lines, height)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/tui/internal/attach"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -144,7 +144,7 @@ func (d *dialling) draw(m *model, height int) []string {
 	}
 	var body []string
 	for line := range strings.SplitSeq(text, "\n") {
-		body = append(body, look.Hang(" ", line, p.Plain, p.Width-1)...)
+		body = append(body, style.Hang(" ", line, p.Plain, p.Width-1)...)
 	}
 	return new(scroll).frame(m, "To "+d.title, append(body, "", " "+question), height)
 }

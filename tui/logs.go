@@ -9,8 +9,8 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -38,16 +38,16 @@ type pausedLog struct {
 }
 
 // layOut keeps the line at the window's foot in its place, whatever has changed.
-func (l *pausedLog) layOut(p page.Page, style page.LogStyle) {
-	if l.rows != nil && l.width == p.Width && l.style == style {
+func (l *pausedLog) layOut(p page.Page, logStyle page.LogStyle) {
+	if l.rows != nil && l.width == p.Width && l.style == logStyle {
 		return
 	}
 	anchor := int64(far) << 32
 	if i := len(l.ids) - 1 - l.below; l.below > 0 && i >= 0 {
 		anchor = l.ids[i]
 	}
-	l.width, l.style = p.Width, style
-	l.rows, l.ids = p.Log(l.log, style, far)
+	l.width, l.style = p.Width, logStyle
+	l.rows, l.ids = p.Log(l.log, logStyle, far)
 	if l.below = 0; slices.ContainsFunc(l.ids, func(id int64) bool { return id > anchor }) {
 		l.below = len(l.ids) - slices.IndexFunc(l.ids, func(id int64) bool { return id > anchor })
 	}
@@ -146,7 +146,7 @@ func (l *logPane) draw(m *model, p page.Page, height int) []string {
 		remarks[0] = p.Warn.Render("paused" + because(paused.below > 0, fmt.Sprintf(", ↓ %d more", paused.below)))
 	}
 	if l.style.Search != "" {
-		remarks = slices.Insert(remarks, 0, p.Bold.Render("/"+look.Cut(fleet.Clean(l.style.Search), p.Width/4)))
+		remarks = slices.Insert(remarks, 0, p.Bold.Render("/"+style.Cut(fleet.Clean(l.style.Search), p.Width/4)))
 	}
 	return append([]string{p.Rule("Log "+fleet.Clean(l.title), strings.Join(remarks, ", "), p.Width)}, rows...)
 }
@@ -197,7 +197,7 @@ func (s *searchPrompt) typed(m *model, k key) {
 }
 
 func (s *searchPrompt) draw(m *model, height int) []string {
-	return append(look.Fill(m.log.draw(m, m.page, height-1), height-1), s.field.View())
+	return append(style.Fill(m.log.draw(m, m.page, height-1), height-1), s.field.View())
 }
 
 func logActions() []action {

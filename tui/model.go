@@ -9,8 +9,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -74,7 +74,7 @@ type model struct {
 
 func newModel(onScreen context.Context, engine work.Engine, crew *work.Crew, term terminal) *model {
 	m := &model{
-		readOnly: engine.ReadOnly(), crew: crew, actions: actions(), page: page.Page{Theme: look.New(term.getenv)}, term: term, onScreen: onScreen,
+		readOnly: engine.ReadOnly(), crew: crew, actions: actions(), page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
 		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{},
 	}
 	m.screens = []screen{m.nodes}

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -77,7 +77,7 @@ func TestRandomKeysAndSizesNeverBreakTheScreen(t *testing.T) {
 		require.Len(t, lines, max(m.height, 1))
 		for _, line := range lines {
 			require.Equal(t, fleet.Clean(line), line)
-			require.LessOrEqual(t, look.Width(line), m.page.Width)
+			require.LessOrEqual(t, style.Width(line), m.page.Width)
 		}
 	}
 }

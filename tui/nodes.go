@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // nodeList is the table of nodes. The cursor and the marks are names, so no refresh can move them to another node.
@@ -132,7 +132,7 @@ func (l *nodeList) draw(m *model, height int) []string {
 	if m.log.open {
 		tableRows = min(tableRows, max(height/2, 4))
 	}
-	return append(look.Fill(l.table(m, tableRows), tableRows), m.below(tableRows, height-tableRows)...)
+	return append(style.Fill(l.table(m, tableRows), tableRows), m.below(tableRows, height-tableRows)...)
 }
 
 func (l *nodeList) table(m *model, height int) []string {
@@ -168,7 +168,7 @@ func (l *nodeList) remarks(m *model, extent string) string {
 		remarks = append(remarks, m.page.Warn.Render(fmt.Sprintf("%d of them hidden", len(l.hidden))))
 	}
 	if l.filter != "" {
-		remarks = append(remarks, m.page.Bold.Render("/"+look.Cut(fleet.Clean(l.filter), m.page.Width/4))+fmt.Sprintf(" (%d of %d)", len(l.rows), len(m.inv.Nodes)))
+		remarks = append(remarks, m.page.Bold.Render("/"+style.Cut(fleet.Clean(l.filter), m.page.Width/4))+fmt.Sprintf(" (%d of %d)", len(l.rows), len(m.inv.Nodes)))
 	}
 	if extent != "" && (l.filter == "" || m.page.Width >= sideBySide) {
 		remarks = append(remarks, extent)

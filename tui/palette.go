@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/bubbles/textinput"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 const nameWidth = 16
@@ -113,15 +113,15 @@ func (p *palette) draw(m *model, height int) []string {
 		if len(a.keys) > 0 {
 			shortcut = a.keys[0]
 		}
-		lead := look.Fit(a.name, nameWidth) + look.Fit(shortcut, 7)
-		text, style := a.help, pg.Plain
+		lead := style.Fit(a.name, nameWidth) + style.Fit(shortcut, 7)
+		text, textStyle := a.help, pg.Plain
 		if _, why := p.prepare(m, a); why != "" {
-			text, style = "can't: "+fleet.Clean(why), pg.Faint
+			text, textStyle = "can't: "+fleet.Clean(why), pg.Faint
 		}
 		if i == p.at {
-			lines = append(lines, pg.Reverse.Render(look.Fit("›  "+lead+text, pg.Width)))
+			lines = append(lines, pg.Reverse.Render(style.Fit("›  "+lead+text, pg.Width)))
 		} else {
-			lines = append(lines, "   "+style.Render(lead+text))
+			lines = append(lines, "   "+textStyle.Render(lead+text))
 		}
 	}
 	title := p.title
@@ -135,8 +135,8 @@ func (p *palette) draw(m *model, height int) []string {
 			title = "Actions"
 		}
 	case len(p.found) == 1 && p.found[0].with != nil:
-		if _, why := p.prepare(m, p.found[0]); look.Width(why) > pg.Width-nameWidth-17 {
-			lines = slices.Concat(lines, []string{""}, look.Hang("   ", why, pg.Plain, pg.Width))
+		if _, why := p.prepare(m, p.found[0]); style.Width(why) > pg.Width-nameWidth-17 {
+			lines = slices.Concat(lines, []string{""}, style.Hang("   ", why, pg.Plain, pg.Width))
 		}
 		lines = append(lines, "", pg.Faint.Render("   Nodes and flags may follow, as on the command line."))
 		if p.rest != "" { // they may name other nodes

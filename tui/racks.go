@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // racks is the picture of the fleet. It shares the table's cursor, marks and filter.
@@ -107,6 +107,6 @@ func (r *racks) draw(m *model, height int) []string {
 		s := l.rows[l.at]
 		row = p.Table(l.columns, []page.Row{{Node: s.Node, Def: s.def, Marked: l.marks[s.Name]}}, "", "")
 	}
-	lines = slices.Concat(lines, []string{p.Rule("", "", p.Width)}, look.Fill(row, 2))
+	lines = slices.Concat(lines, []string{p.Rule("", "", p.Width)}, style.Fill(row, 2))
 	return append(lines, m.below(len(lines), height-len(lines))...)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -196,7 +196,7 @@ func (r *review) layOut(m *model) {
 	}
 	pl := r.draft.Plan
 	r.lines = append(r.lines, p.Plan(pl, inFull)...)
-	size := look.Count(len(pl.Steps), "step") + " on " + look.Count(len(pl.Nodes()), "node")
+	size := style.Count(len(pl.Steps), "step") + " on " + style.Count(len(pl.Nodes()), "node")
 	switch risk := pl.Risk(); {
 	case len(pl.Refusals) > 0:
 		var refused []string
@@ -222,7 +222,7 @@ func (r *review) prompt(m *model) string {
 		return p.Bold.Render("Go ahead? [y/N]")
 	case mode == inPhrase:
 		lead := "Type " + p.Bold.Render(fleet.Clean(r.phrase)) + " to confirm: "
-		r.field.Width = max(p.Width-look.Width(lead)-3, 1)
+		r.field.Width = max(p.Width-style.Width(lead)-3, 1)
 		return lead + r.field.View()
 	case mode != inReview:
 		return ""

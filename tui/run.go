@@ -18,8 +18,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -68,7 +68,7 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 		if m.leftAt = cmp.Or(m.leftAt, time.Now()); ctx.Err() != nil {
 			doing = "Stopping"
 		}
-		fmt.Fprintf(term.out, "%s %s...\n", doing, look.Count(len(active), "run"))
+		fmt.Fprintf(term.out, "%s %s...\n", doing, style.Count(len(active), "run"))
 	}
 	m.report(term.out, crew.Finish())
 	if err != nil && screen.Err() == nil {

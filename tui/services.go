@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // services shows the clusters and the pools. It has a cursor of its own, held by key, and takes no notice of marks.
@@ -70,5 +70,5 @@ func (s *services) draw(m *model, height int) []string {
 	s.top = max(min(s.top, s.at-2, len(s.seats)-s.fits), s.at-s.fits+1, 0)
 	shown := s.seats[min(s.top, len(s.seats)):min(s.top+s.fits, len(s.seats))]
 	extent := because(len(shown) < len(s.seats), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.seats)))
-	return slices.Concat([]string{m.tabs(extent)}, look.Fill(m.page.Seats(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
+	return slices.Concat([]string{m.tabs(extent)}, style.Fill(m.page.Seats(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
 }

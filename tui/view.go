@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -32,17 +32,17 @@ func (m *model) View() string {
 	case !m.tooSmall():
 		lines = slices.Concat(
 			m.page.Header(m.inv.Name, m.readOnly, m.census),
-			look.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
+			style.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
 			[]string{m.status(), m.footer()})
 	case isLeaving:
-		lines = look.Wrap("Work is running. w waits for it, c cancels it, esc stays.", m.page.Width)
+		lines = style.Wrap("Work is running. w waits for it, c cancels it, esc stays.", m.page.Width)
 	default:
-		lines = look.Wrap(fmt.Sprintf("The window is too small: %dx%d, and rackhand needs %dx%d. Enlarge it, or press q to quit.",
+		lines = style.Wrap(fmt.Sprintf("The window is too small: %dx%d, and rackhand needs %dx%d. Enlarge it, or press q to quit.",
 			m.page.Width, m.height, minWidth, minHeight), m.page.Width)
 	}
-	lines = look.Fill(lines, m.height)
+	lines = style.Fill(lines, m.height)
 	for i, line := range lines {
-		lines[i] = look.Cut(line, m.page.Width)
+		lines[i] = style.Cut(line, m.page.Width)
 	}
 	return m.page.Encode(strings.Join(lines, "\n"))
 }
@@ -55,7 +55,7 @@ func (m *model) status() string {
 	case m.state.BadEdit != nil:
 		first, _, _ := strings.Cut(m.state.BadEdit.Error(), "\n")
 		first = strings.TrimPrefix(first, filepath.Dir(m.inv.Path)+"/")
-		return look.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), because(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
+		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), because(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
 	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
@@ -63,20 +63,20 @@ func (m *model) status() string {
 	}
 	active := m.state.Active()
 	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
-		return look.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", look.Count(len(others), "run"))+" ", p.Width)
+		return style.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", style.Count(len(others), "run"))+" ", p.Width)
 	}
 	if len(active) == 0 {
-		return look.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)
+		return style.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)
 	}
 	newest, label := active[len(active)-1], "progress"
 	if n := len(active) + len(others); n > 1 {
-		label = look.Count(n, "run")
+		label = style.Count(n, "run")
 	}
 	// A run that is refused at once must not go unseen behind one that goes on.
 	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
 		newest, label = last, "runs"
 	}
-	return look.Ends(" "+p.RunLine(newest), m.hint("r", label)+" ", p.Width)
+	return style.Ends(" "+p.RunLine(newest), m.hint("r", label)+" ", p.Width)
 }
 
 func lastEnded(runs []work.Run) work.Run {
@@ -107,7 +107,7 @@ func (m *model) footer() string {
 	}
 	for {
 		line := " " + strings.Join(slices.Concat(hints, vital), "  ")
-		if look.Width(line) < m.page.Width || len(hints) == 0 { // the last cell is lost when a window shrinks
+		if style.Width(line) < m.page.Width || len(hints) == 0 { // the last cell is lost when a window shrinks
 			return line
 		}
 		hints = hints[:len(hints)-1]
@@ -127,12 +127,12 @@ func (s *scroll) frame(m *model, title string, lines []string, height int) []str
 	}
 	s.last = max(len(lines)-rows, 0)
 	s.top = min(s.top, s.last)
-	shown := look.Fill(lines[s.top:], rows)
+	shown := style.Fill(lines[s.top:], rows)
 	if s.top > 0 {
 		remark = fmt.Sprintf("↑ %d more", s.top)
 	}
 	if below := s.last - s.top; below > 0 {
-		shown = append(shown, m.page.Accent.Render(" ↓ "+look.Count(below, "more line")))
+		shown = append(shown, m.page.Accent.Render(" ↓ "+style.Count(below, "more line")))
 	}
-	return look.Fill(append([]string{m.page.Rule(title, remark, m.page.Width)}, shown...), height)
+	return style.Fill(append([]string{m.page.Rule(title, remark, m.page.Width)}, shown...), height)
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rackhand/rackhand/cmd/rackhand/internal/mute"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/notermquery"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 )
@@ -34,7 +34,7 @@ func refusef(format string, args ...any) error {
 }
 
 func main() {
-	mute.Restore()
+	notermquery.Restore()
 	os.Exit(int(run(os.Args[1:])))
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 )
 
 // progressPeriod is how often a write reports. Each report is a save.

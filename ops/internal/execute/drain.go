@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/plan"
 )

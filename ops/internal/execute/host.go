@@ -8,17 +8,17 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // ownHost is the system on the node's disk.
-func (w *worker) ownHost() *remote.Host { return w.Drivers.SSH.Host(w.node) }
+func (w *worker) ownHost() *ssh.Host { return w.Drivers.SSH.Host(w.node) }
 
 // host is the system that the present step runs in.
-func (w *worker) host() *remote.Host {
+func (w *worker) host() *ssh.Host {
 	if w.step.Binding.InMemory && w.record.Installer != nil {
 		return w.installerHost(*w.record.Installer)
 	}
@@ -105,7 +105,7 @@ func (w *worker) firstBoot() bool {
 
 // awaitCloudInit keeps the workflow from racing the first boot. How that went is for health checks to judge.
 func (w *worker) awaitCloudInit(ctx context.Context) error {
-	return w.host().Run(ctx, remote.Command{Script: "if command -v cloud-init >/dev/null; then cloud-init status --wait >/dev/null 2>&1; fi; true"})
+	return w.host().Run(ctx, ssh.Command{Script: "if command -v cloud-init >/dev/null; then cloud-init status --wait >/dev/null 2>&1; fi; true"})
 }
 
 // awaitHealth waits until the node passes its checks. It never ends in an error that lasts, unless

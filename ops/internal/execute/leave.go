@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 func (w *worker) leave(ctx context.Context) error {
@@ -143,7 +143,7 @@ func (w *worker) checkOwnMember(ctx context.Context, clusterID string) error {
 // stopService forgives a stop command that fails because a removed member has exited by itself.
 func (w *worker) stopService(ctx context.Context) error {
 	err := w.driver().Stop(ctx, w.member())
-	if _, failed := errors.AsType[*remote.ExitError](err); failed {
+	if _, failed := errors.AsType[*ssh.ExitError](err); failed {
 		if id, askErr := w.driver().Serves(ctx, w.node.Member.Address); id == "" && askErr == nil {
 			w.say("the stop command failed, but nothing is running")
 			return nil

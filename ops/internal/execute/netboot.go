@@ -10,15 +10,15 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
-	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/netboot"
 	"github.com/rackhand/rackhand/ops/internal/observe"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
-func (w *worker) installerHost(i fleet.Installer) *remote.Host {
+func (w *worker) installerHost(i fleet.Installer) *ssh.Host {
 	return w.Drivers.SSH.Installer(w.node, i.Address, i.HostKey)
 }
 
@@ -174,7 +174,7 @@ func (w *worker) bootFromDisk(ctx context.Context) error {
 		return w.startFrom(ctx, bmc.Disk)
 	}
 	// What earlier steps wrote must reach the disk. If the system is gone, so is its cache.
-	_ = w.within(ctx, w.node.Timeouts.Power, func(ctx context.Context) error { return w.host().Run(ctx, remote.Command{Script: "sync"}) })
+	_ = w.within(ctx, w.node.Timeouts.Power, func(ctx context.Context) error { return w.host().Run(ctx, ssh.Command{Script: "sync"}) })
 	w.host().Drop()
 	return w.restartFrom(ctx, bmc.Disk, forget)
 }

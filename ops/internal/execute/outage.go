@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/jump"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/jump"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 // maxOutages is how often one step is taken up again, so that a link that keeps breaking can't hold a run for ever.
@@ -28,7 +28,7 @@ func (w *worker) overLink(ctx context.Context, part func(*worker, context.Contex
 			w.say("the jump host is back; going on")
 		}
 		err = part(w, ctx)
-		_, answered := errors.AsType[*remote.ExitError](err)
+		_, answered := errors.AsType[*ssh.ExitError](err)
 		if fault.KindOf(err) != fault.Passing || answered || outages == maxOutages || !w.cutOff() {
 			return err
 		}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
-	"github.com/rackhand/rackhand/ops/internal/pool"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 

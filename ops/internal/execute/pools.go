@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool/roster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/pool"
-	"github.com/rackhand/rackhand/ops/internal/pool/roster"
 	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
 )

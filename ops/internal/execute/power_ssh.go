@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 // A node with no BMC is stopped by a command of its own system. Its silence proves nothing
@@ -19,15 +19,15 @@ import (
 const startedMarker = "rackhand: starting"
 
 // tell runs a script that ends the system that it runs in. It succeeds only if the script was started.
-func (w *worker) tell(ctx context.Context, host *remote.Host, script string) error {
+func (w *worker) tell(ctx context.Context, host *ssh.Host, script string) error {
 	var started atomic.Bool
-	command := remote.Command{Script: "echo '" + startedMarker + "'; " + script, Output: func(line string, _ bool) {
+	command := ssh.Command{Script: "echo '" + startedMarker + "'; " + script, Output: func(line string, _ bool) {
 		if line == startedMarker {
 			started.Store(true)
 		}
 	}}
 	err := w.within(ctx, w.node.Timeouts.SSH, func(ctx context.Context) error { return host.Run(ctx, command) })
-	exit, exited := errors.AsType[*remote.ExitError](err)
+	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case err == nil:
 		return nil

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rackhand/rackhand/ops/internal/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 

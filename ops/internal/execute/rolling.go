@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
-	"github.com/rackhand/rackhand/ops/internal/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -132,26 +132,26 @@ func (w *worker) within(ctx context.Context, timeout time.Duration, do func(cont
 	if err == nil || ctx.Err() != nil || bounded.Err() == nil {
 		return err
 	}
-	_, exited := errors.AsType[*remote.ExitError](err)
-	if exited || errors.Is(err, remote.ErrNoStatus) {
+	_, exited := errors.AsType[*ssh.ExitError](err)
+	if exited || errors.Is(err, ssh.ErrNoStatus) {
 		return err
 	}
 	mark, down := w.Drivers.Link.Await(ctx, 0)
 	if down != nil || !w.Drivers.Link.Held(ctx, mark) {
 		return errCutOff // it was not stopped, and may well have ended in time
 	}
-	if errors.Is(err, remote.ErrMayRunOn) {
+	if errors.Is(err, ssh.ErrMayRunOn) {
 		return fmt.Errorf("no outcome after %s: %w", timeout, err)
 	}
 	return fmt.Errorf("timed out after %s, and was stopped", timeout)
 }
 
-func (w *worker) command(script string, extra map[string]string) remote.Command {
+func (w *worker) command(script string, extra map[string]string) ssh.Command {
 	env := w.node.Env()
 	for name, value := range extra {
 		env[name] = value
 	}
-	return remote.Command{Script: script, Env: env, Output: func(line string, _ bool) { w.event(fleet.Output, line, 0) }}
+	return ssh.Command{Script: script, Env: env, Output: func(line string, _ bool) { w.event(fleet.Output, line, 0) }}
 }
 
 func (w *worker) upload(ctx context.Context, u *inventory.Upload) error {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/remote"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
 // Shortages lists the ways in which a host falls short of its workflow's requirements.
@@ -59,9 +59,9 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 	result := fleet.Check{Title: o.Tidy(c.Title)}
 	var err error
 	if c.Unit == "" {
-		err = host.Run(ctx, remote.Command{Script: c.Run, Env: n.Env()})
+		err = host.Run(ctx, ssh.Command{Script: c.Run, Env: n.Env()})
 	} else {
-		var unit remote.UnitState
+		var unit ssh.UnitState
 		switch unit, err = host.Unit(ctx, c.Unit); {
 		case err == nil && unit.CrashLoop:
 			result.Hopeless, result.Reason = true, o.Tidy("unit "+c.Unit+": "+unit.Summary)

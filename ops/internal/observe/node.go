@@ -11,9 +11,9 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/dial"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 )
 
 // silentGrace is how much longer SSH gets once the BMC has been silent for its whole time-out,
@@ -154,7 +154,7 @@ func (o *Observer) Facts(ctx context.Context, n *inventory.Node) (fleet.Host, er
 }
 
 // FactsOf is Facts for any system that the node runs.
-func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h *remote.Host) (fleet.Host, error) {
+func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h *ssh.Host) (fleet.Host, error) {
 	// The driver's own time-out covers the login, and gives the better message.
 	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH+time.Second)
 	defer cancel()

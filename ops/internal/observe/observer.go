@@ -12,22 +12,22 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
-	"github.com/rackhand/rackhand/ops/internal/cluster"
-	"github.com/rackhand/rackhand/ops/internal/dial"
-	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/jump"
+	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/jump"
-	"github.com/rackhand/rackhand/ops/internal/netboot"
-	"github.com/rackhand/rackhand/ops/internal/pool"
-	"github.com/rackhand/rackhand/ops/internal/remote"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
 // Drivers are the ways to reach an inventory's machines and services.
 type Drivers struct {
 	BMC      func(*inventory.Node) bmc.Controller
-	SSH      *remote.Pool
+	SSH      *ssh.Pool
 	Clusters map[string]cluster.Driver
 	Pools    map[string]pool.Driver
 	Netboot  *netboot.Service

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/pool/roster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/internal/pool/roster"
 )
 
 const poolTimeout = 5 * time.Second

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/cluster"
-	"github.com/rackhand/rackhand/ops/internal/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 )
 
 // maxStepChecks bounds the nodes whose files are open at once.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 )
 
 // survey is what the node's BMC lists of its hardware, or nil if its protocol has no such thing.

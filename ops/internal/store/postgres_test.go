@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	peer "github.com/rackhand/rackhand/ops/internal/peers/postgres"
+	peer "github.com/rackhand/rackhand/ops/internal/test/peers/postgres"
 )
 
 func openAt(t *testing.T, url, inventory string, dial DialFunc) *Store {

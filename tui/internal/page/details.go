@@ -9,10 +9,10 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-func (p Page) label(text string) string { return p.Faint.Render(look.Fit(" "+text, 11)) }
+func (p Page) label(text string) string { return p.Faint.Render(style.Fit(" "+text, 11)) }
 
 // Field is a labelled text, or nothing if the text is empty.
 func (p Page) Field(label, text string) []string {
@@ -27,7 +27,7 @@ func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
 	if n.Working() {
 		w := n.Record.Work
 		return slices.Concat(
-			p.Field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, look.Duration(p.Now.Sub(w.Since)))),
+			p.Field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
 			p.Field("Waiting", w.Detail))
 	}
 	if Shown(n) == Unchecked {
@@ -133,7 +133,7 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 	}
 	var hardware, places []string
 	if host := n.Seen.Host; host.CPUs > 0 {
-		hardware = append(hardware, look.Count(host.CPUs, "CPU"), fmt.Sprintf("%.1f GiB", float64(host.Memory)/(1<<30)))
+		hardware = append(hardware, style.Count(host.CPUs, "CPU"), fmt.Sprintf("%.1f GiB", float64(host.Memory)/(1<<30)))
 	}
 	if def.Rack != "" {
 		hardware = append(hardware, "rack "+def.Rack)
@@ -164,7 +164,7 @@ func took(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
 	}
-	return look.Duration(d)
+	return style.Duration(d)
 }
 
 func (p Page) checks(seen []fleet.Check, wanted []inventory.Check) []string {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // alerted adds a node's alert to its line in the table. Where the line has a step or a reason, a mark must do.
@@ -15,7 +15,7 @@ func (p Page) alerted(n *fleet.Node, width int) string {
 		return p.activity(n, width)
 	}
 	mark := p.Bad.Render("▲ alert") + " · "
-	if activity := p.activity(n, width-look.Width(mark)); activity != "" {
+	if activity := p.activity(n, width-style.Width(mark)); activity != "" {
 		return mark + activity
 	}
 	return p.Bad.Render("▲ alert: " + alert)
@@ -48,9 +48,9 @@ func (p Page) sensors(h *fleet.Hardware) (lines []string) {
 		lines = p.hang("  "+p.Warn.Render("▲")+" ", "not read in full: "+h.Problem.Reason)
 	}
 	for i, s := range h.Sensors {
-		lead := "  " + p.severity(s.Severity) + " " + look.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
+		lead := "  " + p.severity(s.Severity) + " " + style.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
 		if reading := s.Reading(); reading != "" {
-			lead += look.Fit(fleet.Clean(reading), 11) + " " + p.Faint.Render(look.Fit(look.Spark(h.Trend(i)), 16)) + " "
+			lead += style.Fit(fleet.Clean(reading), 11) + " " + p.Faint.Render(style.Fit(style.Spark(h.Trend(i)), 16)) + " "
 		} else if s.Detail == "" {
 			s.Detail = string(s.Severity)
 		}
@@ -65,7 +65,7 @@ func (p Page) events(h *fleet.Hardware) (lines []string) {
 		if !e.Time.IsZero() {
 			when = e.Time.Local().Format("2006-01-02 15:04")
 		}
-		lead := "  " + p.severity(e.Severity) + " " + p.Faint.Render(look.Fit(when, 16)) + " "
+		lead := "  " + p.severity(e.Severity) + " " + p.Faint.Render(style.Fit(when, 16)) + " "
 		lines = append(lines, p.hang(lead, strings.TrimPrefix(e.Source+": "+e.Message, ": "))...)
 	}
 	return lines

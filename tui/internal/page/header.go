@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // Census counts the nodes of one snapshot.
@@ -76,7 +76,7 @@ func (p Page) Header(name string, readOnly bool, census Census) []string {
 	for _, s := range census.quorums {
 		first += "   " + fleet.Clean(s.cluster) + ": " + p.standing(s)
 	}
-	first = look.Ends(first, strings.Join(flags, " "), p.Width)
+	first = style.Ends(first, strings.Join(flags, " "), p.Width)
 	switch {
 	case snap == nil:
 		return []string{first, p.Faint.Render(" reading the store…")}
@@ -86,7 +86,7 @@ func (p Page) Header(name string, readOnly bool, census Census) []string {
 	}
 	var asides []string
 	if census.Alerts > 0 {
-		asides = append(asides, p.Bad.Render(look.Count(census.Alerts, "alert")))
+		asides = append(asides, p.Bad.Render(style.Count(census.Alerts, "alert")))
 	}
 	if census.Drifted > 0 {
 		asides = append(asides, p.Warn.Render(fmt.Sprint(census.Drifted, " drifted")))
@@ -95,24 +95,24 @@ func (p Page) Header(name string, readOnly bool, census Census) []string {
 	if len(asides) > 0 {
 		aside = strings.Join(asides, ", ") + " "
 	}
-	return []string{first, look.Ends(p.counts(census, p.Width-look.Width(aside)-2), aside, p.Width)}
+	return []string{first, style.Ends(p.counts(census, p.Width-style.Width(aside)-2), aside, p.Width)}
 }
 
 // counts drops the words of the calmest states, and then of the others, until all fit.
 func (p Page) counts(census Census, width int) (line string) {
 	for worded := len(states); worded >= 0; worded-- {
-		line = " " + look.Count(len(p.Snapshot.Nodes), "node") + " "
+		line = " " + style.Count(len(p.Snapshot.Nodes), "node") + " "
 		for i, state := range states {
 			if n := census.States[state]; n > 0 {
-				glyph, style := p.badge(state)
+				glyph, textStyle := p.badge(state)
 				text := fmt.Sprint(glyph, " ", n)
 				if i < worded {
 					text += " " + string(state)
 				}
-				line += "  " + style.Render(text)
+				line += "  " + textStyle.Render(text)
 			}
 		}
-		if look.Width(line) <= width {
+		if style.Width(line) <= width {
 			break
 		}
 	}
@@ -120,7 +120,7 @@ func (p Page) counts(census Census, width int) (line string) {
 }
 
 func (p Page) link(l *fleet.Link) string {
-	text := " via " + look.Cut(fleet.Clean(l.Name), p.Width/5) + " "
+	text := " via " + style.Cut(fleet.Clean(l.Name), p.Width/5) + " "
 	switch {
 	case l.Problem != nil:
 		return p.Bad.Render("✗" + text)

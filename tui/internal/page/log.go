@@ -8,7 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -24,7 +24,7 @@ type LogStyle struct {
 }
 
 // Log draws the end of a log in at most that many rows. It also returns the ID of each row's line.
-func (p Page) Log(log work.Log, style LogStyle, rows int) (lines []string, ids []int64) {
+func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, ids []int64) {
 	add := func(id int64, more []string) { // newest first
 		slices.Reverse(more)
 		lines, ids = append(lines, more...), append(ids, slices.Repeat([]int64{id}, len(more))...)
@@ -32,16 +32,16 @@ func (p Page) Log(log work.Log, style LogStyle, rows int) (lines []string, ids [
 	if log.Err != nil {
 		add(0, p.Error(log.Err))
 	}
-	search := strings.ToLower(style.Search)
+	search := strings.ToLower(logStyle.Search)
 	for i := len(log.Lines) - 1; i >= 0 && len(lines) < rows; i-- {
 		line := log.Lines[i]
 		named := log.All || len(log.Nodes) > 1
 		if search == "" || strings.Contains(strings.ToLower(line.Text), search) || named && strings.Contains(strings.ToLower(line.Node), search) {
-			add(line.ID, p.logLine(line, style, named))
+			add(line.ID, p.logLine(line, logStyle, named))
 		}
 	}
 	if len(lines) == 0 && len(log.Lines) > 0 {
-		add(0, []string{p.Faint.Render(" None of the last " + look.Count(len(log.Lines), "line") + " holds that.")})
+		add(0, []string{p.Faint.Render(" None of the last " + style.Count(len(log.Lines), "line") + " holds that.")})
 	} else if len(lines) == 0 && log.Read {
 		add(0, []string{p.Faint.Render(" Nothing has been logged yet.")})
 	}
@@ -52,23 +52,23 @@ func (p Page) Log(log work.Log, style LogStyle, rows int) (lines []string, ids [
 	return lines, ids
 }
 
-func (p Page) logLine(line fleet.LogLine, style LogStyle, named bool) []string {
+func (p Page) logLine(line fleet.LogLine, logStyle LogStyle, named bool) []string {
 	lead := " " + p.Faint.Render(line.Time.Local().Format(time.TimeOnly)) + " "
 	if named {
-		lead += p.Accent.Render(look.Fit(fleet.Clean(line.Node), min(style.NameWidth, p.Width/4))) + " "
+		lead += p.Accent.Render(style.Fit(fleet.Clean(line.Node), min(logStyle.NameWidth, p.Width/4))) + " "
 	}
-	ink, indent := p.Plain, look.Width(lead)
+	ink, indent := p.Plain, style.Width(lead)
 	if strings.HasPrefix(line.Text, "FAILED ") {
 		ink = p.Bad
 	}
 	var rows []string
-	if style.NoWrap {
-		rows = []string{look.Cut(ansi.TruncateLeft(fleet.Clean(line.Text), style.Shift, ""), p.Width-indent)}
+	if logStyle.NoWrap {
+		rows = []string{style.Cut(ansi.TruncateLeft(fleet.Clean(line.Text), logStyle.Shift, ""), p.Width-indent)}
 	} else {
-		rows = look.Wrap(line.Text, p.Width-indent)
+		rows = style.Wrap(line.Text, p.Width-indent)
 	}
 	for i, row := range rows {
-		rows[i], lead = lead+p.Highlight(row, style.Search, ink), strings.Repeat(" ", indent)
+		rows[i], lead = lead+p.Highlight(row, logStyle.Search, ink), strings.Repeat(" ", indent)
 	}
 	return rows
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // Page is what drawing depends on, besides what is drawn.
 type Page struct {
-	*look.Theme
+	*style.Theme
 	Width int
 	Now   time.Time
 	// Snapshot is nil until the store has been read.
@@ -37,7 +37,7 @@ var states = []fleet.State{
 	fleet.Ready, fleet.Held, fleet.New, fleet.Retired, Unchecked,
 }
 
-func (p Page) badge(state fleet.State) (glyph string, style lipgloss.Style) {
+func (p Page) badge(state fleet.State) (glyph string, textStyle lipgloss.Style) {
 	switch state {
 	case fleet.Ready:
 		return "●", p.Good
@@ -75,13 +75,13 @@ func (p Page) age(n *fleet.Node) string {
 	if n.Seen.At.IsZero() || age < max(staleAfter, 2*p.Snapshot.Period) {
 		return ""
 	}
-	return "seen " + look.Roughly(age) + " ago"
+	return "seen " + style.Roughly(age) + " ago"
 }
 
 func (p Page) state(state fleet.State) string {
-	glyph, style := p.badge(state)
-	return style.Render(glyph + " " + string(state))
+	glyph, textStyle := p.badge(state)
+	return textStyle.Render(glyph + " " + string(state))
 }
 
 // hang wraps plain text to the right of a lead.
-func (p Page) hang(lead, text string) []string { return look.Hang(lead, text, p.Plain, p.Width) }
+func (p Page) hang(lead, text string) []string { return style.Hang(lead, text, p.Plain, p.Width) }

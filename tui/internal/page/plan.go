@@ -11,7 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // Targets names the nodes that an action was asked for. None means the whole inventory.
@@ -26,11 +26,11 @@ func (p Page) Targets(names, hidden []string) (lead, rest []string) {
 			return folded + count
 		}
 		rest = slices.Concat(rest, []string{""}, p.Field(title, folded))
-		return look.Count(len(names), "node") + ", named below"
+		return style.Count(len(names), "node") + ", named below"
 	}
-	lead = look.Hang(p.label("Targets"), list("Named", names, " ("+look.Count(len(names), "node")+")"), p.Bold, p.Width)
+	lead = style.Hang(p.label("Targets"), list("Named", names, " ("+style.Count(len(names), "node")+")"), p.Bold, p.Width)
 	if len(hidden) > 0 {
-		lead = append(lead, look.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""), p.Warn, p.Width)...)
+		lead = append(lead, style.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""), p.Warn, p.Width)...)
 	}
 	return lead, rest
 }
@@ -51,16 +51,16 @@ func (p Page) Risk(risk plan.Risk) lipgloss.Style {
 
 // stakes are the few lines that must be read before a plan is confirmed.
 func (p Page) stakes(pl *plan.Plan) (lines []string) {
-	list := func(label string, texts []string, style lipgloss.Style) {
+	list := func(label string, texts []string, textStyle lipgloss.Style) {
 		for _, text := range texts {
-			lines, label = append(lines, look.Hang(p.label(label), text, style, p.Width)...), ""
+			lines, label = append(lines, style.Hang(p.label(label), text, textStyle, p.Width)...), ""
 		}
 	}
 	list("Warning", pl.Warnings, p.Risk(plan.Destructive))
 	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
 		text := fleet.Fold(names)
 		if p.long(text) {
-			text = look.Count(len(names), "node") + ", named below"
+			text = style.Count(len(names), "node") + ", named below"
 		}
 		list("Destroys", []string{text}, p.Risk(plan.Destructive))
 	}
@@ -114,9 +114,9 @@ func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	for _, g := range groups {
 		title := fleet.Fold(g.Nodes)
 		if len(g.Nodes) > 1 {
-			title += " (" + look.Count(len(g.Nodes), "node") + ")"
+			title += " (" + style.Count(len(g.Nodes), "node") + ")"
 		}
-		lines = append(append(lines, ""), look.Hang(" ", title, p.Bold, p.Width)...)
+		lines = append(append(lines, ""), style.Hang(" ", title, p.Bold, p.Width)...)
 		for i, s := range g.Steps {
 			lines = append(lines, p.step(i+1, s)...)
 		}

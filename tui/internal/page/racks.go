@@ -8,7 +8,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // Floor is where each rack and node is drawn. It depends on the inventory and the window alone, so
@@ -53,9 +53,9 @@ func LayFloor(inv *inventory.Inventory, width, height int) *Floor {
 			byName[n.Rack], f.racks = r, append(f.racks, r)
 		}
 		r.nodes = append(r.nodes, i)
-		most, names, f.label = max(most, len(r.nodes)), max(names, look.Width(n.Name)), max(f.label, min(look.Width(r.name), 16))
+		most, names, f.label = max(most, len(r.nodes)), max(names, style.Width(n.Name)), max(f.label, min(style.Width(r.name), 16))
 	}
-	f.boxed, f.CellWidth = true, max(names+look.Width("› ●  off "), f.label+tallyWidth+4)
+	f.boxed, f.CellWidth = true, max(names+style.Width("› ●  off "), f.label+tallyWidth+4)
 	for f.columns = 1; f.columns*f.CellWidth+3 <= width; f.columns++ {
 		if f.place(width); f.Height <= height {
 			return f
@@ -140,14 +140,14 @@ func trouble(n *fleet.Node) tone {
 
 func (p Page) rackName(r *rack, width int) (name, tally string) {
 	if r.trouble == 0 {
-		return p.Bold.Render(look.Cut(r.name, width)), ""
+		return p.Bold.Render(style.Cut(r.name, width)), ""
 	}
-	_, style := p.tone(r.tone)
+	_, textStyle := p.tone(r.tone)
 	count := fmt.Sprint(r.trouble)
 	if r.trouble > 1 && r.trouble == len(r.nodes) {
 		count = "all"
 	}
-	return style.Bold(true).Render(look.Cut(r.name, width)), p.toned(r.tone, count)
+	return textStyle.Bold(true).Render(style.Cut(r.name, width)), p.toned(r.tone, count)
 }
 
 func (p Page) boxLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
@@ -159,7 +159,7 @@ func (p Page) boxLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
 		if tally != "" {
 			tally = " " + tally + " "
 		}
-		return frame.Render("┌") + " " + name + " " + frame.Render(strings.Repeat("─", max(inner-look.Width(name+tally)-2, 0))) + tally + frame.Render("┐")
+		return frame.Render("┌") + " " + name + " " + frame.Render(strings.Repeat("─", max(inner-style.Width(name+tally)-2, 0))) + tally + frame.Render("┐")
 	case r.rows + 1:
 		return frame.Render("└" + strings.Repeat("─", inner) + "┘")
 	}
@@ -167,11 +167,11 @@ func (p Page) boxLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
 	for i := y - 1; i < len(r.nodes); i += r.rows {
 		cells += p.namedCell(p.Snapshot.Nodes[r.nodes[i]], cell(r.nodes[i]), f.CellWidth)
 	}
-	return frame.Render("│") + look.Fit(cells, inner) + frame.Render("│")
+	return frame.Render("│") + style.Fit(cells, inner) + frame.Render("│")
 }
 
 func (p Page) namedCell(n *fleet.Node, c Cell, width int) string {
-	glyph, style := p.glyph(n)
+	glyph, textStyle := p.glyph(n)
 	lead, power := "  ", ""
 	if c.Marked {
 		lead = "✓ "
@@ -181,16 +181,16 @@ func (p Page) namedCell(n *fleet.Node, c Cell, width int) string {
 	if n.Seen.Power == fleet.PowerOff {
 		power = " off"
 	}
-	name := look.Fit(fleet.Clean(n.Name), width-len(power)-5)
+	name := style.Fit(fleet.Clean(n.Name), width-len(power)-5)
 	switch {
 	case c.Cursor:
 		return p.Reverse.Render(lead + glyph + " " + name + power + " ")
 	case c.Hidden:
 		return p.Faint.Render(lead + "  " + name + strings.Repeat(" ", len(power)+1))
 	case trouble(n) > idle:
-		name = style.Render(name)
+		name = textStyle.Render(name)
 	}
-	return p.Accent.Bold(true).Render(lead) + style.Render(glyph) + " " + name + p.Faint.Render(power) + " "
+	return p.Accent.Bold(true).Render(lead) + textStyle.Render(glyph) + " " + name + p.Faint.Render(power) + " "
 }
 
 func (p Page) stripLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
@@ -212,14 +212,14 @@ func (p Page) stripLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
 		for run < len(rest) && like(rest[run]) == first {
 			run++
 		}
-		glyph, style := p.glyph(p.Snapshot.Nodes[rest[0]])
+		glyph, textStyle := p.glyph(p.Snapshot.Nodes[rest[0]])
 		if first.Marked {
 			glyph = "✓"
 		} else if first.Hidden {
 			glyph = " "
 		}
-		cells.WriteString(style.Reverse(first.Cursor).Render(strings.Repeat(glyph, run)))
+		cells.WriteString(textStyle.Reverse(first.Cursor).Render(strings.Repeat(glyph, run)))
 		rest = rest[run:]
 	}
-	return look.Fit(name, f.label) + " " + cells.String() + strings.Repeat(" ", f.columns-len(nodes)+1) + look.Fit(tally, tallyWidth)
+	return style.Fit(name, f.label) + " " + cells.String() + strings.Repeat(" ", f.columns-len(nodes)+1) + style.Fit(tally, tallyWidth)
 }

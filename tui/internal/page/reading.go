@@ -6,7 +6,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -35,7 +35,7 @@ func (p Page) History(entries []fleet.Entry, named bool) (lines []string) {
 		}
 		rows := p.hang("  "+glyph+" "+p.Faint.Render(e.Time.Local().Format("Jan 02 15:04:05"))+" ", text)
 		by := fleet.Clean(fmt.Sprintf(" · %s, by %s", e.Command, e.Who))
-		if last := &rows[len(rows)-1]; look.Width(*last+by) <= p.Width {
+		if last := &rows[len(rows)-1]; style.Width(*last+by) <= p.Width {
 			*last += p.Faint.Render(by)
 		}
 		lines = append(lines, rows...)
@@ -103,13 +103,13 @@ func (p Page) Outcomes(outcomes []work.Outcome) (lines []string) {
 		}
 		title := fleet.Fold(o.Nodes)
 		if len(o.Nodes) > 1 {
-			title += " (" + look.Count(len(o.Nodes), "node") + ")"
+			title += " (" + style.Count(len(o.Nodes), "node") + ")"
 		}
-		glyph, style := p.tone(tone)
-		lines = append(append(lines, ""), look.Hang(" "+style.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
+		glyph, textStyle := p.tone(tone)
+		lines = append(append(lines, ""), style.Hang(" "+textStyle.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
 		shown := o.Lines[max(len(o.Lines)-share, 0):]
 		if dropped := o.Dropped + len(o.Lines) - len(shown); dropped > 0 {
-			lines = append(lines, p.Faint.Render("   … "+look.Count(dropped, "earlier line")))
+			lines = append(lines, p.Faint.Render("   … "+style.Count(dropped, "earlier line")))
 		}
 		for _, line := range shown {
 			lines = append(lines, p.hang("   ", line)...)

@@ -7,13 +7,13 @@ import (
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 // RunLine is a run's progress or its outcome, in one line.
 func (p Page) RunLine(r work.Run) string {
-	title := " " + look.Cut(fleet.Clean(r.Title), p.Width/3)
+	title := " " + style.Cut(fleet.Clean(r.Title), p.Width/3)
 	switch {
 	case r.Active():
 		return p.Accent.Render("◐") + title + "  " + p.progress(r)
@@ -53,12 +53,12 @@ func (p Page) RunLine(r work.Run) string {
 
 // ClaimLine is another process's run, in one line.
 func (p Page) ClaimLine(c fleet.Claim) string {
-	state := look.Count(len(c.Nodes), "node") + " left"
+	state := style.Count(len(c.Nodes), "node") + " left"
 	if c.CancelledBy != "" {
 		state = "stopping…"
 	}
-	return p.Accent.Render("◐") + " " + look.Cut(fleet.Clean(c.Command), p.Width/4) + ", by " + p.Bold.Render(fleet.Clean(c.Who)) +
-		"  " + state + p.Faint.Render("  "+look.Duration(p.Now.Sub(c.Since)))
+	return p.Accent.Render("◐") + " " + style.Cut(fleet.Clean(c.Command), p.Width/4) + ", by " + p.Bold.Render(fleet.Clean(c.Who)) +
+		"  " + state + p.Faint.Render("  "+style.Duration(p.Now.Sub(c.Since)))
 }
 
 // Claim is another process's run, in full.
@@ -71,7 +71,7 @@ func (p Page) Claim(c fleet.Claim) []string {
 }
 
 func (p Page) progress(r work.Run) string {
-	text := look.Count(r.StepsEnded, "step")
+	text := style.Count(r.StepsEnded, "step")
 	switch {
 	case r.Cancelled:
 		text = "stopping…"
@@ -81,7 +81,7 @@ func (p Page) progress(r work.Run) string {
 	if n := len(r.Failures); n > 0 {
 		text += p.Bad.Render(fmt.Sprintf("  ✗ %d failed", n))
 	}
-	return text + p.Faint.Render("  "+look.Duration(p.Now.Sub(r.Started)))
+	return text + p.Faint.Render("  "+style.Duration(p.Now.Sub(r.Started)))
 }
 
 // Run is a run's progress or its summary, in full.
@@ -134,7 +134,7 @@ func (p Page) atWork(r work.Run) (lines []string) {
 		lines = p.hang("   ", fmt.Sprintf("wave %d of %d: %s", i+1, len(r.Waves), r.Waves[i]))
 	}
 	for _, n := range nodes[:min(len(nodes), shownAtWork)] {
-		lines = append(lines, "   "+look.Fit(fleet.Clean(n.Name), width)+gap+p.activity(n, p.Width-width-5))
+		lines = append(lines, "   "+style.Fit(fleet.Clean(n.Name), width)+gap+p.activity(n, p.Width-width-5))
 	}
 	if more := len(nodes) - shownAtWork; more > 0 {
 		lines = append(lines, p.Faint.Render(fmt.Sprintf("   and %d more at work", more)))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // A tone is how much attention something needs.
@@ -25,13 +25,13 @@ const (
 	bad
 )
 
-func (p Page) tone(t tone) (glyph string, style lipgloss.Style) {
+func (p Page) tone(t tone) (glyph string, textStyle lipgloss.Style) {
 	return [...]string{"○", "●", "◐", "▲", "✗"}[t], [...]lipgloss.Style{p.Faint, p.Good, p.Accent, p.Warn, p.Bad}[t]
 }
 
 func (p Page) toned(t tone, text string) string {
-	glyph, style := p.tone(t)
-	return style.Render(glyph + " " + fleet.Clean(text))
+	glyph, textStyle := p.tone(t)
+	return textStyle.Render(glyph + " " + fleet.Clean(text))
 }
 
 // A standing is how a cluster is.
@@ -55,7 +55,7 @@ func stand(c *fleet.Cluster) standing {
 	case !c.Answered:
 		s.tone, s.text = bad, "no answer"
 	case voters == 0:
-		s.tone, s.text = good, look.Count(len(c.Members), "member")
+		s.tone, s.text = good, style.Count(len(c.Members), "member")
 	case spare < 0:
 		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", healthy, voters, c.Quorum(voters))
 	default:
@@ -71,7 +71,7 @@ func stand(c *fleet.Cluster) standing {
 
 func (p Page) standing(s standing) string {
 	if s.strangers > 0 {
-		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(look.Count(s.strangers, "stranger"))
+		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(style.Count(s.strangers, "stranger"))
 	}
 	return p.toned(s.tone, s.text)
 }
@@ -135,7 +135,7 @@ func foldPlain(seats []Seat) []Seat {
 	if len(names) <= manyPlain {
 		return seats
 	}
-	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", look.Count(len(names), "node"), fleet.Fold(names)
+	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", style.Count(len(names), "node"), fleet.Fold(names)
 	return append(slices.DeleteFunc(seats, func(s Seat) bool { return s.plain }), folded)
 }
 
@@ -252,7 +252,7 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 func (p Page) Seats(seats []Seat, cursor string, nameWidth int) []string {
 	nameWidth = min(max(nameWidth, 9), p.Width/3)
 	row := func(cells ...string) string {
-		return look.Fit(cells[0], nameWidth) + gap + look.Fit(cells[1], 13) + gap + look.Fit(cells[2], 10) + gap + cells[3]
+		return style.Fit(cells[0], nameWidth) + gap + style.Fit(cells[1], 13) + gap + style.Fit(cells[2], 10) + gap + cells[3]
 	}
 	indent := strings.Repeat(" ", gutter)
 	lines := []string{p.Faint.Render(indent + row("NODE", "WANTED", "ACTUAL", "DETAIL"))}
@@ -267,7 +267,7 @@ func (p Page) Seats(seats []Seat, cursor string, nameWidth int) []string {
 		}
 		line := row(fleet.Clean(s.name), s.wanted, p.toned(s.tone, s.actual), remark.Render(fleet.Clean(s.remark)))
 		if s.Key == cursor {
-			lines = append(lines, p.Reverse.Render(look.Fit("›  "+ansi.Strip(line), p.Width)))
+			lines = append(lines, p.Reverse.Render(style.Fit("›  "+ansi.Strip(line), p.Width)))
 		} else {
 			lines = append(lines, indent+line)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // Row is a node in the table.
@@ -46,7 +46,7 @@ func Layout(inv *inventory.Inventory, width int) Columns {
 	widest := func(title string, limit int, text func(*inventory.Node) string) column {
 		c := column{title: title, cell: func(_ Page, r Row) string { return fleet.Clean(text(r.Def)) }}
 		for _, n := range inv.Nodes {
-			c.width = max(c.width, look.Width(text(n)))
+			c.width = max(c.width, style.Width(text(n)))
 		}
 		if c.width > 0 {
 			c.width = max(min(c.width, limit), len(title))
@@ -82,16 +82,16 @@ func (p Page) Table(columns Columns, rows []Row, sortedBy, arrow string) []strin
 	join := func(text func(column) string) string {
 		cells := make([]string, len(columns))
 		for i, c := range columns {
-			cells[i] = look.Fit(text(c), c.width)
+			cells[i] = style.Fit(text(c), c.width)
 		}
 		return strings.Join(cells, gap)
 	}
 	titles := strings.Repeat(" ", gutter)
 	for _, c := range columns {
 		if strings.EqualFold(c.title, sortedBy) {
-			titles += p.Bold.Render(look.Fit(c.title+arrow, c.width+len(gap)))
+			titles += p.Bold.Render(style.Fit(c.title+arrow, c.width+len(gap)))
 		} else {
-			titles += p.Faint.Render(look.Fit(c.title, c.width) + gap)
+			titles += p.Faint.Render(style.Fit(c.title, c.width) + gap)
 		}
 	}
 	lines := []string{ansi.Truncate(titles, p.Width, "")}
@@ -146,10 +146,10 @@ func (p Page) activity(n *fleet.Node, width int) string {
 		total := fmt.Sprint(w.Total)
 		bar := p.Bar(w.Index-1, w.Total, min(width/8, 12))
 		progress := fmt.Sprintf("%s %*d/%s ", bar, len(total), w.Index, total)
-		elapsed := " " + look.Duration(p.Now.Sub(w.Since))
-		step := look.Cut(fleet.Clean(w.Step), width-look.Width(progress)-len(elapsed))
+		elapsed := " " + style.Duration(p.Now.Sub(w.Since))
+		step := style.Cut(fleet.Clean(w.Step), width-style.Width(progress)-len(elapsed))
 		line := progress + step + p.Faint.Render(elapsed)
-		if w.Detail != "" && width-look.Width(line) > 10 {
+		if w.Detail != "" && width-style.Width(line) > 10 {
 			line += p.Faint.Render(" · " + fleet.Clean(w.Detail))
 		}
 		return line

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/look"
+	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // steps is a timeline of what has run, and then what the workflow has besides. The bars stand end to
@@ -25,21 +25,21 @@ func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []str
 	}
 	var lines []string
 	add := func(glyph, title, remark, bar string) {
-		lines = append(lines, "  "+glyph+" "+look.Fit(fleet.Clean(title), titles)+" "+p.Faint.Render(look.Fit(remark, 15))+bar)
+		lines = append(lines, "  "+glyph+" "+style.Fit(fleet.Clean(title), titles)+" "+p.Faint.Render(style.Fit(remark, 15))+bar)
 	}
 	var total, before time.Duration
 	for _, s := range run.Steps {
 		total += length(s)
 	}
 	for _, s := range run.Steps {
-		glyph, style, remark := "✓", p.Good, took(length(s))
+		glyph, textStyle, remark := "✓", p.Good, took(length(s))
 		switch {
 		case s.Outcome == fleet.Failed:
-			glyph, style, remark = "✗", p.Bad, "failed, "+remark
+			glyph, textStyle, remark = "✗", p.Bad, "failed, "+remark
 		case s.Outcome == fleet.Open && n.Working():
-			glyph, style, remark = "◐", p.Accent, look.Duration(length(s))
+			glyph, textStyle, remark = "◐", p.Accent, style.Duration(length(s))
 		case s.Outcome == fleet.Open:
-			glyph, style, remark = "▲", p.Warn, "interrupted"
+			glyph, textStyle, remark = "▲", p.Warn, "interrupted"
 		case s.Started.IsZero():
 			remark = ""
 		}
@@ -48,9 +48,9 @@ func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []str
 			at := func(d time.Duration) int { return int(d.Seconds() / total.Seconds() * float64(bars)) }
 			start := at(before)
 			before += length(s)
-			bar = strings.Repeat(" ", start) + style.Render(strings.Repeat("━", max(at(before)-start, 1)))
+			bar = strings.Repeat(" ", start) + textStyle.Render(strings.Repeat("━", max(at(before)-start, 1)))
 		}
-		add(style.Render(glyph), s.Title, remark, bar)
+		add(textStyle.Render(glyph), s.Title, remark, bar)
 	}
 	for _, s := range wanted {
 		if !slices.ContainsFunc(run.Steps, func(r fleet.StepRun) bool { return r.Key == s.Key }) {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The whole chain is tested against the real service, in ops/internal/e2e.
+// The whole chain is tested against the real service, in ops/internal/test/e2e.
 
 func testConfig(device string) Config {
 	return Config{

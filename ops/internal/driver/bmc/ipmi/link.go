@@ -1,0 +1,104 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+)
+
+// errSilent ends an exchange that has used up its tries.
+var errSilent = errors.New("no answer")
+
+// link is the path to one BMC.
+type link struct {
+	socket *socket
+	addr   netip.AddrPort
+
+	// The wait before a packet is sent again grows from first to longest.
+	first, longest time.Duration
+	// patience is a floor under that wait, raised when the BMC proves slow.
+	patience time.Duration
+	// sendErr is why the last packet couldn't be sent. It counts as lost: the cause may pass.
+	sendErr error
+}
+
+func newLink(s *socket, addr netip.AddrPort, timeout time.Duration) *link {
+	first := min(max(timeout/20, 100*time.Millisecond), 500*time.Millisecond, timeout/4)
+	return &link{socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second)}
+}
+
+func (l *link) send(datagram []byte) {
+	_, l.sendErr = l.socket.conn.WriteTo(datagram, net.UDPAddrFromAddrPort(l.addr))
+}
+
+// exchange calls send, and again after each silence, until accept takes a packet. With tries above
+// zero, it gives up after that many silences.
+func (l *link) exchange(ctx context.Context, tries int, send func(try int), accept func(packet) bool) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	inbox, stop := l.socket.listen(l.addr)
+	defer stop()
+	try, wait, sent := 0, l.first, time.Now()
+	send(try)
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	for {
+		select {
+		case datagram := <-inbox:
+			if p, ok := parsePacket(datagram); ok && accept(p) {
+				return nil
+			}
+		case <-timer.C:
+			if left := l.patience - time.Since(sent); left > 0 || len(inbox) > 0 {
+				timer.Reset(max(left, time.Millisecond))
+				continue
+			}
+			if try++; try == tries {
+				return errSilent
+			}
+			wait, sent = min(wait*3/2, l.longest), time.Now()
+			send(try)
+			timer.Reset(wait)
+		case <-l.socket.broken:
+			return fmt.Errorf("the socket broke: %w", l.socket.err)
+		case <-ctx.Done():
+			if l.sendErr != nil && errors.Is(context.Cause(ctx), errTimeout) {
+				return l.sendErr
+			}
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// pause waits before try number n at a busy BMC, and reports whether there is time left for it.
+func pause(ctx context.Context, n int) bool {
+	select {
+	case <-time.After(25 * time.Millisecond << min(n, 5)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// resolve finds a host's address. BMCs that have both kinds are more often reachable by IPv4.
+func resolve(ctx context.Context, d dial.Dialer, host string, port uint16) (netip.AddrPort, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return netip.AddrPortFrom(addr.Unmap(), port), nil
+	}
+	addrs, err := dial.Lookup(ctx, d, host)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	for _, addr := range addrs {
+		if addr.Unmap().Is4() {
+			return netip.AddrPortFrom(addr.Unmap(), port), nil
+		}
+	}
+	return netip.AddrPortFrom(addrs[0], port), nil
+}

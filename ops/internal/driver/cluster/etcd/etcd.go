@@ -1,0 +1,124 @@
+// Package etcd founds an etcd cluster, reads it and changes its members. It speaks to each member
+// directly: a balancer would hide which one answered, and would wait where rackhand must not.
+package etcd
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+const (
+	readTimeout   = 2 * time.Second  // the cost of a silent member
+	changeTimeout = 10 * time.Second // longer than etcd's own time-out for a proposal
+	hedgeDelay    = 100 * time.Millisecond
+	retryInterval = 150 * time.Millisecond
+	// patience is how long a port may take to open after start, or to close after stop.
+	patience = 20 * time.Second
+)
+
+type driver struct {
+	config   *inventory.Cluster
+	dialer   dial.Dialer
+	patience time.Duration
+	joining  chan struct{} // held for a whole join, as etcd takes one learner at a time
+
+	mu     sync.Mutex
+	links  map[string]*link // by endpoint; nil once closed
+	leader string           // the endpoint that led when last seen
+}
+
+// New returns the driver of one cluster. It does no I/O.
+func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver {
+	return &driver{config: c, dialer: d, patience: patience, joining: make(chan struct{}, 1), links: map[string]*link{}}
+}
+
+func (d *driver) Close() error {
+	d.mu.Lock()
+	links := d.links
+	d.links = nil
+	d.mu.Unlock()
+	for _, l := range links {
+		l.close()
+	}
+	return nil
+}
+
+func (d *driver) Serves(ctx context.Context, address string) (string, error) {
+	status, err := d.status(ctx, d.endpoint(address))
+	if refused(err) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return formatID(status.GetHeader().GetClusterId()), nil
+}
+
+func (d *driver) endpoint(address string) string {
+	return net.JoinHostPort(address, strconv.Itoa(d.config.ClientPort))
+}
+
+func (d *driver) peerEndpoint(address string) string {
+	return net.JoinHostPort(address, strconv.Itoa(d.config.PeerPort))
+}
+
+func (d *driver) url(endpoint string) string {
+	if d.config.TLS != nil {
+		return "https://" + endpoint
+	}
+	return "http://" + endpoint
+}
+
+// formatID spells an ID as etcdctl does.
+func formatID(id uint64) string { return strconv.FormatUint(id, 16) }
+
+// final marks a passing fault that retry must hand back at once.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// retry calls try until it succeeds, meets a fault that won't pass, or runs out of time.
+// A wait that lasts is explained through say, once for each reason.
+func retry(ctx context.Context, say func(string), try func() error) error {
+	began, said := time.Now(), map[string]bool{}
+	var last error
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() == nil {
+			if _, ok := errors.AsType[final](err); ok || fault.KindOf(err) != fault.Passing {
+				return err
+			}
+			last = err
+			if text := err.Error(); say != nil && !said[text] && time.Since(began) > time.Second {
+				said[text] = true
+				say("waiting: " + text)
+			}
+		}
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			if last == nil {
+				last = err
+			}
+			return fault.Errorf(fault.Passing, "%w (%w)", last, ctx.Err())
+		}
+	}
+}
+
+func tell(say func(string), text string) {
+	if say != nil {
+		say(text)
+	}
+}

@@ -1,0 +1,102 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
+	id, err := strconv.ParseUint(memberID, 16, 64)
+	if err != nil {
+		return fault.Errorf(fault.Lasting, "%q is not an etcd member ID", memberID)
+	}
+	// A request that failed may still have taken effect, so each round starts from a new list, and
+	// only a list ends the loop.
+	return retry(ctx, say, func() error {
+		seen, err := d.follow(ctx, &known)
+		if err != nil {
+			return err
+		}
+		m := seen.find(func(m *member) bool { return m.id == id })
+		switch {
+		case m == nil && seen.source.memberID() != id && seen.source.hasLeader():
+			return nil
+		case m == nil:
+			return fault.Errorf(fault.Passing, "no member that has a leader confirms that %s has left", memberID)
+		case seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil:
+			return fault.Errorf(fault.Lasting, "%s is etcd's only voter, and cannot be removed", m.Label())
+		case m.Leader && m.answered:
+			return d.handOver(ctx, seen, m, say)
+		}
+		if err := known.Guard(ctx); err != nil {
+			return final{err}
+		}
+		if err := d.expel(ctx, seen, m); err != nil {
+			return err
+		}
+		tell(say, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
+		return fault.Errorf(fault.Passing, "the removal of %s is not confirmed yet", m.Label())
+	})
+}
+
+// handOver moves leadership to the healthy voter that is furthest along, which spares the cluster an election.
+func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say func(string)) error {
+	var heir *member
+	for _, m := range seen.members {
+		// An alarm makes every member unhealthy, and must not keep a leader in for ever.
+		fit := m.Healthy || !leader.Healthy && m.answered && m.reply.hasLeader()
+		if m != leader && !m.Learner && fit && (heir == nil || m.reply.status.RaftIndex > heir.reply.status.RaftIndex) {
+			heir = m
+		}
+	}
+	if heir == nil {
+		return fault.Errorf(fault.Passing, "%s leads etcd, and no healthy voter can take over", leader.Label())
+	}
+	err := d.change(ctx, leader.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+		_, err := pb.NewMaintenanceClient(l).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("handing leadership to %s: %w", heir.Label(), err)
+	}
+	tell(say, "handed etcd's leadership to "+heir.Label())
+	return fault.Errorf(fault.Passing, "waiting to see that %s no longer leads", leader.Label())
+}
+
+func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
+	via, err := seen.gateway(m)
+	if err == nil {
+		err = d.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+			_, err := pb.NewClusterClient(l).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: m.id})
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("removing %s: %w", m.Label(), err)
+	}
+	return nil
+}
+
+func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
+	return retry(ctx, say, func() error {
+		seen, err := d.follow(ctx, &known)
+		if err != nil {
+			return err
+		}
+		m := seen.find(func(m *member) bool { return m.ID == memberID })
+		if m == nil || !m.Leader || seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil {
+			return nil
+		}
+		if !m.answered {
+			// If it is dead, the others soon elect another.
+			return fault.Errorf(fault.Passing, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
+		}
+		return d.handOver(ctx, seen, m, say)
+	})
+}

@@ -1,0 +1,119 @@
+package kubernetes
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+)
+
+const (
+	secretsPath = "/api/v1/namespaces/kube-system/secrets"
+	tokenLabel  = "rackhand/for"
+	// tokenLife ends a token that a crash left behind.
+	tokenLife = 15 * time.Minute
+)
+
+// An invitation is what a node needs to join.
+type invitation struct {
+	server string   // the API's URL, as nodes reach it
+	hashes []string // of the CA's public keys
+	token  string
+	minor  int // of the cluster's version
+}
+
+// describe reads what the cluster publishes for newcomers. The kubeconfig stands in where it publishes nothing.
+func (s server) describe(ctx context.Context) (invitation, error) {
+	inv := invitation{server: s.Server, hashes: keyHashes(s.ca)}
+	info, err := get[struct{ Data struct{ Kubeconfig string } }](ctx, s, "/api/v1/namespaces/kube-public/configmaps/cluster-info")
+	if err != nil && !notFound(err) {
+		return inv, err
+	}
+	var published kubeconfig
+	if yaml.Unmarshal([]byte(info.Data.Kubeconfig), &published) == nil && len(published.Clusters) > 0 {
+		entry := published.Clusters[0].Cluster
+		if ca, err := base64.StdEncoding.DecodeString(entry.CAData); err == nil && len(ca) > 0 && entry.Server != "" {
+			inv.server, inv.hashes = entry.Server, keyHashes(ca)
+		}
+	}
+	version, err := get[struct{ Minor string }](ctx, s, "/version")
+	inv.minor, _ = strconv.Atoi(strings.TrimSuffix(version.Minor, "+"))
+	return inv, err
+}
+
+func keyHashes(bundle []byte) (hashes []string) {
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			hashes = append(hashes, fmt.Sprintf("sha256:%x", sha256.Sum256(cert.RawSubjectPublicKeyInfo)))
+		}
+	}
+	return hashes
+}
+
+// tokenOwner fits any node's name into a label.
+func tokenOwner(node cluster.Node) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(nodeName(node))))
+}
+
+func (s server) issueToken(ctx context.Context, node cluster.Node) (string, error) {
+	id, secret := strings.ToLower(rand.Text()[:6]), strings.ToLower(rand.Text()[:16])
+	node.Conceal(secret)
+	_, err := s.send(ctx, http.MethodPost, secretsPath, object{
+		"metadata": object{"name": "bootstrap-token-" + id, "labels": object{tokenLabel: tokenOwner(node)}},
+		"type":     "bootstrap.kubernetes.io/token",
+		"stringData": object{
+			"description": "made by rackhand to join " + node.Name, "token-id": id, "token-secret": secret,
+			"expiration":                     time.Now().Add(tokenLife).UTC().Format(time.RFC3339),
+			"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true",
+			"auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+		},
+	})
+	return id + "." + secret, err
+}
+
+// revokeTokens deletes every token that was made for the node, by an earlier run too.
+func (s server) revokeTokens(ctx context.Context, node cluster.Node) error {
+	_, err := s.send(ctx, http.MethodDelete, secretsPath+"?labelSelector="+tokenLabel+"%3D"+tokenOwner(node), nil)
+	return err
+}
+
+// kubeadmConfig is a JoinConfiguration. kubeadm takes a token only from a file or from its argument list.
+func (inv invitation) kubeadmConfig(node cluster.Node) (string, error) {
+	const firstV1beta4 = 31
+	endpoint, _, _ := strings.Cut(strings.TrimPrefix(inv.server, "https://"), "/")
+	if !strings.Contains(endpoint[strings.LastIndex(endpoint, "]")+1:], ":") {
+		endpoint += ":443"
+	}
+	registration, local := object{"name": nodeName(node)}, object{}
+	config := object{
+		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "nodeRegistration": registration,
+		"discovery": object{"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": inv.token, "caCertHashes": inv.hashes}},
+	}
+	if inv.minor < firstV1beta4 {
+		config["apiVersion"] = "kubeadm.k8s.io/v1beta3"
+	}
+	if isIP(node.Address) {
+		local["advertiseAddress"] = node.Address
+		registration["kubeletExtraArgs"] = []object{{"name": "node-ip", "value": node.Address}}
+		if inv.minor < firstV1beta4 {
+			registration["kubeletExtraArgs"] = object{"node-ip": node.Address}
+		}
+	}
+	if !node.Worker {
+		config["controlPlane"] = object{"localAPIEndpoint": local}
+	}
+	text, err := json.Marshal(config)
+	return string(text), err
+}

@@ -1,0 +1,111 @@
+// Package kubernetes joins nodes to a running Kubernetes cluster, drains them and removes them.
+// It speaks the API's JSON itself, and reads only the fields that it needs.
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+const (
+	readTimeout = 5 * time.Second  // the cost of a cluster that is silent
+	listTimeout = 30 * time.Second // for a server that has begun to answer
+	hedgeDelay  = 250 * time.Millisecond
+	firstPause  = 100 * time.Millisecond
+	longPause   = 2 * time.Second
+)
+
+type driver struct {
+	config *inventory.Cluster
+	dialer dial.Dialer
+
+	mu        sync.Mutex
+	client    *client
+	last      cluster.Known // for the calls that are handed none
+	preferred string        // the server that answered last
+	port      string        // of the API servers themselves, once known
+}
+
+var (
+	_ cluster.Drainer = (*driver)(nil)
+	_ cluster.Witness = (*driver)(nil)
+)
+
+// New returns the driver of one cluster. It does no I/O.
+func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver { return &driver{config: c, dialer: d} }
+
+func (d *driver) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.client != nil {
+		d.client.close()
+	}
+	return nil
+}
+
+func (d *driver) lastKnown() cluster.Known {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.last
+}
+
+// Serves finds nothing, since a kubelet tells no caller whose it is. Stop looks at the node's CA instead.
+func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
+
+func (d *driver) Found(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
+	return fleet.ClusterView{}, fmt.Errorf("rackhand doesn't found Kubernetes; start cluster %s by hand, then: rackhand adopt", d.config.Name)
+}
+
+// Start has nothing to do: a kubelet starts with its machine.
+func (d *driver) Start(context.Context, cluster.Known, cluster.Node) error { return nil }
+
+// hopeless marks a passing fault that is not worth waiting for (R4).
+type hopeless struct{ error }
+
+func (h hopeless) Unwrap() error { return h.error }
+
+func waiting(format string, args ...any) error { return fault.Errorf(fault.Passing, format, args...) }
+
+// until calls try until it succeeds, meets a fault that won't pass, or runs out of time.
+// Each try gets a server that has just answered for the cluster. A wait that lasts is explained through say.
+func (d *driver) until(ctx context.Context, known cluster.Known, say func(string), try func(server) error) error {
+	began, said := time.Now(), ""
+	var last error
+	for pause := firstPause; ; pause = min(pause*3/2, longPause) {
+		s, err := race(ctx, d, known, func(_ context.Context, s server) (server, error) { return s, nil })
+		if err == nil {
+			known.ID = s.clusterID
+			err = try(s)
+		}
+		if err == nil {
+			return nil
+		}
+		if _, silent := errors.AsType[unanswered](err); silent {
+			d.demote(known, s.url)
+		}
+		if ctx.Err() == nil || last == nil {
+			last = err
+		}
+		if _, stop := errors.AsType[hopeless](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Passing) {
+			return err
+		}
+		if text := last.Error(); say != nil && text != said && time.Since(began) > time.Second {
+			said = text
+			say("waiting: " + text)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return waiting("%w (%w)", last, ctx.Err())
+		}
+	}
+}

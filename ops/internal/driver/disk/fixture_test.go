@@ -1,0 +1,122 @@
+package disk
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/stretchr/testify/require"
+	"github.com/ulikunitz/xz"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
+)
+
+const someKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIJ3Ln9TyQ5n2n1m3u0gQ0m2qvJm8Qd0Zb1c9yXn0aB1c test"
+
+// body has noise at the start of each MiB, so that it packs quickly and any shift shows.
+func body(size int) []byte {
+	data, noise := make([]byte, size), rand.NewChaCha8([32]byte{1})
+	for at := mib; at < size; at += mib {
+		_, _ = noise.Read(data[at:min(at+2000, size)])
+	}
+	return data
+}
+
+func putMBR(sector []byte, kinds []byte, parts ...span) {
+	le.PutUint16(sector[510:], 0xaa55)
+	for i, p := range parts {
+		mbrEntry(sector[446+16*i:]).set(kinds[i], p.at/512, p.size/512)
+	}
+}
+
+func mbrImage(size int) []byte {
+	data := body(size)
+	putMBR(data, []byte{0x83}, span{mib, int64(size) - mib})
+	return data
+}
+
+func gptImage(size, sector int) []byte {
+	data := body(size)
+	putMBR(data, []byte{typeProtective}, span{512, int64(size) - 512})
+	h, table := gptHeader(data[sector:2*sector]), data[2*sector:][:128*128]
+	copy(h, "EFI PART\x00\x00\x01\x00\x5c")
+	h.set(gptSelf, 1)
+	h.set(gptEntriesAt, 2)
+	le.PutUint32(h[gptCount:], 128)
+	le.PutUint32(h[gptEntrySize:], 128)
+	h.fill(table[:128], span{mib, int64(size) - 2*mib}, "root")
+	backup := h.stretch(table, int64(size))
+	copy(data[backup.at:], backup.data)
+	return data
+}
+
+func pack(t *testing.T, c compression, data []byte) []byte {
+	var out bytes.Buffer
+	var w io.WriteCloser
+	var err error
+	switch c {
+	case raw:
+		return data
+	case useZstd:
+		w, err = zstd.NewWriter(&out)
+	case useGzip:
+		w = gzip.NewWriter(&out)
+	case useXz:
+		w, err = xz.NewWriter(&out)
+	}
+	require.NoError(t, err)
+	_, err = w.Write(data)
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	return out.Bytes()
+}
+
+func sumOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func save(t *testing.T, data []byte) string {
+	file := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(file, data, 0o600))
+	return file
+}
+
+func load(t *testing.T, file string) []byte {
+	data, err := os.ReadFile(file)
+	require.NoError(t, err)
+	return data
+}
+
+func overwrite(t *testing.T, file string, at int64, data []byte) {
+	f, err := os.OpenFile(file, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer f.Close()
+	_, err = f.WriteAt(data, at)
+	require.NoError(t, err)
+}
+
+func isZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }
+
+func newImages(t *testing.T) *Images {
+	m := NewImages(&dial.Direct{})
+	t.Cleanup(func() { m.Close() })
+	return m
+}
+
+func openImage(t *testing.T, data []byte) *Image {
+	img, err := newImages(t).Open(t.Context(), &inventory.Image{Source: save(t, data), SHA256: sumOf(data)}, nil)
+	require.NoError(t, err)
+	return img
+}
+
+func seedFor(t *testing.T, n *inventory.Node, keys ...string) Seed {
+	seed, err := NewSeed(n, SeedInput{InstanceID: "first", AuthorizedKeys: append(keys, someKey), BootMAC: "52:54:00:12:34:56"})
+	require.NoError(t, err)
+	return seed
+}

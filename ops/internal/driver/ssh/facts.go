@@ -1,0 +1,75 @@
+package ssh
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+var factsScript = evaluated(script("facts"))
+
+// Facts asks the running system about itself. It changes nothing.
+func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
+	out, err := h.capture(ctx, request{body: factsScript})
+	if err != nil {
+		return fleet.Host{}, err
+	}
+	facts := fields(out, " ")
+	host := fleet.Host{
+		Identity: fleet.Identity{UUID: facts["uuid"], Serial: facts["serial"]}.Usable(),
+		BootID:   facts["boot"],
+		Mark:     facts["mark"],
+		MarkedAs: facts["node"],
+	}
+	host.CPUs, _ = strconv.Atoi(facts["cpus"])
+	if _, err := fmt.Sscanf(facts["memory"], "MemTotal: %d kB", &host.Memory); err == nil {
+		host.Memory <<= 10
+	}
+	return host, nil
+}
+
+var markScript = evaluated(script("mark"))
+
+// Mark notes on the machine which store manages it, and as which node. Of two stores that mark it at once, one wins.
+// It returns the store whose mark the machine bears afterwards. With take, that is always this one.
+func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner string, err error) {
+	body := assign("rh_store", storeID, "rh_name", h.node.Name, "rh_seal", rand.Text(), "rh_take", "")
+	if take {
+		body += assign("rh_take", "1")
+	}
+	out, err := h.capture(ctx, request{asLogin: true, body: body + markScript})
+	if err != nil {
+		return "", fmt.Errorf("writing ~/.rackhand/mark: %w", err)
+	}
+	return fields(out, " ")["store"], nil
+}
+
+// HasKeyOf reports whether the host shows the key that known_hosts has for another address.
+func (h *Host) HasKeyOf(ctx context.Context, address string) bool {
+	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
+	if err != nil {
+		return false
+	}
+	shown, err := h.Scan(ctx)
+	if err != nil {
+		return false
+	}
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(shown.Key))
+	return err == nil && among(file.lookup(knownName(address, strconv.Itoa(h.node.SSH.Port))).keys, key)
+}
+
+// fields reads lines that each hold a name and a value.
+func fields(text, separator string) map[string]string {
+	values := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(line, separator)
+		values[name] = strings.TrimSpace(fleet.Clean(value))
+	}
+	return values
+}

@@ -1,0 +1,56 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// DialContext connects from the node to a "tcp" address or a "unix" socket, as the login and never under
+// sudo. The connection has no deadlines; close it to end a read.
+func (h *Host) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	// The dial stays outside use, where a slow target would pass for a dead connection.
+	c, err := h.use(ctx, func(c *conn, fresh bool) error {
+		if fresh {
+			return nil
+		}
+		return c.ping()
+	})
+	if err != nil {
+		return nil, err
+	}
+	socket, err := c.DialContext(ctx, network, address)
+	if err == nil {
+		return &forwarded{Conn: socket, release: sync.OnceFunc(func() { h.pool.release(c) })}, nil
+	}
+	h.pool.release(c)
+	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
+	switch {
+	case ctx.Err() != nil:
+		return nil, fault.Errorf(fault.Passing, "no answer from %s through SSH at %s: %w", address, h.address, ctx.Err())
+	case !refused:
+		return nil, h.lost(err)
+	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
+		return nil, fault.Errorf(fault.Lasting, "SSH at %s does not forward to %s; allow forwarding in its sshd_config", h.address, address)
+	case network == "unix": // OpenSSH gives one answer for every cause
+		return nil, fault.Errorf(fault.Passing, "no answer from %s through SSH at %s: nothing listens there, user %q may not open it, or sshd forbids forwarding",
+			address, h.address, h.node.SSH.User)
+	}
+	return nil, fault.Errorf(fault.Passing, "no answer from %s through SSH at %s: %s", address, h.address, brief(errors.New(refusal.Message)))
+}
+
+// forwarded keeps its SSH connection borrowed until it is closed.
+type forwarded struct {
+	net.Conn
+	release func()
+}
+
+func (f *forwarded) Close() error {
+	defer f.release()
+	return f.Conn.Close()
+}

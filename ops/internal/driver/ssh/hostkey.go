@@ -1,0 +1,182 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/rackhand/rackhand/ops/internal/process"
+)
+
+// HostKey is the key that a host showed.
+type HostKey struct {
+	Key         string // as in authorized_keys
+	Fingerprint string
+	Known       bool // known_hosts vouches for it
+	Changed     bool // the host was known by another
+}
+
+func (h *Host) knownName() string { return knownName(h.node.Address, strconv.Itoa(h.node.SSH.Port)) }
+
+func (h *Host) pins() (pins, error) {
+	if own, ok := h.ownPins(); ok {
+		return own, nil
+	}
+	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
+	if errors.Is(err, fs.ErrNotExist) {
+		return pins{}, nil
+	}
+	if err != nil {
+		return pins{}, fmt.Errorf("read known hosts: %w", err)
+	}
+	return file.lookup(h.knownName()), nil
+}
+
+func (h *Host) verify(p pins, key ssh.PublicKey) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	fingerprint := ssh.FingerprintSHA256(plain(key))
+	switch {
+	case p.revokes(key):
+		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key", fingerprint, h.address, h.node.SSH.KnownHosts)
+	case p.vouchFor(key, h.node.Address):
+		h.accepted = nil
+		return nil
+	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
+		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s", h.address, fingerprint, h.trustCommand(fingerprint))
+	case !h.node.SSH.AcceptNew:
+		return fmt.Errorf("unknown host key %s at %s; check it, then: %s", fingerprint, h.address, h.trustCommand(fingerprint))
+	}
+	h.accepted = plain(key)
+	return nil
+}
+
+// Scan fetches the host's key without logging in.
+func (h *Host) Scan(ctx context.Context) (HostKey, error) {
+	p, err := h.pins()
+	if err != nil {
+		return HostKey{}, err
+	}
+	var shown ssh.PublicKey
+	seen := errors.New("seen")
+	if _, err := h.shake(ctx, p, nil, func(key ssh.PublicKey) error { shown = key; return seen }); !errors.Is(err, seen) {
+		return HostKey{}, err
+	}
+	if p.revokes(shown) {
+		return HostKey{}, h.verify(p, shown)
+	}
+	known, key := p.vouchFor(shown, h.node.Address), plain(shown)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return HostKey{
+		Key:         strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))),
+		Fingerprint: ssh.FingerprintSHA256(key),
+		Known:       known,
+		Changed:     !known && (len(p.keys) > 0 || h.accepted != nil && !sameKey(h.accepted, key)),
+	}, nil
+}
+
+// Pin writes down the key that accept-new took, if there is one.
+func (h *Host) Pin() error {
+	h.mu.Lock()
+	key := h.accepted
+	h.mu.Unlock()
+	if key == nil || h.node.SSH.KnownHosts == os.DevNull {
+		return nil
+	}
+	err := editFile(h.node.SSH.KnownHosts, func(file string) (string, error) {
+		p := parseKnownHosts([]byte(file)).lookup(h.knownName())
+		if len(p.keys) > 0 { // someone else was first
+			return file, h.verify(p, key)
+		}
+		return withKey(file, h.knownName(), key), nil
+	})
+	if err != nil {
+		return fmt.Errorf("pin the host key: %w", err)
+	}
+	h.forgetAccepted()
+	return nil
+}
+
+// Trust pins key, given as in authorized_keys, in place of the host's other keys.
+func (h *Host) Trust(key string) error {
+	if h.node.Address == "" {
+		return errNoAddress
+	}
+	parsed, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key))
+	if err == nil {
+		err = editFile(h.node.SSH.KnownHosts, func(file string) (string, error) {
+			return withKey(without(file, h.knownName()), h.knownName(), parsed), nil
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("pin the host key: %w", err)
+	}
+	h.forgetAccepted()
+	return nil
+}
+
+func (h *Host) forgetAccepted() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.accepted = nil
+}
+
+func withKey(file, name string, key ssh.PublicKey) string {
+	if file != "" && !strings.HasSuffix(file, "\n") {
+		file += "\n"
+	}
+	return file + name + " " + string(ssh.MarshalAuthorizedKey(key))
+}
+
+// editFile replaces a file atomically, under a lock. It keeps the file's mode, and any link to it.
+func editFile(path string, edit func(string) (string, error)) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(path); err == nil {
+		if !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a regular file; fix ssh.known_hosts", path)
+		}
+		mode = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	lock := flock.New(path+".lock", flock.SetPermissions(mode|0o600))
+	if err := process.Lock(ctx, lock); err != nil {
+		return fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	defer lock.Close()
+
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	text, err := edit(string(old))
+	if err != nil || text == string(old) {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".known_hosts-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.WriteString(text)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}

@@ -1,0 +1,55 @@
+package ssh
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+// UsePins makes the pool ask pinned for a node's host key before it reads known_hosts. That is how
+// the key of an install reaches everyone who shares the store. Call it before any other method.
+func (p *Pool) UsePins(pinned func(node string) string) { p.pinned = pinned }
+
+// Installer returns the handle of the in-memory system that the node was booted into: root, at that
+// address, with that host key and no other.
+func (p *Pool) Installer(n *inventory.Node, address, hostKey string) *Host {
+	inMemory := *n
+	inMemory.Address = address
+	inMemory.SSH.User, inMemory.SSH.Sudo, inMemory.SSH.Password, inMemory.SSH.AcceptNew = "root", false, inventory.Secret{}, false
+	return p.host("installer of "+n.Name, &inMemory, hostKey)
+}
+
+// ownPins returns the one key that the host must have, if rackhand gave it one.
+func (h *Host) ownPins() (pins, bool) {
+	text := h.onlyKey
+	if text == "" && h.pool.pinned != nil {
+		text = h.pool.pinned(h.node.Name)
+	}
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
+	return pins{keys: []ssh.PublicKey{key}}, err == nil
+}
+
+// PublicKeys lists, as in authorized_keys, the keys that a new system must accept: that of ssh.key
+// or, lacking one, all that a login would offer.
+func (h *Host) PublicKeys(ctx context.Context) ([]string, error) {
+	creds, err := h.credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer creds.close()
+	var keys []string
+	for _, signer := range creds.signers {
+		keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(plain(signer.PublicKey())))))
+	}
+	switch {
+	case len(keys) == 0:
+		return nil, errors.New("a new system takes only SSH keys, and there is none; set ssh.key, or load one with ssh-add")
+	case h.node.SSH.Key != "":
+		return keys[:1], nil
+	}
+	return keys, nil
+}

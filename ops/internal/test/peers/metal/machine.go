@@ -1,0 +1,131 @@
+//go:build metal
+
+package metal
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/ops/internal/test/peers/ipmisim"
+)
+
+const (
+	ovmfCode = "/usr/share/OVMF/OVMF_CODE_4M.fd"
+	ovmfVars = "/usr/share/OVMF/OVMF_VARS_4M.fd"
+)
+
+// Password is that of every BMC's user "admin".
+const Password = "hunter22"
+
+// Config describes a machine.
+type Config struct {
+	// Number, from 10 to 99, ends its MAC 00:00:5e:00:53:NN and its BMC's address 198.51.100.NN.
+	Number int
+	// UEFI machines boot by the firmware's own PXE. The others have iPXE in their card's ROM.
+	UEFI bool
+	// NetworkFirst makes the machine ignore its BMC's boot device, and always try the network and then the disk.
+	NetworkFirst bool
+	MemoryMiB    int // 512 by default
+	// Disks start blank. The machine boots from the first.
+	Disks []Disk
+}
+
+// Disk describes a disk.
+type Disk struct {
+	Device string // QEMU's name: virtio-blk-pci, nvme or ide-hd, which is on AHCI
+	Serial string
+	Size   int64
+}
+
+// Machine is a server with a BMC. It starts off.
+type Machine struct {
+	Config
+	BMC     *ipmisim.BMC
+	network *Network
+	dir     string
+}
+
+// Add plugs a machine in until the test ends. Only the test's own goroutine may call it.
+func (n *Network) Add(config Config) *Machine {
+	t := n.t
+	t.Helper()
+	m := &Machine{Config: config, network: n, dir: t.TempDir()}
+	for i, disk := range m.Disks {
+		require.NoError(t, os.WriteFile(m.DiskPath(i), nil, 0o600))
+		require.NoError(t, os.Truncate(m.DiskPath(i), disk.Size))
+	}
+	if m.UEFI {
+		vars, err := os.ReadFile(ovmfVars)
+		require.NoError(t, err, "install it with: apt-get install ovmf")
+		require.NoError(t, os.WriteFile(m.path("vars"), vars, 0o600))
+	}
+	address := fmt.Sprint("198.51.100.", m.Number)
+	n.ip("tuntap add tap%d mode tap", m.Number)
+	n.ip("link set tap%d master %s up", m.Number, Bridge)
+	n.ip("address add %s/32 dev lo", address)
+	m.BMC = ipmisim.Start(t, ipmisim.Config{
+		Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true, SerialPort: m.serialPort(),
+	})
+	m.supplyPower()
+	t.Cleanup(func() {
+		if t.Failed() {
+			console := m.Console()
+			t.Logf("machine %d, after %q:\n%s", m.Number, m.BMC.Calls(), console[max(0, len(console)-6000):])
+		}
+	})
+	return m
+}
+
+// DiskPath returns the file that holds a disk.
+func (m *Machine) DiskPath(index int) string { return m.path(fmt.Sprint("disk", index)) }
+
+var escapes = regexp.MustCompile(`\x1b(\[[0-9;=?]*[A-Za-z]|[()].|c)|[\r\x00\x0e\x0f]`)
+
+// Console returns all that the machine has written to its serial port, and QEMU's own complaints.
+func (m *Machine) Console() string { return escapes.ReplaceAllString(readFile(m.path("console")), "") }
+
+func (m *Machine) path(name string) string { return filepath.Join(m.dir, name) }
+
+// fromNetwork says where the boot that begins now looks first. A boot device holds for one boot.
+func (m *Machine) fromNetwork() bool {
+	calls := m.BMC.Calls()
+	for i := len(calls) - 2; i >= 0 && calls[i] != "power 1"; i-- {
+		if device, ok := strings.CutPrefix(calls[i], "boot "); ok {
+			return m.NetworkFirst || device == "pxe"
+		}
+	}
+	return m.NetworkFirst
+}
+
+// qemu returns the command for one boot. It emulates the CPU, since /dev/kvm can exist and not work.
+func (m *Machine) qemu() []string {
+	words := []string{
+		"qemu-system-x86_64", "-accel", "tcg", "-machine", "q35", "-nodefaults", "-nographic", "-m", fmt.Sprint(cmp.Or(m.MemoryMiB, 512)),
+		"-uuid", m.BMC.UUID, "-smbios", "type=1,serial=" + m.BMC.Serial, "-boot", "menu=on,splash-time=0",
+		"-chardev", "file,id=console,append=on,path=" + m.path("console"), "-serial", "chardev:console", "-monitor", "stdio",
+		"-device", "virtio-rng-pci", "-netdev", fmt.Sprintf("tap,id=net,ifname=tap%d,script=no,downscript=no", m.Number),
+	}
+	card := fmt.Sprintf("virtio-net-pci,netdev=net,mac=00:00:5e:00:53:%d", m.Number)
+	if m.fromNetwork() {
+		card += ",bootindex=1"
+	}
+	if m.UEFI {
+		card += ",romfile="
+		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+ovmfCode, "-drive", "if=pflash,format=raw,file="+m.path("vars"))
+	}
+	words = append(words, "-device", card)
+	for i, disk := range m.Disks {
+		device := fmt.Sprintf("%s,drive=disk%d,serial=%s", disk.Device, i, disk.Serial)
+		if i == 0 {
+			device += ",bootindex=2"
+		}
+		words = append(words, "-drive", fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.DiskPath(i)), "-device", device)
+	}
+	return words
+}
