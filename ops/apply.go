@@ -45,19 +45,19 @@ func (e *Engine) run(ctx context.Context, approved *plan.Plan, emit func(fleet.E
 	who, where := operator()
 	cfg := execute.Config{
 		Inventory: e.inv, Plan: approved, Store: e.store, Observer: e.observer, Drivers: e.drivers, Parallel: e.opts.Parallel,
-		Stamp: stamp(execute.NewID(), e.observer.Tidy(command(approved.Request))), Emit: emit,
+		Stamp: stamp(execute.NewID(), e.observer.Sanitize(command(approved.Request))), Emit: emit,
 	}
 	cfg.Holder = fleet.Holder{Who: who + "@" + where, PID: os.Getpid(), Command: cfg.Stamp.Command, Since: time.Now(), Run: cfg.Stamp.Run}
 	var err error
 	if len(approved.Steps) == 0 {
-		cfg.Snapshot, err = e.observer.Look(ctx, nil, 0)
+		cfg.Snapshot, err = e.observer.Observe(ctx, nil, 0)
 	} else if cfg.Lease, err = e.store.Lock(ctx, cfg.Holder, lockKeys(approved)); err == nil {
 		defer func() { _ = cfg.Lease.Release() }() // a row left behind dies with the process
 		cfg.Plan, cfg.Snapshot, err = e.planAgain(ctx, approved)
 	}
 	if err != nil {
 		if _, refused := errors.AsType[*RefusedError](err); !refused && ctx.Err() == nil {
-			err = &RefusedError{Reason: "refused: " + e.observer.Tidy(err.Error())}
+			err = &RefusedError{Reason: "refused: " + e.observer.Sanitize(err.Error())}
 		}
 		return nil, nil, nil, err
 	}

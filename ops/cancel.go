@@ -19,7 +19,7 @@ const cancelPeriod = 250 * time.Millisecond
 
 // Claims lists the runs under way in every process that shares the store. It asks no node.
 func (e *Engine) Claims(ctx context.Context) ([]fleet.Claim, error) {
-	snap, err := e.observer.Look(ctx, nil, 0)
+	snap, err := e.observer.Observe(ctx, nil, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 	}
 	fanOut(ctx, nodes, e.opts.Parallel, func(n *inventory.Node) {
 		err := e.execOn(ctx, n, script, func(line string, stderr bool) {
-			report(ExecEvent{Node: n.Name, Line: e.observer.Tidy(line), Stderr: stderr})
+			report(ExecEvent{Node: n.Name, Line: e.observer.Sanitize(line), Stderr: stderr})
 		})
 		end := ExecEvent{Node: n.Name, Ended: true, Problem: e.observer.Problem(err)}
 		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
@@ -70,7 +70,7 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 		return fmt.Errorf("it has no address")
 	}
 	host := e.hostOf(ctx, n)
-	host.Rearm()
+	host.ResetAuth()
 	err := host.Run(ctx, ssh.Command{Script: script, Env: n.Env(), Output: output})
 	return errors.Join(err, host.Pin())
 }
@@ -91,7 +91,7 @@ func (e *Engine) noteExec(ctx context.Context, names []string, script string) {
 	for i, name := range names {
 		entries[i] = stamp("", "exec")
 		entries[i].Time, entries[i].Node, entries[i].Action = time.Now(), name, "exec"
-		entries[i].Outcome, entries[i].Text = "started", e.observer.Tidy(script)
+		entries[i].Outcome, entries[i].Text = "started", e.observer.Sanitize(script)
 	}
 	_ = e.store.Note(ctx, entries...)
 }

@@ -21,10 +21,10 @@ func (e *Engine) TrustJump(ctx context.Context, fingerprint string) (string, err
 
 // awaitLink gives one refusal where each node would otherwise fail by itself.
 func (e *Engine) awaitLink(ctx context.Context) error {
-	e.drivers.Link.Rearm()
+	e.drivers.Link.ResetAuth()
 	_, err := e.drivers.Link.Await(ctx, jump.ShortPatience)
 	if err != nil && ctx.Err() == nil {
-		return &RefusedError{Reason: "refused: " + e.observer.Tidy(err.Error())}
+		return &RefusedError{Reason: "refused: " + e.observer.Sanitize(err.Error())}
 	}
 	return ctx.Err()
 }

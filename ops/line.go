@@ -64,7 +64,7 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 		return nil, &RefusedError{Reason: fmt.Sprintf("%s: there is no serial console over Redfish. Use the BMC's web console, or log in to the BMC "+
 			"with ssh; or switch IPMI over LAN on there, and give the node an ipmi:// address", name)}
 	}
-	controller.Rearm()
+	controller.ResetAuth()
 	state := e.store.Latest(ctx)
 	if pinned := state.Nodes[name].Identity; pinned != (fleet.Identity{}) && !opts.ForceIdentity {
 		found, err := controller.Identity(ctx)
@@ -72,7 +72,7 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 			return nil, e.lineError(name, err)
 		}
 		if _, differ := pinned.Compare(found.Usable()); differ {
-			return nil, &RefusedError{Reason: e.observer.Tidy(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
+			return nil, &RefusedError{Reason: e.observer.Sanitize(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
 				"Check bmc.address, or: rackhand console %[1]s --force identity", name, found.Usable(), pinned))}
 		}
 	}
@@ -92,7 +92,7 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 
 func (e *Engine) held(ctx context.Context, n *inventory.Node) error {
 	held := &HeldError{Node: n.Name}
-	if snap, err := e.observer.Look(ctx, nil, 0); err == nil && n.Workflow != nil && n.Workflow.Installs() {
+	if snap, err := e.observer.Observe(ctx, nil, 0); err == nil && n.Workflow != nil && n.Workflow.Installs() {
 		if seen := snap.Node(n.Name); seen != nil {
 			held.Run = seen.Holder
 		}
@@ -111,7 +111,7 @@ func (e *Engine) Shell(ctx context.Context, name, kind string, columns, rows int
 		return nil, err
 	}
 	host := e.hostOf(ctx, n)
-	host.Rearm()
+	host.ResetAuth()
 	terminal, err := host.Terminal(ctx, kind, columns, rows)
 	if err != nil {
 		return nil, e.lineError(name, err)
@@ -153,7 +153,7 @@ func (e *Engine) lineError(name string, err error) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped one is a broken line
 		return err
 	}
-	return errors.New(name + ": " + e.observer.Tidy(err.Error()))
+	return errors.New(name + ": " + e.observer.Sanitize(err.Error()))
 }
 
 type line struct {

@@ -14,13 +14,13 @@ import (
 
 // Plan observes what the request concerns, checks what its steps will use, and plans it. It changes nothing.
 func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
-	req.Reason = e.observer.Tidy(req.Reason) // plans are printed and saved
+	req.Reason = e.observer.Sanitize(req.Reason) // plans are printed and saved
 	scope, err := plan.Scope(e.inv, req)
 	if err != nil {
 		return nil, usage(err)
 	}
 	if req.Unattended == nil && !req.Offline {
-		e.rearm(scope)
+		e.resetAuth(scope)
 	}
 	p, _, err := e.plan(ctx, req, scope)
 	if err == nil {
@@ -29,15 +29,15 @@ func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 	return p, err
 }
 
-// rearm gives rejected logins one more try, since an operator has asked for something.
-func (e *Engine) rearm(nodes []*inventory.Node) {
-	e.drivers.Link.Rearm()
+// resetAuth gives rejected logins one more try, since an operator has asked for something.
+func (e *Engine) resetAuth(nodes []*inventory.Node) {
+	e.drivers.Link.ResetAuth()
 	for _, n := range nodes {
 		if n.BMC != nil {
-			e.drivers.BMC(n).Rearm()
+			e.drivers.BMC(n).ResetAuth()
 		}
 		if n.Address != "" {
-			e.drivers.SSH.Host(n).Rearm()
+			e.drivers.SSH.Host(n).ResetAuth()
 		}
 	}
 }
@@ -46,7 +46,7 @@ func (e *Engine) plan(ctx context.Context, req plan.Request, scope []*inventory.
 	if req.Offline {
 		scope = nil
 	}
-	snap, err := e.observer.Look(ctx, scope, depthFor(req), own...)
+	snap, err := e.observer.Observe(ctx, scope, depthFor(req), own...)
 	if err != nil {
 		return nil, nil, err
 	}

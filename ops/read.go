@@ -25,7 +25,7 @@ func (e *Engine) status(ctx context.Context, sel inventory.Selector, depth obser
 	if err != nil {
 		return nil, nil, usage(err)
 	}
-	snap, err := e.observer.Look(ctx, candidates, depth)
+	snap, err := e.observer.Observe(ctx, candidates, depth)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -50,22 +50,22 @@ type action struct {
 	modes mode
 	hint  string // in the footer
 	help  string // on the help page and in the palette
-	// vital keeps the hint in a footer that is too short for all.
-	vital bool
+	// alwaysShown keeps the hint in a footer that is too short for all.
+	alwaysShown bool
 	// alone says that the key must be pressed alone, since it confirms, or gives later keys to another program.
 	alone bool
-	// unless returns why the action can't be used now, or "".
-	unless func(*model) string
-	do     func(*model)
-	// with reads what follows the name in the palette, and returns what that asks for.
-	with func(m *model, text string) (do func(), err error)
+	// disabled returns why the action can't be used now, or "".
+	disabled func(*model) string
+	do       func(*model)
+	// parse reads what follows the name in the palette, and returns what that asks for.
+	parse func(m *model, text string) (do func(), err error)
 }
 
 func (a action) refusal(m *model) string {
-	if a.unless == nil {
+	if a.disabled == nil {
 		return ""
 	}
-	return a.unless(m)
+	return a.disabled(m)
 }
 
 func (a action) on(key, hint string) action {
@@ -75,7 +75,7 @@ func (a action) on(key, hint string) action {
 
 func keys(names string) []string { return strings.Fields(names) }
 
-func because(cond bool, why string) string {
+func textIf(cond bool, why string) string {
 	if cond {
 		return why
 	}

@@ -57,7 +57,7 @@ func TestTheKeyReferenceIsTheTableOfActions(t *testing.T) {
 		fmt.Fprintf(&page, "\n## %s\n\n| Key | After `:` | Does |\n| --- | --- | --- |\n", g.title)
 		for _, a := range g.actions {
 			if a.help != "" {
-				fmt.Fprintf(&page, "| %s | %s | %s |\n", because(len(a.keys) > 0, "`"+strings.Join(a.keys, "`, `")+"`"), because(a.name != "", "`"+a.name+"`"), a.help)
+				fmt.Fprintf(&page, "| %s | %s | %s |\n", textIf(len(a.keys) > 0, "`"+strings.Join(a.keys, "`, `")+"`"), textIf(a.name != "", "`"+a.name+"`"), a.help)
 			}
 		}
 	}

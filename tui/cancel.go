@@ -20,14 +20,14 @@ func (m *model) candidates() []candidate {
 	for _, r := range slices.Backward(m.cancellable()) {
 		all = append(all, candidate{
 			title: r.Title, effect: "Steps under way are stopped. A retry goes on from there.",
-			line: func() string { return m.page.RunLine(m.state.Runs[r.ID]) }, cancel: func() { m.crew.Cancel(r.ID) },
+			line: func() string { return m.page.RunLine(m.state.Runs[r.ID]) }, cancel: func() { m.runner.Cancel(r.ID) },
 		})
 	}
 	for _, c := range slices.Backward(m.state.Others) {
 		if c.CancelledBy == "" {
 			all = append(all, candidate{
 				title: c.Who + "'s " + c.Command, effect: "It stops on " + fleet.Fold(c.Nodes) + ". A retry goes on from there.",
-				line: func() string { return m.page.ClaimLine(c) }, cancel: func() { m.crew.CancelOther(c.Run) },
+				line: func() string { return m.page.ClaimLine(c) }, cancel: func() { m.runner.CancelOther(c.Run) },
 			})
 		}
 	}
@@ -36,7 +36,7 @@ func (m *model) candidates() []candidate {
 
 // cancelPrompt asks which run to stop. It offers those that ran when it opened.
 type cancelPrompt struct {
-	gate
+	promptDelay
 	runs []candidate
 	at   int
 }
@@ -92,5 +92,5 @@ func cannotCancel(m *model) string {
 	if m.readOnly {
 		return "rackhand is read-only"
 	}
-	return because(len(m.candidates()) == 0, "nothing is running")
+	return textIf(len(m.candidates()) == 0, "nothing is running")
 }

@@ -15,7 +15,7 @@ func (m *model) cursor() string {
 
 // stranger is the ID of the member under the cursor, if the inventory has no node for it.
 func (m *model) stranger() string {
-	return because(m.showing(inServices), m.services.chosen().Stranger)
+	return textIf(m.showing(inServices), m.services.chosen().Stranger)
 }
 
 // takesMarks is false where marks can't be seen.
@@ -32,7 +32,7 @@ func (m *model) chosen() (names []string, picked bool) {
 	return []string{m.cursor()}, m.showing(inDetails)
 }
 
-func noCursor(m *model) string { return because(m.cursor() == "", "no node is chosen") }
+func noCursor(m *model) string { return textIf(m.cursor() == "", "no node is chosen") }
 
 // inSight is the cursor's node and, in the table, the other rows on the screen.
 func (m *model) inSight() []string {

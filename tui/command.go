@@ -93,9 +93,9 @@ func verb(v plan.Verb, argument, help string) action {
 	return action{
 		name: strings.TrimSpace(string(v) + " " + argument), modes: browsing, help: help,
 		do: func(m *model) { m.request(plan.Request{Verb: v, Argument: argument}, true) },
-		with: func(m *model, text string) (func(), error) {
+		parse: func(m *model, text string) (func(), error) {
 			req, onlyPlan, err := parseRequest(plan.Request{Verb: v, Argument: argument}, text)
-			why := because(!onlyPlan, m.cannotChange())
+			why := textIf(!onlyPlan, m.cannotChange())
 			if why == "" && req.Select.Empty() && !req.Resume {
 				why = m.cannotTake(v)
 			}
@@ -104,7 +104,7 @@ func verb(v plan.Verb, argument, help string) action {
 			}
 			return func() { m.request(req, !onlyPlan) }, err
 		},
-		unless: func(m *model) string {
+		disabled: func(m *model) string {
 			if why := m.cannotChange(); why != "" {
 				return why
 			}
@@ -117,7 +117,7 @@ func (m *model) cannotChange() string {
 	if m.readOnly {
 		return "rackhand is read-only"
 	}
-	return because(m.state.BadEdit != nil, "the inventory has a mistake; v shows it")
+	return textIf(m.state.BadEdit != nil, "the inventory has a mistake; v shows it")
 }
 
 // cannotTake says why a verb is of no use on the chosen nodes.
@@ -145,5 +145,5 @@ func noBMC(m *model) string {
 	if why := noneChosen(m); why != "" {
 		return why
 	}
-	return because(!slices.ContainsFunc(names, func(name string) bool { return m.inv.Node(name).BMC != nil }), "no chosen node has a BMC")
+	return textIf(!slices.ContainsFunc(names, func(name string) bool { return m.inv.Node(name).BMC != nil }), "no chosen node has a BMC")
 }

@@ -13,7 +13,7 @@ import (
 // use makes the screen that of an inventory.
 func (m *model) use(inv *inventory.Inventory) {
 	if m.inv != nil {
-		m.remark = "The inventory was reloaded: " + style.Count(len(inv.Nodes), "node") + "."
+		m.message = "The inventory was reloaded: " + style.Count(len(inv.Nodes), "node") + "."
 		// A question or a name that was meant for the old one must not pass to the new.
 		gone := func(s screen) bool {
 			d, isDetails := s.(*details)
@@ -21,14 +21,14 @@ func (m *model) use(inv *inventory.Inventory) {
 		}
 		for slices.ContainsFunc(m.screens, gone) {
 			m.pop()
-			m.remark = "The inventory was reloaded, so what was open has been closed."
-			m.deafUntil = m.page.Now.Add(repeatTime)
+			m.message = "The inventory was reloaded, so what was open has been closed."
+			m.ignoreKeysUntil = m.page.Now.Add(repeatTime)
 		}
 		if m.nodes.cursor != "" && inv.Node(m.nodes.cursor) == nil {
-			m.remark, m.deafUntil = "The inventory was reloaded, and no longer has "+m.nodes.cursor+".", m.page.Now.Add(repeatTime)
+			m.message, m.ignoreKeysUntil = "The inventory was reloaded, and no longer has "+m.nodes.cursor+".", m.page.Now.Add(repeatTime)
 		}
 		maps.DeleteFunc(m.nodes.marks, func(name string, _ bool) bool { return inv.Node(name) == nil })
-		m.crew.Follow(work.Subject{}) // the store may be another
+		m.runner.Follow(work.Subject{}) // the store may be another
 		m.log.subject = work.Subject{}
 	}
 	m.inv, m.log.style.NameWidth = inv, 0

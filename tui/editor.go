@@ -17,7 +17,7 @@ func (m *model) editInventory() {
 	m.cmds = append(m.cmds, tea.Exec(editor{screen: m.onScreen, term: m.term, path: m.inv.Path}, func(err error) tea.Msg {
 		return later(func() {
 			if m.takeMouse(); err != nil {
-				m.remark = "the editor failed: " + err.Error()
+				m.message = "the editor failed: " + err.Error()
 			}
 		})
 	}))

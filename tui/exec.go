@@ -15,7 +15,7 @@ import (
 // execution runs a command and shows its output. It asks first, unless there is one node and no doubt of it.
 type execution struct {
 	scroll
-	gate
+	promptDelay
 	script        string
 	names, hidden []string
 	running       *work.Execution // nil until it is confirmed
@@ -73,7 +73,7 @@ func (m *model) parseExec(text string) (do func(), _ error) {
 	}, nil
 }
 
-func (x *execution) yes(m *model) { x.running = m.crew.Exec(x.names, x.script) }
+func (x *execution) yes(m *model) { x.running = m.runner.Exec(x.names, x.script) }
 
 func (x *execution) mode() mode {
 	switch {
@@ -99,7 +99,7 @@ func (x *execution) leave(*model) {
 
 func hasEnded(m *model) string {
 	_, ended, _ := m.top().(*execution).running.Progress()
-	return because(ended, "The command has ended.")
+	return textIf(ended, "The command has ended.")
 }
 
 // outputPeriod is the least time between two layouts of a running command's output.
@@ -124,7 +124,7 @@ func (x *execution) update(m *model) {
 		x.lines = m.page.Outcomes(x.running.Outcomes())
 	}
 	if len(x.names) == 1 && x.top >= x.last { // one node's output is followed, as at a terminal
-		x.top = far
+		x.top = manyLines
 	}
 }
 
@@ -136,5 +136,5 @@ func (x *execution) draw(m *model, height int) []string {
 	targets, inFull := p.Targets(x.names, x.hidden)
 	lines := slices.Concat(targets, p.Field("Command", x.script), inFull)
 	return append(x.frame(m, "Exec", lines, height-promptRows), p.Rule("", "", p.Width),
-		" It runs on "+style.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(because(x.open, "Go ahead? [y/N]")))
+		" It runs on "+style.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-// A subject is a node with all that is known of it.
-type subject struct {
+// A nodeRow is a node with all that is known of it.
+type nodeRow struct {
 	*fleet.Node
 	def  *inventory.Node
 	snap *fleet.Snapshot
 }
 
 // A filter is terms that must all hold.
-type filter []func(subject) bool
+type filter []func(nodeRow) bool
 
 // parseFilter takes words, ranges of names, KEY=VALUE and KEY!=VALUE. A value may list several, with commas.
 func parseFilter(text string) (f filter) {
@@ -36,7 +36,7 @@ func parseFilter(text string) (f filter) {
 			continue
 		}
 		wanted := strings.Split(values, ",")
-		f = append(f, func(s subject) bool {
+		f = append(f, func(s nodeRow) bool {
 			return negated != slices.ContainsFunc(s.values(key), func(have string) bool {
 				return slices.ContainsFunc(wanted, func(want string) bool { return want != "" && strings.EqualFold(have, want) })
 			})
@@ -45,28 +45,28 @@ func parseFilter(text string) (f filter) {
 	return f
 }
 
-func (f filter) passes(s subject) bool {
-	return !slices.ContainsFunc(f, func(term func(subject) bool) bool { return !term(s) })
+func (f filter) passes(s nodeRow) bool {
+	return !slices.ContainsFunc(f, func(term func(nodeRow) bool) bool { return !term(s) })
 }
 
-func holds(word string) func(subject) bool {
+func holds(word string) func(nodeRow) bool {
 	if names, err := inventory.Expand(word); err == nil && strings.Contains(word, "[") {
 		named := make(map[string]bool, len(names))
 		for _, name := range names {
 			named[name] = true
 		}
-		return func(s subject) bool { return named[s.Name] }
+		return func(s nodeRow) bool { return named[s.Name] }
 	}
 	word = strings.ToLower(word)
-	return func(s subject) bool {
+	return func(s nodeRow) bool {
 		alert := s.Hardware.Alert()
-		texts := [...]string{s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert, because(alert != "", "alert")}
+		texts := [...]string{s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert, textIf(alert != "", "alert")}
 		return slices.ContainsFunc(texts[:], func(text string) bool { return strings.Contains(strings.ToLower(text), word) })
 	}
 }
 
 // values is what a key means for the node. Its own fields come before its labels, as in a selector.
-func (s subject) values(key string) []string {
+func (s nodeRow) values(key string) []string {
 	own := ""
 	switch key {
 	case "state":

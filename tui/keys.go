@@ -40,8 +40,8 @@ func split(msg tea.KeyMsg, burst bool) []key {
 	return keys
 }
 
-// A typist is a screen that takes the keys that no action has: into a field, or to notice them.
-type typist interface {
+// A keyReceiver is a screen that takes the keys that no action has: into a field, or to notice them.
+type keyReceiver interface {
 	typed(m *model, k key)
 }
 
@@ -49,11 +49,11 @@ func (m *model) press(k key) {
 	if m.closing {
 		return
 	}
-	if m.page.Now.Before(m.deafUntil) {
-		m.deafUntil = m.page.Now.Add(repeatTime)
+	if m.page.Now.Before(m.ignoreKeysUntil) {
+		m.ignoreKeysUntil = m.page.Now.Add(repeatTime)
 		return
 	}
-	m.remark, m.key = "", k
+	m.message, m.key = "", k
 	mode := m.top().mode()
 	// What can't be seen can't be answered.
 	if m.tooSmall() && mode != inLeaving {
@@ -65,13 +65,13 @@ func (m *model) press(k key) {
 	text := k.Paste || mode&typing != 0 && (k.Type == tea.KeyRunes || k.Type == tea.KeySpace)
 	all := m.actions
 	i := slices.IndexFunc(all, func(a action) bool { return a.modes&mode != 0 && slices.Contains(a.keys, k.name()) })
-	switch t, ok := m.top().(typist); {
+	switch t, ok := m.top().(keyReceiver); {
 	case i >= 0 && !text && all[i].alone && k.burst:
-		m.remark = "That key came in a burst with others, so it was ignored. Press it alone."
+		m.message = "That key came in a burst with others, so it was ignored. Press it alone."
 	case i >= 0 && !text:
 		m.perform(all[i])
 	case k.Paste && mode&(typing|inPlanning) == 0:
-		m.remark = "A paste outside a text field is ignored."
+		m.message = "A paste outside a text field is ignored."
 	case ok:
 		t.typed(m, k)
 	}
@@ -82,9 +82,9 @@ func (m *model) perform(a action) {
 	case why == "":
 		a.do(m)
 	case a.name == "":
-		m.remark = why
+		m.message = why
 	default:
-		m.remark = a.name + ": " + why
+		m.message = a.name + ": " + why
 	}
 }
 
@@ -95,24 +95,24 @@ const (
 	repeatTime = 750 * time.Millisecond
 )
 
-// A gate holds a question back until the keyboard has been quiet, so that only someone who has seen
+// A promptDelay holds a question back until the keyboard has been quiet, so that only someone who has seen
 // the question can answer it.
-type gate struct {
+type promptDelay struct {
 	open  bool
 	until time.Time
 }
 
 // hold keeps the gate shut for at least that long.
-func (g *gate) hold(m *model, d time.Duration) {
+func (g *promptDelay) hold(m *model, d time.Duration) {
 	if until := m.page.Now.Add(d); until.After(g.until) {
 		g.open, g.until = false, until
 		m.after(d, func() { g.open = g.open || g.until.Equal(until) })
 	}
 }
 
-func (g *gate) typedAhead(m *model) {
+func (g *promptDelay) typedAhead(m *model) {
 	g.hold(m, repeatTime)
-	m.remark = "Keys typed before the question appears are ignored."
+	m.message = "Keys typed before the question appears are ignored."
 }
 
 func newField(m *model, prompt string) textinput.Model {

@@ -30,7 +30,7 @@ func greeting(out io.Writer, title string) func() {
 func lineActions() []action {
 	unless := func(lacks func(*model) string) func(*model) string {
 		return func(m *model) string {
-			if why := cmp.Or(because(m.readOnly, "rackhand is read-only"), noCursor(m)); why != "" {
+			if why := cmp.Or(textIf(m.readOnly, "rackhand is read-only"), noCursor(m)); why != "" {
 				return why
 			}
 			return lacks(m)
@@ -38,40 +38,40 @@ func lineActions() []action {
 	}
 	return []action{
 		{name: "ssh", keys: keys("s"), modes: browsing, alone: true, hint: "ssh", help: "a shell on the cursor's node", do: (*model).openShell,
-			unless: unless(func(m *model) string {
-				return because(m.inv.Node(m.cursor()).Address == "", "the node has no address")
+			disabled: unless(func(m *model) string {
+				return textIf(m.inv.Node(m.cursor()).Address == "", "the node has no address")
 			})},
 		{name: "console", keys: keys("C"), modes: browsing, alone: true, help: "the serial console of the cursor's node; ~. leaves",
-			do:     func(m *model) { m.openSerial(m.cursor(), false) },
-			unless: unless(func(m *model) string { return because(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC") })},
+			do:       func(m *model) { m.openSerial(m.cursor(), false) },
+			disabled: unless(func(m *model) string { return textIf(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC") })},
 	}
 }
 
 func (m *model) openShell() {
 	name, columns, rows := m.cursor(), m.page.Width, m.height
-	m.dial(name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
+	m.connect(name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
 		return e.Shell(ctx, name, cmp.Or(m.term.getenv("TERM"), "vt100"), columns, rows)
 	})
 }
 
 func (m *model) openSerial(name string, take bool) {
-	m.dial("the serial console of "+name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
+	m.connect("the serial console of "+name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
 		return e.Console(ctx, name, ops.ConsoleOptions{Take: take})
 	})
 }
 
-// dialling is on show while a line opens, and stays to say why it didn't, or why it broke.
-type dialling struct {
-	gate
+// connecting is on show while a line opens, and stays to say why it didn't, or why it broke.
+type connecting struct {
+	promptDelay
 	title  string
 	hangUp func()
 	err    error
 	held   *ops.HeldError
 }
 
-func (m *model) dial(title string, open func(context.Context, work.Engine) (ops.Line, error)) {
-	result, hangUp := m.crew.Dial(open)
-	d := &dialling{title: title, hangUp: hangUp}
+func (m *model) connect(title string, open func(context.Context, work.Engine) (ops.Line, error)) {
+	result, hangUp := m.runner.Dial(open)
+	d := &connecting{title: title, hangUp: hangUp}
 	m.push(d)
 	m.cmds = append(m.cmds, func() tea.Msg {
 		dialled := <-result
@@ -79,7 +79,7 @@ func (m *model) dial(title string, open func(context.Context, work.Engine) (ops.
 	})
 }
 
-func (d *dialling) answered(m *model, line ops.Line, err error) {
+func (d *connecting) answered(m *model, line ops.Line, err error) {
 	switch {
 	case m.top() != d || m.closing:
 		d.hangUp()
@@ -96,7 +96,7 @@ func (d *dialling) answered(m *model, line ops.Line, err error) {
 	}
 }
 
-func (d *dialling) ended(m *model, err error) {
+func (d *connecting) ended(m *model, err error) {
 	d.hangUp()
 	m.takeMouse()
 	exit, exited := errors.AsType[*ops.ShellError](err)
@@ -108,33 +108,33 @@ func (d *dialling) ended(m *model, err error) {
 		m.pop()
 	}
 	if exited {
-		m.remark = d.title + ": " + exit.Error()
+		m.message = d.title + ": " + exit.Error()
 	}
 }
 
-func (d *dialling) mode() mode {
+func (d *connecting) mode() mode {
 	if d.open {
 		return inQuestion
 	}
 	return inPlanning
 }
 
-func (d *dialling) leave(*model) { d.hangUp() }
+func (d *connecting) leave(*model) { d.hangUp() }
 
-func (d *dialling) move(*model, int) {}
+func (d *connecting) move(*model, int) {}
 
-func (d *dialling) typed(m *model, _ key) {
+func (d *connecting) typed(m *model, _ key) {
 	if d.held != nil && !d.open {
 		d.typedAhead(m)
 	}
 }
 
-func (d *dialling) yes(m *model) {
+func (d *connecting) yes(m *model) {
 	m.pop()
 	m.openSerial(d.held.Node, true)
 }
 
-func (d *dialling) draw(m *model, height int) []string {
+func (d *connecting) draw(m *model, height int) []string {
 	p, text, question := m.page, "Connecting...", ""
 	if d.err != nil {
 		text = d.err.Error()

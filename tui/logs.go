@@ -42,12 +42,12 @@ func (l *pausedLog) layOut(p page.Page, logStyle page.LogStyle) {
 	if l.rows != nil && l.width == p.Width && l.style == logStyle {
 		return
 	}
-	anchor := int64(far) << 32
+	anchor := int64(manyLines) << 32
 	if i := len(l.ids) - 1 - l.below; l.below > 0 && i >= 0 {
 		anchor = l.ids[i]
 	}
 	l.width, l.style = p.Width, logStyle
-	l.rows, l.ids = p.Log(l.log, logStyle, far)
+	l.rows, l.ids = p.Log(l.log, logStyle, manyLines)
 	if l.below = 0; slices.ContainsFunc(l.ids, func(id int64) bool { return id > anchor }) {
 		l.below = len(l.ids) - slices.IndexFunc(l.ids, func(id int64) bool { return id > anchor })
 	}
@@ -86,7 +86,7 @@ func (m *model) zoomLog() {
 	}
 }
 
-// aim has the crew follow the chosen nodes for as long as their log shows.
+// aim has the runner follow the chosen nodes for as long as their log shows.
 func (l *logPane) aim(m *model) {
 	var subject work.Subject
 	if subject.All = m.logShows() && l.merged; m.logShows() && !l.merged {
@@ -97,8 +97,8 @@ func (l *logPane) aim(m *model) {
 		if subject.All {
 			l.title = "all nodes"
 		}
-		m.crew.Follow(subject)
-		m.state.Log = m.crew.State().Log
+		m.runner.Follow(subject)
+		m.state.Log = m.runner.State().Log
 	}
 	l.subject = subject
 }
@@ -130,7 +130,7 @@ func (l *logPane) save(m *model) {
 	if path, err := filepath.Abs(name); err == nil {
 		name = path
 	}
-	m.crew.SaveLog(l.subject, name)
+	m.runner.SaveLog(l.subject, name)
 }
 
 func (l *logPane) draw(m *model, p page.Page, height int) []string {
@@ -143,7 +143,7 @@ func (l *logPane) draw(m *model, p page.Page, height int) []string {
 		paused.layOut(p, l.style)
 		top := max(len(paused.rows)-paused.below-l.rows, 0)
 		rows = paused.rows[top:min(top+max(l.rows, 0), len(paused.rows))]
-		remarks[0] = p.Warn.Render("paused" + because(paused.below > 0, fmt.Sprintf(", ↓ %d more", paused.below)))
+		remarks[0] = p.Warn.Render("paused" + textIf(paused.below > 0, fmt.Sprintf(", ↓ %d more", paused.below)))
 	}
 	if l.style.Search != "" {
 		remarks = slices.Insert(remarks, 0, p.Bold.Render("/"+style.Cut(fleet.Clean(l.style.Search), p.Width/4)))
@@ -201,21 +201,21 @@ func (s *searchPrompt) draw(m *model, height int) []string {
 }
 
 func logActions() []action {
-	noLog := func(m *model) string { return because(!m.logShows(), "no log is open; l opens one") }
+	noLog := func(m *model) string { return textIf(!m.logShows(), "no log is open; l opens one") }
 	return []action{
 		{name: "logs all", keys: keys("m"), modes: browsing, help: "merge the logs of all nodes, or undo that", do: (*model).mergeLogs},
 		{keys: keys("tab"), modes: inFleet | inLog, hint: "zoom", help: "give the open log the whole screen, or undo that",
-			unless: func(m *model) string {
-				return because(!m.log.open || !m.logShows(), "The log pane is closed; l opens it.")
+			disabled: func(m *model) string {
+				return textIf(!m.log.open || !m.logShows(), "The log pane is closed; l opens it.")
 			}, do: (*model).zoomLog},
 		{name: "log search", keys: keys("/"), modes: inLog, hint: "search", help: "in a whole-screen log, keep the lines that hold a text", do: (*model).searchLog},
-		{name: "log pause", keys: keys("f"), modes: browsing, hint: "pause", help: "pause the log, or follow it again", unless: noLog,
+		{name: "log pause", keys: keys("f"), modes: browsing, hint: "pause", help: "pause the log, or follow it again", disabled: noLog,
 			do: func(m *model) { m.log.togglePause(m) }},
-		{name: "log wrap", keys: keys("w"), modes: browsing, hint: "wrap", help: "wrap the log's long lines, or cut them", unless: noLog,
+		{name: "log wrap", keys: keys("w"), modes: browsing, hint: "wrap", help: "wrap the log's long lines, or cut them", disabled: noLog,
 			do: func(m *model) { m.log.style.NoWrap, m.log.style.Shift = !m.log.style.NoWrap, 0 }},
-		{name: "log save", keys: keys("S"), modes: browsing, hint: "save", help: "save the whole log in a new file", unless: noLog,
+		{name: "log save", keys: keys("S"), modes: browsing, hint: "save", help: "save the whole log in a new file", disabled: noLog,
 			do: func(m *model) { m.log.save(m) }},
 		{keys: keys("enter"), modes: inSearch, hint: "keep", do: (*model).pop},
-		{keys: keys("esc"), modes: inSearch, hint: "clear", vital: true, do: func(m *model) { m.log.style.Search = ""; m.pop() }},
+		{keys: keys("esc"), modes: inSearch, hint: "clear", alwaysShown: true, do: func(m *model) { m.log.style.Search = ""; m.pop() }},
 	}
 }

@@ -26,11 +26,11 @@ type screen interface {
 type (
 	// An updater is a screen that takes in news while it is open.
 	updater interface{ update(m *model) }
-	// A leaver is a screen that has something to end when it closes.
-	leaver interface{ leave(m *model) }
+	// A closer is a screen that has something to end when it closes.
+	closer interface{ leave(m *model) }
 
-	// news says that the crew's state has changed.
-	news struct{}
+	// stateChanged says that the runner's state has changed.
+	stateChanged struct{}
 	// later is something to do in Update, once a command has finished waiting.
 	later func()
 )
@@ -38,7 +38,7 @@ type (
 type model struct {
 	inv      *inventory.Inventory
 	readOnly bool
-	crew     *work.Crew
+	runner   *work.Runner
 	actions  []action
 	page     page.Page
 	height   int
@@ -47,7 +47,7 @@ type model struct {
 	onScreen context.Context
 
 	state  work.State
-	census page.Census
+	counts page.Counts
 	// tickAt is when the screen is next drawn with no news.
 	tickAt time.Time
 
@@ -60,11 +60,11 @@ type model struct {
 	// key is the latest, and lastRead is how many bytes the terminal gave with it.
 	key      key
 	lastRead atomic.Int32
-	// remark stands in the status line until the next key.
-	remark string
-	// deafUntil is when keys count again, after the screen has changed under the operator's hands.
-	deafUntil time.Time
-	mouseOff  bool
+	// message stands in the status line until the next key.
+	message string
+	// ignoreKeysUntil is when keys count again, after the screen has changed under the operator's hands.
+	ignoreKeysUntil time.Time
+	mouseOff        bool
 	// leftAt is when the operator chose to leave while work ran.
 	leftAt time.Time
 	// closing says that keys no longer count.
@@ -72,9 +72,9 @@ type model struct {
 	cmds    []tea.Cmd
 }
 
-func newModel(onScreen context.Context, engine work.Engine, crew *work.Crew, term terminal) *model {
+func newModel(onScreen context.Context, engine work.Engine, runner *work.Runner, term terminal) *model {
 	m := &model{
-		readOnly: engine.ReadOnly(), crew: crew, actions: actions(), page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
+		readOnly: engine.ReadOnly(), runner: runner, actions: actions(), page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
 		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{},
 	}
 	m.screens = []screen{m.nodes}
@@ -101,7 +101,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case later:
 		msg()
 	}
-	m.catchUp()
+	m.syncState()
 	cmd := tea.Batch(m.cmds...)
 	m.cmds = nil
 	return m, cmd
@@ -110,28 +110,28 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 // agePeriod is how often an idle console looks whether a reading has grown old. It writes only if one has.
 const agePeriod = 5 * time.Second
 
-// catchUp takes in the crew's state, and starts whatever follows from it.
-func (m *model) catchUp() {
+// syncState takes in the runner's state, and starts whatever follows from it.
+func (m *model) syncState() {
 	old := m.state
-	m.state = m.crew.State()
+	m.state = m.runner.State()
 	if m.page.Snapshot = m.state.Snapshot; m.state.Inventory != m.inv {
 		m.use(m.state.Inventory)
 	}
 	if snap := m.state.Snapshot; snap != old.Snapshot {
-		m.census = page.Count(snap)
+		m.counts = page.Count(snap)
 		m.nodes.refresh(m)
 	}
 	if e := m.state.Notice; e != old.Notice && e.Node == "" { // a node's own news shows in its row
-		m.remark = e.Text
+		m.message = e.Text
 	}
 	m.updateScreens()
 	m.log.aim(m)
-	m.crew.Focus(m.inSight())
+	m.runner.Focus(m.inSight())
 	active := len(m.state.Active()) > 0
 	if m.top().mode() == inLeaving && !active {
 		m.close()
 	}
-	if active || m.census.Working || len(m.state.Others) > 0 {
+	if active || m.counts.Working || len(m.state.Others) > 0 {
 		m.tickIn(time.Second)
 	} else {
 		m.tickIn(agePeriod)
@@ -160,7 +160,7 @@ func (m *model) after(d time.Duration, do func()) {
 
 // ask puts a question to the engine, and calls then in Update, even if the question was abandoned.
 func ask[T any](m *model, question func(context.Context, work.Engine) (T, error), then func(T, error)) (abandon func()) {
-	result, abandon := work.Ask(m.crew, question)
+	result, abandon := work.Ask(m.runner, question)
 	m.cmds = append(m.cmds, func() tea.Msg {
 		answer := <-result
 		return later(func() { then(answer.Value, answer.Err) })
@@ -182,7 +182,7 @@ func (m *model) top() screen { return m.screens[len(m.screens)-1] }
 func (m *model) push(s screen) { m.screens = append(m.screens, s) }
 
 func (m *model) pop() {
-	if s, ok := m.top().(leaver); ok {
+	if s, ok := m.top().(closer); ok {
 		s.leave(m)
 	}
 	if len(m.screens) > 1 {

@@ -30,10 +30,10 @@ func TestRandomKeysAndSizesNeverBreakTheScreen(t *testing.T) {
 	f.fail("cp1", nasty)
 	ctx, cancel := context.WithCancel(t.Context())
 	f.started = make(chan *fakeRun, 1<<12)
-	crew := work.Start(ctx, f, nil)
-	defer crew.Finish()
+	runner := work.Start(ctx, f, nil)
+	defer runner.Finish()
 	defer cancel()
-	m := newModel(ctx, f, crew, terminal{getenv: func(name string) string { return because(name == "LANG", "C.UTF-8") }})
+	m := newModel(ctx, f, runner, terminal{getenv: func(name string) string { return textIf(name == "LANG", "C.UTF-8") }})
 
 	answers := make(chan tea.Msg, 1<<16)
 	var run func(tea.Cmd)

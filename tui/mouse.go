@@ -29,7 +29,7 @@ func (m *model) mouse(e tea.MouseMsg) {
 
 func (m *model) toggleMouse() {
 	if m.mouseOff = !m.mouseOff; m.mouseOff {
-		m.cmds, m.remark = append(m.cmds, tea.DisableMouse), "The terminal has the mouse, to select text. :mouse takes it back."
+		m.cmds, m.message = append(m.cmds, tea.DisableMouse), "The terminal has the mouse, to select text. :mouse takes it back."
 	}
 	m.takeMouse()
 }

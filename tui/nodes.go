@@ -19,7 +19,7 @@ type nodeList struct {
 	order    int // in orders
 	reversed bool
 
-	rows    []subject
+	rows    []nodeRow
 	shown   []bool   // by the node's place in the inventory
 	at      int      // the cursor's row
 	marked  []string // in the inventory's order; replaced, never edited
@@ -40,7 +40,7 @@ func (l *nodeList) refresh(m *model) {
 	filter, wasAt := parseFilter(l.filter), l.at
 	l.rows, l.shown, l.marked, l.hidden = l.rows[:0], l.shown[:0], nil, nil
 	for i, n := range snap.Nodes {
-		s := subject{n, m.inv.Nodes[i], snap}
+		s := nodeRow{n, m.inv.Nodes[i], snap}
 		shown := n.Name == l.cursor || filter.passes(s)
 		if l.shown = append(l.shown, shown); shown {
 			l.rows = append(l.rows, s)
@@ -53,7 +53,7 @@ func (l *nodeList) refresh(m *model) {
 		}
 	}
 	l.sort()
-	l.at = max(slices.IndexFunc(l.rows, func(s subject) bool { return s.Name == l.cursor }), 0)
+	l.at = max(slices.IndexFunc(l.rows, func(s nodeRow) bool { return s.Name == l.cursor }), 0)
 	l.top = max(l.top+l.at-wasAt, 0) * min(l.top, 1) // the cursor keeps its line, unless the top is in sight
 	if l.cursor = ""; len(l.rows) > 0 {
 		l.cursor = l.rows[l.at].Name
@@ -80,7 +80,7 @@ func (l *nodeList) move(_ *model, by int) {
 
 // point puts the cursor on a node that has a row.
 func (l *nodeList) point(name string) {
-	if i := slices.IndexFunc(l.rows, func(s subject) bool { return s.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(l.rows, func(s nodeRow) bool { return s.Name == name }); i >= 0 {
 		l.at, l.cursor = i, name
 	}
 }
@@ -92,8 +92,8 @@ func (l *nodeList) click(_ *model, _, y int) {
 }
 
 // toggleMarks marks those of the rows that are meant or, if they all are marked, unmarks them.
-func (l *nodeList) toggleMarks(m *model, meant func(subject) bool) {
-	mark := slices.ContainsFunc(l.rows, func(s subject) bool { return meant(s) && !l.marks[s.Name] })
+func (l *nodeList) toggleMarks(m *model, meant func(nodeRow) bool) {
+	mark := slices.ContainsFunc(l.rows, func(s nodeRow) bool { return meant(s) && !l.marks[s.Name] })
 	for _, s := range l.rows {
 		if meant(s) {
 			l.marks[s.Name] = mark
@@ -103,7 +103,7 @@ func (l *nodeList) toggleMarks(m *model, meant func(subject) bool) {
 }
 
 func (m *model) markNode() {
-	m.nodes.toggleMarks(m, func(s subject) bool { return s.Name == m.nodes.cursor })
+	m.nodes.toggleMarks(m, func(s nodeRow) bool { return s.Name == m.nodes.cursor })
 }
 
 // markShown leaves out a row that is there only because the cursor is on it.
@@ -111,7 +111,7 @@ func (m *model) markShown() { m.nodes.toggleMarks(m, parseFilter(m.nodes.filter)
 
 func (m *model) markRack() {
 	rack, filter := m.inv.Node(m.nodes.cursor).Rack, parseFilter(m.nodes.filter)
-	m.nodes.toggleMarks(m, func(s subject) bool { return s.def.Rack == rack && filter.passes(s) })
+	m.nodes.toggleMarks(m, func(s nodeRow) bool { return s.def.Rack == rack && filter.passes(s) })
 }
 
 func (l *nodeList) back(m *model) {
@@ -142,8 +142,8 @@ func (l *nodeList) table(m *model, height int) []string {
 	for _, s := range l.rows[l.top:min(l.top+l.fits, len(l.rows))] {
 		rows = append(rows, page.Row{Node: s.Node, Def: s.def, Cursor: s.Name == l.cursor, Marked: l.marks[s.Name]})
 	}
-	extent := because(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
-	arrow := cmp.Or(because(l.reversed, "↑"), "↓")
+	extent := textIf(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
+	arrow := cmp.Or(textIf(l.reversed, "↑"), "↓")
 	lines := append([]string{m.tabs(l.remarks(m, extent))}, m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
 	if len(rows) == 0 && m.state.Snapshot != nil {
 		lines = append(lines, m.whyNoNodes())
@@ -153,7 +153,7 @@ func (l *nodeList) table(m *model, height int) []string {
 
 func (m *model) whyNoNodes() string {
 	if len(m.inv.Nodes) == 0 {
-		return "   The inventory has no nodes yet." + because(!m.readOnly, " Press e to edit it.")
+		return "   The inventory has no nodes yet." + textIf(!m.readOnly, " Press e to edit it.")
 	}
 	return "   No node matches. Esc clears the filter."
 }

@@ -11,18 +11,18 @@ import (
 // An order is a way to sort the table. Nodes that are equal in it stay in the inventory's order.
 type order struct {
 	column  string // empty for the inventory's own
-	compare func(a, b subject) int
+	compare func(a, b nodeRow) int
 }
 
 var orders = []order{
 	{},
-	{"state", func(a, b subject) int { return page.Urgency(a.Node) - page.Urgency(b.Node) }},
-	{"node", func(a, b subject) int { return natural(a.Name, b.Name) }},
-	{"power", func(a, b subject) int { return cmp.Compare(a.Seen.Power, b.Seen.Power) }},
-	{"member", func(a, b subject) int { return cmp.Compare(a.Membership, b.Membership) }},
-	{"rack", func(a, b subject) int { return natural(a.def.Rack, b.def.Rack) }},
-	{"group", func(a, b subject) int { return natural(a.def.Group, b.def.Group) }},
-	{"address", func(a, b subject) int { return natural(a.def.Address, b.def.Address) }},
+	{"state", func(a, b nodeRow) int { return page.Urgency(a.Node) - page.Urgency(b.Node) }},
+	{"node", func(a, b nodeRow) int { return natural(a.Name, b.Name) }},
+	{"power", func(a, b nodeRow) int { return cmp.Compare(a.Seen.Power, b.Seen.Power) }},
+	{"member", func(a, b nodeRow) int { return cmp.Compare(a.Membership, b.Membership) }},
+	{"rack", func(a, b nodeRow) int { return natural(a.def.Rack, b.def.Rack) }},
+	{"group", func(a, b nodeRow) int { return natural(a.def.Group, b.def.Group) }},
+	{"address", func(a, b nodeRow) int { return natural(a.def.Address, b.def.Address) }},
 }
 
 // natural compares runs of digits by their value, so that w2 comes before w10.

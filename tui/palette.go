@@ -45,7 +45,7 @@ func (p *palette) search(m *model) {
 		rest, named := strings.CutPrefix(typed, a.name+" ")
 		switch {
 		case a.name == "":
-		case named && a.with != nil && strings.TrimSpace(rest) != "":
+		case named && a.parse != nil && strings.TrimSpace(rest) != "":
 			p.found, p.at, p.rest = []action{a}, 0, strings.TrimSpace(rest)
 			return
 		case a.name == text:
@@ -81,7 +81,7 @@ func (p *palette) move(_ *model, by int) { p.at = max(min(p.at+by, len(p.found)-
 func (p *palette) prepare(m *model, a action) (do func(), refusal string) {
 	switch {
 	case p.rest != "":
-		do, err := a.with(m, p.rest)
+		do, err := a.parse(m, p.rest)
 		if err != nil {
 			return nil, err.Error()
 		}
@@ -98,7 +98,7 @@ func (p *palette) choose(m *model) {
 	}
 	do, why := p.prepare(m, p.found[p.at])
 	if why != "" {
-		m.remark = p.found[p.at].name + ": " + why
+		m.message = p.found[p.at].name + ": " + why
 		return
 	}
 	m.pop()
@@ -134,7 +134,7 @@ func (p *palette) draw(m *model, height int) []string {
 		if strings.Contains(p.rest, "--") { // it may name other nodes
 			title = "Actions"
 		}
-	case len(p.found) == 1 && p.found[0].with != nil:
+	case len(p.found) == 1 && p.found[0].parse != nil:
 		if _, why := p.prepare(m, p.found[0]); style.Width(why) > pg.Width-nameWidth-17 {
 			lines = slices.Concat(lines, []string{""}, style.Hang("   ", why, pg.Plain, pg.Width))
 		}

@@ -56,7 +56,7 @@ func abs(n int) int { return max(n, -n) }
 
 // move prefers a node straight above or below to a nearer one in another rack.
 func (r *racks) move(m *model, by int) {
-	if abs(by) == far {
+	if abs(by) == manyLines {
 		m.nodes.move(m, by)
 		return
 	}
@@ -97,7 +97,7 @@ func (r *racks) draw(m *model, height int) []string {
 		r.top = max(min(r.top, at.Y-1), at.Y-r.fits+2)
 	}
 	r.top = max(min(r.top, floor.Height-r.fits), 0)
-	extent := because(r.fits < floor.Height, fmt.Sprintf("lines %d-%d of %d", r.top+1, r.top+r.fits, floor.Height))
+	extent := textIf(r.fits < floor.Height, fmt.Sprintf("lines %d-%d of %d", r.top+1, r.top+r.fits, floor.Height))
 	lines := append([]string{m.tabs(l.remarks(m, extent))}, p.Floor(floor, r.top, r.fits, func(i int) page.Cell {
 		name := m.inv.Nodes[i].Name
 		return page.Cell{Cursor: name == l.cursor, Marked: l.marks[name], Hidden: !l.shown[i]}

@@ -21,18 +21,18 @@ const promptRows = 3
 // review takes a request from planning to its confirmation. Its targets are fixed when it opens.
 type review struct {
 	scroll
-	gate
+	promptDelay
 	req    plan.Request
 	marks  bool // its targets are the marked nodes
 	hidden []string
-	// meant says that the operator wants the plan run, and not only shown.
-	meant bool
-	// unsure says that its shortcut may have been a letter of a paste, so that even a safe plan asks.
-	unsure  bool
-	abandon func()
-	draft   *draft // nil while planning
-	phrase  string
-	field   textinput.Model
+	// wantsRun says that the operator wants the plan run, and not only shown.
+	wantsRun bool
+	// maybePasted says that its shortcut may have been a letter of a paste, so that even a safe plan asks.
+	maybePasted bool
+	abandon     func()
+	draft       *draft // nil while planning
+	phrase      string
+	field       textinput.Model
 
 	// A large plan is laid out once for each width, not for each frame.
 	lines   []string
@@ -61,7 +61,7 @@ func (m *model) request(req plan.Request, meant bool) {
 }
 
 func (m *model) newReview(req plan.Request, meant bool) *review {
-	return &review{req: req, meant: meant, unsure: m.key.burst && m.key.name() != "enter", field: newField(m, "")}
+	return &review{req: req, wantsRun: meant, maybePasted: m.key.burst && m.key.name() != "enter", field: newField(m, "")}
 }
 
 func (r *review) begin(m *model) {
@@ -81,12 +81,12 @@ func (r *review) leave(*model) { r.abandon() }
 func (r *review) planned(m *model, draft draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
-		r.meant = r.meant && draft.Err == nil && len(draft.Plan.Refusals) > 0
-	} else if r.phrase = draft.Plan.Phrase(); r.meant && !r.unsure && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
+		r.wantsRun = r.wantsRun && draft.Err == nil && len(draft.Plan.Refusals) > 0
+	} else if r.phrase = draft.Plan.Phrase(); r.wantsRun && !r.maybePasted && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
 		r.start(m, ops.Consent{})
 		return
 	}
-	if r.meant {
+	if r.wantsRun {
 		r.hold(m, settleTime)
 	}
 }
@@ -97,9 +97,9 @@ func (r *review) runnable() bool {
 
 func (r *review) mode() mode {
 	switch {
-	case r.draft == nil, r.meant && !r.open:
+	case r.draft == nil, r.wantsRun && !r.open:
 		return inPlanning
-	case !r.meant || !r.runnable():
+	case !r.wantsRun || !r.runnable():
 		return inReview
 	case r.phrase != "":
 		return inPhrase
@@ -111,17 +111,17 @@ func cannotGoOn(m *model) string {
 	if why := m.cannotChange(); why != "" {
 		return why
 	}
-	return because(!m.top().(*review).runnable(), "This plan can't be run.")
+	return textIf(!m.top().(*review).runnable(), "This plan can't be run.")
 }
 
 func (r *review) ask(m *model) {
-	r.meant = true
+	r.wantsRun = true
 	r.hold(m, settleTime)
 }
 
 func nothingToSkip(m *model) string {
 	d := m.top().(*review).draft
-	return because(d.Err != nil || len(d.Plan.Refusals) == 0 || len(d.Plan.Steps) == 0, "There is nothing to skip, or nothing would be left.")
+	return textIf(d.Err != nil || len(d.Plan.Refusals) == 0 || len(d.Plan.Steps) == 0, "There is nothing to skip, or nothing would be left.")
 }
 
 func (r *review) skipRefused(m *model) {
@@ -145,12 +145,12 @@ func (r *review) yes(m *model) {
 	case typed == r.phrase:
 		r.start(m, ops.Consent{Typed: typed})
 	default:
-		m.remark = fmt.Sprintf("Not confirmed: type %q, or press esc to go back.", r.phrase)
+		m.message = fmt.Sprintf("Not confirmed: type %q, or press esc to go back.", r.phrase)
 	}
 }
 
 func (r *review) start(m *model, consent ops.Consent) {
-	m.crew.Apply(r.title(), r.draft.Plan, consent)
+	m.runner.Apply(r.title(), r.draft.Plan, consent)
 	m.pop()
 	// Marks that outlived their action would be taken by the next one, by surprise.
 	if r.marks {

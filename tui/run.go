@@ -37,24 +37,24 @@ func Run(ctx context.Context, engine *ops.Engine) error {
 	return open(ctx, screen, engine, reopen, terminal{os.Stdin, os.Stdout, os.Getenv})
 }
 
-// newsPeriod is the least time between two redraws for news, so that a busy fleet leaves time for keys.
-const newsPeriod = 50 * time.Millisecond
+// redrawPeriod is the least time between two redraws for news, so that a busy fleet leaves time for keys.
+const redrawPeriod = 50 * time.Millisecond
 
 // open runs work for as long as ctx lasts, and draws for as long as screen does, which is no longer.
 func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, term terminal) error {
 	screen, gone := context.WithCancel(screen)
 	defer gone()
-	crew := work.Start(ctx, engine, reopen)
-	context.AfterFunc(screen, crew.Leave) // a stalled terminal must not delay this
-	m := newModel(screen, engine, crew, term)
+	runner := work.Start(ctx, engine, reopen)
+	context.AfterFunc(screen, runner.Leave) // a stalled terminal must not delay this
+	m := newModel(screen, engine, runner, term)
 	program := tea.NewProgram(m, tea.WithInput(keyboard{line{term.in, gone}, &m.lastRead}), tea.WithOutput(line{term.out, gone}),
 		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {
 		for {
 			select {
-			case <-crew.News():
-				program.Send(news{})
-				time.Sleep(newsPeriod)
+			case <-runner.Changes():
+				program.Send(stateChanged{})
+				time.Sleep(redrawPeriod)
 			case <-screen.Done():
 				program.Quit()
 				return
@@ -62,15 +62,15 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 		}
 	}()
 	_, err := program.Run()
-	crew.Leave()
-	if active := crew.State().Active(); len(active) > 0 {
+	runner.Leave()
+	if active := runner.State().Active(); len(active) > 0 {
 		doing := "Finishing"
 		if m.leftAt = cmp.Or(m.leftAt, time.Now()); ctx.Err() != nil {
 			doing = "Stopping"
 		}
 		fmt.Fprintf(term.out, "%s %s...\n", doing, style.Count(len(active), "run"))
 	}
-	m.report(term.out, crew.Finish())
+	m.report(term.out, runner.Finish())
 	if err != nil && screen.Err() == nil {
 		return fmt.Errorf("the console failed: %w", err)
 	}

@@ -30,11 +30,11 @@ func (l *runList) draw(m *model, height int) []string {
 }
 
 func noRuns(m *model) string {
-	return because(len(m.state.Runs)+len(m.state.Others) == 0, "nothing has run yet")
+	return textIf(len(m.state.Runs)+len(m.state.Others) == 0, "nothing has run yet")
 }
 
 func nothingRuns(m *model) string {
-	return because(len(m.cancellable()) == 0, "this console is running nothing")
+	return textIf(len(m.cancellable()) == 0, "this console is running nothing")
 }
 
 // leftUndone is the request that goes on with the last run that fell short.
@@ -61,12 +61,12 @@ func (m *model) leftUndone() (plan.Request, bool) {
 	return plan.Request{}, false
 }
 
-func nothingToTakeUp(m *model) string {
+func nothingToContinue(m *model) string {
 	_, ok := m.leftUndone()
-	return cmp.Or(m.cannotChange(), because(!ok, "No run has left anything undone."))
+	return cmp.Or(m.cannotChange(), textIf(!ok, "No run has left anything undone."))
 }
 
-func (m *model) takeUp() {
+func (m *model) continueRun() {
 	req, _ := m.leftUndone()
 	m.newReview(req, true).begin(m)
 }
@@ -83,7 +83,7 @@ type leaving struct {
 }
 
 func (m *model) quit() {
-	if len(m.crew.State().Active()) == 0 {
+	if len(m.runner.State().Active()) == 0 {
 		m.close()
 		return
 	}
@@ -92,7 +92,7 @@ func (m *model) quit() {
 }
 
 func decided(m *model) string {
-	return because(m.top().(*leaving).decided, "The console closes once the work has ended.")
+	return textIf(m.top().(*leaving).decided, "The console closes once the work has ended.")
 }
 
 func (l *leaving) mode() mode { return inLeaving }
@@ -101,8 +101,8 @@ func (l *leaving) leave(m *model) { m.leftAt = time.Time{} }
 
 func (l *leaving) cancel(m *model) {
 	l.decided = true
-	for _, r := range m.crew.State().Active() {
-		m.crew.Cancel(r.ID)
+	for _, r := range m.runner.State().Active() {
+		m.runner.Cancel(r.ID)
 	}
 }
 

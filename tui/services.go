@@ -12,7 +12,7 @@ import (
 // services shows the clusters and the pools. It has a cursor of its own, held by key, and takes no notice of marks.
 type services struct {
 	of     *fleet.Snapshot
-	seats  []page.Seat
+	rows   []page.ServiceRow
 	cursor string
 	// lost says that the cursor's line has gone. Nothing is chosen until the operator moves.
 	lost          bool
@@ -25,29 +25,29 @@ func (s *services) update(m *model) {
 	if s.of == m.state.Snapshot {
 		return
 	}
-	s.of, s.seats = m.state.Snapshot, page.Seats(m.inv, m.state.Snapshot)
-	i := slices.IndexFunc(s.seats, func(seat page.Seat) bool { return seat.Key == s.cursor })
+	s.of, s.rows = m.state.Snapshot, page.ServiceRows(m.inv, m.state.Snapshot)
+	i := slices.IndexFunc(s.rows, func(line page.ServiceRow) bool { return line.Key == s.cursor })
 	if s.cursor == "" {
-		s.move(m, -far)
+		s.move(m, -manyLines)
 	} else if s.lost = i < 0; !s.lost {
 		s.at = i
 	}
 }
 
-func (s *services) chosen() page.Seat {
+func (s *services) chosen() page.ServiceRow {
 	if s.lost || s.cursor == "" {
-		return page.Seat{}
+		return page.ServiceRow{}
 	}
-	return s.seats[s.at]
+	return s.rows[s.at]
 }
 
 // move passes over titles.
 func (s *services) move(_ *model, by int) {
-	to, step := min(max(s.at+by, 0), len(s.seats)-1), min(max(by, -1), 1)
+	to, step := min(max(s.at+by, 0), len(s.rows)-1), min(max(by, -1), 1)
 	for _, step := range []int{step, -step} {
-		for i := to; i >= 0 && i < len(s.seats); i += step {
-			if s.seats[i].Key != "" {
-				s.at, s.cursor, s.lost = i, s.seats[i].Key, false
+		for i := to; i >= 0 && i < len(s.rows); i += step {
+			if s.rows[i].Key != "" {
+				s.at, s.cursor, s.lost = i, s.rows[i].Key, false
 				return
 			}
 		}
@@ -55,20 +55,20 @@ func (s *services) move(_ *model, by int) {
 }
 
 func (s *services) click(_ *model, _, y int) {
-	if i := s.top + y - 2; y >= 2 && i < min(len(s.seats), s.top+s.fits) && s.seats[i].Key != "" {
-		s.at, s.cursor, s.lost = i, s.seats[i].Key, false
+	if i := s.top + y - 2; y >= 2 && i < min(len(s.rows), s.top+s.fits) && s.rows[i].Key != "" {
+		s.at, s.cursor, s.lost = i, s.rows[i].Key, false
 	}
 }
 
 func (s *services) draw(m *model, height int) []string {
-	if len(s.seats) == 0 {
+	if len(s.rows) == 0 {
 		return []string{m.tabs(""), "", "   The inventory has no cluster and no pool."}
 	}
-	detail := m.page.SeatDetail(s.chosen())
+	detail := m.page.ServiceRowDetail(s.chosen())
 	detail = detail[:min(len(detail), height/3)]
 	s.fits = height - 2 - len(detail)
-	s.top = max(min(s.top, s.at-2, len(s.seats)-s.fits), s.at-s.fits+1, 0)
-	shown := s.seats[min(s.top, len(s.seats)):min(s.top+s.fits, len(s.seats))]
-	extent := because(len(shown) < len(s.seats), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.seats)))
-	return slices.Concat([]string{m.tabs(extent)}, style.Fill(m.page.Seats(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
+	s.top = max(min(s.top, s.at-2, len(s.rows)-s.fits), s.at-s.fits+1, 0)
+	shown := s.rows[min(s.top, len(s.rows)):min(s.top+s.fits, len(s.rows))]
+	extent := textIf(len(shown) < len(s.rows), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.rows)))
+	return slices.Concat([]string{m.tabs(extent)}, style.Fill(m.page.ServiceRows(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
 }

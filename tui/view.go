@@ -31,7 +31,7 @@ func (m *model) View() string {
 	switch _, isLeaving := m.top().(*leaving); {
 	case !m.tooSmall():
 		lines = slices.Concat(
-			m.page.Header(m.inv.Name, m.readOnly, m.census),
+			m.page.Header(m.inv.Name, m.readOnly, m.counts),
 			style.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
 			[]string{m.status(), m.footer()})
 	case isLeaving:
@@ -50,12 +50,12 @@ func (m *model) View() string {
 func (m *model) status() string {
 	p, runs, others := m.page, m.state.Runs, m.state.Others
 	switch snap := m.state.Snapshot; {
-	case m.remark != "":
-		return " " + p.Warn.Render(fleet.Clean(m.remark))
+	case m.message != "":
+		return " " + p.Warn.Render(fleet.Clean(m.message))
 	case m.state.BadEdit != nil:
 		first, _, _ := strings.Cut(m.state.BadEdit.Error(), "\n")
 		first = strings.TrimPrefix(first, filepath.Dir(m.inv.Path)+"/")
-		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), because(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
+		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), textIf(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
 	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
@@ -98,8 +98,8 @@ func (m *model) footer() string {
 	for _, a := range m.actions {
 		switch {
 		case a.hint == "" || a.modes&m.top().mode() == 0 || a.refusal(m) != "":
-		case m.top().mode() == inLog && !a.vital && !strings.HasPrefix(a.name, "log ") && a.name != "":
-		case a.vital:
+		case m.top().mode() == inLog && !a.alwaysShown && !strings.HasPrefix(a.name, "log ") && a.name != "":
+		case a.alwaysShown:
 			vital = append(vital, m.hint(a.keys[0], a.hint))
 		default:
 			hints = append(hints, m.hint(a.keys[0], a.hint))

@@ -40,12 +40,12 @@ func (w *worker) drain(ctx context.Context) error {
 	self := w.self(w.step.Binding.Subject, view)
 	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
 	if how.Dead && !forced && w.deletesNext() {
-		return fault.Errorf(fault.Passing, "it has died since the plan was made, and its pods may still run; the next apply stops it first")
+		return fault.Errorf(fault.Transient, "it has died since the plan was made, and its pods may still run; the next apply stops it first")
 	}
 	bounded, cancel := context.WithTimeout(ctx, w.node.Timeouts.Drain)
 	defer cancel()
 	err = d.Drain(bounded, w.known(), w.placed(), how)
-	if err != nil && forced && ctx.Err() == nil && (bounded.Err() != nil || fault.KindOf(err) == fault.Passing) {
+	if err != nil && forced && ctx.Err() == nil && (bounded.Err() != nil || fault.KindOf(err) == fault.Transient) {
 		w.say(fmt.Sprintf("--force drain: going on, though %v", err))
 		return nil
 	}
@@ -67,7 +67,7 @@ func (w *worker) checkStillDead(ctx context.Context) error {
 	}
 	view, err := w.awaitAnswer(ctx, w.step.Binding.Subject)
 	if self := w.self(w.step.Binding.Subject, view); err == nil && self != nil && self.Healthy {
-		return fault.Errorf(fault.Passing, "it is ready again since the plan was made; the next apply drains it first")
+		return fault.Errorf(fault.Transient, "it is ready again since the plan was made; the next apply drains it first")
 	}
 	return err
 }

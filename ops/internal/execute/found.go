@@ -34,7 +34,7 @@ func (w *worker) found(ctx context.Context) error {
 			return err
 		}
 	}
-	view, err := w.driver().Found(ctx, w.clusterRecord(name).Token, node)
+	view, err := w.driver().Create(ctx, w.clusterRecord(name).Token, node)
 	if err != nil {
 		return crashMayPass(err)
 	}

@@ -25,7 +25,7 @@ func (w *worker) lookAgain(ctx context.Context) (*fleet.Snapshot, error) {
 	if w.node != nil && w.seen().Seen.BMC.OK {
 		self = append(self, w.node)
 	}
-	return w.Observer.Look(ctx, self, observe.Services|observe.BMC)
+	return w.Observer.Observe(ctx, self, observe.Services|observe.BMC)
 }
 
 // guardQuorum is R7 under the cluster's lock. It returns the node's member, or nil if it is none.
@@ -52,7 +52,7 @@ func (w *worker) guardQuorum(ctx context.Context, cluster string, remove bool) (
 	if err != nil {
 		return nil, err
 	}
-	return member, fault.As(fault.Passing, refusal)
+	return member, fault.As(fault.Transient, refusal)
 }
 
 func (w *worker) memberOf(snap *fleet.Snapshot, c *fleet.Cluster) *fleet.Member {

@@ -57,12 +57,12 @@ func (w *worker) connect(ctx context.Context) error {
 	}
 	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
 		host, last = w.Observer.Facts(ctx, w.node)
-		if last != nil && first && fault.KindOf(last) != fault.Passing {
+		if last != nil && first && fault.KindOf(last) != fault.Transient {
 			// sshd may come up before cloud-init has given it its keys.
-			w.ownHost().Rearm()
+			w.ownHost().ResetAuth()
 			return false, sleep(ctx, time.Second)
 		}
-		if last != nil && fault.KindOf(last) == fault.Passing {
+		if last != nil && fault.KindOf(last) == fault.Transient {
 			return false, nil
 		}
 		return true, last
@@ -86,7 +86,7 @@ func (w *worker) connect(ctx context.Context) error {
 		return err
 	}
 	if short := observe.Shortages(w.node, host); len(short) > 0 && w.step.Binding.Doing == fleet.Provisioning {
-		return fault.Errorf(fault.Passing, "%s", short[0].Reason)
+		return fault.Errorf(fault.Transient, "%s", short[0].Reason)
 	}
 	if w.record.Phase == fleet.PhaseNew {
 		return w.host().Pin() // it is only inspected
@@ -121,14 +121,14 @@ func (w *worker) awaitHealth(ctx context.Context) error {
 		case err != nil || ctx.Err() != nil:
 			return false, err
 		case ailment.Hopeless:
-			return false, fault.Errorf(fault.Passing, "%s", ailment.Reason)
+			return false, fault.Errorf(fault.Transient, "%s", ailment.Reason)
 		case !ailment.OK:
 			w.say(ailment.Reason)
 		}
 		return ailment.OK, nil
 	})
 	if err == nil && !well {
-		return fault.Errorf(fault.Passing, "%s", ailment.Reason)
+		return fault.Errorf(fault.Transient, "%s", ailment.Reason)
 	}
 	return err
 }
@@ -136,7 +136,7 @@ func (w *worker) awaitHealth(ctx context.Context) error {
 // ailment returns the worst of the checks that fail, or one that is OK.
 func (w *worker) ailment(ctx context.Context) (fleet.Check, error) {
 	host, err := w.Observer.Facts(ctx, w.node)
-	if err != nil && fault.KindOf(err) == fault.Passing {
+	if err != nil && fault.KindOf(err) == fault.Transient {
 		return fleet.Check{Reason: err.Error()}, nil
 	} else if err != nil {
 		return fleet.Check{}, err

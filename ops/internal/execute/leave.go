@@ -70,11 +70,11 @@ func (w *worker) checkMayEnd(ctx context.Context) error {
 	}
 	view := w.look(ctx, name)
 	if planned.Answered && !view.Answered && !ending() {
-		return fault.Errorf(fault.Passing, "cluster %s has stopped answering, so its members can't be counted again", name)
+		return fault.Errorf(fault.Transient, "cluster %s has stopped answering, so its members can't be counted again", name)
 	}
 	for _, m := range view.Members {
 		if !slices.ContainsFunc(planned.Members, func(known fleet.Member) bool { return known.ID == m.ID }) {
-			return fault.Errorf(fault.Passing, "%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), name)
+			return fault.Errorf(fault.Transient, "%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), name)
 		}
 	}
 	return w.checkOutOfPools(ctx)

@@ -61,7 +61,7 @@ func (w *worker) saveView(name string, view fleet.ClusterView) error {
 
 func (w *worker) member() cluster.Node {
 	node := w.Observer.Member(w.node)
-	node.Say = w.say
+	node.Progress = w.say
 	if seat := w.record.Seat; seat != nil && w.node.Cluster != nil && seat.Cluster == w.node.Cluster.Name {
 		node.ID = seat.MemberID
 	}
@@ -80,8 +80,8 @@ func (w *worker) memberCheck(ctx context.Context, name string) fleet.Check {
 	view := w.look(ctx, name)
 	switch m := w.self(name, view); {
 	case m != nil && m.Healthy:
-		if witness, ok := w.Drivers.Clusters[name].(cluster.Witness); ok {
-			if err := witness.Vouch(ctx, w.member()); err != nil {
+		if witness, ok := w.Drivers.Clusters[name].(cluster.SelfChecker); ok {
+			if err := witness.CheckSelf(ctx, w.member()); err != nil {
 				return fleet.Check{Reason: err.Error()}
 			}
 		}
@@ -99,7 +99,7 @@ func (w *worker) seat(view fleet.ClusterView) error {
 	name := w.step.Binding.Subject
 	m := w.self(name, view)
 	if !view.Answered || m == nil || m.Learner {
-		return fault.Errorf(fault.Passing, "cluster %s doesn't list it as a full member", name)
+		return fault.Errorf(fault.Transient, "cluster %s doesn't list it as a full member", name)
 	}
 	w.record.Seat = &fleet.Seat{Cluster: name, MemberID: m.ID}
 	return w.saveView(name, view)
@@ -173,7 +173,7 @@ func (w *worker) awaitAnswer(ctx context.Context, name string) (view fleet.Clust
 		return view.Answered, nil
 	})
 	if !answered {
-		return view, fault.Errorf(fault.Passing, "cluster %s doesn't answer", name)
+		return view, fault.Errorf(fault.Transient, "cluster %s doesn't answer", name)
 	}
 	return view, nil
 }
@@ -197,7 +197,7 @@ func (w *worker) start(ctx context.Context) error {
 
 func crashMayPass(err error) error {
 	if errors.Is(err, cluster.ErrExited) {
-		return fault.As(fault.Passing, err)
+		return fault.As(fault.Transient, err)
 	}
 	return err
 }

@@ -60,7 +60,7 @@ func (w *worker) bootFromNetwork(ctx context.Context, profile *inventory.Profile
 	}
 	var grant *netboot.Grant
 	open := func() (err error) {
-		grant, err = w.Drivers.Netboot.Grant(ctx, netboot.Request{Node: w.node, Profile: profile, AuthorizedKeys: keys, Discover: discover, Say: w.say})
+		grant, err = w.Drivers.Netboot.Grant(ctx, netboot.Request{Node: w.node, Profile: profile, AuthorizedKeys: keys, Discover: discover, Progress: w.say})
 		return err
 	}
 	if w.node.BMC != nil {
@@ -84,14 +84,14 @@ func (w *worker) bootFromNetwork(ctx context.Context, profile *inventory.Profile
 }
 
 func (w *worker) notArrived(grant *netboot.Grant) error {
-	return w.recorder.explain(fault.Errorf(fault.Passing, "not booted within %s: %s", w.node.Timeouts.Boot, grant.Diagnosis()))
+	return w.recorder.explain(fault.Errorf(fault.Transient, "not booted within %s: %s", w.node.Timeouts.Boot, grant.Diagnosis()))
 }
 
 // awaitInstaller waits for the in-memory system's SSH server, until the boot's time is up.
 func (w *worker) awaitInstaller(ctx context.Context, grant *netboot.Grant, installer fleet.Installer, began time.Time) (host fleet.Host, err error) {
 	up, err := poll(ctx, w.node.Timeouts.Boot-time.Since(began), func() (bool, error) {
 		var err error
-		if host, err = w.Observer.FactsOf(ctx, w.node, w.installerHost(installer)); fault.KindOf(err) == fault.Passing {
+		if host, err = w.Observer.FactsOf(ctx, w.node, w.installerHost(installer)); fault.KindOf(err) == fault.Transient {
 			return false, nil
 		}
 		return true, err
@@ -123,7 +123,7 @@ func (w *worker) netboot(ctx context.Context, step inventory.Step) error {
 		return err
 	}
 	if short := observe.Shortages(w.node, host); len(short) > 0 && !w.step.Binding.Teardown {
-		return fault.Errorf(fault.Passing, "%s", short[0].Reason)
+		return fault.Errorf(fault.Transient, "%s", short[0].Reason)
 	}
 	w.locked(func() { w.record.Installer = &installer })
 	return nil
@@ -223,10 +223,10 @@ func (w *worker) awaitOwnReboot(ctx context.Context) error {
 			}
 		}
 		_, err := w.Observer.Facts(ctx, w.node)
-		return fault.KindOf(err) != fault.Passing, nil
+		return fault.KindOf(err) != fault.Transient, nil
 	})
 	if err == nil && !done {
-		err = fault.Errorf(fault.Passing, "the installer reported back, but the new system doesn't answer after %s", w.node.Timeouts.Boot)
+		err = fault.Errorf(fault.Transient, "the installer reported back, but the new system doesn't answer after %s", w.node.Timeouts.Boot)
 		return w.recorder.explain(err)
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 // maxOutages is how often one step is taken up again, so that a link that keeps breaking can't hold a run for ever.
 const maxOutages = 10
 
-var errCutOff = fault.Errorf(fault.Passing, "the connection to the jump host keeps breaking")
+var errCutOff = fault.Errorf(fault.Transient, "the connection to the jump host keeps breaking")
 
 // overLink runs part of a step, and again if it failed for want of the jump host.
 func (w *worker) overLink(ctx context.Context, part func(*worker, context.Context) error) (err error) {
@@ -22,14 +22,14 @@ func (w *worker) overLink(ctx context.Context, part func(*worker, context.Contex
 			w.say("waiting for jump host " + status.Name)
 		}
 		if w.linkMark, err = link.Await(w.halted, jump.Patience); err != nil {
-			return fault.As(fault.Passing, err) // whatever it is, it is not the node's
+			return fault.As(fault.Transient, err) // whatever it is, it is not the node's
 		}
 		if outages > 0 {
 			w.say("the jump host is back; going on")
 		}
 		err = part(w, ctx)
 		_, answered := errors.AsType[*ssh.ExitError](err)
-		if fault.KindOf(err) != fault.Passing || answered || outages == maxOutages || !w.cutOff() {
+		if fault.KindOf(err) != fault.Transient || answered || outages == maxOutages || !w.cutOff() {
 			return err
 		}
 	}

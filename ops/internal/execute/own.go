@@ -58,7 +58,7 @@ func (w *worker) recordAsBuilt() {
 		return
 	}
 	for _, s := range w.node.Workflow.Provision {
-		done := fleet.StepRun{Key: s.Key, Title: w.Observer.Tidy(s.Title), Outcome: fleet.Done}
+		done := fleet.StepRun{Key: s.Key, Title: w.Observer.Sanitize(s.Title), Outcome: fleet.Done}
 		w.record.Provision.Steps = append(w.record.Provision.Steps, done)
 	}
 }

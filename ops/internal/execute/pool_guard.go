@@ -36,7 +36,7 @@ func (g poolGuard) read(ctx context.Context, name string) ([]fleet.PoolEntry, er
 		return last == nil || fault.KindOf(last) == fault.Rejected, nil
 	})
 	if last != nil {
-		return nil, fault.As(fault.Passing, last)
+		return nil, fault.As(fault.Transient, last)
 	}
 	return entries, err
 }
@@ -78,7 +78,7 @@ func (g poolGuard) withdraw(ctx context.Context, take withdrawal) error {
 	}
 	var began time.Time
 	for round := 0; ; round++ {
-		snap, err := w.Observer.Look(ctx, g.witnesses(name, round == 0), observe.Status)
+		snap, err := w.Observer.Observe(ctx, g.witnesses(name, round == 0), observe.Status)
 		if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (g poolGuard) withdraw(ctx context.Context, take withdrawal) error {
 			continue
 		}
 		if last || time.Since(began) >= g.grace() {
-			return fault.Errorf(fault.Passing, "it was not withdrawn: %w (--force pools overrides this)", refusal)
+			return fault.Errorf(fault.Transient, "it was not withdrawn: %w (--force pools overrides this)", refusal)
 		}
 		w.say("waiting for another entry to serve pool " + name)
 		if err := sleep(ctx, time.Second); err != nil {
@@ -161,7 +161,7 @@ func (g poolGuard) awaitServing(ctx context.Context) error {
 	if err != nil || up {
 		return err
 	}
-	return fault.Errorf(fault.Passing, "pool %s has not seen it up after %s (timeouts.health): %w", name, w.node.Timeouts.Health, why)
+	return fault.Errorf(fault.Transient, "pool %s has not seen it up after %s (timeouts.health): %w", name, w.node.Timeouts.Health, why)
 }
 
 // notServing says why none of a node's entries is known to get traffic, or returns nil if one is.
@@ -180,7 +180,7 @@ func notServing(own []fleet.PoolEntry) error {
 			return nil
 		}
 	}
-	return fault.Errorf(fault.Passing, "%s", why)
+	return fault.Errorf(fault.Transient, "%s", why)
 }
 
 // checkOut fails unless the pool is seen to send the node nothing, if it is one of the node's.
@@ -198,11 +198,11 @@ func (g poolGuard) checkOut(ctx context.Context, name string) error {
 	}
 	entries, err := read(ctx, name)
 	if err != nil && (!mayBeGone || ctx.Err() != nil) {
-		return fault.Errorf(fault.Passing, "it was not stopped, since pool %s may be sending it traffic again: %w; "+
+		return fault.Errorf(fault.Transient, "it was not stopped, since pool %s may be sending it traffic again: %w; "+
 			"run the command again, with --force pools if the pool stays silent", name, err)
 	}
 	if slices.ContainsFunc(w.ownEntries(entries), isIn) {
-		return fault.Errorf(fault.Passing, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", name)
+		return fault.Errorf(fault.Transient, "pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", name)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (w *worker) changePool(ctx context.Context, change func(context.Context, po
 	defer cancel()
 	release, err := take(ctx, w.exclusive["pool/"+name])
 	if err != nil {
-		return fault.Errorf(fault.Passing, "pool %s was busy with other nodes for %s (timeouts.drain)", name, limit)
+		return fault.Errorf(fault.Transient, "pool %s was busy with other nodes for %s (timeouts.drain)", name, limit)
 	}
 	defer release()
 	var lease *store.Lease
@@ -74,7 +74,7 @@ func (w *worker) changePool(ctx context.Context, change func(context.Context, po
 		return err == nil, err
 	})
 	if !got && holder != nil && (err == nil || ctx.Err() != nil) {
-		return fault.Errorf(fault.Passing, "pool %s was busy for %s (timeouts.drain): %w", name, limit, holder)
+		return fault.Errorf(fault.Transient, "pool %s was busy for %s (timeouts.drain): %w", name, limit, holder)
 	}
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (w *worker) awaitQuiet(ctx context.Context, servers []pool.Server) error {
 		w.say("--force drain: going on, though its traffic has not ended")
 		return nil
 	}
-	return fault.Errorf(fault.Passing, "traffic from pool %s has not ended after %s (--force drain goes on regardless): %w", name, w.node.Timeouts.Drain, err)
+	return fault.Errorf(fault.Transient, "traffic from pool %s has not ended after %s (--force drain goes on regardless): %w", name, w.node.Timeouts.Drain, err)
 }
 
 func each(servers []pool.Server, do func(pool.Server) error) error {

@@ -54,7 +54,7 @@ func (w *worker) awaitPower(ctx context.Context, want fleet.Power) (bool, error)
 	done, err := poll(ctx, w.node.Timeouts.Power, func() (bool, error) {
 		var power fleet.Power
 		// Some BMCs drop off the network for a moment when the power changes.
-		if power, last = w.bmc().Power(ctx); fault.KindOf(last) == fault.Passing {
+		if power, last = w.bmc().Power(ctx); fault.KindOf(last) == fault.Transient {
 			return false, nil
 		}
 		return last == nil && power == want, last
@@ -68,7 +68,7 @@ func (w *worker) awaitPower(ctx context.Context, want fleet.Power) (bool, error)
 func (w *worker) mustSwitch(ctx context.Context, action bmc.Action, want fleet.Power) error {
 	done, err := w.switchPower(ctx, action, want)
 	if err == nil && !done {
-		return fault.Errorf(fault.Passing, "its BMC took the command, but it is not %s after %s", want, w.node.Timeouts.Power)
+		return fault.Errorf(fault.Transient, "its BMC took the command, but it is not %s after %s", want, w.node.Timeouts.Power)
 	}
 	return err
 }
@@ -90,14 +90,14 @@ func (w *worker) awaitHand(ctx context.Context) error {
 	w.freeSlot()
 	w.visible = true
 	up, err := poll(ctx, w.node.Timeouts.Boot, func() (bool, error) {
-		if _, err := w.ownHost().Scan(ctx); fault.KindOf(err) != fault.Passing {
+		if _, err := w.ownHost().Scan(ctx); fault.KindOf(err) != fault.Transient {
 			return true, err // a host key shows that it is on, whether or not we can log in
 		}
 		w.say("needs a hand: please power it on")
 		return false, nil
 	})
 	if err == nil && !up {
-		return fault.Errorf(fault.Passing, "it has no BMC, and nobody powered it on within %s", w.node.Timeouts.Boot)
+		return fault.Errorf(fault.Transient, "it has no BMC, and nobody powered it on within %s", w.node.Timeouts.Boot)
 	}
 	return err
 }
@@ -176,7 +176,7 @@ func (w *worker) powerCycle(ctx context.Context) error {
 	}
 	done, err := w.awaitPower(ctx, fleet.PowerOn)
 	if err == nil && !done {
-		return fault.Errorf(fault.Passing, "it is still off %s after the power cycle", w.node.Timeouts.Power)
+		return fault.Errorf(fault.Transient, "it is still off %s after the power cycle", w.node.Timeouts.Power)
 	}
 	return err
 }
@@ -197,7 +197,7 @@ func (w *worker) awaitCycled(ctx context.Context) error {
 		return err == nil && before != "" && host.BootID != before, nil
 	})
 	if err == nil && !seen {
-		return fault.Errorf(fault.Passing, "its BMC took the command, but it is still running after %s", w.node.Timeouts.Power)
+		return fault.Errorf(fault.Transient, "its BMC took the command, but it is still running after %s", w.node.Timeouts.Power)
 	}
 	return err
 }

@@ -66,12 +66,12 @@ func (w *worker) awaitHost(ctx context.Context, what string, limit time.Duration
 		return done, ctx.Err()
 	})
 	if err == nil && !done {
-		return fault.Errorf(fault.Passing, "no sign of the %s after %s", what, limit)
+		return fault.Errorf(fault.Transient, "no sign of the %s after %s", what, limit)
 	}
 	return err
 }
 
-func isSilent(_ fleet.Host, err error) bool { return fault.KindOf(err) == fault.Passing }
+func isSilent(_ fleet.Host, err error) bool { return fault.KindOf(err) == fault.Transient }
 
 func (w *worker) shutDownOverSSH(ctx context.Context) error {
 	if err := w.sendOverSSH(ctx, "poweroff"); err != nil {
@@ -124,5 +124,5 @@ func (w *worker) checkRebooted(host fleet.Host) error {
 		return nil
 	}
 	w.locked(func() { turn.Had, turn.Told, turn.Boot = false, false, "" })
-	return fault.Errorf(fault.Passing, "it answers again, but has not rebooted. To reboot it: rackhand reboot --resume")
+	return fault.Errorf(fault.Transient, "it answers again, but has not rebooted. To reboot it: rackhand reboot --resume")
 }

@@ -36,7 +36,7 @@ func (w *worker) startRecording() {
 	if !ok {
 		return
 	}
-	t := &transcript{tidy: w.Observer.Tidy, log: func(line string) { w.Store.Log(w.name, serialPrefix+line) }}
+	t := &transcript{sanitize: w.Observer.Sanitize, log: func(line string) { w.Store.Log(w.name, serialPrefix+line) }}
 	ctx, cancel := context.WithCancel(w.halted)
 	r.transcript, r.cancel = t, cancel
 	r.running.Go(func() { record(ctx, serial, t) })
@@ -61,7 +61,7 @@ func record(ctx context.Context, serial bmc.Serial, t *transcript) {
 			t.note(fmt.Sprintf("not recorded: %v", err))
 			t.newBoot() // what was last seen is no longer the last
 		}
-		if told = true; fault.KindOf(err) != fault.Passing || sleep(ctx, pause) != nil {
+		if told = true; fault.KindOf(err) != fault.Transient || sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -141,7 +141,7 @@ func (r *run) assign() []*worker {
 }
 
 func (r *run) emit(e fleet.Event) {
-	e.Time, e.Text = time.Now(), r.Observer.Tidy(e.Text)
+	e.Time, e.Text = time.Now(), r.Observer.Sanitize(e.Text)
 	if prefix, logged := logPrefixes[e.Type]; logged && e.Node != "" {
 		r.Store.Log(e.Node, prefix+e.Text)
 	}

@@ -21,8 +21,8 @@ var bootToken = regexp.MustCompile(`\b[a-z2-7]{26}\b`)
 
 // A transcript turns what a serial port shows into lines of a log.
 type transcript struct {
-	tidy func(string) string
-	log  func(line string)
+	sanitize func(string) string
+	log      func(line string)
 
 	mu       sync.Mutex
 	closed   bool
@@ -68,7 +68,7 @@ func (t *transcript) add(text ...byte) {
 	}
 }
 
-// escape follows the cursor, since firmware moves it instead of ending lines. All else is left to tidy.
+// escape follows the cursor, since firmware moves it instead of ending lines. All else is left to sanitize.
 func (t *transcript) escape(b byte) {
 	t.sequence = append(t.sequence, b)
 	control := t.sequence[1] == '['
@@ -95,7 +95,7 @@ func (t *transcript) escape(b byte) {
 
 func (t *transcript) text() string {
 	// Cutting comes after tidying, so that no part of a secret escapes it.
-	text := []rune(strings.TrimSpace(bootToken.ReplaceAllString(t.tidy(string(t.line)), "[secret]")))
+	text := []rune(strings.TrimSpace(bootToken.ReplaceAllString(t.sanitize(string(t.line)), "[secret]")))
 	if len(t.line) >= lineBytes {
 		text = text[:max(0, len(text)-lineBytes/2)] // the line overflowed, perhaps in the middle of a secret
 	}
@@ -146,7 +146,7 @@ func (t *transcript) note(text string) {
 	}
 	t.endLine()
 	t.count++
-	t.log("[" + t.tidy(text) + "]")
+	t.log("[" + t.sanitize(text) + "]")
 }
 
 // close logs what was held back, and nothing after it.

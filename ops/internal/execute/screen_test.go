@@ -13,7 +13,7 @@ import (
 
 // transcribe sends a byte at a time, since a packet may end anywhere.
 func transcribe(shown string) (lines []string) {
-	t := &transcript{tidy: fleet.Clean, log: func(line string) { lines = append(lines, line) }}
+	t := &transcript{sanitize: fleet.Clean, log: func(line string) { lines = append(lines, line) }}
 	for i := range len(shown) {
 		_, _ = t.Write([]byte{shown[i]})
 	}

@@ -16,7 +16,7 @@ func (r *run) summarise(ctx context.Context, workers []*worker, took time.Durati
 		Blocked: []fleet.Setback{}, Skipped: []fleet.Setback{}, Interrupted: []string{}, Running: []string{}, Next: []fleet.Advice{},
 	}
 	if err, ok := errors.AsType[*haltError](context.Cause(r.halted)); ok {
-		s.Halted = r.Observer.Tidy(err.Error())
+		s.Halted = r.Observer.Sanitize(err.Error())
 	}
 	var unfinished, unbegun, running, unmanaged []string
 	for _, w := range workers {

@@ -173,7 +173,7 @@ func (w *worker) event(kind fleet.EventType, text string, took time.Duration) {
 func (w *worker) say(text string) {
 	w.sayMu.Lock()
 	defer w.sayMu.Unlock()
-	text = w.Observer.Tidy(text)
+	text = w.Observer.Sanitize(text)
 	work := w.record.Work
 	if !w.touched || work == nil || work.Detail == text {
 		return
@@ -192,7 +192,7 @@ func (w *worker) locked(change func()) {
 
 func (w *worker) entry(outcome, text string) fleet.Entry {
 	e := w.Stamp
-	e.Time, e.Node, e.Action, e.Outcome, e.Text = time.Now(), w.name, string(w.step.Action), outcome, w.Observer.Tidy(text)
+	e.Time, e.Node, e.Action, e.Outcome, e.Text = time.Now(), w.name, string(w.step.Action), outcome, w.Observer.Sanitize(text)
 	return e
 }
 
@@ -218,7 +218,7 @@ func (w *worker) saveIntent(index int, act action) error {
 	w.touched = true
 	if !act.traceless {
 		r.Work = &fleet.Work{
-			Doing: bind.Doing, Step: w.Observer.Tidy(w.step.Summary), Index: index + 1, Total: len(w.steps), Since: time.Now(), Down: act.down,
+			Doing: bind.Doing, Step: w.Observer.Sanitize(w.step.Summary), Index: index + 1, Total: len(w.steps), Since: time.Now(), Down: act.down,
 		}
 	}
 	if bind.Doing != "" || w.step.Action == plan.ActSettle {
@@ -248,7 +248,7 @@ func (w *worker) hold(kind fleet.HoldKind) {
 		h.Pending, h.ShutDown = true, false
 		return
 	}
-	why := w.Observer.Tidy(req.Reason)
+	why := w.Observer.Sanitize(req.Reason)
 	switch {
 	case req.Verb != plan.Teardown && kind == fleet.HoldTeardown && w.node.Absent:
 		why = "absent in the inventory"
@@ -281,7 +281,7 @@ func (w *worker) saveSuccess(index int) error {
 			w.endWork()
 		} else if next := w.steps[index+1]; !actions[next.Action].traceless {
 			// It may wait long for its turn, and must not show a finished step meanwhile.
-			r.Work.Step, r.Work.Index, r.Work.Since = w.Observer.Tidy(next.Summary), index+2, time.Now()
+			r.Work.Step, r.Work.Index, r.Work.Since = w.Observer.Sanitize(next.Summary), index+2, time.Now()
 		}
 	}
 	return w.saveRecord(w.entry("done", w.step.Summary))
@@ -323,7 +323,7 @@ var errUnmanaged = errors.New("unmanaged")
 func (w *worker) fail(err error, took time.Duration) {
 	w.countFailure()
 	problem := *w.Observer.Problem(err)
-	w.failure = &fleet.Setback{Node: w.name, Step: w.Observer.Tidy(w.step.Summary), Problem: problem}
+	w.failure = &fleet.Setback{Node: w.name, Step: w.Observer.Sanitize(w.step.Summary), Problem: problem}
 	if w.touchedWork() {
 		w.endWork()
 	}
@@ -336,7 +336,7 @@ func (w *worker) fail(err error, took time.Duration) {
 
 func (w *worker) block(culprit string) {
 	reason := "waits for " + culprit
-	w.blocked = &fleet.Setback{Node: w.name, Step: w.Observer.Tidy(w.step.Summary), Problem: fleet.Problem{Reason: reason}}
+	w.blocked = &fleet.Setback{Node: w.name, Step: w.Observer.Sanitize(w.step.Summary), Problem: fleet.Problem{Reason: reason}}
 	if w.touched {
 		w.endWork()
 		_ = w.saveRecord() // a failure halts the run
@@ -349,7 +349,7 @@ func (w *worker) interrupt() (culprit string) {
 	w.interrupted = true
 	if w.touched {
 		_ = w.save(store.Change{History: []fleet.Entry{w.entry("interrupted", w.step.Summary)}}) // it may be why we stop
-		w.Store.Log(w.name, "interrupted: "+w.Observer.Tidy(w.step.Summary))
+		w.Store.Log(w.name, "interrupted: "+w.Observer.Sanitize(w.step.Summary))
 	}
 	return w.name
 }

@@ -40,7 +40,7 @@ func (w *worker) definition() (inventory.Step, *fleet.Run) {
 func (w *worker) openAttempt() {
 	step, run := w.definition()
 	run.Pending = w.laterWorkflowSteps()
-	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Tidy(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
+	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Sanitize(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
 	if n := len(run.Steps); n > 0 {
 		last := run.Steps[n-1]
 		if last.Key == step.Key && last.Outcome == fleet.Open {
@@ -80,10 +80,10 @@ func (w *worker) workflowStep(ctx context.Context) error {
 			return nil
 		case ctx.Err() != nil:
 			return err
-		case fault.KindOf(err) == fault.Passing:
+		case fault.KindOf(err) == fault.Transient:
 			// The line dropped, so the outcome isn't known and the attempt stays open.
 		case step.MayPass:
-			err = fault.As(fault.Passing, err)
+			err = fault.As(fault.Transient, err)
 			fallthrough
 		default:
 			w.locked(func() { attempt.Outcome, attempt.Ended = fleet.Failed, time.Now() })

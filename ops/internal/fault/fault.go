@@ -9,14 +9,14 @@ import (
 // Kind sorts faults by what should happen next.
 type Kind int
 
-// The kinds. An error that carries none counts as Lasting.
+// The kinds. An error that carries none counts as Permanent.
 const (
-	// Lasting needs a person: a failed command, a missing file, a changed host key.
-	Lasting Kind = iota
-	// Rejected is a refused login. It is lasting, and trying again may lock the account.
+	// Permanent needs a person: a failed command, a missing file, a changed host key.
+	Permanent Kind = iota
+	// Rejected is a refused login. It is permanent, and trying again may lock the account.
 	Rejected
-	// Passing may go away by itself: no answer, a busy peer.
-	Passing
+	// Transient may go away by itself: no answer, a busy peer.
+	Transient
 )
 
 type fault struct {
@@ -46,5 +46,5 @@ func KindOf(err error) Kind {
 	if f, ok := errors.AsType[*fault](err); ok {
 		return f.kind
 	}
-	return Lasting
+	return Permanent
 }

@@ -37,17 +37,17 @@ func (o *Observer) readHardware(ctx context.Context, n *inventory.Node, limit ti
 			continue
 		}
 		if ctx.Err() != nil {
-			err = fault.Errorf(fault.Passing, "its BMC needs more than %s for its sensors and events", limit)
+			err = fault.Errorf(fault.Transient, "its BMC needs more than %s for its sensors and events", limit)
 		}
-		if h.Problem = o.Problem(err); fault.KindOf(err) != fault.Lasting {
+		if h.Problem = o.Problem(err); fault.KindOf(err) != fault.Permanent {
 			break
 		}
 	}
 	return h
 }
 
-// lookAtHardware is for one look, and so has no trends.
-func (o *Observer) lookAtHardware(ctx context.Context, n *inventory.Node, depth Depth) *fleet.Hardware {
+// observeHardware is for one look, and so has no trends.
+func (o *Observer) observeHardware(ctx context.Context, n *inventory.Node, depth Depth) *fleet.Hardware {
 	limit := n.Timeouts.BMC
 	if depth&AllHardware != 0 {
 		limit = longestReading
@@ -58,10 +58,10 @@ func (o *Observer) lookAtHardware(ctx context.Context, n *inventory.Node, depth 
 // A hardwarePoller reads the hardware for a poller, apart from its probes and their slots.
 type hardwarePoller struct {
 	*Observer
-	rota  *rota
-	wg    sync.WaitGroup
-	done  chan hardwareReading
-	nodes []hardwareState
+	schedule *schedule
+	wg       sync.WaitGroup
+	done     chan hardwareReading
+	nodes    []hardwareState
 }
 
 type hardwareState struct {
@@ -77,7 +77,7 @@ type hardwareReading struct {
 func newHardwarePoller(o *Observer) *hardwarePoller {
 	count := len(o.inv.Nodes)
 	return &hardwarePoller{
-		Observer: o, rota: newRota(count, max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode), maxHardwarePolls),
+		Observer: o, schedule: newSchedule(count, max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode), maxHardwarePolls),
 		done: make(chan hardwareReading, 2*maxHardwarePolls), nodes: make([]hardwareState, count),
 	}
 }
@@ -89,7 +89,7 @@ func (p *hardwarePoller) launch(ctx context.Context) {
 	defer p.mu.Unlock()
 	for i, state := range p.nodes {
 		if state.power != "" && state.power != p.seen[p.inv.Nodes[i].Name].Power {
-			p.rota.hurry(i)
+			p.schedule.markDue(i)
 		}
 	}
 	read := func(i int) bool {
@@ -101,18 +101,18 @@ func (p *hardwarePoller) launch(ctx context.Context) {
 		p.nodes[i].power = seen.Power
 		p.wg.Go(func() {
 			var read fleet.Hardware
-			if p.linked(ctx, func() { read = p.readHardware(ctx, n, longestReading) }) {
+			if p.whileConnected(ctx, func() { read = p.readHardware(ctx, n, longestReading) }) {
 				last = last.Next(read)
 			}
 			p.done <- hardwareReading{i, last}
 		})
 		return true
 	}
-	p.rota.favour(now, p.inFocus(), minHardwarePeriod, read)
-	p.rota.launch(now, read)
+	p.schedule.prioritize(now, p.inFocus(), minHardwarePeriod, read)
+	p.schedule.launch(now, read)
 }
 
 func (p *hardwarePoller) collect(r hardwareReading) {
 	p.nodes[r.node].last = r.Hardware
-	p.rota.end(r.node)
+	p.schedule.end(r.node)
 }

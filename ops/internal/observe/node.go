@@ -55,7 +55,7 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 	}
 	wg.Wait()
 	if hostErr != nil && sshCtx.Err() != nil {
-		hostErr = fault.Errorf(fault.Passing, "SSH %s did not answer", n.Address)
+		hostErr = fault.Errorf(fault.Transient, "SSH %s did not answer", n.Address)
 	}
 	switch {
 	case !askHost:
@@ -160,7 +160,7 @@ func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h *ssh.Host) 
 	defer cancel()
 	host, err := h.Facts(bounded)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		err = fault.Errorf(fault.Passing, "SSH %s did not answer within %s", n.Address, n.Timeouts.SSH)
+		err = fault.Errorf(fault.Transient, "SSH %s did not answer within %s", n.Address, n.Timeouts.SSH)
 	}
 	host.Identity, host.Mark = host.Identity.Usable(), fleet.Clean(host.Mark)
 	return host, err

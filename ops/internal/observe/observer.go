@@ -67,9 +67,9 @@ type Observer struct {
 	drivers Drivers
 	wants   []fleet.Want
 	sshSlot chan struct{}
-	// places gives each node's place in the inventory.
-	places func() map[string]int
-	focus  atomic.Pointer[[]int]
+	// indexes gives each node's place in the inventory.
+	indexes func() map[string]int
+	focus   atomic.Pointer[[]int]
 
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
@@ -86,7 +86,7 @@ func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
 		inv: inv, store: s, drivers: drivers, sshSlot: make(chan struct{}, maxSSHProbes),
 		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{}, resolved: map[string]string{},
 	}
-	o.places = sync.OnceValue(func() map[string]int {
+	o.indexes = sync.OnceValue(func() map[string]int {
 		places := make(map[string]int, len(inv.Nodes))
 		for i, n := range inv.Nodes {
 			places[n.Name] = i
@@ -124,7 +124,7 @@ func usesSSH(n *inventory.Node) bool {
 	return n.Address != "" && (n.Workflow != nil || n.Cluster != nil || n.BMC == nil)
 }
 
-func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Depth, own []store.Key) (*fleet.Snapshot, error) {
+func (o *Observer) observeOnce(ctx context.Context, nodes []*inventory.Node, depth Depth, own []store.Key) (*fleet.Snapshot, error) {
 	state, err := o.store.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 		if depth&Services == 0 {
 			return services{}
 		}
-		return o.lookServices(ctx, state)
+		return o.observeServices(ctx, state)
 	})
 	var wg sync.WaitGroup
 	wg.Go(func() { svc() })
@@ -149,7 +149,7 @@ func (o *Observer) look(ctx context.Context, nodes []*inventory.Node, depth Dept
 				o.preflight(ctx, n, state.Nodes[n.Name], &results[i], svc)
 			}
 			if depth&(Hardware|AllHardware) != 0 && results[i].BMC.OK {
-				hardware[i] = o.lookAtHardware(ctx, n, depth)
+				hardware[i] = o.observeHardware(ctx, n, depth)
 			}
 		})
 	}
@@ -208,8 +208,8 @@ func (o *Observer) build(state *store.State, seen map[string]fleet.Seen, svc ser
 	return fleet.NewSnapshot(snap)
 }
 
-// Tidy makes outside text fit to show and to store (R11).
-func (o *Observer) Tidy(text string) string {
+// Sanitize makes outside text fit to show and to store (R11).
+func (o *Observer) Sanitize(text string) string {
 	// Redacting on both sides catches a secret that holds control characters, and one that is split by them.
 	return o.inv.Redact(fleet.Clean(o.inv.Redact(text)))
 }
@@ -219,5 +219,5 @@ func (o *Observer) Problem(err error) *fleet.Problem {
 	if err == nil {
 		return nil
 	}
-	return &fleet.Problem{Reason: o.Tidy(err.Error()), Lasting: fault.KindOf(err) != fault.Passing}
+	return &fleet.Problem{Reason: o.Sanitize(err.Error()), Lasting: fault.KindOf(err) != fault.Transient}
 }

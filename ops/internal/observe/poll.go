@@ -21,15 +21,15 @@ const (
 	minPeriod     = 3 * time.Second
 	periodPerNode = 12 * time.Millisecond // so 10,000 nodes take two minutes
 	maxPolls      = 256
-	// newsPerNode spaces out the snapshots of a large fleet, each of which is built whole.
-	newsPerNode = 100 * time.Microsecond
+	// snapshotGapPerNode spaces out the snapshots of a large fleet, each of which is built whole.
+	snapshotGapPerNode = 100 * time.Microsecond
 )
 
 // A poller keeps an observer's readings fresh. Only Poll's goroutine touches its fields.
 type poller struct {
 	*Observer
-	probes, servicing *rota
-	sweeps            *rota // nil where the probes are as frequent
+	probes, servicing *schedule
+	sweeps            *schedule // nil where the probes are as frequent
 	hardware          *hardwarePoller
 
 	probed   chan int
@@ -37,8 +37,8 @@ type poller struct {
 	serviced chan struct{}
 	wg       sync.WaitGroup
 
-	cutOff bool // the jump host was away at the last tick
-	state  *store.State
+	disconnected bool // the jump host was away at the last tick
+	state        *store.State
 	// working are the nodes at work. moved are those of them whose record has just changed, and changed
 	// are those whose reading is known to be out of date.
 	working, moved, changed []int
@@ -57,11 +57,11 @@ func newPoller(o *Observer) *poller {
 	count := len(o.inv.Nodes)
 	p := &poller{
 		Observer: o, state: &store.State{}, ended: map[string]ending{}, hardware: newHardwarePoller(o),
-		probes: newRota(count, max(minPeriod, time.Duration(count)*periodPerNode), maxPolls), servicing: newRota(1, servicePeriod, 1),
+		probes: newSchedule(count, max(minPeriod, time.Duration(count)*periodPerNode), maxPolls), servicing: newSchedule(1, servicePeriod, 1),
 		probed: make(chan int, count), swept: make(chan powerReading, count), serviced: make(chan struct{}, 1),
 	}
 	if period := min(max(minPeriod, time.Duration(count)*sweepPeriodPerNode), longestSweep); 2*period < p.probes.period {
-		p.sweeps = newRota(count, period, maxSweeps)
+		p.sweeps = newSchedule(count, period, maxSweeps)
 	}
 	return p
 }
@@ -70,7 +70,7 @@ func newPoller(o *Observer) *poller {
 func (o *Observer) Focus(names []string) {
 	var focus []int
 	for _, name := range names {
-		if i, ok := o.places()[name]; ok {
+		if i, ok := o.indexes()[name]; ok {
 			focus = append(focus, i)
 		}
 	}
@@ -100,12 +100,12 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 		}
 		news = news || (err == nil) != (problem == nil)
 		if problem = o.Problem(err); err == nil && state != p.state {
-			p.adopt(state)
+			p.noteRecords(state)
 			news = true
 		}
 		p.launch(ctx)
 		p.hardware.launch(ctx)
-		if news && time.Since(published) >= time.Duration(len(o.inv.Nodes))*newsPerNode {
+		if news && time.Since(published) >= time.Duration(len(o.inv.Nodes))*snapshotGapPerNode {
 			snap := p.snapshot()
 			snap.Problem, news, published = problem, false, time.Now()
 			publish(snap)
@@ -146,7 +146,7 @@ func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
 	}
 }
 
-func (p *poller) adopt(state *store.State) {
+func (p *poller) noteRecords(state *store.State) {
 	now := time.Now()
 	p.working = p.working[:0]
 	for i, n := range p.inv.Nodes {
@@ -165,8 +165,8 @@ func (p *poller) adopt(state *store.State) {
 				p.ended[n.Name] = ending{now, old, holder}
 			}
 			p.changed = append(p.changed, i)
-			p.probes.hurry(i)
-			p.servicing.hurry(0)
+			p.probes.markDue(i)
+			p.servicing.markDue(0)
 		}
 	}
 	p.state = state
@@ -176,20 +176,20 @@ func (p *poller) launch(ctx context.Context) {
 	now, state := time.Now(), p.state
 	p.servicing.launch(now, func(int) bool {
 		p.wg.Go(func() {
-			p.lookServices(ctx, state)
+			p.observeServices(ctx, state)
 			p.serviced <- struct{}{}
 		})
 		return true
 	})
 	// A turn that finds the jump host away is lost, and in a large fleet the next is minutes off.
 	if link := p.drivers.Link.Status(); link != nil && link.Problem != nil {
-		p.cutOff = true
+		p.disconnected = true
 		return
 	}
-	for i := 0; p.cutOff && i < len(p.inv.Nodes); i++ {
-		p.probes.hurry(i)
+	for i := 0; p.disconnected && i < len(p.inv.Nodes); i++ {
+		p.probes.markDue(i)
 	}
-	p.cutOff = false
+	p.disconnected = false
 	probe := func(i int) bool {
 		n := p.inv.Nodes[i]
 		p.wg.Go(func() {
@@ -198,12 +198,12 @@ func (p *poller) launch(ctx context.Context) {
 		})
 		return true
 	}
-	p.probes.favour(now, p.inFocus(), minPeriod, probe)
-	p.probes.favour(now, p.changed, p.probes.period, probe)
-	p.probes.favour(now, p.moved, busyPeriod, probe)
-	p.probes.favour(now, p.working, minPeriod, probe)
-	p.changed = slices.DeleteFunc(p.changed, func(i int) bool { return !p.probes.turns[i].due.IsZero() })
-	p.moved = slices.DeleteFunc(p.moved, func(i int) bool { return p.probes.turns[i].began.Equal(now) })
+	p.probes.prioritize(now, p.inFocus(), minPeriod, probe)
+	p.probes.prioritize(now, p.changed, p.probes.period, probe)
+	p.probes.prioritize(now, p.moved, busyPeriod, probe)
+	p.probes.prioritize(now, p.working, minPeriod, probe)
+	p.changed = slices.DeleteFunc(p.changed, func(i int) bool { return !p.probes.slots[i].due.IsZero() })
+	p.moved = slices.DeleteFunc(p.moved, func(i int) bool { return p.probes.slots[i].began.Equal(now) })
 	p.probes.launch(now, probe)
 	if p.sweeps != nil {
 		p.sweeps.launch(now, func(i int) bool { return p.sweep(ctx, i) })
@@ -212,7 +212,7 @@ func (p *poller) launch(ctx context.Context) {
 
 func (p *poller) poll(ctx context.Context, n *inventory.Node, record fleet.Record) {
 	var seen fleet.Seen
-	if p.linked(ctx, func() { seen = p.probe(ctx, n, record, Status) }) && ctx.Err() == nil {
+	if p.whileConnected(ctx, func() { seen = p.probe(ctx, n, record, Status) }) && ctx.Err() == nil {
 		p.remember(n.Name, seen)
 	}
 }

@@ -24,7 +24,7 @@ func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, er
 	defer cancel()
 	entries, err := o.drivers.Pools[name].List(bounded)
 	if err != nil && bounded.Err() != nil {
-		err = fault.Errorf(fault.Passing, "pool %s did not answer within %s", name, poolTimeout)
+		err = fault.Errorf(fault.Transient, "pool %s did not answer within %s", name, poolTimeout)
 	}
 	for i := range entries {
 		entries[i].Name, entries[i].Address = o.entryText(entries[i].Name), o.entryText(entries[i].Address)
@@ -35,11 +35,11 @@ func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, er
 // entryText makes an entry's name or address fit to show. A node's own is kept whole, even if a secret
 // happens to be part of it: it is on show anyway, and the entry is matched by it.
 func (o *Observer) entryText(text string) string {
-	tidy := o.Tidy(text)
-	if tidy != text && roster.Roster(o.inv.Nodes).Has(text) {
+	sanitize := o.Sanitize(text)
+	if sanitize != text && roster.Roster(o.inv.Nodes).Has(text) {
 		return text
 	}
-	return tidy
+	return sanitize
 }
 
 // poolID digests the keys that say where a pool lives. A script pool has none: its commands are told

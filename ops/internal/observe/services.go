@@ -34,8 +34,8 @@ func MemberKey(n *inventory.Node, record fleet.Record, cluster string) fleet.Mem
 	return key
 }
 
-func (o *Observer) lookServices(ctx context.Context, state *store.State) (svc services) {
-	linked := o.linked(ctx, func() { svc = o.askServices(ctx, state) })
+func (o *Observer) observeServices(ctx context.Context, state *store.State) (svc services) {
+	linked := o.whileConnected(ctx, func() { svc = o.askServices(ctx, state) })
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if linked && ctx.Err() == nil && svc.at.After(o.services.at) {
@@ -111,13 +111,13 @@ func Peers(view fleet.ClusterView) []fleet.Peer {
 
 // Cluster asks one cluster of the inventory now.
 func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.ClusterRecord) fleet.ClusterView {
-	view := o.drivers.Clusters[name].Look(ctx, o.Known(name, record))
+	view := o.drivers.Clusters[name].Observe(ctx, o.Known(name, record))
 	for i := range view.Members {
 		m := &view.Members[i]
-		m.Name, m.Address, m.Reason = o.Tidy(m.Name), fleet.Clean(m.Address), o.Tidy(m.Reason)
+		m.Name, m.Address, m.Reason = o.Sanitize(m.Name), fleet.Clean(m.Address), o.Sanitize(m.Reason)
 	}
 	if p := view.Problem; p != nil {
-		view.Problem = &fleet.Problem{Reason: o.Tidy(p.Reason), Lasting: p.Lasting}
+		view.Problem = &fleet.Problem{Reason: o.Sanitize(p.Reason), Lasting: p.Lasting}
 	}
 	if view.Answered {
 		o.mu.Lock()
@@ -130,7 +130,7 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 // Member is the node as a cluster driver takes it, able to be asked but not changed.
 func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
-		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Say: func(string) {}, Conceal: o.inv.Conceal,
+		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Progress: func(string) {}, Conceal: o.inv.Conceal,
 		Host: n.Address,
 		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
 			return o.drivers.SSH.Host(n).Output(ctx, script, env)

@@ -45,7 +45,7 @@ func (o *Observer) CheckUses(ctx context.Context, snap *fleet.Snapshot, uses map
 			}
 			for _, use := range list {
 				if err := o.usable(ctx, o.inv.Node(name), use); err != nil {
-					seen.Unusable[use.Key] = o.Tidy(err.Error())
+					seen.Unusable[use.Key] = o.Sanitize(err.Error())
 					failed.Store(true)
 				}
 			}

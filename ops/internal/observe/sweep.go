@@ -36,7 +36,7 @@ func (p *poller) sweep(ctx context.Context, i int) bool {
 func (p *poller) readPower(ctx context.Context, i int, n *inventory.Node) powerReading {
 	r, began := powerReading{node: i}, time.Now()
 	var err error
-	if p.linked(ctx, func() { r.power, err = p.drivers.BMC(n).Power(ctx) }) && ctx.Err() == nil {
+	if p.whileConnected(ctx, func() { r.power, err = p.drivers.BMC(n).Power(ctx) }) && ctx.Err() == nil {
 		r.at, r.problem = began, p.Problem(err)
 	}
 	return r
@@ -63,7 +63,7 @@ func (p *poller) notePower(r powerReading) (news bool) {
 		seen.Power, seen.BMC = r.power, fleet.Probe{Problem: r.problem}
 		p.seen[name] = seen
 	}
-	p.probes.hurry(r.node)
+	p.probes.markDue(r.node)
 	p.changed = append(p.changed, r.node)
 	return true
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-// Census counts the nodes of one snapshot.
-type Census struct {
+// Counts counts the nodes of one snapshot.
+type Counts struct {
 	States          map[fleet.State]int
 	Drifted, Alerts int
 	// Working says that some process, not always this one, is at work on a node.
@@ -19,9 +19,9 @@ type Census struct {
 	quorums []standing
 }
 
-// Count takes the census.
-func Count(snap *fleet.Snapshot) Census {
-	c := Census{States: map[fleet.State]int{}}
+// Count takes the counts.
+func Count(snap *fleet.Snapshot) Counts {
+	c := Counts{States: map[fleet.State]int{}}
 	for _, n := range snap.Nodes {
 		c.States[Shown(n)]++
 		c.Working = c.Working || n.Working()
@@ -64,7 +64,7 @@ func Drift(snap *fleet.Snapshot, n *fleet.Node) string {
 }
 
 // Header is two lines: the inventory and its clusters, then the nodes by state.
-func (p Page) Header(name string, readOnly bool, census Census) []string {
+func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 	first, snap := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), p.Snapshot
 	var flags []string
 	if snap != nil && snap.Link != nil {
@@ -73,7 +73,7 @@ func (p Page) Header(name string, readOnly bool, census Census) []string {
 	if readOnly {
 		flags = append(flags, p.Reverse.Render(" read-only "))
 	}
-	for _, s := range census.quorums {
+	for _, s := range counts.quorums {
 		first += "   " + fleet.Clean(s.cluster) + ": " + p.standing(s)
 	}
 	first = style.Ends(first, strings.Join(flags, " "), p.Width)
@@ -85,25 +85,25 @@ func (p Page) Header(name string, readOnly bool, census Census) []string {
 		return []string{first, " " + p.Bad.Render("✗ not live: "+fleet.Clean(snap.Link.Problem.Reason))}
 	}
 	var asides []string
-	if census.Alerts > 0 {
-		asides = append(asides, p.Bad.Render(style.Count(census.Alerts, "alert")))
+	if counts.Alerts > 0 {
+		asides = append(asides, p.Bad.Render(style.Count(counts.Alerts, "alert")))
 	}
-	if census.Drifted > 0 {
-		asides = append(asides, p.Warn.Render(fmt.Sprint(census.Drifted, " drifted")))
+	if counts.Drifted > 0 {
+		asides = append(asides, p.Warn.Render(fmt.Sprint(counts.Drifted, " drifted")))
 	}
 	aside := ""
 	if len(asides) > 0 {
 		aside = strings.Join(asides, ", ") + " "
 	}
-	return []string{first, style.Ends(p.counts(census, p.Width-style.Width(aside)-2), aside, p.Width)}
+	return []string{first, style.Ends(p.countsLine(counts, p.Width-style.Width(aside)-2), aside, p.Width)}
 }
 
-// counts drops the words of the calmest states, and then of the others, until all fit.
-func (p Page) counts(census Census, width int) (line string) {
+// countsLine drops the words of the calmest states, and then of the others, until all fit.
+func (p Page) countsLine(counts Counts, width int) (line string) {
 	for worded := len(states); worded >= 0; worded-- {
 		line = " " + style.Count(len(p.Snapshot.Nodes), "node") + " "
 		for i, state := range states {
-			if n := census.States[state]; n > 0 {
+			if n := counts.States[state]; n > 0 {
 				glyph, textStyle := p.badge(state)
 				text := fmt.Sprint(glyph, " ", n)
 				if i < worded {

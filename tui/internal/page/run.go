@@ -89,7 +89,7 @@ func (p Page) Run(r work.Run) []string {
 	switch {
 	case r.Active():
 		lines := []string{" " + p.RunLine(r)}
-		return slices.Concat(lines, p.atWork(r), p.setbacks(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
+		return slices.Concat(lines, p.atWork(r), p.nodeProblems(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
 	case r.Summary == nil && r.Cancelled:
 		return []string{" " + p.RunLine(r)}
 	case r.Summary == nil:
@@ -103,9 +103,9 @@ func (p Page) Run(r work.Run) []string {
 	}
 	list(p.Bad.Render("✗ halted"), s.Halted)
 	lines = slices.Concat(lines,
-		p.setbacks(p.Bad.Render("✗ failed"), s.Failed),
-		p.setbacks(p.Warn.Render("▲ blocked"), s.Blocked),
-		p.setbacks(p.Warn.Render("▲ skipped"), s.Skipped))
+		p.nodeProblems(p.Bad.Render("✗ failed"), s.Failed),
+		p.nodeProblems(p.Warn.Render("▲ blocked"), s.Blocked),
+		p.nodeProblems(p.Warn.Render("▲ skipped"), s.Skipped))
 	list(p.Warn.Render("▲ interrupted"), fleet.Fold(s.Interrupted))
 	list(p.Good.Render("✓ done"), fleet.Fold(s.Done))
 	list("● left running", fleet.Fold(s.Running))
@@ -142,9 +142,9 @@ func (p Page) atWork(r work.Run) (lines []string) {
 	return lines
 }
 
-func (p Page) setbacks(lead string, setbacks []fleet.Setback) []string {
-	refusals := make([]plan.Refusal, len(setbacks))
-	for i, s := range setbacks {
+func (p Page) nodeProblems(lead string, nodeProblems []fleet.Setback) []string {
+	refusals := make([]plan.Refusal, len(nodeProblems))
+	for i, s := range nodeProblems {
 		refusals[i] = plan.Refusal{Node: s.Node, Reason: s.Reason}
 	}
 	return p.refusals(lead, refusals)

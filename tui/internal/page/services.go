@@ -76,8 +76,8 @@ func (p Page) standing(s standing) string {
 	return p.toned(s.tone, s.text)
 }
 
-// Seat is one line of the clusters and pools: a title, or what is wanted of someone beside what is so.
-type Seat struct {
+// ServiceRow is one line of the clusters and pools: a title, or what is wanted of someone beside what is so.
+type ServiceRow struct {
 	// Key is the same for the same line in the next snapshot. A title has none.
 	Key string
 	// Node is whom actions take. Stranger is a member's ID, where the inventory has no node for it.
@@ -89,20 +89,20 @@ type Seat struct {
 	plain                        bool // all is as wanted, and it has no vote
 }
 
-// Seats lists each cluster and then each pool.
-func Seats(inv *inventory.Inventory, snap *fleet.Snapshot) []Seat {
-	var all []Seat
-	section := func(kind, name, driver string, state func(Page) string, problem *fleet.Problem, seats []Seat) {
+// ServiceRows lists each cluster and then each pool.
+func ServiceRows(inv *inventory.Inventory, snap *fleet.Snapshot) []ServiceRow {
+	var all []ServiceRow
+	section := func(kind, name, driver string, state func(Page) string, problem *fleet.Problem, rows []ServiceRow) {
 		if len(all) > 0 {
-			all = append(all, Seat{title: func(Page) string { return "" }})
+			all = append(all, ServiceRow{title: func(Page) string { return "" }})
 		}
-		all = append(all, Seat{title: func(p Page) string {
+		all = append(all, ServiceRow{title: func(p Page) string {
 			return " " + p.Bold.Render(kind+" "+fleet.Clean(name)) + p.Faint.Render(" "+driver) + "   " + state(p)
 		}})
 		if problem != nil {
-			all = append(all, Seat{title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) }})
+			all = append(all, ServiceRow{title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) }})
 		}
-		for _, s := range foldPlain(seats) {
+		for _, s := range foldPlain(rows) {
 			s.Key = kind + " " + name + " " + cmp.Or(s.Key, s.Stranger, s.name)
 			all = append(all, s)
 		}
@@ -115,8 +115,8 @@ func Seats(inv *inventory.Inventory, snap *fleet.Snapshot) []Seat {
 		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, func(p Page) string { return p.standing(s) }, problem, members(inv, snap, c))
 	}
 	for _, pool := range snap.Pools {
-		seats, tone, text := entries(inv, snap, pool)
-		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver, func(p Page) string { return p.toned(tone, text) }, pool.Problem, seats)
+		rows, tone, text := entries(inv, snap, pool)
+		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver, func(p Page) string { return p.toned(tone, text) }, pool.Problem, rows)
 	}
 	return all
 }
@@ -124,19 +124,19 @@ func Seats(inv *inventory.Inventory, snap *fleet.Snapshot) []Seat {
 // manyPlain is how many unremarkable lines a section may have before they become one.
 const manyPlain = 16
 
-func foldPlain(seats []Seat) []Seat {
+func foldPlain(rows []ServiceRow) []ServiceRow {
 	var names []string
-	var folded Seat
-	for _, s := range seats {
+	var folded ServiceRow
+	for _, s := range rows {
 		if s.plain {
 			names, folded = append(names, s.name), s
 		}
 	}
 	if len(names) <= manyPlain {
-		return seats
+		return rows
 	}
 	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", style.Count(len(names), "node"), fleet.Fold(names)
-	return append(slices.DeleteFunc(seats, func(s Seat) bool { return s.plain }), folded)
+	return append(slices.DeleteFunc(rows, func(s ServiceRow) bool { return s.plain }), folded)
 }
 
 // out says why a node that the inventory lists is not wanted in service, or is "".
@@ -150,13 +150,13 @@ func out(n *fleet.Node, inv *inventory.Inventory) string {
 	return ""
 }
 
-func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (seats []Seat) {
+func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (rows []ServiceRow) {
 	for _, n := range snap.Nodes {
 		place := n.Place(c.Name)
 		if place == nil && n.Want.Cluster != c.Name {
 			continue
 		}
-		s := Seat{Node: n.Name, name: n.Name, wanted: cmp.Or(out(n, inv), string(inv.Node(n.Name).Member.Role)), actual: "not in", remark: n.Reason}
+		s := ServiceRow{Node: n.Name, name: n.Name, wanted: cmp.Or(out(n, inv), string(inv.Node(n.Name).Member.Role)), actual: "not in", remark: n.Reason}
 		switch {
 		case place != nil:
 			s.describe(c, *place.Member)
@@ -168,18 +168,18 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 		case n.Working():
 			s.tone, s.remark = busy, n.Record.Work.Step
 		}
-		seats = append(seats, s)
+		rows = append(rows, s)
 	}
 	for _, m := range c.Strangers() {
-		s := Seat{Stranger: m.ID, name: m.Label(), wanted: "stranger"}
+		s := ServiceRow{Stranger: m.ID, name: m.Label(), wanted: "stranger"}
 		s.describe(c, m)
 		s.tone, s.plain, s.remark = max(s.tone, warning), false, m.Address+" · "+s.remark
-		seats = append(seats, s)
+		rows = append(rows, s)
 	}
-	return seats
+	return rows
 }
 
-func (s *Seat) describe(c *fleet.Cluster, m fleet.Member) {
+func (s *ServiceRow) describe(c *fleet.Cluster, m fleet.Member) {
 	s.tone, s.actual, s.remark = good, "voter", "ID "+m.ID
 	switch {
 	case m.Leader:
@@ -196,15 +196,15 @@ func (s *Seat) describe(c *fleet.Cluster, m fleet.Member) {
 	}
 }
 
-func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (seats []Seat, _ tone, summary string) {
+func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (rows []ServiceRow, _ tone, summary string) {
 	byNode, in, wanted := map[string]fleet.PoolEntry{}, 0, 0
-	var strangers []Seat
+	var strangers []ServiceRow
 	for _, e := range pool.Entries {
 		if e.In {
 			in++
 		}
 		if byNode[e.Node] = e; e.Node == "" && e.In {
-			strangers = append(strangers, Seat{name: cmp.Or(e.Name, e.Address), wanted: "stranger", actual: "in", tone: warning, remark: e.Address})
+			strangers = append(strangers, ServiceRow{name: cmp.Or(e.Name, e.Address), wanted: "stranger", actual: "in", tone: warning, remark: e.Address})
 		}
 	}
 	for _, n := range snap.Nodes {
@@ -212,7 +212,7 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 		if !wants && !e.In && !e.Draining {
 			continue
 		}
-		s := Seat{Node: n.Name, name: n.Name, wanted: "-", actual: "out", remark: n.Reason}
+		s := ServiceRow{Node: n.Name, name: n.Name, wanted: "-", actual: "out", remark: n.Reason}
 		if wants {
 			s.wanted = cmp.Or(out(n, inv), "in")
 		}
@@ -231,32 +231,32 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 		case Shown(n) == fleet.Ready && n.Holder == nil:
 			s.tone, s.remark = warning, "apply puts it back"
 		}
-		seats = append(seats, s)
+		rows = append(rows, s)
 	}
-	seats = append(seats, strangers...)
+	rows = append(rows, strangers...)
 	summary = fmt.Sprintf("%d in, %d wanted", in, wanted)
 	switch {
 	case pool.Problem != nil:
-		return seats, bad, "no answer"
+		return rows, bad, "no answer"
 	case !pool.Answered:
-		return seats, idle, "not checked"
-	case slices.ContainsFunc(seats, func(s Seat) bool { return s.tone == warning }):
-		return seats, warning, summary
+		return rows, idle, "not checked"
+	case slices.ContainsFunc(rows, func(s ServiceRow) bool { return s.tone == warning }):
+		return rows, warning, summary
 	case in == 0:
-		return seats, idle, summary
+		return rows, idle, summary
 	}
-	return seats, good, summary
+	return rows, good, summary
 }
 
-// Seats draws the columns' titles, and the lines that it is given.
-func (p Page) Seats(seats []Seat, cursor string, nameWidth int) []string {
+// ServiceRows draws the columns' titles, and the lines that it is given.
+func (p Page) ServiceRows(rows []ServiceRow, cursor string, nameWidth int) []string {
 	nameWidth = min(max(nameWidth, 9), p.Width/3)
 	row := func(cells ...string) string {
 		return style.Fit(cells[0], nameWidth) + gap + style.Fit(cells[1], 13) + gap + style.Fit(cells[2], 10) + gap + cells[3]
 	}
 	indent := strings.Repeat(" ", gutter)
 	lines := []string{p.Faint.Render(indent + row("NODE", "WANTED", "ACTUAL", "DETAIL"))}
-	for _, s := range seats {
+	for _, s := range rows {
 		if s.title != nil {
 			lines = append(lines, s.title(p))
 			continue
@@ -275,8 +275,8 @@ func (p Page) Seats(seats []Seat, cursor string, nameWidth int) []string {
 	return lines
 }
 
-// SeatDetail is the whole of a line's last column, if there is trouble.
-func (p Page) SeatDetail(s Seat) []string {
+// ServiceRowDetail is the whole of a line's last column, if there is trouble.
+func (p Page) ServiceRowDetail(s ServiceRow) []string {
 	if s.tone < warning {
 		return nil
 	}

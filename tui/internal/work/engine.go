@@ -37,47 +37,47 @@ type Engine interface {
 // Opener makes the engine for an inventory that has been edited.
 type Opener func(*inventory.Inventory) (Engine, error)
 
-// A shift is one engine's time in the console. An engine knows one inventory, so each edit starts
+// A engineRef is one engine's time in the console. An engine knows one inventory, so each edit starts
 // another shift, while runs go on in the one that they began in.
-type shift struct {
+type engineRef struct {
 	Engine
 	users    sync.WaitGroup
 	endWatch context.CancelFunc
 }
 
 // borrow returns the present engine, which stays open until it is given back.
-func (c *Crew) borrow() (_ Engine, giveBack func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.shift.users.Add(1)
-	return c.shift, c.shift.users.Done
+func (runner *Runner) borrow() (_ Engine, giveBack func()) {
+	runner.mu.Lock()
+	defer runner.mu.Unlock()
+	runner.engine.users.Add(1)
+	return runner.engine, runner.engine.users.Done
 }
 
 // do calls the present engine in the background.
-func (c *Crew) do(call func(Engine)) {
-	engine, giveBack := c.borrow()
-	c.wg.Go(func() {
+func (runner *Runner) do(call func(Engine)) {
+	engine, giveBack := runner.borrow()
+	runner.wg.Go(func() {
 		defer giveBack()
 		call(engine)
 	})
 }
 
 // begin makes an engine the present one, and closes the last once nothing uses it.
-func (c *Crew) begin(engine Engine) {
-	ctx, endWatch := context.WithCancel(c.ctx)
-	next := &shift{Engine: engine, endWatch: endWatch}
-	c.mu.Lock()
-	last := c.shift
-	c.shift = next
-	c.mu.Unlock()
-	c.do(func(Engine) {
+func (runner *Runner) begin(engine Engine) {
+	ctx, endWatch := context.WithCancel(runner.ctx)
+	next := &engineRef{Engine: engine, endWatch: endWatch}
+	runner.mu.Lock()
+	last := runner.engine
+	runner.engine = next
+	runner.mu.Unlock()
+	runner.do(func(Engine) {
 		for again := true; again && ctx.Err() == nil; {
-			again = c.watch(ctx, next)
+			again = runner.watch(ctx, next)
 		}
 	})
 	if last != nil {
 		last.endWatch()
-		c.wg.Go(func() {
+		runner.wg.Go(func() {
 			last.users.Wait()
 			_ = last.Close()
 		})
@@ -89,7 +89,7 @@ const editPeriod = 300 * time.Millisecond
 
 // followEdits reloads the inventory once its file has changed and then stood still, since an editor
 // may take several writes to save it.
-func (c *Crew) followEdits(inv *inventory.Inventory, open Opener) {
+func (runner *Runner) followEdits(inv *inventory.Inventory, open Opener) {
 	type stamp struct {
 		size     int64
 		modified time.Time
@@ -101,17 +101,17 @@ func (c *Crew) followEdits(inv *inventory.Inventory, open Opener) {
 		return stamp{size: -1}
 	}
 	var read stamp
-	for before := look(); pause(c.ctx, editPeriod); {
+	for before := look(); pause(runner.ctx, editPeriod); {
 		now := look()
 		if now == before && now != read {
-			read, inv = now, c.reload(inv, open)
+			read, inv = now, runner.reload(inv, open)
 		}
 		before = now
 	}
 }
 
 // reload returns the inventory that holds from now on.
-func (c *Crew) reload(inv *inventory.Inventory, open Opener) *inventory.Inventory {
+func (runner *Runner) reload(inv *inventory.Inventory, open Opener) *inventory.Inventory {
 	var problem error
 	if inv.Changed() {
 		var engine Engine
@@ -120,11 +120,11 @@ func (c *Crew) reload(inv *inventory.Inventory, open Opener) *inventory.Inventor
 			engine, problem = open(edited)
 		}
 		if problem == nil {
-			c.begin(engine)
+			runner.begin(engine)
 			inv = edited
 		}
 	}
-	c.change(func(s *State) { s.BadEdit = problem })
+	runner.change(func(s *State) { s.BadEdit = problem })
 	return inv
 }
 
@@ -139,8 +139,8 @@ func pause(ctx context.Context, d time.Duration) bool {
 }
 
 // Focus tells the engine which nodes are on the screen.
-func (c *Crew) Focus(names []string) {
-	engine, giveBack := c.borrow()
+func (runner *Runner) Focus(names []string) {
+	engine, giveBack := runner.borrow()
 	defer giveBack()
 	engine.Focus(names)
 }

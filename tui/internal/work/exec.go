@@ -51,14 +51,14 @@ type output struct {
 }
 
 // Exec starts a command. Like a run, it outlasts the terminal.
-func (c *Crew) Exec(names []string, script string) *Execution {
-	ctx, stop := context.WithCancel(c.work)
+func (runner *Runner) Exec(names []string, script string) *Execution {
+	ctx, stop := context.WithCancel(runner.work)
 	x := &Execution{Stop: stop, names: names, outputs: map[string]*output{}, keep: min(max(outputBudget/len(names), 2), outputLines)}
 	for _, name := range names {
 		x.outputs[name] = &output{stdout: sha256.New(), stderr: sha256.New()}
 	}
-	c.do(func(engine Engine) {
-		defer c.announce()
+	runner.do(func(engine Engine) {
+		defer runner.notifyChange()
 		defer stop()
 		err := engine.Exec(ctx, names, script, func(e ops.ExecEvent) {
 			// An address in the reason would keep any two failures from being alike.
@@ -66,7 +66,7 @@ func (c *Crew) Exec(names []string, script string) *Execution {
 				e.Problem = &fleet.Problem{Reason: strings.ReplaceAll(e.Problem.Reason, address, "…")}
 			}
 			x.note(e, ctx.Err() != nil)
-			c.announce()
+			runner.notifyChange()
 		})
 		x.mu.Lock()
 		defer x.mu.Unlock()

@@ -13,11 +13,11 @@ type Dialled struct {
 }
 
 // Dial starts to open a line. The channel receives exactly once. The line is closed by hangUp, and
-// when the crew leaves.
-func (c *Crew) Dial(open func(context.Context, Engine) (ops.Line, error)) (_ <-chan Dialled, hangUp func()) {
-	ctx, hangUp := context.WithCancel(c.ctx)
+// when the runner leaves.
+func (runner *Runner) Dial(open func(context.Context, Engine) (ops.Line, error)) (_ <-chan Dialled, hangUp func()) {
+	ctx, hangUp := context.WithCancel(runner.ctx)
 	result := make(chan Dialled, 1)
-	c.do(func(engine Engine) {
+	runner.do(func(engine Engine) {
 		defer hangUp()
 		line, err := open(ctx, engine)
 		result <- Dialled{line, err}

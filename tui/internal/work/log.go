@@ -43,20 +43,20 @@ type Log struct {
 
 // Follow keeps State.Log up with that subject, and no longer with another. It asks the store, so
 // it also sees the work of other processes.
-func (c *Crew) Follow(subject Subject) {
-	c.unfollow()
-	c.change(func(s *State) { s.Log = Log{Subject: subject} })
+func (runner *Runner) Follow(subject Subject) {
+	runner.unfollow()
+	runner.change(func(s *State) { s.Log = Log{Subject: subject} })
 	if len(subject.Nodes) == 0 && !subject.All {
 		return
 	}
-	ctx, cancel := context.WithCancel(c.ctx)
-	c.unfollow = cancel
-	c.wg.Go(func() { c.follow(ctx, Log{Subject: subject}) })
+	ctx, cancel := context.WithCancel(runner.ctx)
+	runner.unfollow = cancel
+	runner.wg.Go(func() { runner.follow(ctx, Log{Subject: subject}) })
 }
 
-func (c *Crew) follow(ctx context.Context, log Log) {
+func (runner *Runner) follow(ctx context.Context, log Log) {
 	for after, again := int64(0), true; again; again = pause(ctx, logPeriod) {
-		engine, giveBack := c.borrow()
+		engine, giveBack := runner.borrow()
 		lines, err := engine.Logs(ctx, log.Nodes, after, LogLines)
 		giveBack()
 		if len(lines) == 0 && log.Read && (err == nil) == (log.Err == nil) {
@@ -67,7 +67,7 @@ func (c *Crew) follow(ctx context.Context, log Log) {
 		}
 		kept := log.Lines[max(0, len(log.Lines)+len(lines)-LogLines):]
 		log.Lines, log.Read, log.Err = slices.Concat(kept, lines), true, err
-		c.change(func(s *State) {
+		runner.change(func(s *State) {
 			if ctx.Err() == nil {
 				s.Log = log
 			}
@@ -76,16 +76,16 @@ func (c *Crew) follow(ctx context.Context, log Log) {
 }
 
 // SaveLog writes what the store has of a log to a new file. A notice says how that went.
-func (c *Crew) SaveLog(subject Subject, path string) {
-	c.do(func(engine Engine) {
-		lines, err := engine.Logs(c.work, subject.Nodes, 0, savedLines)
+func (runner *Runner) SaveLog(subject Subject, path string) {
+	runner.do(func(engine Engine) {
+		lines, err := engine.Logs(runner.work, subject.Nodes, 0, savedLines)
 		if err == nil {
 			err = writeLog(path, lines)
 		}
 		if err != nil {
-			c.notice("The log was not saved: " + err.Error())
+			runner.notice("The log was not saved: " + err.Error())
 		} else {
-			c.notice(fmt.Sprintf("Saved %d lines in %s", len(lines), path))
+			runner.notice(fmt.Sprintf("Saved %d lines in %s", len(lines), path))
 		}
 	})
 }

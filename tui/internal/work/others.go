@@ -17,12 +17,12 @@ func others(snap *fleet.Snapshot) []fleet.Claim {
 }
 
 // CancelOther asks another process's run to stop. Snapshots show when it has; a failure comes as a notice.
-func (c *Crew) CancelOther(run string) {
-	c.do(func(engine Engine) {
-		if found, err := engine.Cancel(c.work, run); err != nil {
-			c.notice("cancel: " + err.Error())
+func (runner *Runner) CancelOther(run string) {
+	runner.do(func(engine Engine) {
+		if found, err := engine.Cancel(runner.work, run); err != nil {
+			runner.notice("cancel: " + err.Error())
 		} else if !found {
-			c.notice("That run had ended already.")
+			runner.notice("That run had ended already.")
 		}
 	})
 }

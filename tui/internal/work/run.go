@@ -76,24 +76,24 @@ func (r *Run) note(e fleet.Event) {
 }
 
 // Apply starts to carry out a plan.
-func (c *Crew) Apply(title string, p *plan.Plan, consent ops.Consent) {
-	ctx, cancel := context.WithCancel(c.work)
+func (runner *Runner) Apply(title string, p *plan.Plan, consent ops.Consent) {
+	ctx, cancel := context.WithCancel(runner.work)
 	var id int
 	nodes := p.Nodes()
-	c.change(func(s *State) {
+	runner.change(func(s *State) {
 		id = s.add(Run{
 			Title: title, Request: p.Request, Nodes: nodes, Waves: p.Waves, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel,
 		})
 	})
-	c.do(func(engine Engine) {
+	runner.do(func(engine Engine) {
 		defer cancel()
 		summary, err := engine.Apply(ctx, p, consent, func(e fleet.Event) {
 			// The run's locks are held until Apply returns, so that is when it ends.
 			if e.Type != fleet.Output && e.Type != fleet.RunEnded {
-				c.change(func(s *State) { s.Runs[id].note(e) })
+				runner.change(func(s *State) { s.Runs[id].note(e) })
 			}
 		})
-		c.change(func(s *State) {
+		runner.change(func(s *State) {
 			r := &s.Runs[id]
 			r.Summary, r.Err, r.Ended = summary, err, time.Now()
 			r.Cancelled = ctx.Err() != nil
@@ -102,8 +102,8 @@ func (c *Crew) Apply(title string, p *plan.Plan, consent ops.Consent) {
 }
 
 // Cancel asks a run to stop, if it still runs.
-func (c *Crew) Cancel(id int) {
-	c.change(func(s *State) {
+func (runner *Runner) Cancel(id int) {
+	runner.change(func(s *State) {
 		if r := &s.Runs[id]; r.Active() {
 			r.Cancelled = true
 			r.cancel()

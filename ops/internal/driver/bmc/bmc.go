@@ -31,7 +31,7 @@ const (
 // Controller is one BMC. It is safe for concurrent use, logs in when first needed, and bounds each
 // call (in Redfish, each request) by the node's BMC time-out.
 // Its errors carry a fault.Kind. Once a login is rejected, every
-// call returns that error and sends nothing, until Rearm.
+// call returns that error and sends nothing, until ResetAuth.
 type Controller interface {
 	Monitor
 	Power(ctx context.Context) (fleet.Power, error)
@@ -43,8 +43,8 @@ type Controller interface {
 	Identify(ctx context.Context, on bool) error
 	// Identity returns the raw values; those that the BMC doesn't have are empty.
 	Identity(ctx context.Context) (fleet.Identity, error)
-	// Rearm allows one more login after a rejection, and ends any back-off.
-	Rearm()
+	// ResetAuth allows one more login after a rejection, and ends any back-off.
+	ResetAuth()
 }
 
 // Monitor is what a BMC knows of the machine's condition. Its calls are as a Controller's, except that

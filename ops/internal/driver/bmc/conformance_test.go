@@ -143,7 +143,7 @@ func TestAWrongPasswordIsTriedOnce(t *testing.T) {
 		group.Wait()
 		r.fault("bmc-password", false)
 		require.Error(r, r.bmc().Identify(r.Context(), true))
-		r.bmc().Rearm()
+		r.bmc().ResetAuth()
 		r.setPower(bmc.On, fleet.PowerOn)
 		assert.Equal(r, lab.Stats{Logins: 1, FailedLogins: 1, OpenSessions: 1}, r.rack.Stats(name))
 	})
@@ -164,10 +164,10 @@ func TestADeadBMCMayComeBack(t *testing.T) {
 		r.fault("bmc-dead", true)
 		err := r.bmc().SetPower(r.Context(), bmc.Cycle)
 		require.ErrorContains(r, err, "didn't answer within 500ms")
-		assert.Equal(r, fault.Passing, fault.KindOf(err))
+		assert.Equal(r, fault.Transient, fault.KindOf(err))
 		r.fault("bmc-dead", false)
 		require.Eventually(r, func() bool {
-			r.bmc().Rearm() // on a slow machine, a login may time out
+			r.bmc().ResetAuth() // on a slow machine, a login may time out
 			_, err := r.bmc().Power(r.Context())
 			return err == nil
 		}, patience, 10*time.Millisecond)

@@ -53,14 +53,14 @@ type Node struct {
 	Host    string // the machine's own address, which may differ
 	ID      string // the member ID on its record, if there is one
 	Worker  bool   // it is to have no vote
-	// Left says that the node's last cluster was ended or left, so Found may set aside whatever it still holds.
+	// Left says that the node's last cluster was ended or left, so Create may set aside whatever it still holds.
 	Left bool
 	// Run runs a script under sh on the machine, alone and with its output logged.
 	Run func(ctx context.Context, script string, env map[string]string) error
 	// Ask runs a script that changes nothing, and returns its standard output.
 	Ask func(ctx context.Context, script string, env map[string]string) (string, error)
-	// Say reports progress in one line.
-	Say func(text string)
+	// Progress reports progress in one line.
+	Progress func(text string)
 	// Conceal keeps a secret that the driver made out of all that is shown or saved.
 	Conceal func(secret string)
 }
@@ -74,18 +74,18 @@ func (n Node) Key() fleet.MemberKey {
 // Every change may be called again after a crash at any point, and then finishes the job.
 // Changes retry what may pass until their context ends.
 type Driver interface {
-	// Look reads the member list and each member's health. It never waits on one endpoint for the
+	// Observe reads the member list and each member's health. It never waits on one endpoint for the
 	// list while another answers, and sends nothing further to an address that is not a member.
-	Look(ctx context.Context, known Known) fleet.ClusterView
+	Observe(ctx context.Context, known Known) fleet.ClusterView
 	// Serves returns the ID of the cluster that answers at address, or "" if nothing listens there.
 	// Anything else, such as silence or a failed TLS handshake, is an error.
 	Serves(ctx context.Context, address string) (string, error)
 	// HasData reports whether the node's disk holds a member's data.
 	HasData(ctx context.Context, node Node) (bool, error)
 
-	// Found starts a cluster of one, unless it is running already, and waits until it is healthy.
+	// Create starts a cluster of one, unless it is running already, and waits until it is healthy.
 	// It refuses a node that is in a cluster with others.
-	Found(ctx context.Context, token string, node Node) (fleet.ClusterView, error)
+	Create(ctx context.Context, token string, node Node) (fleet.ClusterView, error)
 	// Join adds the node, starts it and waits until it is a healthy voter. It goes on with a learner
 	// that it finds at the node's address. If it fails, other than by cancellation, it leaves no learner.
 	Join(ctx context.Context, known Known, node Node) error
@@ -107,10 +107,10 @@ type Leader interface {
 	HandOver(ctx context.Context, known Known, memberID string, say func(string)) error
 }
 
-// Witness is a Driver whose Look has a member's health at second hand, and so may not have noticed a quick restart.
-type Witness interface {
-	// Vouch fails unless the node itself says that it is a healthy member.
-	Vouch(ctx context.Context, node Node) error
+// SelfChecker is a Driver whose Observe has a member's health at second hand, and so may not have noticed a quick restart.
+type SelfChecker interface {
+	// CheckSelf fails unless the node itself says that it is a healthy member.
+	CheckSelf(ctx context.Context, node Node) error
 }
 
 // Drainer is a Driver whose members carry work that can be moved to others.

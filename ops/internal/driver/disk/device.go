@@ -43,10 +43,10 @@ func open(ctx context.Context, h Host, want fleet.Disk) (*device, error) {
 	if !slices.ContainsFunc(disks, func(now fleet.Disk) bool {
 		return now.Device == want.Device && now.ID() == want.ID() && now.WWN == want.WWN && now.Size == want.Size
 	}) {
-		return nil, fault.Errorf(fault.Lasting, "it is no longer that disk; the node now has [%s]", listed(disks))
+		return nil, fault.Errorf(fault.Permanent, "it is no longer that disk; the node now has [%s]", listed(disks))
 	}
 	if d.sector < 512 || mib%d.sector != 0 {
-		return nil, fault.Errorf(fault.Lasting, "its sectors of %d bytes are not supported; format it with 512 or 4096", d.sector)
+		return nil, fault.Errorf(fault.Permanent, "its sectors of %d bytes are not supported; format it with 512 or 4096", d.sector)
 	}
 	return d, nil
 }
@@ -114,7 +114,7 @@ func (d *device) readBatch(ctx context.Context, spans []span) (string, error) {
 	}
 	out, err := d.host.Output(ctx, script("describe", "open")+commands.String(), d.env)
 	if err == nil && int64(len(out)) != total {
-		err = fault.Errorf(fault.Lasting, "read %d of %d bytes at offset %d; the disk may be failing",
+		err = fault.Errorf(fault.Permanent, "read %d of %d bytes at offset %d; the disk may be failing",
 			len(out), total, spans[0].at)
 	}
 	return out, err
@@ -133,7 +133,7 @@ func (d *device) readBack(ctx context.Context, patches []patch) error {
 	for i, p := range patches {
 		zeroed := p.data == nil && all(found[i], 0)
 		if !zeroed && !bytes.Equal(found[i], p.data) {
-			return fault.Errorf(fault.Lasting, "what was written at offset %d doesn't read back; "+
+			return fault.Errorf(fault.Permanent, "what was written at offset %d doesn't read back; "+
 				"the disk may be failing or write-protected, so check or replace it", p.at)
 		}
 	}

@@ -138,9 +138,9 @@ func (m *Images) get(ctx context.Context, image *inventory.Image, patience time.
 	}
 	defer response.Body.Close()
 	if code := response.StatusCode; code != http.StatusOK {
-		kind := fault.Lasting
+		kind := fault.Permanent
 		if code >= 500 || code == http.StatusTooManyRequests {
-			kind = fault.Passing
+			kind = fault.Transient
 		}
 		return fault.Errorf(kind, "the server answered %d %s; check the URL", code, http.StatusText(code))
 	}
@@ -151,9 +151,9 @@ func transferFault(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // without the URL's query
 	}
-	kind := fault.Passing
+	kind := fault.Transient
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		kind = fault.Lasting
+		kind = fault.Permanent
 	}
 	return fault.Errorf(kind, "download failed: %w", err)
 }

@@ -120,7 +120,7 @@ func TestDownload(t *testing.T) {
 	_, err := m.Open(t.Context(), at("/qcow2"), nil)
 	assert.ErrorIs(t, err, errSum)
 	_, err = m.Open(t.Context(), at("/short"), nil)
-	assert.Equal(t, fault.Passing, fault.KindOf(err), err)
+	assert.Equal(t, fault.Transient, fault.KindOf(err), err)
 	hasty.stall = 20 * time.Millisecond
 	err = hasty.Check(t.Context(), at("/silent"))
 	require.ErrorContains(t, err, "sent nothing")

@@ -40,7 +40,7 @@ func parseList(out string) ([]fleet.Disk, error) {
 	for _, f := range found {
 		// Left out, it would make another pass for the only disk, and escape a wipe of all.
 		if _, err := strconv.ParseInt(f["size"], 10, 64); err != nil && f.isReal() {
-			return nil, fault.Errorf(fault.Passing,
+			return nil, fault.Errorf(fault.Transient,
 				"can't read the size of /dev/%s; check that disk, and try again", f["disk"])
 		}
 		if d := f.disk(); f.isReal() && d.Size > 0 {

@@ -21,11 +21,11 @@ import (
 func Fits(img *Image, d fleet.Disk) error {
 	needs := img.layout.needs()
 	if d.Size < needs {
-		return fault.Errorf(fault.Lasting, "%s is too small by %s: the image and its first-boot seed need %s; choose another disk, or a smaller image",
+		return fault.Errorf(fault.Permanent, "%s is too small by %s: the image and its first-boot seed need %s; choose another disk, or a smaller image",
 			d, fleet.Bytes(needs-d.Size), fleet.Bytes(needs))
 	}
 	if img.layout.seedAt(d.Size) < img.Size() {
-		return fault.Errorf(fault.Lasting, "the image fills all that an MBR can address, with no room for the first-boot seed; use an image with GPT")
+		return fault.Errorf(fault.Permanent, "the image fills all that an MBR can address, with no room for the first-boot seed; use an image with GPT")
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 	}
 	l := img.layout
 	if l.sector != d.sector {
-		return fault.Errorf(fault.Lasting, "the image is laid out for sectors of %d bytes, and the disk has %d; use an image built for those, or reformat the disk",
+		return fault.Errorf(fault.Permanent, "the image is laid out for sectors of %d bytes, and the disk has %d; use an image built for those, or reformat the disk",
 			l.sector, d.sector)
 	}
 	m.report(0)
@@ -103,7 +103,7 @@ func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 
 func (img *Image) changed() error {
 	img.stale.Store(true)
-	return fault.Errorf(fault.Lasting, "image %s changed after it was checked; try again once it is complete", img.path)
+	return fault.Errorf(fault.Permanent, "image %s changed after it was checked; try again once it is complete", img.path)
 }
 
 // stream sends the file as it is if the node can decompress it, which spares the network.
@@ -144,7 +144,7 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 		return img.changed()
 	}
 	if err == nil && !file.whole.Load() {
-		return fault.Errorf(fault.Lasting, "the node stopped reading before the image's end")
+		return fault.Errorf(fault.Permanent, "the node stopped reading before the image's end")
 	}
 	return err
 }

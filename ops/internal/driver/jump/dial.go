@@ -59,7 +59,7 @@ func (f *forwarder) DialContext(ctx context.Context, network, address string) (n
 	case ctx.Err() != nil:
 		return nil, &net.OpError{Op: "dial", Net: network, Err: ctx.Err()}
 	case !refused:
-		return nil, fault.Errorf(fault.Passing, "jump host %s: %w (%w)", f.name, errBroken, err)
+		return nil, fault.Errorf(fault.Transient, "jump host %s: %w (%w)", f.name, errBroken, err)
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
 		return nil, fmt.Errorf("jump host %s %w; see AllowTcpForwarding and PermitOpen in its sshd_config", f.name, dial.ErrForbidden)
 	}

@@ -150,13 +150,13 @@ func (l *Link) drop(c *chain) {
 	l.change(func() {
 		if l.chain == c {
 			l.chain, l.lost, l.mark = nil, time.Now(), l.mark+1
-			l.problem = fault.Errorf(fault.Passing, "jump host %s: lost the connection", l.name)
+			l.problem = fault.Errorf(fault.Transient, "jump host %s: lost the connection", l.name)
 		}
 	})
 }
 
-// Rearm tries again at once, even after a refused login.
-func (l *Link) Rearm() {
+// ResetAuth tries again at once, even after a refused login.
+func (l *Link) ResetAuth() {
 	if l == nil || l.invalid != nil {
 		return
 	}
@@ -185,7 +185,7 @@ func (l *Link) await(ctx context.Context, patience time.Duration) (*chain, Mark,
 		case c != nil || direct:
 			return c, mark, nil
 		case problem == nil:
-		case left <= 0 || fault.KindOf(problem) != fault.Passing:
+		case left <= 0 || fault.KindOf(problem) != fault.Transient:
 			return nil, mark, problem
 		default:
 			tired = time.After(left)
@@ -195,7 +195,7 @@ func (l *Link) await(ctx context.Context, patience time.Duration) (*chain, Mark,
 		case <-tired:
 		case <-l.open.Done():
 		case <-ctx.Done():
-			return nil, mark, fault.Errorf(fault.Passing, "waiting for jump host %s: %w", l.name, ctx.Err())
+			return nil, mark, fault.Errorf(fault.Transient, "waiting for jump host %s: %w", l.name, ctx.Err())
 		}
 	}
 }
@@ -240,7 +240,7 @@ func (l *Link) Status() *fleet.Link {
 	}
 	status := &fleet.Link{Name: l.name, Up: l.chain != nil}
 	if l.problem != nil {
-		status.Problem = &fleet.Problem{Reason: fleet.Clean(l.problem.Error()), Lasting: fault.KindOf(l.problem) != fault.Passing}
+		status.Problem = &fleet.Problem{Reason: fleet.Clean(l.problem.Error()), Lasting: fault.KindOf(l.problem) != fault.Transient}
 	}
 	return status
 }

@@ -139,7 +139,7 @@ func TestARefusedLoginIsTriedAgainOnlyWhenAsked(t *testing.T) {
 			assert.Equal(t, fault.Rejected, fault.KindOf(err))
 		}
 		assert.EqualValues(t, tries, s.Connections.Load())
-		l.Rearm()
+		l.ResetAuth()
 	}
 }
 
@@ -210,6 +210,6 @@ func TestARelayThatWontStartSaysWhy(t *testing.T) {
 		}
 		_, err := newLink(t, s.Hop).ListenPacket(t.Context())
 		assert.ErrorContains(t, err, want)
-		assert.Equal(t, fault.Lasting, fault.KindOf(err), want)
+		assert.Equal(t, fault.Permanent, fault.KindOf(err), want)
 	}
 }

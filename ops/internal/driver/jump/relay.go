@@ -66,7 +66,7 @@ func (l *Link) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 		return dial.Lookup(ctx, &dial.Direct{}, host)
 	}
 	addrs, err := client.Lookup(ctx, host)
-	return addrs, fault.As(fault.Passing, err)
+	return addrs, fault.As(fault.Transient, err)
 }
 
 // relay returns the one relay that all sockets share, since sshd allows a connection only ten sessions.
@@ -92,7 +92,7 @@ func (l *Link) relay(ctx context.Context) (*relay.Client, error) {
 	case <-run.settled:
 		return run.client, run.err
 	case <-ctx.Done():
-		return nil, fault.Errorf(fault.Passing, "the relay on jump host %s has not started yet", l.name)
+		return nil, fault.Errorf(fault.Transient, "the relay on jump host %s has not started yet", l.name)
 	}
 }
 
@@ -116,7 +116,7 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
 		return nil, fmt.Errorf("jump host %s runs no commands for this user, and IPMI needs it to run: %s", c.name, command)
 	} else if err != nil {
-		return nil, fault.Errorf(fault.Passing, "jump host %s: %w", c.name, errBroken)
+		return nil, fault.Errorf(fault.Transient, "jump host %s: %w", c.name, errBroken)
 	}
 	// These fail only once the command has started.
 	in, _ := session.StdoutPipe()
@@ -144,7 +144,7 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 		return nil, c.tooOld()
 	}
 	if !errors.Is(err, relay.ErrNoHello) {
-		return nil, fault.Errorf(fault.Passing, "jump host %s did not run %s: %w", c.name, command, err)
+		return nil, fault.Errorf(fault.Transient, "jump host %s did not run %s: %w", c.name, command, err)
 	}
 	return nil, c.whyNoRelay(command, cmp.Or(program, "on its PATH"), session.Wait(), <-said)
 }
@@ -157,7 +157,7 @@ func (c *chain) whyNoRelay(command, place string, end error, said string) error 
 	exit, exited := errors.AsType[*ssh.ExitError](end)
 	switch {
 	case end != nil && (!exited || exit.ExitStatus() > 128):
-		return fault.Errorf(fault.Passing, "jump host %s: no answer from %s", c.name, command)
+		return fault.Errorf(fault.Transient, "jump host %s: no answer from %s", c.name, command)
 	case strings.Contains(said, `unknown command "relay"`):
 		return c.tooOld()
 	case exited && exit.ExitStatus() == 127, strings.Contains(said, "Command not found"): // the latter is csh

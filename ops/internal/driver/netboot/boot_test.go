@@ -42,7 +42,7 @@ func TestAGrantBootsOnce(t *testing.T) {
 	r := newRig(t, inventory.NetbootProxy)
 	s, m, request := r.process(), r.machine(10), r.request(0)
 	var said []string
-	request.Say = func(stage string) { said = append(said, stage) }
+	request.Progress = func(stage string) { said = append(said, stage) }
 	g := r.grant(s, request)
 	loader := m.discover().BootFileName
 	_, err := m.tftp(loader)

@@ -22,7 +22,7 @@ type Request struct {
 	// Discover answers the first MAC to boot that is no other node's.
 	Discover bool
 	// Say is told each stage once, from any goroutine, and never after Close. It may be nil.
-	Say func(string)
+	Progress func(string)
 }
 
 // Grant is leave for a node to boot once.
@@ -69,7 +69,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 		return nil, err
 	}
 	g := &Grant{
-		service: s, node: r.Node, discover: r.Discover, recipe: c, say: r.Say, said: map[string]bool{},
+		service: s, node: r.Node, discover: r.Discover, recipe: c, say: r.Progress, said: map[string]bool{},
 		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()),
 		booted: make(chan struct{}), installed: make(chan struct{}), closed: make(chan struct{}),
 	}

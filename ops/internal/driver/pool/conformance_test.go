@@ -52,7 +52,7 @@ func conform(t *testing.T, ttl time.Duration, open func() pool.Driver) {
 
 	require.NoError(t, d.Withdraw(ctx, web1))
 	require.NoError(t, open().Add(ctx, web1))
-	fails(t, d.Settle(ctx, web1, quiet), fault.Passing, "back in the pool")
+	fails(t, d.Settle(ctx, web1, quiet), fault.Transient, "back in the pool")
 
 	// A node is found by its address, however that is spelt and whatever the node is called now.
 	require.NoError(t, d.Withdraw(ctx, pool.Server{Name: "renamed", Address: "0:0::1"}))
@@ -60,7 +60,7 @@ func conform(t *testing.T, ttl time.Duration, open func() pool.Driver) {
 
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
-	fails(t, d.Withdraw(ended, web2), fault.Passing, "canceled")
+	fails(t, d.Withdraw(ended, web2), fault.Transient, "canceled")
 	require.Equal(t, all[:2], in(t, d))
 }
 

@@ -91,12 +91,12 @@ func TestHAProxyIsNotTakenAtItsWord(t *testing.T) {
 		}
 		return b.answer(line)
 	}))
-	fails(t, deaf.Withdraw(t.Context(), web1), fault.Passing, "back in the pool")
-	fails(t, deaf.Add(t.Context(), web2), fault.Lasting, "no ready server")
-	fails(t, deaf.Settle(t.Context(), web6, quiet), fault.Lasting, "not in maintenance")
+	fails(t, deaf.Withdraw(t.Context(), web1), fault.Transient, "back in the pool")
+	fails(t, deaf.Add(t.Context(), web2), fault.Permanent, "no ready server")
+	fails(t, deaf.Settle(t.Context(), web6, quiet), fault.Permanent, "not in maintenance")
 
 	cut := s.open(proxyKeys, serveLines(t, func(line string) string { return strings.SplitAfter(b.answer(line), "state\n")[0] }))
-	fails(t, cut.Withdraw(t.Context(), web1), fault.Passing, "hung up early")
+	fails(t, cut.Withdraw(t.Context(), web1), fault.Transient, "hung up early")
 }
 
 func TestSilenceIsPassing(t *testing.T) {
@@ -109,6 +109,6 @@ func TestSilenceIsPassing(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		_, err := s.open("%s", keys).List(ctx)
 		cancel()
-		fails(t, err, fault.Passing, "no answer from "+mute.Addr().String())
+		fails(t, err, fault.Transient, "no answer from "+mute.Addr().String())
 	}
 }

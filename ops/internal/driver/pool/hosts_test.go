@@ -79,10 +79,10 @@ func TestHostsRefusals(t *testing.T) {
 	require.NoError(t, os.Symlink("loop", s.path("loop")))
 	require.NoError(t, os.Mkdir(s.path("folder"), 0o755))
 	for file, cause := range map[string]string{"gone/hosts": "does not exist", "loop": "form a loop", "folder": "not a regular file"} {
-		fails(t, listError(t, s.open("driver: hosts, name: api, file: %s", file)), fault.Lasting, cause)
+		fails(t, listError(t, s.open("driver: hosts, name: api, file: %s", file)), fault.Permanent, cause)
 	}
 	for _, address := range []string{"web1.example", "", "127.0.0.1 other\n"} {
-		fails(t, s.open(hostsKeys).Add(t.Context(), pool.Server{Name: "web1", Address: address}), fault.Lasting, "only IP addresses")
+		fails(t, s.open(hostsKeys).Add(t.Context(), pool.Server{Name: "web1", Address: address}), fault.Permanent, "only IP addresses")
 	}
 	assert.NoFileExists(t, s.path("api.hosts"))
 }
@@ -98,7 +98,7 @@ func TestHostsReloads(t *testing.T) {
 	assert.Equal(t, "1\n1\n0\n0\n", s.read("reloads"))
 
 	s.write(t, "broken", "")
-	fails(t, d.Add(t.Context(), web1), fault.Lasting, "reload: exit status 5: no such unit")
+	fails(t, d.Add(t.Context(), web1), fault.Permanent, "reload: exit status 5: no such unit")
 	assert.Empty(t, in(t, d), "a node that was never served must not look added")
-	fails(t, d.Withdraw(t.Context(), web1), fault.Lasting, "no such unit")
+	fails(t, d.Withdraw(t.Context(), web1), fault.Permanent, "no such unit")
 }

@@ -38,7 +38,7 @@ func TestPeerDnsmasq(t *testing.T) {
 	serves(t, server.Lookup, "api.dc1.example", web2.Address)
 
 	server.Stop()
-	fails(t, open().Withdraw(t.Context(), web1), fault.Lasting, "reload")
+	fails(t, open().Withdraw(t.Context(), web1), fault.Permanent, "reload")
 	server.Reload()
 	server.Reload()
 	serves(t, server.Lookup, "other.dc1.example", "127.0.0.9")
@@ -68,15 +68,15 @@ func TestPeerBIND(t *testing.T) {
 	}{
 		"BADSIG":                  {fault.Rejected, keys(api, bind.Key, "d3Jvbmc=")},
 		"BADKEY":                  {fault.Rejected, keys(api, "stranger", bind.Secret)},
-		"let key reader change":   {fault.Lasting, keys(api, bind.ReaderKey, bind.Secret)},
-		"give the pool a tsig":    {fault.Lasting, unsigned},
-		"is an alias":             {fault.Lasting, keys("alias.dc1.example", bind.Key, bind.Secret)},
-		"primary for zone dc2.ex": {fault.Lasting, strings.ReplaceAll(good, "dc1", "dc2")},
+		"let key reader change":   {fault.Permanent, keys(api, bind.ReaderKey, bind.Secret)},
+		"give the pool a tsig":    {fault.Permanent, unsigned},
+		"is an alias":             {fault.Permanent, keys("alias.dc1.example", bind.Key, bind.Secret)},
+		"primary for zone dc2.ex": {fault.Permanent, strings.ReplaceAll(good, "dc1", "dc2")},
 	} {
 		fails(t, listError(t, s.open("%s", c.keys)), c.kind, cause)
 	}
 	server.Stop()
-	fails(t, listError(t, slow), fault.Passing, "connection refused")
+	fails(t, listError(t, slow), fault.Transient, "connection refused")
 	server.Reload()
 	serves(t, server.Lookup, api, web1.Address, web2.Address)
 }

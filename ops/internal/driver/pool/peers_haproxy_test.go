@@ -90,7 +90,7 @@ func TestPeerHAProxyDrains(t *testing.T) {
 	proxy.Ask("set server api/web1 health down")
 	assert.True(t, first().In, "health has no say")
 	proxy.Stop()
-	fails(t, listError(t, d), fault.Passing, "connection refused")
+	fails(t, listError(t, d), fault.Transient, "connection refused")
 	proxy.Reload()
 	assert.True(t, first().In)
 }
@@ -98,7 +98,7 @@ func TestPeerHAProxyDrains(t *testing.T) {
 func TestPeerHAProxyRefusals(t *testing.T) {
 	s, port := here(t), greet(t, web1, web2)
 	for cause, config := range map[string]haproxy.Config{"has level operator": {Level: "operator"}, "no backend api": {Backend: "other"}} {
-		fails(t, listError(t, s.open(proxyKeys, haproxy.Start(t, config).Socket())), fault.Lasting, cause)
+		fails(t, listError(t, s.open(proxyKeys, haproxy.Start(t, config).Socket())), fault.Permanent, cause)
 	}
 	for cause, config := range map[string]haproxy.Config{
 		"set the pool's port":      {},
@@ -106,6 +106,6 @@ func TestPeerHAProxyRefusals(t *testing.T) {
 		"speaks TLS":               {Targets: []haproxy.Target{target(web1, port, "ssl verify none")}},
 		"which is node web1":       {Targets: []haproxy.Target{target(pool.Server{Name: "web2", Address: web1.Address}, port, "")}},
 	} {
-		fails(t, s.open(proxyKeys, haproxy.Start(t, config).Socket()).Add(t.Context(), web2), fault.Lasting, cause)
+		fails(t, s.open(proxyKeys, haproxy.Start(t, config).Socket()).Add(t.Context(), web2), fault.Permanent, cause)
 	}
 }

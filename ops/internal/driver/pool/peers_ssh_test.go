@@ -46,11 +46,11 @@ func TestPeerSocketsOnANode(t *testing.T) {
 	})
 
 	closed := onOpenSSH(t)
-	fails(t, listError(t, closed.open(proxyKeys, proxy.StatsEndpoint())), fault.Lasting, "allow forwarding")
+	fails(t, listError(t, closed.open(proxyKeys, proxy.StatsEndpoint())), fault.Permanent, "allow forwarding")
 	assert.ErrorContains(t, listError(t, closed.open(proxyKeys, proxy.Socket())), "forwarding")
 	proxy.Stop()
-	fails(t, listError(t, s.open(proxyKeys, proxy.Socket())), fault.Passing, "nothing listens there")
-	fails(t, listError(t, s.open(proxyKeys, proxy.StatsEndpoint())), fault.Passing, "refused")
+	fails(t, listError(t, s.open(proxyKeys, proxy.Socket())), fault.Transient, "nothing listens there")
+	fails(t, listError(t, s.open(proxyKeys, proxy.StatsEndpoint())), fault.Transient, "refused")
 }
 
 func owner(t *testing.T, path string) (uid, gid int) {
@@ -72,12 +72,12 @@ func TestPeerHostsKeepsItsOwner(t *testing.T) {
 	s := onOpenSSH(t)
 	d, file := s.open(hostsKeys), s.path("api.hosts")
 	s.write(t, "api.hosts", "")
-	fails(t, listError(t, d), fault.Lasting, "may not read and write")
+	fails(t, listError(t, d), fault.Permanent, "may not read and write")
 	require.NoError(t, os.Chmod(file, 0o666))
-	fails(t, listError(t, d), fault.Lasting, "would change its owner")
+	fails(t, listError(t, d), fault.Permanent, "would change its owner")
 	uid, _ = owner(t, s.dir)
 	require.NoError(t, os.Chown(file, uid, 0))
-	fails(t, listError(t, d), fault.Lasting, "not in its group")
+	fails(t, listError(t, d), fault.Permanent, "not in its group")
 	require.NoError(t, os.Mkdir(s.path("roots"), 0o755))
-	fails(t, listError(t, s.open("driver: hosts, name: api, file: roots/hosts")), fault.Lasting, "not writable")
+	fails(t, listError(t, s.open("driver: hosts, name: api, file: roots/hosts")), fault.Permanent, "not writable")
 }

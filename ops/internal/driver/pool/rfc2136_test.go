@@ -121,15 +121,15 @@ func TestRFC2136Refusals(t *testing.T) {
 		kind  fault.Kind
 		quirk func(request, answer *dns.Msg) bool
 	}{
-		"REFUSED":           {fault.Lasting, onUpdate(dns.RcodeRefused)},
-		"SERVFAIL":          {fault.Passing, onUpdate(dns.RcodeServerFailure)},
-		"is not signed":     {fault.Lasting, func(_, _ *dns.Msg) bool { return false }},
-		"not authoritative": {fault.Lasting, func(_, answer *dns.Msg) bool { answer.Authoritative = false; return true }},
+		"REFUSED":           {fault.Permanent, onUpdate(dns.RcodeRefused)},
+		"SERVFAIL":          {fault.Transient, onUpdate(dns.RcodeServerFailure)},
+		"is not signed":     {fault.Permanent, func(_, _ *dns.Msg) bool { return false }},
+		"not authoritative": {fault.Permanent, func(_, answer *dns.Msg) bool { answer.Authoritative = false; return true }},
 	} {
 		fails(t, listError(t, s.open("%s", startNameServer(t, c.quirk).keys())), c.kind, cause)
 	}
 	n := startNameServer(t, nil)
 	fails(t, listError(t, s.open("%s", dnsKeys(n.address, "api.dc1.example", "rackhand", "d3Jvbmc="))), fault.Rejected, "BADSIG")
-	fails(t, listError(t, s.open("%s", dnsKeys(n.address, "api", "rackhand", secret))), fault.Lasting, "not in zone")
-	fails(t, s.open("%s", n.keys()).Add(t.Context(), pool.Server{Name: "web1", Address: "web1.example"}), fault.Lasting, "only IP addresses")
+	fails(t, listError(t, s.open("%s", dnsKeys(n.address, "api", "rackhand", secret))), fault.Permanent, "not in zone")
+	fails(t, s.open("%s", n.keys()).Add(t.Context(), pool.Server{Name: "web1", Address: "web1.example"}), fault.Permanent, "only IP addresses")
 }

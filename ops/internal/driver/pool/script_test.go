@@ -22,7 +22,7 @@ func TestScriptList(t *testing.T) {
 	t.Parallel()
 	s := here(t)
 	d := s.open(idleKeys)
-	fails(t, listError(t, d), fault.Lasting, "list: exit status 1: cat:")
+	fails(t, listError(t, d), fault.Permanent, "list: exit status 1: cat:")
 
 	s.write(t, "list", "# servers\n\na\n127.0.0.2\r\nb 127.0.0.3\n[::1]:80\tc\nd d.example\na\n")
 	entries, err := d.List(t.Context())
@@ -34,7 +34,7 @@ func TestScriptList(t *testing.T) {
 
 	for _, line := range []string{"error: no such pool", "127.0.0.2 127.0.0.3"} {
 		s.write(t, "list", line)
-		fails(t, listError(t, d), fault.Lasting, line)
+		fails(t, listError(t, d), fault.Permanent, line)
 	}
 }
 
@@ -48,8 +48,8 @@ func TestScriptRunsOnlyWhatIsNeeded(t *testing.T) {
 	assert.Empty(t, s.read("calls"))
 
 	s.write(t, "list", "web1 127.0.0.9")
-	fails(t, d.Withdraw(t.Context(), web1), fault.Lasting, "list still prints web1 127.0.0.9")
-	fails(t, d.Add(t.Context(), pool.Server{Name: "$(touch ran); 'x", Address: "127.0.0.8"}), fault.Lasting, "list does not print")
+	fails(t, d.Withdraw(t.Context(), web1), fault.Permanent, "list still prints web1 127.0.0.9")
+	fails(t, d.Add(t.Context(), pool.Server{Name: "$(touch ran); 'x", Address: "127.0.0.8"}), fault.Permanent, "list does not print")
 	assert.Equal(t, "remove 127.0.0.9\nadd $(touch ran); 'x\n", s.read("calls"))
 	assert.NoFileExists(t, s.path("ran"))
 }
@@ -67,7 +67,7 @@ func TestCommandIsKilledAsAGroup(t *testing.T) {
 	require.NoError(t, err)
 	defer life.Close()
 	cancel()
-	fails(t, <-result, fault.Passing, "stopped")
+	fails(t, <-result, fault.Transient, "stopped")
 	_ = life.SetReadDeadline(time.Now().Add(patience))
 	_, err = io.ReadAll(life)
 	assert.NoError(t, err)

@@ -57,7 +57,7 @@ func exitOf(t *testing.T, err error) ExitError {
 	t.Helper()
 	exit, ok := errors.AsType[*ExitError](err)
 	require.True(t, ok, "not an exit status: %v", err)
-	assert.Equal(t, fault.Lasting, fault.KindOf(err))
+	assert.Equal(t, fault.Permanent, fault.KindOf(err))
 	return *exit
 }
 
@@ -149,7 +149,7 @@ func sharedConnection(t *testing.T, tg target) {
 	require.NoError(t, h.Run(t.Context(), Command{Script: "true"}), "a dead connection is replaced")
 	err := h.Run(t.Context(), Command{Script: "echo up; sleep 5", Output: func(string, bool) { c.cut() }})
 	require.ErrorContains(t, err, "lost the SSH connection")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 }
 
 func onceStores(t *testing.T, tg target) {
@@ -242,7 +242,7 @@ func onceAcrossPowerCut(t *testing.T, tg target) {
 		tg.powerCycle()
 	}})
 	require.ErrorContains(t, err, "no exit status")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 
 	tg.open(t, "power")
 	require.NoError(t, h.RunOnce(t.Context(), "power", Command{Script: gated("power")}))
@@ -268,7 +268,7 @@ func uploads(t *testing.T, tg target) {
 	broken := io.MultiReader(bytes.NewReader(data[:100]), iotest.ErrReader(errors.New("bad sector")))
 	require.ErrorContains(t, h.Upload(t.Context(), "up/deep/file", 0o640, broken), "bad sector")
 	cut := io.MultiReader(bytes.NewReader(data[1:]), readerFunc(func([]byte) (int, error) { c.cut(); return 0, io.EOF }))
-	assert.Equal(t, fault.Passing, fault.KindOf(h.Upload(t.Context(), "up/deep/file", 0o640, cut)))
+	assert.Equal(t, fault.Transient, fault.KindOf(h.Upload(t.Context(), "up/deep/file", 0o640, cut)))
 	require.Eventually(t, func() bool { left, _ := os.ReadDir(tg.path("up/deep")); return len(left) == 1 }, patience, tick)
 	assert.True(t, string(data) == tg.read("up/deep/file"), "the file is not what was first sent")
 
@@ -323,7 +323,7 @@ func hostKeys(t *testing.T, tg target) {
 	for _, h := range []*Host{h, easy} {
 		err := h.Connect(t.Context())
 		require.ErrorContains(t, err, "has changed to "+second.Fingerprint)
-		assert.Equal(t, fault.Lasting, fault.KindOf(err))
+		assert.Equal(t, fault.Permanent, fault.KindOf(err))
 	}
 	require.NoError(t, h.Trust(second.Key))
 	require.NoError(t, easy.Connect(t.Context()))

@@ -119,17 +119,17 @@ func (h *Host) shake(parent context.Context, pins pins, auth []ssh.AuthMethod, v
 		case parent.Err() != nil:
 			return nil, h.interrupted(parent)
 		case ctx.Err() != nil:
-			return nil, fault.Errorf(fault.Passing, "no answer from SSH at %s within %s", h.address, h.node.Timeouts.SSH)
+			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s", h.address, h.node.Timeouts.SSH)
 		case errors.Is(err, dial.ErrForbidden):
 			return nil, err
 		case mismatch != nil:
-			return nil, fault.Errorf(fault.Lasting, "SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
+			return nil, fault.Errorf(fault.Permanent, "SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
 		case verified != nil && refusal(err):
 			return nil, errRefused
 		case verified == nil && hungUp(err) && attempt < 6 && pause(ctx, attempt):
 			// sshd drops logins at random once ten are under way.
 		default:
-			return nil, fault.Errorf(fault.Passing, "no answer from SSH at %s: %s", h.address, brief(err))
+			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s: %s", h.address, brief(err))
 		}
 	}
 }

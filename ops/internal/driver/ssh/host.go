@@ -53,7 +53,7 @@ func (h *Host) Check(ctx context.Context) error {
 		return err
 	}
 	if pins.empty() && !h.node.SSH.AcceptNew {
-		return fault.Errorf(fault.Lasting, "host key of %s is not in %s; check it, then: rackhand trust %s",
+		return fault.Errorf(fault.Permanent, "host key of %s is not in %s; check it, then: rackhand trust %s",
 			h.address, h.node.SSH.KnownHosts, h.node.Name)
 	}
 	return nil
@@ -82,8 +82,8 @@ func (h *Host) Drop() {
 	}
 }
 
-// Rearm allows another login after a refused one.
-func (h *Host) Rearm() {
+// ResetAuth allows another login after a refused one.
+func (h *Host) ResetAuth() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.rejected = nil
@@ -169,11 +169,11 @@ func (h *Host) take(ctx context.Context, slots chan struct{}) error {
 
 // interrupted is the fault for a context that ended before the node had answered.
 func (h *Host) interrupted(ctx context.Context) error {
-	return fault.Errorf(fault.Passing, "no answer from SSH at %s: %w", h.address, ctx.Err())
+	return fault.Errorf(fault.Transient, "no answer from SSH at %s: %w", h.address, ctx.Err())
 }
 
 func (h *Host) lost(cause error) error {
-	return fault.Errorf(fault.Passing, "%w to %s: %s", errLost, h.address, brief(cause))
+	return fault.Errorf(fault.Transient, "%w to %s: %s", errLost, h.address, brief(cause))
 }
 
 // pause waits longer with each attempt, with jitter. It reports false if ctx ends first.

@@ -67,7 +67,7 @@ func (j *job) follow(ctx context.Context, command string) error {
 		if reached || giveUp.IsZero() && errors.Is(err, errLost) {
 			giveUp, attempt = time.Now().Add(j.host.node.Timeouts.SSH), 0
 		}
-		if fault.KindOf(err) != fault.Passing || time.Now().After(giveUp) || !pause(ctx, attempt) {
+		if fault.KindOf(err) != fault.Transient || time.Now().After(giveUp) || !pause(ctx, attempt) {
 			return err
 		}
 	}
@@ -117,7 +117,7 @@ func (j *job) attach(ctx context.Context, command string) (reached bool, err err
 	j.text.flush()
 	err = fmt.Errorf("rackhand's wrapper for the command failed with status %d: %s", status, j.text.lastLine())
 	if j.running {
-		err = fault.Errorf(fault.Passing, "%w; %w", err, ErrMayRunOn)
+		err = fault.Errorf(fault.Transient, "%w; %w", err, ErrMayRunOn)
 	}
 	return reached, err
 }
@@ -178,7 +178,7 @@ func (j *job) settle(ctx context.Context) error {
 	defer cancel()
 	for attempt := 0; j.fate == ""; attempt++ {
 		if j.stopErr != nil {
-			worthRetrying := late && fault.KindOf(j.stopErr) == fault.Passing
+			worthRetrying := late && fault.KindOf(j.stopErr) == fault.Transient
 			if !worthRetrying || !pause(ctx, attempt) {
 				return mayRunOn(cause, j.stopErr)
 			}
@@ -212,7 +212,7 @@ func (j *job) result(err error) error {
 	case j.died && j.unwritable != "":
 		err = fmt.Errorf("%w: %w", ErrNoStatus, j.diskError())
 	case j.died:
-		err = fault.Errorf(fault.Passing, "%w: it was killed, or the node restarted", ErrNoStatus)
+		err = fault.Errorf(fault.Transient, "%w: it was killed, or the node restarted", ErrNoStatus)
 	}
 	return j.text.verdict(0, err)
 }

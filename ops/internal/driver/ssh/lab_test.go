@@ -49,7 +49,7 @@ func TestRefusedLoginIsLatched(t *testing.T) {
 	dialled, _ := c.count()
 	assert.Equal(t, 1, dialled)
 	n.SSH.Key = right
-	h.Rearm()
+	h.ResetAuth()
 	assert.NoError(t, h.Connect(t.Context()))
 }
 
@@ -61,13 +61,13 @@ func TestSilenceIsNoticed(t *testing.T) {
 	require.Eventually(t, func() bool { return h.Connect(t.Context()) == nil }, patience, tick)
 	c.silence()
 	err := h.Run(t.Context(), Command{Script: "echo run >>runs; echo up; sleep 300", Output: func(string, bool) { c.silence() }})
-	assert.Equal(t, fault.Passing, fault.KindOf(err), err)
+	assert.Equal(t, fault.Transient, fault.KindOf(err), err)
 	assert.Equal(t, "run\n", tg.read("runs"))
 
 	rack.SetPower("cp1", false)
 	err = h.Connect(t.Context())
 	require.ErrorContains(t, err, "connection refused")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 
 	mute, err := net.Listen("tcp", h.address)
 	require.NoError(t, err)
@@ -117,7 +117,7 @@ func TestAnUnreachableCommandIsNotCalledStopped(t *testing.T) {
 		ctx.expire()
 	}})
 	require.ErrorContains(t, err, "may still be running")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 
 	tg.open(t, "far")
 	h, _ = connect(t, tg.node(t))

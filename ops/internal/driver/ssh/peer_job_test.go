@@ -33,7 +33,7 @@ func TestPeerLetsAStoppedCommandCleanUp(t *testing.T) {
 	h, _ := connect(t, tg.node(t))
 	for range 2 {
 		ctx, cancel := context.WithCancel(t.Context())
-		require.ErrorIs(t, h.RunOnce(ctx, "tidy", Command{
+		require.ErrorIs(t, h.RunOnce(ctx, "sanitize", Command{
 			Script: "trap 'sleep 0.1; echo cleaning; echo clean >>log; exit 0' TERM; echo up; sleep 300 & wait",
 			Output: func(string, bool) { cancel() },
 		}), context.Canceled)
@@ -54,7 +54,7 @@ func TestPeerWaitsForWhatItMayNotKill(t *testing.T) {
 		},
 	})
 	require.ErrorContains(t, err, "would not end")
-	assert.Equal(t, fault.Lasting, fault.KindOf(err))
+	assert.Equal(t, fault.Permanent, fault.KindOf(err))
 	// The only output is the line that says that it is waiting.
 	require.NoError(t, h.RunOnce(t.Context(), "next", Command{
 		Script: "test -e root.done",
@@ -94,7 +94,7 @@ func TestPeerFullDisk(t *testing.T) {
 	}
 	err := h.RunOnce(t.Context(), "next", Command{Script: "echo next >>runs"})
 	require.ErrorContains(t, err, "can't write to ~/.rackhand/run/cp1 on the node: No space left on device")
-	assert.Equal(t, fault.Lasting, fault.KindOf(err))
+	assert.Equal(t, fault.Permanent, fault.KindOf(err))
 
 	run("rm .rackhand/filler")
 	require.NoError(t, h.RunOnce(t.Context(), "next", Command{Script: "echo next >>runs; " + fill + " || true"}))

@@ -38,7 +38,7 @@ func (t *transcript) verdict(status int, err error) error {
 	if err != nil || status == 0 {
 		return err
 	}
-	return fault.As(fault.Lasting, &ExitError{Status: status, Last: t.lastLine()})
+	return fault.As(fault.Permanent, &ExitError{Status: status, Last: t.lastLine()})
 }
 
 // Run runs a command and waits for it. If ctx ends first, it is killed with all that it started.

@@ -244,7 +244,7 @@ func (s *session) cutShort() (int, error) {
 	case !s.exited || s.started[0]:
 		return 0, h.lost(io.EOF)
 	case s.sudo && s.shell.group != 0 && s.password == "" && strings.Contains(said, "is required"):
-		return 0, fault.Errorf(fault.Lasting, "sudo on %s wants a password for %q; set ssh.password", h.address, h.node.SSH.User)
+		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a password for %q; set ssh.password", h.address, h.node.SSH.User)
 	case s.sudo && s.shell.group != 0:
 		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.address, h.node.SSH.User, said)
 		if s.asked {
@@ -252,7 +252,7 @@ func (s *session) cutShort() (int, error) {
 		}
 		return 0, err
 	}
-	return 0, fault.Errorf(fault.Lasting, "user %q can't run sh on %s (exit status %d): %s", h.node.SSH.User, h.address, s.status, said)
+	return 0, fault.Errorf(fault.Permanent, "user %q can't run sh on %s (exit status %d): %s", h.node.SSH.User, h.address, s.status, said)
 }
 
 // stopTimeout bounds the effort to end a command: two seconds' grace, one more after SIGKILL, and time to reach the node.
@@ -308,9 +308,9 @@ var ErrMayRunOn = errors.New("the command may still be running")
 
 // mayRunOn is lasting if the node said that it could not stop the command, and passing if it said nothing.
 func mayRunOn(cause, why error) error {
-	kind, reason := fault.Passing, why.Error()
+	kind, reason := fault.Transient, why.Error()
 	if exit, ok := errors.AsType[*ExitError](why); ok {
-		kind, reason = fault.Lasting, exit.Last
+		kind, reason = fault.Permanent, exit.Last
 	}
 	return fault.Errorf(kind, "%w; %w (%s)", cause, ErrMayRunOn, reason)
 }

@@ -39,7 +39,7 @@ func (c *controller) power(ctx context.Context) (fleet.Power, error) {
 	case err != nil:
 		return fleet.PowerUnknown, err
 	case len(reply) == 0:
-		return fleet.PowerUnknown, fault.Errorf(fault.Passing, "BMC %s sent an empty power report", c.name)
+		return fleet.PowerUnknown, fault.Errorf(fault.Transient, "BMC %s sent an empty power report", c.name)
 	case reply[0]&1 != 0:
 		return fleet.PowerOn, nil
 	}
@@ -49,7 +49,7 @@ func (c *controller) power(ctx context.Context) (fleet.Power, error) {
 // SetPower changes the power. A cycle starts a machine that is off, which not every BMC would do.
 func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	if _, ok := controls[action]; !ok {
-		return fault.Errorf(fault.Lasting, "unknown power action %q", action)
+		return fault.Errorf(fault.Permanent, "unknown power action %q", action)
 	}
 	return c.call(ctx, func(ctx context.Context) error {
 		if action == bmc.On || action == bmc.Off {
@@ -87,7 +87,7 @@ func (c *controller) switchPower(ctx context.Context, action bmc.Action) error {
 func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	selector, ok := bootDevices[device]
 	if !ok {
-		return fault.Errorf(fault.Lasting, "unknown boot device %q", device)
+		return fault.Errorf(fault.Permanent, "unknown boot device %q", device)
 	}
 	flags := byte(flagValid)
 	if c.uefi {

@@ -43,7 +43,7 @@ func TestRefusalMattersOnlyIfThePowerIsWrong(t *testing.T) {
 	require.NoError(t, c.SetPower(t.Context(), bmc.Off))
 	err := c.SetPower(t.Context(), bmc.On)
 	require.ErrorContains(t, err, "refused to change the power: not possible in the present state (0xD5)")
-	assert.Equal(t, fault.Lasting, fault.KindOf(err))
+	assert.Equal(t, fault.Permanent, fault.KindOf(err))
 }
 
 func TestBusyCodesAreRetried(t *testing.T) {
@@ -54,7 +54,7 @@ func TestBusyCodesAreRetried(t *testing.T) {
 		requirePower(t, c, fleet.PowerOff)
 	}
 	_, c = connect(t, 2*brief, answer(sentStatus, codeBusy, -1))
-	requireFault(t, c, fault.Passing, "too busy to report the power")
+	requireFault(t, c, fault.Transient, "too busy to report the power")
 }
 
 func TestCycleIsNeverRepeated(t *testing.T) {
@@ -73,7 +73,7 @@ func TestCycleIsNeverRepeated(t *testing.T) {
 			require.NoError(t, c.SetPower(t.Context(), bmc.On))
 			err := c.SetPower(t.Context(), bmc.Cycle)
 			require.ErrorContains(t, err, "the outcome is unknown")
-			assert.Equal(t, fault.Lasting, fault.KindOf(err))
+			assert.Equal(t, fault.Permanent, fault.KindOf(err))
 			requirePower(t, c, fleet.PowerOn)
 			assert.Equal(t, 1, f.count(sentCycle))
 		})

@@ -140,13 +140,13 @@ func (c *console) carry(ctx context.Context) error {
 			send()
 		case <-ping.C:
 			if unanswered >= 2*c.timeout {
-				return fault.Errorf(fault.Passing, "BMC %s stopped answering", c.name)
+				return fault.Errorf(fault.Transient, "BMC %s stopped answering", c.name)
 			}
 			s.send(payloadCommand, s.nextRequest(serialOwner, []byte{payloadSerial, firstInstance}))
 			unanswered += s.link.longest
 			ping.Reset(s.link.longest)
 		case <-s.link.socket.broken:
-			return fault.Errorf(fault.Passing, "BMC %s can't be reached any more: %w", c.name, s.link.socket.err)
+			return fault.Errorf(fault.Transient, "BMC %s can't be reached any more: %w", c.name, s.link.socket.err)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -180,7 +180,7 @@ func (c *console) accept(payload []byte, at uint32, send func()) (closing bool) 
 }
 
 func (c *console) lost() error {
-	return fault.As(fault.Passing, fmt.Errorf("BMC %s: %w", c.name, bmc.ErrTaken))
+	return fault.As(fault.Transient, fmt.Errorf("BMC %s: %w", c.name, bmc.ErrTaken))
 }
 
 // release frees the console only while it is ours, since the command frees it from anyone. The end of

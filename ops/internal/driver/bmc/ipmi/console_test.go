@@ -187,7 +187,7 @@ func TestAnIdleConsoleIsKeptAliveUntilItsBMCDies(t *testing.T) {
 	f.set(hooks{drop: func(packet) bool { return true }})
 	_, err := io.ReadAll(con)
 	require.ErrorContains(t, err, "stopped answering")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 }
 
 func TestASpareConsoleGivesUpTheLastSession(t *testing.T) {
@@ -210,7 +210,7 @@ func TestSerialOverLANSwitchedOff(t *testing.T) {
 	_, c := connect(t, patient, hooks{})
 	_, err := c.Console(t.Context(), bmc.Take)
 	require.ErrorContains(t, err, "has Serial over LAN switched off")
-	assert.Equal(t, fault.Lasting, fault.KindOf(err))
+	assert.Equal(t, fault.Permanent, fault.KindOf(err))
 }
 
 func TestAConsoleWithAWrongPasswordTriesOnce(t *testing.T) {

@@ -59,7 +59,7 @@ func newController(open context.Context, p *port, node *inventory.Node) *control
 		c.suites = []*suite{suite3}
 	}
 	if !c.parseAddress() {
-		c.invalid = fault.Errorf(fault.Lasting, "BMC address %q is not of the form ipmi://host:port", c.config.Address)
+		c.invalid = fault.Errorf(fault.Permanent, "BMC address %q is not of the form ipmi://host:port", c.config.Address)
 	}
 	return c
 }
@@ -80,8 +80,8 @@ func (c *controller) parseAddress() bool {
 	return err == nil && port != 0
 }
 
-// Rearm allows one more login after a rejection, and ends any back-off.
-func (c *controller) Rearm() { c.bar.lift() }
+// ResetAuth allows one more login after a rejection, and ends any back-off.
+func (c *controller) ResetAuth() { c.bar.lift() }
 
 // call runs work when its turn comes. The time-out covers the wait as well.
 func (c *controller) call(ctx context.Context, work func(context.Context) error) error {
@@ -144,7 +144,7 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 		switch {
 		case cmd.once && (err != nil && s.sequence != before || code == codeTimeout):
 			// Lasting, so that nothing above tries again by itself.
-			return nil, fault.Errorf(fault.Lasting, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
+			return nil, fault.Errorf(fault.Permanent, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
 				"and the command was not repeated. Look at the machine before trying again", c.name, cmd.purpose)
 		case errors.Is(err, errSilent):
 		case errors.Is(err, errTimeout) && busy != codeOK:
@@ -161,7 +161,7 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 		case code == codeNoPrivilege && !cmd.privileged && cmd != setPrivilege:
 			cmd.privileged = true // this BMC asks more than the standard does
 		default:
-			return nil, fault.Errorf(fault.Lasting, "BMC %s refused to %s: %w", c.name, cmd.purpose, code)
+			return nil, fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w", c.name, cmd.purpose, code)
 		}
 	}
 }
@@ -180,7 +180,7 @@ func (c *controller) ready(ctx context.Context, privileged bool) error {
 	_, err := c.do(ctx, setPrivilege, c.privilege())
 	if refused(err) {
 		// Only the text is kept, since this refusal is not of the command that was asked for.
-		return fault.Errorf(fault.Lasting, "%s. Fix bmc.privilege or the rights of user %q", err.Error(), c.config.User)
+		return fault.Errorf(fault.Permanent, "%s. Fix bmc.privilege or the rights of user %q", err.Error(), c.config.User)
 	}
 	if err == nil {
 		c.session.raised = true
@@ -200,17 +200,17 @@ func lacks(err error) bool {
 }
 
 func (c *controller) stayedBusy(cmd command, code completion) error {
-	return fault.Errorf(fault.Passing, "BMC %s was too busy to %s: %s", c.name, cmd.purpose, code.Error())
+	return fault.Errorf(fault.Transient, "BMC %s was too busy to %s: %s", c.name, cmd.purpose, code.Error())
 }
 
 func (c *controller) unreachable(err error) error {
 	switch {
 	case errors.Is(err, errTimeout):
-		return fault.Errorf(fault.Passing, "BMC %s didn't answer within %s. Check its address, and that IPMI over LAN is on", c.name, c.timeout)
+		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s. Check its address, and that IPMI over LAN is on", c.name, c.timeout)
 	case errors.Is(err, errClosed):
 		return fmt.Errorf("BMC %s: %w", c.name, err)
 	}
-	return fault.Errorf(fault.Passing, "BMC %s can't be reached: %w", c.name, err)
+	return fault.Errorf(fault.Transient, "BMC %s can't be reached: %w", c.name, err)
 }
 
 func (c *controller) logOut(ctx context.Context) {

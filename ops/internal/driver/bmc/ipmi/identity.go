@@ -60,7 +60,7 @@ func (c *controller) readIdentity(ctx context.Context) (fleet.Identity, error) {
 		s.identity = &knownIdentity{id, time.Now()}
 	case id.Usable() == fleet.Identity{}:
 		// One value is enough to know a machine by. With none, it would pass for any machine.
-		return fleet.Identity{}, fault.Errorf(fault.Passing,
+		return fleet.Identity{}, fault.Errorf(fault.Transient,
 			"%s, so it can't be told which machine this is. If that lasts, restart the BMC", failure.Error())
 	}
 	return id, nil

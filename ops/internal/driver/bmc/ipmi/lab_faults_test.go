@@ -32,7 +32,7 @@ func faultyLab(t *testing.T, timeout time.Duration, faults ...string) (*lab.Rack
 func TestLabSilentPasswordIsTriedOnce(t *testing.T) {
 	rack, _, c := faultyLab(t, 2*brief, "bmc-silent-password")
 	for range 20 {
-		requireFault(t, c, fault.Passing, "the cause is unknown")
+		requireFault(t, c, fault.Transient, "the cause is unknown")
 		_, err := c.Sensors(t.Context())
 		require.ErrorContains(t, err, "the cause is unknown")
 	}
@@ -47,7 +47,7 @@ func TestLabPasswordThatWasCut(t *testing.T) {
 
 func TestLabSuite0IsNotUsed(t *testing.T) {
 	rack, _, c := faultyLab(t, patient, "bmc-cipher0")
-	requireFault(t, c, fault.Lasting, "refused cipher suites 17 and 3")
+	requireFault(t, c, fault.Permanent, "refused cipher suites 17 and 3")
 	assert.Zero(t, rack.Stats("n0"))
 }
 
@@ -82,7 +82,7 @@ func TestLabFragileBMCWithOneSession(t *testing.T) {
 
 	second := testNetwork(t).Controller(node)
 	node.Timeouts.BMC = brief
-	requireFault(t, testNetwork(t).Controller(node), fault.Passing, "no free session")
+	requireFault(t, testNetwork(t).Controller(node), fault.Transient, "no free session")
 	require.NoError(t, first.Close())
 	requirePower(t, second, fleet.PowerOn)
 }
@@ -155,14 +155,14 @@ func TestLabLossyReadings(t *testing.T) {
 				func() (err error) {
 					h.Sensors, err = c.Sensors(t.Context())
 					if slices.ContainsFunc(h.Sensors, func(s fleet.Sensor) bool { return s.Detail == "no answer" }) {
-						return fault.Errorf(fault.Passing, "a sensor is missing")
+						return fault.Errorf(fault.Transient, "a sensor is missing")
 					}
 					return err
 				},
 			} {
 				err := ask()
-				for try := 0; try < 10 && fault.KindOf(err) == fault.Passing; try++ {
-					c.Rearm()
+				for try := 0; try < 10 && fault.KindOf(err) == fault.Transient; try++ {
+					c.ResetAuth()
 					err = ask()
 				}
 				assert.NoError(t, err)

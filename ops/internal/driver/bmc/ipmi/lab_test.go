@@ -45,7 +45,7 @@ func TestLabChangedPassword(t *testing.T) {
 	requireFault(t, c, fault.Rejected, "polling stopped")
 	requireFault(t, c, fault.Rejected, "polling stopped")
 	require.NoError(t, rack.SetFault("n0", "bmc-password", false))
-	c.Rearm()
+	c.ResetAuth()
 	requirePower(t, c, fleet.PowerOn)
 	require.NoError(t, n.Close())
 	require.Eventually(t, func() bool { return rack.Stats("n0").OpenSessions == 0 }, patient, time.Millisecond)
@@ -79,9 +79,9 @@ func TestLabLossyLink(t *testing.T) {
 		group.Go(func() {
 			c := n.Controller(node)
 			err := c.SetPower(t.Context(), bmc.Cycle)
-			for try := 0; try < 10 && fault.KindOf(err) == fault.Passing; try++ {
+			for try := 0; try < 10 && fault.KindOf(err) == fault.Transient; try++ {
 				t.Log(err)
-				c.Rearm()
+				c.ResetAuth()
 				err = c.SetPower(t.Context(), bmc.Cycle)
 			}
 			if cycles := rack.Stats(node.Name).Cycles; err == nil {

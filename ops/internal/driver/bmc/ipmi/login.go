@@ -47,14 +47,14 @@ func (c *controller) logIn(ctx context.Context) error {
 			return nil
 		case errors.Is(err, errStale):
 			if stale++; stale == maxStale {
-				return c.bar.backOff(fault.Errorf(fault.Passing, "BMC %s broke off %d logins in a row", c.name, stale))
+				return c.bar.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row", c.name, stale))
 			}
 		case !refused:
 			return c.unanswered(&h, err)
 		case refusal.full():
 			c.makeRoom()
 			if waits++; !pause(ctx, waits) {
-				return fault.Errorf(fault.Passing, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
+				return fault.Errorf(fault.Transient, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
 		case h.shared && !refusal.aboutRole() && doubted < maxStale:
 			doubted++ // the password is right, so the BMC may have drawn again unheard
@@ -71,14 +71,14 @@ func (c *controller) logIn(ctx context.Context) error {
 // prepare gathers what a handshake needs.
 func (c *controller) prepare(ctx context.Context) (handshake, error) {
 	if len(c.config.User) > maxUser {
-		return handshake{}, fault.Errorf(fault.Lasting, "BMC %s: user %q is longer than IPMI's %d bytes", c.name, c.config.User, maxUser)
+		return handshake{}, fault.Errorf(fault.Permanent, "BMC %s: user %q is longer than IPMI's %d bytes", c.name, c.config.User, maxUser)
 	}
 	password, err := c.password(ctx)
 	if err != nil {
 		return handshake{}, err
 	}
 	if len(password) > maxPassword {
-		return handshake{}, fault.Errorf(fault.Lasting, "BMC %s: the password is longer than IPMI's %d bytes. Fix %s",
+		return handshake{}, fault.Errorf(fault.Permanent, "BMC %s: the password is longer than IPMI's %d bytes. Fix %s",
 			c.name, maxPassword, c.passwordSource())
 	}
 	socket, err := c.port.open(ctx)
@@ -134,9 +134,9 @@ func (c *controller) noSuite(refusal status) error {
 	case refusal.aboutRole():
 		return c.bar.latch(c.rejection(refusal, 0))
 	case len(c.suites) == 1:
-		return fault.Errorf(fault.Lasting, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
+		return fault.Errorf(fault.Permanent, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
 	}
-	return fault.Errorf(fault.Lasting, "BMC %s refused cipher suites 17 and 3: %w. Enable one of them on the BMC", c.name, refusal)
+	return fault.Errorf(fault.Permanent, "BMC %s refused cipher suites 17 and 3: %w. Enable one of them on the BMC", c.name, refusal)
 }
 
 // unanswered explains a handshake that ran out of time.
@@ -145,10 +145,10 @@ func (c *controller) unanswered(h *handshake, err error) error {
 	case h.unanswered < 2 || !errors.Is(err, errTimeout) && !errors.Is(err, context.DeadlineExceeded):
 		return c.unreachable(err)
 	case h.otherKey:
-		return c.bar.backOff(fault.Errorf(fault.Lasting,
+		return c.bar.backOff(fault.Errorf(fault.Permanent,
 			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use", c.name))
 	}
-	return c.bar.backOff(fault.Errorf(fault.Passing,
+	return c.bar.backOff(fault.Errorf(fault.Transient,
 		"BMC %s fell silent during the login of user %q; the cause is unknown, so polling is slowed. Some BMCs refuse a login this way: check bmc.user and %s",
 		c.name, c.config.User, c.passwordSource()))
 }

@@ -62,7 +62,7 @@ func TestRejectedLoginIsTriedOnceUntilRearmed(t *testing.T) {
 		require.ErrorContains(t, c.SetPower(t.Context(), bmc.On), want)
 	}
 	assert.Equal(t, 1, f.logins())
-	c.Rearm()
+	c.ResetAuth()
 	requireFault(t, c, fault.Rejected, want)
 	requireFault(t, c, fault.Rejected, want)
 	assert.Equal(t, 2, f.logins())
@@ -89,8 +89,8 @@ func TestRefusalsAtEachStep(t *testing.T) {
 		"unknown user": {payloadRAKP2, statusUnknownUser, fault.Rejected, "Fix bmc.user or BMC_PASSWORD: unknown user (0x0D)"},
 		"privilege":    {payloadRAKP2, statusDeniedRole, fault.Rejected, "Fix bmc.privilege"},
 		"proof":        {payloadRAKP4, statusBadProof, fault.Rejected, "Fix BMC_PASSWORD"},
-		"no suite":     {payloadOpenReply, statusNoSuiteMatch, fault.Lasting, "refused cipher suites 17 and 3"},
-		"forgetful":    {payloadRAKP2, statusBadSession, fault.Passing, "broke off 3 logins"},
+		"no suite":     {payloadOpenReply, statusNoSuiteMatch, fault.Permanent, "refused cipher suites 17 and 3"},
+		"forgetful":    {payloadRAKP2, statusBadSession, fault.Transient, "broke off 3 logins"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, c := connect(t, patient, hooks{reply: refuseWith(tc.kind, tc.status, 100)})
@@ -104,7 +104,7 @@ func TestNoFreeSessionIsRetried(t *testing.T) {
 	_, c := connect(t, patient, hooks{reply: refuseWith(payloadOpenReply, statusNoResources, 3)})
 	requirePower(t, c, fleet.PowerOff)
 	_, c = connect(t, brief, hooks{reply: refuseWith(payloadOpenReply, statusNoResources, 100)})
-	requireFault(t, c, fault.Passing, "no free session")
+	requireFault(t, c, fault.Transient, "no free session")
 }
 
 func TestSuite3IsFoundAndRemembered(t *testing.T) {
@@ -125,7 +125,7 @@ func TestPinnedSuiteIsTheOnlyOneOffered(t *testing.T) {
 	f.core.SetCipherSuites([]types.CipherSuiteID{types.CipherSuiteID3})
 	node := testNode(t, f.LocalAddr().String(), "admin", "secret", patient)
 	node.BMC.Cipher = 17
-	requireFault(t, testNetwork(t).Controller(node), fault.Lasting, "Fix bmc.cipher")
+	requireFault(t, testNetwork(t).Controller(node), fault.Permanent, "Fix bmc.cipher")
 }
 
 func TestSuite0IsNeverAccepted(t *testing.T) {
@@ -133,7 +133,7 @@ func TestSuite0IsNeverAccepted(t *testing.T) {
 		reply[16+16], reply[16+24], reply[16+32] = 0, 0, 0
 		return [][]byte{reply}
 	}})
-	requireFault(t, c, fault.Lasting, "refused cipher suites")
+	requireFault(t, c, fault.Permanent, "refused cipher suites")
 	assert.Zero(t, f.logins())
 }
 
@@ -141,11 +141,11 @@ func TestSilenceInALoginBacksOff(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []byte{payloadRAKP1, payloadRAKP3} {
 		f, c := connect(t, 2*brief, hooks{drop: func(p packet) bool { return p.kind == kind || p.kind == payloadCommand }})
-		requireFault(t, c, fault.Passing, "the cause is unknown")
+		requireFault(t, c, fault.Transient, "the cause is unknown")
 		f.set(hooks{})
-		requireFault(t, c, fault.Passing, "the cause is unknown")
+		requireFault(t, c, fault.Transient, "the cause is unknown")
 		assert.Equal(t, 1, f.logins())
-		c.Rearm()
+		c.ResetAuth()
 		requirePower(t, c, fleet.PowerOff)
 	}
 }
@@ -164,7 +164,7 @@ func TestDeadBMCCostsOneTimeoutAndIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	f, c := connect(t, 2*brief, hooks{drop: func(packet) bool { return true }})
 	start := time.Now()
-	requireFault(t, c, fault.Passing, "didn't answer within 2s")
+	requireFault(t, c, fault.Transient, "didn't answer within 2s")
 	assert.Less(t, time.Since(start), 4*brief)
 	f.set(hooks{})
 	requirePower(t, c, fleet.PowerOff)
@@ -213,11 +213,11 @@ func TestBadSettingsSendNothing(t *testing.T) {
 	f := startFake(t, hooks{})
 	address := f.LocalAddr().String()
 	node := testNode(t, address, "admin", strings.Repeat("x", 21), patient)
-	requireFault(t, testNetwork(t).Controller(node), fault.Lasting, "longer than IPMI's 20 bytes. Fix BMC_PASSWORD")
+	requireFault(t, testNetwork(t).Controller(node), fault.Permanent, "longer than IPMI's 20 bytes. Fix BMC_PASSWORD")
 	node.BMC.User = strings.Repeat("u", 17)
-	requireFault(t, testNetwork(t).Controller(node), fault.Lasting, "longer than IPMI's 16 bytes")
+	requireFault(t, testNetwork(t).Controller(node), fault.Permanent, "longer than IPMI's 16 bytes")
 	node.BMC.Address = "redfish://" + address
-	requireFault(t, testNetwork(t).Controller(node), fault.Lasting, "is not of the form")
+	requireFault(t, testNetwork(t).Controller(node), fault.Permanent, "is not of the form")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

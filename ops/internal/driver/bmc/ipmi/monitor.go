@@ -72,7 +72,7 @@ func (c *controller) request(ctx context.Context, cmd command, data ...byte) (re
 			return reply, err
 		}
 		if time.Now().After(deadline) {
-			return nil, fault.Errorf(fault.Passing, "BMC %s was too slow to %s", c.name, cmd.purpose)
+			return nil, fault.Errorf(fault.Transient, "BMC %s was too slow to %s", c.name, cmd.purpose)
 		}
 	}
 }
@@ -96,7 +96,7 @@ func (c *controller) untilWanted(ctx context.Context) (context.Context, context.
 }
 
 func (c *controller) garbled(what string) error {
-	return fault.Errorf(fault.Passing, "BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
+	return fault.Errorf(fault.Transient, "BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
 }
 
 // Product reads the machine's FRU data.

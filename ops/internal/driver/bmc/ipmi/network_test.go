@@ -125,7 +125,7 @@ func TestCloseEndsCallsUnderWay(t *testing.T) {
 	require.Eventually(t, func() bool { return len(f.received(payloadCommand)) > before }, patient, time.Millisecond)
 	require.NoError(t, n.Close())
 	require.Error(t, <-done)
-	requireFault(t, c, fault.Lasting, "closing")
+	requireFault(t, c, fault.Permanent, "closing")
 }
 
 func TestBrokenSocketIsReplaced(t *testing.T) {

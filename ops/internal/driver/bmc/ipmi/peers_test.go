@@ -71,7 +71,7 @@ func TestPeerDeadBMC(t *testing.T) {
 	c := testNetwork(t).Controller(testNode(t, sim.Addr().String(), sim.User, sim.Password, 3*time.Second))
 	requirePower(t, c, fleet.PowerOff)
 	sim.Kill()
-	requireFault(t, c, fault.Passing, "didn't answer within 3s")
+	requireFault(t, c, fault.Transient, "didn't answer within 3s")
 	ipmisim.Start(t, sim.Config)
 	requirePower(t, c, fleet.PowerOff)
 }

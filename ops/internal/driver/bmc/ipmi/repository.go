@@ -97,7 +97,7 @@ func (r *recordReader) read(ctx context.Context, id uint16) (record []byte, next
 			return record, next, err
 		}
 	}
-	return nil, 0, fault.Errorf(fault.Passing, "BMC %s keeps cancelling the reading of its sensors. Another tool may be reading them", r.name)
+	return nil, 0, fault.Errorf(fault.Transient, "BMC %s keeps cancelling the reading of its sensors. Another tool may be reading them", r.name)
 }
 
 func (r *recordReader) reserve(ctx context.Context) error {

@@ -42,7 +42,7 @@ func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 			reading, err := c.sense(ctx, s)
 			if err != nil {
 				// One sensor on a stuck bus must not hide the others.
-				if silent++; fault.KindOf(err) != fault.Passing || silent > maxSilentSensors {
+				if silent++; fault.KindOf(err) != fault.Transient || silent > maxSilentSensors {
 					return nil, err
 				}
 				if _, powerErr := c.request(ctx, chassisStatus); powerErr != nil {

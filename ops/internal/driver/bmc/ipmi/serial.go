@@ -58,7 +58,7 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 // makeRoom gives up the session of a console that can be spared.
 func (c *controller) makeRoom() {
 	if con := c.spare.Swap(nil); con != nil {
-		con.stop(fault.Errorf(fault.Passing, "BMC %s has no session to spare", c.name))
+		con.stop(fault.Errorf(fault.Transient, "BMC %s has no session to spare", c.name))
 	}
 }
 
@@ -79,7 +79,7 @@ func (c *controller) activate(ctx context.Context, take bool) (*console, error) 
 		code, _ := errors.AsType[completion](err)
 		switch {
 		case code == codeSerialDisabled:
-			return nil, fault.Errorf(fault.Lasting, "BMC %s has Serial over LAN switched off. Enable it there, also for user %q", c.name, c.config.User)
+			return nil, fault.Errorf(fault.Permanent, "BMC %s has Serial over LAN switched off. Enable it there, also for user %q", c.name, c.config.User)
 		case err != nil && code != codeSerialHeld && code != codeSerialFull:
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (c *controller) activate(ctx context.Context, take bool) (*console, error) 
 			return startConsole(c, chunk), nil
 		}
 		if !take || takes == maxTakes {
-			return nil, fault.Errorf(fault.Passing, "BMC %s: %w", c.name, bmc.ErrHeld)
+			return nil, fault.Errorf(fault.Transient, "BMC %s: %w", c.name, bmc.ErrHeld)
 		}
 		_, err = c.askAlone(ctx, closeSerial, payloadSerial, firstInstance, 0, 0, 0, 0)
 		if err != nil && !errors.Is(err, codeSerialHeld) { // here that code means "not open"
@@ -121,7 +121,7 @@ func (c *controller) serialTerms(reply []byte) (chunk int, err error) {
 	// A BMC behind a forwarded port names the usual one, and some swap the bytes.
 	usable := func(port uint16) bool { return port == 0 || port == defaultPort || port == c.udpPort }
 	if port := le.Uint16(reply[8:]); !usable(port) && !usable(bits.ReverseBytes16(port)) {
-		return 0, fault.Errorf(fault.Lasting, "BMC %s has its serial console on UDP port %d. Set it to the port of IPMI itself", c.name, port)
+		return 0, fault.Errorf(fault.Permanent, "BMC %s has its serial console on UDP port %d. Set it to the port of IPMI itself", c.name, port)
 	}
 	if size := int(le.Uint16(reply[4:])); size > serialHeader && size <= 0xFF {
 		return size - serialHeader, nil

@@ -45,7 +45,7 @@ func TestAnEmptyDocumentIsNoIdentity(t *testing.T) {
 	for _, body := range []string{`{}`, `null`, `{"error":{"code":"Base.1.8.InternalError"}}`} {
 		c, _ := canned(t, map[string]string{oneSystem: body}, http.NotFound)
 		_, err := c.Identity(t.Context())
-		requireFault(t, err, fault.Passing, "says nothing of its system")
+		requireFault(t, err, fault.Transient, "says nothing of its system")
 	}
 }
 

@@ -23,7 +23,7 @@ type bootOverride struct {
 func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	target, ok := bootTargets[device]
 	if !ok {
-		return fault.Errorf(fault.Lasting, "unknown boot device %q", device)
+		return fault.Errorf(fault.Permanent, "unknown boot device %q", device)
 	}
 	for wait := newWaiter(c.timeouts.Power); ; {
 		err := c.setBoot(ctx, target)
@@ -31,7 +31,7 @@ func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 			return err
 		}
 		if !wait.again(ctx) {
-			return fault.As(fault.Passing, err)
+			return fault.As(fault.Transient, err)
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (c *controller) Identify(ctx context.Context, on bool) error {
 	if err != nil {
 		return err
 	}
-	err = fault.Errorf(fault.Lasting, "BMC %s has no identify light", c.name)
+	err = fault.Errorf(fault.Permanent, "BMC %s has no identify light", c.name)
 	settled := func(r resource, l lamp) bool {
 		return slices.ContainsFunc(l.changes(on), func(change string) bool {
 			err = c.patch(ctx, "switch the identify light", r, []byte(change))

@@ -55,7 +55,7 @@ func (c *controller) do(ctx context.Context, purpose string, r request) (*reply,
 		case !answer.ok(), changes && answer.declines():
 			err = c.refused(purpose, answer)
 		case changes && answer.webPage():
-			err = unconfirmed{fault.Errorf(fault.Passing,
+			err = unconfirmed{fault.Errorf(fault.Transient,
 				"BMC %s was told to %s, and answered with a web page. If that lasts, restart the BMC", c.name, purpose)}
 		}
 		if cause, ok := refusal(err); !ok || !cause.busy() || r.once || !wait.again(ctx) {
@@ -67,13 +67,13 @@ func (c *controller) do(ctx context.Context, purpose string, r request) (*reply,
 func (c *controller) refused(purpose string, answer *reply) error {
 	switch {
 	case answer.busy():
-		return fault.Errorf(fault.Passing, "BMC %s was too busy to %s: %w", c.name, purpose, answer)
+		return fault.Errorf(fault.Transient, "BMC %s was too busy to %s: %w", c.name, purpose, answer)
 	case answer.status >= 500 && !answer.absent():
-		return fault.Errorf(fault.Passing, "BMC %s failed to %s: %w", c.name, purpose, answer)
+		return fault.Errorf(fault.Transient, "BMC %s failed to %s: %w", c.name, purpose, answer)
 	case answer.status == http.StatusForbidden:
-		return fault.Errorf(fault.Lasting, "BMC %s refused to %s: %w. Check the role of user %q", c.name, purpose, answer, c.user)
+		return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w. Check the role of user %q", c.name, purpose, answer, c.user)
 	}
-	return fault.Errorf(fault.Lasting, "BMC %s refused to %s: %w", c.name, purpose, answer)
+	return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w", c.name, purpose, answer)
 }
 
 // waiter spaces the tries of something, until its time is up.
@@ -105,7 +105,7 @@ func get[T any, P document[T]](ctx context.Context, c *controller, path string) 
 	}
 	doc := new(T)
 	if err := decode(answer.body, doc); err != nil {
-		return nil, fault.Errorf(fault.Passing, "BMC %s sent something other than Redfish for %s: %w", c.name, brief(path), err)
+		return nil, fault.Errorf(fault.Transient, "BMC %s sent something other than Redfish for %s: %w", c.name, brief(path), err)
 	}
 	r := P(doc).base()
 	r.Path, r.ETag = path, cmp.Or(answer.header.Get("ETag"), r.ETag)
@@ -129,7 +129,7 @@ func (c *controller) pages(ctx context.Context, path string) ([]json.RawMessage,
 		case err != nil:
 			return nil, err
 		case len(all) > maxMembers:
-			return nil, fault.Errorf(fault.Lasting, "BMC %s lists more than %d entries at %s", c.name, maxMembers, brief(path))
+			return nil, fault.Errorf(fault.Permanent, "BMC %s lists more than %d entries at %s", c.name, maxMembers, brief(path))
 		}
 		seen[path], all, path = true, append(all, p.Members...), cmp.Or(p.Next, p.OldNext)
 	}

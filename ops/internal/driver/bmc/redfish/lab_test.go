@@ -76,9 +76,9 @@ func TestTheFirstOfSeveralSystemsIsNotTaken(t *testing.T) {
 	rack, node := faulty(t, "redfish-two-systems")
 	const listed = "/redfish/v1/Systems/Accelerator, /redfish/v1/Systems/n"
 	bare := node.BMC.Address
-	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Lasting, "has 2 systems", listed)
+	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Permanent, "has 2 systems", listed)
 	node.BMC.Address = bare + "/redfish/v1/Systems/typo"
-	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Lasting, "no system /redfish/v1/Systems/typo", listed)
+	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Permanent, "no system /redfish/v1/Systems/typo", listed)
 	assert.False(t, rack.Powered("n"))
 	node.BMC.Address = bare + "/redfish/v1/Systems/n"
 	require.NoError(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On))
@@ -118,7 +118,7 @@ func TestASilentLoginSlowsThePolling(t *testing.T) {
 	node.Timeouts.BMC = time.Second
 	c := testNetwork(t).Controller(node)
 	require.Eventually(t, func() bool { return c.SetPower(t.Context(), bmc.On) != nil && rack.Stats("n").FailedLogins > 0 }, patience, time.Millisecond)
-	requireFault(t, c.SetPower(t.Context(), bmc.On), fault.Passing, "the cause is unknown")
+	requireFault(t, c.SetPower(t.Context(), bmc.On), fault.Transient, "the cause is unknown")
 	assert.Equal(t, lab.Stats{FailedLogins: 1}, rack.Stats("n"))
 }
 
@@ -130,7 +130,7 @@ func TestALapsedSessionIsReplaced(t *testing.T) {
 		_, err := c.Power(t.Context())
 		require.NoError(t, err)
 	}
-	requireFault(t, c.SetPower(t.Context(), bmc.Cycle), fault.Passing, "didn't take the command")
+	requireFault(t, c.SetPower(t.Context(), bmc.Cycle), fault.Transient, "didn't take the command")
 	assert.Equal(t, lab.Stats{Logins: 3, PowerOns: 1}, rack.Stats("n"))
 }
 
@@ -141,7 +141,7 @@ func TestAnUnclearAnswerIsSettledByReadingThePower(t *testing.T) {
 			rack, node := faulty(t, name)
 			c := testNetwork(t).Controller(node)
 			require.NoError(t, c.SetPower(t.Context(), bmc.On))
-			requireFault(t, c.SetPower(t.Context(), bmc.Cycle), fault.Lasting, cycleSays)
+			requireFault(t, c.SetPower(t.Context(), bmc.Cycle), fault.Permanent, cycleSays)
 			require.NoError(t, c.SetPower(t.Context(), bmc.Off))
 			assert.Equal(t, lab.Stats{Logins: 1, OpenSessions: 1, PowerOns: 1, PowerOffs: 1, Cycles: 1}, rack.Stats("n"))
 		})
@@ -156,19 +156,19 @@ func TestCertificates(t *testing.T) {
 		return err
 	}
 	ca, junk := node.BMC.CA, t.TempDir()+"/ca.der"
-	requireFault(t, try(trust{ca: junk}), fault.Lasting, "bmc.ca can't be read", junk)
+	requireFault(t, try(trust{ca: junk}), fault.Permanent, "bmc.ca can't be read", junk)
 	require.NoError(t, os.WriteFile(junk, []byte{0x30, 0x82}, 0o600))
-	requireFault(t, try(trust{ca: junk}), fault.Lasting, "no PEM certificate")
-	requireFault(t, try(trust{ca: ca}), fault.Lasting, "untrusted")
+	requireFault(t, try(trust{ca: junk}), fault.Permanent, "no PEM certificate")
+	requireFault(t, try(trust{ca: ca}), fault.Permanent, "untrusted")
 	err := try(trust{})
-	requireFault(t, err, fault.Lasting, "unknown authority", "bmc.fingerprint", "bmc.ca", "bmc.insecure")
+	requireFault(t, err, fault.Permanent, "unknown authority", "bmc.fingerprint", "bmc.ca", "bmc.insecure")
 	assert.Zero(t, rack.Stats("n"), "no password was sent")
 
 	pin := trust{fingerprint: regexp.MustCompile(`sha256:[0-9a-f]{64}`).FindString(err.Error())}
 	require.NoError(t, try(pin))
 	require.NoError(t, try(trust{insecure: true}))
 	require.NoError(t, rack.SetFault("n", "redfish-certificate", false))
-	requireFault(t, try(pin), fault.Lasting, "another certificate than the one pinned", "sha256:")
+	requireFault(t, try(pin), fault.Permanent, "another certificate than the one pinned", "sha256:")
 	require.NoError(t, try(trust{ca: ca}))
 }
 

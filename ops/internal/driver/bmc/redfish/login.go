@@ -30,7 +30,7 @@ type login struct {
 // pause keeps traffic from a BMC whose account more logins might lock.
 type pause struct {
 	reason error
-	until  time.Time // zero: until Rearm
+	until  time.Time // zero: until ResetAuth
 	length time.Duration
 }
 
@@ -38,8 +38,8 @@ func (p *pause) holds() bool {
 	return p.reason != nil && (p.until.IsZero() || time.Now().Before(p.until))
 }
 
-// Rearm allows one more login after a rejection, and ends any back-off.
-func (c *controller) Rearm() { c.rearmed.Store(true) }
+// ResetAuth allows one more login after a rejection, and ends any back-off.
+func (c *controller) ResetAuth() { c.rearmed.Store(true) }
 
 // send carries out a request when its turn comes, and logs in as needed. Any answer but a refused login is no error.
 func (c *controller) send(ctx context.Context, r request) (*reply, error) {
@@ -94,7 +94,7 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 			return answer, nil
 		}
 		if c.login = nil; r.once {
-			return nil, fault.Errorf(fault.Passing, "BMC %s ended the session, and didn't take the command", c.name)
+			return nil, fault.Errorf(fault.Transient, "BMC %s ended the session, and didn't take the command", c.name)
 		}
 	}
 }
@@ -151,7 +151,7 @@ func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
 	case answer.is(http.StatusUnauthorized, http.StatusForbidden), answer.busy():
 		return sessionsPath, nil // the root should be open to all, but isn't everywhere
 	case answer.absent(), answer.ok() && decode(answer.body, &root) != nil:
-		return "", fault.Errorf(fault.Lasting, "BMC %s has no Redfish service at %s. Check bmc.address, and that Redfish is on", c.name, rootPath)
+		return "", fault.Errorf(fault.Permanent, "BMC %s has no Redfish service at %s. Check bmc.address, and that Redfish is on", c.name, rootPath)
 	case !answer.ok():
 		return "", c.refused("describe its service", answer)
 	}
@@ -177,7 +177,7 @@ func (c *controller) reject(answer *reply) error {
 
 func (c *controller) backOff(what string) error {
 	length := min(max(2*c.pause.length, firstBackOff), longestBackOff)
-	c.pause = pause{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Passing,
+	c.pause = pause{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Transient,
 		"BMC %s %s during the login of user %q; the cause is unknown, so polling is slowed. Check timeouts.bmc, bmc.user and %s",
 		c.name, what, c.user, c.passwordSource())}
 	return c.pause.reason

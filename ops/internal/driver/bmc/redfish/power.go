@@ -52,7 +52,7 @@ func (c *controller) power(ctx context.Context) (*system, fleet.Power, error) {
 	case "on", "poweringon", "poweringoff", "paused":
 		return s, fleet.PowerOn, nil
 	}
-	return nil, fleet.PowerUnknown, fault.Errorf(fault.Passing,
+	return nil, fleet.PowerUnknown, fault.Errorf(fault.Transient,
 		`BMC %s gives the power state as "%s"`, c.name, brief(s.PowerState))
 }
 
@@ -65,7 +65,7 @@ func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*syste
 			return s, power, err
 		}
 		if !wait.again(ctx) {
-			return nil, fleet.PowerUnknown, fault.Errorf(fault.Passing,
+			return nil, fleet.PowerUnknown, fault.Errorf(fault.Transient,
 				"BMC %s says that the machine is still powering off; try again, or raise timeouts.power", c.name)
 		}
 	}
@@ -75,7 +75,7 @@ func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*syste
 func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	reset, ok := resets[action]
 	if !ok {
-		return fault.Errorf(fault.Lasting, "unknown power action %q", action)
+		return fault.Errorf(fault.Permanent, "unknown power action %q", action)
 	}
 	// This also proves the session, so that the one cycle isn't spent on a dead one.
 	s, power, err := c.powerBefore(ctx, action)
@@ -101,7 +101,7 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 		return nil // it may be shutting down, and the caller allows for a request that is ignored
 	case unsure && once:
 		// Lasting, so that nothing above tries again by itself.
-		return fault.Errorf(fault.Lasting, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
+		return fault.Errorf(fault.Permanent, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
 			"and the command was not repeated. Look at the machine before trying again", c.name, reset.purpose)
 	case unsure || answered && answer.is(http.StatusBadRequest, http.StatusConflict):
 		// It may have got there all the same, or by another hand.
@@ -143,5 +143,5 @@ func (c *controller) resetType(ctx context.Context, s *system, action bmc.Action
 			return kind, nil
 		}
 	}
-	return "", fault.Errorf(fault.Lasting, "BMC %s offers no way to %s: it has only the reset types %s", c.name, resets[action].purpose, some(allowed))
+	return "", fault.Errorf(fault.Permanent, "BMC %s offers no way to %s: it has only the reset types %s", c.name, resets[action].purpose, some(allowed))
 }

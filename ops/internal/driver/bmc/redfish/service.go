@@ -107,7 +107,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	// Whatever host a link names, it is asked of this BMC.
 	target, err := url.Parse(r.path)
 	if err != nil || !strings.HasPrefix(target.Path, "/") {
-		return nil, fault.Errorf(fault.Lasting, "BMC %s gave the link \"%s\", which is no path", s.name, brief(r.path))
+		return nil, fault.Errorf(fault.Permanent, "BMC %s gave the link \"%s\", which is no path", s.name, brief(r.path))
 	}
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
@@ -123,7 +123,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
-		return nil, fault.Errorf(fault.Lasting, "BMC %s: %w", s.name, err)
+		return nil, fault.Errorf(fault.Permanent, "BMC %s: %w", s.name, err)
 	}
 	s.setHeaders(req, r)
 	response, err := s.client.Do(req)
@@ -178,13 +178,13 @@ func (s *service) unreachable(err error, timeout time.Duration) error {
 	}
 	switch {
 	case errors.Is(err, errTimeout):
-		return fault.Errorf(fault.Passing, "BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout)
+		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout)
 	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
-		return fault.Errorf(fault.Lasting, "BMC %s doesn't speak TLS on that port. Check the port, or use redfish+http://", s.name)
+		return fault.Errorf(fault.Permanent, "BMC %s doesn't speak TLS on that port. Check the port, or use redfish+http://", s.name)
 	case errors.Is(err, errClosed), errors.Is(err, dial.ErrForbidden):
 		return fmt.Errorf("BMC %s: %w", s.name, err)
 	}
-	return fault.Errorf(fault.Passing, "BMC %s can't be reached: %w", s.name, err)
+	return fault.Errorf(fault.Transient, "BMC %s can't be reached: %w", s.name, err)
 }
 
 // brief makes what a BMC says fit a message. Text that is too long is left out whole: a secret that was cut

@@ -73,11 +73,11 @@ func TestACycleIsSentOnceWhateverTheAnswer(t *testing.T) {
 func TestAnUnconfirmedShutdownIsNoReasonToCutThePower(t *testing.T) {
 	c, _ := canned(t, map[string]string{oneSystem: `{"PowerState":"On"}`}, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	require.NoError(t, c.SetPower(t.Context(), bmc.Soft))
-	requireFault(t, c.SetPower(t.Context(), bmc.Off), fault.Passing)
+	requireFault(t, c.SetPower(t.Context(), bmc.Off), fault.Transient)
 }
 
 func TestABasicLoginThatFailsInAnyWayIsNotRepeated(t *testing.T) {
-	for status, kind := range map[int]fault.Kind{401: fault.Rejected, 403: fault.Rejected, 0: fault.Passing} {
+	for status, kind := range map[int]fault.Kind{401: fault.Rejected, 403: fault.Rejected, 0: fault.Transient} {
 		var sent atomic.Int32
 		c, _ := canned(t, nil, func(w http.ResponseWriter, _ *http.Request) {
 			if sent.Add(1); status == 0 {
@@ -111,14 +111,14 @@ func TestTheLoginGoesToNoOtherServer(t *testing.T) {
 		http.Redirect(w, r, other.URL+r.URL.Path, http.StatusTemporaryRedirect)
 	})
 	_, err := c.Sensors(t.Context())
-	requireFault(t, err, fault.Lasting, "not followed")
+	requireFault(t, err, fault.Permanent, "not followed")
 }
 
 func TestWhatIsNoRedfishService(t *testing.T) {
 	c, node := canned(t, map[string]string{rootPath: "<html>"}, http.NotFound)
-	requireFault(t, c.Identify(t.Context(), true), fault.Lasting, "no Redfish service")
+	requireFault(t, c.Identify(t.Context(), true), fault.Permanent, "no Redfish service")
 	node.BMC.Address = strings.Replace(node.BMC.Address, "+http", "", 1)
-	requireFault(t, testNetwork(t).Controller(node).Identify(t.Context(), true), fault.Lasting, "redfish+http://")
+	requireFault(t, testNetwork(t).Controller(node).Identify(t.Context(), true), fault.Permanent, "redfish+http://")
 }
 
 func TestSloppyDocuments(t *testing.T) {

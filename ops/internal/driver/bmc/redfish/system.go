@@ -49,11 +49,11 @@ func (c *controller) system(ctx context.Context) (*system, error) {
 	}
 	switch {
 	case len(paths) == 0:
-		return nil, fault.Errorf(fault.Passing, "BMC %s lists no system. It may still be starting", c.name)
+		return nil, fault.Errorf(fault.Transient, "BMC %s lists no system. It may still be starting", c.name)
 	case c.given != "":
-		return nil, fault.Errorf(fault.Lasting, "BMC %s has no system %s. Fix bmc.address; it has %s", c.name, c.given, some(paths))
+		return nil, fault.Errorf(fault.Permanent, "BMC %s has no system %s. Fix bmc.address; it has %s", c.name, c.given, some(paths))
 	case len(paths) > 1:
-		return nil, fault.Errorf(fault.Lasting, "BMC %s has %d systems. Put this node's path at the end of bmc.address: %s", c.name, len(paths), some(paths))
+		return nil, fault.Errorf(fault.Permanent, "BMC %s has %d systems. Put this node's path at the end of bmc.address: %s", c.name, len(paths), some(paths))
 	}
 	c.found.Store(&paths[0])
 	return get[system](ctx, c, paths[0])
@@ -84,7 +84,7 @@ func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
 	id := fleet.Identity{UUID: s.UUID, Serial: s.serial()}
 	// A BMC that is starting may answer 200 with an error, or with a document that it has yet to fill in.
 	if id == (fleet.Identity{}) && s.PowerState == "" {
-		return id, fault.Errorf(fault.Passing, "BMC %s says nothing of its system. It may still be starting", c.name)
+		return id, fault.Errorf(fault.Transient, "BMC %s says nothing of its system. It may still be starting", c.name)
 	}
 	return id, nil
 }

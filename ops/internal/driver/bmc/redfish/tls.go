@@ -38,10 +38,10 @@ func (t trust) config() (*tls.Config, error) {
 	case t.ca != "":
 		pem, err := os.ReadFile(t.ca)
 		if err != nil {
-			return nil, fault.Errorf(fault.Lasting, "bmc.ca can't be read: %w", err)
+			return nil, fault.Errorf(fault.Permanent, "bmc.ca can't be read: %w", err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fault.Errorf(fault.Lasting, "bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
+			return nil, fault.Errorf(fault.Permanent, "bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
 		}
 	default:
 		config.InsecureSkipVerify = t.insecure
@@ -54,12 +54,12 @@ func fingerprint(c *x509.Certificate) string { return fmt.Sprintf("sha256:%x", s
 func untrusted(name string, refusal *tls.CertificateVerificationError) error {
 	shown := fingerprint(refusal.UnverifiedCertificates[0])
 	if errors.Is(refusal, errOtherPin) {
-		return fault.Errorf(fault.Lasting, "BMC %s shows another certificate than the one pinned. If it was replaced, set bmc.fingerprint: %s", name, shown)
+		return fault.Errorf(fault.Permanent, "BMC %s shows another certificate than the one pinned. If it was replaced, set bmc.fingerprint: %s", name, shown)
 	}
 	why := fleet.Clean(refusal.Err.Error())
 	if errors.As(refusal, new(x509.UnknownAuthorityError)) {
 		why = "unknown authority"
 	}
-	return fault.Errorf(fault.Lasting, "BMC %s has an untrusted certificate (%s). If it is the BMC's own, set bmc.fingerprint: %s; "+
+	return fault.Errorf(fault.Permanent, "BMC %s has an untrusted certificate (%s). If it is the BMC's own, set bmc.fingerprint: %s; "+
 		"or name its authority in bmc.ca; or check nothing, with bmc.insecure: true", name, why, shown)
 }

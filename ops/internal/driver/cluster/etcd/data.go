@@ -53,7 +53,7 @@ func (d *driver) otherDataDir(ctx context.Context, node cluster.Node, dir string
 }
 
 func dataDirsDiffer(units, ours string) error {
-	return fault.Errorf(fault.Lasting, "etcd's unit keeps data in %s, but the cluster's data_dir is %s; make them agree", units, ours)
+	return fault.Errorf(fault.Permanent, "etcd's unit keeps data in %s, but the cluster's data_dir is %s; make them agree", units, ours)
 }
 
 func holdsData(ctx context.Context, node cluster.Node, dir string) (bool, error) {
@@ -66,9 +66,9 @@ func holdsData(ctx context.Context, node cluster.Node, dir string) (bool, error)
 	case "yes", "no":
 		return word == "yes", nil
 	case "denied":
-		return false, fault.Errorf(fault.Lasting, "cannot look for etcd's data: the login may not enter %s; set ssh.sudo", rest)
+		return false, fault.Errorf(fault.Permanent, "cannot look for etcd's data: the login may not enter %s; set ssh.sudo", rest)
 	}
-	return false, fault.Errorf(fault.Lasting, "looking for etcd's data in %s: the node answered %q", dir, out)
+	return false, fault.Errorf(fault.Permanent, "looking for etcd's data in %s: the node answered %q", dir, out)
 }
 
 var errRunning = errors.New("its data is not set aside while it runs")
@@ -85,16 +85,16 @@ func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
 	if err != nil {
 		return err
 	}
-	tell(node.Say, "setting etcd's old data aside")
+	tell(node.Progress, "setting etcd's old data aside")
 	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), env); err != nil {
 		if had || !ranAndFailed(err) {
 			return fmt.Errorf("setting etcd's data aside: %w", err)
 		}
-		tell(node.Say, "the reset command failed, but there is no data in "+d.config.DataDir)
+		tell(node.Progress, "the reset command failed, but there is no data in "+d.config.DataDir)
 	}
 	has, err := d.HasData(ctx, node)
 	if has {
-		return fault.Errorf(fault.Lasting, "etcd's data is still in %s after the cluster's reset command", d.config.DataDir)
+		return fault.Errorf(fault.Permanent, "etcd's data is still in %s after the cluster's reset command", d.config.DataDir)
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
 // checkStopped fails unless etcd is seen not to run on the node.
 func (d *driver) checkStopped(ctx context.Context, node cluster.Node) error {
 	var running bool
-	err := retry(ctx, node.Say, func() (err error) {
+	err := retry(ctx, node.Progress, func() (err error) {
 		running, err = d.running(ctx, node.Address)
 		return err
 	})
@@ -110,7 +110,7 @@ func (d *driver) checkStopped(ctx context.Context, node cluster.Node) error {
 		return err
 	}
 	if running {
-		return fault.Errorf(fault.Lasting, "etcd is running at %s: %w", node.Address, errRunning)
+		return fault.Errorf(fault.Permanent, "etcd is running at %s: %w", node.Address, errRunning)
 	}
 	if d.config.Start != "" {
 		return nil
@@ -125,9 +125,9 @@ func (d *driver) checkStopped(ctx context.Context, node cluster.Node) error {
 	case "inactive", "failed", "unknown": // an older systemd says "unknown" of a unit that it hasn't loaded
 		return nil
 	case "":
-		return fault.Errorf(fault.Lasting, "systemctl doesn't say whether etcd is running, and %w; "+
+		return fault.Errorf(fault.Permanent, "systemctl doesn't say whether etcd is running, and %w; "+
 			"on a node without systemd, give the cluster start and stop commands", errRunning)
 	}
-	return fault.Errorf(fault.Lasting, "the unit etcd is %s, though not on %s: %w; "+
+	return fault.Errorf(fault.Permanent, "the unit etcd is %s, though not on %s: %w; "+
 		"if it is the package's own, run systemctl disable --now etcd there", state, node.Address, errRunning)
 }

@@ -26,7 +26,7 @@ func hiddenVoter(t *testing.T, r *rig) {
 	s.set(t, "ETCD_LISTEN_CLIENT_URLS", r.url(r.endpoint(r.prefix+"200")))
 	require.NoError(t, s.Run(r.ctx, "systemctl start etcd", nil))
 	r.requireServes(r.prefix + "200")
-	view := r.Look(r.ctx, r.known)
+	view := r.Observe(r.ctx, r.known)
 	require.Len(t, view.Members, 2)
 	assert.False(t, view.Members[1].Stopped, "quorum rests on it")
 	assert.Contains(t, view.Members[1].Reason, "refuses clients")
@@ -53,7 +53,7 @@ func joinWhileAVoterIsDown(t *testing.T, r *rig) {
 }
 
 func foundingAmongOthers(t *testing.T, r *rig) {
-	_, err := r.Found(r.ctx, "another", r.cluster(2)[1].Node)
+	_, err := r.Create(r.ctx, "another", r.cluster(2)[1].Node)
 	requireLasting(t, err, "rackhand adopt")
 }
 

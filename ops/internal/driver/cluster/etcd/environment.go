@@ -89,7 +89,7 @@ func (d *driver) dataDir(ctx context.Context, node cluster.Node) (string, error)
 	}
 	home := lastLine(out)
 	if !path.IsAbs(home) {
-		return "", fault.Errorf(fault.Lasting, "finding the login's home for etcd's data_dir: pwd printed %q", out)
+		return "", fault.Errorf(fault.Permanent, "finding the login's home for etcd's data_dir: pwd printed %q", out)
 	}
 	return path.Join(home, strings.TrimPrefix(d.config.DataDir, "~/")), nil
 }
@@ -111,7 +111,7 @@ func (d *driver) listenAddress(ctx context.Context, node cluster.Node) (string, 
 	}
 	ips, err := dial.Lookup(ctx, d.dialer, node.Address)
 	if err != nil {
-		return "", fault.Errorf(fault.Lasting, "etcd listens only on an IP address, and %s has none (%w); set member.address", node.Address, err)
+		return "", fault.Errorf(fault.Permanent, "etcd listens only on an IP address, and %s has none (%w); set member.address", node.Address, err)
 	}
 	return ips[0].Unmap().String(), nil
 }

@@ -97,7 +97,7 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 			return nil
 		}
 		if ctx.Err() == nil {
-			if _, ok := errors.AsType[final](err); ok || fault.KindOf(err) != fault.Passing {
+			if _, ok := errors.AsType[final](err); ok || fault.KindOf(err) != fault.Transient {
 				return err
 			}
 			last = err
@@ -112,7 +112,7 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 			if last == nil {
 				last = err
 			}
-			return fault.Errorf(fault.Passing, "%w (%w)", last, ctx.Err())
+			return fault.Errorf(fault.Transient, "%w (%w)", last, ctx.Err())
 		}
 	}
 }

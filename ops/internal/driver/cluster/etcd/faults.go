@@ -23,21 +23,21 @@ func refused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 
 func checkID(endpoint string, header *pb.ResponseHeader, want string) error {
 	if got := formatID(header.GetClusterId()); want != "" && got != want {
-		return fault.Errorf(fault.Lasting, "etcd at %s belongs to %w (%s, not %s)", endpoint, errForeign, got, want)
+		return fault.Errorf(fault.Permanent, "etcd at %s belongs to %w (%s, not %s)", endpoint, errForeign, got, want)
 	}
 	return nil
 }
 
 func silence(ctx context.Context, endpoint string) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return fault.Errorf(fault.Passing, "asking etcd at %s: %w", endpoint, ctx.Err())
+		return fault.Errorf(fault.Transient, "asking etcd at %s: %w", endpoint, ctx.Err())
 	}
-	return fault.Errorf(fault.Passing, "no answer from etcd at %s", endpoint)
+	return fault.Errorf(fault.Transient, "no answer from etcd at %s", endpoint)
 }
 
 func dialFault(ctx context.Context, endpoint string, err error) error {
 	if refused(err) {
-		return fault.Errorf(fault.Passing, "etcd is not running at %s: %w", endpoint, syscall.ECONNREFUSED)
+		return fault.Errorf(fault.Transient, "etcd is not running at %s: %w", endpoint, syscall.ECONNREFUSED)
 	}
 	if ctx.Err() != nil {
 		return silence(ctx, endpoint)
@@ -46,7 +46,7 @@ func dialFault(ctx context.Context, endpoint string, err error) error {
 		if op.Timeout() {
 			return silence(ctx, endpoint)
 		}
-		return fault.Errorf(fault.Passing, "cannot reach etcd at %s: %w", endpoint, op.Err)
+		return fault.Errorf(fault.Transient, "cannot reach etcd at %s: %w", endpoint, op.Err)
 	}
 	return fmt.Errorf("cannot reach etcd at %s: %w", endpoint, err) // a jump host's fault keeps its kind
 }
@@ -73,14 +73,14 @@ func (l *link) fault(ctx context.Context, endpoint string, err error) error {
 	}
 	if broken(err) && !strings.HasPrefix(answer.Message(), "etcdserver: ") {
 		if _, secure := l.wire.Conn.(*tls.Conn); secure {
-			return fault.Errorf(fault.Passing, "etcd at %s hung up", endpoint)
+			return fault.Errorf(fault.Transient, "etcd at %s hung up", endpoint)
 		}
-		return fault.Errorf(fault.Passing, "etcd at %s hung up; if that lasts, it may want TLS", endpoint)
+		return fault.Errorf(fault.Transient, "etcd at %s hung up; if that lasts, it may want TLS", endpoint)
 	}
-	kind := fault.Passing
+	kind := fault.Transient
 	switch answer.Code() {
 	case codes.PermissionDenied, codes.Unauthenticated, codes.InvalidArgument, codes.Unimplemented, codes.DataLoss:
-		kind = fault.Lasting
+		kind = fault.Permanent
 	}
 	return fault.Errorf(kind, "etcd at %s says: %w", endpoint, answer)
 }

@@ -28,7 +28,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	case d.joining <- struct{}{}:
 		defer func() { <-d.joining }()
 	case <-ctx.Done():
-		return fault.Errorf(fault.Passing, "waiting for another node to join etcd: %w", ctx.Err())
+		return fault.Errorf(fault.Transient, "waiting for another node to join etcd: %w", ctx.Err())
 	}
 	j := &join{driver: d, known: known, node: node}
 	err := j.run(ctx)
@@ -48,7 +48,7 @@ func (j *join) run(ctx context.Context) error {
 	var seen *sight
 	var m *member
 	var running bool
-	err := retry(ctx, j.node.Say, func() (err error) {
+	err := retry(ctx, j.node.Progress, func() (err error) {
 		if seen, m, err = j.find(ctx); err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (j *join) run(ctx context.Context) error {
 			return err
 		}
 		if has != (m.Name != "") {
-			if err := j.Remove(ctx, j.known, m.ID, j.node.Say); err != nil {
+			if err := j.Remove(ctx, j.known, m.ID, j.node.Progress); err != nil {
 				return err
 			}
 			m = nil
@@ -122,7 +122,7 @@ func (j *join) clear(ctx context.Context, running bool) error {
 				return err
 			}
 			if running {
-				return fault.Errorf(fault.Lasting, "an etcd that is not a member runs at %s; stop it first", j.node.Address)
+				return fault.Errorf(fault.Permanent, "an etcd that is not a member runs at %s; stop it first", j.node.Address)
 			}
 		} else if err := j.Stop(ctx, j.node); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (j *join) clear(ctx context.Context, running bool) error {
 // admit checks that the node can be added as a learner, and returns the member to ask.
 func (j *join) admit(ctx context.Context, seen *sight) (*member, error) {
 	if twin := seen.find(func(o *member) bool { return o.Name == j.node.Name }); twin != nil {
-		return nil, fault.Errorf(fault.Lasting, "etcd has a member named %s already, at %s (ID %s); it must leave first",
+		return nil, fault.Errorf(fault.Permanent, "etcd has a member named %s already, at %s (ID %s); it must leave first",
 			twin.Name, twin.Address, twin.ID)
 	}
 	via, err := seen.gateway(nil)
@@ -150,7 +150,7 @@ func (j *join) admit(ctx context.Context, seen *sight) (*member, error) {
 
 func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
 	began := time.Now()
-	err = retry(ctx, j.node.Say, func() (err error) {
+	err = retry(ctx, j.node.Progress, func() (err error) {
 		if seen, m, err = j.find(ctx); err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
 			return err
 		})
 		if other := seen.find(func(o *member) bool { return o.Learner }); other != nil && errors.Is(err, rpctypes.ErrTooManyLearners) {
-			err = fault.Errorf(fault.Passing, "etcd takes one learner at a time, and has one at %s (ID %s), which must join or leave first", other.Address, other.ID)
+			err = fault.Errorf(fault.Transient, "etcd takes one learner at a time, and has one at %s (ID %s), which must join or leave first", other.Address, other.ID)
 			if time.Since(began) > j.patience {
 				return final{err}
 			}
@@ -177,8 +177,8 @@ func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
 		if err != nil {
 			return fmt.Errorf("adding a learner: %w", err)
 		}
-		tell(j.node.Say, "added to etcd as a learner")
-		return fault.Errorf(fault.Passing, "the learner is not listed yet")
+		tell(j.node.Progress, "added to etcd as a learner")
+		return fault.Errorf(fault.Transient, "the learner is not listed yet")
 	})
 	return seen, m, err
 }
@@ -195,7 +195,7 @@ func (j *join) spread(ctx context.Context, seen *sight, learner *member) error {
 			return err
 		}
 		if !slices.ContainsFunc(list, func(e *pb.Member) bool { return e.ID == learner.id }) {
-			return fault.Errorf(fault.Passing, "%s has not heard of the learner yet", m.Label())
+			return fault.Errorf(fault.Transient, "%s has not heard of the learner yet", m.Label())
 		}
 	}
 	return nil
@@ -203,7 +203,7 @@ func (j *join) spread(ctx context.Context, seen *sight, learner *member) error {
 
 func (j *join) promote(ctx context.Context) error {
 	alive := j.watch(j.node)
-	return retry(ctx, j.node.Say, func() error {
+	return retry(ctx, j.node.Progress, func() error {
 		if err := alive(ctx); err != nil {
 			return err
 		}
@@ -212,9 +212,9 @@ func (j *join) promote(ctx context.Context) error {
 		case err != nil:
 			return err
 		case m == nil && !seen.source.leads():
-			return fault.Errorf(fault.Passing, "etcd does not list the member")
+			return fault.Errorf(fault.Transient, "etcd does not list the member")
 		case m == nil:
-			return fault.Errorf(fault.Lasting, "the member was removed from etcd while it joined")
+			return fault.Errorf(fault.Permanent, "the member was removed from etcd while it joined")
 		case !m.Healthy:
 			return m.sickness()
 		case !m.Learner && !m.reply.status.IsLearner:
@@ -231,9 +231,9 @@ func (j *join) promote(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("promoting the learner: %w", err)
 			}
-			tell(j.node.Say, "promoted to an etcd voter")
+			tell(j.node.Progress, "promoted to an etcd voter")
 		}
-		return fault.Errorf(fault.Passing, "the member has not heard of its promotion yet")
+		return fault.Errorf(fault.Transient, "the member has not heard of its promotion yet")
 	})
 }
 
@@ -246,7 +246,7 @@ func (j *join) withdraw(ctx context.Context) error {
 		case err != nil:
 			return err
 		case m == nil && !seen.source.hasLeader():
-			return fault.Errorf(fault.Passing, "no member that has a leader confirms that it has gone")
+			return fault.Errorf(fault.Transient, "no member that has a leader confirms that it has gone")
 		case m == nil:
 			return nil
 		case !m.Learner:
@@ -256,13 +256,13 @@ func (j *join) withdraw(ctx context.Context) error {
 		if err := j.expel(ctx, seen, m); err != nil {
 			return err
 		}
-		tell(j.node.Say, "removed the learner again")
-		return fault.Errorf(fault.Passing, "the learner's removal is not confirmed yet")
+		tell(j.node.Progress, "removed the learner again")
+		return fault.Errorf(fault.Transient, "the learner's removal is not confirmed yet")
 	})
 	if err == nil && j.started && !voter {
 		// Left enabled, the service would come back at the next boot.
 		if err := j.Stop(ctx, j.node); err != nil {
-			tell(j.node.Say, "could not stop etcd: "+err.Error())
+			tell(j.node.Progress, "could not stop etcd: "+err.Error())
 		}
 	}
 	return err
@@ -274,7 +274,7 @@ func (m *member) sickness() error {
 	case m.reply.err != nil:
 		return m.reply.err
 	case m.Foreign:
-		return fault.Errorf(fault.Lasting, "%s", m.Reason)
+		return fault.Errorf(fault.Permanent, "%s", m.Reason)
 	}
-	return fault.Errorf(fault.Passing, "%s", m.Reason)
+	return fault.Errorf(fault.Transient, "%s", m.Reason)
 }

@@ -39,7 +39,7 @@ func labServer(t *testing.T, n *inventory.Node) *server {
 	}, wait, 50*time.Millisecond)
 	t.Cleanup(func() { client.Close() })
 
-	s := &server{Node: cluster.Node{Name: n.Name, Address: n.Address, Say: func(text string) { t.Log(n.Name + ": " + text) }}}
+	s := &server{Node: cluster.Node{Name: n.Name, Address: n.Address, Progress: func(text string) { t.Log(n.Name + ": " + text) }}}
 	s.Ask = func(_ context.Context, script string, env map[string]string) (string, error) {
 		session, err := client.NewSession()
 		if err != nil {
@@ -80,13 +80,13 @@ func TestDefaultScriptsRunInTheLab(t *testing.T) {
 	defer r.Close()
 	first, second := labServer(t, inv.Node("n1")), labServer(t, inv.Node("n2"))
 
-	view, err := r.Found(ctx, r.known.Token, first.Node)
+	view, err := r.Create(ctx, r.known.Token, first.Node)
 	require.NoError(t, err)
 	r.remember(view)
 	r.join(second)
 	r.expect("n1 healthy, n2 healthy")
 
-	require.NoError(t, r.Remove(ctx, r.known, r.idOf(first), first.Say))
+	require.NoError(t, r.Remove(ctx, r.known, r.idOf(first), first.Progress))
 	r.expect("n2 healthy")
 	require.NoError(t, r.Stop(ctx, first.Node))
 	r.join(first)
@@ -98,7 +98,7 @@ func TestDefaultScriptsRunInTheLab(t *testing.T) {
 	r.expect("unanswered, n1 stopped, n2 stopped")
 	rack.SetPower("n1", true)
 	require.Eventually(t, func() bool { open, _ := r.listens(ctx, rack.EtcdEndpoint("n1")); return open }, wait, 50*time.Millisecond)
-	r.Look(ctx, r.known)
+	r.Observe(ctx, r.known)
 	began := time.Now()
 	rack.SetPower("n1", false)
 	r.expect("unanswered, n1 stopped, n2 stopped")

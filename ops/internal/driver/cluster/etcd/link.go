@@ -81,7 +81,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*link, error) {
 		}))
 	if err != nil {
 		conn.Close()
-		return nil, fault.Errorf(fault.Lasting, "etcd at %s: %w", endpoint, err)
+		return nil, fault.Errorf(fault.Permanent, "etcd at %s: %w", endpoint, err)
 	}
 	return l, nil
 }

@@ -57,7 +57,7 @@ func (r reply) fresher(other reply) bool {
 	return r.leads() && !other.leads()
 }
 
-func (d *driver) Look(ctx context.Context, known cluster.Known) fleet.ClusterView {
+func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
 	return d.look(ctx, known).view()
 }
 
@@ -166,7 +166,7 @@ func (s *survey) askList(id, endpoint string) reply {
 		r.err = checkID(endpoint, r.status.GetHeader(), id)
 	}
 	if r.err == nil && r.status.IsLearner {
-		r.err = fault.Errorf(fault.Passing, "etcd at %s is a learner, and gives no member list", endpoint)
+		r.err = fault.Errorf(fault.Transient, "etcd at %s is a learner, and gives no member list", endpoint)
 	}
 	if r.err == nil {
 		r.members, r.err = s.list(s.ctx, endpoint, id)
@@ -197,7 +197,7 @@ func (s *survey) discover(endpoints []string) (id string, answering []string, er
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		names = append(names, fmt.Sprintf("%s at %s", id, strings.Join(byID[id], ", ")))
 	}
-	return "", nil, fault.Errorf(fault.Lasting, "%d different etcd clusters answer: %s", len(names), strings.Join(names, "; "))
+	return "", nil, fault.Errorf(fault.Permanent, "%d different etcd clusters answer: %s", len(names), strings.Join(names, "; "))
 }
 
 // hedge gets a member list. It asks the next member as soon as one fails or dawdles, and turns to
@@ -251,13 +251,13 @@ func (s *survey) hedge(id string, members, others []string) (reply, error) {
 func whyUnanswered(errs []error) error {
 	errs = slices.DeleteFunc(errs, refused)
 	if len(errs) == 0 {
-		return fault.Errorf(fault.Passing, "etcd is not running on any of the cluster's nodes")
+		return fault.Errorf(fault.Transient, "etcd is not running on any of the cluster's nodes")
 	}
 	rank := func(err error) int {
 		switch {
 		case errors.Is(err, errForeign):
 			return 2 // it says nothing of the members that are only slow
-		case fault.KindOf(err) == fault.Passing:
+		case fault.KindOf(err) == fault.Transient:
 			return 1
 		}
 		return 0

@@ -79,7 +79,7 @@ func TestLookPrefersACurrentList(t *testing.T) {
 			r.puppet(1, staleLeader, 1, 2, 3)
 			r.puppet(2, 2, 2, 4)
 			r.puppet(4, 2, 2, 4)
-			assert.Equal(t, "n2 healthy, n4 healthy", describe(r.Look(r.ctx, r.knowing(1, 2, 3))))
+			assert.Equal(t, "n2 healthy, n4 healthy", describe(r.Observe(r.ctx, r.knowing(1, 2, 3))))
 		})
 	}
 }
@@ -90,7 +90,7 @@ func TestLookPaysForSilenceOnce(t *testing.T) {
 	r.listen(1)
 	r.puppet(2, 0, 1, 2, 3)
 	began := time.Now()
-	view := r.Look(r.ctx, r.knowing(1, 2, 3))
+	view := r.Observe(r.ctx, r.knowing(1, 2, 3))
 	assert.Less(t, time.Since(began), 2*readTimeout)
 	assert.Equal(t, "n1, n2, n3 stopped", describe(view))
 	assert.Contains(t, view.Members[0].Reason, "no answer")
@@ -103,17 +103,17 @@ func TestLookTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
 	member, other := r.puppet(1, 1, 1), r.puppet(2, 2, 2)
 	known := r.knowing(1)
 	known.Addresses = []string{r.prefix + "2"}
-	assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, known)))
+	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, known)))
 	assert.Zero(t, other.calls.Load())
 	member.server.Stop()
-	assert.Equal(t, "n2 healthy", describe(r.Look(r.ctx, known)))
+	assert.Equal(t, "n2 healthy", describe(r.Observe(r.ctx, known)))
 }
 
 func TestLookSeesARestartAtOnce(t *testing.T) {
 	r := newRig(t, embedded(t))
 	for range 3 {
 		p := r.puppet(1, 1, 1)
-		assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, r.knowing(1))))
+		assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.knowing(1))))
 		p.server.Stop()
 	}
 }
@@ -121,7 +121,7 @@ func TestLookSeesARestartAtOnce(t *testing.T) {
 func TestLookAtNothing(t *testing.T) {
 	r := newRig(t, embedded(t))
 	for _, known := range []cluster.Known{{}, {Addresses: []string{r.prefix + "1"}}, r.knowing(1)} {
-		view := r.Look(r.ctx, known)
+		view := r.Observe(r.ctx, known)
 		require.False(t, view.Answered)
 		assert.False(t, view.Problem.Lasting)
 	}

@@ -26,7 +26,7 @@ func TestPeerEtcdWithoutLearnersIsNotJoined(t *testing.T) {
 	second.write(t, "var/etcd data/member/db", "old")
 
 	err := r.Join(r.ctx, r.known, second.Node)
-	assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, r.known)))
+	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 	requireLasting(t, err, `n1 runs etcd version "3.3.`)
 	assert.Equal(t, "old", second.read(t, "var/etcd data/member/db"), "a refusal changes nothing")
 

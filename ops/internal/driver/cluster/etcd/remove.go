@@ -14,7 +14,7 @@ import (
 func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
 	id, err := strconv.ParseUint(memberID, 16, 64)
 	if err != nil {
-		return fault.Errorf(fault.Lasting, "%q is not an etcd member ID", memberID)
+		return fault.Errorf(fault.Permanent, "%q is not an etcd member ID", memberID)
 	}
 	// A request that failed may still have taken effect, so each round starts from a new list, and
 	// only a list ends the loop.
@@ -28,9 +28,9 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		case m == nil && seen.source.memberID() != id && seen.source.hasLeader():
 			return nil
 		case m == nil:
-			return fault.Errorf(fault.Passing, "no member that has a leader confirms that %s has left", memberID)
+			return fault.Errorf(fault.Transient, "no member that has a leader confirms that %s has left", memberID)
 		case seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil:
-			return fault.Errorf(fault.Lasting, "%s is etcd's only voter, and cannot be removed", m.Label())
+			return fault.Errorf(fault.Permanent, "%s is etcd's only voter, and cannot be removed", m.Label())
 		case m.Leader && m.answered:
 			return d.handOver(ctx, seen, m, say)
 		}
@@ -41,7 +41,7 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 			return err
 		}
 		tell(say, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
-		return fault.Errorf(fault.Passing, "the removal of %s is not confirmed yet", m.Label())
+		return fault.Errorf(fault.Transient, "the removal of %s is not confirmed yet", m.Label())
 	})
 }
 
@@ -56,7 +56,7 @@ func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say 
 		}
 	}
 	if heir == nil {
-		return fault.Errorf(fault.Passing, "%s leads etcd, and no healthy voter can take over", leader.Label())
+		return fault.Errorf(fault.Transient, "%s leads etcd, and no healthy voter can take over", leader.Label())
 	}
 	err := d.change(ctx, leader.Endpoint, seen.id, func(ctx context.Context, l *link) error {
 		_, err := pb.NewMaintenanceClient(l).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id})
@@ -66,7 +66,7 @@ func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say 
 		return fmt.Errorf("handing leadership to %s: %w", heir.Label(), err)
 	}
 	tell(say, "handed etcd's leadership to "+heir.Label())
-	return fault.Errorf(fault.Passing, "waiting to see that %s no longer leads", leader.Label())
+	return fault.Errorf(fault.Transient, "waiting to see that %s no longer leads", leader.Label())
 }
 
 func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
@@ -95,7 +95,7 @@ func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID str
 		}
 		if !m.answered {
 			// If it is dead, the others soon elect another.
-			return fault.Errorf(fault.Passing, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
+			return fault.Errorf(fault.Transient, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
 		}
 		return d.handOver(ctx, seen, m, say)
 	})

@@ -79,7 +79,7 @@ func (r *rig) server() *server {
 	r.nodes++
 	s := &server{root: r.t.TempDir()}
 	s.Name, s.Address = fmt.Sprintf("n%d", r.nodes), fmt.Sprint(r.prefix, r.nodes)
-	s.Say = func(text string) { r.t.Log(s.Name + ": " + text) }
+	s.Progress = func(text string) { r.t.Log(s.Name + ": " + text) }
 	s.Ask = func(ctx context.Context, script string, env map[string]string) (string, error) {
 		cmd := exec.CommandContext(ctx, "sh", "-c", strings.ReplaceAll(script, "/etc/", s.root+"/etc/"))
 		cmd.Dir, cmd.Env = s.root, []string{"ROOT=" + s.root, "PATH=" + r.bin + ":" + os.Getenv("PATH")}
@@ -122,7 +122,7 @@ func (s *server) read(t *testing.T, name string) string {
 // cluster founds a cluster, and grows it to n voters.
 func (r *rig) cluster(n int) []*server {
 	servers := []*server{r.server()}
-	view, err := r.Found(r.ctx, r.known.Token, servers[0].Node)
+	view, err := r.Create(r.ctx, r.known.Token, servers[0].Node)
 	require.NoError(r.t, err)
 	r.remember(view)
 	for len(servers) < n {
@@ -135,7 +135,7 @@ func (r *rig) cluster(n int) []*server {
 func (r *rig) join(s *server) {
 	r.t.Helper()
 	require.NoError(r.t, r.Join(r.ctx, r.known, s.Node))
-	r.remember(r.Look(r.ctx, r.known))
+	r.remember(r.Observe(r.ctx, r.known))
 }
 
 func (r *rig) remember(view fleet.ClusterView) {
@@ -151,7 +151,7 @@ func (r *rig) remember(view fleet.ClusterView) {
 func (r *rig) expect(want string) (view fleet.ClusterView) {
 	r.t.Helper()
 	require.EventuallyWithT(r.t, func(c *assert.CollectT) {
-		view = r.Look(r.ctx, r.known)
+		view = r.Observe(r.ctx, r.known)
 		assert.Equal(c, want, describe(view), "%+v", view)
 	}, wait, 100*time.Millisecond)
 	r.remember(view)

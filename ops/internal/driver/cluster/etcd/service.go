@@ -14,7 +14,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fleet.ClusterView, error) {
+func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (fleet.ClusterView, error) {
 	if _, err := clientTLS(d.config.TLS, ""); err != nil {
 		return fleet.ClusterView{}, err // found out before a cluster starts that could not be asked
 	}
@@ -23,7 +23,7 @@ func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fl
 	}
 	var view fleet.ClusterView
 	alive := d.watch(node)
-	err := retry(ctx, node.Say, func() error {
+	err := retry(ctx, node.Progress, func() error {
 		if err := alive(ctx); err != nil {
 			return err
 		}
@@ -32,11 +32,11 @@ func (d *driver) Found(ctx context.Context, token string, node cluster.Node) (fl
 			return seen.err
 		}
 		if len(seen.members) > 1 {
-			return fault.Errorf(fault.Lasting, "it runs a member of cluster %s, which has other members; if that is wanted: rackhand adopt", seen.id)
+			return fault.Errorf(fault.Permanent, "it runs a member of cluster %s, which has other members; if that is wanted: rackhand adopt", seen.id)
 		}
 		m := d.memberOf(ctx, seen, node)
 		if m == nil {
-			return fault.Errorf(fault.Lasting, "etcd at %s answers for cluster %s, but is not one of its members", d.endpoint(node.Address), seen.id)
+			return fault.Errorf(fault.Permanent, "etcd at %s answers for cluster %s, but is not one of its members", d.endpoint(node.Address), seen.id)
 		}
 		if !m.Healthy {
 			return m.sickness()
@@ -53,7 +53,7 @@ func (d *driver) Start(ctx context.Context, known cluster.Known, node cluster.No
 			return err
 		}
 		alive := d.watch(node)
-		return retry(ctx, node.Say, func() error { return alive(ctx) })
+		return retry(ctx, node.Progress, func() error { return alive(ctx) })
 	})
 }
 
@@ -80,7 +80,7 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 		return err
 	}
 	if !has {
-		return fault.Errorf(fault.Lasting, "etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
+		return fault.Errorf(fault.Permanent, "etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
 	}
 	return runStart(ctx, node, startScript, nil)
 }
@@ -88,7 +88,7 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 // ensure calls start unless etcd is running on the node.
 func (d *driver) ensure(ctx context.Context, clusterID string, node cluster.Node, start func() error) error {
 	var running bool
-	err := retry(ctx, node.Say, func() (err error) {
+	err := retry(ctx, node.Progress, func() (err error) {
 		running, err = d.occupied(ctx, clusterID, node.Address)
 		return err
 	})
@@ -133,7 +133,7 @@ func (d *driver) occupied(ctx context.Context, clusterID, address string) (bool,
 	if err == nil {
 		return true, checkID(d.endpoint(address), status.GetHeader(), clusterID)
 	}
-	if fault.KindOf(err) != fault.Passing {
+	if fault.KindOf(err) != fault.Transient {
 		return true, err
 	}
 	return true, nil
@@ -157,7 +157,7 @@ func (d *driver) launch(ctx context.Context, node cluster.Node, b bootstrap) err
 }
 
 func runStart(ctx context.Context, node cluster.Node, script string, env map[string]string) error {
-	tell(node.Say, "starting etcd")
+	tell(node.Progress, "starting etcd")
 	if err := node.Run(ctx, script, env); err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
 	}
@@ -185,13 +185,13 @@ func (d *driver) watch(node cluster.Node) func(context.Context) error {
 		if d.config.Start == "" && time.Now().After(askAt) {
 			askAt = time.Now().Add(time.Second)
 			if state, err := node.Ask(ctx, crashScript, nil); err == nil && lastLine(state) == "failed" {
-				return fault.Errorf(fault.Lasting, "etcd %w; %s", cluster.ErrExited, hint)
+				return fault.Errorf(fault.Permanent, "etcd %w; %s", cluster.ErrExited, hint)
 			}
 		}
 		if time.Now().After(deadline) {
-			return fault.Errorf(fault.Lasting, "etcd %w, or does not listen on %s; %s", cluster.ErrExited, endpoint, hint)
+			return fault.Errorf(fault.Permanent, "etcd %w, or does not listen on %s; %s", cluster.ErrExited, endpoint, hint)
 		}
-		return fault.Errorf(fault.Passing, "etcd does not listen on %s yet", endpoint)
+		return fault.Errorf(fault.Transient, "etcd does not listen on %s yet", endpoint)
 	}
 }
 
@@ -200,7 +200,7 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	if err != nil {
 		return err
 	}
-	tell(node.Say, "stopping etcd")
+	tell(node.Progress, "stopping etcd")
 	if err := node.Run(ctx, cmp.Or(d.config.Stop, stopScript), env); err != nil {
 		running, unsure := d.running(ctx, node.Address)
 		if running || unsure != nil {
@@ -211,19 +211,19 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 			return fmt.Errorf("stopping etcd: %w", err)
 		}
 		// A removed member exits by itself, and a stop such as "kill" then fails for want of a process.
-		tell(node.Say, "the stop command failed, but etcd is not running")
+		tell(node.Progress, "the stop command failed, but etcd is not running")
 		return nil
 	}
 	deadline := time.Now().Add(d.patience)
-	return retry(ctx, node.Say, func() error {
+	return retry(ctx, node.Progress, func() error {
 		running, err := d.running(ctx, node.Address)
 		switch {
 		case !running:
 			return err
 		case time.Now().After(deadline):
-			return fault.Errorf(fault.Lasting, "etcd still listens at %s after it was stopped; check the cluster's stop command", node.Address)
+			return fault.Errorf(fault.Permanent, "etcd still listens at %s after it was stopped; check the cluster's stop command", node.Address)
 		}
-		return fault.Errorf(fault.Passing, "etcd still listens at %s", node.Address)
+		return fault.Errorf(fault.Transient, "etcd still listens at %s", node.Address)
 	})
 }
 

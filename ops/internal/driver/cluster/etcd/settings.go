@@ -28,10 +28,10 @@ func readUnitSettings(ctx context.Context, node cluster.Node) (unitSettings, err
 func parseUnitSettings(out string) (unitSettings, error) {
 	verdict, file, _ := strings.Cut(lastLine(out), " ")
 	if verdict == "denied" {
-		return nil, fault.Errorf(fault.Lasting, "the login may not read etcd's settings in %s; set ssh.sudo", file)
+		return nil, fault.Errorf(fault.Permanent, "the login may not read etcd's settings in %s; set ssh.sudo", file)
 	}
 	if verdict != "read" {
-		return nil, fault.Errorf(fault.Lasting, "reading etcd's environment file: the node answered %q", out)
+		return nil, fault.Errorf(fault.Permanent, "reading etcd's environment file: the node answered %q", out)
 	}
 	settings := unitSettings{}
 	for line := range strings.Lines(out) {
@@ -43,7 +43,7 @@ func parseUnitSettings(out string) (unitSettings, error) {
 		}
 		settings[name], ok = unquote(strings.TrimSpace(value))
 		if !ok {
-			return nil, fault.Errorf(fault.Lasting, "cannot read %s in %s; put its whole value on one line", name, file)
+			return nil, fault.Errorf(fault.Permanent, "cannot read %s in %s; put its whole value on one line", name, file)
 		}
 	}
 	return settings, nil

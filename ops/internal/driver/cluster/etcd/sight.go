@@ -41,7 +41,7 @@ func (s *sight) view() fleet.ClusterView {
 		v.Members = append(v.Members, m.Member)
 	}
 	if s.err != nil {
-		v.Problem = &fleet.Problem{Reason: s.err.Error(), Lasting: fault.KindOf(s.err) != fault.Passing}
+		v.Problem = &fleet.Problem{Reason: s.err.Error(), Lasting: fault.KindOf(s.err) != fault.Transient}
 	}
 	return v
 }
@@ -62,7 +62,7 @@ func (s *sight) gateway(except *member) (*member, error) {
 		m = s.find(func(m *member) bool { return m.answered && m.reply.hasLeader() && !m.Learner && m != except })
 	}
 	if m == nil {
-		return nil, fault.Errorf(fault.Passing, "etcd has no leader")
+		return nil, fault.Errorf(fault.Transient, "etcd has no leader")
 	}
 	return m, nil
 }

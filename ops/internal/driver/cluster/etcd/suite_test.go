@@ -44,7 +44,7 @@ func runSuite(t *testing.T, program string) {
 func requireLasting(t *testing.T, err error, text string) {
 	t.Helper()
 	require.ErrorContains(t, err, text)
-	require.Equal(t, fault.Lasting, fault.KindOf(err), err)
+	require.Equal(t, fault.Permanent, fault.KindOf(err), err)
 }
 
 func foundStopStart(t *testing.T, r *rig) {
@@ -57,19 +57,19 @@ func foundStopStart(t *testing.T, r *rig) {
 	assert.NotContains(t, settings, "=old")
 	assert.FileExists(t, filepath.Join(s.root, "enabled"))
 
-	again, err := r.Found(r.ctx, "another", s.Node)
+	again, err := r.Create(r.ctx, "another", s.Node)
 	require.NoError(t, err)
 	assert.Equal(t, r.known.ID, again.ID)
 	id, err := r.Serves(r.ctx, s.Address)
 	require.NoError(t, err)
 	assert.Equal(t, r.known.ID, id)
 	requireLasting(t, r.Reset(r.ctx, s.Node), "is running")
-	requireLasting(t, r.Remove(r.ctx, r.known, r.idOf(s), s.Say), "only voter")
+	requireLasting(t, r.Remove(r.ctx, r.known, r.idOf(s), s.Progress), "only voter")
 
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
-	assert.Equal(t, "unanswered, n1 stopped", describe(r.Look(r.ctx, r.known)), "the kept link hides nothing")
+	assert.Equal(t, "unanswered, n1 stopped", describe(r.Observe(r.ctx, r.known)), "the kept link hides nothing")
 	require.NoError(t, r.Start(r.ctx, r.known, s.Node))
 	r.expect("n1 healthy")
 
@@ -86,7 +86,7 @@ func threeDownToOne(t *testing.T, r *rig) {
 	for left := 2; left > 0; left-- {
 		var leader string
 		require.Eventually(t, func() bool {
-			for _, m := range r.Look(r.ctx, r.known).Members {
+			for _, m := range r.Observe(r.ctx, r.known).Members {
 				if m.Leader {
 					leader = m.ID
 				}
@@ -98,7 +98,7 @@ func threeDownToOne(t *testing.T, r *rig) {
 		assert.Regexp(t, "handed etcd's leadership", said)
 		require.NoError(t, r.Remove(r.ctx, stale, leader, nil), "it may be called again")
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			view = r.Look(r.ctx, stale)
+			view = r.Observe(r.ctx, stale)
 			require.Len(c, view.Members, left)
 			for _, m := range view.Members {
 				assert.True(c, m.Healthy && m.ID != leader, "%+v", m)
@@ -163,18 +163,18 @@ func failedStart(t *testing.T, r *rig) {
 	s := r.server()
 	s.write(t, "etc/default/etcd", "ETCD_ELECTION_TIMEOUT=soon\n")
 	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "etcd exited after it was started")
-	assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, r.known)))
+	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
 
 	r.config.Start = "echo no such program >&2; exit 127"
 	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "no such program")
-	assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, r.known)))
+	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 
 	r.config.Start = "true"
 	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
 	defer cancel()
 	require.Error(t, r.Join(ctx, r.known, s.Node), "the time runs out")
-	assert.Equal(t, "n1 healthy", describe(r.Look(r.ctx, r.known)))
+	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 
 	s.Name = "n1"
 	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "a member named n1 already")
@@ -182,16 +182,16 @@ func failedStart(t *testing.T, r *rig) {
 
 func foreignEndpoint(t *testing.T, r *rig) {
 	ours, theirs := r.cluster(1)[0], r.server()
-	other, err := r.Found(r.ctx, "theirs", theirs.Node)
+	other, err := r.Create(r.ctx, "theirs", theirs.Node)
 	require.NoError(t, err)
 
-	view := r.Look(r.ctx, cluster.Known{Addresses: []string{ours.Address, theirs.Address}})
+	view := r.Observe(r.ctx, cluster.Known{Addresses: []string{ours.Address, theirs.Address}})
 	require.False(t, view.Answered)
 	assert.True(t, view.Problem.Lasting)
 	assert.Contains(t, view.Problem.Reason, other.ID+" at "+theirs.Address)
 	assert.Contains(t, view.Problem.Reason, r.known.ID+" at "+ours.Address)
 
-	view = r.Look(r.ctx, cluster.Known{ID: r.known.ID, Addresses: []string{theirs.Address, ours.Address}})
+	view = r.Observe(r.ctx, cluster.Known{ID: r.known.ID, Addresses: []string{theirs.Address, ours.Address}})
 	assert.Equal(t, "n1 healthy", describe(view))
 	requireLasting(t, r.Join(r.ctx, r.known, theirs.Node), "another cluster")
 	requireLasting(t, r.Start(r.ctx, r.known, theirs.Node), "another cluster")
@@ -199,9 +199,9 @@ func foreignEndpoint(t *testing.T, r *rig) {
 	// Our member's address now serves a cluster that was founded anew.
 	require.NoError(t, r.Stop(r.ctx, ours.Node))
 	require.NoError(t, r.Reset(r.ctx, ours.Node))
-	anew, err := r.Found(r.ctx, "anew", ours.Node)
+	anew, err := r.Create(r.ctx, "anew", ours.Node)
 	require.NoError(t, err)
-	view = r.Look(r.ctx, r.known)
+	view = r.Observe(r.ctx, r.known)
 	assert.Equal(t, "unanswered, n1 foreign", describe(view))
 	assert.True(t, view.Problem.Lasting)
 	requireLasting(t, r.Remove(r.ctx, r.known, anew.Members[0].ID, nil), "another cluster")
@@ -217,7 +217,7 @@ func customCommands(t *testing.T, r *rig) {
 			assert.NoError(t, r.Stop(context.Background(), s.Node))
 		}
 	})
-	view, err := r.Found(r.ctx, r.known.Token, first.Node)
+	view, err := r.Create(r.ctx, r.known.Token, first.Node)
 	require.NoError(t, err)
 	r.remember(view)
 	require.NoError(t, os.MkdirAll(filepath.Join(second.root, "var/etcd data/member"), 0o700))

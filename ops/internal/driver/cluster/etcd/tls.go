@@ -22,17 +22,17 @@ func clientTLS(files *inventory.TLS, endpoint string) (*tls.Config, error) {
 	if files.CA != "" {
 		pem, err := os.ReadFile(files.CA)
 		if err != nil {
-			return nil, fault.Errorf(fault.Lasting, "etcd's tls.ca: %w", err)
+			return nil, fault.Errorf(fault.Permanent, "etcd's tls.ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fault.Errorf(fault.Lasting, "etcd's tls.ca: %s holds no PEM certificate", files.CA)
+			return nil, fault.Errorf(fault.Permanent, "etcd's tls.ca: %s holds no PEM certificate", files.CA)
 		}
 	}
 	if files.Cert != "" || files.Key != "" {
 		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
 		if err != nil {
-			return nil, fault.Errorf(fault.Lasting, "etcd's tls.cert %s and tls.key %s: %w", files.Cert, files.Key, err)
+			return nil, fault.Errorf(fault.Permanent, "etcd's tls.cert %s and tls.key %s: %w", files.Cert, files.Key, err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -47,15 +47,15 @@ func tlsAlert(err error) *net.OpError {
 }
 
 func alertFault(endpoint string, alert error) error {
-	return fault.Errorf(fault.Lasting, "etcd at %s refused the TLS connection (%w); check the cluster's tls.cert and tls.key", endpoint, alert)
+	return fault.Errorf(fault.Permanent, "etcd at %s refused the TLS connection (%w); check the cluster's tls.cert and tls.key", endpoint, alert)
 }
 
 func handshakeFault(ctx context.Context, endpoint string, err error) error {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fault.Errorf(fault.Lasting, "the certificate of etcd at %s is not trusted (%w); check the cluster's tls.ca", endpoint, bad.Err)
+		return fault.Errorf(fault.Permanent, "the certificate of etcd at %s is not trusted (%w); check the cluster's tls.ca", endpoint, bad.Err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return fault.Errorf(fault.Lasting, "etcd at %s does not speak TLS, but the cluster has tls set", endpoint)
+		return fault.Errorf(fault.Permanent, "etcd at %s does not speak TLS, but the cluster has tls set", endpoint)
 	}
 	if alert := tlsAlert(err); alert != nil {
 		return alertFault(endpoint, alert)
@@ -63,5 +63,5 @@ func handshakeFault(ctx context.Context, endpoint string, err error) error {
 	if ctx.Err() != nil {
 		return silence(ctx, endpoint)
 	}
-	return fault.Errorf(fault.Passing, "etcd at %s hung up during the TLS handshake; does it serve plain HTTP?", endpoint)
+	return fault.Errorf(fault.Transient, "etcd at %s hung up during the TLS handshake; does it serve plain HTTP?", endpoint)
 }

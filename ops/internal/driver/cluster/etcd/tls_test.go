@@ -72,7 +72,7 @@ func overTLS(t *testing.T, r *rig) {
 		config := *r.config
 		config.TLS = c.files
 		d := New(&config, &dial.Direct{})
-		view := d.Look(r.ctx, r.known)
+		view := d.Observe(r.ctx, r.known)
 		require.Equal(t, "unanswered, n1, n2", describe(view), c.reason)
 		assert.Contains(t, view.Problem.Reason, c.reason)
 		assert.Equal(t, c.lasting, view.Problem.Lasting, c.reason)
@@ -81,6 +81,6 @@ func overTLS(t *testing.T, r *rig) {
 		d.Close()
 	}
 
-	require.NoError(t, r.Remove(r.ctx, r.known, r.idOf(servers[0]), servers[0].Say))
+	require.NoError(t, r.Remove(r.ctx, r.known, r.idOf(servers[0]), servers[0].Progress))
 	r.expect("n2 healthy")
 }

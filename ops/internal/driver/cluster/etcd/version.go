@@ -28,7 +28,7 @@ func (d *driver) checkLearners(ctx context.Context, seen *sight, via *member) er
 		case !m.answered && !m.Learner:
 			silent = m
 		case m.answered && !hasLearners(version):
-			return fault.Errorf(fault.Lasting, "%s runs etcd version %q, %s", m.Label(), version, advice)
+			return fault.Errorf(fault.Permanent, "%s runs etcd version %q, %s", m.Label(), version, advice)
 		}
 	}
 	if silent == nil {
@@ -40,7 +40,7 @@ func (d *driver) checkLearners(ctx context.Context, seen *sight, via *member) er
 			"start it, or have it leave first", silent.Label(), err)
 	}
 	if !hasLearners(version) {
-		return fault.Errorf(fault.Lasting, "%s doesn't answer, etcd's cluster version is %q, %s", silent.Label(), version, advice)
+		return fault.Errorf(fault.Permanent, "%s doesn't answer, etcd's cluster version is %q, %s", silent.Label(), version, advice)
 	}
 	return nil
 }
@@ -63,14 +63,14 @@ func (d *driver) clusterVersion(ctx context.Context, endpoint string) (string, e
 	transport := &http.Transport{DialContext: d.dialer.DialContext, TLSClientConfig: config, DisableKeepAlives: true}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return "", fault.Errorf(fault.Passing, "no answer from %s", request.URL)
+		return "", fault.Errorf(fault.Transient, "no answer from %s", request.URL)
 	}
 	defer response.Body.Close()
 	var versions struct {
 		Cluster string `json:"etcdcluster"`
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<10)).Decode(&versions); err != nil {
-		return "", fault.Errorf(fault.Lasting, "%s gives no version: %s", request.URL, response.Status)
+		return "", fault.Errorf(fault.Permanent, "%s gives no version: %s", request.URL, response.Status)
 	}
 	return versions.Cluster, nil
 }

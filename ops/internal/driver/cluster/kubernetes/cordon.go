@@ -27,7 +27,7 @@ func (s server) cordon(ctx context.Context, n *apiNode) error {
 }
 
 func (d *driver) Undrain(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return d.until(ctx, known, node.Say, func(s server) error {
+	return d.until(ctx, known, node.Progress, func(s server) error {
 		n, err := s.find(ctx, node)
 		if err != nil || n == nil {
 			return err
@@ -41,7 +41,7 @@ func (d *driver) Undrain(ctx context.Context, known cluster.Known, node cluster.
 		}
 		err = s.amend(ctx, n, object{cordonMark: nil, movedMark: nil}, spec)
 		if err == nil && n.Spec.Unschedulable && !n.cordonIsOurs() {
-			node.Say("somebody else cordoned it, so it stays cordoned")
+			node.Progress("somebody else cordoned it, so it stays cordoned")
 		}
 		return err
 	})

@@ -38,7 +38,7 @@ type drain struct {
 
 func (d *driver) Drain(ctx context.Context, known cluster.Known, node cluster.Node, how cluster.Draining) error {
 	dr := &drain{driver: d, node: node, how: how}
-	err := d.until(ctx, known, node.Say, func(s server) error {
+	err := d.until(ctx, known, node.Progress, func(s server) error {
 		known.ID = s.clusterID
 		return dr.begin(ctx, s)
 	})
@@ -46,10 +46,10 @@ func (d *driver) Drain(ctx context.Context, known cluster.Known, node cluster.No
 		return err
 	}
 	if how.Dead {
-		node.Say("cordoned; it is not ready, so nothing on it is evicted")
+		node.Progress("cordoned; it is not ready, so nothing on it is evicted")
 		return nil
 	}
-	return d.until(ctx, known, node.Say, func(s server) error { return dr.advance(ctx, s) })
+	return d.until(ctx, known, node.Progress, func(s server) error { return dr.advance(ctx, s) })
 }
 
 // begin cordons the node, and settles what is to leave it.
@@ -110,7 +110,7 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 		case err != nil:
 			return err
 		case why == "":
-			dr.node.Say("evicted pod " + p.String())
+			dr.node.Progress("evicted pod " + p.String())
 		case blocked == nil:
 			blocked = waiting("pod %s can't be evicted: %s", p, why)
 		}

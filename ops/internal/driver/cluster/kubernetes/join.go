@@ -37,7 +37,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		existing *apiNode
 		inv      invitation
 	)
-	err := d.until(ctx, known, node.Say, func(s server) (err error) {
+	err := d.until(ctx, known, node.Progress, func(s server) (err error) {
 		known.ID = s.clusterID
 		existing, err = s.find(ctx, node)
 		if err == nil && existing == nil {
@@ -63,7 +63,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 			return err
 		}
 	}
-	return d.until(ctx, known, node.Say, func(s server) error { return s.arrived(ctx, node) })
+	return d.until(ctx, known, node.Progress, func(s server) error { return s.arrived(ctx, node) })
 }
 
 // checkNameIsFree keeps a new kubelet from taking over another machine's Node.
@@ -80,7 +80,7 @@ func (d *driver) invite(ctx context.Context, known cluster.Known, node cluster.N
 	if len(inv.hashes) == 0 && d.config.Join == "" {
 		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins", d.config.Kubeconfig)
 	}
-	err := d.until(ctx, known, node.Say, func(s server) (err error) {
+	err := d.until(ctx, known, node.Progress, func(s server) (err error) {
 		inv.token, err = s.issueToken(ctx, node)
 		return err
 	})
@@ -117,6 +117,6 @@ func (d *driver) revoke(ctx context.Context, known cluster.Known, node cluster.N
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*readTimeout)
 	defer cancel()
 	if err := d.until(ctx, known, nil, func(s server) error { return s.revokeTokens(ctx, node) }); err != nil {
-		node.Say(fmt.Sprintf("its join token was not deleted, and expires within %s: %v", tokenLife, err))
+		node.Progress(fmt.Sprintf("its join token was not deleted, and expires within %s: %v", tokenLife, err))
 	}
 }

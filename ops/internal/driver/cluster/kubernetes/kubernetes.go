@@ -36,8 +36,8 @@ type driver struct {
 }
 
 var (
-	_ cluster.Drainer = (*driver)(nil)
-	_ cluster.Witness = (*driver)(nil)
+	_ cluster.Drainer     = (*driver)(nil)
+	_ cluster.SelfChecker = (*driver)(nil)
 )
 
 // New returns the driver of one cluster. It does no I/O.
@@ -61,7 +61,7 @@ func (d *driver) lastKnown() cluster.Known {
 // Serves finds nothing, since a kubelet tells no caller whose it is. Stop looks at the node's CA instead.
 func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
 
-func (d *driver) Found(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
+func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
 	return fleet.ClusterView{}, fmt.Errorf("rackhand doesn't found Kubernetes; start cluster %s by hand, then: rackhand adopt", d.config.Name)
 }
 
@@ -73,7 +73,7 @@ type hopeless struct{ error }
 
 func (h hopeless) Unwrap() error { return h.error }
 
-func waiting(format string, args ...any) error { return fault.Errorf(fault.Passing, format, args...) }
+func waiting(format string, args ...any) error { return fault.Errorf(fault.Transient, format, args...) }
 
 // until calls try until it succeeds, meets a fault that won't pass, or runs out of time.
 // Each try gets a server that has just answered for the cluster. A wait that lasts is explained through say.
@@ -95,7 +95,7 @@ func (d *driver) until(ctx context.Context, known cluster.Known, say func(string
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if _, stop := errors.AsType[hopeless](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Passing) {
+		if _, stop := errors.AsType[hopeless](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Transient) {
 			return err
 		}
 		if text := last.Error(); say != nil && text != said && time.Since(began) > time.Second {

@@ -13,7 +13,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-func (d *driver) Look(ctx context.Context, known cluster.Known) fleet.ClusterView {
+func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
 	view, err := race(ctx, d, known, func(ctx context.Context, s server) (fleet.ClusterView, error) {
 		nodes, err := list[*apiNode](ctx, s, nodesPath, "")
 		if err != nil {
@@ -23,7 +23,7 @@ func (d *driver) Look(ctx context.Context, known cluster.Known) fleet.ClusterVie
 		return fleet.ClusterView{Answered: true, ID: s.clusterID, Members: members(nodes, known, d.apiPort(s.client))}, nil
 	})
 	if err != nil {
-		view = fleet.ClusterView{ID: known.ID, Problem: &fleet.Problem{Reason: err.Error(), Lasting: fault.KindOf(err) != fault.Passing}}
+		view = fleet.ClusterView{ID: known.ID, Problem: &fleet.Problem{Reason: err.Error(), Lasting: fault.KindOf(err) != fault.Transient}}
 		for _, p := range known.Members {
 			view.Members = append(view.Members, fleet.Member{Peer: p, Reason: err.Error()})
 		}
@@ -73,8 +73,8 @@ func (d *driver) learnPort(ctx context.Context, s server) {
 	}
 }
 
-// Vouch sees through the Ready of a Node that restarted before anybody missed it.
-func (d *driver) Vouch(ctx context.Context, node cluster.Node) error {
+// CheckSelf sees through the Ready of a Node that restarted before anybody missed it.
+func (d *driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	bootID, err := node.Ask(ctx, "cat /proc/sys/kernel/random/boot_id", nil)
 	if err != nil {
 		return err

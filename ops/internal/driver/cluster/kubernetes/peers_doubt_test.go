@@ -47,7 +47,7 @@ func unknownKubelet(r *rig) {
 }
 
 func noBootID(r *rig) {
-	assert.ErrorContains(r.t, r.Vouch(r.ctx, r.a), "boot ID")
+	assert.ErrorContains(r.t, r.CheckSelf(r.ctx, r.a), "boot ID")
 }
 
 func garbledNote(r *rig) {

@@ -62,7 +62,7 @@ func budgetBlocks(r *rig) {
 	r.open()
 	err := r.drainUntil("strict")
 	assert.ErrorContains(r.t, err, "The disruption budget strict needs 1 healthy pods")
-	assert.Equal(r.t, fault.Passing, fault.KindOf(err))
+	assert.Equal(r.t, fault.Transient, fault.KindOf(err))
 	assert.Equal(r.t, []string{r.a.Name}, r.Ready("web"))
 
 	r.Budget("second", "web", 0)
@@ -95,7 +95,7 @@ func (r *rig) requireHopeless(text string) {
 	r.t.Helper()
 	err := r.drainA()
 	require.ErrorContains(r.t, err, text)
-	assert.Equal(r.t, fault.Passing, fault.KindOf(err))
+	assert.Equal(r.t, fault.Transient, fault.KindOf(err))
 	assert.NoError(r.t, r.ctx.Err())
 }
 

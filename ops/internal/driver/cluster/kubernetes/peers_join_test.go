@@ -44,7 +44,7 @@ func joinToken(r *rig) {
 		require.NoError(r.t, os.WriteFile(file, []byte(configWith(server, "token: "+env["KUBE_TOKEN"])), 0o600))
 		// The API server knows who bears it, and has granted it nothing.
 		assert.EventuallyWithT(r.t, func(c *assert.CollectT) {
-			assert.Contains(c, r.using(file).Look(r.ctx, cluster.Known{}).Problem.Reason, `User "system:bootstrap:`+env["KUBE_TOKEN"][:6])
+			assert.Contains(c, r.using(file).Observe(r.ctx, cluster.Known{}).Problem.Reason, `User "system:bootstrap:`+env["KUBE_TOKEN"][:6])
 		}, tokenLife, firstPause)
 		return r.Register(env["KUBE_NODE_NAME"], env["KUBE_NODE_ADDRESS"], false)
 	}

@@ -94,7 +94,7 @@ func (r *rig) node(name string, host int) cluster.Node {
 	return cluster.Node{
 		Name: r.Name + name, Address: fmt.Sprint(r.net, host), Worker: true, Conceal: func(string) {},
 		Ask: answers(""),
-		Say: func(text string) {
+		Progress: func(text string) {
 			r.saidMu.Lock()
 			defer r.saidMu.Unlock()
 			r.said = append(r.said, text)
@@ -132,7 +132,7 @@ func membersAndReadiness(r *rig) {
 	second := r.net + "9"
 	r.Must(http.MethodPatch, nodePath(r.a.Name)+"/status",
 		`{"status": {"addresses": [{"type": "InternalIP", "address": "`+r.a.Address+`"}, {"type": "InternalIP", "address": "`+second+`"}]}}`)
-	view := r.Look(r.ctx, cluster.Known{Addresses: []string{second}})
+	view := r.Observe(r.ctx, cluster.Known{Addresses: []string{second}})
 	assert.Contains(r.t, r.Must(http.MethodGet, "/api/v1/namespaces/kube-system", ""), `"uid":"`+view.ID+`"`)
 	assert.Equal(r.t, fleet.Member{Peer: fleet.Peer{ID: r.Node(r.a.Name).Metadata.UID, Name: r.a.Name, Address: second, Worker: true}, Healthy: true}, r.member(view, r.a))
 	b := r.member(view, r.b)
@@ -140,7 +140,7 @@ func membersAndReadiness(r *rig) {
 	assert.Equal(r.t, "NotReady: Kubelet stopped posting node status.", b.Reason)
 
 	other := cluster.Known{ID: "another", Members: []fleet.Peer{{ID: "kept"}}}
-	view = r.Look(r.ctx, other)
+	view = r.Observe(r.ctx, other)
 	assert.False(r.t, view.Answered)
 	assert.True(r.t, view.Problem.Lasting)
 	assert.Contains(r.t, view.Problem.Reason, "belongs to another cluster")
@@ -185,7 +185,7 @@ func everyKindOfLogin(r *rig) {
 		runs := filepath.Join(dir, "plugin.runs")
 		require.NoError(r.t, os.WriteFile(runs, nil, 0o600))
 		require.NoError(r.t, os.WriteFile(d.config.Kubeconfig, []byte(configWith(`server: "https://`+r.Endpoint+`", `+c.server, c.user)), 0o600))
-		view := d.Look(r.ctx, cluster.Known{})
+		view := d.Observe(r.ctx, cluster.Known{})
 		if c.problem == "" {
 			assert.Nil(r.t, view.Problem, c.user)
 		} else if assert.NotNil(r.t, view.Problem, c.user) {
@@ -224,14 +224,14 @@ func silentServer(r *rig) {
 		require.Eventually(r.t, func() bool {
 			ctx, cancel := context.WithTimeout(r.ctx, readTimeout)
 			defer cancel()
-			return r.using(file).Look(ctx, known).Answered
+			return r.using(file).Observe(ctx, known).Answered
 		}, time.Minute, time.Millisecond)
 	}
 	require.NoError(r.t, r.using(file).Drain(r.ctx, cluster.Known{Voters: []string{r.b.Address}}, r.a, cluster.Draining{}))
 	assert.True(r.t, r.Node(r.a.Name).Spec.Unschedulable)
 
 	silent.Close()
-	view := r.using(file).Look(r.ctx, cluster.Known{})
+	view := r.using(file).Observe(r.ctx, cluster.Known{})
 	require.NotNil(r.t, view.Problem)
 	assert.False(r.t, view.Problem.Lasting)
 	assert.Contains(r.t, view.Problem.Reason, "connection refused")
@@ -240,11 +240,11 @@ func silentServer(r *rig) {
 func restartIsReported(r *rig) {
 	require.NoError(r.t, r.Report(r.a.Name, "before"))
 	r.a.Ask = answers("after\n")
-	err := r.Vouch(r.ctx, r.a)
+	err := r.CheckSelf(r.ctx, r.a)
 	assert.ErrorContains(r.t, err, "has not reported since")
-	assert.Equal(r.t, fault.Passing, fault.KindOf(err))
+	assert.Equal(r.t, fault.Transient, fault.KindOf(err))
 	require.NoError(r.t, r.Report(r.a.Name, "after"))
-	assert.NoError(r.t, r.Vouch(r.ctx, r.a))
+	assert.NoError(r.t, r.CheckSelf(r.ctx, r.a))
 }
 
 func removalGoesByUID(r *rig) {

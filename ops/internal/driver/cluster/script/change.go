@@ -23,7 +23,7 @@ func unanswered(view fleet.ClusterView) error {
 	case view.Problem.Lasting:
 		return errors.New(view.Problem.Reason)
 	}
-	return fault.Errorf(fault.Passing, "%s", view.Problem.Reason)
+	return fault.Errorf(fault.Transient, "%s", view.Problem.Reason)
 }
 
 // healthyVoters lists their addresses, less that of one member.
@@ -36,8 +36,8 @@ func healthyVoters(view fleet.ClusterView, but *fleet.Member) (addresses []strin
 	return addresses
 }
 
-// Found runs the join command with no peers, unless the node is a cluster of one already.
-func (d *Driver) Found(ctx context.Context, _ string, node cluster.Node) (view fleet.ClusterView, err error) {
+// Create runs the join command with no peers, unless the node is a cluster of one already.
+func (d *Driver) Create(ctx context.Context, _ string, node cluster.Node) (view fleet.ClusterView, err error) {
 	founded := false
 	if !node.Left {
 		founded, err = d.alreadyFounded(ctx, node)
@@ -49,8 +49,8 @@ func (d *Driver) Found(ctx context.Context, _ string, node cluster.Node) (view f
 		return view, err
 	}
 	alone := cluster.Known{Addresses: []string{node.Address}}
-	err = await(ctx, node.Say, func() error {
-		view = d.Look(ctx, alone)
+	err = await(ctx, node.Progress, func() error {
+		view = d.Observe(ctx, alone)
 		return unanswered(view)
 	})
 	return view, err
@@ -65,13 +65,13 @@ func (d *Driver) alreadyFounded(ctx context.Context, node cluster.Node) (bool, e
 	}
 	var members []fleet.Member
 	giveUp := time.Now().Add(d.startup)
-	err = await(ctx, node.Say, func() (err error) {
+	err = await(ctx, node.Progress, func() (err error) {
 		members, err = d.ask(ctx, n)
 		switch {
 		case !ranAndFailed(err):
 			return err
 		case time.Now().Before(giveUp):
-			return fault.As(fault.Passing, err)
+			return fault.As(fault.Transient, err)
 		}
 		return fmt.Errorf("it may hold a cluster's data (%w); if that is wanted, start its service by hand, "+
 			"and otherwise move the data away, so that members prints nothing", err)
@@ -93,17 +93,17 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		peers []string
 	)
 	look := func() error {
-		view := d.Look(ctx, known)
+		view := d.Observe(ctx, known)
 		self = node.Key().Find(view.Members)
 		peers = healthyVoters(view, self)
 		return unanswered(view)
 	}
-	err := await(ctx, node.Say, func() error {
+	err := await(ctx, node.Progress, func() error {
 		if err := look(); err != nil || self != nil || len(peers) > 0 {
 			return err
 		}
 		// With no peers, the command would found a second cluster (R7).
-		return fault.Errorf(fault.Passing, "cluster %s has no healthy voter to join", d.config.Name)
+		return fault.Errorf(fault.Transient, "cluster %s has no healthy voter to join", d.config.Name)
 	})
 	switch {
 	case err != nil:
@@ -115,14 +115,14 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	if err != nil {
 		return err
 	}
-	return await(ctx, node.Say, func() error {
+	return await(ctx, node.Progress, func() error {
 		switch err := look(); {
 		case err != nil:
 			return err
 		case self == nil:
-			return fault.Errorf(fault.Passing, "join has run, but members doesn't list %s at %s", node.Name, node.Address)
+			return fault.Errorf(fault.Transient, "join has run, but members doesn't list %s at %s", node.Name, node.Address)
 		case !self.Healthy:
-			return fault.Errorf(fault.Passing, "%s", self.Reason)
+			return fault.Errorf(fault.Transient, "%s", self.Reason)
 		}
 		return nil
 	})
@@ -156,7 +156,7 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		}
 		good, _ := d.canvass(ctx, nodes)
 		if good = believed(good, known); len(good) == 0 {
-			return fault.Errorf(fault.Passing, "no other member of %s answers, to run leave on", d.config.Name)
+			return fault.Errorf(fault.Transient, "no other member of %s answers, to run leave on", d.config.Name)
 		}
 		on = good[0].node
 		return nil
@@ -181,6 +181,6 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		if err := look(); err != nil || member == nil {
 			return err
 		}
-		return fault.Errorf(fault.Passing, "leave has run, but members still lists %s", memberID)
+		return fault.Errorf(fault.Transient, "leave has run, but members still lists %s", memberID)
 	})
 }

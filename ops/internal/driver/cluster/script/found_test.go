@@ -33,7 +33,7 @@ func (f *founder) open(t *testing.T, seat fleet.Seat) (*Driver, cluster.Node) {
 	d.startup = 0
 	d.host = func(*inventory.Node) Host { return f }
 	d.records = func(context.Context) map[string]fleet.Record { return map[string]fleet.Record{"n1": {Seat: &seat}} }
-	node := cluster.Node{Name: "n1", Address: "127.0.0.1", Say: func(string) {}}
+	node := cluster.Node{Name: "n1", Address: "127.0.0.1", Progress: func(string) {}}
 	node.Run = func(context.Context, string, map[string]string) error {
 		f.joined = true
 		return nil
@@ -61,7 +61,7 @@ func TestJoinFoundsOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, node := c.host.open(t, fleet.Seat{Cluster: "db"})
 			node.Left = c.left
-			view, err := d.Found(t.Context(), "", node)
+			view, err := d.Create(t.Context(), "", node)
 			assert.Equal(t, c.joins, c.host.joined)
 			if c.refusal != "" {
 				assert.ErrorContains(t, err, c.refusal)
@@ -88,7 +88,7 @@ func TestANodeOnRecordIsAskedUnlessItHasLeft(t *testing.T) {
 
 func TestAMemberThatIsListedAtItsHostsAddressDoesNotJoinAgain(t *testing.T) {
 	d, known := newDriver(t, lists("12"), lists("12"))
-	node := cluster.Node{Name: "n2", Address: "127.0.1.2", Host: "127.0.0.2", Say: func(string) {}}
+	node := cluster.Node{Name: "n2", Address: "127.0.1.2", Host: "127.0.0.2", Progress: func(string) {}}
 	node.Run = func(context.Context, string, map[string]string) error { return errors.New("join was run") }
 	assert.NoError(t, d.Join(t.Context(), known, node))
 }

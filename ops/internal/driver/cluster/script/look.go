@@ -42,7 +42,7 @@ func (d *Driver) ask(ctx context.Context, n *inventory.Node) (members []fleet.Me
 	if err == nil {
 		members, err = d.parse(out)
 	} else if bounded.Err() != nil {
-		err = fault.Errorf(fault.Passing, "no answer within %s", n.Timeouts.SSH)
+		err = fault.Errorf(fault.Transient, "no answer within %s", n.Timeouts.SSH)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("members on %s: %w", n.Name, err)
@@ -64,8 +64,8 @@ func (d *Driver) testify(ctx context.Context, n *inventory.Node) answer {
 	return a
 }
 
-// Vouch asks the node itself.
-func (d *Driver) Vouch(ctx context.Context, node cluster.Node) error {
+// CheckSelf asks the node itself.
+func (d *Driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	n, err := d.nodeAt(node.Address)
 	if err != nil {
 		return err
@@ -178,8 +178,8 @@ func merged(answers []answer) []fleet.Member {
 	return members
 }
 
-// Look asks healthy members for the list.
-func (d *Driver) Look(ctx context.Context, known cluster.Known) fleet.ClusterView {
+// Observe asks healthy members for the list.
+func (d *Driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
 	return d.look(ctx, known, d.candidates(ctx, known))
 }
 

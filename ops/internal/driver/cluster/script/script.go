@@ -24,7 +24,7 @@ type Host interface {
 	RunOnce(ctx context.Context, id string, c ssh.Command) error
 }
 
-// Driver implements cluster.Driver, cluster.Drainer and cluster.Witness. The cluster's ID is its name.
+// Driver implements cluster.Driver, cluster.Drainer and cluster.SelfChecker. The cluster's ID is its name.
 type Driver struct {
 	config  *inventory.Cluster
 	nodes   []*inventory.Node
@@ -108,7 +108,7 @@ func failed(ctx context.Context, key string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fault.Errorf(fault.Passing, "the cluster's %s command did not end in time; if it needs longer, raise the node's timeouts", key)
+		return fault.Errorf(fault.Transient, "the cluster's %s command did not end in time; if it needs longer, raise the node's timeouts", key)
 	}
 	return fmt.Errorf("the cluster's %s command: %w", key, err)
 }
@@ -137,7 +137,7 @@ func (d *Driver) Losses(context.Context, cluster.Node) ([]string, error) { retur
 func (d *Driver) Drain(ctx context.Context, known cluster.Known, node cluster.Node, how cluster.Draining) error {
 	err := run(ctx, "drain", d.config.Drain, node, recalled(known, node))
 	if how.Lose {
-		return fault.As(fault.Passing, err) // which is what --force drain goes on past
+		return fault.As(fault.Transient, err) // which is what --force drain goes on past
 	}
 	return err
 }
@@ -216,7 +216,7 @@ func await(ctx context.Context, say func(string), try func() error) error {
 	var last error
 	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		err := try()
-		if err == nil || ctx.Err() == nil && fault.KindOf(err) != fault.Passing {
+		if err == nil || ctx.Err() == nil && fault.KindOf(err) != fault.Transient {
 			return err
 		}
 		if ctx.Err() == nil || last == nil {
@@ -225,7 +225,7 @@ func await(ctx context.Context, say func(string), try func() error) error {
 		}
 		select {
 		case <-ctx.Done():
-			return fault.As(fault.Passing, last)
+			return fault.As(fault.Transient, last)
 		case <-time.After(pause):
 		}
 	}

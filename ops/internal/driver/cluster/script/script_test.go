@@ -99,7 +99,7 @@ func TestWhoIsBelieved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, known := newDriver(t, c.hosts...)
-			view := d.Look(t.Context(), known)
+			view := d.Observe(t.Context(), known)
 			if !view.Answered {
 				assert.Equal(t, c.want, view.Problem.Reason)
 				return
@@ -118,9 +118,9 @@ func TestJoinIsNeverRunWithoutPeers(t *testing.T) {
 	d, known := newDriver(t, list, "")
 	ctx, cancel := context.WithCancel(t.Context())
 	err := d.Join(ctx, known, cluster.Node{
-		Name: "n3", Address: "127.0.0.3", Say: func(string) { cancel() },
+		Name: "n3", Address: "127.0.0.3", Progress: func(string) { cancel() },
 		Run: func(context.Context, string, map[string]string) error { t.Error("join was run"); return nil },
 	})
 	assert.EqualError(t, err, "cluster db has no healthy voter to join")
-	assert.Equal(t, fault.Passing, fault.KindOf(err))
+	assert.Equal(t, fault.Transient, fault.KindOf(err))
 }

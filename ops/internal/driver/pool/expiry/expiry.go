@@ -49,7 +49,7 @@ func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say 
 		select {
 		case <-time.After(left):
 		case <-ctx.Done():
-			return fault.Errorf(fault.Passing, "clients may use its address for another %s: %w", wholeSeconds(time.Until(until)), ctx.Err())
+			return fault.Errorf(fault.Transient, "clients may use its address for another %s: %w", wholeSeconds(time.Until(until)), ctx.Err())
 		}
 	}
 	t.mu.Lock()
@@ -59,7 +59,7 @@ func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say 
 	t.mu.Unlock()
 	in, err := listed()
 	if err == nil && in {
-		return fault.Errorf(fault.Passing, "%s is back in the pool: something else has added it since it was withdrawn", s.Name)
+		return fault.Errorf(fault.Transient, "%s is back in the pool: something else has added it since it was withdrawn", s.Name)
 	}
 	return err
 }

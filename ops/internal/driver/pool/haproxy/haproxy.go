@@ -90,7 +90,7 @@ func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 func (d *Driver) withdrawn(ctx context.Context, s pool.Server) ([]server, error) {
 	own, err := d.own(ctx, s)
 	if i := slices.IndexFunc(own, isIn); i >= 0 {
-		return nil, fault.Errorf(fault.Passing, "server %s is back in the pool; a reload of HAProxy forgets a drain", d.path(own[i].Name))
+		return nil, fault.Errorf(fault.Transient, "server %s is back in the pool; a reload of HAProxy forgets a drain", d.path(own[i].Name))
 	}
 	return own, err
 }
@@ -105,7 +105,7 @@ func (d *Driver) Settle(ctx context.Context, s pool.Server, say func(string)) er
 	for {
 		open, done, err := d.settleOnce(ctx, s)
 		if err != nil && ctx.Err() != nil && last > 0 {
-			return fault.Errorf(fault.Passing, "%s still open: %w", count(last), ctx.Err())
+			return fault.Errorf(fault.Transient, "%s still open: %w", count(last), ctx.Err())
 		}
 		if done || err != nil {
 			return err

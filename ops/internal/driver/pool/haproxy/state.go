@@ -122,7 +122,7 @@ func (d *Driver) stats(ctx context.Context, servers []server) ([]row, error) {
 	for i, s := range servers {
 		stats[i] = byName[s.Name]
 		if stats[i] == nil {
-			return nil, fault.Errorf(fault.Passing, "HAProxy has no statistics for %s; was it just reloaded?", d.path(s.Name))
+			return nil, fault.Errorf(fault.Transient, "HAProxy has no statistics for %s; was it just reloaded?", d.path(s.Name))
 		}
 	}
 	return stats, nil

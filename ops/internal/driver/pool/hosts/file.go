@@ -48,7 +48,7 @@ func (f file) edit(ctx context.Context, change func(string) string) (wrote bool,
 			return wrote, nil
 		}
 		if wrote {
-			return true, fault.Errorf(fault.Passing, "%s: something else undid the change at once", f.path)
+			return true, fault.Errorf(fault.Transient, "%s: something else undid the change at once", f.path)
 		}
 		env := map[string]string{"RACKHAND_FILE": f.path, "RACKHAND_OLD": digest(old), "RACKHAND_NEW": digest(text)}
 		err = f.machine.Feed(ctx, findScript+replaceScript, env, text)
@@ -61,7 +61,7 @@ func (f file) edit(ctx context.Context, change func(string) string) (wrote bool,
 		select {
 		case <-time.After(rand.N(20 * time.Millisecond << min(attempt, 6))):
 		case <-ctx.Done():
-			return false, fault.As(fault.Passing, f.explain(err))
+			return false, fault.As(fault.Transient, f.explain(err))
 		}
 	}
 }

@@ -55,5 +55,5 @@ func noAnswer(address string, err error) error {
 	if op, ok := err.(*net.OpError); ok { //nolint:errorlint // only an outermost one repeats the address
 		err = op.Err
 	}
-	return fault.Errorf(fault.Passing, "no answer from %s: %w", address, err)
+	return fault.Errorf(fault.Transient, "no answer from %s: %w", address, err)
 }

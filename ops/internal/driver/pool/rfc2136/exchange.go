@@ -73,7 +73,7 @@ func (d *Driver) pack(ctx context.Context, m *dns.Msg) (request []byte, secret, 
 
 func kindOf(ctx context.Context, err error) fault.Kind {
 	if ctx.Err() != nil {
-		return fault.Passing
+		return fault.Transient
 	}
 	return fault.KindOf(err)
 }
@@ -96,7 +96,7 @@ func (d *Driver) refusal(m, answer *dns.Msg) error {
 	case answer.Rcode == dns.RcodeSuccess, answer.Rcode == dns.RcodeNameError && !update:
 		return nil
 	case answer.Rcode == dns.RcodeServerFailure:
-		return fault.Errorf(fault.Passing, "%s failed on zone %s (SERVFAIL); its log says why", server, d.pool.Zone)
+		return fault.Errorf(fault.Transient, "%s failed on zone %s (SERVFAIL); its log says why", server, d.pool.Zone)
 	case !update:
 		return fmt.Errorf("%s refused a query for %s (%s); it must serve zone %s and allow queries from here", server, d.pool.DNSName, code, d.pool.Zone)
 	case answer.Rcode == dns.RcodeRefused && key == nil:

@@ -14,7 +14,7 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// State is what the crew knows at one moment.
+// State is what the runner knows at one moment.
 type State struct {
 	// Inventory is the one that Snapshot is of.
 	Inventory *inventory.Inventory
@@ -33,95 +33,95 @@ func (s State) Active() []Run {
 	return slices.DeleteFunc(slices.Clone(s.Runs), func(r Run) bool { return !r.Active() })
 }
 
-// Crew owns every goroutine that calls the engine. One goroutine at a time may call its methods.
-type Crew struct {
+// Runner owns every goroutine that calls the engine. One goroutine at a time may call its methods.
+type Runner struct {
 	// work is for runs. ctx is for all that serves only the screen or may start a run, and ends no later.
 	work, ctx   context.Context
 	stop, leave context.CancelFunc
 
 	unfollow context.CancelFunc
 	wg       sync.WaitGroup
-	news     chan struct{}
+	changes  chan struct{}
 	first    Engine
 
-	mu    sync.Mutex
-	shift *shift
-	state State
+	mu     sync.Mutex
+	engine *engineRef
+	state  State
 }
 
 // Start begins to watch the fleet, and its inventory.
-func Start(ctx context.Context, engine Engine, open Opener) *Crew {
-	c := &Crew{first: engine, news: make(chan struct{}, 1), unfollow: func() {}, state: State{Inventory: engine.Inventory()}}
-	c.work, c.stop = context.WithCancel(ctx)
-	c.ctx, c.leave = context.WithCancel(c.work)
-	c.begin(engine)
-	c.wg.Go(func() { c.followEdits(engine.Inventory(), open) })
-	return c
+func Start(ctx context.Context, engine Engine, open Opener) *Runner {
+	runner := &Runner{first: engine, changes: make(chan struct{}, 1), unfollow: func() {}, state: State{Inventory: engine.Inventory()}}
+	runner.work, runner.stop = context.WithCancel(ctx)
+	runner.ctx, runner.leave = context.WithCancel(runner.work)
+	runner.begin(engine)
+	runner.wg.Go(func() { runner.followEdits(engine.Inventory(), open) })
+	return runner
 }
 
 // Leave ends all but the runs under way, and starts nothing more. Any goroutine may call it.
-func (c *Crew) Leave() { c.leave() }
+func (runner *Runner) Leave() { runner.leave() }
 
 // Finish leaves, waits until the runs have ended, closes the engines that it opened, and returns how things were left.
-func (c *Crew) Finish() State {
-	defer c.stop()
-	c.leave()
-	c.wg.Wait()
-	if c.shift.Engine != c.first {
-		_ = c.shift.Close()
+func (runner *Runner) Finish() State {
+	defer runner.stop()
+	runner.leave()
+	runner.wg.Wait()
+	if runner.engine.Engine != runner.first {
+		_ = runner.engine.Close()
 	}
-	return c.State()
+	return runner.State()
 }
 
-// News receives when State has changed. Changes that come in a burst count as one.
-func (c *Crew) News() <-chan struct{} { return c.news }
+// Changes receives when State has changed. Changes that come in a burst count as one.
+func (runner *Runner) Changes() <-chan struct{} { return runner.changes }
 
 // State returns a copy that nothing changes.
-func (c *Crew) State() State {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	state := c.state
+func (runner *Runner) State() State {
+	runner.mu.Lock()
+	defer runner.mu.Unlock()
+	state := runner.state
 	state.Runs = slices.Clone(state.Runs)
 	return state
 }
 
-func (c *Crew) change(edit func(*State)) {
-	c.mu.Lock()
-	edit(&c.state)
-	c.mu.Unlock()
-	c.announce()
+func (runner *Runner) change(edit func(*State)) {
+	runner.mu.Lock()
+	edit(&runner.state)
+	runner.mu.Unlock()
+	runner.notifyChange()
 }
 
-func (c *Crew) announce() {
+func (runner *Runner) notifyChange() {
 	select {
-	case c.news <- struct{}{}:
+	case runner.changes <- struct{}{}:
 	default:
 	}
 }
 
-func (c *Crew) notice(text string) {
-	c.change(func(s *State) { s.Notice = fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text} })
+func (runner *Runner) notice(text string) {
+	runner.change(func(s *State) { s.Notice = fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text} })
 }
 
 // watch reports whether it was cancelled, which is the only way to stop a run that it resumed.
-func (c *Crew) watch(ctx context.Context, shift *shift) (cancelled bool) {
+func (runner *Runner) watch(ctx context.Context, ref *engineRef) (cancelled bool) {
 	ctx, endWatch := context.WithCancel(ctx)
-	work, endWork := context.WithCancel(c.work)
+	work, endWork := context.WithCancel(runner.work)
 	cancel := func() { endWatch(); endWork() }
 	defer cancel()
 	resumed := -1 // a watch has one run at a time
-	shift.Watch(ctx, ops.WatchOptions{
+	ref.Watch(ctx, ops.WatchOptions{
 		Work: work,
 		Snapshot: func(snap *fleet.Snapshot) {
 			claims := others(snap)
-			c.change(func(s *State) {
-				if c.shift == shift {
-					s.Inventory, s.Snapshot, s.Others = shift.Inventory(), snap, claims
+			runner.change(func(s *State) {
+				if runner.engine == ref {
+					s.Inventory, s.Snapshot, s.Others = ref.Inventory(), snap, claims
 				}
 			})
 		},
 		Event: func(e fleet.Event) {
-			c.change(func(s *State) {
+			runner.change(func(s *State) {
 				switch {
 				case e.Type == fleet.Notice:
 					s.Notice = e
@@ -144,10 +144,10 @@ type Answer[T any] struct {
 }
 
 // Ask puts a question that changes nothing. The channel receives exactly once, even after cancel.
-func Ask[T any](c *Crew, question func(context.Context, Engine) (T, error)) (_ <-chan Answer[T], cancel func()) {
-	ctx, cancel := context.WithCancel(c.ctx)
+func Ask[T any](runner *Runner, question func(context.Context, Engine) (T, error)) (_ <-chan Answer[T], cancel func()) {
+	ctx, cancel := context.WithCancel(runner.ctx)
 	result := make(chan Answer[T], 1)
-	c.do(func(engine Engine) {
+	runner.do(func(engine Engine) {
 		defer cancel()
 		value, err := question(ctx, engine)
 		result <- Answer[T]{value, err}
