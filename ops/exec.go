@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
 // ExecEvent is a line of a command's output or, with Ended, its outcome on one node.
@@ -44,6 +47,10 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 	if state.ID != "" {
 		e.noteExec(ctx, names, script)
 	}
+	wrong, err := e.wrongHosts(ctx, state, nodes)
+	if err != nil {
+		return err
+	}
 	var mu sync.Mutex
 	report := func(event ExecEvent) {
 		mu.Lock()
@@ -51,9 +58,12 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 		each(event)
 	}
 	fanOut(ctx, nodes, e.opts.Parallel, func(n *inventory.Node) {
-		err := e.execOn(ctx, n, script, func(line string, stderr bool) {
-			report(ExecEvent{Node: n.Name, Line: e.observer.Sanitize(line), Stderr: stderr})
-		})
+		err := wrong[n.Name]
+		if err == nil {
+			err = e.execOn(ctx, n, script, func(line string, stderr bool) {
+				report(ExecEvent{Node: n.Name, Line: e.observer.Sanitize(line), Stderr: stderr})
+			})
+		}
 		end := ExecEvent{Node: n.Name, Ended: true, Problem: e.observer.Problem(err)}
 		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 			end.Status = exit.Status
@@ -63,6 +73,29 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 		report(end)
 	})
 	return ctx.Err()
+}
+
+// wrongHosts says which of the nodes have an address that leads to another machine.
+// To keep exec fast, it asks only those whose address is not the one on record.
+func (e *Engine) wrongHosts(ctx context.Context, state *store.State, nodes []*inventory.Node) (map[string]error, error) {
+	moved := slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool {
+		recorded := state.Nodes[n.Name].Address
+		return recorded == "" || fleet.SameHost(recorded, n.Address)
+	})
+	wrong := map[string]error{}
+	if len(moved) == 0 {
+		return wrong, nil
+	}
+	snap, err := e.observer.Observe(ctx, moved, observe.Host)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range moved {
+		if seen := snap.Node(n.Name); seen.WrongHost {
+			wrong[n.Name] = fmt.Errorf("%s; correct the inventory or, if it has moved: rackhand adopt %s", seen.WrongMachine, n.Name)
+		}
+	}
+	return wrong, nil
 }
 
 func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, output func(string, bool)) error {

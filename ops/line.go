@@ -107,8 +107,16 @@ func (e *Engine) Shell(ctx context.Context, name, kind string, columns, rows int
 		return nil, err
 	}
 	// The store has the node's host key, so it must be readable.
-	if _, err := e.store.Load(ctx); err != nil {
+	state, err := e.store.Load(ctx)
+	if err != nil {
 		return nil, err
+	}
+	wrong, err := e.wrongHosts(ctx, state, []*inventory.Node{n})
+	if err != nil {
+		return nil, err
+	}
+	if wrong[name] != nil {
+		return nil, e.lineError(name, wrong[name])
 	}
 	host := e.hostOf(ctx, n)
 	host.ResetAuth()

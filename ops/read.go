@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -119,12 +120,26 @@ func fanOut(ctx context.Context, nodes []*inventory.Node, limit int, do func(*in
 
 // Logs returns the last limit lines (0: all) whose ID is above after, oldest first. No names means all nodes.
 func (e *Engine) Logs(ctx context.Context, names []string, after int64, limit int) ([]fleet.LogLine, error) {
-	return e.store.Logs(ctx, names, after, limit)
+	return e.store.Logs(ctx, e.withFormerNames(ctx, names), after, limit)
 }
 
 // History returns the last limit entries (0: all), oldest first. No names means all nodes.
 func (e *Engine) History(ctx context.Context, names []string, limit int) ([]fleet.Entry, error) {
-	return e.store.History(ctx, names, limit)
+	return e.store.History(ctx, e.withFormerNames(ctx, names), limit)
+}
+
+// withFormerNames adds the names that renamed nodes had before, unless another node has such a name now.
+func (e *Engine) withFormerNames(ctx context.Context, names []string) []string {
+	records := e.store.Latest(ctx).Nodes
+	all := slices.Clone(names)
+	for _, name := range names {
+		for _, former := range records[name].FormerNames {
+			if e.inv.Node(former) == nil && !slices.Contains(all, former) {
+				all = append(all, former)
+			}
+		}
+	}
+	return all
 }
 
 // NetbootConfig is the lines that a site's own DHCP server needs, for network boot in mode external.

@@ -58,7 +58,7 @@ func (m *machines) identify(n *Node) {
 	}
 	bmcReason, bmcOwner := m.wrongBMC(n)
 	hostReason, hostOwner := m.wrongHost(n)
-	n.WrongMachine, n.WrongHost = cmp.Or(bmcReason, hostReason), hostReason != ""
+	n.WrongMachine, n.WrongHost = cmp.Or(hostReason, bmcReason), hostReason != ""
 	n.RecordedAs = cmp.Or(hostOwner, bmcOwner)
 }
 

@@ -134,6 +134,9 @@ func (n *Node) holdReason(h *Hold) string {
 	if h.Why != "" {
 		text += ": " + h.Why
 	}
+	if n.WrongHost {
+		return n.WrongMachine + "; " + text
+	}
 	if len(n.Pools) > 0 && h.Kind != HoldOff {
 		text = "back in pool " + n.Pools[0] + " after " + text
 	}

@@ -1,5 +1,11 @@
 package plan
 
+import (
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
 func (l *lane) forget() {
 	if l.seen != nil && !l.seen.Record.Exists() {
 		l.note("has no record")
@@ -12,9 +18,13 @@ func (l *lane) forget() {
 			bind.Clusters = append(bind.Clusters, c.Name)
 		}
 	}
-	if l.seen != nil && len(l.places()) > 0 {
+	switch {
+	case l.seen == nil:
+	case slices.ContainsFunc(l.places(), func(p fleet.Place) bool { return p.Cluster.Answered }):
 		l.note("still a member of its cluster, and so unmanaged afterwards")
-	} else if l.seen != nil && !l.node.Absent {
+	case len(l.places()) > 0:
+		l.note("its cluster doesn't answer. Forgetting all its members forgets the cluster too, and the next apply then builds them as new")
+	case !l.node.Absent:
 		l.note("still in the inventory, so the next apply builds it as new")
 	}
 	l.add(ActForget, Safe, "drop its record; the machine is not touched", bind)
@@ -37,6 +47,9 @@ func (l *lane) trust() {
 	case offer.Known:
 		l.note("its host key is already pinned")
 	case offer.Changed:
+		if l.seen.WrongHost {
+			l.needIdentity()
+		}
 		l.add(ActTrust, Disruptive, "REPLACE its pinned host key with "+offer.Fingerprint, Binding{Subject: offer.Key})
 	default:
 		l.add(ActTrust, Safe, "pin its host key, "+offer.Fingerprint, Binding{Subject: offer.Key})

@@ -24,6 +24,9 @@ func (l *lane) hasStep(action Action, subject string) bool {
 }
 
 func (l *lane) withdraw(pool string, risk Risk) *Step {
+	if l.seen.WrongHost {
+		l.needIdentity() // the entry at its address is another machine's
+	}
 	return l.add(ActPoolRemove, risk, "withdraw from pool "+pool+", and wait until its traffic has ended", Binding{Subject: pool})
 }
 

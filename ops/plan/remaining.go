@@ -23,6 +23,9 @@ func remaining(steps []inventory.Step, run fleet.Run) []inventory.Step {
 		next = min(next, stopped)
 	}
 	markEdited(steps, run, done, stopped)
+	if stopped < 0 {
+		next = min(next, firstStandIn(steps, run, done, next))
+	}
 
 	var left []inventory.Step
 	for i, s := range steps {
@@ -84,6 +87,25 @@ func markEdited(steps []inventory.Step, run fleet.Run, done []bool, stopped int)
 			}
 		}
 	}
+}
+
+// firstStandIn is the index of the first step that may be the unfinished one, edited beyond recognition and moved up.
+// It is next if a step from there on can be that one, or if none can.
+func firstStandIn(steps []inventory.Step, run fleet.Run, done []bool, next int) int {
+	if len(run.Steps) == 0 || run.Steps[len(run.Steps)-1].Outcome == fleet.Done {
+		return next
+	}
+	first := next
+	for i, s := range slices.Backward(steps) {
+		switch {
+		case done[i] || slices.Contains(run.Pending, s.Key):
+		case i >= next:
+			return next
+		case sameSystem(steps, i, min(next, len(steps)-1)):
+			first = i
+		}
+	}
+	return first
 }
 
 func mayBeRunning(s inventory.Step, run fleet.Run) bool {

@@ -30,6 +30,8 @@ func TestRemainingGoesByTheListAsItIsNow(t *testing.T) {
 		{"the failed step is fixed, and moves first", "Cabd", "Cd"},
 		{"finished steps are deleted, the failed one is fixed, and as many are added", "Cdxy", "Cdxy"},
 		{"a finished step is replaced by another", "axcd", "xcd"},
+		{"the failed step is rewritten, title and all, and moves first", "xabd", "xd"},
+		{"the failed step is rewritten in its place, and a step is put first", "yabxd", "xd"},
 		{"a step that was to come moves first", "dabc", "dc"},
 	} {
 		var steps []inventory.Step

@@ -239,7 +239,7 @@ func (l *lane) awaitFounder(c *fleet.Cluster, founder string) {
 	switch {
 	case founder == "":
 		l.refuse("cluster %s is yet to be founded, by a node that needs none of its members", c.Name)
-	case l.b.inv.Node(founder) == nil || len(l.b.snap.Node(founder).Record.Holds) > 0:
+	case c.Record != nil && (l.b.inv.Node(founder) == nil || len(l.b.snap.Node(founder).Record.Holds) > 0):
 		l.refuse("%[1]s began to found cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s", founder, c.Name)
 	case l.b.byName[founder] != nil && l.b.refused[founder] == nil:
 		l.postpone("waits for %s to found cluster %s", founder, c.Name)

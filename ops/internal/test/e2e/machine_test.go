@@ -152,4 +152,21 @@ workflows:
 	require.NoError(t, os.Remove(l.Path("w1", "shut")))
 	resumed.exits(0)
 	assert.Equal(t, "once\n", l.trace("w1"))
+	assert.Contains(t, l.run(0, "history", "web1"), "power on", "its history from before the rename")
+}
+
+func TestNothingReachesTheMachineAtASwappedAddress(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, counted+withPool, nodes("workflow: base, pools: [api]", "w1", "w2"))
+	l.run(0, "apply", "--yes")
+	l.run(0, "drain", "w2", "--yes")
+	l.run(0, "power", "off", "w2", "--yes")
+	one, two := "w1, address: "+l.Address("w1"), "w2, address: "+l.Address("w2")
+	l.edit(one, "w1, address: "+l.Address("w2"), two, "w2, address: "+l.Address("w1"))
+
+	assert.Contains(t, l.run(3, "apply", "w2", "--yes"), "is marked as w1")
+	assert.True(t, l.inPool("w1"))
+	assert.Contains(t, l.run(1, "exec", "w2", "--", "echo wrong >>trace"), "is marked as w1")
+	assert.Equal(t, built, l.trace("w1"))
+	assert.Contains(t, l.status().node("w2").Reason, "is marked as w1")
 }

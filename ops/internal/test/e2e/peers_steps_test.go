@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -37,7 +38,7 @@ func TestPeerAStepThatEndedWhileRackhandWasSuspendedHasNotTimedOut(t *testing.T)
 
 func TestPeerAStoppedStepLeavesNoCopyRunning(t *testing.T) {
 	t.Parallel()
-	p := peerWithSteps(t, `      - run: timeout 60 flock -n lock sh -c 'echo locked; until test -e open; do sleep 0.05; done'`)
+	p := peerWithSteps(t, `      - run: timeout 60 flock -n lock sh -c 'echo locked; sleep 60'; exit $?`)
 	for range 2 {
 		apply := p.start("apply", "--yes")
 		require.Eventually(t, func() bool {
@@ -45,6 +46,7 @@ func TestPeerAStoppedStepLeavesNoCopyRunning(t *testing.T) {
 		}, patience, 10*time.Millisecond)
 		require.NoError(t, apply.cmd.Process.Signal(os.Interrupt))
 		apply.exits(130)
+		assert.NoError(t, exec.Command("flock", "-n", p.file("w1", "lock"), "true").Run(), "the step still runs")
 	}
 }
 
