@@ -43,17 +43,7 @@ func (e *Engine) noteAgent(p *plan.Plan) {
 func (e *Engine) loggedInTo(p *plan.Plan) []*inventory.Node {
 	reached := map[string]bool{}
 	for _, s := range p.Steps {
-		switch n := e.inv.Node(s.Node); s.Action {
-		case plan.ActHold, plan.ActRelease, plan.ActSettle, plan.ActBoot, plan.ActIdentify, plan.ActSurvey, plan.ActForget, plan.ActTrust:
-		case plan.ActPoolAdd, plan.ActPoolRemove:
-			if pool := e.inv.Pools[s.Binding.Subject]; pool != nil {
-				reached[pool.On] = true
-			}
-		case plan.ActPowerOn, plan.ActPowerOff, plan.ActPowerSoft, plan.ActPowerCycle:
-			reached[s.Node] = reached[s.Node] || n != nil && n.BMC == nil
-		default:
-			reached[s.Node] = true
-		}
+		reached[s.Binding.LogsInTo] = true
 	}
 	return slices.DeleteFunc(slices.Clone(e.inv.Nodes), func(n *inventory.Node) bool { return !reached[n.Name] || n.Address == "" })
 }

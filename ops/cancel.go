@@ -2,20 +2,13 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/execute"
 	"github.com/rackhand/rackhand/ops/internal/store"
-	"github.com/rackhand/rackhand/ops/plan"
 )
-
-// cancelPeriod is how often a run asks the store whether it has been cancelled.
-const cancelPeriod = 250 * time.Millisecond
 
 // Claims lists the runs under way in every process that shares the store. It asks no node.
 func (e *Engine) Claims(ctx context.Context) ([]fleet.Claim, error) {
@@ -44,7 +37,7 @@ func (e *Engine) Cancel(ctx context.Context, run string) (bool, error) {
 	if i < 0 {
 		return false, err
 	}
-	claim, entry := claims[i], stamp(run, "cancel")
+	claim, entry := claims[i], e.loop.Stamp(run, "cancel")
 	entry.Time, entry.Action, entry.Outcome, entry.Text = time.Now(), "cancel", "cancelled", claim.String()
 	by := entry.Who + "@" + entry.Where
 	if found, err := e.store.Cancel(ctx, run, by); !found {
@@ -63,50 +56,4 @@ func (e *Engine) Cancel(ctx context.Context, run string) (bool, error) {
 		return true, fmt.Errorf("%s is cancelled, but can't stop while %s", fleet.Clean(claim.String()), claim.Suspended)
 	}
 	return true, nil
-}
-
-// cancelled is why a run's context ended, when another process asked for that.
-type cancelled struct{ by string }
-
-func (c cancelled) Error() string { return "cancelled by " + c.by }
-
-// Unwrap is for code that reports a context's cause, to which this is an interruption like any other.
-func (cancelled) Unwrap() error { return context.Canceled }
-
-// runUntilCancelled is execute.Run, stopped by Cancel as by the end of ctx.
-func runUntilCancelled(ctx context.Context, cfg execute.Config) (*fleet.Summary, []plan.Step) {
-	if cfg.Lease == nil {
-		return execute.Run(ctx, cfg)
-	}
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	check := func() {
-		// A store that fails is for the run's next save to find.
-		if by, _ := cfg.Lease.CancelledBy(ctx); by != "" {
-			stop(cancelled{fleet.Clean(by)})
-		}
-	}
-	check() // it may have come while the run planned again
-	wg.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(cancelPeriod):
-				check()
-			}
-		}
-	})
-	emit := cfg.Emit
-	cfg.Emit = func(event fleet.Event) {
-		if why, ok := errors.AsType[cancelled](context.Cause(ctx)); ok && event.Summary != nil {
-			event.Summary.CancelledBy = why.by
-		}
-		if emit != nil {
-			emit(event)
-		}
-	}
-	return execute.Run(ctx, cfg)
 }

@@ -10,7 +10,11 @@ import (
 	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver"
+	"github.com/rackhand/rackhand/ops/internal/loop"
 	"github.com/rackhand/rackhand/ops/internal/observe"
+	"github.com/rackhand/rackhand/ops/internal/reconcile"
+	"github.com/rackhand/rackhand/ops/internal/redact"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
@@ -31,12 +35,12 @@ type Engine struct {
 	inv      *inventory.Inventory
 	opts     Options
 	store    *store.Store
-	drivers  observe.Drivers
+	drivers  driver.Set
+	text     redact.Redactor
+	loop     *loop.Loop
+	backlog  reconcile.Backlog
 	observer *observe.Observer
 	close    func() error
-
-	mu      sync.Mutex
-	waiting []*waitingWork
 }
 
 // Open readies an engine. It touches no network, and creates nothing until the first change.
@@ -47,10 +51,16 @@ func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	opts.Parallel = cmp.Or(max(opts.Parallel, 0), DefaultParallel)
-	drivers, closeDrivers := wire(inv, s, dialer)
-	drivers.Link, drivers.Dialer = link, dialer
+	drivers, closeDrivers, err := wire(inv, s, dialer)
+	if err != nil {
+		return nil, errors.Join(usage(err), s.Close(), link.Close())
+	}
+	drivers.Link = link
+	observer := observe.New(inv, s, drivers)
+	who, where := operator()
 	return &Engine{
-		inv: inv, opts: opts, store: s, drivers: drivers, observer: observe.New(inv, s, drivers),
+		inv: inv, opts: opts, store: s, drivers: drivers, observer: observer, text: inv.Redact,
+		loop:  &loop.Loop{Inventory: inv, Store: s, Drivers: drivers, Observer: observer, Parallel: opts.Parallel, Who: who, Where: where},
 		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close(), link.Close()) }),
 	}, nil
 }

@@ -1,8 +1,9 @@
 package ops
 
 import (
-	"strings"
+	"errors"
 
+	"github.com/rackhand/rackhand/ops/internal/loop"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -13,11 +14,7 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
-	lines := []string{e.Reason}
-	for _, r := range e.Refusals {
-		lines = append(lines, r.Node+": "+r.Reason)
-	}
-	return strings.Join(lines, "\n  ")
+	return (&loop.Refusal{Reason: e.Reason, Nodes: e.Refusals}).Error()
 }
 
 // UsageError says that the request itself is wrong, as when a name matches nothing.
@@ -35,6 +32,13 @@ func usage(err error) error {
 
 var errReadOnly = &RefusedError{Reason: "refused: rackhand is read-only"}
 
-func stale(why string) error {
-	return &RefusedError{Reason: "refused: the plan is stale, since " + why + "; plan again"}
+// public gives the loop's errors this package's types.
+func public(err error) error {
+	if refusal, ok := errors.AsType[*loop.Refusal](err); ok {
+		return &RefusedError{Reason: refusal.Reason, Refusals: refusal.Nodes}
+	}
+	if bad, ok := errors.AsType[*loop.BadRequest](err); ok {
+		return usage(bad.Err)
+	}
+	return err
 }

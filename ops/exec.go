@@ -10,7 +10,9 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
@@ -61,10 +63,10 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 		err := wrong[n.Name]
 		if err == nil {
 			err = e.execOn(ctx, n, script, func(line string, stderr bool) {
-				report(ExecEvent{Node: n.Name, Line: e.observer.Sanitize(line), Stderr: stderr})
+				report(ExecEvent{Node: n.Name, Line: e.text.Sanitize(line), Stderr: stderr})
 			})
 		}
-		end := ExecEvent{Node: n.Name, Ended: true, Problem: e.observer.Problem(err)}
+		end := ExecEvent{Node: n.Name, Ended: true, Problem: fault.Problem(err, e.text)}
 		if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 			end.Status = exit.Status
 		} else if err != nil {
@@ -109,7 +111,7 @@ func (e *Engine) execOn(ctx context.Context, n *inventory.Node, script string, o
 }
 
 // hostOf is the node's in-memory system while that answers: it is where one looks after an install has failed.
-func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) *ssh.Host {
+func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) driver.Host {
 	if installer := recordOf(ctx, e.store, n.Name).Installer; installer != nil {
 		if inMemory := e.drivers.SSH.Installer(n, installer.Address, installer.HostKey); inMemory.Connect(ctx) == nil {
 			return inMemory
@@ -122,9 +124,9 @@ func (e *Engine) hostOf(ctx context.Context, n *inventory.Node) *ssh.Host {
 func (e *Engine) noteExec(ctx context.Context, names []string, script string) {
 	entries := make([]fleet.Entry, len(names))
 	for i, name := range names {
-		entries[i] = stamp("", "exec")
+		entries[i] = e.loop.Stamp("", "exec")
 		entries[i].Time, entries[i].Node, entries[i].Action = time.Now(), name, "exec"
-		entries[i].Outcome, entries[i].Text = "started", e.observer.Sanitize(script)
+		entries[i].Outcome, entries[i].Text = "started", e.text.Sanitize(script)
 	}
 	_ = e.store.Note(ctx, entries...)
 }

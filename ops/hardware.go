@@ -7,6 +7,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 )
 
@@ -66,7 +67,7 @@ func sweep[T any](ctx context.Context, e *Engine, names []string, ask func(bmc.C
 		mu.Lock()
 		defer mu.Unlock()
 		if ctx.Err() == nil {
-			each(n.Name, found, e.observer.Problem(err))
+			each(n.Name, found, fault.Problem(err, e.text))
 		}
 	})
 	return ctx.Err()

@@ -24,7 +24,7 @@ func (e *Engine) awaitLink(ctx context.Context) error {
 	e.drivers.Link.ResetAuth()
 	_, err := e.drivers.Link.Await(ctx, jump.ShortPatience)
 	if err != nil && ctx.Err() == nil {
-		return &RefusedError{Reason: "refused: " + e.observer.Sanitize(err.Error())}
+		return &RefusedError{Reason: "refused: " + e.text.Sanitize(err.Error())}
 	}
 	return ctx.Err()
 }

@@ -72,7 +72,7 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 			return nil, e.lineError(name, err)
 		}
 		if _, differ := pinned.Compare(found.Usable()); differ {
-			return nil, &RefusedError{Reason: e.observer.Sanitize(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
+			return nil, &RefusedError{Reason: e.text.Sanitize(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
 				"Check bmc.address, or: rackhand console %[1]s --force identity", name, found.Usable(), pinned))}
 		}
 	}
@@ -148,7 +148,7 @@ func (e *Engine) noteLine(ctx context.Context, name, command, text string) {
 	if e.store.Latest(ctx).ID == "" {
 		return
 	}
-	entry := stamp("", command)
+	entry := e.loop.Stamp("", command)
 	entry.Time, entry.Node, entry.Action, entry.Outcome, entry.Text = time.Now(), name, command, "started", text
 	_ = e.store.Note(ctx, entry)
 }
@@ -161,7 +161,7 @@ func (e *Engine) lineError(name string, err error) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped one is a broken line
 		return err
 	}
-	return errors.New(name + ": " + e.observer.Sanitize(err.Error()))
+	return errors.New(name + ": " + e.text.Sanitize(err.Error()))
 }
 
 type line struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -90,7 +91,7 @@ func (e *Engine) Power(ctx context.Context, names []string, each func(PowerReadi
 		reading := PowerReading{Node: n.Name, Power: fleet.PowerUnknown}
 		if n.BMC != nil {
 			power, err := e.drivers.BMC(n).Power(ctx)
-			if reading.Problem = e.observer.Problem(err); err == nil {
+			if reading.Problem = fault.Problem(err, e.text); err == nil {
 				reading.Power = power
 			}
 		}

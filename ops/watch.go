@@ -3,9 +3,9 @@ package ops
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/reconcile"
 )
 
 // WatchOptions say what a watch does besides looking.
@@ -30,8 +30,8 @@ func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	if !e.opts.ReadOnly {
-		k := &keeper{Engine: e, opts: opts, repairs: map[string][]time.Time{}, said: map[string]bool{}}
-		wg.Go(func() { k.keep(ctx, latest) })
+		options := reconcile.Options{Repair: opts.Repair, Nodes: opts.Nodes, Event: opts.Event, Work: opts.Work}
+		wg.Go(func() { reconcile.Run(ctx, e.loop, &e.backlog, options, latest) })
 	}
 	health := map[string]fleet.State{}
 	e.observer.Poll(ctx, func(snap *fleet.Snapshot) {
@@ -70,7 +70,7 @@ func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[
 		default:
 			continue
 		}
-		entry := stamp("", "watch")
+		entry := e.loop.Stamp("", "watch")
 		entry.Time, entry.Node, entry.Action, entry.Outcome, entry.Text = snap.At, n.Name, "health", "seen", text
 		entries = append(entries, entry)
 		e.store.Log(n.Name, text)

@@ -3,11 +3,13 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"slices"
+	"net/netip"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc/ipmi"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc/redfish"
@@ -22,7 +24,6 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/builtin"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
-	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
@@ -37,27 +38,26 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 }
 
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
-func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers observe.Drivers, closeAll func() error) {
-	bmcs, hosts := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}, ssh.NewPool(dialer)
-	hosts.UseRedactor(inv.Redact)
-	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
-	hosts.UseFirstNames(func(node string) string {
-		return append(slices.Clip(recordOf(context.Background(), s, node).FormerNames), node)[0]
-	})
-	drivers = observe.Drivers{
-		BMC: bmcs.Controller, SSH: hosts, Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
-		Netboot: netboot.New(inv, s), Images: disk.NewImages(dialer),
+func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ driver.Set, closeAll func() error, _ error) {
+	bmcs := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}
+	hosts, boots, images := newSSHPool(inv, s, dialer), netboot.New(inv, s), disk.NewImages(dialer)
+	drivers := driver.Set{
+		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots}, Disks: driver.NewShellDisks(images),
+		Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
+		Lookup: func(ctx context.Context, host string) ([]netip.Addr, error) { return dial.Lookup(ctx, dialer, host) },
 	}
-	closers := []io.Closer{bmcs, hosts, drivers.Netboot, drivers.Images}
+	closers := []io.Closer{bmcs, hosts, boots, images}
 	for name, c := range inv.Clusters {
 		switch c.Driver {
+		case "etcd":
+			drivers.Clusters[name] = etcd.New(c, dialer)
 		case "kubernetes":
 			drivers.Clusters[name] = kubernetes.New(c, dialer)
 		case "script":
 			drivers.Clusters[name] = script.New(inv, c, func(n *inventory.Node) script.Host { return hosts.Host(n) },
 				func(ctx context.Context) map[string]fleet.Record { return s.Latest(ctx).Nodes })
 		default:
-			drivers.Clusters[name] = etcd.New(c, dialer)
+			return drivers, nil, fmt.Errorf("cluster %s has the unknown driver %q", name, c.Driver)
 		}
 		closers = append(closers, drivers.Clusters[name])
 	}
@@ -70,7 +70,20 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (drivers
 			errs = append(errs, c.Close())
 		}
 		return errors.Join(errs...)
-	}
+	}, nil
+}
+
+func newSSHPool(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) *ssh.Pool {
+	hosts := ssh.NewPool(dialer)
+	hosts.UseRedactor(inv.Redact)
+	hosts.UsePins(func(node string) string { return recordOf(context.Background(), s, node).HostKey })
+	hosts.UseFirstNames(func(node string) string {
+		if former := recordOf(context.Background(), s, node).FormerNames; len(former) > 0 {
+			return former[0]
+		}
+		return node
+	})
+	return hosts
 }
 
 // bmcNetworks chooses a BMC's driver by the scheme of its address.

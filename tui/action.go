@@ -68,11 +68,6 @@ func (a action) refusal(m *model) string {
 	return a.disabled(m)
 }
 
-func (a action) on(key, hint string) action {
-	a.keys, a.hint = []string{key}, hint
-	return a
-}
-
 func keys(names string) []string { return strings.Fields(names) }
 
 func textIf(cond bool, why string) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -15,10 +16,10 @@ type actionGroup struct {
 // actionGroups is the table of actions. The footer shows their hints in this order.
 func actionGroups() []actionGroup {
 	return []actionGroup{
-		{"Changing things", changeActions()},
+		{"Changing things", slices.Concat(planActions(), verbActions(command.Lifecycle, command.Records))},
 		{"Looking", viewActions()},
 		{"In a log", logActions()},
-		{"Reaching a machine", slices.Concat(lineActions(), machineActions())},
+		{"Reaching a machine", slices.Concat(lineActions(), execActions(), verbActions(command.Machines))},
 		{"Runs and the inventory", runActions()},
 		{"Getting about", slices.Concat(answers(), movements())},
 	}
@@ -31,20 +32,10 @@ func actions() (all []action) {
 	return all
 }
 
-func changeActions() []action {
+func planActions() []action {
 	return []action{
 		{name: "plan", keys: keys("p"), modes: browsing, hint: "plan", help: "show what apply would do, and change nothing",
 			do: func(m *model) { m.request(plan.Request{Verb: plan.Apply}, false) }},
-		verb(plan.Apply, "", "bring the marked nodes, or all, to the inventory").on("a", "apply"),
-		verb(plan.Retry, "", "clear an error and go on from the failed step").on("R", ""),
-		verb(plan.Provision, "", "run the workflow again from the start, in waves"),
-		verb(plan.Reboot, "", "drain, restart and bring back, in waves"),
-		verb(plan.Drain, "", "take out of pools, and hold; stays a member"),
-		verb(plan.Leave, "", "drain, take out of the cluster, and hold"),
-		verb(plan.Teardown, "", "leave, run the teardown steps and power off").on("X", ""),
-		verb(plan.Join, "", "bring back into service from any hold"),
-		verb(plan.Adopt, "", "take over a running node as it is"),
-		verb(plan.Forget, "", "drop the node's record"),
 	}
 }
 
@@ -68,23 +59,12 @@ func viewActions() []action {
 	}
 }
 
-func machineActions() []action {
+func execActions() []action {
 	cannotExec := func(m *model) string { return cmp.Or(textIf(m.readOnly, "rackhand is read-only"), noneChosen(m)) }
 	return []action{
 		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec", help: "run a command; equal output shows once", disabled: cannotExec,
 			do: func(m *model) { m.openPalette("exec ") }, parse: (*model).parseExec},
 		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", disabled: hasEnded, do: func(m *model) { m.top().(*execution).leave(m) }},
-		verb(plan.PowerOn, "", "power on through the BMC"),
-		verb(plan.PowerOff, "", "cut the power, with no drain"),
-		verb(plan.PowerSoft, "", "shut down, with no drain"),
-		verb(plan.PowerCycle, "", "cycle the power, with no drain"),
-		verb(plan.Boot, "pxe", "boot from the network next time"),
-		verb(plan.Boot, "disk", "boot from disk next time"),
-		verb(plan.Boot, "bios", "boot into the firmware's setup next time"),
-		verb(plan.Identify, "on", "turn the identify light on"),
-		verb(plan.Identify, "off", "turn the identify light off"),
-		verb(plan.Discover, "", "find the MACs and disks; writes no disk"),
-		verb(plan.Trust, "", "show the SSH host key, and pin it"),
 	}
 }
 

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,54 +10,30 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// parseRequest reads what follows a verb in the palette: nodes and flags, as on the command line.
-func parseRequest(req plan.Request, text string) (_ plan.Request, onlyPlan bool, _ error) {
+// parseRequest reads what follows a command in the palette: nodes and flags, as on the command line.
+func parseRequest(c command.Command, text string) (req plan.Request, onlyPlan bool, err error) {
 	words, err := splitWords(text)
 	if err != nil {
 		return req, false, err
 	}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.BoolVar(&onlyPlan, "plan", false, "")
-	flags.BoolVar(&req.SkipFailed, "skip-failed", false, "")
-	flags.BoolVar(&req.Select.All, "all", false, "")
-	flags.StringArrayVarP(&req.Select.Labels, "label", "l", nil, "")
-	force := flags.StringSlice("force", nil, "")
-	if slices.Contains([]plan.Verb{plan.Drain, plan.Leave, plan.Teardown, plan.PowerOff, plan.PowerSoft}, req.Verb) {
-		flags.StringVar(&req.Reason, "reason", "", "")
-	}
-	if strings.HasPrefix(string(req.Verb), "power ") {
-		flags.DurationVar(&req.Stagger, "stagger", 0, "")
-	}
-	if req.Verb == plan.Reboot || req.Verb == plan.Provision {
-		flags.IntVar(&req.MaxUnavailable, "max-unavailable", 0, "")
-		flags.IntVar(&req.MaxFailures, "max-failures", 0, "")
-		flags.BoolVar(&req.Resume, "resume", false, "")
-	}
-	if err := flags.Parse(words); err != nil {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	set.BoolVar(&onlyPlan, "plan", false, "")
+	flags := c.Register(set)
+	if err := set.Parse(words); err != nil {
 		var names []string
-		flags.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+		set.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
 		return req, false, fmt.Errorf("%w; it takes %s", err, strings.Join(names, " "))
 	}
-	for _, guard := range *force {
-		if req.Force = append(req.Force, plan.Guard(guard)); !slices.Contains(plan.Guards(), plan.Guard(guard)) {
-			return req, false, fmt.Errorf("--force takes one of %v", plan.Guards())
-		}
+	if req, err = flags.Request(set.Args()); err != nil {
+		return req, false, err
 	}
-	req.Select.Names, err = inventory.Expand(flags.Args()...)
-	switch {
-	case err != nil:
-	case flags.NArg() > 0 && len(req.Select.Names) == 0:
-		err = errors.New("the list of nodes is empty")
-	case flags.NArg() > 0 && req.Select.All:
-		err = errors.New("give node names or --all, not both")
-	case req.Stagger < 0, req.MaxFailures < 0, flags.Changed("max-unavailable") && req.MaxUnavailable < 1:
-		err = errors.New("that number is too small")
-	}
+	req.Select.Names, err = inventory.Expand(req.Select.Names...) // the review lists them
 	return req, onlyPlan, err
 }
 
@@ -88,28 +65,32 @@ func splitWords(text string) (words []string, _ error) {
 	return words, nil
 }
 
-// verb is the action for a command that changes things.
-func verb(v plan.Verb, argument, help string) action {
+// verbActions makes the actions for those groups of the table of commands.
+func verbActions(groups ...command.Group) (all []action) {
+	for _, c := range command.All {
+		if slices.Contains(groups, c.Group) {
+			all = append(all, verbAction(c))
+		}
+	}
+	return all
+}
+
+func verbAction(c command.Command) action {
 	return action{
-		name: strings.TrimSpace(string(v) + " " + argument), modes: browsing, help: help,
-		do: func(m *model) { m.request(plan.Request{Verb: v, Argument: argument}, true) },
+		name: c.Name(), keys: keys(c.Key), modes: browsing, help: c.Hint, hint: textIf(c.Verb == plan.Apply, "apply"),
+		do: func(m *model) { m.request(plan.Request{Verb: c.Verb, Argument: c.Argument}, true) },
 		parse: func(m *model, text string) (func(), error) {
-			req, onlyPlan, err := parseRequest(plan.Request{Verb: v, Argument: argument}, text)
+			req, onlyPlan, err := parseRequest(c, text)
 			why := textIf(!onlyPlan, m.cannotChange())
 			if why == "" && req.Select.Empty() && !req.Resume {
-				why = m.cannotTake(v)
+				why = m.cannotTake(c)
 			}
 			if err == nil && why != "" {
 				err = errors.New(why)
 			}
 			return func() { m.request(req, !onlyPlan) }, err
 		},
-		disabled: func(m *model) string {
-			if why := m.cannotChange(); why != "" {
-				return why
-			}
-			return m.cannotTake(v)
-		},
+		disabled: func(m *model) string { return cmp.Or(m.cannotChange(), m.cannotTake(c)) },
 	}
 }
 
@@ -121,11 +102,11 @@ func (m *model) cannotChange() string {
 }
 
 // cannotTake says why a verb is of no use on the chosen nodes.
-func (m *model) cannotTake(v plan.Verb) string {
+func (m *model) cannotTake(c command.Command) string {
 	switch {
-	case v == plan.Apply, v == plan.Leave && m.stranger() != "":
+	case c.Verb == plan.Apply, c.Verb == plan.Leave && m.stranger() != "":
 		return ""
-	case v == plan.Boot, v == plan.Identify:
+	case c.NeedsBMC:
 		return noBMC(m)
 	}
 	return noneChosen(m)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -13,7 +14,7 @@ import (
 // use makes the screen that of an inventory.
 func (m *model) use(inv *inventory.Inventory) {
 	if m.inv != nil {
-		m.message = "The inventory was reloaded: " + style.Count(len(inv.Nodes), "node") + "."
+		m.message = "The inventory was reloaded: " + view.Count(len(inv.Nodes), "node") + "."
 		// A question or a name that was meant for the old one must not pass to the new.
 		gone := func(s screen) bool {
 			d, isDetails := s.(*details)
@@ -47,7 +48,7 @@ func (v *validity) mode() mode { return inReading }
 
 func (v *validity) draw(m *model, height int) []string {
 	p := m.page
-	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+style.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
+	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+view.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
 	if err := m.state.BadEdit; err != nil {
 		lines = slices.Concat(p.Error(err), []string{""},
 			style.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is mended.", p.Plain, p.Width))

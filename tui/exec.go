@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -136,5 +136,5 @@ func (x *execution) draw(m *model, height int) []string {
 	targets, inFull := p.Targets(x.names, x.hidden)
 	lines := slices.Concat(targets, p.Field("Command", x.script), inFull)
 	return append(x.frame(m, "Exec", lines, height-promptRows), p.Rule("", "", p.Width),
-		" It runs on "+style.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
+		" It runs on "+view.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
 }

@@ -191,11 +191,11 @@ func (m *model) pop() {
 }
 
 // show closes whatever is open, and goes to one of the three views.
-func (m *model) show(view screen) {
+func (m *model) show(home screen) {
 	for len(m.screens) > 1 {
 		m.pop()
 	}
-	m.screens[0] = view
+	m.screens[0] = home
 }
 
 // showing reports whether a screen of that mode is open, on top or not.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/bubbles/textinput"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -196,7 +197,7 @@ func (r *review) layOut(m *model) {
 	}
 	pl := r.draft.Plan
 	r.lines = append(r.lines, p.Plan(pl, inFull)...)
-	size := style.Count(len(pl.Steps), "step") + " on " + style.Count(len(pl.Nodes()), "node")
+	size := view.Count(len(pl.Steps), "step") + " on " + view.Count(len(pl.Nodes()), "node")
 	switch risk := pl.Risk(); {
 	case len(pl.Refusals) > 0:
 		var refused []string

@@ -13,13 +13,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/view"
+
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/tui/internal/page"
-	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -68,7 +69,7 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 		if m.leftAt = cmp.Or(m.leftAt, time.Now()); ctx.Err() != nil {
 			doing = "Stopping"
 		}
-		fmt.Fprintf(term.out, "%s %s...\n", doing, style.Count(len(active), "run"))
+		fmt.Fprintf(term.out, "%s %s...\n", doing, view.Count(len(active), "run"))
 	}
 	m.report(term.out, runner.Finish())
 	if err != nil && screen.Err() == nil {

@@ -3,9 +3,9 @@ package tui
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -43,15 +43,9 @@ func (m *model) leftUndone() (plan.Request, bool) {
 		if r.Summary == nil || !m.state.Unfinished(r) {
 			continue
 		}
-		// The summary knows which command goes on from here.
-		for _, advice := range r.Summary.Next {
-			word, rest, _ := strings.Cut(strings.TrimPrefix(advice.Command, "rackhand "), " ")
-			if v := plan.Verb(word); v == plan.Retry || v == r.Request.Verb && v != plan.Teardown {
-				req, _, err := parseRequest(plan.Request{Verb: v}, rest)
-				if req.Select.Empty() && !req.Resume && !r.Request.Select.Empty() { // it must not grow to the whole inventory
-					break
-				}
-				return req, err == nil
+		for _, advice := range command.Advise(r.Request, r.Summary) {
+			if advice.Continues {
+				return advice.Request, true
 			}
 		}
 		req := plan.Request{Verb: r.Request.Verb, Argument: r.Request.Argument, Reason: r.Request.Reason, Stagger: r.Request.Stagger}

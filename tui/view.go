@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
@@ -63,14 +64,14 @@ func (m *model) status() string {
 	}
 	active := m.state.Active()
 	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
-		return style.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", style.Count(len(others), "run"))+" ", p.Width)
+		return style.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", view.Count(len(others), "run"))+" ", p.Width)
 	}
 	if len(active) == 0 {
 		return style.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)
 	}
 	newest, label := active[len(active)-1], "progress"
 	if n := len(active) + len(others); n > 1 {
-		label = style.Count(n, "run")
+		label = view.Count(n, "run")
 	}
 	// A run that is refused at once must not go unseen behind one that goes on.
 	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
@@ -132,7 +133,7 @@ func (s *scroll) frame(m *model, title string, lines []string, height int) []str
 		remark = fmt.Sprintf("↑ %d more", s.top)
 	}
 	if below := s.last - s.top; below > 0 {
-		shown = append(shown, m.page.Accent.Render(" ↓ "+style.Count(below, "more line")))
+		shown = append(shown, m.page.Accent.Render(" ↓ "+view.Count(below, "more line")))
 	}
 	return style.Fill(append([]string{m.page.Rule(title, remark, m.page.Width)}, shown...), height)
 }

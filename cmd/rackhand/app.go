@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 )
@@ -19,8 +21,8 @@ type app struct {
 	options ops.Options
 
 	lifetimes
-	out, err *stream
-	spool    spool
+	out, err *output.Stream
+	spool    output.Spool
 	engine   *ops.Engine
 	// started says that the command line was understood.
 	started bool
@@ -33,22 +35,22 @@ func (a *app) path() string {
 }
 
 // withInventory makes a suggested command reach the same inventory as this one.
-func (a *app) withInventory(command string) string {
+func (a *app) withInventory(line string) string {
 	if a.file == "" {
-		return command
+		return line
 	}
-	return command + " -i " + quote(a.file)
+	return line + " -i " + command.Quote(a.file)
 }
 
 // withRunFlags makes a suggested command also run as this one did: by the same route, and no more steps at once.
-func (a *app) withRunFlags(command string) string {
+func (a *app) withRunFlags(line string) string {
 	if a.options.NoJump {
-		command += " --no-jump"
+		line += " --no-jump"
 	}
 	if n := a.options.Parallel; n > 0 && n != ops.DefaultParallel {
-		command += fmt.Sprint(" --parallel ", n)
+		line += fmt.Sprint(" --parallel ", n)
 	}
-	return a.withInventory(command)
+	return a.withInventory(line)
 }
 
 // open readies a.engine, which run closes.
@@ -64,27 +66,16 @@ func (a *app) open() error {
 }
 
 // choice is the flags that choose nodes.
-type choice struct {
-	labels []string
-	all    bool
-}
+type choice struct{ command.Choice }
 
-func (c *choice) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&c.labels, "label", "l", nil, "choose nodes by `KEY=VALUE`: a label, rack, cluster, group, state or outdated")
-	cmd.Flags().BoolVar(&c.all, "all", false, "choose every node")
-}
+func (c *choice) register(cmd *cobra.Command) { c.Register(cmd.Flags()) }
 
 func (c *choice) selector(names []string) (inventory.Selector, error) {
-	if c.all && len(names) > 0 {
-		return inventory.Selector{}, usagef("give node names or --all, not both")
+	sel, err := c.Selector(names)
+	if err != nil {
+		return sel, &ops.UsageError{Err: err}
 	}
-	// An unset shell variable must not come to mean every node.
-	if expanded, err := inventory.Expand(names...); err != nil {
-		return inventory.Selector{}, &ops.UsageError{Err: err}
-	} else if len(names) > 0 && len(expanded) == 0 {
-		return inventory.Selector{}, usagef("the list of nodes is empty")
-	}
-	return inventory.Selector{Names: names, Labels: c.labels, All: c.all}, nil
+	return sel, nil
 }
 
 // openFor is open for a reading command, to which no choice means all nodes.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -52,8 +54,6 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 	switch err := f.checkUnsaved("cancel"); {
 	case err != nil:
 		return err
-	case f.offline && sel.Live():
-		return usagef("cancel can't choose nodes by their state with --offline")
 	case sel.Empty():
 		return usagef("cancel needs node names, -l KEY=VALUE or --all")
 	case f.offline && sel.Live():
@@ -74,13 +74,13 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 	}
 	switch {
 	case f.plan && a.json:
-		err = a.out.document(cancelPlan(a.engine.Inventory(), a.engine.StoreName(), claims))
+		err = a.out.Document(cancelPlan(a.engine.Inventory(), a.engine.StoreName(), claims))
 	case len(claims) == 0:
-		a.err.print("No run holds those nodes. Nothing to do.\n")
+		a.err.Print("No run holds those nodes. Nothing to do.\n")
 	case f.plan:
-		a.out.print(intent)
+		a.out.Print(intent)
 	default:
-		a.err.print(intent)
+		a.err.Print(intent)
 		return a.stopRuns(ctx, claims, f.yes)
 	}
 	if err == nil && f.detailed && len(claims) > 0 {
@@ -103,13 +103,13 @@ func (a *app) claimsOn(ctx context.Context, sel inventory.Selector) ([]fleet.Cla
 }
 
 func cancelPlan(inv *inventory.Inventory, store string, claims []fleet.Claim) plan.Plan {
-	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
+	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, c := range claims {
 		for _, name := range c.Nodes {
 			p.Steps = append(p.Steps, plan.Step{ID: name + "/cancel", Node: name, Action: "cancel", Risk: plan.Disruptive, Summary: "cancel " + c.String()})
 		}
 	}
-	return planDocument(p)
+	return render.PlanDocument(p)
 }
 
 // stopRuns cancels the runs that were shown, and none that has taken their nodes since.
@@ -129,7 +129,7 @@ func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) erro
 		case err != nil && i == 0 && !found:
 			return err
 		case err != nil: // the other runs can still be stopped
-			a.err.printf("rackhand: %v\n", err)
+			a.err.Printf("rackhand: %v\n", err)
 			outcome = exitFailed
 		case found:
 			asked = append(asked, c)
@@ -145,7 +145,7 @@ func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) erro
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			a.err.printf("rackhand: %s was asked to stop, but not seen to: %v\n", fleet.Clean(c.String()), err)
+			a.err.Printf("rackhand: %s was asked to stop, but not seen to: %v\n", fleet.Clean(c.String()), err)
 			outcome = exitFailed
 		default:
 			a.printEnded("Stopped: ", c)
@@ -157,9 +157,9 @@ func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) erro
 func (a *app) printEnded(how string, c fleet.Claim) {
 	text := how + fleet.Clean(c.String())
 	if a.json {
-		a.out.print(jsonLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
+		a.out.Print(output.JsonLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
 	} else {
-		a.out.print(text + "\n")
+		a.out.Print(text + "\n")
 	}
 }
 
@@ -178,7 +178,7 @@ func (a *app) awaitEnd(ctx context.Context, claim fleet.Claim) error {
 			return fmt.Errorf("it still holds nodes after %s. If its process is suspended, resume or end that", stopLimit)
 		case !told && time.Since(start) > quietWait:
 			// On another machine, a suspended process looks like a slow one.
-			a.err.printf("Waiting for %s. If that process is suspended, resume or end it.\n", fleet.Clean(claim.String()))
+			a.err.Printf("Waiting for %s. If that process is suspended, resume or end it.\n", fleet.Clean(claim.String()))
 			told = true
 		}
 		time.Sleep(followPeriod)

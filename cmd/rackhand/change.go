@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -46,67 +47,49 @@ func (p *preview) registerUnsaved(cmd *cobra.Command) {
 	cmd.Flags().Lookup("out").Usage = "refused: this command's plan can't be saved in a `FILE` for apply --from"
 }
 
-func (p *preview) checkUnsaved(command string) error {
+func (p *preview) checkUnsaved(name string) error {
 	if p.out != "" {
 		return usagef("apply --from can't run %s, so --out can't save its plan. To keep a copy, use: --plan --json >%s",
-			command, quote(p.out))
+			name, command.Quote(p.out))
 	}
 	return p.check()
 }
 
 // change is the flags of a command that changes things.
 type change struct {
-	choice
+	request *command.Flags
 	preview
-	yes, skipFailed bool
-	confirm, force  []string
-
-	// Only some commands have the rest.
-	reason, from                string
-	stagger                     time.Duration
-	watch, lampOff, resume      bool
-	maxUnavailable, maxFailures int
+	yes     bool
+	confirm []string
+	// Only apply has these.
+	from  string
+	watch bool
 }
 
 // changeFlags are those that register adds, besides --plan.
 var changeFlags = []string{"label", "all", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force"}
 
-func (c *change) register(cmd *cobra.Command) {
-	c.maxUnavailable = 1
-	c.choice.register(cmd)
-	c.preview.register(cmd)
+// plainApply has the flags that all commands that change things share, and no others.
+var plainApply = command.Command{Verb: plan.Apply}
+
+func (c *change) register(cmd *cobra.Command, of command.Command) {
 	flags := cmd.Flags()
+	c.request = of.Register(flags)
+	c.preview.register(cmd)
 	flags.BoolVarP(&c.yes, "yes", "y", false, "confirm a plan that has no destructive step")
 	flags.StringArrayVar(&c.confirm, "confirm", nil, "confirm a destructive plan, by naming exactly the `NODES` with destructive steps")
-	flags.BoolVar(&c.skipFailed, "skip-failed", false, "go on without the nodes that are refused")
-	flags.StringArrayVar(&c.force, "force", nil, "override a `GUARD`: quorum, pools, drain or identity")
 }
 
-// fill completes a command's request from its flags.
-func (c *change) fill(req plan.Request, names []string) (_ plan.Request, err error) {
+func (c *change) toRequest(names []string) (plan.Request, error) {
+	req, err := c.request.Request(names)
 	switch {
 	case c.watch && c.plan:
 		return req, usagef("--watch changes things, so it can't go with --plan")
-	case c.stagger < 0:
-		return req, usagef("--stagger can't be negative")
-	case c.maxUnavailable < 1:
-		return req, usagef("--max-unavailable must be at least 1")
-	case c.maxFailures < 0:
-		return req, usagef("--max-failures can't be negative")
+	case err != nil:
+		return req, &ops.UsageError{Err: err}
 	}
-	for _, word := range c.force {
-		if !slices.Contains(plan.Guards(), plan.Guard(word)) {
-			return req, usagef("--force takes quorum, pools, drain or identity; not %q", word)
-		}
-		req.Force = append(req.Force, plan.Guard(word))
-	}
-	if c.lampOff {
-		req.Argument = "off"
-	}
-	req.Reason, req.Stagger, req.SkipFailed, req.Offline = c.reason, c.stagger, c.skipFailed, c.offline
-	req.MaxUnavailable, req.MaxFailures, req.Resume = c.maxUnavailable, c.maxFailures, c.resume
-	req.Select, err = c.selector(names)
-	return req, errors.Join(c.check(), err)
+	req.Offline = c.offline
+	return req, c.check()
 }
 
 func (c *change) consent() (ops.Consent, error) {
@@ -123,8 +106,8 @@ func (c *change) consent() (ops.Consent, error) {
 var errReadOnly = refusef("refused: rackhand is read-only; --plan shows what this would do")
 
 // change plans a request and, unless that was all that was asked, confirms and applies it.
-func (a *app) change(ctx context.Context, c *change, req plan.Request, names []string) error {
-	req, err := c.fill(req, names)
+func (a *app) change(ctx context.Context, c *change, names []string) error {
+	req, err := c.toRequest(names)
 	if err != nil {
 		return err
 	}
@@ -152,9 +135,9 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
 		return err
 	}
 	if a.json {
-		err = a.out.document(planDocument(*p))
+		err = a.out.Document(render.PlanDocument(*p))
 	} else {
-		a.out.print(planText(a.out.palette, p, a.engine.Inventory().Path) + planClosing(a.out.palette, p, true))
+		a.out.Print(render.Plan(a.out.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.out.Palette, p, true))
 	}
 	a.warnOfSuspended(ctx, p)
 	a.warnOfUnusedForce(p)
@@ -189,12 +172,10 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 		}
 	}
 	p, err := a.planFor(ctx, req, c.from)
-	if err == nil {
-		report.findings = p.Request.Verb == plan.Discover
-	}
 	if err != nil {
 		return err
 	}
+	report.findings = p.Request.Verb == plan.Discover
 	a.warnOfSuspended(ctx, p)
 	a.warnOfUnusedForce(p)
 	if len(p.Refusals) > 0 {
@@ -216,7 +197,7 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 
 func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {
 	if len(p.Steps)+len(p.Stopped)+len(p.Skipped) == 0 && !a.json {
-		report.verdicts().print("Nothing to do.\n")
+		report.verdicts().Print("Nothing to do.\n")
 		return nil
 	}
 	if a.json {

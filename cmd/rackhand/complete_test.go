@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/manpage"
 )
 
 // offers completes the line's last word, which is empty after a space. The last offer is cobra's directive.
@@ -97,10 +99,10 @@ func TestHelpAndTheManPageCoverEveryCommand(t *testing.T) {
 		if cmd.HasSubCommands() || cmd.GroupID+cmd.Parent().GroupID == "" {
 			return
 		}
-		_, section, found := strings.Cut(page, `.SS "`+roffEscapes.Replace(cmd.Parent().CommandPath()+" "+cmd.Use)+`"`)
+		_, section, found := strings.Cut(page, `.SS "`+manpage.RoffEscapes.Replace(cmd.Parent().CommandPath()+" "+cmd.Use)+`"`)
 		require.True(t, found, cmd.CommandPath())
 		section, _, _ = strings.Cut(section, "\n.S")
-		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) { assert.Contains(t, section, roffEscapes.Replace("--"+f.Name)) })
+		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) { assert.Contains(t, section, manpage.RoffEscapes.Replace("--"+f.Name)) })
 	}
 	visit(commandTree)
 }

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -16,14 +18,14 @@ import (
 var errDeclined = refusef("not confirmed; nothing was changed")
 
 // attended reports whether somebody can both see a question and answer it.
-func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.err.terminal }
+func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.err.Terminal }
 
 // confirm shows a plan that needs confirming, and returns a consent that covers it.
 func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
 	if p.Asks() {
-		a.err.print(planText(a.err.palette, p, a.engine.Inventory().Path) + planClosing(a.err.palette, p, false))
+		a.err.Print(render.Plan(a.err.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.err.Palette, p, false))
 	} else if !a.json {
-		a.err.print(notesText(a.err.palette, p.Notes))
+		a.err.Print(render.Notes(a.err.Palette, p.Notes))
 	}
 	err := given.Covers(p)
 	question := "Go ahead?"
@@ -38,12 +40,12 @@ func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent,
 	if err == nil || !a.attended() || len(given.Nodes) > 0 {
 		return given, err
 	}
-	a.err.print(warningsText(a.err.palette, p.Warnings)) // the top of a long plan has scrolled away
+	a.err.Print(render.Warnings(a.err.Palette, p.Warnings)) // the top of a long plan has scrolled away
 	if p.Phrase() == "" {
 		return ops.Consent{Yes: true}, a.askYes(question)
 	}
 	typed, err := a.ask(fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
-		a.err.paint(red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
+		a.err.Paint(output.Red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
 	if err != nil {
 		return given, err
 	}
@@ -64,7 +66,7 @@ func (a *app) ask(prompt string) (string, error) {
 	if err := discardInput(int(os.Stdin.Fd())); err != nil {
 		return "", refusef("not confirmed: can't clear the terminal's input: %v", err)
 	}
-	a.err.print(prompt)
+	a.err.Print(prompt)
 	lines := make(chan string, 1)
 	go func() {
 		defer close(lines)
@@ -74,11 +76,11 @@ func (a *app) ask(prompt string) (string, error) {
 	}()
 	select {
 	case <-a.audience.Done():
-		a.err.print("\nrackhand: interrupted; nothing was changed\n")
+		a.err.Print("\nrackhand: interrupted; nothing was changed\n")
 		return "", exitInterrupted
 	case line, entered := <-lines:
 		if !entered {
-			a.err.print("\n")
+			a.err.Print("\n")
 		}
 		if line == "" {
 			return "", errDeclined

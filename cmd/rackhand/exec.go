@@ -9,6 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -68,17 +71,17 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 	}
 	inv := a.engine.Inventory()
 	shown := fleet.Clean(inv.Redact(script))
-	intent := fmt.Sprintf("Run on %s (%s of %s):\n  %s\n", fleet.Fold(names), count(len(names), "node"), inv.Name, shown)
+	intent := fmt.Sprintf("Run on %s (%s of %s):\n  %s\n", fleet.Fold(names), view.Count(len(names), "node"), inv.Name, shown)
 	switch {
 	case f.plan && a.json:
-		err = a.out.document(execPlan(inv, a.engine.StoreName(), names, shown))
+		err = a.out.Document(execPlan(inv, a.engine.StoreName(), names, shown))
 	case len(names) == 0:
-		a.err.print("No node matches. Nothing to do.\n")
+		a.err.Print("No node matches. Nothing to do.\n")
 		return nil
 	case f.plan:
-		a.out.print(intent)
+		a.out.Print(intent)
 	case a.attended() && !f.yes && (sel.All || len(sel.Labels) > 0):
-		a.err.print(intent)
+		a.err.Print(intent)
 		err = a.askYes("Go ahead?")
 	}
 	switch {
@@ -94,11 +97,11 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 
 // execPlan gives exec the shape of other plans. What a command risks is unknown, so it isn't called safe.
 func execPlan(inv *inventory.Inventory, store string, names []string, script string) plan.Plan {
-	p := plan.Plan{Version: jsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
+	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, name := range names {
 		p.Steps = append(p.Steps, plan.Step{ID: name + "/exec", Node: name, Action: "exec", Risk: plan.Disruptive, Summary: script})
 	}
-	return planDocument(p)
+	return render.PlanDocument(p)
 }
 
 type execJSON struct {
@@ -126,9 +129,9 @@ func (a *app) execOn(ctx context.Context, names []string, script string) error {
 			event.Stream, to = "stderr", a.err
 		}
 		if a.json {
-			a.out.print(jsonLine(event))
+			a.out.Print(output.JsonLine(event))
 		} else if !e.Ended || e.Problem != nil {
-			to.print(e.Node + ": " + event.Text + "\n")
+			to.Print(e.Node + ": " + event.Text + "\n")
 		}
 	})
 	if err != nil || len(failed) == 0 {
@@ -136,7 +139,7 @@ func (a *app) execOn(ctx context.Context, names []string, script string) error {
 	}
 	if len(names) > 1 {
 		which := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !failed[name] })
-		a.err.printf("rackhand: failed on %d of %d nodes: %s\n", len(failed), len(names), fleet.Fold(which))
+		a.err.Printf("rackhand: failed on %d of %d nodes: %s\n", len(failed), len(names), fleet.Fold(which))
 	}
 	return exitFailed
 }

@@ -3,18 +3,18 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-var severityTints = map[fleet.Severity]tint{
-	fleet.SeverityOK: green, fleet.SeverityWarning: yellow, fleet.SeverityCritical: red, fleet.SeverityUnknown: faint,
+var severityColors = map[fleet.Severity]output.Color{
+	fleet.SeverityOK: output.Green, fleet.SeverityWarning: output.Yellow, fleet.SeverityCritical: output.Red, fleet.SeverityUnknown: output.Faint,
 }
 
 type sensorJSON struct {
@@ -52,7 +52,7 @@ func (a *app) sensorsCommand() *cobra.Command {
 				doc := sensorsJSON{name, []sensorJSON{}, r.explain(name, reading.Problem, len(reading.Sensors), "has no sensors")}
 				for _, s := range reading.Sensors {
 					doc.Sensors = append(doc.Sensors, sensorJSON{s.Name, s.Value, s.Unit, s.Severity, s.Detail})
-					r.rows = append(r.rows, []cell{{text: name}, {text: s.Name}, {text: cmp.Or(s.Reading(), "-")}, severityCell(s.Severity), {text: s.Detail}})
+					r.rows = append(r.rows, []output.Cell{{Text: name}, {Text: s.Name}, {Text: cmp.Or(s.Reading(), "-")}, severityCell(s.Severity), {Text: s.Detail}})
 				}
 				r.nodes = append(r.nodes, doc)
 			}
@@ -107,7 +107,7 @@ func (a *app) eventsCommand() *cobra.Command {
 					if !e.Time.IsZero() {
 						when = e.Time.Local().Format(time.DateTime)
 					}
-					r.rows = append(r.rows, []cell{{text: name}, {text: when}, severityCell(e.Severity), {text: cmp.Or(e.Source, "-")}, {text: e.Message}})
+					r.rows = append(r.rows, []output.Cell{{Text: name}, {Text: when}, severityCell(e.Severity), {Text: cmp.Or(e.Source, "-")}, {Text: e.Message}})
 				}
 				r.nodes = append(r.nodes, doc)
 			}
@@ -119,7 +119,9 @@ func (a *app) eventsCommand() *cobra.Command {
 	return cmd
 }
 
-func severityCell(s fleet.Severity) cell { return cell{string(s), severityTints[s]} }
+func severityCell(s fleet.Severity) output.Cell {
+	return output.Cell{Text: string(s), Color: severityColors[s]}
+}
 
 // chosen opens the engine, and returns the nodes that a reading command is to ask.
 func (a *app) chosen(cmd *cobra.Command, c *choice, args []string) ([]string, error) {
@@ -134,13 +136,13 @@ func (a *app) chosen(cmd *cobra.Command, c *choice, args []string) ([]string, er
 type survey[T any] struct {
 	app     *app
 	nodes   []T
-	rows    [][]cell
+	rows    [][]output.Cell
 	remarks strings.Builder
 	outcome error
 }
 
 func newSurvey[T any](a *app, titles ...string) *survey[T] {
-	return &survey[T]{app: a, rows: [][]cell{heading(titles...)}}
+	return &survey[T]{app: a, rows: [][]output.Cell{output.Heading(titles...)}}
 }
 
 // explain notes why a node has no rows, and returns the reason if that is a failure.
@@ -161,61 +163,13 @@ func (s *survey[T]) explain(name string, problem *fleet.Problem, rows int, empty
 func (s *survey[T]) print() (err error) {
 	a := s.app
 	if a.json {
-		err = a.out.document(struct {
+		err = a.out.Document(struct {
 			Version int `json:"version"`
 			Nodes   []T `json:"nodes"`
-		}{jsonVersion, list(s.nodes)})
+		}{output.JsonVersion, output.List(s.nodes)})
 	} else if len(s.rows) > 1 {
-		a.out.print(a.out.table(s.rows))
+		a.out.Print(a.out.Table(s.rows))
 	}
-	a.err.print(s.remarks.String())
+	a.err.Print(s.remarks.String())
 	return cmp.Or(err, s.outcome)
-}
-
-// hardwareJSON is the part of a node's status that its BMC gives.
-type hardwareJSON struct {
-	Vendor string   `json:"vendor"`
-	Model  string   `json:"model"`
-	Serial string   `json:"serial"`
-	Alerts []string `json:"alerts"`
-	Unread string   `json:"hardware_reason,omitempty"`
-}
-
-func describeHardware(n *fleet.Node) hardwareJSON {
-	h := cmp.Or(n.Hardware, &fleet.Hardware{})
-	doc := hardwareJSON{h.Product.Vendor, h.Product.Model, cmp.Or(h.Product.Serial, n.Seen.Identity.Serial), list(h.Alerts), ""}
-	if p := cmp.Or(h.Problem, n.Seen.BMC.Problem); p != nil {
-		doc.Unread = p.Reason
-	}
-	return doc
-}
-
-// hardwareText is the lines below the table of status: each alert, and the nodes whose alerts aren't known.
-// A single node's status also says what machine it is.
-func hardwareText(pal palette, nodes []*fleet.Node) string {
-	var b strings.Builder
-	var reasons []string
-	unread := map[string][]string{}
-	for _, n := range nodes {
-		h := n.Hardware
-		if h == nil {
-			continue
-		}
-		if len(nodes) == 1 && h.Product != (fleet.Product{}) {
-			fmt.Fprintf(&b, "Machine: %s\n", h.Product)
-		}
-		for _, alert := range h.Alerts {
-			fmt.Fprintf(&b, "%s on %s: %s\n", pal.paint(red, "Alert"), n.Name, alert)
-		}
-		if p := h.Problem; p != nil {
-			if !slices.Contains(reasons, p.Reason) {
-				reasons = append(reasons, p.Reason)
-			}
-			unread[p.Reason] = append(unread[p.Reason], n.Name)
-		}
-	}
-	for _, reason := range reasons {
-		fmt.Fprintf(&b, "Hardware of %s not read in full: %s\n", fleet.Fold(unread[reason]), reason)
-	}
-	return b.String()
 }

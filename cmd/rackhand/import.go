@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/inventory/importer"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -83,23 +85,23 @@ func (a *app) printNotes(notes inventory.Problems) []string {
 	lines := make([]string, len(notes))
 	for i, note := range notes {
 		lines[i] = fleet.Clean(note.String())
-		a.err.print(lines[i] + "\n")
+		a.err.Print(lines[i] + "\n")
 	}
 	return lines
 }
 
 func (a *app) printImport(result *importer.Result) error {
 	if !a.json {
-		a.out.print(result.YAML)
+		a.out.Print(result.YAML)
 	}
 	notes := a.printNotes(result.Notes)
-	a.err.printf("Imported %s.\n", count(result.Nodes, "node"))
+	a.err.Printf("Imported %s.\n", view.Count(result.Nodes, "node"))
 	if !a.json {
 		return nil
 	}
-	return a.out.document(struct {
+	return a.out.Document(struct {
 		Version   int      `json:"version"`
 		Inventory string   `json:"inventory"`
 		Notes     []string `json:"notes"`
-	}{jsonVersion, result.YAML, notes})
+	}{output.JsonVersion, result.YAML, notes})
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 )
 
@@ -32,14 +34,14 @@ func (a *app) validateCommand() *cobra.Command {
 				return err
 			}
 			if a.json {
-				return a.out.document(struct {
+				return a.out.Document(struct {
 					Version int               `json:"version"`
 					Name    string            `json:"name"`
 					Nodes   []*inventory.Node `json:"nodes"`
-				}{jsonVersion, inv.Name, list(inv.Nodes)})
+				}{output.JsonVersion, inv.Name, output.List(inv.Nodes)})
 			}
-			a.out.printf("%s is valid: %s, %s, %s, %s.\n", a.path(), count(len(inv.Nodes), "node"),
-				count(len(inv.Workflows), "workflow"), count(len(inv.Clusters), "cluster"), count(len(inv.Pools), "pool"))
+			a.out.Printf("%s is valid: %s, %s, %s, %s.\n", a.path(), view.Count(len(inv.Nodes), "node"),
+				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"), view.Count(len(inv.Pools), "pool"))
 			return nil
 		},
 	}
@@ -58,7 +60,7 @@ For an editor that uses yaml-language-server, save it beside the inventory, and 
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := inventory.Schema()
 			if err == nil {
-				a.out.printf("%s\n", schema)
+				a.out.Printf("%s\n", schema)
 			}
 			return err
 		},
@@ -95,16 +97,16 @@ func (a *app) initialise(path string, preview bool) error {
 	case err != nil:
 		return fmt.Errorf("can't write the inventory: %w", err)
 	case a.json:
-		return a.out.document(struct {
+		return a.out.Document(struct {
 			Version int    `json:"version"`
 			Path    string `json:"path"`
 			Written bool   `json:"written"`
-		}{jsonVersion, path, !preview})
+		}{output.JsonVersion, path, !preview})
 	case preview:
-		a.out.printf("Would write a starter inventory to %s.\n", path)
+		a.out.Printf("Would write a starter inventory to %s.\n", path)
 	default:
-		a.out.printf("Wrote %s. Put your servers in it, then run: %s\n", path, a.withInventory("rackhand --plan"))
-		a.out.printf("For completion in your editor, see: rackhand schema --help\n")
+		a.out.Printf("Wrote %s. Put your servers in it, then run: %s\n", path, a.withInventory("rackhand --plan"))
+		a.out.Printf("For completion in your editor, see: rackhand schema --help\n")
 	}
 	return nil
 }

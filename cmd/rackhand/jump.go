@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/ops"
 )
 
@@ -48,12 +49,12 @@ func (a *app) trustJumpCommand() *cobra.Command {
 				return err
 			}
 			if a.json {
-				return a.out.document(struct {
+				return a.out.Document(struct {
 					Version int    `json:"version"`
 					Host    string `json:"host"`
-				}{jsonVersion, name})
+				}{output.JsonVersion, name})
 			}
-			a.out.printf("pinned the host key of jump host %s\n", name)
+			a.out.Printf("pinned the host key of jump host %s\n", name)
 			return nil
 		},
 	}

@@ -79,13 +79,13 @@ func (a *app) serial(ctx context.Context, name string, opts ops.ConsoleOptions) 
 	}
 	story := held.Error() + "."
 	if held.Run != nil {
-		a.err.print(a.suspendedText(ctx, []string{name}))
+		a.err.Print(a.suspendedText(ctx, []string{name}))
 		story += " To watch: " + a.withInventory("rackhand logs -f "+name)
 	}
 	if !a.attended() {
 		return nil, refusef("%s\nTo take it, add --yes.", story)
 	}
-	a.err.printf("rackhand: %s\n", story)
+	a.err.Printf("rackhand: %s\n", story)
 	if err := a.askYes("Take it?"); err != nil {
 		return nil, err
 	}
@@ -122,6 +122,6 @@ func (a *app) lineEnded(ctx context.Context, err error) error {
 	case err == nil, errors.Is(err, context.Canceled), errors.As(err, new(exitCode)), errors.As(err, new(*ops.RefusedError)):
 		return err
 	}
-	a.err.printf("rackhand: %v\n", err)
+	a.err.Printf("rackhand: %v\n", err)
 	return exitFailed
 }

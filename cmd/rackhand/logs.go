@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -76,12 +77,12 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 			switch after = line.ID; {
 			case last.none():
 			case a.json:
-				b.WriteString(jsonLine(line))
+				b.WriteString(output.JsonLine(line))
 			default:
-				fmt.Fprintf(&b, "%s %s: %s\n", a.out.paint(faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
+				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
 			}
 		}
-		if a.out.print(b.String()); !follow || a.out.failed.Load() != nil {
+		if a.out.Print(b.String()); !follow || a.out.Failed.Load() != nil {
 			return nil
 		}
 		select {
@@ -109,12 +110,12 @@ func (a *app) historyCommand() *cobra.Command {
 				return err
 			}
 			if a.json {
-				return a.out.document(struct {
+				return a.out.Document(struct {
 					Version int           `json:"version"`
 					Entries []fleet.Entry `json:"entries"`
-				}{jsonVersion, list(entries)})
+				}{output.JsonVersion, output.List(entries)})
 			}
-			a.out.print(historyText(a.out.palette, entries))
+			a.out.Print(historyText(a.out.Palette, entries))
 			return nil
 		},
 	}
@@ -123,16 +124,16 @@ func (a *app) historyCommand() *cobra.Command {
 	return cmd
 }
 
-func historyText(pal palette, entries []fleet.Entry) string {
-	tints := map[string]tint{"failed": red, "interrupted": yellow, "started": faint}
-	rows := [][]cell{heading("TIME", "WHO", "COMMAND", "NODE", "OUTCOME", "DETAIL")}
+func historyText(pal output.Palette, entries []fleet.Entry) string {
+	tints := map[string]output.Color{"failed": output.Red, "interrupted": output.Yellow, "started": output.Faint}
+	rows := [][]output.Cell{output.Heading("TIME", "WHO", "COMMAND", "NODE", "OUTCOME", "DETAIL")}
 	for _, e := range entries {
-		rows = append(rows, []cell{
-			{text: e.Time.Local().Format(time.DateTime)}, {text: e.Who + "@" + e.Where}, {text: e.Command},
-			{text: e.Node}, {e.Outcome, tints[e.Outcome]}, {text: e.Text},
+		rows = append(rows, []output.Cell{
+			{Text: e.Time.Local().Format(time.DateTime)}, {Text: e.Who + "@" + e.Where}, {Text: e.Command},
+			{Text: e.Node}, {Text: e.Outcome, Color: tints[e.Outcome]}, {Text: e.Text},
 		})
 	}
-	return pal.table(rows)
+	return pal.Table(rows)
 }
 
 // recorded opens the engine and resolves a choice of nodes, among which may be names that only the

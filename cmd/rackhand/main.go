@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/notermquery"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 )
@@ -39,7 +41,7 @@ func main() {
 }
 
 func run(args []string) exitCode {
-	a := &app{out: newStream(os.Stdout), err: newStream(os.Stderr)}
+	a := &app{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)}
 	ctx := a.catchSignals()
 	root := a.rootCommand()
 	root.SetArgs(args)
@@ -47,21 +49,21 @@ func run(args []string) exitCode {
 	// Sessions end before anything waits for a slow reader.
 	if a.engine != nil {
 		if err := a.engine.Close(); err != nil {
-			a.spool.add(a.err, fmt.Sprintf("rackhand: while closing: %v\n", err))
+			a.spool.Add(a.err, fmt.Sprintf("rackhand: while closing: %v\n", err))
 		}
 	}
-	a.spool.drain()
+	a.spool.Drain()
 
 	switch {
 	case a.work.Err() != nil, errors.Is(err, context.Canceled), ctx.Err() != nil && !a.busy.Load() && err == nil:
 		return exitInterrupted
 	case err != nil && !a.started:
-		a.err.printf("rackhand: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		a.err.Printf("rackhand: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return exitUsage
 	case err != nil:
 		return a.explain(err)
-	case a.out.failure() != nil && !a.out.lost():
-		a.err.printf("rackhand: the output is incomplete: %v\n", a.out.failure())
+	case a.out.Failure() != nil && !a.out.Lost():
+		a.err.Printf("rackhand: the output is incomplete: %v\n", a.out.Failure())
 		return exitFailed
 	}
 	return 0
@@ -73,14 +75,14 @@ func (a *app) explain(err error) exitCode {
 		return code
 	}
 	if problems, ok := errors.AsType[inventory.Problems](err); ok {
-		a.err.printf("%v\n", problems)
+		a.err.Printf("%v\n", problems)
 		return exitUsage
 	}
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-		a.err.printf("%srackhand: %s\n", refusalsText(a.err.palette, red, "Refused", refused.Refusals), refused.Reason)
+		a.err.Printf("%srackhand: %s\n", render.Refusals(a.err.Palette, refused.Refusals), refused.Reason)
 		return exitRefused
 	}
-	a.err.printf("rackhand: %v\n", err)
+	a.err.Printf("rackhand: %v\n", err)
 	if _, ok := errors.AsType[*ops.UsageError](err); ok {
 		return exitUsage
 	}

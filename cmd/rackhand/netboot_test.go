@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -28,7 +29,7 @@ func TestADiscoveryCanBePasted(t *testing.T) {
 		"two":     {disks: []fleet.Disk{{Serial: "a"}, {Serial: "b"}}},
 	} {
 		macs := []string{"52:54:00:00:00:02", "52:54:00:00:00:01"}
-		text := discoveryText("w1", &fleet.Discovery{MACs: macs, Disks: c.disks})
+		text := render.Discovery("w1", &fleet.Discovery{MACs: macs, Disks: c.disks})
 		assert.Contains(t, text, "# Unverified", name)
 		path := filepath.Join(t.TempDir(), "inventory.yaml")
 		require.NoError(t, os.WriteFile(path, []byte("nodes:\n"+text+"    address: 192.0.2.1\n"), 0o600))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -85,10 +86,10 @@ func (l *powerLines) giveUpOrder() {
 func (l *powerLines) print(r powerJSON) {
 	a := l.app
 	if !a.json {
-		a.spool.add(a.out, r.Name+" "+string(r.Power)+"\n")
+		a.spool.Add(a.out, r.Name+" "+string(r.Power)+"\n")
 	}
 	if r.Reason != "" {
-		a.spool.add(a.err, r.Name+": "+r.Reason+"\n")
+		a.spool.Add(a.err, r.Name+": "+r.Reason+"\n")
 	}
 }
 
@@ -109,10 +110,10 @@ func (a *app) powerStatus(ctx context.Context, names []string) error {
 	})
 	lines.giveUpOrder()
 	if err == nil && a.json {
-		err = a.out.document(struct {
+		err = a.out.Document(struct {
 			Version int         `json:"version"`
 			Nodes   []powerJSON `json:"nodes"`
-		}{jsonVersion, readings})
+		}{output.JsonVersion, readings})
 	}
 	if err != nil {
 		return err

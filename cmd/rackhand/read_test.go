@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 )
 
 func TestStatus(t *testing.T) {
@@ -50,7 +52,7 @@ func TestPowerStatusDoesNotWaitForASilentBMC(t *testing.T) {
 func TestAShortListOfReadingsKeepsItsOrder(t *testing.T) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
-	a := &app{out: newStream(w)}
+	a := &app{out: output.NewStream(w)}
 	lines := &powerLines{app: a, readings: make([]powerJSON, 5), ordered: true, timer: time.NewTimer(0)} // so that it starts none
 	for _, i := range []int{1, 0, 3} {
 		lines.add(i, powerJSON{Name: fmt.Sprint("w", i), Power: "on"})
@@ -59,7 +61,7 @@ func TestAShortListOfReadingsKeepsItsOrder(t *testing.T) {
 	lines.add(4, powerJSON{Name: "w4", Power: "off"})
 	lines.add(2, powerJSON{Name: "w2", Power: "off"})
 	lines.giveUpOrder()
-	a.spool.drain()
+	a.spool.Drain()
 	require.NoError(t, w.Close())
 	out, err := io.ReadAll(r)
 	require.NoError(t, err)

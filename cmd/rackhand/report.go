@@ -1,12 +1,13 @@
 package main
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -14,9 +15,6 @@ import (
 
 // refusedEvent is what --json prints in place of a run that was refused.
 const refusedEvent fleet.EventType = "refused"
-
-// slowStep is how many seconds a step must take for its end to be worth a line.
-const slowStep = 5
 
 // reporter prints a run's events. It never blocks, and is safe for concurrent use.
 type reporter struct {
@@ -27,7 +25,7 @@ type reporter struct {
 }
 
 // verdicts is where a run's summary goes.
-func (r *reporter) verdicts() *stream {
+func (r *reporter) verdicts() *output.Stream {
 	if r.findings {
 		return r.err
 	}
@@ -35,12 +33,12 @@ func (r *reporter) verdicts() *stream {
 }
 
 func (r *reporter) event(e fleet.Event) {
-	if (e.Type == fleet.Output || e.Type == fleet.Progress) && r.spool.full() {
+	if (e.Type == fleet.Output || e.Type == fleet.Progress) && r.spool.Full() {
 		r.dropped.Add(1)
 		return
 	}
 	if n := r.dropped.Swap(0); n > 0 {
-		r.notice(count(int(n), "line") + " of output left out, as the reader is slow; see: rackhand logs")
+		r.notice(view.Count(int(n), "line") + " of output left out, as the reader is slow; see: rackhand logs")
 	}
 	if e.Summary != nil {
 		if e.Summary = r.forShell(*e.Summary); e.Summary.CancelledBy != "" {
@@ -49,13 +47,13 @@ func (r *reporter) event(e fleet.Event) {
 	}
 	switch {
 	case r.json:
-		r.spool.add(r.out, jsonLine(e))
+		r.spool.Add(r.out, output.JsonLine(e))
 	case e.Summary != nil:
-		r.spool.add(r.verdicts(), summaryText(r.verdicts().palette, e.Summary))
+		r.spool.Add(r.verdicts(), render.Summary(r.verdicts().Palette, e.Summary))
 	case e.Found != nil:
-		r.spool.add(r.out, discoveryText(e.Node, e.Found))
+		r.spool.Add(r.out, render.Discovery(e.Node, e.Found))
 	default:
-		r.spool.add(r.err, eventText(r.err.palette, e))
+		r.spool.Add(r.err, render.Event(r.err.Palette, e))
 	}
 }
 
@@ -75,94 +73,9 @@ func (r *reporter) refused(err *ops.RefusedError) {
 
 // forShell makes the summary's commands work when they are pasted.
 func (r *reporter) forShell(s fleet.Summary) *fleet.Summary {
-	s.Next = list(slices.Clone(s.Next))
+	s.Next = output.List(slices.Clone(s.Next))
 	for i := range s.Next {
 		s.Next[i].Command = r.withRunFlags(s.Next[i].Command)
 	}
 	return &s
-}
-
-func eventText(pal palette, e fleet.Event) string {
-	text := e.Text
-	switch e.Type {
-	case fleet.StepStarted, fleet.Notice:
-	case fleet.Output:
-		text = pal.paint(faint, "  | ") + text
-	case fleet.Progress:
-		text = pal.paint(faint, "  "+text)
-	case fleet.StepDone:
-		if e.Seconds < slowStep {
-			return ""
-		}
-		text = pal.paint(faint, "  done in "+duration(e.Seconds))
-	case fleet.StepFailed:
-		text = pal.paint(red, "FAILED: ") + text
-	case fleet.StepBlocked:
-		text = pal.paint(yellow, "blocked: ") + text
-	default:
-		return ""
-	}
-	if e.Node != "" {
-		text = pal.paint(bold, e.Node+":") + " " + text
-	}
-	return pal.paint(faint, e.Time.Local().Format(time.TimeOnly)) + " " + text + "\n"
-}
-
-func summaryText(pal palette, s *fleet.Summary) string {
-	var b strings.Builder
-	b.WriteString(verdict(pal, s) + "\n")
-	if s.Halted != "" {
-		fmt.Fprintf(&b, "%s %s\n", pal.paint(red, "Halted:"), s.Halted)
-	}
-	if s.CancelledBy != "" {
-		fmt.Fprintf(&b, "%s %s\n", pal.paint(yellow, "Cancelled by:"), s.CancelledBy)
-	}
-	names := func(t tint, title string, nodes []string) {
-		if len(nodes) > 0 {
-			fmt.Fprintf(&b, "%s %s\n", pal.paint(t, title+":"), fleet.Fold(nodes))
-		}
-	}
-	setbacks := func(t tint, title string, setbacks []fleet.Setback) {
-		lines := make([]plan.Refusal, len(setbacks))
-		for i, setback := range setbacks {
-			lines[i] = plan.Refusal{Node: setback.Node, Reason: setback.Reason}
-		}
-		b.WriteString(refusalsText(pal, t, title, lines))
-	}
-	names(green, "Done", s.Done)
-	setbacks(red, "Failed", s.Failed)
-	setbacks(yellow, "Blocked", s.Blocked)
-	setbacks(yellow, "Skipped", s.Skipped)
-	names(yellow, "Interrupted", s.Interrupted)
-	names(bold, "Still up", s.Running)
-	if len(s.Next) > 0 {
-		var rows [][]cell
-		for _, advice := range s.Next {
-			rows = append(rows, []cell{{text: "  to " + advice.To + ":"}, {text: advice.Command}})
-		}
-		b.WriteString(pal.paint(bold, "Next:") + "\n" + pal.table(rows))
-	}
-	return b.String()
-}
-
-func verdict(pal palette, s *fleet.Summary) string {
-	var parts []string
-	add := func(n int, word string) {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, word))
-		}
-	}
-	add(len(s.Done), "done")
-	add(len(s.Failed), "failed")
-	add(len(s.Blocked), "blocked")
-	add(len(s.Interrupted), "interrupted")
-	if len(parts) == 0 && s.Halted == "" {
-		return "Nothing to do."
-	}
-	add(len(s.Skipped), "skipped")
-	line := fmt.Sprintf("%s ended after %s", s.Command, duration(s.Seconds))
-	if len(parts) > 0 {
-		line += ": " + strings.Join(parts, ", ")
-	}
-	return pal.paint(bold, line+".")
 }

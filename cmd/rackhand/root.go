@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops"
-	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui"
 )
 
@@ -76,7 +76,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.plan {
-				return a.change(cmd.Context(), &c, plan.Request{Verb: plan.Apply}, args)
+				return a.change(cmd.Context(), &c, args)
 			}
 			return a.console(a.work)
 		},
@@ -92,7 +92,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	flags.BoolVar(&a.options.NoJump, "no-jump", false, "reach everything from this machine, not through the inventory's jump host")
 	flags.IntVar(&a.options.Parallel, "parallel", ops.DefaultParallel, "run at most `N` steps at once")
 	// The root knows these two only so that they may come before the command's name.
-	c.register(root)
+	c.register(root, plainApply)
 	root.Flags().Lookup("yes").Hidden = true
 	root.Flags().Lookup("confirm").Hidden = true
 
@@ -103,12 +103,11 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 			root.AddCommand(cmd)
 		}
 	}
-	group("Building and taking out", append(a.lifeCommands(), a.cancelCommand())...)
-	group("Reaching the machines", a.powerCommand(), a.bootCommand(), a.identifyCommand(), a.execCommand(),
-		a.sshCommand(), a.serialCommand(), a.discoverCommand())
+	group("Building and taking out", append(a.verbCommands(command.Lifecycle), a.cancelCommand())...)
+	group("Reaching the machines", append(a.verbCommands(command.Machines), a.execCommand(), a.sshCommand(), a.serialCommand())...)
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand(), a.sensorsCommand(), a.eventsCommand())
-	group("Records and inventory", append(a.recordCommands(), a.validateCommand(), a.initCommand(), a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
+	group("Records and inventory", append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(), a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)
@@ -138,11 +137,10 @@ func strictBuiltins(root *cobra.Command) {
 }
 
 // parent is a command that only holds others. Left to cobra, a wrong word after it would exit 0.
-func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
-	cmd.AddCommand(children...)
+func parent(cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.ArbitraryArgs
 	// Knowing the shared flags lets them come before the child's name.
-	new(change).register(cmd)
+	new(change).register(cmd, plainApply)
 	for _, name := range append([]string{"plan"}, changeFlags...) {
 		cmd.Flags().Lookup(name).Hidden = true
 	}
@@ -167,7 +165,7 @@ func unknownCommand(cmd *cobra.Command, word string) error {
 }
 
 func (a *app) console(ctx context.Context) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) || !a.out.terminal {
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !a.out.Terminal {
 		return usagef("the console needs a terminal. To see what apply would do, run: rackhand --plan")
 	}
 	if err := a.open(); err != nil {
@@ -178,7 +176,7 @@ func (a *app) console(ctx context.Context) error {
 	case errors.Is(err, context.Canceled): // the console may see a signal before ctx does
 		return exitInterrupted
 	case err != nil:
-		a.err.printf("rackhand: %v\n", err)
+		a.err.Printf("rackhand: %v\n", err)
 		return exitFailed
 	}
 	return nil

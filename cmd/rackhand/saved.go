@@ -10,16 +10,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
 func (a *app) savePlan(ctx context.Context, p *plan.Plan, path string) error {
 	if len(p.Refusals) > 0 {
-		a.err.print("rackhand: a plan with refusals is not saved\n")
+		a.err.Print("rackhand: a plan with refusals is not saved\n")
 		return nil
 	}
-	data, err := a.engine.SavePlan(ctx, new(planDocument(*p)))
+	data, err := a.engine.SavePlan(ctx, new(render.PlanDocument(*p)))
 	if err != nil {
 		return err
 	}
@@ -32,7 +34,7 @@ func (a *app) savePlan(ctx context.Context, p *plan.Plan, path string) error {
 	if err := os.WriteFile(path, data, 0o644); err != nil {
 		return usagef("--out: %w", err)
 	}
-	a.err.print("Saved. To run it: rackhand apply --from " + quote(path) + "\n")
+	a.err.Print("Saved. To run it: rackhand apply --from " + command.Quote(path) + "\n")
 	return nil
 }
 

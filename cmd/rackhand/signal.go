@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // echoWindow is how long a repeat counts as the same signal: timeout(1) signals both its child and the group.
@@ -33,8 +30,8 @@ func (a *app) catchSignals() context.Context {
 	ctx, hangUp := context.WithCancel(a.work)
 	audience, leave := context.WithCancel(ctx)
 	a.audience = audience
-	go a.out.whenGone(leave)
-	go a.err.whenGone(leave)
+	go a.out.WhenGone(leave)
+	go a.err.WhenGone(leave)
 
 	signals, hangUps := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -49,7 +46,7 @@ func (a *app) catchSignals() context.Context {
 		<-signals
 		first := time.Now()
 		if a.busy.Load() {
-			a.spool.add(a.err, "rackhand: interrupted; stopping cleanly. Press Ctrl-C again to quit at once.\n")
+			a.spool.Add(a.err, "rackhand: interrupted; stopping cleanly. Press Ctrl-C again to quit at once.\n")
 		}
 		a.interrupt()
 		for range signals {
@@ -59,24 +56,4 @@ func (a *app) catchSignals() context.Context {
 		}
 	}()
 	return ctx
-}
-
-// whenGone calls gone once the stream's far end has closed. No SIGHUP says so under ssh without a
-// terminal, and a quiet watch would otherwise find out only in its next repair.
-func (s *stream) whenGone(gone func()) {
-	for fds := []unix.PollFd{{Fd: int32(s.file.Fd())}}; !s.lost(); { //nolint:gosec // 1 or 2
-		_, _ = unix.Poll(fds, 1000)
-		if fds[0].Revents&(unix.POLLHUP|unix.POLLERR) != 0 {
-			break
-		} else if fds[0].Revents != 0 { // macOS can't poll a terminal
-			time.Sleep(time.Second)
-		}
-	}
-	gone()
-}
-
-// lost reports whether a write has failed for want of a reader.
-func (s *stream) lost() bool {
-	err := s.failure()
-	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || s.terminal && errors.Is(err, syscall.EIO)
 }

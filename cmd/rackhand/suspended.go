@@ -27,7 +27,7 @@ func (a *app) warnOfSuspended(ctx context.Context, p *plan.Plan) {
 		names = append(names, r.Node)
 	}
 	if len(names) > 0 {
-		a.err.print(a.suspendedText(ctx, names))
+		a.err.Print(a.suspendedText(ctx, names))
 	}
 }
 

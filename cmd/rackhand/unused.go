@@ -60,7 +60,7 @@ func (a *app) warnOfUnusedForce(p *plan.Plan) {
 }
 
 func (a *app) warnUnused(flag, why string) {
-	a.err.printf("rackhand: %s has no effect: %s\n", flag, why)
+	a.err.Printf("rackhand: %s has no effect: %s\n", flag, why)
 }
 
 // topCommand is "power" for "rackhand power on".

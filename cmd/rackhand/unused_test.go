@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
+
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 )
 
 // leaves lists the commands that do something, without the program's name.
@@ -27,7 +29,7 @@ func leaves(cmd *cobra.Command) map[string]*cobra.Command {
 }
 
 func TestEveryCommandWithOutWritesTheFileOrRefuses(t *testing.T) {
-	commands := leaves((&app{out: newStream(os.Stdout), err: newStream(os.Stderr)}).rootCommand())
+	commands := leaves((&app{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)}).rootCommand())
 	s := newSite(t, "w1")
 	s.run(0, "apply --yes")
 	saved := 0

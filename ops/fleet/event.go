@@ -60,6 +60,17 @@ type Summary struct {
 	CancelledBy string `json:"cancelled_by,omitempty"`
 	// Next are the commands that go on from here, each with what it does.
 	Next []Advice `json:"next"`
+	// Left is what Next was worked out from.
+	Left Unfinished `json:"-"`
+}
+
+// Unfinished sorts the nodes that a run left undone by how to go on with them.
+type Unfinished struct {
+	Stopped     []string // at a step, from which a retry goes on
+	NotBegun    []string // with nothing on record, so the command must be given again
+	Interrupted []string
+	Rolling     []string // in waves that can be resumed
+	Unmanaged   []string
 }
 
 // Advice is a command to consider.

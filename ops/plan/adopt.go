@@ -7,62 +7,62 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// adopt takes a node over as it is. Nothing that runs on it is changed.
-func (l *lane) adopt() {
-	seen, record := l.seen.Seen, l.seen.Record
-	clusters, unrecorded := l.clustersToPin()
+// planAdopt takes a node over as it is. Nothing that runs on it is changed.
+func planAdopt(np *nodePlan) {
+	seen, record := np.seen.Seen, np.seen.Record
+	clusters, unrecorded := clustersToPin(np)
 	bind := Binding{Clusters: clusters}
 	summary := "take it over as it is"
-	running := seen.SSH.OK || !l.seen.Want.SSH && seen.Power == fleet.PowerOn || l.b.req.Offline
-	for _, p := range l.seen.Places {
+	running := seen.SSH.OK || !np.seen.Want.SSH && seen.Power == fleet.PowerOn || np.b.req.Offline
+	for _, p := range np.seen.Places {
 		if p.Cluster.Answered {
 			summary, running = summary+", as a member of "+p.Cluster.Name, true
 		}
 	}
-	managed := record.Phase != fleet.PhaseNew && l.seen.State != fleet.Unmanaged
-	moved := record.Address != "" && !fleet.SameHost(record.Address, l.seen.Want.Address) || record.BMC != "" && record.BMC != l.seen.Want.BMC
+	managed := record.Phase != fleet.PhaseNew && np.seen.State != fleet.Unmanaged
+	moved := record.Address != "" && !fleet.SameHost(record.Address, np.seen.Want.Address) || record.BMC != "" && record.BMC != np.seen.Want.BMC
 	switch {
-	case l.renamed():
-		summary = "give it the record of " + l.seen.RecordedAs + ", its former name"
-		l.takeRecord(&bind)
-	case managed && l.seen.WrongMachine != "":
+	case np.renamed():
+		summary = "give it the record of " + np.seen.RecordedAs + ", its former name"
+		planRecordMove(np, &bind)
+	case managed && np.seen.WrongMachine != "":
 		summary = "pin the machine that is there now, " + seen.Identity.String()
-		if l.b.req.Bulk() {
-			l.refuse("%s; to pin the new machine, name it: rackhand adopt %s", l.seen.WrongMachine, l.name)
+		if np.b.req.Bulk() {
+			np.refuse("%s; to pin the new machine, name it: rackhand adopt %s", np.seen.WrongMachine, np.name)
 		}
 	case managed && !unrecorded && moved && running:
 		summary = "record its new address"
 	case managed && !unrecorded:
-		l.note("already managed")
+		np.note("already managed")
 		return
-	case !running && l.b.req.Bulk():
-		l.note("not running, so there is nothing to take over")
+	case !running && np.b.req.Bulk():
+		np.note("not running, so there is nothing to take over")
 		return
 	case !running && seen.SSH.Problem != nil:
-		l.refuse("%s", seen.SSH.Problem.Reason)
+		np.refuse("%s", seen.SSH.Problem.Reason)
 	case !running:
-		l.refuse("it is not running, so there is nothing to take over")
+		np.refuse("it is not running, so there is nothing to take over")
 	}
-	if p := seen.SSH.Problem; p != nil && p.Lasting && !l.renamed() {
-		l.refuse("%s", p.Reason)
+	if p := seen.SSH.Problem; p != nil && p.Lasting && !np.renamed() {
+		np.refuse("%s", p.Reason)
 	}
-	l.guardAdoptedMachine()
-	if c := l.b.snap.Cluster(l.seen.Want.Cluster); c != nil && !l.renamed() {
-		l.guardAdoptedCluster(c)
+	guardAdoptedMachine(np)
+	if c := np.b.snap.Cluster(np.seen.Want.Cluster); c != nil && !np.renamed() {
+		guardAdoptedCluster(np, c)
 	}
-	l.add(ActAdopt, Safe, summary+l.unverified(), bind)
+	np.add(ActAdopt, Safe, summary+np.unverified(), bind)
 }
 
 // clustersToPin lists the clusters whose records adopting the node writes, and reports whether that changes anything.
-func (l *lane) clustersToPin() (names []string, unrecorded bool) {
-	seat := l.seen.Record.Seat
-	for _, p := range l.seen.Places {
+func clustersToPin(np *nodePlan) (names []string, unrecorded bool) {
+	seat := np.seen.Record.Seat
+	for _, p := range np.seen.Places {
 		c := p.Cluster
 		switch {
 		case c.Answered:
-			seated := seat != nil && (seat.Cluster == c.Name || l.b.stacked(seat.Cluster, c.Name))
+			seated := seat != nil && (seat.Cluster == c.Name || np.b.isStacked(seat.Cluster, c.Name))
 			names, unrecorded = append(names, c.Name), unrecorded || !pinned(c) || !seated
-		case l.b.renamedTo(c) != "":
+		case np.b.renamedTo(c) != "":
 			names, unrecorded = append(names, c.Name), true
 		}
 	}
@@ -82,7 +82,7 @@ func (b *builder) renamedTo(old *fleet.Cluster) string {
 }
 
 // renamed reports whether the node's machine is on record under another name.
-func (l *lane) renamed() bool { return isRenamed(l.seen) }
+func (np *nodePlan) renamed() bool { return isRenamed(np.seen) }
 
 func isRenamed(n *fleet.Node) bool { return n.RecordedAs != "" && n.WrongMachine == "" }
 
@@ -99,18 +99,18 @@ func (b *builder) renamedNodes(former string) []string {
 	return b.newNames[former]
 }
 
-// takeRecord moves a renamed node's record, with its holds and its progress, to its new name.
-func (l *lane) takeRecord(bind *Binding) {
-	former := l.b.snap.Record(l.seen.RecordedAs)
+// planRecordMove moves a renamed node's record, with its holds and its progress, to its new name.
+func planRecordMove(np *nodePlan, bind *Binding) {
+	former := np.b.snap.Record(np.seen.RecordedAs)
 	bind.Subject = former.Name
-	if names := l.b.renamedNodes(former.Name); len(names) > 1 {
-		l.refuse("each of %s has the address or the BMC of %s; correct the inventory, or: rackhand forget %[2]s", fleet.Fold(names), former.Name)
+	if names := np.b.renamedNodes(former.Name); len(names) > 1 {
+		np.refuse("each of %s has the address or the BMC of %s; correct the inventory, or: rackhand forget %[2]s", fleet.Fold(names), former.Name)
 	}
-	if _, differ := l.seen.Seen.Identity.Compare(former.Identity); differ {
-		l.guard(GuardIdentity, "it has the address of %[1]s, which was pinned as %[2]s, but is %[3]s. If it is another machine: rackhand forget %[1]s",
-			former.Name, former.Identity, l.seen.Seen.Identity)
+	if _, differ := np.seen.Seen.Identity.Compare(former.Identity); differ {
+		np.guard(GuardIdentity, "it has the address of %[1]s, which was pinned as %[2]s, but is %[3]s. If it is another machine: rackhand forget %[1]s",
+			former.Name, former.Identity, np.seen.Seen.Identity)
 	}
-	for _, c := range l.b.snap.Clusters {
+	for _, c := range np.b.snap.Clusters {
 		if c.Record != nil && !pinned(c) && c.Record.Founder == former.Name && !slices.Contains(bind.Clusters, c.Name) {
 			bind.Clusters = append(bind.Clusters, c.Name)
 		}
@@ -118,50 +118,50 @@ func (l *lane) takeRecord(bind *Binding) {
 }
 
 // guardAdoptedMachine keeps one machine from getting two records, and a record from going to another machine.
-func (l *lane) guardAdoptedMachine() {
-	seen := l.seen.Seen
+func guardAdoptedMachine(np *nodePlan) {
+	seen := np.seen.Seen
 	agree, differ := seen.Identity.Compare(seen.Host.Identity)
-	heirs := l.b.renamedNodes(l.name)
+	heirs := np.b.renamedNodes(np.name)
 	switch {
 	case len(heirs) > 0:
-		l.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", heirs[0])
+		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", heirs[0])
 	case differ && !agree:
-		l.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory", seen.Identity, seen.Host.Identity)
-	case l.seen.RecordedAs == "" || l.renamed():
-	case agree && !l.seen.WrongHost && l.seen.Record.Phase != fleet.PhaseNew:
+		np.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory", seen.Identity, seen.Host.Identity)
+	case np.seen.RecordedAs == "" || np.renamed():
+	case agree && !np.seen.WrongHost && np.seen.Record.Phase != fleet.PhaseNew:
 		// Its own system runs on that board, which has been moved from the other node.
 	default:
-		l.guard(GuardIdentity, "%s; correct the inventory. If %s has moved or is gone, first adopt or forget it. "+
-			"To swap two names, rename one node at a time, by way of an unused name", l.seen.WrongMachine, l.seen.RecordedAs)
+		np.guard(GuardIdentity, "%s; correct the inventory. If %s has moved or is gone, first adopt or forget it. "+
+			"To swap two names, rename one node at a time, by way of an unused name", np.seen.WrongMachine, np.seen.RecordedAs)
 	}
 }
 
 // guardAdoptedCluster keeps the cluster that answers from being preferred to a larger one on its other nodes,
 // whose data the next apply would then set aside.
-func (l *lane) guardAdoptedCluster(c *fleet.Cluster) {
-	if !c.Answered || l.b.isKubernetes(c.Name) {
-		if c.Record == nil && !c.Answered && l.seen.Seen.Data {
-			l.note("holds data of cluster %s, which doesn't answer; start that by hand, and adopt again", c.Name)
+func guardAdoptedCluster(np *nodePlan, c *fleet.Cluster) {
+	if !c.Answered || np.b.onlyJoins(c.Name) {
+		if c.Record == nil && !c.Answered && np.seen.Seen.Data {
+			np.note("holds data of cluster %s, which doesn't answer; start that by hand, and adopt again", c.Name)
 		}
 		return
 	}
 	var voters []string
 	onlyBootstrap := true
 	for _, m := range c.Members {
-		if n := l.b.inv.Node(m.Node); m.Votes() {
+		if n := np.b.inv.Node(m.Node); m.Votes() {
 			voters, onlyBootstrap = append(voters, m.Label()), onlyBootstrap && n != nil && n.Bootstrap
 		}
 	}
-	rivals, unseen := l.b.votersOutside(c)
+	rivals, unseen := np.b.votersOutside(c)
 	switch {
 	case len(rivals) > 0 && len(rivals) >= len(voters):
-		l.guard(GuardQuorum, "%[1]s answers from %[2]s alone, while %[3]s, outside it, may hold the real one. To keep theirs: stop %[4]s on %[2]s, "+
-			"rackhand forget %[2]s, start it on %[3]s, and adopt again", c.Name, fleet.Fold(voters), fleet.Fold(rivals), serviceName(l.node.Cluster))
+		np.guard(GuardQuorum, "%[1]s answers from %[2]s alone, while %[3]s, outside it, may hold the real one. To keep theirs: stop %[4]s on %[2]s, "+
+			"rackhand forget %[2]s, start it on %[3]s, and adopt again", c.Name, fleet.Fold(voters), fleet.Fold(rivals), np.b.traits(c.Name).Service)
 	case pinned(c) || len(unseen) == 0 || len(rivals)+len(unseen) < len(voters):
 	case onlyBootstrap:
-		l.guard(GuardQuorum, "%s answers from a bootstrap node alone, and %[2]s may hold the real one; first power %[2]s on", c.Name, fleet.Fold(unseen))
+		np.guard(GuardQuorum, "%s answers from a bootstrap node alone, and %[2]s may hold the real one; first power %[2]s on", c.Name, fleet.Fold(unseen))
 	default:
-		l.b.warn("this pins cluster %s as it runs on %s. %s could not be checked, and may hold a larger one", c.Name, fleet.Fold(voters), fleet.Fold(unseen))
+		np.b.warn("this pins cluster %s as it runs on %s. %s could not be checked, and may hold a larger one", c.Name, fleet.Fold(voters), fleet.Fold(unseen))
 	}
 }
 

@@ -8,36 +8,36 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// discover takes a node's MACs and disks from its BMC, or else boots it into the in-memory system to look.
-func (l *lane) discover() {
-	profile, survey := discoveryProfile(l.b.inv), l.seen.Seen.Survey
-	built := l.seen.Record.Phase == fleet.PhaseProvisioned || len(l.seen.Places) > 0
-	unbootable := built || profile == "" || l.b.snap.Link != nil
+// planDiscover takes a node's MACs and disks from its BMC, or else boots it into the in-memory system to look.
+func planDiscover(np *nodePlan) {
+	profile, survey := discoveryProfile(np.b.inv), np.seen.Seen.Survey
+	built := np.seen.Record.Phase == fleet.PhaseProvisioned || len(np.seen.Places) > 0
+	unbootable := built || profile == "" || np.b.snap.Link != nil
 	why := ""
 	if survey != nil {
 		why = survey.Gap + "; "
 	}
 	switch {
-	case !l.onlyByBMC():
+	case !requireBMC(np):
 		return
-	case built && l.b.req.Bulk():
-		l.note("built already; left alone")
+	case built && np.b.req.Bulk():
+		np.note("built already; left alone")
 		return
 	case survey != nil && (survey.Gap == "" || unbootable && len(survey.MACs) > 0):
-		l.needBMC()
-		l.add(ActSurvey, Safe, "take its MACs and disks from its BMC, with no boot", Binding{})
+		np.needBMC()
+		np.add(ActSurvey, Safe, "take its MACs and disks from its BMC, with no boot", Binding{})
 		return
 	case built:
-		l.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand exec", why)
+		np.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand exec", why)
 		return
 	case profile == "":
-		l.refuse("%sdiscovery needs an in-memory system: under netboot, a profile called installer (rackhand-build-installer FOLDER builds one)", why)
-	case l.seen.Seen.Unusable[profile] != "":
-		l.refuse("%s", l.seen.Seen.Unusable[profile])
+		np.refuse("%sdiscovery needs an in-memory system: under netboot, a profile called installer (rackhand-build-installer FOLDER builds one)", why)
+	case np.seen.Seen.Unusable[profile] != "":
+		np.refuse("%s", np.seen.Seen.Unusable[profile])
 	}
-	l.needBMC()
-	l.needNearby()
-	l.add(ActDiscover, Disruptive, why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
+	np.needBMC()
+	refuseThroughJump(np)
+	np.add(ActDiscover, Disruptive, why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
 		Binding{Subject: profile}).Exclusive = "discover"
 }
 

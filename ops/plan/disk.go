@@ -11,58 +11,60 @@ import (
 
 // mayErase is R8: only provision gives leave to write a disk that isn't blank, and with a selector
 // only to nodes that rackhand built.
-func (l *lane) mayErase(prepare bool) bool {
-	record := l.seen.Record
-	if !prepare {
+func mayErase(np *nodePlan, fromStart bool) bool {
+	record := np.seen.Record
+	if !fromStart {
 		return record.Provision.MayErase
 	}
-	return l.b.req.Verb == Provision && (!l.b.req.Bulk() || record.HostKey != "" || record.Disk != nil)
+	return np.b.req.Verb == Provision && (!np.b.req.Bulk() || record.HostKey != "" || record.Disk != nil)
 }
 
-func (l *lane) write(s inventory.Step, summary string, bind *Binding) (Risk, string) {
-	bind.Hints = describeHints(l.node.Disk)
+// planWrite plans write_image and wipe. It is safe only where the disk will be checked to hold nothing of value.
+func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
+	bind := &s.Binding
+	bind.Hints = describeHints(w.node.Disk)
+	bind.Disk = diskToWrite(w, bind.Hints)
 	target := bind.Hints
-	if bind.Disk = l.diskToWrite(*bind); bind.Disk != "" {
+	if bind.Disk != "" {
 		target = "disk " + bind.Disk
 	}
 	switch {
-	case s.Wipe == "all":
+	case def.Wipe == "all":
 		bind.Disk, target = "", "ALL its disks"
-	case s.Kind == inventory.StepWriteImage:
-		summary += " to"
+	case def.Kind == inventory.StepWriteImage:
+		s.Summary += " to"
 	}
-	summary += " " + fleet.Clean(target)
-	if bind.Teardown || l.erases {
-		bind.Erases = fleet.Clean(target)
-	}
+	s.Summary += " " + fleet.Clean(target)
 	switch {
-	case bind.Teardown || l.erases && s.Kind == inventory.StepWipe:
-		return Destructive, summary
-	case l.erases:
-		return Destructive, summary + ", erasing it"
-	case l.seen.Record.Provision.Began != "" && len(l.find(ActPrepare)) == 0:
-		return Safe, summary + ", over its own unfinished install"
+	case w.teardown || w.mayErase:
+		s.Risk, bind.Erases = Destructive, fleet.Clean(target)
+		if !w.teardown && def.Kind != inventory.StepWipe {
+			s.Summary += ", erasing it"
+		}
+	case w.seen.Record.Provision.Began != "" && len(w.find(ActPrepare)) == 0:
+		s.Summary += ", over its own unfinished install"
+	default:
+		s.Summary += ", if it is blank"
 	}
-	return Safe, summary + ", if it is blank"
 }
 
 // diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
 // A selector doesn't reach that far, since rackhand built nothing there (R8).
-func (l *lane) diskToWrite(bind Binding) string {
+func diskToWrite(w *workflowPlan, hints string) string {
 	// An install earlier in this plan moves the pin, as when a bootstrap node is built and then retired.
-	for _, s := range slices.Backward(l.steps) {
+	for _, s := range slices.Backward(w.steps) {
 		installs := s.Action == ActWriteImage || s.Action == ActNetboot && s.Binding.Erases != ""
 		if installs {
 			return s.Binding.Disk
 		}
 	}
-	record := l.seen.Record
+	record := w.seen.Record
 	chose := record.Provision.Chose
-	if bind.Teardown {
+	if w.teardown {
 		chose = record.Teardown.Chose
 	}
 	switch {
-	case chose.Hints == bind.Hints && (bind.Teardown || !l.erases || !l.b.req.Bulk()):
+	case chose.Hints == hints && (w.teardown || !w.mayErase || !w.b.req.Bulk()):
 		return chose.Disk
 	case record.Disk != nil:
 		return record.Disk.ID()

@@ -7,12 +7,16 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
 type builder struct {
 	inv  *inventory.Inventory
 	snap *fleet.Snapshot
 	req  Request
+	verb verbRule
+	// err is the first gap in the tables that was met.
+	err error
 
 	// refused and postponed outlast a draft. They only grow, so drafting comes to an end.
 	refused   map[string][]string
@@ -20,11 +24,11 @@ type builder struct {
 	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
 	newNames map[string][]string
 
-	lanes    []*lane
-	byName   map[string]*lane
-	founders map[string]string // by cluster
+	nodes    []*nodePlan
+	byName   map[string]*nodePlan
+	creators map[string]string // by cluster
 	ending   map[string]bool   // by cluster
-	waves    [][]*lane
+	waves    [][]*nodePlan
 	quorum   []string
 	warnings []string
 }
@@ -39,7 +43,12 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{inv: inv, snap: snap, req: req, refused: map[string][]string{}, postponed: map[string]string{}, founders: map[string]string{}}
+	for _, c := range inv.Clusters {
+		if err := cluster.CheckTraits(c); err != nil {
+			return nil, err
+		}
+	}
+	b := &builder{inv: inv, snap: snap, req: req, verb: verbRules[req.Verb], refused: map[string][]string{}, postponed: map[string]string{}, creators: map[string]string{}}
 	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
 	for {
 		dropped := len(b.refused) + len(b.postponed)
@@ -57,33 +66,30 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 
 func (b *builder) dropped(name string) bool { return b.refused[name] != nil || b.postponed[name] != "" }
 
-func (b *builder) newLane(name string) *lane {
-	l := &lane{b: b, name: name, node: b.inv.Node(name), seen: b.snap.Node(name)}
-	b.lanes = append(b.lanes, l)
-	b.byName[name] = l
-	return l
+func (b *builder) newNodePlan(name string) *nodePlan {
+	np := &nodePlan{b: b, name: name, node: b.inv.Node(name), seen: b.snap.Node(name)}
+	b.nodes = append(b.nodes, np)
+	b.byName[name] = np
+	return np
 }
 
 func (b *builder) draft(chosen []*inventory.Node, others []string) error {
-	b.lanes, b.quorum, b.warnings, b.byName = nil, nil, nil, make(map[string]*lane, len(chosen))
-	goals := make([]goal, len(chosen))
-	for i, n := range chosen {
-		if l := b.newLane(n.Name); !b.dropped(n.Name) {
-			goals[i] = l.chooseGoal()
+	b.nodes, b.quorum, b.warnings, b.byName = nil, nil, nil, make(map[string]*nodePlan, len(chosen))
+	for _, n := range chosen {
+		if np := b.newNodePlan(n.Name); !b.dropped(n.Name) {
+			np.goal = chooseGoal(np)
 		}
 	}
-	b.chooseFounders()
+	b.chooseCreators()
 	b.chooseEndings()
-	for _, pursue := range goals {
-		if pursue != nil {
-			pursue()
+	for _, np := range b.nodes {
+		if np.goal.plan != nil {
+			np.goal.plan(np)
 		}
-	}
-	for _, l := range b.lanes {
-		l.dropIdleWaits()
+		np.dropIdleWaits()
 	}
 	for _, name := range others {
-		if err := b.outsider(name); err != nil {
+		if err := b.planOtherName(name); err != nil {
 			return err
 		}
 	}
@@ -95,34 +101,34 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 		b.linkCluster(c)
 	}
 	b.guardPools()
-	for _, l := range b.lanes {
-		l.checkLock()
-		l.forceDrain()
+	for _, np := range b.nodes {
+		checkLock(np)
+		forceDrain(np)
 	}
-	return nil
+	return b.err
 }
 
 // order sorts the steps so that each follows those it waits for. If some wait for each other in a
 // circle, it refuses their nodes.
 func (b *builder) order() (steps []Step, ok bool) {
 	total := 0
-	for _, l := range b.lanes {
-		for _, s := range l.steps {
-			s.Binding.Forced, s.Wave = l.forced, l.wave
+	for _, np := range b.nodes {
+		for _, s := range np.steps {
+			s.Binding.Forced, s.Wave = np.forced, np.wave
 		}
-		l.markForced()
-		l.offset, total = total, total+len(l.steps)
+		np.markForced()
+		np.offset, total = total, total+len(np.steps)
 	}
 	const visiting, visited = 1, 2
 	marks := make([]byte, total)
 	steps, ok = make([]Step, 0, total), true
-	var visit func(l *lane, i int)
-	visit = func(l *lane, i int) {
-		s := l.steps[i]
-		marks[l.offset+i] = visiting
+	var visit func(np *nodePlan, i int)
+	visit = func(np *nodePlan, i int) {
+		s := np.steps[i]
+		marks[np.offset+i] = visiting
 		for _, ids := range [][]string{s.After, s.Behind} {
 			for _, id := range ids {
-				switch other, j := l.locate(id); marks[other.offset+j] {
+				switch other, j := np.locate(id); marks[other.offset+j] {
 				case 0:
 					visit(other, j)
 				case visiting:
@@ -131,13 +137,13 @@ func (b *builder) order() (steps []Step, ok bool) {
 				}
 			}
 		}
-		marks[l.offset+i] = visited
+		marks[np.offset+i] = visited
 		steps = append(steps, *s)
 	}
-	for _, l := range b.lanes {
-		for i := range l.steps {
-			if marks[l.offset+i] == 0 {
-				visit(l, i)
+	for _, np := range b.nodes {
+		for i := range np.steps {
+			if marks[np.offset+i] == 0 {
+				visit(np, i)
 			}
 		}
 	}
@@ -145,11 +151,11 @@ func (b *builder) order() (steps []Step, ok bool) {
 }
 
 // locate finds a step by its ID. Most are in the asker's own lane, which spares a map of all steps.
-func (l *lane) locate(id string) (*lane, int) {
-	if name := id[:strings.LastIndexByte(id, '/')]; name != l.name {
-		l = l.b.byName[name]
+func (np *nodePlan) locate(id string) (*nodePlan, int) {
+	if name := id[:strings.LastIndexByte(id, '/')]; name != np.name {
+		np = np.b.byName[name]
 	}
-	return l, slices.IndexFunc(l.steps, func(s *Step) bool { return s.ID == id })
+	return np, slices.IndexFunc(np.steps, func(s *Step) bool { return s.ID == id })
 }
 
 func (b *builder) finish(steps []Step, chosen int) *Plan {
@@ -158,15 +164,15 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(), Quorum: b.quorum,
 		Warnings: b.warnings,
 	}
-	for _, l := range b.lanes {
-		for _, reason := range b.refused[l.name] {
-			p.Refusals = append(p.Refusals, Refusal{l.name, reason})
+	for _, np := range b.nodes {
+		for _, reason := range b.refused[np.name] {
+			p.Refusals = append(p.Refusals, Refusal{np.name, reason})
 		}
-		if why := b.postponed[l.name]; why != "" && b.refused[l.name] == nil {
-			l.notes = []string{why}
-			p.Stopped = append(p.Stopped, Refusal{l.name, why})
-		} else if l.stopped() {
-			p.Stopped = append(p.Stopped, Refusal{l.name, l.seen.Record.Fault.Reason})
+		if why := b.postponed[np.name]; why != "" && b.refused[np.name] == nil {
+			np.notes = []string{why}
+			p.Stopped = append(p.Stopped, Refusal{np.name, why})
+		} else if stoppedByError(np) {
+			p.Stopped = append(p.Stopped, Refusal{np.name, np.seen.Record.Fault.Reason})
 		}
 	}
 	if b.req.SkipFailed || b.req.Unattended != nil {
@@ -181,21 +187,21 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 	return p
 }
 
-func (l *lane) stopped() bool {
-	return l.b.req.Verb == Apply && l.seen != nil && len(l.steps) == 0 && l.seen.Record.Fault != nil && l.seen.Record.Fault.Lasting
+func stoppedByError(np *nodePlan) bool {
+	return np.b.req.Verb == Apply && np.seen != nil && len(np.steps) == 0 && np.seen.Record.Fault != nil && np.seen.Record.Fault.Lasting
 }
 
 // nodeNotes says each thing once, for all the nodes that it holds for.
 func (b *builder) nodeNotes() []string {
 	var texts []string
 	names := map[string][]string{}
-	for _, l := range b.lanes {
-		for _, text := range l.notes {
+	for _, np := range b.nodes {
+		for _, text := range np.notes {
 			if names[text] == nil {
 				texts = append(texts, text)
 			}
-			if have := names[text]; len(have) == 0 || have[len(have)-1] != l.name {
-				names[text] = append(have, l.name)
+			if have := names[text]; len(have) == 0 || have[len(have)-1] != np.name {
+				names[text] = append(have, np.name)
 			}
 		}
 	}
@@ -241,5 +247,12 @@ func (b *builder) fleetNotes() []string {
 func (b *builder) warn(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, text) {
 		b.warnings = append(b.warnings, text)
+	}
+}
+
+// fail makes the whole request an error. It is for what only a mistake in rackhand can cause.
+func (b *builder) fail(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
 	}
 }

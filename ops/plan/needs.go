@@ -8,92 +8,92 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// outlook is whether a node is ready, or will be in this plan.
-type outlook int
+// readiness is whether a node is ready, or will be in this plan.
+type readiness int
 
 const (
-	never outlook = iota
+	never readiness = iota
 	readyNow
 	readyAfterSteps
 	mayRecover // what ails it may pass, so the run can wait a while
 )
 
-func (b *builder) outlook(name string) outlook {
-	seen, l := b.snap.Node(name), b.byName[name]
+func (b *builder) readiness(name string) readiness {
+	seen, np := b.snap.Node(name), b.byName[name]
 	switch {
-	case l != nil && planned(l.ready):
+	case np != nil && planned(np.ready):
 		return readyAfterSteps
-	case l != nil && len(l.steps) > 0, seen.Record.Phase != fleet.PhaseProvisioned, len(seen.Record.Holds) > 0,
+	case np != nil && len(np.steps) > 0, seen.Record.Phase != fleet.PhaseProvisioned, len(seen.Record.Holds) > 0,
 		seen.State != fleet.Ready && seen.State != fleet.Unhealthy:
 		return never
 	case seen.Ailment() == "" && (seen.Want.Cluster == "" || seen.Place(seen.Want.Cluster) != nil):
 		return readyNow
-	case l != nil && l.entering && l.reachable() && b.req.Unattended == nil:
+	case np != nil && np.goal.enters && np.reachable() && b.req.Unattended == nil:
 		return mayRecover // with nobody looking, a later plan tries again instead
 	}
 	return never
 }
 
-// await returns the step after which the node is ready, if there is one to wait for.
-func (b *builder) await(name string) *Step {
-	l := b.byName[name]
-	if b.outlook(name) == mayRecover {
-		l.checkHealth()
-		l.ready = l.last()
+// readyStep returns the step after which the node is ready, if there is one to wait for.
+func (b *builder) readyStep(name string) *Step {
+	np := b.byName[name]
+	if b.readiness(name) == mayRecover {
+		planHealthCheck(np)
+		np.ready = np.last()
 	}
-	if l == nil {
+	if np == nil {
 		return nil
 	}
-	return l.ready
+	return np.ready
 }
 
 func (b *builder) linkNeeds() {
-	for _, l := range b.lanes {
-		if !l.builds || len(l.steps) == 0 {
+	for _, np := range b.nodes {
+		if !np.goal.builds || len(np.steps) == 0 {
 			continue
 		}
-		for _, name := range l.node.Needs {
+		for _, name := range np.node.Needs {
 			need, seen := b.inv.Node(name), b.snap.Node(name)
-			if need.Bootstrap && (seen.Record.Hold(fleet.HoldTeardown) != nil || b.bootstrapNeedless(need)) {
+			if need.Bootstrap && (seen.Record.Hold(fleet.HoldTeardown) != nil || b.bootstrapUnneeded(need)) {
 				continue
 			}
 			switch other := b.byName[name]; {
-			case other != nil && l.wave > 0 && other.wave > l.wave && other.seen.Ailment() == "":
+			case other != nil && np.wave > 0 && other.wave > np.wave && other.seen.Ailment() == "":
 				// It serves until its own wave.
-			case b.outlook(name) != never:
-				l.firstStepThatNeeds(name).after(b.await(name))
+			case b.readiness(name) != never:
+				firstStepThatNeeds(np, name).after(b.readyStep(name))
 			case b.refused[name] != nil:
-				l.refuse("it needs %s, which is refused", name)
+				np.refuse("it needs %s, which is refused", name)
 			case b.byName[name] != nil:
-				l.postpone("waits for %s, which is %s", name, seen.State)
+				np.postpone("waits for %s, which is %s", name, seen.State)
 			default:
-				l.refuse("it needs %s, which is %s; bring that up first, or name both", name, seen.State)
+				np.refuse("it needs %s, which is %s; bring that up first, or name both", name, seen.State)
 			}
 		}
 	}
 }
 
 // firstStepThatNeeds is the step that waits until the named node is ready.
-func (l *lane) firstStepThatNeeds(name string) *Step {
-	if !l.inspectedEarly() || !l.b.leadTo(l.node.Cluster, []string{name}, map[string]bool{}) {
-		return l.steps[0]
+func firstStepThatNeeds(np *nodePlan, name string) *Step {
+	if !inspectedEarly(np) || !np.b.leadTo(np.node.Cluster, []string{name}, map[string]bool{}) {
+		return np.steps[0]
 	}
-	if i := slices.Index(l.steps, l.reached) + 1; i < len(l.steps) {
-		return l.steps[i]
+	if i := slices.Index(np.steps, np.loggedIn) + 1; i < len(np.steps) {
+		return np.steps[i]
 	}
 	return nil
 }
 
-// heirs are the nodes that must be ready before a bootstrap node can go.
-func heirs(inv *inventory.Inventory, boot *inventory.Node) []*inventory.Node {
+// successors are the nodes that must be ready before a bootstrap node can go.
+func successors(inv *inventory.Inventory, boot *inventory.Node) []*inventory.Node {
 	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
 		sameCluster := boot.Cluster != nil && n.Cluster == boot.Cluster
 		return n.Bootstrap || n.Absent || !sameCluster && !slices.Contains(n.Needs, boot.Name)
 	})
 }
 
-// bootstrapNeedless reports whether a bootstrap node was never built, and its job is done all the same.
-func (b *builder) bootstrapNeedless(n *inventory.Node) bool {
+// bootstrapUnneeded reports whether a bootstrap node was never built, and its job is done all the same.
+func (b *builder) bootstrapUnneeded(n *inventory.Node) bool {
 	if !n.Bootstrap || b.snap.Node(n.Name).Record.Phase != fleet.PhaseNew {
 		return false
 	}
@@ -101,7 +101,7 @@ func (b *builder) bootstrapNeedless(n *inventory.Node) bool {
 		record := b.snap.Cluster(n.Cluster.Name).Record
 		return record != nil && record.ID != ""
 	}
-	all := heirs(b.inv, n)
+	all := successors(b.inv, n)
 	return len(all) > 0 && !slices.ContainsFunc(all, func(heir *inventory.Node) bool {
 		return b.snap.Node(heir.Name).Record.Phase != fleet.PhaseProvisioned
 	})
@@ -109,26 +109,26 @@ func (b *builder) bootstrapNeedless(n *inventory.Node) bool {
 
 // retireBootstraps tears a bootstrap node down once the permanent ones are ready and in their pools (R5).
 func (b *builder) retireBootstraps() {
-	for _, l := range b.lanes {
-		if b.req.Verb != Apply || !l.entering || !l.node.Bootstrap || len(l.steps) > 0 && !planned(l.ready) {
+	for _, np := range b.nodes {
+		if b.req.Verb != Apply || !np.goal.enters || !np.node.Bootstrap || len(np.steps) > 0 && !planned(np.ready) {
 			continue
 		}
-		all := heirs(b.inv, l.node)
+		all := successors(b.inv, np.node)
 		var late []string
 		for _, heir := range all {
-			if o := b.outlook(heir.Name); o == never || o != readyAfterSteps && !b.inAllPools(heir) {
+			if o := b.readiness(heir.Name); o == never || o != readyAfterSteps && !b.inAllPools(heir) {
 				late = append(late, heir.Name)
 			}
 		}
 		if len(late) > 0 || len(all) == 0 {
-			l.note("a bootstrap node; it stays until %s can take over", cmp.Or(fleet.Fold(late), "other nodes"))
+			np.note("a bootstrap node; it stays until %s can take over", cmp.Or(fleet.Fold(late), "other nodes"))
 			continue
 		}
-		first := len(l.steps)
-		l.retires, l.leaving, l.out = true, fleet.HoldTeardown, nil
-		if l.exit(); len(l.steps) > first {
+		first := len(np.steps)
+		np.goal.retires, np.goal.leaves, np.firstOut = true, fleet.HoldTeardown, nil
+		if planRemoval(np); len(np.steps) > first {
 			for _, heir := range all {
-				l.steps[first].after(b.await(heir.Name))
+				np.steps[first].after(b.readyStep(heir.Name))
 			}
 		}
 	}

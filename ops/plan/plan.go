@@ -92,7 +92,7 @@ func naturalOrder(a, b string) int {
 
 // Asks reports whether the plan needs any confirmation.
 func (p *Plan) Asks() bool {
-	return len(p.Steps) > 0 && (p.Risk() != Safe || slices.Contains([]Verb{Apply, Adopt, Forget, Trust}, p.Request.Verb))
+	return len(p.Steps) > 0 && (p.Risk() != Safe || verbRules[p.Request.Verb].asks)
 }
 
 // Phrase is what must be typed to confirm a destructive plan. For any other it is empty.

@@ -8,8 +8,8 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// A tally follows a cluster's voters through a plan's changes.
-type tally struct {
+// A voteCount follows a cluster's voters through a plan's changes.
+type voteCount struct {
 	cluster string
 	quorum  func(voters int) int
 	// votes says that the cluster goes by majority, and so can't change its members without one.
@@ -23,8 +23,8 @@ type voter struct {
 	up, healthy, stopped bool
 }
 
-func newTally(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *tally {
-	t := &tally{cluster: c.Name, quorum: c.Quorum, votes: c.Floor == 0}
+func countVotes(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *voteCount {
+	t := &voteCount{cluster: c.Name, quorum: c.Quorum, votes: c.Floor == 0}
 	for _, m := range c.Members {
 		if m.Votes() {
 			healthy := (m.Healthy || assumeWell) && !goingDown(snap.Node(m.Node), assumeWell)
@@ -43,11 +43,11 @@ func goingDown(n *fleet.Node, offline bool) bool {
 	return n.Record.Work != nil && n.Record.Work.Down || off != nil && (off.Pending || offline)
 }
 
-func (t *tally) find(id string) int {
+func (t *voteCount) find(id string) int {
 	return slices.IndexFunc(t.voters, func(v voter) bool { return v.id == id })
 }
 
-func (t *tally) down() []string {
+func (t *voteCount) down() []string {
 	var labels []string
 	for _, v := range t.voters {
 		if !v.healthy {
@@ -57,11 +57,11 @@ func (t *tally) down() []string {
 	return labels
 }
 
-func (t *tally) healthy() int { return len(t.voters) - len(t.down()) }
+func (t *voteCount) healthy() int { return len(t.voters) - len(t.down()) }
 
-func (t *tally) hasQuorum() bool { return t.healthy() >= t.quorum(len(t.voters)) }
+func (t *voteCount) hasQuorum() bool { return t.healthy() >= t.quorum(len(t.voters)) }
 
-func (t *tally) String() string {
+func (t *voteCount) String() string {
 	text := fmt.Sprintf("%s has %s, %d healthy", t.cluster, count(len(t.voters), "voter"), t.healthy())
 	if down := t.down(); len(down) > 0 {
 		text += " (not " + fleet.Fold(down) + ")"
@@ -77,7 +77,7 @@ func count(n int, noun string) string {
 }
 
 // takeOut removes a voter or counts it as down, and says why that should not be done, if so.
-func (t *tally) takeOut(id string, remove bool) error {
+func (t *voteCount) takeOut(id string, remove bool) error {
 	i := t.find(id)
 	if i < 0 {
 		return nil // it has no vote
@@ -110,5 +110,5 @@ func CheckQuorum(snap *fleet.Snapshot, cluster, memberID string, remove bool) er
 	if c == nil {
 		return errors.New("cluster " + cluster + " is unknown")
 	}
-	return newTally(snap, c, false).takeOut(memberID, remove)
+	return countVotes(snap, c, false).takeOut(memberID, remove)
 }

@@ -34,11 +34,6 @@ const (
 	Discover   Verb = "discover"
 )
 
-var verbs = []Verb{Apply, Provision, Retry, Drain, Leave, Teardown, Join, Reboot, Adopt, Forget, Trust, PowerOn, PowerOff, PowerSoft, PowerCycle, Boot, Identify, Discover}
-
-// Builds reports whether the verb brings nodes into service.
-func (v Verb) Builds() bool { return v == Apply || v == Provision || v == Retry || v == Join }
-
 // Guard is a safety check that --force can override.
 type Guard string
 
@@ -74,6 +69,8 @@ type Request struct {
 	MaxFailures int
 	// Resume chooses only the nodes that a rolling run with this verb did not finish.
 	Resume bool
+	// CommandLine is the request as it could be typed, for advice that repeats it. The engine fills it in.
+	CommandLine string
 	// Unattended limits the plan to what may be done with nobody looking.
 	Unattended *Unattended
 }

@@ -76,7 +76,7 @@ func Load(data []byte) (Saved, error) {
 		return Saved{}, fmt.Errorf("not a saved plan: %w", err)
 	case file.Saved == nil:
 		return Saved{}, errors.New("not a saved plan; write one with --plan --out FILE")
-	case len(file.Saved.Bindings) != len(file.Steps) || !slices.Contains(verbs, file.Saved.Request.Verb):
+	case len(file.Saved.Bindings) != len(file.Steps) || !slices.Contains(Verbs(), file.Saved.Request.Verb):
 		return Saved{}, errors.New("it has been edited or damaged; plan again")
 	}
 	for i, b := range file.Saved.Bindings {

@@ -22,14 +22,18 @@ func Select(inv *inventory.Inventory, snap *fleet.Snapshot, sel inventory.Select
 // selector returns the request's choice of nodes and, for the verbs that take them, the names that
 // are not the inventory's: strangers to leave and old records to forget.
 func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, others []string, err error) {
+	rule, err := req.Verb.rule()
+	if err != nil {
+		return sel, nil, err
+	}
 	sel = req.Select
 	if sel.Empty() {
-		if req.Verb != Apply && !req.Resume {
+		if !rule.allByDefault && !req.Resume {
 			return sel, nil, fmt.Errorf("%s needs node names, -l KEY=VALUE or --all", req.Verb)
 		}
 		sel.All = true
 	}
-	if req.Bulk() || req.Verb != Leave && req.Verb != Forget {
+	if req.Bulk() || rule.accepts&otherNames == 0 {
 		return sel, nil, nil
 	}
 	names, err := inventory.Expand(sel.Names...)
@@ -58,9 +62,8 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		return nil, err
 	}
 	chosen, err := inv.Select(sel, nil)
-	restores := req.Verb.Builds() || req.Verb == Reboot || req.Verb == Adopt
-	withdraws := restores || req.Verb == Drain || req.Verb == Leave || req.Verb == Teardown
-	if err != nil || !withdraws {
+	scope := verbRules[req.Verb].scope
+	if err != nil || scope == chosenOnly {
 		return chosen, err
 	}
 	in := map[string]bool{}
@@ -71,7 +74,7 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		for _, pool := range n.Pools {
 			pools[pool] = true
 		}
-		if !restores {
+		if scope == withPoolPeers {
 			continue
 		}
 		clusters[n.Cluster] = true
@@ -82,7 +85,7 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 			in[pool.On] = true
 		}
 		if n.Bootstrap {
-			for _, heir := range heirs(inv, n) {
+			for _, heir := range successors(inv, n) {
 				in[heir.Name] = true
 			}
 		}

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -92,6 +93,8 @@ type Binding struct {
 	Doing fleet.State
 	// Hold is taken before the step acts. Settles is the hold that the step's success fulfils.
 	Hold, Settles fleet.HoldKind
+	// Kind is set for a step of a workflow, whose key is then the Subject.
+	Kind inventory.StepKind
 	// Teardown says that Subject is among the workflow's teardown steps.
 	Teardown bool
 	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
@@ -111,12 +114,17 @@ type Binding struct {
 	DropPool string
 	// Stranger says that Node is a member's label, and no node of the inventory.
 	Stranger bool
+	// Stops says that the step stops the machine. Untracked says that a crash in it leaves nothing to finish.
+	Stops, Untracked bool
+	// LogsInTo is the node that the step reaches over SSH, if any.
+	LogsInTo string
+	// Cause is why a hold is taken that no command asked for.
+	Cause string
+	// AlsoMemberOf are clusters in which the node must be healthy, though the inventory doesn't put it there.
+	AlsoMemberOf []string
 	// Forced are the guards that the operator overrode for this node.
 	Forced []Guard
 }
 
 // Forces reports whether the guard was overridden.
 func (b Binding) Forces(g Guard) bool { return slices.Contains(b.Forced, g) }
-
-// Waits reports whether the action only watches the node. Such steps need no approval of their own.
-func (a Action) Waits() bool { return a == ActConnect || a == ActHealth }

@@ -40,15 +40,15 @@ const (
 	leader
 )
 
-func (l *lane) rank() rank {
-	if l.seen.Seen.Power == fleet.PowerOff {
+func rankOf(np *nodePlan) rank {
+	if np.seen.Seen.Power == fleet.PowerOff {
 		return alreadyOut
 	}
 	r := worker
-	if len(l.seen.Record.Holds) > 0 && len(l.seen.Pools) == 0 {
+	if len(np.seen.Record.Holds) > 0 && len(np.seen.Pools) == 0 {
 		r = alreadyOut
 	}
-	for _, p := range l.seen.Places {
+	for _, p := range np.seen.Places {
 		switch {
 		case p.Member.Votes() && p.Member.Leader:
 			r = leader
@@ -57,7 +57,7 @@ func (l *lane) rank() rank {
 		}
 	}
 	// A node that one cluster has given up on may still have a vote in another.
-	if r == worker && slices.ContainsFunc(l.seen.Places, func(p fleet.Place) bool { return dead(p) || p.Member.Learner }) {
+	if r == worker && slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return dead(p) || p.Member.Learner }) {
 		return alreadyOut
 	}
 	return r
@@ -67,79 +67,79 @@ func (l *lane) rank() rank {
 // one, and leaders last. Nodes that are out already take nothing away, and so are in no wave.
 func (b *builder) formWaves() {
 	b.waves = nil
-	var rolling, before []*lane
-	for _, l := range b.lanes {
+	var rolling, before []*nodePlan
+	for _, np := range b.nodes {
 		switch {
-		case len(l.steps) == 0:
-		case l.resumes:
-			before = append(before, l)
-		case l.rolls && !l.retires && l.rank() > alreadyOut:
-			rolling = append(rolling, l)
+		case len(np.steps) == 0:
+		case np.goal.resumes:
+			before = append(before, np)
+		case np.goal.rolls && !np.goal.retires && rankOf(np) > alreadyOut:
+			rolling = append(rolling, np)
 		}
 	}
 	// A node that an earlier run left half-way out goes before any other is taken out.
-	whole := func(l *lane) bool { return l.seen.Record.Work == nil && l.seen.Record.Fault == nil }
-	slices.SortStableFunc(rolling, func(x, y *lane) int {
-		return cmp.Or(cmp.Compare(x.rank(), y.rank()), order(whole(x), whole(y)), naturalOrder(x.node.Rack, y.node.Rack))
+	whole := func(np *nodePlan) bool { return np.seen.Record.Work == nil && np.seen.Record.Fault == nil }
+	slices.SortStableFunc(rolling, func(x, y *nodePlan) int {
+		return cmp.Or(cmp.Compare(rankOf(x), rankOf(y)), falseFirst(whole(x), whole(y)), naturalOrder(x.node.Rack, y.node.Rack))
 	})
-	for _, l := range rolling {
-		if last := len(b.waves) - 1; last >= 0 && l.fits(b.waves[last]) {
-			b.waves[last] = append(b.waves[last], l)
+	for _, np := range rolling {
+		if last := len(b.waves) - 1; last >= 0 && fitsWave(np, b.waves[last]) {
+			b.waves[last] = append(b.waves[last], np)
 		} else {
-			b.waves = append(b.waves, []*lane{l})
+			b.waves = append(b.waves, []*nodePlan{np})
 		}
-		l.wave = len(b.waves)
+		np.wave = len(b.waves)
 	}
 	b.linkWaves(before)
 }
 
-func (b *builder) linkWaves(before []*lane) {
-	votersOut := slices.DeleteFunc(slices.Clone(before), func(l *lane) bool { return l.node.Cluster == nil || l.works() })
+func (b *builder) linkWaves(before []*nodePlan) {
+	votersOut := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool { return np.node.Cluster == nil || np.isWorker() })
 	for _, wave := range b.waves {
-		for _, l := range wave {
+		for _, np := range wave {
 			for _, other := range before {
 				if b.req.MaxFailures == 0 {
-					l.steps[0].after(other.last())
+					np.steps[0].after(other.last())
 				} else {
-					l.steps[0].behind(other.last())
+					np.steps[0].behind(other.last())
 				}
 			}
 			// However many failures are allowed, a second voter never goes while one is out.
-			if l.rank() >= follower {
+			if rankOf(np) >= follower {
 				for _, other := range votersOut {
-					l.steps[0].after(other.last())
+					np.steps[0].after(other.last())
 				}
-				votersOut = []*lane{l}
+				votersOut = []*nodePlan{np}
 			}
 		}
 		before = wave
 	}
 }
 
-func (l *lane) fits(wave []*lane) bool {
-	if l.rank() > worker || len(wave) >= l.b.req.MaxUnavailable || wave[0].node.Rack != l.node.Rack {
+func fitsWave(np *nodePlan, wave []*nodePlan) bool {
+	if rankOf(np) > worker || len(wave) >= np.b.req.MaxUnavailable || wave[0].node.Rack != np.node.Rack {
 		return false
 	}
-	if slices.ContainsFunc(wave, func(other *lane) bool { return leansOn(l.node, other.name) || leansOn(other.node, l.name) }) {
+	if slices.ContainsFunc(wave, func(other *nodePlan) bool { return dependsOn(np.node, other.name) || dependsOn(other.node, np.name) }) {
 		return false
 	}
-	return !slices.ContainsFunc(l.seen.Pools, func(pool string) bool {
-		return !slices.ContainsFunc(l.b.snap.Pool(pool).Entries, func(e fleet.PoolEntry) bool {
-			other := l.b.byName[e.Node]
-			outside := other != l && (other == nil || other.wave != wave[0].wave)
-			return outside && rate(l.b.snap, e).service == serving
+	return !slices.ContainsFunc(np.seen.Pools, func(pool string) bool {
+		return !slices.ContainsFunc(np.b.snap.Pool(pool).Entries, func(e fleet.PoolEntry) bool {
+			other := np.b.byName[e.Node]
+			outside := other != np && (other == nil || other.wave != wave[0].wave)
+			return outside && rate(np.b.snap, e).service == serving
 		})
 	})
 }
 
-func leansOn(n *inventory.Node, other string) bool {
+func dependsOn(n *inventory.Node, other string) bool {
 	return slices.Contains(n.Needs, other) || slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool { return p.On == other })
 }
 
 // noteQuorum records how the cluster stands, given a tally in which the node is out.
-func (l *lane) noteQuorum(c *fleet.Cluster, t *tally) {
-	if m := l.member(c); m != nil && m.Votes() {
-		l.quorum = append(l.quorum, fmt.Sprintf("%s keeps %d of %s, and needs %d", c.Name, t.healthy(), count(len(t.voters), "voter"), t.quorum(len(t.voters))))
+func noteQuorum(np *nodePlan, c *fleet.Cluster, t *voteCount) {
+	if m := np.member(c); m != nil && m.Votes() {
+		np.quorum = append(np.quorum, fmt.Sprintf("%s keeps %d of %s, and needs %d", c.Name, t.healthy(), count(len(t.voters), "voter"), t.quorum(len(t.voters))))
 	}
 }
 
@@ -147,8 +147,8 @@ func (b *builder) describeWaves() []Wave {
 	var waves []Wave
 	for i, lanes := range b.waves {
 		wave := Wave{Number: i + 1, Rack: lanes[0].node.Rack, Quorum: []string{}}
-		for _, l := range lanes {
-			wave.Nodes, wave.Quorum = append(wave.Nodes, l.name), append(wave.Quorum, l.quorum...)
+		for _, np := range lanes {
+			wave.Nodes, wave.Quorum = append(wave.Nodes, np.name), append(wave.Quorum, np.quorum...)
 		}
 		waves = append(waves, wave)
 	}

@@ -2,69 +2,88 @@ package execute
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// An action is what the steps of one kind do. Each part may be nil.
-type action struct {
-	// check may refuse the step before anything is recorded.
-	check func(*worker, context.Context) error
-	// intend changes the record that is saved before do.
-	intend func(*worker)
-	// do acts. It may be run again after a crash at any point.
-	do func(*worker, context.Context) error
-
-	down         bool // it stops the machine
-	traceless    bool // a crash in it leaves nothing to finish
-	outlastsHalt bool
+// An action does the work of one step. It is made fresh for that step, and may keep its own state.
+type action interface {
+	// check may refuse the step, before anything is recorded.
+	check(ctx context.Context) error
+	// intend changes the record that is saved before run.
+	intend(r *fleet.Record)
+	// run acts. After a crash at any point, the step is run again from check.
+	run(ctx context.Context) error
 }
 
-var actions map[plan.Action]action
+// An action embeds these to say that it has no such part.
+type (
+	noCheck  struct{}
+	noIntent struct{}
+	noRun    struct{}
+)
 
-// The table is filled here because its entries refer back to it.
-func init() {
-	actions = map[plan.Action]action{
-		plan.ActPrepare: {intend: (*worker).prepare},
-		plan.ActRelease: {intend: func(w *worker) { w.record.Holds = nil }},
-		plan.ActHold:    {},
-		plan.ActSettle:  {intend: (*worker).dropPool},
+func (noCheck) check(context.Context) error { return nil }
+func (noIntent) intend(*fleet.Record)       {}
+func (noRun) run(context.Context) error     { return nil }
 
-		plan.ActConnect:    {do: (*worker).connect},
-		plan.ActHealth:     {do: (*worker).awaitHealth},
-		plan.ActRun:        {check: (*worker).checkBeforeWorkflow, intend: (*worker).openAttempt, do: (*worker).workflowStep, outlastsHalt: true},
-		plan.ActNetboot:    {check: (*worker).checkBeforeNetboot, intend: (*worker).openAttempt, do: (*worker).workflowStep},
-		plan.ActWriteImage: {intend: (*worker).openAttempt, do: (*worker).workflowStep},
-		plan.ActBootDisk:   {check: (*worker).checkStillOff, intend: (*worker).openAttempt, do: (*worker).workflowStep},
-		plan.ActWipe:       {intend: (*worker).openAttempt, do: (*worker).workflowStep},
-		plan.ActDiscover:   {do: (*worker).discover},
-		plan.ActUpload:     {check: (*worker).checkBeforeWorkflow, intend: (*worker).openAttempt, do: (*worker).workflowStep},
+// actions has every action that is not a step of a workflow.
+var actions = map[plan.Action]func(*step) action{
+	plan.ActConnect: func(s *step) action { return connect{step: s} },
+	plan.ActHealth:  func(s *step) action { return awaitHealth{step: s} },
 
-		plan.ActFound: {do: (*worker).found},
-		plan.ActJoin:  {do: (*worker).join},
-		plan.ActStart: {do: (*worker).start},
-		plan.ActLeave: {check: (*worker).checkOutOfPools, do: (*worker).leave},
-		plan.ActEnd:   {check: (*worker).checkMayEnd, do: (*worker).endCluster},
-		plan.ActStop:  {check: (*worker).checkStillDead, do: (*worker).stop},
+	plan.ActFound:   func(s *step) action { return createCluster{membership: inCluster(s)} },
+	plan.ActJoin:    func(s *step) action { return joinCluster{membership: inCluster(s)} },
+	plan.ActStart:   func(s *step) action { return startMember{membership: inCluster(s)} },
+	plan.ActDrain:   func(s *step) action { return drain{membership: inCluster(s)} },
+	plan.ActUndrain: func(s *step) action { return undrain{membership: inCluster(s)} },
+	plan.ActLeave:   func(s *step) action { return leaveCluster{membership: inCluster(s)} },
+	plan.ActStop:    func(s *step) action { return stopMember{membership: inCluster(s)} },
+	plan.ActEnd:     func(s *step) action { return endCluster{membership: inCluster(s)} },
 
-		plan.ActDrain:   {intend: (*worker).noteDrain, do: (*worker).drain},
-		plan.ActUndrain: {do: (*worker).undrain},
-		plan.ActFence:   {check: (*worker).checkMayFence, do: (*worker).powerDown, down: true},
-		plan.ActRestart: {check: (*worker).checkMayStop, do: (*worker).restart, down: true},
+	plan.ActPoolAdd:    func(s *step) action { return enterPool{poolMember: inPool(s, s.Binding.Subject)} },
+	plan.ActPoolRemove: func(s *step) action { return leavePool{poolMember: inPool(s, s.Binding.Subject)} },
 
-		plan.ActPoolAdd:    {intend: (*worker).notePool, do: (*worker).enterPool},
-		plan.ActPoolRemove: {intend: (*worker).notePool, do: (*worker).leavePool},
+	plan.ActPowerOn:    func(s *step) action { return powerOn{step: s} },
+	plan.ActPowerOff:   func(s *step) action { return &powerDown{step: s} },
+	plan.ActPowerSoft:  func(s *step) action { return &powerDown{step: s, cleanly: true} },
+	plan.ActFence:      func(s *step) action { return fence{&powerDown{step: s}} },
+	plan.ActPowerCycle: func(s *step) action { return &powerCycle{step: s} },
+	plan.ActRestart:    func(s *step) action { return &restart{step: s} },
+	plan.ActBoot:       func(s *step) action { return setBootDevice{step: s} },
+	plan.ActIdentify:   func(s *step) action { return identify{step: s} },
+	plan.ActSurvey:     func(s *step) action { return survey{step: s} },
+	plan.ActDiscover:   func(s *step) action { return discover{step: s} },
 
-		plan.ActPowerOn:    {do: (*worker).powerOn},
-		plan.ActPowerOff:   {check: (*worker).checkMayStop, do: (*worker).powerDown, down: true},
-		plan.ActPowerSoft:  {check: (*worker).checkMayStop, do: (*worker).powerDown, down: true},
-		plan.ActPowerCycle: {check: (*worker).checkMayStop, do: (*worker).powerCycle, down: true},
-		plan.ActBoot:       {do: (*worker).setBoot, traceless: true},
-		plan.ActSurvey:     {do: (*worker).survey, traceless: true},
-		plan.ActIdentify:   {do: (*worker).identify, traceless: true},
+	plan.ActPrepare: func(s *step) action { return prepare{step: s} },
+	plan.ActHold:    func(*step) action { return hold{} },
+	plan.ActRelease: func(*step) action { return release{} },
+	plan.ActSettle:  func(s *step) action { return settle{step: s} },
+	plan.ActAdopt:   func(s *step) action { return adopt{step: s} },
+	plan.ActForget:  func(s *step) action { return forget{step: s} },
+	plan.ActTrust:   func(s *step) action { return trust{step: s} },
+}
 
-		plan.ActAdopt:  {do: (*worker).adopt, traceless: true},
-		plan.ActForget: {do: (*worker).forget, traceless: true},
-		plan.ActTrust:  {do: (*worker).trust, traceless: true},
+// stepKinds has every kind of step that a workflow may have.
+var stepKinds = map[inventory.StepKind]func(workflowStep) stepKind{
+	inventory.StepRun:        func(s workflowStep) stepKind { return runCommand{s} },
+	inventory.StepUpload:     func(s workflowStep) stepKind { return upload{s} },
+	inventory.StepNetboot:    func(s workflowStep) stepKind { return bootInstaller{s} },
+	inventory.StepWriteImage: func(s workflowStep) stepKind { return writeImage{workflowStep: s} },
+	inventory.StepWipe:       func(s workflowStep) stepKind { return wipe{workflowStep: s} },
+	inventory.StepBoot:       func(s workflowStep) stepKind { return &bootDisk{workflowStep: s} },
+}
+
+// newAction fails for a step that no table has, so that it is never recorded as done.
+func newAction(s *step) (action, error) {
+	if s.Binding.Kind != "" {
+		return newWorkflowAction(s, definitionOf(s))
 	}
+	if newFunc := actions[s.Action]; newFunc != nil {
+		return newFunc(s), nil
+	}
+	return nil, fmt.Errorf("this rackhand can't carry out the action %q", s.Action)
 }

@@ -1,153 +1,174 @@
 package execute
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
-	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 )
 
-func (w *worker) leave(ctx context.Context) error {
-	name := w.step.Binding.Subject
-	member, err := w.guardQuorum(ctx, name, true)
+// unknownMemberTimeout bounds the removal of a member that has no node, and so no time-outs of its own.
+const unknownMemberTimeout = 2 * time.Minute
+
+// leaveCluster removes a member.
+type leaveCluster struct {
+	membership
+	noIntent
+}
+
+func (a leaveCluster) check(ctx context.Context) error { return checkOutOfPools(ctx, a.step) }
+
+func (a leaveCluster) run(ctx context.Context) error {
+	member, err := a.checkQuorum(ctx, true)
 	if err != nil {
 		return err
 	}
 	if member != nil {
-		bounded, cancel := context.WithTimeout(ctx, w.drainTimeout())
-		defer cancel()
-		known := w.known()
-		known.Check = func(ctx context.Context) error {
-			_, err := w.guardQuorum(ctx, name, true)
-			return cmp.Or(err, w.checkOutOfPools(ctx))
-		}
-		if err := w.driver().Remove(bounded, known, member.ID, w.say); err != nil {
+		if err := a.remove(ctx, member.ID); err != nil {
 			return err
 		}
 	}
-	if w.vacate(name); w.record.Drained == name {
-		w.record.Drained = ""
-	}
-	view := w.look(ctx, name)
-	if w.clusterRecord(name) == nil {
+	a.record.update(func(r *fleet.Record) {
+		a.markLeft(r)
+		if r.Drained == a.cluster {
+			r.Drained = ""
+		}
+	})
+	view := a.observe(ctx)
+	if a.clusters.get(a.cluster) == nil {
 		return nil
 	}
-	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+	return a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
 		if view.Answered {
 			r.Members = observe.Peers(view)
 		}
-		r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return member != nil && p.ID == member.ID })
+		if member != nil {
+			r.Members = withoutPeer(r.Members, member.ID)
+		}
 		return &r
 	})
 }
 
-func (w *worker) vacate(name string) {
-	if seat := w.record.Seat; seat != nil && seat.Cluster != name && w.node != nil && seat.Cluster == w.seen().Want.Cluster {
-		return // a record has one seat, and that is in the node's own cluster
+func (a leaveCluster) remove(ctx context.Context, memberID string) error {
+	timeout := unknownMemberTimeout
+	if a.node != nil {
+		timeout = a.node.Timeouts.Drain
 	}
-	if w.record.Seat == nil || w.record.Seat.Cluster != name {
-		w.record.Seat = &fleet.Seat{Cluster: name}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	known := a.known()
+	known.Check = func(ctx context.Context) error {
+		if err := checkOutOfPools(ctx, a.step); err != nil {
+			return err
+		}
+		_, err := a.checkQuorum(ctx, true)
+		return err
 	}
-	w.record.Seat.Left = true
+	return a.driver().Remove(ctx, known, memberID, a.progress)
 }
 
-// checkMayEnd keeps a cluster alive that has gained a member since the plan counted them.
-func (w *worker) checkMayEnd(ctx context.Context) error {
-	name := w.step.Binding.Subject
+func withoutPeer(peers []fleet.Peer, id string) []fleet.Peer {
+	return slices.DeleteFunc(slices.Clone(peers), func(p fleet.Peer) bool { return p.ID == id })
+}
+
+// endCluster gives up the node's membership without asking the cluster, all of whose members are being torn down.
+// The cluster's record goes with the last of them.
+type endCluster struct {
+	membership
+	noIntent
+}
+
+// check keeps a cluster alive that has gained a member since the plan counted them.
+func (a endCluster) check(ctx context.Context) error {
 	ending := func() bool {
-		record := w.clusterRecord(name)
+		record := a.clusters.get(a.cluster)
 		return record == nil || record.Ending
 	}
-	planned := w.Snapshot.Cluster(name)
-	if ending() || w.Inventory.Clusters[name] == nil {
-		return w.checkOutOfPools(ctx)
+	if ending() || a.inv.Clusters[a.cluster] == nil {
+		return checkOutOfPools(ctx, a.step)
 	}
-	view := w.look(ctx, name)
+	planned, view := a.snapshot.Cluster(a.cluster), a.observe(ctx)
 	if planned.Answered && !view.Answered && !ending() {
-		return fault.Errorf(fault.Transient, "cluster %s has stopped answering, so its members can't be counted again", name)
+		return transientf("cluster %s has stopped answering, so its members can't be counted again", a.cluster)
 	}
 	for _, m := range view.Members {
-		if !slices.ContainsFunc(planned.Members, func(known fleet.Member) bool { return known.ID == m.ID }) {
-			return fault.Errorf(fault.Transient, "%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), name)
+		if (fleet.MemberKey{ID: m.ID}).Find(planned.Members) == nil {
+			return transientf("%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), a.cluster)
 		}
 	}
-	return w.checkOutOfPools(ctx)
+	return checkOutOfPools(ctx, a.step)
 }
 
-// endCluster gives up the node's seat with no vote. The cluster's record goes with the last seat.
-func (w *worker) endCluster(context.Context) error {
-	name := w.step.Binding.Subject
-	own := w.seen().Place(name).Member.ID
-	w.vacate(name)
-	return w.saveCluster(name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+func (a endCluster) run(context.Context) error {
+	place := a.seen.Place(a.cluster)
+	a.record.update(a.markLeft)
+	return a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
 		if !r.Ending && r.ID != "" {
-			r.Ending, r.Members = true, observe.Peers(w.Snapshot.Cluster(name).ClusterView)
+			r.Ending, r.Members = true, observe.Peers(place.Cluster.ClusterView)
 		}
-		if r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(p fleet.Peer) bool { return p.ID == own }); len(r.Members) == 0 {
+		r.Members = withoutPeer(r.Members, place.Member.ID)
+		if len(r.Members) == 0 {
 			return nil
 		}
 		return &r
 	})
 }
 
-func (w *worker) stop(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, w.node.Timeouts.Health)
+// stopMember stops the cluster's service on a node that has left it, or that is dead in it and about to leave.
+type stopMember struct {
+	membership
+	noIntent
+}
+
+func (a stopMember) preflight(ctx context.Context) error {
+	if !a.traits().FencesDead {
+		return nil
+	}
+	return checkLosses(ctx, a.membership) // stopping it ends its work, as a drain would
+}
+
+func (a stopMember) check(ctx context.Context) error { return checkStillDead(ctx, a.membership) }
+
+func (a stopMember) run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, a.node.Timeouts.Health)
 	defer cancel()
-	name := w.step.Binding.Subject
-	record := w.clusterRecord(name)
-	if record != nil && record.ID != "" && w.Inventory.Clusters[name].Driver == "etcd" {
-		if err := w.checkOwnMember(ctx, record.ID); err != nil {
+	record := a.clusters.get(a.cluster)
+	if record != nil && record.ID != "" && a.traits().HasOwnID {
+		if err := a.checkOwnMember(ctx, record.ID); err != nil {
 			return err
 		}
 	}
-	if err := w.stopService(ctx); err != nil {
+	if err := a.stopService(ctx); err != nil {
 		return err
 	}
-	if w.vacate(name); w.record.Seat.Cluster == name {
-		w.record.Seat.Stopped = true
-	}
-	if record != nil && record.ID == "" && record.Founder == w.name {
-		return w.dropCluster(name) // nobody else ever joined, so another node may found it
+	a.record.update(func(r *fleet.Record) {
+		a.markLeft(r)
+		if r.Seat.Cluster == a.cluster {
+			r.Seat.Stopped = true
+		}
+	})
+	if record != nil && record.ID == "" && record.Founder == a.Node {
+		return a.clusters.drop(a.record, a.cluster) // nobody else ever joined, so another node may create it
 	}
 	return nil
 }
 
 // checkOwnMember makes sure that what runs on the node, if anything, is of the cluster with that ID.
-func (w *worker) checkOwnMember(ctx context.Context, clusterID string) error {
+func (a stopMember) checkOwnMember(ctx context.Context, clusterID string) error {
 	var (
-		id   string
-		last error
+		running string
+		last    error
 	)
 	// A member that has just been removed drops connections while it exits.
-	known, err := poll(ctx, electionGrace, func() (bool, error) {
-		id, last = w.driver().Serves(ctx, w.node.Member.Address)
+	err := poll(ctx, electionGrace, func() (bool, error) {
+		running, last = a.driver().Serves(ctx, a.node.Member.Address)
 		return last == nil, nil
 	})
-	switch {
-	case err != nil:
-		return err
-	case !known:
-		return fmt.Errorf("can't tell which cluster's member it runs (%w); stop that by hand, then: rackhand retry %s", last, w.name)
-	case id != "" && id != clusterID:
-		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", id)
+	if err == nil && running != "" && running != clusterID {
+		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", running)
 	}
-	return nil
-}
-
-// stopService forgives a stop command that fails because a removed member has exited by itself.
-func (w *worker) stopService(ctx context.Context) error {
-	err := w.driver().Stop(ctx, w.member())
-	if _, failed := errors.AsType[*ssh.ExitError](err); failed {
-		if id, askErr := w.driver().Serves(ctx, w.node.Member.Address); id == "" && askErr == nil {
-			w.say("the stop command failed, but nothing is running")
-			return nil
-		}
-	}
-	return err
+	return onTimeout(err, fmt.Errorf("can't tell which cluster's member it runs (%w); stop that by hand, then: rackhand retry %s", last, a.Node))
 }

@@ -1,17 +1,21 @@
-// Package execute runs a plan's steps: each node's in a goroutine of its own, in dependency order,
-// within limits, and each between a saved intent and a saved outcome (R3).
+// Package execute runs a plan's steps: each node's in a goroutine of its own, in dependency order, within limits,
+// and each between a saved intent and a saved outcome. It sees only steps, and never the command that they came from.
+//
+// run.go, worker.go and record.go schedule and keep records. actions.go lists the actions, which fill most other files.
 package execute
 
 import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"fmt"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -25,44 +29,59 @@ type Config struct {
 	Store     *store.Store
 	Lease     *store.Lease
 	Observer  *observe.Observer
-	Drivers   observe.Drivers
+	Drivers   driver.Set
 	Parallel  int
 	Holder    fleet.Holder
+	// RollingName is what the nodes' records call this run if it has waves, so that it can be resumed.
+	RollingName string
 	// Stamp has the fields that all of the run's history entries share.
 	Stamp fleet.Entry
-	// Emit is called by one goroutine at a time.
+	// Emit is called by one goroutine at a time. It may be nil.
 	Emit func(fleet.Event)
 }
 
+// Result is how a run ended.
+type Result struct {
+	Nodes []NodeResult
+	// Done are the steps that succeeded.
+	Done []plan.Step
+	// Halted is why the whole run stopped, if the store failed.
+	Halted error
+}
+
+// NodeResult is how one node's steps ended. With no Failure, Blocked or Interrupted, all succeeded.
+type NodeResult struct {
+	Name   string
+	Record fleet.Record
+	// Started says that a step was begun, and Up that the machine is on, as far as is known.
+	Started, Up      bool
+	Failure, Blocked *fleet.Setback
+	Interrupted      bool
+	// Unmanaged says that it turned out not to be this store's, and was left with no record.
+	Unmanaged bool
+}
+
+// A run is the scheduler's state.
 type run struct {
 	Config
+	env *env
 	// halt stops further effects once the store has failed.
-	halt   context.CancelCauseFunc
-	halted context.Context
+	halt context.CancelCauseFunc
 
 	slots     chan struct{}
 	exclusive map[string]chan struct{}
-	results   map[string]*result // by step ID
-
-	emitMu sync.Mutex
-
-	clusterMu sync.Mutex
-	clusters  map[string]*fleet.ClusterRecord
-
-	failedMu sync.Mutex
-	failed   []string
-
-	powerMu   sync.Mutex
-	nextPower time.Time
+	outcomes  map[string]*outcome // by step ID
+	failures  failureList
+	emitMu    sync.Mutex
 }
 
-// result is how a step ended. Its fields may be read once ended is closed.
-type result struct {
+// An outcome is how a step ended. Its fields may be read once ended is closed.
+type outcome struct {
 	node  string
 	ended chan struct{}
 	ok    bool
-	// culprit is the node whose failure kept the step from succeeding.
-	culprit string
+	// blame is the node whose failure kept the step from succeeding.
+	blame string
 }
 
 // NewID returns a name for a run that sorts by time.
@@ -72,76 +91,70 @@ func NewID() string {
 	return time.Now().UTC().Format("20060102-150405-") + hex.EncodeToString(random[:])
 }
 
-// Run carries out the plan, and returns how it went and which steps succeeded.
-// When ctx ends, steps under way are stopped, and their nodes show as interrupted.
-func Run(ctx context.Context, cfg Config) (*fleet.Summary, []plan.Step) {
-	began := time.Now()
+// Run carries out the plan. When ctx ends, steps under way are stopped, and their nodes show as interrupted.
+func Run(ctx context.Context, cfg Config) Result {
 	r := &run{
 		Config: cfg, slots: make(chan struct{}, cfg.Parallel), exclusive: map[string]chan struct{}{},
-		results: make(map[string]*result, len(cfg.Plan.Steps)), clusters: map[string]*fleet.ClusterRecord{},
+		outcomes: make(map[string]*outcome, len(cfg.Plan.Steps)),
 	}
-	r.halted, r.halt = context.WithCancelCause(ctx)
-	defer r.halt(nil)
+	halted, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	r.halt, r.env = halt, newEnv(ctx, halted, cfg)
 	if cfg.Lease != nil {
-		defer cfg.Lease.OnLoss(func(err error) { r.halt(&haltError{err}) })()
+		defer cfg.Lease.OnLoss(func(err error) { halt(&haltError{err}) })()
 	}
-	for _, c := range cfg.Snapshot.Clusters {
-		r.clusters[c.Name] = c.Record
-	}
-	for name := range cfg.Inventory.Pools {
-		r.exclusive["pool/"+name] = make(chan struct{}, 1)
-	}
-	workers := r.assign()
-	r.emit(fleet.Event{Type: fleet.RunStarted, Text: fmt.Sprintf("%s: %s on %s", cfg.Stamp.Command, count(len(cfg.Plan.Steps), "step"), count(len(workers), "node"))})
-	r.recordTurns(workers)
+	workers := r.newWorkers()
+	size := view.Count(len(cfg.Plan.Steps), "step") + " on " + view.Count(len(workers), "node")
+	r.emit(fleet.Event{Type: fleet.RunStarted, Text: cfg.Stamp.Command + ": " + size})
+	r.recordWaves(workers)
+
 	var wg sync.WaitGroup
 	for _, w := range workers {
-		wg.Go(func() { w.work(ctx) })
+		wg.Go(w.work)
 	}
 	wg.Wait()
-	summary := r.summarise(ctx, workers, time.Since(began))
 	cfg.Store.Flush()
-	r.emit(fleet.Event{Type: fleet.RunEnded, Summary: summary})
-	var done []plan.Step
+
+	var result Result
+	for _, w := range workers {
+		result.Nodes = append(result.Nodes, w.finalResult())
+	}
 	for _, s := range cfg.Plan.Steps {
-		if r.results[s.ID].ok {
-			done = append(done, s)
+		if r.outcomes[s.ID].ok {
+			result.Done = append(result.Done, s)
 		}
 	}
-	return summary, done
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+	if err, ok := errors.AsType[*haltError](context.Cause(halted)); ok {
+		result.Halted = err
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return result
 }
 
-func (r *run) assign() []*worker {
+func (r *run) newWorkers() []*worker {
 	byName := map[string]*worker{}
 	var workers []*worker
-	for _, name := range r.Plan.Nodes() {
-		w := &worker{run: r, name: name, node: r.Inventory.Node(name), record: fleet.Record{Name: name}}
-		if seen := r.Snapshot.Node(name); seen != nil {
-			w.record, w.up = seen.Record.Clone(), seen.Seen.Power == fleet.PowerOn || seen.Seen.SSH.OK
-			w.systemRuns = seen.Seen.SSH.OK
-		}
-		byName[name] = w
-		workers = append(workers, w)
-	}
 	for _, s := range r.Plan.Steps {
+		if byName[s.Node] == nil {
+			byName[s.Node] = newWorker(r, s)
+		}
 		byName[s.Node].steps = append(byName[s.Node].steps, s)
-		r.results[s.ID] = &result{node: s.Node, ended: make(chan struct{})}
+		r.outcomes[s.ID] = &outcome{node: s.Node, ended: make(chan struct{})}
 		if s.Exclusive != "" && r.exclusive[s.Exclusive] == nil {
 			r.exclusive[s.Exclusive] = make(chan struct{}, 1)
 		}
 	}
+	for _, name := range r.Plan.Nodes() {
+		workers = append(workers, byName[name])
+	}
 	return workers
 }
 
+var logPrefixes = map[fleet.EventType]string{
+	fleet.StepStarted: "> ", fleet.Output: "  ", fleet.Progress: "  ... ", fleet.StepFailed: "FAILED ", fleet.StepBlocked: "blocked: ",
+}
+
 func (r *run) emit(e fleet.Event) {
-	e.Time, e.Text = time.Now(), r.Observer.Sanitize(e.Text)
+	e.Time, e.Text = time.Now(), r.env.text.Sanitize(e.Text)
 	if prefix, logged := logPrefixes[e.Type]; logged && e.Node != "" {
 		r.Store.Log(e.Node, prefix+e.Text)
 	}
@@ -152,13 +165,10 @@ func (r *run) emit(e fleet.Event) {
 	}
 }
 
-var logPrefixes = map[fleet.EventType]string{
-	fleet.StepStarted: "> ", fleet.Output: "  ", fleet.Progress: "  ... ", fleet.StepFailed: "FAILED ", fleet.StepBlocked: "blocked: ",
-}
-
-// save commits a change, even after ctx has ended. If that fails, the whole run halts (R3).
+// save commits a change, even after an interruption. If that fails, the whole run halts,
+// since nothing may be done that isn't on record.
 func (r *run) save(change store.Change) error {
-	err := r.Lease.Save(context.WithoutCancel(r.halted), change)
+	err := r.Lease.Save(context.WithoutCancel(r.env.halted), change)
 	if err != nil {
 		err = &haltError{err}
 		r.halt(err)
@@ -167,41 +177,3 @@ func (r *run) save(change store.Change) error {
 }
 
 type haltError struct{ error }
-
-// take waits for a place in a semaphore.
-func take(ctx context.Context, semaphore chan struct{}) (release func(), err error) {
-	select {
-	case semaphore <- struct{}{}:
-		return sync.OnceFunc(func() { <-semaphore }), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// poll calls try until it is done or fails, quickly at first. It reports false if the limit passed first.
-func poll(ctx context.Context, limit time.Duration, try func() (done bool, err error)) (bool, error) {
-	began := time.Now()
-	for {
-		if done, err := try(); done || err != nil {
-			return done, err
-		}
-		spent := time.Since(began)
-		if spent >= limit {
-			return false, nil
-		}
-		if err := sleep(ctx, min(max(spent/10, 50*time.Millisecond), 3*time.Second, limit-spent)); err != nil {
-			return false, err
-		}
-	}
-}

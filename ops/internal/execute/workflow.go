@@ -1,164 +1,159 @@
 package execute
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
-	"github.com/rackhand/rackhand/ops/plan"
 )
 
-func (w *worker) workflowSteps() []inventory.Step {
-	if w.step.Binding.Teardown {
-		return w.node.Workflow.Teardown
-	}
-	return w.node.Workflow.Provision
+// A workflowStep is a step together with its entry in the workflow.
+type workflowStep struct {
+	*step
+	def inventory.Step
 }
 
-// definition returns the present step as the workflow has it, and the run that it is part of.
-func (w *worker) definition() (inventory.Step, *fleet.Run) {
-	steps, run := w.workflowSteps(), &w.record.Provision
-	if w.step.Binding.Teardown {
-		run = &w.record.Teardown
-	}
-	if run.ID == "" {
-		// A bootstrap node is built and torn down in one run, and the node must tell the two apart.
-		*run = fleet.Run{ID: NewID(), Length: len(steps)}
-	}
-	return steps[slices.IndexFunc(steps, func(s inventory.Step) bool { return s.Key == w.step.Binding.Subject })], run
+// A stepKind does the work of one kind of workflow step. It may also be a preflighter.
+// Recording attempts and retrying are left to workflowAction.
+type stepKind interface {
+	// check may refuse the step, before anything is recorded.
+	check(ctx context.Context) error
+	// attempt tries once. Its id is the same as before if the last attempt's outcome isn't known.
+	attempt(ctx context.Context, id string) error
 }
 
-// openAttempt begins a new attempt, unless one is open. That one keeps its number, by which the node
+// timed bounds an attempt by the step's time-out.
+func (s workflowStep) timed(ctx context.Context, do func(context.Context) error) error {
+	if s.def.Timeout > 0 {
+		return s.within(ctx, s.def.Timeout, "the step's timeout", do)
+	}
+	return s.within(ctx, s.node.Timeouts.Step, "timeouts.step", do)
+}
+
+// pass is the record of this pass through the step's list.
+func (s workflowStep) pass(r *fleet.Record) *fleet.Run {
+	if s.Binding.Teardown {
+		return &r.Teardown
+	}
+	return &r.Provision
+}
+
+func workflowList(s *step) []inventory.Step {
+	if s.Binding.Teardown {
+		return s.node.Workflow.Teardown
+	}
+	return s.node.Workflow.Provision
+}
+
+func indexInWorkflow(s *step) int {
+	return slices.IndexFunc(workflowList(s), func(def inventory.Step) bool { return def.Key == s.Binding.Subject })
+}
+
+func definitionOf(s *step) inventory.Step { return workflowList(s)[indexInWorkflow(s)] }
+
+// A workflowAction runs a workflow's step of any kind.
+type workflowAction struct {
+	workflowStep
+	kind stepKind
+}
+
+func newWorkflowAction(s *step, def inventory.Step) (action, error) {
+	newKind := stepKinds[def.Kind]
+	if newKind == nil {
+		return nil, fmt.Errorf("this rackhand can't carry out steps of the kind %q", def.Kind)
+	}
+	ws := workflowStep{s, def}
+	return workflowAction{ws, newKind(ws)}, nil
+}
+
+func (a workflowAction) preflight(ctx context.Context) error {
+	if p, ok := a.kind.(preflighter); ok {
+		return p.preflight(ctx)
+	}
+	return nil
+}
+
+func (a workflowAction) check(ctx context.Context) error { return a.kind.check(ctx) }
+
+// intend begins a new attempt, unless one is open. That one keeps its number, by which the node
 // knows that it is running or has run.
-func (w *worker) openAttempt() {
-	step, run := w.definition()
-	run.Pending = w.laterWorkflowSteps()
-	attempt := fleet.StepRun{Key: step.Key, Title: w.Observer.Sanitize(step.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
-	if n := len(run.Steps); n > 0 {
-		last := run.Steps[n-1]
-		if last.Key == step.Key && last.Outcome == fleet.Open {
+func (a workflowAction) intend(r *fleet.Record) {
+	pass := a.pass(r)
+	if pass.ID == "" {
+		// A bootstrap node is built and torn down in one run, and the node must tell the two apart.
+		*pass = fleet.Run{ID: NewID(), Length: len(workflowList(a.step))}
+	}
+	pass.Pending = a.pendingKeys()
+	attempt := fleet.StepRun{Key: a.def.Key, Title: a.text.Sanitize(a.def.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
+	if n := len(pass.Steps); n > 0 {
+		last := pass.Steps[n-1]
+		if last.Key == a.def.Key && last.Outcome == fleet.Open {
 			return
 		}
 		attempt.Attempt = last.Attempt + 1
 	}
-	// The unfinished attempt is replaced, and so is all of a group that starts over.
-	if i := slices.IndexFunc(run.Steps, func(s fleet.StepRun) bool { return s.Key == step.Key || s.Outcome != fleet.Done }); i >= 0 {
-		run.Steps = run.Steps[:i]
+	// The unfinished attempt is replaced, and so is all of an install that starts over.
+	replaced := func(s fleet.StepRun) bool { return s.Key == a.def.Key || s.Outcome != fleet.Done }
+	if i := slices.IndexFunc(pass.Steps, replaced); i >= 0 {
+		pass.Steps = pass.Steps[:i]
 	}
-	run.Steps = append(run.Steps, attempt)
+	pass.Steps = append(pass.Steps, attempt)
 }
 
-// laterWorkflowSteps lists the keys of the commands and uploads that this run has yet to come to.
-func (w *worker) laterWorkflowSteps() []string {
+// pendingKeys lists the steps of this list that the run has yet to come to, less those of an install, which never move.
+func (a workflowAction) pendingKeys() []string {
+	fixed := []inventory.StepKind{inventory.StepNetboot, inventory.StepWriteImage, inventory.StepWipe, inventory.StepBoot}
 	var keys []string
-	for _, s := range w.steps[slices.IndexFunc(w.steps, func(s plan.Step) bool { return s.ID == w.step.ID })+1:] {
-		if (s.Action == plan.ActRun || s.Action == plan.ActUpload) && s.Binding.Teardown == w.step.Binding.Teardown {
+	for _, s := range a.later {
+		if kind := s.Binding.Kind; kind != "" && !slices.Contains(fixed, kind) && s.Binding.Teardown == a.Binding.Teardown {
 			keys = append(keys, s.Binding.Subject)
 		}
 	}
 	return keys
 }
 
-func (w *worker) workflowStep(ctx context.Context) error {
-	step, run := w.definition()
-	if step.Kind != inventory.StepRun {
-		ctx = w.halted // we drive these ourselves, and the node's lock may have passed to another
-	}
+func (a workflowAction) run(ctx context.Context) error {
 	for retry := 0; ; retry++ {
-		attempt := &run.Steps[len(run.Steps)-1]
-		err := w.attempt(ctx, step, fmt.Sprintf("%s-%d", run.ID, attempt.Attempt))
-		switch {
-		case err == nil:
-			w.locked(func() { attempt.Outcome, attempt.Ended = fleet.Done, time.Now() })
-			return nil
-		case ctx.Err() != nil:
-			return err
-		case fault.KindOf(err) == fault.Transient:
-			// The line dropped, so the outcome isn't known and the attempt stays open.
-		case step.MayPass:
-			err = fault.As(fault.Transient, err)
-			fallthrough
-		default:
-			w.locked(func() { attempt.Outcome, attempt.Ended = fleet.Failed, time.Now() })
-		}
-		if retry == step.Retries || fault.KindOf(err) == fault.Rejected {
-			return fmt.Errorf("%s: %w", step.Title, err)
-		}
-		w.say(fmt.Sprintf("try %d of %d failed: %v", retry+1, step.Retries+1, err))
-		if err := sleep(w.halted, min(time.Second<<min(retry, 5)/2, 10*time.Second)); err != nil {
+		err := a.attemptOnce(ctx)
+		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		w.openAttempt()
-		if err := w.saveRecord(); err != nil {
+		if retry == a.def.Retries || fault.KindOf(err) == fault.Rejected {
+			return fmt.Errorf("%s: %w", a.def.Title, err)
+		}
+		a.progress(fmt.Sprintf("try %d of %d failed: %v", retry+1, a.def.Retries+1, err))
+		if err := sleep(ctx, min(time.Second<<min(retry, 5)/2, 10*time.Second)); err != nil {
+			return err
+		}
+		if err := a.save(a.intend); err != nil {
 			return err
 		}
 	}
 }
 
-func (w *worker) attempt(ctx context.Context, step inventory.Step, id string) error {
-	switch step.Kind {
-	case inventory.StepNetboot:
-		return w.netboot(ctx, step)
-	case inventory.StepBoot:
-		return w.bootFromDisk(ctx)
-	}
-	return w.within(ctx, cmp.Or(step.Timeout, w.node.Timeouts.Step), func(ctx context.Context) error {
-		switch step.Kind {
-		case inventory.StepUpload:
-			return w.upload(ctx, step.Upload)
-		case inventory.StepWriteImage:
-			return w.writeImage(ctx, step)
-		case inventory.StepWipe:
-			return w.wipe(ctx, step)
-		}
-		return w.host().RunOnce(ctx, id, w.command(step.Run, nil))
-	})
-}
-
-// within bounds a command. One that overruns is killed, which needs a person like any other failure.
-// The deadline alone proves nothing: rackhand may have been suspended, or the network silent, while the
-// command ended in time.
-func (w *worker) within(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	err := do(bounded)
-	if err == nil || ctx.Err() != nil || bounded.Err() == nil {
-		return err
-	}
-	_, exited := errors.AsType[*ssh.ExitError](err)
-	if exited || errors.Is(err, ssh.ErrNoStatus) {
-		return err
-	}
-	mark, down := w.Drivers.Link.Await(ctx, 0)
-	if down != nil || !w.Drivers.Link.Held(ctx, mark) {
-		return errCutOff // it was not stopped, and may well have ended in time
-	}
-	if errors.Is(err, ssh.ErrMayRunOn) {
-		return fmt.Errorf("no outcome after %s: %w", timeout, err)
-	}
-	return fmt.Errorf("timed out after %s, and was stopped", timeout)
-}
-
-func (w *worker) command(script string, extra map[string]string) ssh.Command {
-	env := w.node.Env()
-	for name, value := range extra {
-		env[name] = value
-	}
-	return ssh.Command{Script: script, Env: env, Output: func(line string, _ bool) { w.event(fleet.Output, line, 0) }}
-}
-
-func (w *worker) upload(ctx context.Context, u *inventory.Upload) error {
-	r, err := u.Open(w.node)
+// attemptOnce records the attempt's outcome. After a dropped connection that isn't known, so the attempt stays open.
+func (a workflowAction) attemptOnce(ctx context.Context) error {
+	record := a.record.get()
+	pass := a.pass(&record)
+	last := len(pass.Steps) - 1
+	err := a.kind.attempt(ctx, fmt.Sprintf("%s-%d", pass.ID, pass.Steps[last].Attempt))
+	outcome := fleet.Done
 	if err != nil {
-		return err
+		if ctx.Err() != nil || transient(err) {
+			return err
+		}
+		outcome = fleet.Failed
 	}
-	defer r.Close()
-	return w.host().Upload(ctx, u.To, u.Mode, r)
+	a.record.update(func(r *fleet.Record) {
+		attempt := &a.pass(r).Steps[last]
+		attempt.Outcome, attempt.Ended = outcome, time.Now()
+	})
+	if a.def.MayPass {
+		return fault.As(fault.Transient, err)
+	}
+	return err
 }

@@ -4,6 +4,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/redact"
 )
 
 // Kind sorts faults by what should happen next.
@@ -47,4 +50,12 @@ func KindOf(err error) Kind {
 		return f.kind
 	}
 	return Permanent
+}
+
+// Problem describes an error for people and for the store. It returns nil for nil.
+func Problem(err error, text redact.Redactor) *fleet.Problem {
+	if err == nil {
+		return nil
+	}
+	return &fleet.Problem{Reason: text.Sanitize(err.Error()), Lasting: KindOf(err) != Transient}
 }

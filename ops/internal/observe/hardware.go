@@ -39,7 +39,7 @@ func (o *Observer) readHardware(ctx context.Context, n *inventory.Node, limit ti
 		if ctx.Err() != nil {
 			err = fault.Errorf(fault.Transient, "its BMC needs more than %s for its sensors and events", limit)
 		}
-		if h.Problem = o.Problem(err); fault.KindOf(err) != fault.Permanent {
+		if h.Problem = o.problem(err); fault.KindOf(err) != fault.Permanent {
 			break
 		}
 	}

@@ -56,7 +56,7 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	host := o.drivers.SSH.Host(n)
-	result := fleet.Check{Title: o.Sanitize(c.Title)}
+	result := fleet.Check{Title: o.text.Sanitize(c.Title)}
 	var err error
 	if c.Unit == "" {
 		err = host.Run(ctx, ssh.Command{Script: c.Run, Env: n.Env()})
@@ -64,10 +64,10 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 		var unit ssh.UnitState
 		switch unit, err = host.Unit(ctx, c.Unit); {
 		case err == nil && unit.CrashLoop:
-			result.Hopeless, result.Reason = true, o.Sanitize("unit "+c.Unit+": "+unit.Summary)
+			result.Hopeless, result.Reason = true, o.text.Sanitize("unit "+c.Unit+": "+unit.Summary)
 			return result
 		case err == nil && !unit.Active:
-			result.Reason = o.Sanitize(fmt.Sprintf("unit %s is %s", c.Unit, unit.Summary))
+			result.Reason = o.text.Sanitize(fmt.Sprintf("unit %s is %s", c.Unit, unit.Summary))
 			return result
 		}
 	}
@@ -77,7 +77,7 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		result.Reason = fmt.Sprintf("health check %q took over %s", result.Title, timeout)
 	default:
-		result.Reason = fmt.Sprintf("health check %q: %s", result.Title, o.Sanitize(err.Error()))
+		result.Reason = fmt.Sprintf("health check %q: %s", result.Title, o.text.Sanitize(err.Error()))
 	}
 	return result
 }

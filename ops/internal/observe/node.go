@@ -11,8 +11,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/dial"
-	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -63,7 +62,7 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 		seen.InInstaller, seen.Host = true, host
 		seen.SSH.Problem = &fleet.Problem{Reason: "it is running the in-memory system"}
 	case hostErr != nil:
-		seen.SSH.Problem = o.Problem(hostErr)
+		seen.SSH.Problem = o.problem(hostErr)
 	default:
 		seen.SSH.OK, seen.Host = true, host
 		seen.Host.SameKey = o.SameKey(ctx, n, record)
@@ -83,7 +82,7 @@ func (o *Observer) askBMC(ctx context.Context, n *inventory.Node, seen *fleet.Se
 		seen.Identity, err = controller.Identity(ctx)
 		seen.Identity = seen.Identity.Usable()
 	}
-	seen.BMC = fleet.Probe{OK: err == nil, Problem: o.Problem(err)}
+	seen.BMC = fleet.Probe{OK: err == nil, Problem: o.problem(err)}
 	if err == nil {
 		seen.BMCAddress = o.bmcAddress(ctx, n)
 	}
@@ -103,7 +102,7 @@ func (o *Observer) bmcAddress(ctx context.Context, n *inventory.Node) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.Timeouts.BMC)
 	defer cancel()
-	ips, err := dial.Lookup(ctx, o.drivers.Dialer, u.Hostname())
+	ips, err := o.drivers.Lookup(ctx, u.Hostname())
 	if err != nil {
 		return ""
 	}
@@ -154,7 +153,7 @@ func (o *Observer) Facts(ctx context.Context, n *inventory.Node) (fleet.Host, er
 }
 
 // FactsOf is Facts for any system that the node runs.
-func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h *ssh.Host) (fleet.Host, error) {
+func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h driver.Host) (fleet.Host, error) {
 	// The driver's own time-out covers the login, and gives the better message.
 	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH+time.Second)
 	defer cancel()
@@ -173,13 +172,13 @@ func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen
 	}
 	defer release()
 	key, err := o.drivers.SSH.Host(n).Scan(ctx)
-	seen.Offer, seen.SSH.Problem = fleet.HostKey(key), o.Problem(err)
+	seen.Offer, seen.SSH.Problem = fleet.HostKey(key), o.problem(err)
 }
 
 // preflight looks at what steps will need, so that a run is refused before it spends anything (R1).
 func (o *Observer) preflight(ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services) {
 	if usesSSH(n) && !seen.SSH.OK {
-		seen.Login = o.Problem(o.drivers.SSH.Host(n).Check(ctx))
+		seen.Login = o.problem(o.drivers.SSH.Host(n).Check(ctx))
 	}
 	if n.Cluster == nil || !seen.SSH.OK || svc().hasMember(n, record) {
 		return

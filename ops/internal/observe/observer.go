@@ -12,29 +12,11 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
-	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
-	"github.com/rackhand/rackhand/ops/internal/driver/dial"
-	"github.com/rackhand/rackhand/ops/internal/driver/disk"
-	"github.com/rackhand/rackhand/ops/internal/driver/jump"
-	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
-	"github.com/rackhand/rackhand/ops/internal/driver/pool"
-	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/fault"
+	"github.com/rackhand/rackhand/ops/internal/redact"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
-
-// Drivers are the ways to reach an inventory's machines and services.
-type Drivers struct {
-	BMC      func(*inventory.Node) bmc.Controller
-	SSH      *ssh.Pool
-	Clusters map[string]cluster.Driver
-	Pools    map[string]pool.Driver
-	Netboot  *netboot.Service
-	Images   *disk.Images
-	Dialer   dial.Dialer
-	Link     *jump.Link // nil without a jump host
-}
 
 // Depth says what to look at.
 type Depth uint
@@ -64,7 +46,8 @@ const (
 type Observer struct {
 	inv     *inventory.Inventory
 	store   *store.Store
-	drivers Drivers
+	drivers driver.Set
+	text    redact.Redactor
 	wants   []fleet.Want
 	sshSlot chan struct{}
 	// indexes gives each node's place in the inventory.
@@ -81,9 +64,9 @@ type Observer struct {
 }
 
 // New returns an observer. It does no I/O.
-func New(inv *inventory.Inventory, s *store.Store, drivers Drivers) *Observer {
+func New(inv *inventory.Inventory, s *store.Store, drivers driver.Set) *Observer {
 	o := &Observer{
-		inv: inv, store: s, drivers: drivers, sshSlot: make(chan struct{}, maxSSHProbes),
+		inv: inv, store: s, drivers: drivers, text: inv.Redact, sshSlot: make(chan struct{}, maxSSHProbes),
 		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{}, resolved: map[string]string{},
 	}
 	o.indexes = sync.OnceValue(func() map[string]int {
@@ -208,16 +191,4 @@ func (o *Observer) build(state *store.State, seen map[string]fleet.Seen, svc ser
 	return fleet.NewSnapshot(snap)
 }
 
-// Sanitize makes outside text fit to show and to store (R11).
-func (o *Observer) Sanitize(text string) string {
-	// Redacting on both sides catches a secret that holds control characters, and one that is split by them.
-	return o.inv.Redact(fleet.Clean(o.inv.Redact(text)))
-}
-
-// Problem describes an error, or is nil.
-func (o *Observer) Problem(err error) *fleet.Problem {
-	if err == nil {
-		return nil
-	}
-	return &fleet.Problem{Reason: o.Sanitize(err.Error()), Lasting: fault.KindOf(err) != fault.Transient}
-}
+func (o *Observer) problem(err error) *fleet.Problem { return fault.Problem(err, o.text) }

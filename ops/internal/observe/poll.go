@@ -99,7 +99,7 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 			return
 		}
 		news = news || (err == nil) != (problem == nil)
-		if problem = o.Problem(err); err == nil && state != p.state {
+		if problem = o.problem(err); err == nil && state != p.state {
 			p.noteRecords(state)
 			news = true
 		}

@@ -35,7 +35,7 @@ func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, er
 // entryText makes an entry's name or address fit to show. A node's own is kept whole, even if a secret
 // happens to be part of it: it is on show anyway, and the entry is matched by it.
 func (o *Observer) entryText(text string) string {
-	sanitize := o.Sanitize(text)
+	sanitize := o.text.Sanitize(text)
 	if sanitize != text && roster.Roster(o.inv.Nodes).Has(text) {
 		return text
 	}

@@ -63,7 +63,7 @@ func (o *Observer) askServices(ctx context.Context, state *store.State) services
 			entries, err := o.Pool(ctx, name)
 			mu.Lock()
 			defer mu.Unlock()
-			svc.pools[name] = fleet.Pool{Name: name, Answered: err == nil, Problem: o.Problem(err), Entries: entries}
+			svc.pools[name] = fleet.Pool{Name: name, Answered: err == nil, Problem: o.problem(err), Entries: entries}
 		})
 	}
 	wg.Wait()
@@ -114,10 +114,10 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 	view := o.drivers.Clusters[name].Observe(ctx, o.Known(name, record))
 	for i := range view.Members {
 		m := &view.Members[i]
-		m.Name, m.Address, m.Reason = o.Sanitize(m.Name), fleet.Clean(m.Address), o.Sanitize(m.Reason)
+		m.Name, m.Address, m.Reason = o.text.Sanitize(m.Name), fleet.Clean(m.Address), o.text.Sanitize(m.Reason)
 	}
 	if p := view.Problem; p != nil {
-		view.Problem = &fleet.Problem{Reason: o.Sanitize(p.Reason), Lasting: p.Lasting}
+		view.Problem = &fleet.Problem{Reason: o.text.Sanitize(p.Reason), Lasting: p.Lasting}
 	}
 	if view.Answered {
 		o.mu.Lock()
@@ -147,7 +147,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
 		c.Members = slices.Clone(c.Members)
 		if def := o.inv.Clusters[name]; def != nil {
-			c.Given = def.Driver == "kubernetes"
+			c.Given = !cluster.TraitsOf(def).CanCreate
 			// While its etcd can't be counted, the control plane's own majority stands in.
 			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
 				c.Floor = Floor(def)

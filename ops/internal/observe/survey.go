@@ -16,7 +16,7 @@ func (o *Observer) survey(ctx context.Context, n *inventory.Node) *fleet.Discove
 	}
 	found, err := surveyor.Survey(ctx)
 	if err != nil {
-		found.Gap = o.Sanitize(err.Error())
+		found.Gap = o.text.Sanitize(err.Error())
 	}
 	return &found
 }

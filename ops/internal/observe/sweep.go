@@ -37,7 +37,7 @@ func (p *poller) readPower(ctx context.Context, i int, n *inventory.Node) powerR
 	r, began := powerReading{node: i}, time.Now()
 	var err error
 	if p.whileConnected(ctx, func() { r.power, err = p.drivers.BMC(n).Power(ctx) }) && ctx.Err() == nil {
-		r.at, r.problem = began, p.Problem(err)
+		r.at, r.problem = began, p.problem(err)
 	}
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -133,7 +134,7 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 	}
 	var hardware, places []string
 	if host := n.Seen.Host; host.CPUs > 0 {
-		hardware = append(hardware, style.Count(host.CPUs, "CPU"), fmt.Sprintf("%.1f GiB", float64(host.Memory)/(1<<30)))
+		hardware = append(hardware, view.Count(host.CPUs, "CPU"), fmt.Sprintf("%.1f GiB", float64(host.Memory)/(1<<30)))
 	}
 	if def.Rack != "" {
 		hardware = append(hardware, "rack "+def.Rack)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
@@ -86,7 +87,7 @@ func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 	}
 	var asides []string
 	if counts.Alerts > 0 {
-		asides = append(asides, p.Bad.Render(style.Count(counts.Alerts, "alert")))
+		asides = append(asides, p.Bad.Render(view.Count(counts.Alerts, "alert")))
 	}
 	if counts.Drifted > 0 {
 		asides = append(asides, p.Warn.Render(fmt.Sprint(counts.Drifted, " drifted")))
@@ -101,7 +102,7 @@ func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 // countsLine drops the words of the calmest states, and then of the others, until all fit.
 func (p Page) countsLine(counts Counts, width int) (line string) {
 	for worded := len(states); worded >= 0; worded-- {
-		line = " " + style.Count(len(p.Snapshot.Nodes), "node") + " "
+		line = " " + view.Count(len(p.Snapshot.Nodes), "node") + " "
 		for i, state := range states {
 			if n := counts.States[state]; n > 0 {
 				glyph, textStyle := p.badge(state)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
@@ -41,7 +42,7 @@ func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, id
 		}
 	}
 	if len(lines) == 0 && len(log.Lines) > 0 {
-		add(0, []string{p.Faint.Render(" None of the last " + style.Count(len(log.Lines), "line") + " holds that.")})
+		add(0, []string{p.Faint.Render(" None of the last " + view.Count(len(log.Lines), "line") + " holds that.")})
 	} else if len(lines) == 0 && log.Read {
 		add(0, []string{p.Faint.Render(" Nothing has been logged yet.")})
 	}

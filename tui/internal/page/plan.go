@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -26,9 +27,9 @@ func (p Page) Targets(names, hidden []string) (lead, rest []string) {
 			return folded + count
 		}
 		rest = slices.Concat(rest, []string{""}, p.Field(title, folded))
-		return style.Count(len(names), "node") + ", named below"
+		return view.Count(len(names), "node") + ", named below"
 	}
-	lead = style.Hang(p.label("Targets"), list("Named", names, " ("+style.Count(len(names), "node")+")"), p.Bold, p.Width)
+	lead = style.Hang(p.label("Targets"), list("Named", names, " ("+view.Count(len(names), "node")+")"), p.Bold, p.Width)
 	if len(hidden) > 0 {
 		lead = append(lead, style.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""), p.Warn, p.Width)...)
 	}
@@ -50,42 +51,26 @@ func (p Page) Risk(risk plan.Risk) lipgloss.Style {
 }
 
 // stakes are the few lines that must be read before a plan is confirmed.
-func (p Page) stakes(pl *plan.Plan) (lines []string) {
+func (p Page) stakes(pl *plan.Plan, v view.Plan) (lines []string) {
 	list := func(label string, texts []string, textStyle lipgloss.Style) {
 		for _, text := range texts {
 			lines, label = append(lines, style.Hang(p.label(label), text, textStyle, p.Width)...), ""
 		}
 	}
-	list("Warning", pl.Warnings, p.Risk(plan.Destructive))
+	list("Warning", v.Warnings, p.Risk(plan.Destructive))
 	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
 		text := fleet.Fold(names)
 		if p.long(text) {
-			text = style.Count(len(names), "node") + ", named below"
+			text = view.Count(len(names), "node") + ", named below"
 		}
 		list("Destroys", []string{text}, p.Risk(plan.Destructive))
 	}
-	list("Quorum", pl.Quorum, p.Plain)
-	var disks []string
-	nodes := map[string][]string{}
-	for _, s := range pl.Steps {
-		if disk := s.Binding.Erases; disk != "" {
-			if nodes[disk] == nil {
-				disks = append(disks, disk)
-			}
-			nodes[disk] = append(nodes[disk], s.Node)
-		}
-	}
-	for i, disk := range disks {
-		disks[i] = fleet.Fold(slices.Compact(nodes[disk])) + ": " + disk
-	}
-	list("Erases", disks, p.Bad)
+	list("Quorum", v.Quorum, p.Plain)
+	list("Erases", v.Erases, p.Bad)
 	return lines
 }
 
 func (p Page) waves(waves []plan.Wave) (lines []string) {
-	if len(waves) == 1 && len(waves[0].Quorum) == 0 {
-		return nil
-	}
 	for _, w := range waves {
 		lines = append(lines, p.hang(p.Faint.Render(fmt.Sprintf("%4d  ", w.Number)), w.String())...)
 	}
@@ -95,28 +80,20 @@ func (p Page) waves(waves []plan.Wave) (lines []string) {
 // Plan puts what is at stake, refusals and notes before the steps, which may run to pages.
 // targets is the rest of what Targets gave.
 func (p Page) Plan(pl *plan.Plan, targets []string) []string {
-	lines := p.stakes(pl)
+	v := view.OfPlan(pl)
+	lines := p.stakes(pl, v)
 	section := func(title string, body []string) {
 		if len(body) > 0 {
 			lines = append(append(lines, "", " "+title), body...)
 		}
 	}
-	section(p.Bad.Bold(true).Render("Refused"), p.refusals(p.Bad.Render("✗"), pl.Refusals))
-	section(p.Warn.Bold(true).Render("Left out"), p.refusals(p.Warn.Render("▲"), pl.Skipped))
-	section(p.Bold.Render("Notes"), p.notes(slices.DeleteFunc(slices.Clone(pl.Notes), func(note string) bool {
-		return slices.ContainsFunc(pl.Quorum, func(said string) bool { return strings.HasSuffix(note, said) })
-	})))
+	section(p.Bad.Bold(true).Render("Refused"), p.list(p.Bad.Render("✗"), v.Refused))
+	section(p.Warn.Bold(true).Render("Left out"), p.list(p.Warn.Render("▲"), v.Skipped))
+	section(p.Bold.Render("Notes"), p.notes(v.Notes))
 	lines = append(lines, targets...)
-	section(p.Bold.Render("Waves"), p.waves(pl.Waves))
-	groups := pl.Groups()
-	// What can't be undone must not be below the fold.
-	slices.SortStableFunc(groups, func(a, b plan.Group) int { return harmless(a) - harmless(b) })
-	for _, g := range groups {
-		title := fleet.Fold(g.Nodes)
-		if len(g.Nodes) > 1 {
-			title += " (" + style.Count(len(g.Nodes), "node") + ")"
-		}
-		lines = append(append(lines, ""), style.Hang(" ", title, p.Bold, p.Width)...)
+	section(p.Bold.Render("Waves"), p.waves(v.Waves))
+	for _, g := range v.Groups {
+		lines = append(append(lines, ""), style.Hang(" ", g.Nodes+g.Count, p.Bold, p.Width)...)
 		for i, s := range g.Steps {
 			lines = append(lines, p.step(i+1, s)...)
 		}
@@ -124,18 +101,8 @@ func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	return lines
 }
 
-func harmless(g plan.Group) int {
-	if slices.ContainsFunc(g.Steps, func(s plan.GroupStep) bool { return s.Risk == plan.Destructive }) {
-		return 0
-	}
-	return 1
-}
-
-func (p Page) step(number int, s plan.GroupStep) []string {
-	text := s.Summary
-	if len(s.Awaits) > 0 {
-		text += " (after " + fleet.Fold(s.Awaits) + ")"
-	}
+func (p Page) step(number int, s view.Step) []string {
+	text := s.Summary + s.After
 	lead := p.Faint.Render(fmt.Sprintf("%4d  ", number))
 	if s.Risk == plan.Safe {
 		return p.hang(lead, text)
@@ -143,26 +110,12 @@ func (p Page) step(number int, s plan.GroupStep) []string {
 	return p.hang(lead+p.Risk(s.Risk).Render(string(s.Risk)+":")+" ", text)
 }
 
-func (p Page) notes(notes []string) []string {
-	var lines []string
-	for _, note := range notes {
-		lines = append(lines, p.hang("   · ", note)...)
-	}
-	return lines
-}
+func (p Page) notes(notes []string) []string { return p.list("·", notes) }
 
-// refusals gives each reason once, for all the nodes that share it.
-func (p Page) refusals(glyph string, refusals []plan.Refusal) []string {
-	var reasons, lines []string
-	nodes := map[string][]string{}
-	for _, r := range refusals {
-		if nodes[r.Reason] == nil {
-			reasons = append(reasons, r.Reason)
-		}
-		nodes[r.Reason] = append(nodes[r.Reason], r.Node)
-	}
-	for _, reason := range reasons {
-		lines = append(lines, p.hang("   "+glyph+" ", fleet.Fold(nodes[reason])+": "+reason)...)
+// list draws each text after a lead.
+func (p Page) list(lead string, texts []string) (lines []string) {
+	for _, text := range texts {
+		lines = append(lines, p.hang("   "+lead+" ", text)...)
 	}
 	return lines
 }
@@ -171,7 +124,7 @@ func (p Page) refusals(glyph string, refusals []plan.Refusal) []string {
 func (p Page) Error(err error) []string {
 	glyph := p.Bad.Render("✗")
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-		return append(p.hang("   "+glyph+" ", refused.Reason), p.refusals(glyph, refused.Refusals)...)
+		return append(p.hang("   "+glyph+" ", refused.Reason), p.list(glyph, view.Refusals(refused.Refusals))...)
 	}
 	var lines []string
 	for line := range strings.Lines(err.Error()) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -103,13 +104,13 @@ func (p Page) Outcomes(outcomes []work.Outcome) (lines []string) {
 		}
 		title := fleet.Fold(o.Nodes)
 		if len(o.Nodes) > 1 {
-			title += " (" + style.Count(len(o.Nodes), "node") + ")"
+			title += " (" + view.Count(len(o.Nodes), "node") + ")"
 		}
 		glyph, textStyle := p.tone(tone)
 		lines = append(append(lines, ""), style.Hang(" "+textStyle.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
 		shown := o.Lines[max(len(o.Lines)-share, 0):]
 		if dropped := o.Dropped + len(o.Lines) - len(shown); dropped > 0 {
-			lines = append(lines, p.Faint.Render("   … "+style.Count(dropped, "earlier line")))
+			lines = append(lines, p.Faint.Render("   … "+view.Count(dropped, "earlier line")))
 		}
 		for _, line := range shown {
 			lines = append(lines, p.hang("   ", line)...)

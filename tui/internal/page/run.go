@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -29,22 +30,13 @@ func (p Page) RunLine(r work.Run) string {
 		glyph = p.Warn.Render("▲")
 	}
 	var parts []string
-	tally := func(n int, word string) {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, word))
-		}
-	}
 	if s.Halted != "" {
 		parts = append(parts, "halted")
 	}
 	if s.CancelledBy != "" {
 		parts = append(parts, "cancelled by "+fleet.Clean(s.CancelledBy))
 	}
-	tally(len(s.Failed), "failed")
-	tally(len(s.Interrupted), "interrupted")
-	tally(len(s.Blocked), "blocked")
-	tally(len(s.Skipped), "skipped")
-	tally(len(s.Done), "done")
+	parts = append(parts, view.Totals(s)...)
 	if len(parts) == 0 {
 		parts = append(parts, "nothing was left to do")
 	}
@@ -53,7 +45,7 @@ func (p Page) RunLine(r work.Run) string {
 
 // ClaimLine is another process's run, in one line.
 func (p Page) ClaimLine(c fleet.Claim) string {
-	state := style.Count(len(c.Nodes), "node") + " left"
+	state := view.Count(len(c.Nodes), "node") + " left"
 	if c.CancelledBy != "" {
 		state = "stopping…"
 	}
@@ -71,7 +63,7 @@ func (p Page) Claim(c fleet.Claim) []string {
 }
 
 func (p Page) progress(r work.Run) string {
-	text := style.Count(r.StepsEnded, "step")
+	text := view.Count(r.StepsEnded, "step")
 	switch {
 	case r.Cancelled:
 		text = "stopping…"
@@ -142,10 +134,6 @@ func (p Page) atWork(r work.Run) (lines []string) {
 	return lines
 }
 
-func (p Page) nodeProblems(lead string, nodeProblems []fleet.Setback) []string {
-	refusals := make([]plan.Refusal, len(nodeProblems))
-	for i, s := range nodeProblems {
-		refusals[i] = plan.Refusal{Node: s.Node, Reason: s.Reason}
-	}
-	return p.refusals(lead, refusals)
+func (p Page) nodeProblems(lead string, setbacks []fleet.Setback) []string {
+	return p.list(lead, view.Setbacks(setbacks))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -42,36 +43,35 @@ type standing struct {
 }
 
 func stand(c *fleet.Cluster) standing {
-	s := standing{cluster: c.Name}
-	voters, healthy := c.Voters()
-	spare := healthy - c.Quorum(voters)
-	switch {
-	case !c.Answered && !c.Given && c.Record == nil:
-		s.text = "not founded"
-	case !c.Answered && !c.Given && c.Record.ID == "":
-		s.tone, s.text = busy, "being founded"
-	case !c.Answered && c.Problem == nil:
+	v, s := view.OfCluster(c), standing{cluster: c.Name}
+	switch v.Condition {
+	case view.NotCreated:
+		s.text = "not created"
+	case view.BeingCreated:
+		s.tone, s.text = busy, "being created"
+	case view.NotChecked:
 		s.text = "not checked"
-	case !c.Answered:
+	case view.NoAnswer:
 		s.tone, s.text = bad, "no answer"
-	case voters == 0:
-		s.tone, s.text = good, style.Count(len(c.Members), "member")
-	case spare < 0:
-		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", healthy, voters, c.Quorum(voters))
-	default:
-		if s.tone, s.text = good, fmt.Sprintf("quorum %d/%d, can lose %d", healthy, voters, spare); healthy < voters {
+	case view.NoVoters:
+		s.tone, s.text = good, view.Count(len(c.Members), "member")
+	case view.NoQuorum:
+		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", v.Healthy, v.Voters, v.Quorum)
+	case view.HasQuorum:
+		s.tone, s.text = good, fmt.Sprintf("quorum %d/%d, can lose %d", v.Healthy, v.Voters, v.CanLose)
+		if v.Healthy < v.Voters {
 			s.tone = warning
 		}
 	}
 	if c.Answered {
-		s.strangers = len(c.Strangers())
+		s.strangers = len(v.Unknown)
 	}
 	return s
 }
 
 func (p Page) standing(s standing) string {
 	if s.strangers > 0 {
-		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(style.Count(s.strangers, "stranger"))
+		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.strangers, "stranger"))
 	}
 	return p.toned(s.tone, s.text)
 }
@@ -135,7 +135,7 @@ func foldPlain(rows []ServiceRow) []ServiceRow {
 	if len(names) <= manyPlain {
 		return rows
 	}
-	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", style.Count(len(names), "node"), fleet.Fold(names)
+	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", view.Count(len(names), "node"), fleet.Fold(names)
 	return append(slices.DeleteFunc(rows, func(s ServiceRow) bool { return s.plain }), folded)
 }
 

@@ -85,14 +85,6 @@ func Duration(d time.Duration) string {
 	}
 }
 
-// Count is a number with its noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Roughly is a length of time in one unit, which changes seldom enough to keep a screen calm.
 func Roughly(d time.Duration) string {
 	switch {

@@ -1,0 +1,240 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/view"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+type statusJSON struct {
+	Version  int           `json:"version"`
+	Nodes    []nodeJSON    `json:"nodes"`
+	Clusters []clusterJSON `json:"clusters"`
+	Orphans  []string      `json:"orphans"`
+}
+
+type nodeJSON struct {
+	Name       string           `json:"name"`
+	State      fleet.State      `json:"state"`
+	Reason     string           `json:"reason"`
+	Power      fleet.Power      `json:"power"`
+	Membership fleet.Membership `json:"membership"`
+	Outdated   bool             `json:"outdated"`
+	Pools      []string         `json:"pools"`
+	Step       string           `json:"step,omitempty"`
+	Holder     *holderJSON      `json:"holder,omitempty"`
+	hardwareJSON
+}
+
+type holderJSON struct {
+	Who         string    `json:"who"`
+	PID         int       `json:"pid"`
+	Command     string    `json:"command"`
+	Since       time.Time `json:"since"`
+	Run         string    `json:"run"`
+	CancelledBy string    `json:"cancelled_by,omitempty"`
+}
+
+func describeHolder(h *fleet.Holder) *holderJSON {
+	if h == nil {
+		return nil
+	}
+	return &holderJSON{h.Who, h.PID, h.Command, h.Since, h.Run, h.CancelledBy}
+}
+
+type clusterJSON struct {
+	Name          string   `json:"name"`
+	Voters        int      `json:"voters"`
+	HealthyVoters int      `json:"healthy_voters"`
+	Strangers     []string `json:"strangers"`
+	Leader        string   `json:"leader"`
+	Quorum        int      `json:"quorum"`
+	CanLose       int      `json:"can_lose"`
+	Answered      bool     `json:"answered"`
+}
+
+func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
+	doc := statusJSON{Version: output.JsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{}, Orphans: output.List(orphans(snap))}
+	for _, n := range nodes {
+		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, output.List(n.Pools), currentStep(n), describeHolder(n.Holder), describeHardware(n)})
+	}
+	for _, c := range snap.Clusters {
+		doc.Clusters = append(doc.Clusters, describeCluster(c))
+	}
+	return doc
+}
+
+func describeCluster(c *fleet.Cluster) clusterJSON {
+	v := view.OfCluster(c)
+	d := clusterJSON{
+		Name: c.Name, Voters: v.Voters, HealthyVoters: v.Healthy, Strangers: []string{}, Leader: v.Leader,
+		Quorum: v.Quorum, CanLose: v.CanLose, Answered: c.Answered,
+	}
+	for _, m := range v.Unknown {
+		d.Strangers = append(d.Strangers, m.Label())
+	}
+	return d
+}
+
+func orphans(snap *fleet.Snapshot) (names []string) {
+	for _, record := range snap.Orphans {
+		names = append(names, record.Name)
+	}
+	return names
+}
+
+func currentStep(n *fleet.Node) string {
+	if !n.Working() {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d %s", n.Record.Work.Index, n.Record.Work.Total, n.Record.Work.Step)
+}
+
+var stateColors = map[fleet.State]output.Color{
+	fleet.Ready: output.Green, fleet.Error: output.Red, fleet.Retired: output.Faint,
+	fleet.Unhealthy: output.Yellow, fleet.Interrupted: output.Yellow, fleet.Unmanaged: output.Yellow,
+}
+
+func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
+	rows := [][]output.Cell{output.Heading("NAME", "STATE", "POWER", "MEMBERSHIP", "POOLS", "DETAIL")}
+	for _, n := range nodes {
+		state, membership := output.Cell{Text: string(n.State), Color: stateColors[n.State]}, output.Cell{Text: string(n.Membership)}
+		if n.Outdated {
+			state.Text += " (outdated)"
+		}
+		if n.Outdated && n.State == fleet.Ready {
+			state.Color = output.Yellow
+		}
+		if n.Hardware.Alert() != "" {
+			state = output.Cell{Text: state.Text + " (alert)", Color: output.Red}
+		}
+		if n.Membership == fleet.MemberMissing {
+			membership.Color = output.Red
+		}
+		detail := n.Reason
+		if step := currentStep(n); step != "" {
+			detail = strings.TrimSuffix(step+": "+detail, ": ")
+		}
+		rows = append(rows, []output.Cell{
+			{Text: n.Name}, state, {Text: string(n.Seen.Power)}, membership, {Text: cmp.Or(strings.Join(n.Pools, ","), "-")}, {Text: detail},
+		})
+	}
+	var footer strings.Builder
+	footer.WriteString(hardwareText(pal, nodes))
+	for _, c := range snap.Claims() {
+		line := fmt.Sprintf("Running on %s: %s", fleet.Fold(c.Nodes), c)
+		if c.CancelledBy != "" {
+			line += "; cancelled by " + c.CancelledBy
+		}
+		footer.WriteString(fleet.Clean(line) + "\n")
+	}
+	for _, c := range snap.Clusters {
+		footer.WriteString(clusterText(pal, c))
+	}
+	for _, p := range snap.Pools {
+		if p.Problem != nil {
+			fmt.Fprintf(&footer, "Pool %s: %s: %s\n", p.Name, pal.Paint(output.Red, "no answer"), p.Problem.Reason)
+		}
+	}
+	if names := orphans(snap); len(names) > 0 {
+		fmt.Fprintf(&footer, "On record, but not in the inventory: %s\n", fleet.Fold(names))
+	}
+	if footer.Len() == 0 {
+		return pal.Table(rows)
+	}
+	return pal.Table(rows) + "\n" + footer.String()
+}
+
+func clusterText(pal output.Palette, c *fleet.Cluster) string {
+	v := view.OfCluster(c)
+	line := fmt.Sprintf("%s, %d healthy", view.Count(v.Voters, "voter"), v.Healthy)
+	if v.Leader != "" {
+		line += ", leader " + fleet.Clean(v.Leader)
+	}
+	switch v.Condition {
+	case view.NotCreated:
+		line = "not created"
+	case view.BeingCreated, view.NotChecked, view.NoAnswer:
+		line = fmt.Sprintf("%s; %s on record", pal.Paint(output.Red, "no answer"), view.Count(v.Voters, "voter"))
+		if c.Problem != nil {
+			line += ": " + c.Problem.Reason
+		}
+	case view.NoVoters:
+		line = view.Count(len(c.Members), "worker") + ", and no control-plane node"
+	case view.NoQuorum:
+		line += "; " + pal.Paint(output.Red, fmt.Sprintf("no quorum, which takes %d", v.Quorum))
+	case view.HasQuorum:
+		if v.CanLose == 0 {
+			line += "; " + pal.Paint(output.Yellow, "can lose no more")
+		} else {
+			line += fmt.Sprintf("; can lose %d more", v.CanLose)
+		}
+	}
+	text := fmt.Sprintf("Cluster %s: %s\n", c.Name, line)
+	for _, m := range v.Unknown {
+		member := fleet.Clean(fmt.Sprintf("%s (ID %s, at %s)", m.Label(), m.ID, m.Address))
+		text += fmt.Sprintf("  %s %s\n", pal.Paint(output.Yellow, "unknown member:"), member)
+	}
+	return text
+}
+
+// hardwareJSON is the part of a node's status that its BMC gives.
+type hardwareJSON struct {
+	Vendor string   `json:"vendor"`
+	Model  string   `json:"model"`
+	Serial string   `json:"serial"`
+	Alerts []string `json:"alerts"`
+	Unread string   `json:"hardware_reason,omitempty"`
+}
+
+func describeHardware(n *fleet.Node) hardwareJSON {
+	h := cmp.Or(n.Hardware, &fleet.Hardware{})
+	doc := hardwareJSON{h.Product.Vendor, h.Product.Model, cmp.Or(h.Product.Serial, n.Seen.Identity.Serial), output.List(h.Alerts), ""}
+	if p := cmp.Or(h.Problem, n.Seen.BMC.Problem); p != nil {
+		doc.Unread = p.Reason
+	}
+	return doc
+}
+
+// hardwareText is the lines below the table of status: each alert, and the nodes whose alerts aren't known.
+// A single node's status also says what machine it is.
+func hardwareText(pal output.Palette, nodes []*fleet.Node) string {
+	var b strings.Builder
+	var reasons []string
+	unread := map[string][]string{}
+	for _, n := range nodes {
+		h := n.Hardware
+		if h == nil {
+			continue
+		}
+		if len(nodes) == 1 && h.Product != (fleet.Product{}) {
+			fmt.Fprintf(&b, "Machine: %s\n", h.Product)
+		}
+		for _, alert := range h.Alerts {
+			fmt.Fprintf(&b, "%s on %s: %s\n", pal.Paint(output.Red, "Alert"), n.Name, alert)
+		}
+		if p := h.Problem; p != nil {
+			if !slices.Contains(reasons, p.Reason) {
+				reasons = append(reasons, p.Reason)
+			}
+			unread[p.Reason] = append(unread[p.Reason], n.Name)
+		}
+	}
+	for _, reason := range reasons {
+		fmt.Fprintf(&b, "Hardware of %s not read in full: %s\n", fleet.Fold(unread[reason]), reason)
+	}
+	return b.String()
+}
+
+func NeedsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *fleet.Node) bool {
+		return n.State == fleet.Unhealthy || n.State == fleet.Error || n.State == fleet.Interrupted ||
+			n.Membership == fleet.MemberMissing || n.Outdated || n.Hardware.Alert() != ""
+	}) || slices.ContainsFunc(snap.Clusters, func(c *fleet.Cluster) bool { return len(c.Strangers()) > 0 })
+}

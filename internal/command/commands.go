@@ -1,0 +1,170 @@
+// Package command is the one place where flags become a plan.Request, and a request becomes a command line.
+// The command line and the console both build their verbs from its table, and all advice is made here.
+package command
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// A Command is a verb as an operator meets it.
+type Command struct {
+	Verb     plan.Verb
+	Argument string
+	// Words are what follows "rackhand", where that isn't just the verb. A flag at the end selects
+	// this row in place of the one that has the same words without it.
+	Words string
+	Group Group
+	// Short, Long and Example are the command line's help. Hint is the console's.
+	Short, Long, Example, Hint string
+	// Key is its shortcut in the console, if any.
+	Key string
+	// Holds says that it takes nodes out, and so takes --reason. Paced says that it takes --stagger.
+	Holds, Paced bool
+	// NeedsBMC says that it is of no use on a node without one.
+	NeedsBMC bool
+}
+
+// A Group is where a command is listed.
+type Group int
+
+// The groups.
+const (
+	Lifecycle Group = iota + 1
+	Machines
+	Records
+)
+
+const noDrain = "Nothing is drained first, but the quorum guard applies."
+
+// All has the commands in the order in which help lists them.
+var All = []Command{{
+	Verb: plan.Apply, Group: Lifecycle, Key: "a",
+	Short:   "Bring nodes, clusters and pools to what the inventory says",
+	Long:    "It goes on from where an earlier run stopped, and leaves held nodes alone.",
+	Example: "  rackhand apply\n  rackhand apply -l rack=a1 --yes\n  rackhand apply --yes --watch",
+	Hint:    "bring the marked nodes, or all, to the inventory",
+}, {
+	Verb: plan.Retry, Group: Lifecycle, Key: "R",
+	Short:   "Clear an error and go on from the failed step",
+	Long:    "The remaining steps are read from the inventory as it is now.",
+	Example: "  rackhand retry w03\n  rackhand retry -l state=error",
+	Hint:    "clear an error and go on from the failed step",
+}, {
+	Verb: plan.Provision, Group: Lifecycle,
+	Short:   "Run the workflow again from the start",
+	Long:    "The node is taken out of service first, and put back after. Nodes that are in service go in waves.",
+	Example: "  rackhand provision w01\n  rackhand provision -l outdated=true --plan",
+	Hint:    "run the workflow again from the start, in waves",
+}, {
+	Verb: plan.Reboot, Group: Lifecycle,
+	Short:   "Restart nodes in waves, each drained first and healthy before the next",
+	Long:    "Workers go first, one rack at a time; then voters, one by one, and a leader last.",
+	Example: "  rackhand reboot --all --plan\n  rackhand reboot -l rack=a1 --max-unavailable 4\n  rackhand reboot --resume",
+	Hint:    "drain, restart and bring back, in waves",
+}, {
+	Verb: plan.Drain, Group: Lifecycle, Holds: true,
+	Short:   "Take nodes out of their pools, move their work off, and hold them",
+	Long:    "They stay members of their cluster. join brings them back.",
+	Example: "  rackhand drain w01 --reason 'fan swap'",
+	Hint:    "take out of pools, and hold; stays a member",
+}, {
+	Verb: plan.Leave, Group: Lifecycle, Holds: true,
+	Short:   "Drain nodes, take them out of their cluster, and hold them",
+	Long:    "It also takes the name or member ID of a member that the inventory doesn't know.",
+	Example: "  rackhand leave cp2 --reason 'bad disk'\n  rackhand leave 8e9e05c52164694d",
+	Hint:    "drain, take out of the cluster, and hold",
+}, {
+	Verb: plan.Teardown, Group: Lifecycle, Key: "X", Holds: true,
+	Short:   "Leave, run the teardown steps, power off and retire",
+	Long:    "This is destructive. In a script it needs --confirm; --yes is never enough.",
+	Example: "  rackhand teardown w09\n  rackhand teardown 'w[01-03]' --confirm 'w[01-03]'",
+	Hint:    "leave, run the teardown steps and power off",
+}, {
+	Verb: plan.Join, Group: Lifecycle,
+	Short:   "Bring held nodes back into service",
+	Example: "  rackhand join cp2",
+	Hint:    "bring back into service from any hold",
+}, {
+	Verb: plan.PowerOn, Group: Machines, Paced: true,
+	Short: "Switch nodes on", Long: "It lifts the hold of power off, and no other.",
+	Example: "  rackhand power on -l rack=a1 --stagger 2s",
+	Hint:    "power on through the BMC",
+}, {
+	Verb: plan.PowerOff, Group: Machines, Paced: true, Holds: true,
+	Short: "Cut the power of nodes, and hold them", Long: noDrain,
+	Example: "  rackhand power off w01 --reason 'PSU swap'",
+	Hint:    "cut the power, with no drain",
+}, {
+	Verb: plan.PowerSoft, Group: Machines, Paced: true, Holds: true,
+	Short: "Ask nodes to shut down, and hold them", Long: noDrain,
+	Example: "  rackhand power soft 'w[01-04]' --yes",
+	Hint:    "shut down, with no drain",
+}, {
+	Verb: plan.PowerCycle, Group: Machines, Paced: true,
+	Short: "Switch nodes off and on again", Long: noDrain,
+	Example: "  rackhand power cycle w01",
+	Hint:    "cycle the power, with no drain",
+}, {
+	Verb: plan.Boot, Argument: "pxe", Words: "boot pxe", Group: Machines, NeedsBMC: true,
+	Short: "Boot from the network next time", Example: "  rackhand boot pxe w01", Hint: "boot from the network next time",
+}, {
+	Verb: plan.Boot, Argument: "disk", Words: "boot disk", Group: Machines, NeedsBMC: true,
+	Short: "Boot from the disk next time", Example: "  rackhand boot disk w01", Hint: "boot from disk next time",
+}, {
+	Verb: plan.Boot, Argument: "bios", Words: "boot bios", Group: Machines, NeedsBMC: true,
+	Short: "Boot into the firmware's setup next time", Example: "  rackhand boot bios w01",
+	Hint: "boot into the firmware's setup next time",
+}, {
+	Verb: plan.Identify, Argument: "on", Group: Machines, NeedsBMC: true,
+	Short:   "Turn the identify light on",
+	Example: "  rackhand identify w07\n  rackhand identify w07 --off",
+	Hint:    "turn the identify light on",
+}, {
+	Verb: plan.Identify, Argument: "off", Words: "identify --off", Group: Machines, NeedsBMC: true,
+	Hint: "turn the identify light off",
+}, {
+	Verb: plan.Discover, Group: Machines,
+	Short: "Find the MACs and disks of nodes known only by their BMC",
+	Long: "It asks Redfish where it can. Other nodes are booted from the network, one at a time; no disk is written.\n" +
+		"Standard output is YAML for the inventory's nodes.",
+	Example: "  rackhand discover w07\n  rackhand discover -l rack=a2 --yes >found.yaml",
+	Hint:    "find the MACs and disks; writes no disk",
+}, {
+	Verb: plan.Adopt, Group: Records,
+	Short:   "Take over running nodes and their cluster as they are",
+	Example: "  rackhand adopt -l cluster=main",
+	Hint:    "take over a running node as it is",
+}, {
+	Verb: plan.Forget, Group: Records,
+	Short:   "Drop the records of nodes",
+	Long:    "The machines are not touched. It also takes names that the inventory no longer has.",
+	Example: "  rackhand forget old1",
+	Hint:    "drop the node's record",
+}, {
+	Verb: plan.Trust, Group: Records,
+	Short:   "Show and pin SSH host keys",
+	Example: "  rackhand trust w01\n  rackhand trust --all --plan",
+	Hint:    "show the SSH host key, and pin it",
+}}
+
+// Name is what the console calls the command.
+func (c Command) Name() string { return strings.TrimSpace(string(c.Verb) + " " + c.Argument) }
+
+// Typed splits the command's words into its path, such as power and on, and the flag that selects it, if any.
+func (c Command) Typed() (path []string, flag string) {
+	words, flag, _ := strings.Cut(cmp.Or(c.Words, string(c.Verb)), " --")
+	return strings.Fields(words), flag
+}
+
+// find returns the request's row. One that the table lacks is typed as its verb alone.
+func find(req plan.Request) Command {
+	for _, c := range All {
+		if c.Verb == req.Verb && c.Argument == req.Argument {
+			return c
+		}
+	}
+	return Command{Verb: req.Verb}
+}

@@ -1,0 +1,56 @@
+package view
+
+import "github.com/rackhand/rackhand/ops/fleet"
+
+// Condition is how a cluster is, in one word.
+type Condition int
+
+// The conditions.
+const (
+	NotCreated Condition = iota
+	BeingCreated
+	NotChecked
+	NoAnswer
+	NoVoters // as where the control plane is somebody else's
+	NoQuorum
+	HasQuorum
+)
+
+// Cluster sums a cluster up.
+type Cluster struct {
+	Condition Condition
+	// Quorum is how many healthy voters it needs, and CanLose how many more than that it has.
+	Voters, Healthy, Quorum, CanLose int
+	Leader                           string
+	// Unknown are the members that the inventory doesn't have.
+	Unknown []fleet.Member
+}
+
+// OfCluster counts a cluster's members.
+func OfCluster(c *fleet.Cluster) Cluster {
+	v := Cluster{Condition: HasQuorum, Unknown: c.Strangers()}
+	v.Voters, v.Healthy = c.Voters()
+	v.Quorum = c.Quorum(v.Voters)
+	v.CanLose = max(0, v.Healthy-v.Quorum)
+	for _, m := range c.Members {
+		if m.Leader {
+			v.Leader = m.Label()
+		}
+	}
+	ours := !c.Answered && !c.Given
+	switch {
+	case ours && c.Record == nil:
+		v.Condition = NotCreated
+	case ours && c.Record.ID == "":
+		v.Condition = BeingCreated
+	case !c.Answered && c.Problem == nil:
+		v.Condition = NotChecked
+	case !c.Answered:
+		v.Condition = NoAnswer
+	case v.Voters == 0:
+		v.Condition = NoVoters
+	case v.Healthy < v.Quorum:
+		v.Condition = NoQuorum
+	}
+	return v
+}

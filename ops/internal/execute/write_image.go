@@ -1,0 +1,98 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+)
+
+// progressPeriod is how often a write reports. Each report is a save.
+const progressPeriod = time.Second
+
+// writeImage is the workflow step write_image. Its guard runs in each attempt, since it must read the disk.
+type writeImage struct {
+	workflowStep
+	noCheck
+}
+
+func (k writeImage) preflight(ctx context.Context) error {
+	if err := disk.CheckNetwork(k.node); err != nil {
+		return err
+	}
+	return k.drivers.Disks.CheckImage(ctx, k.def.Image)
+}
+
+func (k writeImage) attempt(ctx context.Context, _ string) error { return k.timed(ctx, k.write) }
+
+func (k writeImage) write(ctx context.Context) error {
+	guard := diskGuard{k.workflowStep}
+	image, err := k.drivers.Disks.OpenImage(ctx, k.def.Image, k.progress)
+	if err != nil {
+		return err
+	}
+	disks, err := k.drivers.Disks.List(ctx, k.host())
+	if err != nil {
+		return err
+	}
+	target, err := guard.choose(disks)
+	if err != nil {
+		return err
+	}
+	if err := image.Fits(target); err != nil {
+		return err
+	}
+	seed, err := k.newSeed(ctx)
+	if err != nil {
+		return err
+	}
+	if err := guard.checkMayWrite(ctx, target); err != nil {
+		return err
+	}
+	if err := k.save(func(r *fleet.Record) { r.Disk, k.pass(r).Chose = &target, fleet.Choice{} }); err != nil {
+		return err
+	}
+	k.progress("writing " + target.String())
+	begin := func(proof string) error {
+		return k.save(func(r *fleet.Record) { k.pass(r).Began, k.pass(r).Proof = diskKey(target), proof })
+	}
+	if err := image.Write(ctx, k.host(), target, seed, disk.Hooks{Begin: begin, Progress: k.newMeter()}); err != nil {
+		return err
+	}
+	pinInstalledKey(k.step, seed.HostKey)
+	return nil
+}
+
+func (k writeImage) newMeter() func(done, total int64) {
+	began := time.Now()
+	reported := began
+	return func(done, total int64) {
+		now := time.Now()
+		if now.Sub(reported) < progressPeriod && done != total {
+			return
+		}
+		reported = now
+		rate := float64(done) / max(now.Sub(began).Seconds(), 0.001)
+		k.progress(fmt.Sprintf("%d%% of %s, at %s/s", done*100/max(total, 1), fleet.Bytes(total), fleet.Bytes(int64(rate))))
+	}
+}
+
+// newSeed makes what cloud-init needs for the first boot: the login, the host key and the network.
+func (k writeImage) newSeed(ctx context.Context) (disk.Seed, error) {
+	keys, err := k.ownHost().PublicKeys(ctx)
+	if err != nil {
+		return disk.Seed{}, err
+	}
+	input := disk.SeedInput{
+		InstanceID: k.Node + "-" + NewID(), AuthorizedKeys: keys,
+		BootMAC: k.record.get().Installer.MAC, Subnet: k.inv.Netboot.Subnet(k.node.Address),
+	}
+	if input.Subnet == nil {
+		if input.Subnet, err = k.drivers.Disks.Lease(ctx, k.host(), k.node.Address); err != nil {
+			return disk.Seed{}, err
+		}
+	}
+	return disk.NewSeed(k.node, input)
+}

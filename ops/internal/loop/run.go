@@ -1,0 +1,117 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rackhand/rackhand/internal/command"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/execute"
+	"github.com/rackhand/rackhand/ops/internal/store"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// Outcome is how a run went.
+type Outcome struct {
+	Summary *fleet.Summary
+	// Plan is the one that was made under the locks, and Done are its steps that succeeded.
+	Plan *plan.Plan
+	Done []plan.Step
+}
+
+// Run carries out a plan that was confirmed. It takes the locks and plans again, and refuses if anything is now needed
+// that was not in that plan. After an error, nothing has changed. emit may be nil.
+func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Event)) (Outcome, error) {
+	stamp := l.Stamp(execute.NewID(), l.sanitize(command.Title(approved.Request)))
+	holder := fleet.Holder{Who: l.Who + "@" + l.Where, PID: os.Getpid(), Command: stamp.Command, Since: time.Now(), Run: stamp.Run}
+	var (
+		p     = approved
+		snap  *fleet.Snapshot
+		lease *store.Lease
+		err   error
+	)
+	if len(approved.Steps) == 0 {
+		snap, err = l.Observer.Observe(ctx, nil, 0)
+	} else if lease, err = l.Store.Lock(ctx, holder, lockKeys(approved)); err == nil {
+		defer func() { _ = lease.Release() }() // a row left behind dies with the process
+		p, snap, err = l.planAgain(ctx, approved)
+	}
+	if err != nil {
+		if _, refused := errors.AsType[*Refusal](err); !refused && ctx.Err() == nil {
+			err = &Refusal{Reason: "refused: " + l.sanitize(err.Error())}
+		}
+		return Outcome{}, err
+	}
+
+	cfg := l.executeConfig(p, snap)
+	cfg.Lease, cfg.Holder, cfg.Stamp, cfg.Emit = lease, holder, stamp, emit
+	began := time.Now()
+	ctx, stopWatching := watchForCancel(ctx, lease)
+	defer stopWatching()
+	result := execute.Run(ctx, cfg)
+
+	summary := l.summarize(ctx, cfg, result)
+	summary.Seconds = time.Since(began).Seconds()
+	if emit != nil {
+		emit(fleet.Event{Type: fleet.RunEnded, Time: time.Now(), Summary: summary})
+	}
+	return Outcome{Summary: summary, Plan: p, Done: result.Done}, nil
+}
+
+func (l *Loop) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan, *fleet.Snapshot, error) {
+	if l.Inventory.Changed() {
+		return nil, nil, Stale("the inventory has changed")
+	}
+	if approved.From != nil { // somebody else may have run it during the prompt
+		if err := l.CheckNotRun(ctx, *approved.From); err != nil {
+			return nil, nil, err
+		}
+	}
+	scope, err := plan.Scope(l.Inventory, approved.Request)
+	if err != nil {
+		return nil, nil, err
+	}
+	held := lockKeys(approved)
+	p, snap, err := l.plan(ctx, approved.Request, scope, held)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(p.Refusals) > 0 {
+		return nil, nil, Refused(p)
+	}
+	if why := approved.Approval().Stale(p); why != "" {
+		return nil, nil, Stale(why)
+	}
+	holds := make(map[store.Key]bool, len(held))
+	for _, key := range held {
+		holds[key] = true
+	}
+	for _, key := range lockKeys(p) {
+		if !holds[key] {
+			return nil, nil, Stale("it now concerns " + key.String())
+		}
+	}
+	return p, snap, nil
+}
+
+func lockKeys(p *plan.Plan) []store.Key {
+	var keys []store.Key
+	for _, name := range p.Nodes() {
+		keys = append(keys, store.NodeKey(name))
+	}
+	var clusters []string
+	for _, s := range p.Steps {
+		clusters = append(clusters, s.Binding.Clusters...)
+		if s.Action == plan.ActAdopt && s.Binding.Subject != "" {
+			keys = append(keys, store.NodeKey(s.Binding.Subject)) // its record moves from that name
+		}
+	}
+	slices.Sort(clusters)
+	for _, name := range slices.Compact(clusters) {
+		keys = append(keys, store.ClusterKey(name))
+	}
+	return keys
+}

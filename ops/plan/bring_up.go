@@ -1,0 +1,198 @@
+package plan
+
+import (
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+func provisionGoal(np *nodePlan) goal {
+	if refuseAbsent(np) {
+		return goal{}
+	}
+	return bringUpGoal(np, true)
+}
+
+func joinGoal(np *nodePlan) goal {
+	if refuseAbsent(np) {
+		return goal{}
+	}
+	record := np.seen.Record
+	return bringUpGoal(np, record.Phase == fleet.PhaseRetired || len(record.Teardown.Steps) > 0)
+}
+
+// refuseAbsent reports whether the inventory wants the node gone.
+func refuseAbsent(np *nodePlan) bool {
+	switch {
+	case !np.node.Absent:
+	case np.b.req.Bulk():
+		np.note("absent in the inventory; left alone")
+	default:
+		np.refuse("the inventory says it is absent; take that key out first")
+	}
+	return np.node.Absent
+}
+
+// bringUpGoal is the way into service: the workflow, the cluster, the health checks, and the pools last.
+// With rebuild, the workflow runs from its first step.
+func bringUpGoal(np *nodePlan, rebuild bool) goal {
+	record := np.seen.Record
+	if record.Phase == fleet.PhaseProvisioned && !rebuild {
+		return goal{enters: true, repairs: true, plan: func(np *nodePlan) {
+			if planRecovery(np) {
+				planService(np)
+			}
+		}}
+	}
+	stillFaulty := record.Fault != nil && record.Fault.Visible && !np.seen.FaultPassed()
+	if np.b.req.Unattended != nil && stillFaulty {
+		return goal{builds: true}
+	}
+	fromStart := rebuild || record.Phase == fleet.PhaseNew
+	inService := record.Phase == fleet.PhaseProvisioned || len(np.seen.Places) > 0
+	return goal{enters: true, builds: true, rolls: fromStart && inService, plan: func(np *nodePlan) {
+		planBuild(np, fromStart)
+		planService(np)
+	}}
+}
+
+func planBuild(np *nodePlan, fromStart bool) {
+	record := np.seen.Record
+	np.doing = fleet.Provisioning
+	var all []inventory.Step
+	if np.node.Workflow != nil {
+		all = np.node.Workflow.Provision
+	}
+	left := all
+	erases := mayErase(np, fromStart)
+	switch {
+	case !fromStart:
+		left = stepsLeft(np, all, record.Provision)
+		planRelease(np)
+	case record.Phase == fleet.PhaseNew || record.Phase == fleet.PhaseRetired:
+		np.add(ActPrepare, Safe, "record the run and the machine's identity", Binding{MayErase: erases})
+	default:
+		np.add(ActPrepare, Disruptive, "record that its workflow starts over", Binding{MayErase: erases})
+	}
+	if fromStart || !np.reachable() && !np.seen.Seen.InInstaller {
+		np.needBMC()
+	}
+
+	np.doing = fleet.Leaving
+	planLeavePools(np)
+	planLeaveClusters(np)
+	np.doing = fleet.Provisioning
+	if len(left) == 0 || needsOwnSystem(all, left) {
+		planPowerAndLogin(np, true)
+	}
+	planStopService(np)
+	planWithdrawWhileBuilding(np)
+	planWorkflow(&workflowPlan{nodePlan: np, all: all, mayErase: erases}, left)
+	if len(np.steps) == 0 {
+		np.add(ActSettle, Safe, "record it as provisioned", Binding{})
+	}
+	if !np.truncated {
+		np.last().Binding.Completes = true
+	}
+}
+
+func planRelease(np *nodePlan) {
+	if len(np.seen.Record.Holds) > 0 {
+		np.add(ActRelease, Safe, "lift its hold", Binding{})
+	}
+}
+
+// planPowerAndLogin powers the node on unless it is, and waits for SSH if it did or if asked to.
+func planPowerAndLogin(np *nodePlan, connect bool) {
+	if np.seen.Seen.Power != fleet.PowerOn && !np.reachable() || np.seen.Seen.Power == fleet.PowerOff || np.poweredOff {
+		switch {
+		case np.node.BMC != nil:
+			np.needBMC()
+			np.add(ActPowerOn, Safe, "power on", Binding{})
+		case np.seen.Want.SSH:
+			np.add(ActPowerOn, Safe, "ask for a hand to power it on (it has no BMC)", Binding{})
+		}
+		connect = true
+	}
+	if connect && np.seen.Want.SSH {
+		np.needSSH()
+		np.loggedIn = np.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+	}
+}
+
+// planRecovery brings a provisioned node back up, and reports whether it will be.
+func planRecovery(np *nodePlan) bool {
+	seen := np.seen.Seen
+	np.doing = fleet.Joining
+	planRelease(np)
+	if np.seen.Outdated {
+		np.note("outdated: its workflow has changed since it was built. To run it again: rackhand provision %s", theseNodes)
+	}
+	silent := np.seen.Want.SSH && !np.reachable() && !np.b.req.Offline
+	if seen.Power == fleet.PowerOff || np.seen.Membership == fleet.MemberMissing || memberStopped(np) {
+		planWithdrawWhileDown(np)
+	}
+	if place := np.seen.Place(np.seen.Want.Cluster); place != nil && place.Member.Foreign {
+		np.note("%s; a running member is never reset, so stop that by hand", place.Member.Reason)
+		return false
+	}
+	// A node that is merely silent is waited for only if somebody asked for it, or work on it is unfinished.
+	wanted := np.b.req.Verb != Apply || hasUnfinishedRun(np) || !np.b.req.Bulk() && np.node.BMC == nil
+	if seen.Power != fleet.PowerOff && (silent || np.seen.State == fleet.Error && !seen.SSH.OK) && (!wanted || np.b.req.Unattended != nil) {
+		np.note("%s: %s", np.seen.State, np.seen.Reason)
+		return false
+	}
+	planPowerAndLogin(np, silent)
+	return true
+}
+
+// hasUnfinishedRun reports whether the record shows a run that did not end well.
+func hasUnfinishedRun(np *nodePlan) bool {
+	record := np.seen.Record
+	return record.Work != nil && np.seen.Holder == nil || record.Fault != nil && record.Fault.Lasting
+}
+
+func memberStopped(np *nodePlan) bool {
+	place := np.seen.Place(np.seen.Want.Cluster)
+	return place != nil && (place.Member.Stopped || place.Member.Foreign)
+}
+
+// planService takes a node that is up through its cluster and its health checks into its pools.
+func planService(np *nodePlan) {
+	np.doing = fleet.Joining
+	planMembership(np)
+	pools := poolsToEnter(np)
+	ailing := len(np.steps) == 0 && np.seen.Ailment() != ""
+	if ailing && np.b.req.Unattended != nil {
+		return
+	}
+	if len(np.steps) > 0 || len(pools) > 0 || hasUnfinishedRun(np) || np.goal.resumes || drainedIn(np) != "" {
+		planHealthCheck(np)
+		planUndrain(np)
+	} else if np.seen.State != fleet.Ready && np.seen.Reason != "" {
+		np.note("%s: %s", np.seen.State, np.seen.Reason)
+	}
+	for _, pool := range pools {
+		np.add(ActPoolAdd, Safe, "enter pool "+pool.Name, Binding{Subject: pool.Name})
+	}
+	if !np.goal.builds {
+		planLeaveUnlistedPools(np)
+	}
+	if !np.truncated {
+		np.ready = np.last()
+	}
+}
+
+func planHealthCheck(np *nodePlan) {
+	if np.seen.Want.SSH {
+		np.needSSH()
+	} else if len(np.steps) > 0 {
+		return
+	}
+	var bind Binding
+	for _, p := range np.seen.Places {
+		if np.b.req.Verb == Reboot && p.Cluster.Name != np.seen.Want.Cluster && p.Member.Healthy {
+			bind.AlsoMemberOf = append(bind.AlsoMemberOf, p.Cluster.Name)
+		}
+	}
+	np.add(ActHealth, Safe, "wait until it is healthy", bind)
+}

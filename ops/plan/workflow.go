@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// stepsLeft is what remains of a run. The steps from netboot up to boot start over as a group once
+// the in-memory system that they ran in is gone (R3).
+func stepsLeft(np *nodePlan, all []inventory.Step, run fleet.Run) []inventory.Step {
+	left := remaining(all, run)
+	if len(left) > 0 && !np.seen.Seen.InInstaller && left[0].Kind != inventory.StepBoot {
+		if start := netbootIndex(all, left[0].Key); start >= 0 {
+			left = all[start:]
+		}
+	}
+	if titles := passedOver(all, left, run); len(titles) > 0 {
+		np.note("added or edited in the part of the workflow that has finished, and so not run: %s", strings.Join(titles, ", "))
+	}
+	return left
+}
+
+// netbootIndex is the index of the netboot step whose system the step of that key follows, or -1.
+func netbootIndex(steps []inventory.Step, key string) int {
+	start := -1
+	for i, s := range steps {
+		switch {
+		case s.Kind == inventory.StepNetboot:
+			start = i
+		case s.Kind == inventory.StepBoot && s.Key != key:
+			start = -1
+		}
+		if s.Key == key {
+			break
+		}
+	}
+	return start
+}
+
+// needsOwnSystem reports whether the steps begin on the system that is on the node's disk.
+func needsOwnSystem(all, left []inventory.Step) bool {
+	return len(left) > 0 && left[0].Kind != inventory.StepBoot && netbootIndex(all, left[0].Key) < 0
+}
+
+// A workflowPlan plans one of a workflow's lists of steps.
+type workflowPlan struct {
+	*nodePlan
+	all      []inventory.Step
+	teardown bool
+	// mayErase says that the operator is asked to confirm the loss of what the disk holds.
+	mayErase bool
+}
+
+// planWorkflow adds the steps that are left of the list. Each kind's own function sets its risk and its summary.
+func planWorkflow(w *workflowPlan, left []inventory.Step) {
+	for i, def := range left {
+		action, known := actionsByKind[def.Kind]
+		if !known {
+			w.b.fail("the planner doesn't know steps of the kind %q", def.Kind)
+			return
+		}
+		if why := w.seen.Seen.Unusable[def.Key]; why != "" {
+			w.refuse("%s", why)
+		}
+		netboot := netbootIndex(w.all, def.Key)
+		s := Step{Risk: Safe, Summary: fleet.Clean(def.Title), Binding: Binding{
+			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown, InMemory: netboot >= 0 && w.all[netboot].Profile.Answer == "",
+		}}
+		actionRules[action].plan(w, def, &s)
+		if w.teardown {
+			s.Risk = Destructive
+		}
+		w.add(action, s.Risk, s.Summary, s.Binding)
+		w.systemReplaced = w.systemReplaced || netboot >= 0
+		endsTeardown := w.teardown && i == len(left)-1
+		if def.Kind == inventory.StepBoot && !endsTeardown {
+			w.loggedIn = w.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+		}
+	}
+}
+
+// planCommand is for a step that runs in whichever system is up, and needs nothing else.
+func planCommand(*workflowPlan, inventory.Step, *Step) {}
