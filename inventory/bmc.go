@@ -17,9 +17,9 @@ const (
 var bmcPorts = map[string]uint64{"ipmi": 623, "redfish": 443, "redfish+http": 80}
 
 // parseBMC returns a BMC's full URL.
-func parseBMC(text string) (string, *flaw) {
+func parseBMC(text string) (string, *valueError) {
 	if strings.Contains(text, "@") {
-		return "", &flaw{"holds a login", "move it to the keys user and password of bmc"}
+		return "", &valueError{"holds a login", "move it to the keys user and password of bmc"}
 	}
 	scheme, rest, isURL := strings.Cut(text, "://")
 	if isURL {
@@ -29,10 +29,10 @@ func parseBMC(text string) (string, *flaw) {
 	}
 	usual, known := bmcPorts[scheme]
 	if !known {
-		return "", &flaw{"has an unsupported scheme", "use HOST or ipmi://HOST for IPMI, redfish://HOST for Redfish, or redfish+http://HOST for Redfish without TLS"}
+		return "", &valueError{"has an unsupported scheme", "use HOST or ipmi://HOST for IPMI, redfish://HOST for Redfish, or redfish+http://HOST for Redfish without TLS"}
 	}
 	address := url.URL{Scheme: scheme}
-	var f *flaw
+	var f *valueError
 	if host, path, ok := strings.Cut(rest, "/"); ok && scheme != "ipmi" {
 		if address.Path, f = parseSystemPath(path); f != nil {
 			return "", f
@@ -47,13 +47,13 @@ func parseBMC(text string) (string, *flaw) {
 }
 
 // parseSystemPath takes what follows the host. The paths above a system name none, and come back empty.
-func parseSystemPath(text string) (string, *flaw) {
+func parseSystemPath(text string) (string, *valueError) {
 	path, err := url.PathUnescape("/" + text + "/")
 	n := min(len(path), len(systemsPath))
 	id := strings.TrimSuffix(path[n:], "/")
 	switch {
 	case err != nil || !strings.EqualFold(path[:n], systemsPath[:n]) || strings.ContainsAny(id, "/?#") || hasControl(id) || id == "." || id == "..":
-		return "", &flaw{"has a path that is not a system's", "use redfish://HOST" + systemsPath + "ID, or no path if the BMC has one system"}
+		return "", &valueError{"has a path that is not a system's", "use redfish://HOST" + systemsPath + "ID, or no path if the BMC has one system"}
 	case id == "":
 		return "", nil
 	}
@@ -86,10 +86,10 @@ func readBMC(d *decoder, n *yaml.Node, into *bmcDraft) {
 }
 
 // certificateSum takes a SHA-256 as openssl, a browser or rackhand shows it.
-var certificateSum = scalar(func(_ *decoder, text string) (string, *flaw) {
+var certificateSum = scalar(func(_ *decoder, text string) (string, *valueError) {
 	digits := strings.NewReplacer("sha256", "", "fingerprint", "", "=", "", ":", "", " ", "").Replace(strings.ToLower(text))
 	if sum, err := hex.DecodeString(digits); err != nil || len(sum) != 32 {
-		return "", &flaw{"is not a SHA-256 fingerprint", "use the 64 hex digits that rackhand shows when it refuses the certificate"}
+		return "", &valueError{"is not a SHA-256 fingerprint", "use the 64 hex digits that rackhand shows when it refuses the certificate"}
 	}
 	return "sha256:" + digits, nil
 })

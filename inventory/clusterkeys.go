@@ -71,8 +71,8 @@ func (d *decoder) checkStacked() {
 	}
 }
 
-// settleRole gives a member its cluster's usual role, unless it has one.
-func (d *decoder) settleRole(e *entry) {
+// defaultRole gives a member its cluster's usual role, unless it has one.
+func (d *decoder) defaultRole(e *entry) {
 	switch c := e.Cluster; {
 	case c == nil:
 		e.Member.Role = ""

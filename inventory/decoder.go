@@ -27,7 +27,7 @@ type decoder struct {
 
 	problems Problems
 	reported map[Problem]bool
-	speller  speller
+	speller  suggester
 	values   int
 	stopped  bool // a limit was passed
 
@@ -81,7 +81,7 @@ func (d *decoder) report(line int, fix, format string, args ...any) {
 }
 
 // reject reports a flaw in a value of the current key.
-func (d *decoder) reject(line int, value string, f *flaw) {
+func (d *decoder) reject(line int, value string, f *valueError) {
 	d.report(line, f.fix, "%s %s %s", d.key, quote(value), f.what)
 }
 
@@ -91,8 +91,8 @@ func (d *decoder) stop(line int, fix, format string, args ...any) {
 	d.stopped = true
 }
 
-// spend counts values before they are made, and reports whether the reading may go on.
-func (d *decoder) spend(line, values int) bool {
+// countValues counts values before they are made, and reports whether the reading may go on.
+func (d *decoder) countValues(line, values int) bool {
 	if d.values += values; d.values > maxValues {
 		d.stop(line, "repeat less, or split the inventory",
 			"aliases, ranges and merging expand to more than %d values", maxValues)

@@ -21,14 +21,14 @@ func (f *flattener) walk(n *yaml.Node, depth int) *yaml.Node {
 		if !finished {
 			f.stop(n.Line, "move the alias out of its anchor", "an alias refers to a value that contains it")
 		}
-		f.spend(n.Line, size)
+		f.countValues(n.Line, size)
 		return n.Alias
 	}
 	if depth > maxDepth {
 		f.reportDepth(n.Line)
 	}
 	before := f.values
-	if !f.spend(n.Line, 1+len(n.Value)/64) {
+	if !f.countValues(n.Line, 1+len(n.Value)/64) {
 		return n
 	}
 	if n.Style&yaml.TaggedStyle != 0 && !isCoreTag(n.Tag) {

@@ -66,8 +66,8 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict"},
 		Firmware: n.Firmware, Disk: n.Disk, Network: n.Network,
 		Timeouts: map[string]string{
-			"bmc": brief(t.BMC), "ssh": brief(t.SSH), "power": brief(t.Power), "boot": brief(t.Boot),
-			"step": brief(t.Step), "health": brief(t.Health), "drain": brief(t.Drain),
+			"bmc": shortDuration(t.BMC), "ssh": shortDuration(t.SSH), "power": shortDuration(t.Power), "boot": shortDuration(t.Boot),
+			"step": shortDuration(t.Step), "health": shortDuration(t.Health), "drain": shortDuration(t.Drain),
 		},
 		Cluster: n.clusterName(), Member: memberJSON(n.Member), Pools: []string{},
 		Rack: n.Rack, Labels: orEmpty(n.Labels), Vars: orEmpty(n.Vars),
@@ -92,8 +92,8 @@ func orEmpty(m map[string]string) map[string]string {
 	return m
 }
 
-// brief writes a duration as users do: 2m, not 2m0s.
-func brief(d time.Duration) string {
+// shortDuration writes a duration as users do: 2m, not 2m0s.
+func shortDuration(d time.Duration) string {
 	text := d.String()
 	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")

@@ -71,7 +71,7 @@ func hopAddress(d *decoder, n *yaml.Node, into *Hop) {
 	hopText(d, n, into)
 }
 
-var hopText = scalar(func(_ *decoder, text string) (hop Hop, f *flaw) {
+var hopText = scalar(func(_ *decoder, text string) (hop Hop, f *valueError) {
 	if user, rest, ok := cutLast(text, '@'); ok {
 		if f = checkSSHUser(user); f != nil {
 			return hop, f

@@ -8,12 +8,12 @@ import (
 )
 
 // overlay returns a copy of base with the map n laid over it. Null removes a key.
-func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, check func(key, value string) *flaw) map[string]string {
+func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, check func(key, value string) *valueError) map[string]string {
 	if d.asking {
 		d.answer = mapSchema(textSchema())
 		return base
 	}
-	if !d.expect(n, yaml.MappingNode, "write {KEY: VALUE}") || !d.spend(n.Line, len(base)) {
+	if !d.expect(n, yaml.MappingNode, "write {KEY: VALUE}") || !d.countValues(n.Line, len(base)) {
 		return base
 	}
 	merged := make(map[string]string, len(base)+len(n.Content)/2)
@@ -39,9 +39,9 @@ func readLabels(d *decoder, n *yaml.Node, into *map[string]string) {
 	*into = overlay(d, n, *into, "label", checkLabel)
 }
 
-func checkLabel(key, value string) *flaw {
+func checkLabel(key, value string) *valueError {
 	if isLiveKey(key) {
-		return &flaw{"is taken by the selector of that name", "rename it"}
+		return &valueError{"is taken by the selector of that name", "rename it"}
 	}
 	// Keys such as example.net/zone are common.
 	if f := checkName(strings.ReplaceAll(key, "/", "_")); f != nil {
@@ -75,12 +75,12 @@ func readVars(d *decoder, n *yaml.Node, into *map[string]string) {
 	}
 }
 
-func checkVar(name, value string) *flaw {
+func checkVar(name, value string) *valueError {
 	if !isEnvName(name) {
-		return &flaw{"is not a valid environment name", `use letters, digits and "_", and don't start with a digit`}
+		return &valueError{"is not a valid environment name", `use letters, digits and "_", and don't start with a digit`}
 	}
 	if strings.ContainsRune(value, 0) {
-		return &flaw{"holds a NUL character", "remove it"}
+		return &valueError{"holds a NUL character", "remove it"}
 	}
 	return nil
 }

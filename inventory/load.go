@@ -115,19 +115,19 @@ func section(name string, read func(*decoder, *yaml.Node)) key[Inventory] {
 	}
 }
 
-var version = answering(func() *schema { return wordsSchema("1") }, scalar(func(_ *decoder, text string) (int, *flaw) {
+var version = withSchema(func() *schema { return wordsSchema("1") }, scalar(func(_ *decoder, text string) (int, *valueError) {
 	if text != "1" {
-		return 0, &flaw{"is not a version that this rackhand reads", "write version: 1, or upgrade rackhand"}
+		return 0, &valueError{"is not a version that this rackhand reads", "write version: 1, or upgrade rackhand"}
 	}
 	return 1, nil
 }))
 
-var inventoryName = scalar(func(_ *decoder, text string) (string, *flaw) { return text, checkInventoryName(text) })
+var inventoryName = scalar(func(_ *decoder, text string) (string, *valueError) { return text, checkInventoryName(text) })
 
 // The name is typed at prompts, and is the last part of the default store's path.
-func checkInventoryName(name string) *flaw {
+func checkInventoryName(name string) *valueError {
 	if strings.Trim(name, ". ") == "" || name[0] == '-' || strings.ContainsAny(name, `/\`) || hasControl(name) {
-		return &flaw{"can't name an inventory", "give it a name such as dc1, with no slash or control character"}
+		return &valueError{"can't name an inventory", "give it a name such as dc1, with no slash or control character"}
 	}
 	return nil
 }

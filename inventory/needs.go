@@ -29,7 +29,7 @@ func readNeeds(d *decoder, n *yaml.Node, into **needList) {
 	needs, seen := &needList{line: n.Line}, map[string]bool{}
 	for _, p := range patterns {
 		// A name costs far more time and memory than a plain value.
-		if !d.spend(p.line, p.count*(4+len(p.at(0))/16)) {
+		if !d.countValues(p.line, p.count*(4+len(p.at(0))/16)) {
 			return
 		}
 		for i := range p.count {

@@ -90,26 +90,26 @@ var profileName = definedIn("profiles", func(d *decoder) map[string]*Profile {
 	return d.inv.Netboot.Profiles
 })
 
-var ipv4 = scalar(func(_ *decoder, text string) (netip.Addr, *flaw) {
+var ipv4 = scalar(func(_ *decoder, text string) (netip.Addr, *valueError) {
 	ip, err := netip.ParseAddr(text)
 	if err != nil || !ip.Is4() || ip.IsUnspecified() {
-		return netip.Addr{}, &flaw{"is not a host's IPv4 address", "write one such as 192.0.2.1; network boot is IPv4 only"}
+		return netip.Addr{}, &valueError{"is not a host's IPv4 address", "write one such as 192.0.2.1; network boot is IPv4 only"}
 	}
 	return ip, nil
 })
 
-var cidr = scalar(func(_ *decoder, text string) (netip.Prefix, *flaw) {
+var cidr = scalar(func(_ *decoder, text string) (netip.Prefix, *valueError) {
 	prefix, err := netip.ParsePrefix(text)
 	if err != nil || !prefix.Addr().Is4() {
-		return netip.Prefix{}, &flaw{"is not an IPv4 network", "write one such as 192.0.2.0/24"}
+		return netip.Prefix{}, &valueError{"is not an IPv4 network", "write one such as 192.0.2.0/24"}
 	}
 	return prefix.Masked(), nil
 })
 
-var sha256Sum = scalar(func(_ *decoder, text string) (string, *flaw) {
+var sha256Sum = scalar(func(_ *decoder, text string) (string, *valueError) {
 	text = strings.TrimPrefix(strings.ToLower(text), "sha256:")
 	if sum, err := hex.DecodeString(text); err != nil || len(sum) != 32 {
-		return "", &flaw{"is not a SHA-256 sum", "write the 64 hex digits that sha256sum prints"}
+		return "", &valueError{"is not a SHA-256 sum", "write the 64 hex digits that sha256sum prints"}
 	}
 	return text, nil
 })

@@ -163,21 +163,21 @@ func ranged(d *decoder, n *yaml.Node, into *pattern) {
 	into.line = n.Line
 }
 
-var patternText = scalar(func(_ *decoder, text string) (pattern, *flaw) { return parsePattern(text) })
+var patternText = scalar(func(_ *decoder, text string) (pattern, *valueError) { return parsePattern(text) })
 
-var cipher = answering(func() *schema { return wordsSchema("3", "17") }, scalar(func(_ *decoder, text string) (int, *flaw) {
+var cipher = withSchema(func() *schema { return wordsSchema("3", "17") }, scalar(func(_ *decoder, text string) (int, *valueError) {
 	switch text {
 	case "3":
 		return 3, nil
 	case "17":
 		return 17, nil
 	}
-	return 0, &flaw{"is not a supported cipher suite", "use 3 or 17, or remove the key to try both"}
+	return 0, &valueError{"is not a supported cipher suite", "use 3 or 17, or remove the key to try both"}
 }))
 
-func checkSSHUser(user string) *flaw {
+func checkSSHUser(user string) *valueError {
 	if user != "" && user[0] == '-' {
-		return &flaw{`starts with "-"`, "use a login name, such as root"}
+		return &valueError{`starts with "-"`, "use a login name, such as root"}
 	}
 	return checkFilled(user)
 }

@@ -40,10 +40,12 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// A flaw is what is wrong with one value, worded to follow that value in a sentence.
-type flaw struct{ what, fix string }
+// A valueError is what is wrong with one value, worded to follow that value in a sentence.
+type valueError struct{ what, fix string }
 
-func flawf(fix, format string, args ...any) *flaw { return &flaw{fmt.Sprintf(format, args...), fix} }
+func valueErrorf(fix, format string, args ...any) *valueError {
+	return &valueError{fmt.Sprintf(format, args...), fix}
+}
 
 // strayKey is a secret's key that a mistyped separator has made part of a value.
 var strayKey = regexp.MustCompile(`(?i)(password|passphrase|secret)[:=\s]`)

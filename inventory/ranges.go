@@ -34,7 +34,7 @@ type span struct {
 const maxRanges = 8
 
 // parsePattern leaves the brackets of an IPv6 address alone.
-func parsePattern(text string) (pattern, *flaw) {
+func parsePattern(text string) (pattern, *valueError) {
 	p := pattern{text: text, count: 1}
 	done, literal := 0, 0
 	for i := 0; ; {
@@ -46,7 +46,7 @@ func parsePattern(text string) (pattern, *flaw) {
 		i = open + 1
 		length := strings.IndexAny(text[i:], "[]")
 		if length < 0 {
-			return pattern{}, &flaw{"has a [ that isn't closed", "write a range as w[01-08,12]"}
+			return pattern{}, &valueError{"has a [ that isn't closed", "write a range as w[01-08,12]"}
 		}
 		inner, closed := text[i:i+length], text[i+length] == ']'
 		if strings.Count(inner, ":") > 1 || !closed {
@@ -66,20 +66,20 @@ func parsePattern(text string) (pattern, *flaw) {
 		i += length + 1
 		done = i
 		if len(p.ranges) > maxRanges {
-			return pattern{}, flawf("use fewer", "has more than %d ranges", maxRanges)
+			return pattern{}, valueErrorf("use fewer", "has more than %d ranges", maxRanges)
 		}
 	}
 	if p.tail = text[done:]; literal+len(p.tail) > 2*maxNameLength {
-		return pattern{}, &flaw{"is too long", "shorten it"}
+		return pattern{}, &valueError{"is too long", "shorten it"}
 	}
 	return p, nil
 }
 
-func tooMany() *flaw {
-	return flawf("use a smaller range", "stands for more than %d nodes", maxNodes)
+func tooMany() *valueError {
+	return valueErrorf("use a smaller range", "stands for more than %d nodes", maxNodes)
 }
 
-func parseNumbers(inner string, mayBeHex bool) (numbers, *flaw) {
+func parseNumbers(inner string, mayBeHex bool) (numbers, *valueError) {
 	const maxDigits = 18
 	r := numbers{base: 10}
 	if mayBeHex && strings.ContainsAny(inner, "abcdefABCDEF") {
@@ -95,11 +95,11 @@ func parseNumbers(inner string, mayBeHex bool) (numbers, *flaw) {
 		last, err2 := strconv.ParseUint(to, r.base, 64)
 		switch {
 		case err1 != nil || err2 != nil || len(from) > maxDigits:
-			return r, &flaw{"has a bad range", "write numbers and spans, as in w[01-08,12]"}
+			return r, &valueError{"has a bad range", "write numbers and spans, as in w[01-08,12]"}
 		case last < first:
-			return r, &flaw{"has a range that runs backwards", "put the lower number first"}
+			return r, &valueError{"has a range that runs backwards", "put the lower number first"}
 		case len(to) > 1 && to[0] == '0' && len(to) != len(from):
-			return r, &flaw{"has a range with uneven zeros", "pad both ends alike, as in [01-08]"}
+			return r, &valueError{"has a range with uneven zeros", "pad both ends alike, as in [01-08]"}
 		case last-first >= uint64(maxNodes-r.count):
 			return r, tooMany()
 		}

@@ -36,16 +36,16 @@ type redactor struct {
 	lengths map[[minRedacted]byte][]int // of the values that start so, ascending
 	starts  [256]bool                   // spares most positions the map
 
-	// glances learn the secrets that can be read with no side effect. A node may print one before it is needed.
-	glances []func()
+	// pending learn the secrets that can be read with no side effect. A node may print one before it is needed.
+	pending []func()
 	glanced sync.Once
 }
 
-// glanceTimeout keeps a dead mount from holding up all output.
-const glanceTimeout = 2 * time.Second
+// peekTimeout keeps a dead mount from holding up all output.
+const peekTimeout = 2 * time.Second
 
-func (r *redactor) glance() {
-	glances, done := r.glances, make(chan struct{})
+func (r *redactor) addPending() {
+	glances, done := r.pending, make(chan struct{})
 	go func() {
 		defer close(done)
 		for _, glance := range glances {
@@ -54,7 +54,7 @@ func (r *redactor) glance() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(glanceTimeout):
+	case <-time.After(peekTimeout):
 	}
 }
 
@@ -100,7 +100,7 @@ func (r *redactor) longest(text string) int {
 
 // redact covers secrets that overlap with one mark, so that no part of either is left.
 func (r *redactor) redact(text string) string {
-	r.glanced.Do(r.glance)
+	r.glanced.Do(r.addPending)
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	var out strings.Builder

@@ -40,7 +40,7 @@ func (d *decoder) readNodes(n *yaml.Node) {
 		if total += e.name.count; total > maxNodes {
 			d.tooManyNodes(e.line)
 		}
-		if !d.spend(e.line, e.name.count*len(e.macs)) {
+		if !d.countValues(e.line, e.name.count*len(e.macs)) {
 			return
 		}
 		if e.SSH.KnownHosts == usualKnownHosts {
@@ -66,7 +66,7 @@ func (d *decoder) checkEntry(e *entry) {
 	if e.Bootstrap && e.Absent {
 		d.report(e.line, "remove one; a bootstrap node is torn down by itself", "node %s is both bootstrap and absent", quote(e.name.text))
 	}
-	d.settleRole(e)
+	d.defaultRole(e)
 	var uses string
 	switch {
 	case e.address.line > 0:
@@ -88,7 +88,7 @@ var (
 	parseMemberAddress = hostWithoutPort("set client_port and peer_port on the cluster")
 )
 
-func parseName(text string) (string, *flaw) { return text, checkName(text) }
+func parseName(text string) (string, *valueError) { return text, checkName(text) }
 
 // addNode makes the entry's i'th node.
 func (d *decoder) addNode(e *entry, i int) {
@@ -123,7 +123,7 @@ func (d *decoder) addNode(e *entry, i int) {
 }
 
 // nth returns the value that p gives the entry's i'th node, or "" if it has none or a bad one.
-func (d *decoder) nth(e *entry, i int, key string, p *pattern, parse func(string) (string, *flaw)) string {
+func (d *decoder) nth(e *entry, i int, key string, p *pattern, parse func(string) (string, *valueError)) string {
 	if p.count == 0 {
 		return ""
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // scalar reads a value from its text as written, whatever type YAML would give it.
-func scalar[V any](parse func(d *decoder, text string) (V, *flaw)) reader[V] {
+func scalar[V any](parse func(d *decoder, text string) (V, *valueError)) reader[V] {
 	return func(d *decoder, n *yaml.Node, into *V) {
 		if !d.expect(n, yaml.ScalarNode, `quote it if it starts with [ or {, or holds ": "`) {
 			return
@@ -29,8 +29,8 @@ func scalar[V any](parse func(d *decoder, text string) (V, *flaw)) reader[V] {
 }
 
 // checked reads text that passes check.
-func checked(check func(string) *flaw) reader[string] {
-	return scalar(func(_ *decoder, text string) (string, *flaw) { return text, check(text) })
+func checked(check func(string) *valueError) reader[string] {
+	return scalar(func(_ *decoder, text string) (string, *valueError) { return text, check(text) })
 }
 
 var (
@@ -46,16 +46,16 @@ func isControl(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-func checkLine(text string) *flaw {
+func checkLine(text string) *valueError {
 	if hasControl(text) {
-		return &flaw{"holds a control character", "use printable text on one line"}
+		return &valueError{"holds a control character", "use printable text on one line"}
 	}
 	return nil
 }
 
-func checkFilled(text string) *flaw {
+func checkFilled(text string) *valueError {
 	if strings.TrimSpace(text) == "" {
-		return &flaw{"is empty", "give it a value, or remove the key"}
+		return &valueError{"is empty", "give it a value, or remove the key"}
 	}
 	return checkLine(text)
 }
@@ -63,22 +63,22 @@ func checkFilled(text string) *flaw {
 const maxNameLength = 253
 
 // checkName keeps names safe as arguments, file names and selector terms.
-func checkName(name string) *flaw {
+func checkName(name string) *valueError {
 	const fix = `use letters, digits, ".", "_" and "-", and start with a letter or digit`
 	switch {
 	case name == "":
-		return &flaw{"is empty", fix}
+		return &valueError{"is empty", fix}
 	case len(name) > maxNameLength:
-		return flawf("shorten it", "is longer than %d bytes", maxNameLength)
+		return valueErrorf("shorten it", "is longer than %d bytes", maxNameLength)
 	case name[0] == '-' || name[0] == '.':
-		return flawf(fix, "starts with %q", name[:1])
+		return valueErrorf(fix, "starts with %q", name[:1])
 	}
 	for _, r := range name {
 		if isControl(r) {
-			return &flaw{"holds a control character", fix}
+			return &valueError{"holds a control character", fix}
 		}
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '.' && r != '_' && r != '-' {
-			return flawf(fix, "holds %q", string(r))
+			return valueErrorf(fix, "holds %q", string(r))
 		}
 	}
 	return nil
@@ -102,9 +102,9 @@ func choice[V ~string](choices ...V) reader[V] {
 	for i, c := range choices {
 		words[i] = string(c)
 	}
-	return answering(func() *schema { return wordsSchema(words...) }, scalar(func(d *decoder, text string) (V, *flaw) {
+	return withSchema(func() *schema { return wordsSchema(words...) }, scalar(func(d *decoder, text string) (V, *valueError) {
 		if !slices.Contains(words, text) {
-			return "", &flaw{"is unknown", d.speller.fix(text, slices.Values(words), "use "+oneOf(words))}
+			return "", &valueError{"is unknown", d.speller.fix(text, slices.Values(words), "use "+oneOf(words))}
 		}
 		return V(text), nil
 	}))
@@ -120,42 +120,42 @@ func either(no, yes string) reader[bool] {
 	}
 }
 
-var boolean = answering(booleanSchema, scalar(func(_ *decoder, text string) (bool, *flaw) { return parseBool(text) }))
+var boolean = withSchema(booleanSchema, scalar(func(_ *decoder, text string) (bool, *valueError) { return parseBool(text) }))
 
-func parseBool(text string) (bool, *flaw) {
+func parseBool(text string) (bool, *valueError) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on":
 		return true, nil
 	case "false", "no", "off":
 		return false, nil
 	}
-	return false, &flaw{"is neither true nor false", "use true or false"}
+	return false, &valueError{"is neither true nor false", "use true or false"}
 }
 
 func number(least, most int) reader[int] {
-	return answering(func() *schema { return numberSchema(least, most) }, scalar(func(_ *decoder, text string) (int, *flaw) {
+	return withSchema(func() *schema { return numberSchema(least, most) }, scalar(func(_ *decoder, text string) (int, *valueError) {
 		v, err := strconv.Atoi(text)
 		if err != nil || v < least || v > most {
-			return 0, &flaw{"is not valid", fmt.Sprintf("use a whole number from %d to %d", least, most)}
+			return 0, &valueError{"is not valid", fmt.Sprintf("use a whole number from %d to %d", least, most)}
 		}
 		return v, nil
 	}))
 }
 
-func parseDuration(text string) (time.Duration, *flaw) {
+func parseDuration(text string) (time.Duration, *valueError) {
 	v, err := time.ParseDuration(text)
 	if err != nil || v < 0 {
-		return 0, &flaw{"is not a duration", "use a number with a unit, such as 30s, 5m or 1h30m"}
+		return 0, &valueError{"is not a duration", "use a number with a unit, such as 30s, 5m or 1h30m"}
 	}
 	return v, nil
 }
 
-var duration = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) { return parseDuration(text) }))
+var duration = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) { return parseDuration(text) }))
 
-var timeout = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
+var timeout = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) {
 	v, f := parseDuration(text)
 	if f == nil && v == 0 {
-		f = &flaw{"leaves no time", "use a duration above zero, such as 30s"}
+		f = &valueError{"leaves no time", "use a duration above zero, such as 30s"}
 	}
 	return v, f
 }))
@@ -168,20 +168,20 @@ var sizeUnits = map[string]float64{
 }
 
 // size wants a unit, since a bare 4 or 4096 is never meant as bytes.
-var size = scalar(func(_ *decoder, text string) (int64, *flaw) {
+var size = scalar(func(_ *decoder, text string) (int64, *valueError) {
 	unit := strings.TrimLeft(text, "0123456789.")
 	v, err := strconv.ParseFloat(text[:len(text)-len(unit)], 64)
 	scale := sizeUnits[strings.ToLower(strings.TrimSpace(unit))]
 	if err != nil || scale == 0 || v*scale >= 1<<62 {
-		return 0, &flaw{"is not a size", "use a number with a unit, such as 512MiB or 4GiB"}
+		return 0, &valueError{"is not a size", "use a number with a unit, such as 512MiB or 4GiB"}
 	}
 	return int64(v * scale), nil
 })
 
-var fileMode = scalar(func(_ *decoder, text string) (fs.FileMode, *flaw) {
+var fileMode = scalar(func(_ *decoder, text string) (fs.FileMode, *valueError) {
 	v, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 12)
 	if err != nil {
-		return 0, &flaw{"is not a file mode", "use octal digits, such as 0644"}
+		return 0, &valueError{"is not a file mode", "use octal digits, such as 0644"}
 	}
 	return fs.FileMode(v), nil
 })
@@ -189,7 +189,7 @@ var fileMode = scalar(func(_ *decoder, text string) (fs.FileMode, *flaw) {
 var localPath = scalar((*decoder).absolute)
 
 // absolute resolves a path on this machine.
-func (d *decoder) absolute(path string) (string, *flaw) {
+func (d *decoder) absolute(path string) (string, *valueError) {
 	if f := checkFilled(path); f != nil {
 		return "", f
 	}
@@ -199,17 +199,17 @@ func (d *decoder) absolute(path string) (string, *flaw) {
 	case path[0] != '~':
 		return filepath.Join(d.dir, path), nil
 	case path != "~" && path[1] != '/':
-		return "", &flaw{"names another user's home", "write the full path"}
+		return "", &valueError{"names another user's home", "write the full path"}
 	case d.home == "":
-		return "", &flaw{"needs a home folder, and there is none", "set HOME, or write the full path"}
+		return "", &valueError{"needs a home folder, and there is none", "set HOME, or write the full path"}
 	}
 	return filepath.Join(d.home, path[1:]), nil
 }
 
-var remotePath = scalar(func(_ *decoder, text string) (string, *flaw) { return onNode(text) })
+var remotePath = scalar(func(_ *decoder, text string) (string, *valueError) { return onNode(text) })
 
 // onNode checks a path on a node. No shell expands it there, but a relative one starts at the login's home.
-func onNode(path string) (string, *flaw) {
+func onNode(path string) (string, *valueError) {
 	if f := checkFilled(path); f != nil {
 		return "", f
 	}
@@ -218,9 +218,9 @@ func onNode(path string) (string, *flaw) {
 	}
 	switch clean := filepath.Clean(path); {
 	case clean == "/" || clean == "." || clean == "~" || filepath.Base(clean) == "..":
-		return "", &flaw{"is the root, the home or a folder above it", "name something inside it"}
+		return "", &valueError{"is the root, the home or a folder above it", "name something inside it"}
 	case path[0] == '~' || path[0] == '-':
-		return "", flawf("write the full path", "starts with %q", path[:1])
+		return "", valueErrorf("write the full path", "starts with %q", path[:1])
 	}
 	return path, nil
 }

@@ -13,7 +13,7 @@ import (
 // Schema returns the inventory's JSON Schema (draft 7), for editors. It has the keys and the forms of their values.
 // Only Parse knows the rest, such as whether a name is defined or an address is used twice.
 func Schema() ([]byte, error) {
-	s := ask(fileKeys.read, Inventory{})
+	s := schemaOf(fileKeys.read, Inventory{})
 	s.Draft, s.Title = "http://json-schema.org/draft-07/schema#", "rackhand inventory"
 	return json.MarshalIndent(s, "", "  ")
 }
@@ -50,10 +50,10 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 	return json.Marshal((*plain)(s))
 }
 
-// ask has a reader say what it takes, so that the schema can't differ from the parser. Under a decoder that is
+// schemaOf has a reader say what it takes, so that the schema can't differ from the parser. Under a decoder that is
 // asking, the basic readers answer and read nothing. One that is made of them may choose by the kind of
 // value, so each is asked with a single value and with a map. One that gives no answer takes text.
-func ask[V any](read reader[V], blank V) *schema {
+func schemaOf[V any](read reader[V], blank V) *schema {
 	var s *schema
 	for _, kind := range []yaml.Kind{yaml.MappingNode, yaml.ScalarNode} {
 		d := &decoder{asking: true, stopped: true, inv: new(Inventory)}
@@ -67,8 +67,8 @@ func ask[V any](read reader[V], blank V) *schema {
 	return s
 }
 
-// answering is a reader that gives this answer when it is asked.
-func answering[V any](answer func() *schema, read reader[V]) reader[V] {
+// withSchema is a reader that gives this answer when it is asked.
+func withSchema[V any](answer func() *schema, read reader[V]) reader[V] {
 	return func(d *decoder, n *yaml.Node, into *V) {
 		if d.asking {
 			d.answer = answer()
@@ -139,7 +139,7 @@ func listSchema(item *schema) *schema {
 func (t *table[T]) schema() *schema {
 	s := &schema{Types: []string{"object"}, Properties: map[string]*schema{}, Others: nothing}
 	for _, k := range t.keys {
-		value := ask(k.read, t.blank)
+		value := schemaOf(k.read, t.blank)
 		value.Description = meaning(t.what, k.name)
 		if s.Properties[k.name] = value; k.mandatory {
 			s.Required = append(s.Required, k.name)

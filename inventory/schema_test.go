@@ -111,7 +111,7 @@ func TestEveryKeyIsDescribed(t *testing.T) {
 		manual = append(manual, page...)
 	}
 	choices := map[string][]json.RawMessage{}
-	ask(fileKeys.read, Inventory{}).visit("", func(path string, value *schema) {
+	schemaOf(fileKeys.read, Inventory{}).visit("", func(path string, value *schema) {
 		assert.NotEmpty(t, value.Description, "add %s to meanings", path)
 		name := path[strings.LastIndexByte(path, '.')+1:]
 		assert.True(t, slices.ContainsFunc([]string{name + "`", name + ": "}, func(text string) bool { return bytes.Contains(manual, []byte(text)) }),

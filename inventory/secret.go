@@ -24,8 +24,8 @@ type source struct {
 	failedAt time.Time
 }
 
-// failureLife spares a failing command a run for each of the nodes that ask at once.
-const failureLife = 2 * time.Second
+// failureTTL spares a failing command a run for each of the nodes that ask at once.
+const failureTTL = 2 * time.Second
 
 // IsSet reports whether the inventory gives this secret.
 func (s Secret) IsSet() bool { return s.source != nil }
@@ -56,7 +56,7 @@ func (s Secret) Resolve(ctx context.Context) (string, error) {
 	if value := src.value.Load(); value != nil {
 		return (*value)(), nil
 	}
-	if src.failure != nil && time.Since(src.failedAt) < failureLife {
+	if src.failure != nil && time.Since(src.failedAt) < failureTTL {
 		return "", src.failure
 	}
 	value, err := src.fetch(ctx)

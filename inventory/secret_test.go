@@ -98,7 +98,7 @@ func TestFailureIsSoonForgotten(t *testing.T) {
 		require.NoError(t, os.Setenv("TEST_PW", "fixed"))
 		_, err = s.Resolve(t.Context())
 		require.Error(t, err)
-		time.Sleep(failureLife)
+		time.Sleep(failureTTL)
 		assert.Equal(t, "fixed", resolve(t, s))
 	})
 }

@@ -79,15 +79,15 @@ func (d *decoder) secret(id secretID, name string, fetch func(context.Context) (
 			src.settle(id.text)
 		} else {
 			src.turn = make(chan struct{}, 1)
-			d.redactor.glances = append(d.redactor.glances, func() { src.learn(id.glance()) })
+			d.redactor.pending = append(d.redactor.pending, func() { src.learn(id.peek()) })
 		}
 		d.secrets[id] = src
 	}
 	return Secret{src}
 }
 
-// glance is the value if reading it runs nothing and drains no pipe, or else "".
-func (id secretID) glance() string {
+// peek is the value if reading it runs nothing and drains no pipe, or else "".
+func (id secretID) peek() string {
 	switch id.form {
 	case "env":
 		return os.Getenv(id.text)
@@ -163,7 +163,7 @@ func fromCommand(name, script, dir string, limit time.Duration, redact func(stri
 		case err != nil && ctx.Err() != nil:
 			return "", fmt.Errorf("%s didn't finish within %s; %s", name, limit, fix)
 		case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-			return "", fmt.Errorf("%s failed: %w%s; %s", name, err, complaint(redact(stderr.kept.String()), value), fix)
+			return "", fmt.Errorf("%s failed: %w%s; %s", name, err, lastErrorLine(redact(stderr.kept.String()), value), fix)
 		case value == "":
 			return "", fmt.Errorf("%s printed nothing; %s", name, fix)
 		}
@@ -171,8 +171,8 @@ func fromCommand(name, script, dir string, limit time.Duration, redact func(stri
 	}
 }
 
-// complaint is a command's last line of errors, without what it printed as the secret.
-func complaint(stderr, printed string) string {
+// lastErrorLine is a command's last line of errors, without what it printed as the secret.
+func lastErrorLine(stderr, printed string) string {
 	r := newRedactor()
 	r.learn(printed)
 	stderr = strings.TrimSpace(r.redact(stderr))

@@ -45,7 +45,7 @@ func (inv *Inventory) Select(sel Selector, live func(n *Node, key string) string
 	}
 	terms := make([]term, len(sel.Labels))
 	for i, text := range sel.Labels {
-		var f *flaw
+		var f *valueError
 		if terms[i], f = inv.parseTerm(text); f != nil {
 			return nil, fmt.Errorf("selector %s %s; %s", quote(text), f.what, f.fix)
 		}
@@ -87,7 +87,7 @@ func (inv *Inventory) selectNames(args []string) (map[*Node]bool, error) {
 	if len(unknown) > 1 {
 		others = fmt.Sprintf(" (and %d more)", len(unknown)-1)
 	}
-	fix := new(speller).fix(unknown[0], maps.Keys(inv.byName), "rackhand status lists the nodes")
+	fix := new(suggester).fix(unknown[0], maps.Keys(inv.byName), "rackhand status lists the nodes")
 	return nil, fmt.Errorf("unknown node %s%s; %s", quote(unknown[0]), others, fix)
 }
 
@@ -113,18 +113,18 @@ func (n *Node) label(key string) string {
 	return n.Labels[key]
 }
 
-func (inv *Inventory) parseTerm(text string) (term, *flaw) {
+func (inv *Inventory) parseTerm(text string) (term, *valueError) {
 	key, value, _ := strings.Cut(text, "=")
 	t := term{key, value}
 	switch {
 	case key == "" || value == "": // an unset shell variable must not select the nodes that lack the key
-		return t, &flaw{"is not KEY=VALUE", "write it as in rack=a1"}
+		return t, &valueError{"is not KEY=VALUE", "write it as in rack=a1"}
 	case key == "outdated":
 		outdated, f := parseBool(value)
 		return term{key, strconv.FormatBool(outdated)}, f
 	case key == "state":
 		if !slices.Contains(states, value) {
-			return t, &flaw{"names no state", new(speller).fix(value, slices.Values(states), "use "+oneOf(states))}
+			return t, &valueError{"names no state", new(suggester).fix(value, slices.Values(states), "use "+oneOf(states))}
 		}
 		return t, nil
 	case key == "rack" || key == "cluster" || key == "group":
@@ -141,5 +141,5 @@ func (inv *Inventory) parseTerm(text string) (term, *flaw) {
 			keys[known] = true
 		}
 	}
-	return t, &flaw{"names a label that no node has", new(speller).fix(key, maps.Keys(keys), "use a label, rack, cluster, group, state or outdated")}
+	return t, &valueError{"names a label that no node has", new(suggester).fix(key, maps.Keys(keys), "use a label, rack, cluster, group, state or outdated")}
 }

@@ -105,9 +105,9 @@ func poolSocket(d *decoder, n *yaml.Node, into *Pool) {
 }
 
 func hostAndPort(usual uint64) reader[string] {
-	return scalar(func(_ *decoder, text string) (string, *flaw) {
+	return scalar(func(_ *decoder, text string) (string, *valueError) {
 		if strings.Contains(text, "://") {
-			return "", &flaw{"is a URL", "remove the scheme"}
+			return "", &valueError{"is a URL", "remove the scheme"}
 		}
 		return parseHostPort(text, usual)
 	})
@@ -115,23 +115,23 @@ func hostAndPort(usual uint64) reader[string] {
 
 var dnsServer = hostAndPort(53)
 
-var recordTTL = answering(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *flaw) {
+var recordTTL = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) {
 	v, f := parseDuration(text)
 	if f == nil && (v%time.Second != 0 || v > math.MaxInt32*time.Second) {
-		f = &flaw{"can't be the TTL of a DNS record", "use whole seconds, such as 30s"}
+		f = &valueError{"can't be the TTL of a DNS record", "use whole seconds, such as 30s"}
 	}
 	return v, f
 }))
 
-func checkBackend(name string) *flaw { return checkName(strings.ReplaceAll(name, ":", "_")) }
+func checkBackend(name string) *valueError { return checkName(strings.ReplaceAll(name, ":", "_")) }
 
-func checkDNSName(name string) *flaw {
+func checkDNSName(name string) *valueError {
 	if f := checkName(name); f != nil {
 		return f
 	}
 	for label := range strings.SplitSeq(strings.TrimSuffix(name, "."), ".") {
 		if label == "" || len(label) > 63 {
-			return &flaw{"is not a DNS name", "put 1 to 63 characters between the dots"}
+			return &valueError{"is not a DNS name", "put 1 to 63 characters between the dots"}
 		}
 	}
 	return nil

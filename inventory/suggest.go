@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// A speller finds the word that was probably meant. It stops looking after a fixed effort,
+// A suggester finds the word that was probably meant. It stops looking after a fixed effort,
 // so that many mistakes among many names don't take quadratic time.
-type speller struct{ effort int }
+type suggester struct{ effort int }
 
 const (
 	maxSpellingEffort = 1_000_000
@@ -16,7 +16,7 @@ const (
 )
 
 // nearest returns the known word closest to word, or "" if none is close.
-func (s *speller) nearest(word string, known iter.Seq[string]) string {
+func (s *suggester) nearest(word string, known iter.Seq[string]) string {
 	word = strings.ToLower(word)
 	best, bestDistance := "", min(max(len(word)/3, 1), 3)
 	for candidate := range known {
@@ -35,7 +35,7 @@ func (s *speller) nearest(word string, known iter.Seq[string]) string {
 }
 
 // fix is a "did you mean", or else the fallback.
-func (s *speller) fix(word string, known iter.Seq[string], fallback string) string {
+func (s *suggester) fix(word string, known iter.Seq[string], fallback string) string {
 	if near := s.nearest(word, known); near != "" {
 		return didYouMean(near)
 	}

@@ -140,7 +140,7 @@ func byDriver[T any](d *decoder, n *yaml.Node, what string, drivers map[string]*
 func named[V any](read func(d *decoder, name string, n *yaml.Node) V) reader[map[string]V] {
 	return func(d *decoder, n *yaml.Node, into *map[string]V) {
 		if d.asking {
-			d.answer = mapSchema(ask(func(d *decoder, n *yaml.Node, _ *V) { read(d, "", n) }, *new(V)))
+			d.answer = mapSchema(schemaOf(func(d *decoder, n *yaml.Node, _ *V) { read(d, "", n) }, *new(V)))
 			return
 		}
 		if !d.expect(n, yaml.MappingNode, "write NAME: and indent its keys below") {
@@ -163,7 +163,7 @@ func named[V any](read func(d *decoder, name string, n *yaml.Node) V) reader[map
 func list[V any](item reader[V]) reader[[]V] {
 	return func(d *decoder, n *yaml.Node, into *[]V) {
 		if d.asking {
-			d.answer = listSchema(ask(item, *new(V)))
+			d.answer = listSchema(schemaOf(item, *new(V)))
 			return
 		}
 		items, name := n.Content, d.key

@@ -18,8 +18,8 @@ type claimant struct {
 	line int
 }
 
-// take gives c to n, or reports who has it. shown is c's value as the user knows it.
-func (d *decoder) take(e *entry, n *Node, c claim, line int, shown, fix string) bool {
+// claimUnique gives c to n, or reports who has it. shown is c's value as the user knows it.
+func (d *decoder) claimUnique(e *entry, n *Node, c claim, line int, shown, fix string) bool {
 	line = e.near(line)
 	first, taken := d.claims[c]
 	if !taken {
@@ -39,7 +39,7 @@ func (d *decoder) take(e *entry, n *Node, c claim, line int, shown, fix string) 
 
 func (d *decoder) claimMAC(e *entry, n *Node, mac string, line int) {
 	if n.Name != "" {
-		d.take(e, n, claim{kind: "MAC", value: mac}, line, mac, "list each MAC once")
+		d.claimUnique(e, n, claim{kind: "MAC", value: mac}, line, mac, "list each MAC once")
 	}
 }
 
@@ -47,7 +47,7 @@ func (d *decoder) claimMAC(e *entry, n *Node, mac string, line int) {
 func (d *decoder) claimBMC(e *entry, n *Node) {
 	service, system, _ := strings.Cut(bmcKey(n.BMC.Address), systemsPath)
 	whole, part := claim{kind: "BMC", value: service}, claim{kind: "part of a BMC", value: service}
-	take := func(c claim, fix string) bool { return d.take(e, n, c, e.bmc.address.line, n.BMC.Address, fix) }
+	take := func(c claim, fix string) bool { return d.claimUnique(e, n, c, e.bmc.address.line, n.BMC.Address, fix) }
 	rival, mine := whole, part
 	if system == "" {
 		rival, mine = part, whole
@@ -64,8 +64,8 @@ func (d *decoder) claimBMC(e *entry, n *Node) {
 
 func (d *decoder) claimAll(e *entry, n *Node) {
 	// Names that differ only in case would be one host in DNS, and one file on macOS.
-	ownName := d.take(e, n, claim{kind: "name", value: strings.ToLower(n.Name)}, e.name.line, n.Name, "give each node its own name")
-	ownAddress := n.Address == "" || d.take(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
+	ownName := d.claimUnique(e, n, claim{kind: "name", value: strings.ToLower(n.Name)}, e.name.line, n.Name, "give each node its own name")
+	ownAddress := n.Address == "" || d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
 		e.address.line, n.Address, "give each node its own address, or its own ssh port")
 	if n.BMC != nil {
 		d.claimBMC(e, n)
@@ -74,14 +74,14 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 		return
 	}
 	if n.Bootstrap {
-		d.take(e, n, claim{kind: "bootstrap", cluster: n.Cluster}, e.line, n.Cluster.Name, "keep bootstrap: true on one")
+		d.claimUnique(e, n, claim{kind: "bootstrap", cluster: n.Cluster}, e.line, n.Cluster.Name, "keep bootstrap: true on one")
 	}
 	if ownName {
-		d.take(e, n, claim{kind: "member name", value: n.Member.Name, cluster: n.Cluster},
+		d.claimUnique(e, n, claim{kind: "member name", value: n.Member.Name, cluster: n.Cluster},
 			cmp.Or(e.memberName.line, e.name.line), n.Member.Name, "give each member of a cluster its own member.name")
 	}
 	if ownAddress && n.Member.Address != "" {
-		d.take(e, n, claim{kind: "member address", value: hostKey(n.Member.Address), cluster: n.Cluster},
+		d.claimUnique(e, n, claim{kind: "member address", value: hostKey(n.Member.Address), cluster: n.Cluster},
 			cmp.Or(e.memberAddress.line, e.address.line), n.Member.Address, "give each member of a cluster its own member.address")
 	}
 }

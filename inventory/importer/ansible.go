@@ -36,7 +36,7 @@ func (c *converter) group(at place, name string) *member {
 	groups := c.ansible.groups
 	if groups[name] == nil {
 		groups[name] = &member{place: at, name: name, vars: map[string]*value{}}
-		c.spend(at, 32)
+		c.countValues(at, 32)
 	}
 	return groups[name]
 }
@@ -58,7 +58,7 @@ func markTemplates(v *value) {
 // addHosts takes a pattern such as w[01:20] or db:2222.
 func (c *converter) addHosts(at place, pattern string, group *member, vars *value) {
 	names, port := c.expandHosts(at, pattern)
-	if vars != nil && !c.spend(at, len(names)*len(vars.keys)) {
+	if vars != nil && !c.countValues(at, len(names)*len(vars.keys)) {
 		return
 	}
 	for _, name := range names {
@@ -146,11 +146,11 @@ func (c *converter) measure(g *member, steps int) int {
 	return depth
 }
 
-// lineage is a host's groups in Ansible's order of precedence, the weakest first.
-func (c *converter) lineage(h *member) []*member {
+// ancestors is a host's groups in Ansible's order of precedence, the weakest first.
+func (c *converter) ancestors(h *member) []*member {
 	var groups []*member
 	seen := map[*member]bool{}
-	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 && c.spend(h.place, 1); next = next[1:] {
+	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 && c.countValues(h.place, 1); next = next[1:] {
 		if g := next[0]; !seen[g] {
 			c.measure(g, 0)
 			seen[g], groups, next = true, append(groups, g), append(next, g.parents...)
@@ -171,7 +171,7 @@ func (c *converter) lineage(h *member) []*member {
 func (c *converter) variables(h *member, groups []*member) record {
 	vars := map[string]*value{}
 	for _, from := range append(slices.Clip(groups), h) {
-		if c.spend(h.place, 4*len(from.vars)) { // each is copied, sorted, folded and reported
+		if c.countValues(h.place, 4*len(from.vars)) { // each is copied, sorted, folded and reported
 			maps.Copy(vars, from.vars)
 		}
 	}
@@ -186,9 +186,9 @@ func (c *converter) variables(h *member, groups []*member) record {
 // readAnsibleHosts takes the hosts that have a BMC or a MAC or, if none has, all that are reached by SSH.
 func (c *converter) readAnsibleHosts() {
 	isServer := func(r record) bool { return r.has(bmcNames) || r.has(macNames) }
-	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool { return isServer(c.variables(m, c.lineage(m))) })
+	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool { return isServer(c.variables(m, c.ancestors(m))) })
 	for _, m := range c.ansible.order {
-		groups := c.lineage(m)
+		groups := c.ancestors(m)
 		r := c.variables(m, groups)
 		connection := r.take("ansibleconnection").str()
 		bySSH := m.name != "localhost" && (connection == "" || connection == "smart" || strings.HasSuffix(connection, "ssh") || connection == "paramiko")

@@ -116,7 +116,7 @@ func (c *converter) readCSV(file string, head header) {
 		}
 	}
 	// The reader makes all of a row's cells at once.
-	if whole := (place{file: file}); !c.roomFor(whole, rows-1) || !c.spend(whole, strings.Count(head.rest, string(head.comma))) {
+	if whole := (place{file: file}); !c.roomFor(whole, rows-1) || !c.countValues(whole, strings.Count(head.rest, string(head.comma))) {
 		return
 	}
 	var t *sheet

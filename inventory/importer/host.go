@@ -45,7 +45,7 @@ type host struct {
 func (c *converter) newHost(at place, name *value) *host {
 	h := &host{c: c, place: at, values: map[key]*value{}}
 	if h.usable("the name", name) {
-		h.name = tidyName(name.str())
+		h.name = sanitizeName(name.str())
 		if h.name != name.str() {
 			c.note(h, name.place, "check it", "the name was changed to one that a node may have")
 		}
@@ -61,7 +61,7 @@ var (
 	looseAccent = lazily(`\pM`)
 )
 
-func tidyName(name string) string {
+func sanitizeName(name string) string {
 	const longest = 253
 	if notInName().MatchString(name) {
 		name = strings.TrimRight(notInName().ReplaceAllString(looseAccent().ReplaceAllString(name, ""), "-"), "-")
@@ -263,7 +263,7 @@ func (c *converter) nameHosts() {
 			if len(h.macs) > 0 {
 				id = strings.ReplaceAll(h.macs[0], ":", "")
 			}
-			h.name = tidyName("node-" + id)
+			h.name = sanitizeName("node-" + id)
 			c.note(h, h.place, "rename it if you like", "there was no name, so one was made")
 		}
 		if first := named[strings.ToLower(h.name)]; first != nil {

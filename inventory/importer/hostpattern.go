@@ -41,7 +41,7 @@ func (c *converter) expandHosts(at place, pattern string) (names []string, port 
 			c.fail(at, "put the lower end first", "a range runs backwards")
 		}
 		count := len(names) * ((last-first)/step + 1)
-		if !c.roomFor(at, count) || !c.spend(at, count) {
+		if !c.roomFor(at, count) || !c.countValues(at, count) {
 			return nil, ""
 		}
 		longer := make([]string, 0, count)

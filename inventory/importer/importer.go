@@ -177,8 +177,8 @@ func (c *converter) fail(at place, fix, format string, args ...any) {
 	}
 }
 
-// spend counts values before they are made, and reports whether the reading may go on.
-func (c *converter) spend(at place, values int) bool {
+// countValues counts values before they are made, and reports whether the reading may go on.
+func (c *converter) countValues(at place, values int) bool {
 	if c.values += values; c.values > input.MaxValues {
 		c.fail(at, "repeat less, or import it in parts", "the input expands to more than %d values", input.MaxValues)
 	}

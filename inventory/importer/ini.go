@@ -40,7 +40,7 @@ func (c *converter) readINI(file, text string) {
 		if line = strings.TrimSpace(line); isINIComment(line) {
 			continue
 		}
-		if !c.spend(at, 4+len(line)/4) {
+		if !c.countValues(at, 4+len(line)/4) {
 			return
 		}
 		if m := iniSection().FindStringSubmatch(line); m != nil {
@@ -53,7 +53,7 @@ func (c *converter) readINI(file, text string) {
 		case "vars":
 			if name, v := c.assignment(at, line); v != nil {
 				if !iniQuoted().MatchString(strings.TrimSpace(line[strings.Index(line, "=")+1:])) {
-					dropRemark(v)
+					dropComment(v)
 				}
 				group.setVar(name, v)
 			}
@@ -67,8 +67,8 @@ func (c *converter) readINI(file, text string) {
 	}
 }
 
-// dropRemark is for a group's unquoted variable. Ansible sees a comment only after a Python value, and keeps it in other text.
-func dropRemark(v *value) {
+// dropComment is for a group's unquoted variable. Ansible sees a comment only after a Python value, and keeps it in other text.
+func dropComment(v *value) {
 	if m := iniRemark().FindStringSubmatch(v.text); m != nil {
 		v.text = m[1]
 	} else if strings.Contains(v.text, " #") || strings.Contains(v.text, "\t#") {

@@ -36,7 +36,7 @@ func (c *converter) note(h *host, at place, fix, format string, args ...any) {
 
 func (c *converter) leaveHost(at place, name, why string) {
 	id := noteID{at.file, why + ", and was left out", "add it by hand if it is a server"}
-	c.note(&host{name: tidyName(name)}, at, id.fix, "%s", id.message)
+	c.note(&host{name: sanitizeName(name)}, at, id.fix, "%s", id.message)
 	c.noted[id].missing = true
 }
 

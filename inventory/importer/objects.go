@@ -32,7 +32,7 @@ func (c *converter) addObject(doc *value) {
 	}
 	o := &object{value: doc, objectID: objectID{kind, doc.get("metadata", "name").str()}, namespace: doc.get("metadata", "namespace").str()}
 	if kind == "Secret" || kind == rufioMachine {
-		if !c.spend(doc.place, len(c.objects[o.objectID])) {
+		if !c.countValues(doc.place, len(c.objects[o.objectID])) {
 			return
 		}
 		for _, other := range c.objects[o.objectID] {
@@ -79,7 +79,7 @@ func (h *host) find(kind string, name *value, namespace, lost string) *object {
 		return nil
 	}
 	candidates := h.c.objects[objectID{kind, name.str()}]
-	if !h.c.spend(name.place, len(candidates)) {
+	if !h.c.countValues(name.place, len(candidates)) {
 		return nil
 	}
 	var loose []*object

@@ -17,7 +17,7 @@ var (
 func render(hosts []*host) string {
 	var b strings.Builder
 	b.WriteString("version: 1\n")
-	if defaults := lift(hosts); len(defaults) > 0 {
+	if defaults := extractDefaults(hosts); len(defaults) > 0 {
 		b.WriteString("\ndefaults:\n")
 		writeKeys(&b, "  ", defaults, nil)
 	}
@@ -32,9 +32,9 @@ func render(hosts []*host) string {
 	return b.String()
 }
 
-// lift moves shared values from the hosts to the defaults. It lifts only a key that every host sets,
+// extractDefaults moves shared values from the hosts to the defaults. It lifts only a key that every host sets,
 // so that none gains a value: all must agree on it or, for a login and the firmware, most.
-func lift(hosts []*host) map[key]*value {
+func extractDefaults(hosts []*host) map[key]*value {
 	var withBMC []*host
 	for _, h := range hosts {
 		if h.values[bmcAddress] != nil || h.values[bmcUser] != nil || h.values[bmcPassword] != nil {

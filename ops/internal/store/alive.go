@@ -17,13 +17,13 @@ const pulsePrefix = "alive-"
 
 func (f *folder) self() string { return f.id }
 
-func (f *folder) tenure() context.Context { return context.Background() }
+func (f *folder) ownerContext() context.Context { return context.Background() }
 
-func (f *folder) pulsePath(owner string) string { return filepath.Join(f.dir, pulsePrefix+owner) }
+func (f *folder) aliveFilePath(owner string) string { return filepath.Join(f.dir, pulsePrefix+owner) }
 
-// showAlive takes this process's flock, and removes the files of the dead. It runs with the folder
+// lockAliveFile takes this process's flock, and removes the files of the dead. It runs with the folder
 // locked, so a file that is made but not yet locked is never taken for one of those.
-func (f *folder) showAlive() error {
+func (f *folder) lockAliveFile() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
@@ -38,10 +38,10 @@ func (f *folder) showAlive() error {
 	}
 	for _, entry := range entries {
 		if owner, ok := strings.CutPrefix(entry.Name(), pulsePrefix); ok && len(owner) == len(f.id) && !f.alive(owner) {
-			_ = os.Remove(f.pulsePath(owner)) // it does no harm if it stays
+			_ = os.Remove(f.aliveFilePath(owner)) // it does no harm if it stays
 		}
 	}
-	pulse := flock.New(f.pulsePath(f.id), flock.SetFlag(os.O_RDONLY))
+	pulse := flock.New(f.aliveFilePath(f.id), flock.SetFlag(os.O_RDONLY))
 	if err := makeFile(pulse.Path()); err != nil {
 		return err
 	}
@@ -52,8 +52,8 @@ func (f *folder) showAlive() error {
 	return nil
 }
 
-// checkPulse fails if our file is gone, since others then take our locks to be free.
-func (f *folder) checkPulse() error {
+// checkAliveFile fails if our file is gone, since others then take our locks to be free.
+func (f *folder) checkAliveFile() error {
 	f.mu.Lock()
 	pulse := f.pulse
 	f.mu.Unlock()
@@ -74,7 +74,7 @@ func (f *folder) checkPulse() error {
 // alive probes with a shared lock, so that two probers never mistake each other for the owner.
 // An owner that can't be probed counts as alive.
 func (f *folder) alive(owner string) bool {
-	probe := flock.New(f.pulsePath(owner), flock.SetFlag(os.O_RDONLY))
+	probe := flock.New(f.aliveFilePath(owner), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()
 	free, err := probe.TryRLock()
 	return !free && !errors.Is(err, fs.ErrNotExist)

@@ -132,7 +132,7 @@ func (q *queue) take() []*write {
 	return writes
 }
 
-func (q *queue) owe(release func(*batch) error) {
+func (q *queue) applyLater(release func(*batch) error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.owed = append(q.owed, release)

@@ -53,16 +53,16 @@ func (f *folder) create(ctx context.Context, fill txFunc) error {
 	if err := makeFolder(f.dir); err != nil {
 		return err
 	}
-	return f.alone(ctx, func() error {
+	return f.withFolderLock(ctx, func() error {
 		if err := f.build(ctx, f.records, fill); err != nil {
 			return err
 		}
-		return f.showAlive()
+		return f.lockAliveFile()
 	})
 }
 
-// alone runs do with the folder itself locked, as all making and removing of files must be.
-func (f *folder) alone(ctx context.Context, do func() error) error {
+// withFolderLock runs do with the folder itself locked, as all making and removing of files must be.
+func (f *folder) withFolderLock(ctx context.Context, do func() error) error {
 	guard := flock.New(f.dir, flock.SetFlag(os.O_RDONLY))
 	defer guard.Close()
 	err := retry(ctx, func() error {
@@ -119,7 +119,7 @@ func (f *folder) build(ctx context.Context, file *sqliteFile, fill txFunc) error
 func (f *folder) view(ctx context.Context, read txFunc) error { return f.records.view(ctx, read) }
 
 func (f *folder) update(ctx context.Context, write txFunc) error {
-	if err := f.checkPulse(); err != nil {
+	if err := f.checkAliveFile(); err != nil {
 		return err
 	}
 	return f.records.update(ctx, write)
@@ -169,7 +169,7 @@ func (f *folder) updateLogs(ctx context.Context, write txFunc) error {
 	if !corrupt && !errors.Is(err, errAbsent) {
 		return err
 	}
-	err = f.alone(ctx, func() (err error) {
+	err = f.withFolderLock(ctx, func() (err error) {
 		if corrupt && !errors.Is(logs.check(""), errReplaced) {
 			if err := os.Rename(logs.path, logs.path+".corrupt"); err != nil {
 				return err

@@ -73,7 +73,7 @@ func TestFilesGoneUnderUs(t *testing.T) {
 		"records": func(f *folder) error { return os.Remove(f.records.path) },
 		"wal":     func(f *folder) error { return os.Remove(f.records.path + "-wal") },
 		"shm":     func(f *folder) error { return os.Remove(f.records.path + "-shm") },
-		"pulse":   func(f *folder) error { return os.Remove(f.pulsePath(f.id)) },
+		"pulse":   func(f *folder) error { return os.Remove(f.aliveFilePath(f.id)) },
 		"replaced": func(f *folder) error {
 			return os.Rename(filepath.Join(format1(t), recordsFile), f.records.path)
 		},

@@ -107,7 +107,7 @@ func (s *Store) DropGrant(id string) error {
 	if err == nil || errors.Is(err, errClosed) {
 		return nil
 	}
-	s.writes.owe(drop)
+	s.writes.applyLater(drop)
 	return err
 }
 

@@ -11,23 +11,23 @@ import (
 
 // Lease is a set of locks, and the right to save the records that they cover.
 type Lease struct {
-	store  *Store
-	id     string
-	tenure context.Context
-	keys   map[Key]bool // used only within batches
+	store        *Store
+	id           string
+	ownerContext context.Context
+	keys         map[Key]bool // used only within batches
 }
 
 // Lost says why the lease's locks may have passed to others, or is nil. Once lost, it stays lost.
 func (l *Lease) Lost() error {
-	if l.tenure.Err() == nil {
+	if l.ownerContext.Err() == nil {
 		return nil
 	}
-	return l.store.failed("write", fmt.Errorf("the connection was lost, and this run's locks with it (%w)", context.Cause(l.tenure)))
+	return l.store.failed("write", fmt.Errorf("the connection was lost, and this run's locks with it (%w)", context.Cause(l.ownerContext)))
 }
 
 // OnLoss calls lost as soon as the lease is, unless stop has been called.
 func (l *Lease) OnLoss(lost func(error)) (stop func() bool) {
-	return context.AfterFunc(l.tenure, func() { lost(l.Lost()) })
+	return context.AfterFunc(l.ownerContext, func() { lost(l.Lost()) })
 }
 
 // commit fences a write: a lease that was lost writes nothing, even once the store is back.
@@ -69,6 +69,6 @@ func (l *Lease) Release(keys ...Key) error {
 	if err == nil || l.Lost() != nil || errors.Is(err, errClosed) {
 		return nil //nolint:nilerr // a lease that has ended holds nothing
 	}
-	l.store.writes.owe(release)
+	l.store.writes.applyLater(release)
 	return err
 }

@@ -99,7 +99,7 @@ func (s *Store) lock(ctx context.Context, commit commitFunc, holder fleet.Holder
 				return nil, err
 			}
 		}
-		lease.tenure = s.db.tenure()
+		lease.ownerContext = s.db.ownerContext()
 		rows := make([][]any, len(keys))
 		for i, key := range keys {
 			lease.keys[key] = true

@@ -14,9 +14,9 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// A link is one connection to PostgreSQL, made when it is needed and used by one caller at a time.
+// A pgClient is one connection to PostgreSQL, made when it is needed and used by one caller at a time.
 // A pool would swap connections unseen, and with them the locks that they hold.
-type link struct {
+type pgClient struct {
 	config  *pgx.ConnConfig
 	timing  *timing
 	prepare func(*connection) error
@@ -39,7 +39,7 @@ type connection struct {
 
 // use runs do on the connection. If one that had lain idle proves dead, and again allows, it runs
 // do once more on a new one. ctx ends the waits for the link and for connecting.
-func (l *link) use(ctx context.Context, again func() bool, do func(*connection) error) error {
+func (l *pgClient) use(ctx context.Context, again func() bool, do func(*connection) error) error {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -64,7 +64,7 @@ func (l *link) use(ctx context.Context, again func() bool, do func(*connection) 
 }
 
 // run calls do on the present connection, and drops that if it has died.
-func (l *link) run(do func(*connection) error) error {
+func (l *pgClient) run(do func(*connection) error) error {
 	c := l.conn
 	stop := c.watch(l.timing.silence)
 	err := do(c)
@@ -80,8 +80,8 @@ func (l *link) run(do func(*connection) error) error {
 	return fmt.Errorf("the connection was lost (%w)", context.Cause(c.life))
 }
 
-// tend runs do only if the link is connected and idle.
-func (l *link) tend(do func(*connection) error) {
+// runIfIdle runs do only if the link is connected and idle.
+func (l *pgClient) runIfIdle(do func(*connection) error) {
 	select {
 	case l.turn <- struct{}{}:
 		if l.conn != nil {
@@ -92,7 +92,7 @@ func (l *link) tend(do func(*connection) error) {
 	}
 }
 
-func (l *link) connect(ctx context.Context) (err error) {
+func (l *pgClient) connect(ctx context.Context) (err error) {
 	c := &connection{}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	var made atomic.Bool
@@ -133,7 +133,7 @@ func (l *link) connect(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *link) drop() {
+func (l *pgClient) drop() {
 	c := l.conn
 	l.conn = nil
 	defer c.watch(time.Second)()
@@ -144,7 +144,7 @@ func (l *link) drop() {
 	c.end(errClosed)
 }
 
-func (l *link) close() {
+func (l *pgClient) close() {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
 	if l.closed = true; l.conn != nil {

@@ -61,12 +61,12 @@ func (p *postgres) beginSession(c *connection) error {
 		return errors.New("another session holds this one's advisory lock. Try again")
 	}
 	p.session.Store(s)
-	go p.beat(s)
+	go p.heartbeat(s)
 	return nil
 }
 
-// beat keeps the server from ending the session, and finds out soon if it has ended.
-func (p *postgres) beat(s *session) {
+// heartbeat keeps the server from ending the session, and finds out soon if it has ended.
+func (p *postgres) heartbeat(s *session) {
 	ticker := time.NewTicker(p.timing.pulse)
 	defer ticker.Stop()
 	for {
@@ -74,7 +74,7 @@ func (p *postgres) beat(s *session) {
 		case <-s.life.Done():
 			return
 		case <-ticker.C:
-			p.writer.tend(func(c *connection) error { return c.pgx.Ping(context.Background()) })
+			p.writer.runIfIdle(func(c *connection) error { return c.pgx.Ping(context.Background()) })
 		}
 	}
 }
@@ -94,7 +94,7 @@ func (p *postgres) endSession() {
 
 func (p *postgres) self() string { return p.session.Load().id }
 
-func (p *postgres) tenure() context.Context { return p.session.Load().life }
+func (p *postgres) ownerContext() context.Context { return p.session.Load().life }
 
 // alive probes with a shared lock, so that two probers never mistake each other for the owner.
 // An owner that can't be probed counts as alive.

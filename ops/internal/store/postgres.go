@@ -18,7 +18,7 @@ type postgres struct {
 	timing timing
 	// Every write goes through the connection that shows this process to be alive, so none can
 	// outlive it. Probes have their own, since they are made within other transactions.
-	writer, reader, prober, logger *link
+	writer, reader, prober, logger *pgClient
 
 	session atomic.Pointer[session]
 	seen    atomic.Bool // the store has been seen to exist
@@ -26,8 +26,8 @@ type postgres struct {
 
 func newPostgres(config *pgx.ConnConfig, schema string) *postgres {
 	p := &postgres{schema: schema, timing: usualTiming}
-	to := func(prepare func(*connection) error) *link {
-		return &link{config: config, timing: &p.timing, prepare: prepare, turn: make(chan struct{}, 1)}
+	to := func(prepare func(*connection) error) *pgClient {
+		return &pgClient{config: config, timing: &p.timing, prepare: prepare, turn: make(chan struct{}, 1)}
 	}
 	p.writer, p.reader, p.prober, p.logger = to(p.beginSession), to(p.configure), to(p.configure), to(p.configure)
 	return p
@@ -103,7 +103,7 @@ func (p *postgres) viewLogs(ctx context.Context, read txFunc) error {
 	return p.viewOn(ctx, p.logger, read)
 }
 
-func (p *postgres) viewOn(ctx context.Context, l *link, read txFunc) error {
+func (p *postgres) viewOn(ctx context.Context, l *pgClient, read txFunc) error {
 	err := l.use(ctx, always, func(c *connection) error {
 		defer context.AfterFunc(ctx, func() { c.end(ctx.Err()) })()
 		return c.transact(&sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, func(tx *sql.Tx) error {
@@ -138,7 +138,7 @@ func (p *postgres) updateLogs(ctx context.Context, write txFunc) error {
 }
 
 // updateOn asks for its turn again and again, since a wait in the server could not be told from a dead line.
-func (p *postgres) updateOn(ctx context.Context, l *link, part string, write txFunc) error {
+func (p *postgres) updateOn(ctx context.Context, l *pgClient, part string, write txFunc) error {
 	began := false
 	return l.use(ctx, func() bool { return !began }, func(c *connection) error {
 		return c.transact(&sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(tx *sql.Tx) error {
@@ -191,7 +191,7 @@ func (p *postgres) rowsAtOnce() int { return 500 }
 
 func (p *postgres) close() error {
 	p.endSession()
-	for _, l := range []*link{p.writer, p.reader, p.prober, p.logger} {
+	for _, l := range []*pgClient{p.writer, p.reader, p.prober, p.logger} {
 		l.close()
 	}
 	return nil

@@ -158,7 +158,7 @@ func TestUnwritableStoreIsRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := reachable(t)
 			writer := spawn(t, dir, "open", "lock a b", "save 1")
-			require.Eventually(t, func() bool { return writer.ask("logs") == "1" }, patience, logDelay)
+			require.Eventually(t, func() bool { return writer.ask("logs") == "1" }, busyTimeout, logDelay)
 			want := leave(writer, dir)
 			before := modes(t, dir)
 			for file := range before {
@@ -193,7 +193,7 @@ func TestAccountsShareASetGroupIDFolder(t *testing.T) {
 	first := spawn(t, dir, "become 60001", "open", "lock a b", "save 1")
 	second := spawn(t, dir, "become 60002", "open")
 	assert.Contains(t, second.ask("lock a"), "is locked by")
-	require.Eventually(t, func() bool { return second.ask("logs") == "1" }, patience, logDelay)
+	require.Eventually(t, func() bool { return second.ask("logs") == "1" }, busyTimeout, logDelay)
 	assertModes(t, dir, 0o770|os.ModeSetgid, 0o660)
 
 	first.kill()

@@ -18,8 +18,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// patience bounds the wait for another process's transaction.
-const patience = 30 * time.Second
+// busyTimeout bounds the wait for another process's transaction.
+const busyTimeout = 30 * time.Second
 
 var errAbsent = errors.New("it does not exist")
 
@@ -109,14 +109,14 @@ func (f *sqliteFile) view(ctx context.Context, read txFunc) error {
 	}
 	return f.explain(retry(ctx, func() error {
 		// A reader that can't write must not leave a -wal that the owner can't write either.
-		if unix.Access(f.path, unix.W_OK) != nil && f.atRest() {
-			return f.viewAtRest(ctx, read)
+		if unix.Access(f.path, unix.W_OK) != nil && f.checkpointed() {
+			return f.viewCheckpointed(ctx, read)
 		}
 		err := f.transact(ctx, f.readers, read)
 		switch resultCode(err) {
 		case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL:
-			if f.atRest() {
-				return f.viewAtRest(ctx, read)
+			if f.checkpointed() {
+				return f.viewCheckpointed(ctx, read)
 			}
 		}
 		return err
@@ -126,15 +126,15 @@ func (f *sqliteFile) view(ctx context.Context, read txFunc) error {
 // lockFiles are where SQLite takes its locks.
 func (f *sqliteFile) lockFiles() []string { return []string{f.path + "-shm", f.path} }
 
-// atRest says that the main file holds everything.
-func (f *sqliteFile) atRest() bool {
+// checkpointed says that the main file holds everything.
+func (f *sqliteFile) checkpointed() bool {
 	wal, err := os.Stat(f.path + "-wal")
 	return errors.Is(err, fs.ErrNotExist) || err == nil && wal.Size() == 0
 }
 
-// viewAtRest reads without the -shm file, which a read-only or full disk can't provide. That takes
+// viewCheckpointed reads without the -shm file, which a read-only or full disk can't provide. That takes
 // no locks, so the result counts only if no writer came meanwhile.
-func (f *sqliteFile) viewAtRest(ctx context.Context, read txFunc) error {
+func (f *sqliteFile) viewCheckpointed(ctx context.Context, read txFunc) error {
 	before, err := os.Stat(f.path)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (f *sqliteFile) viewAtRest(ctx context.Context, read txFunc) error {
 	db := sql.OpenDB(connector{path: f.path, options: "mode=ro&immutable=1"})
 	defer db.Close()
 	err = transact(ctx, db, read)
-	if !f.atRest() {
+	if !f.checkpointed() {
 		return errBusy
 	}
 	if after, err := os.Stat(f.path); err != nil || !after.ModTime().Equal(before.ModTime()) {

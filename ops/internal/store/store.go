@@ -27,7 +27,7 @@ type backend interface {
 	// self names this process as an owner of locks, and tenure ends if others may take it for dead.
 	// Both are for use within update: after such an end, the process is a new owner.
 	self() string
-	tenure() context.Context
+	ownerContext() context.Context
 	// alive says whether an owner may still be running. Once false, it stays false.
 	alive(owner string) bool
 

@@ -27,7 +27,7 @@ func retry(ctx context.Context, try func() error, lockFiles ...string) error {
 		if code := resultCode(err); !errors.Is(err, errBusy) && code != sqlite3.SQLITE_BUSY && code != sqlite3.SQLITE_PROTOCOL {
 			return err
 		}
-		if time.Since(start) > patience {
+		if time.Since(start) > busyTimeout {
 			return keptBusy(lockFiles)
 		}
 	}
@@ -36,10 +36,10 @@ func retry(ctx context.Context, try func() error, lockFiles ...string) error {
 func keptBusy(lockFiles []string) error {
 	for _, path := range lockFiles {
 		if err := process.CheckFileLock(path); err != nil {
-			return fmt.Errorf("it has been busy for %v, because %w", patience, err)
+			return fmt.Errorf("it has been busy for %v, because %w", busyTimeout, err)
 		}
 	}
-	return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", patience)
+	return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", busyTimeout)
 }
 
 // resultCode returns SQLite's primary result code, or 0 for an error that isn't SQLite's.

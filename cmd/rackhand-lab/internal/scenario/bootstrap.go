@@ -34,7 +34,7 @@ pools:
 		s.checkPowered("all three are on", s.Nodes()...)
 		s.checkPool(poolName+" names all three", servedHosts, s.Nodes()...)
 		s.say("It is time for boot to go. But the name server is stuck, and won't reload.")
-		s.must(os.WriteFile(s.beside("stuck"), nil, 0o600))
+		s.must(os.WriteFile(s.inventoryFile("stuck"), nil, 0o600))
 	},
 	story: retireUnderLoad,
 	try: `
@@ -57,7 +57,7 @@ func retireUnderLoad(s *stage) {
 	s.checkTraces("none of its teardown steps ran", "install", "boot")
 
 	s.say("The name server is mended.")
-	s.must(os.Remove(s.beside("stuck")))
+	s.must(os.Remove(s.inventoryFile("stuck")))
 	s.run(exitOK, "retry", "boot", "--confirm", "boot")
 	seen := stopClients()
 	s.check(fmt.Sprintf("no request failed, out of %d", seen.requests), len(seen.failures) == 0, seen.failures)

@@ -16,7 +16,7 @@ const poolName = "api.lab.example"
 
 // resolve returns the nodes to which a hosts file gives the pool's name.
 func (s *stage) resolve(file string) ([]string, error) {
-	text, err := os.ReadFile(s.beside(file))
+	text, err := os.ReadFile(s.inventoryFile(file))
 	var named []string
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Fields(line)

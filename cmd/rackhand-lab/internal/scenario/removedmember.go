@@ -17,7 +17,7 @@ var removedMember = Scenario{
 	Summary:  "the cluster's founder is removed by hand, and apply adds it back",
 	nodes:    nodes("workflow: base, cluster: main", "cp1", "cp2", "cp3"),
 	sections: oneStep + withCluster,
-	scene:    removeTheFounder,
+	scene:    removeTheFirstMember,
 	story:    addItBack,
 	try: `
     rackhand status                      # cp1 is missing
@@ -26,7 +26,7 @@ var removedMember = Scenario{
 `,
 }
 
-func removeTheFounder(s *stage) {
+func removeTheFirstMember(s *stage) {
 	s.say("A cluster of three is built, and given some data.")
 	s.run(exitOK, "apply", "--yes")
 	s.checkPowered("all three are on", s.Nodes()...)

@@ -114,8 +114,10 @@ func (s *stage) fault(node, name string, on bool) {
 	s.must(s.SetFault(node, name, on))
 }
 
-// beside names a file in the inventory's folder.
-func (s *stage) beside(name string) string { return filepath.Join(filepath.Dir(s.Inventory()), name) }
+// inventoryFile names a file in the inventory's folder.
+func (s *stage) inventoryFile(name string) string {
+	return filepath.Join(filepath.Dir(s.Inventory()), name)
+}
 
 // read returns "" for a file that doesn't exist.
 func (s *stage) read(path string) string {

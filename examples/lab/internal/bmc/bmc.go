@@ -50,7 +50,7 @@ type Stats struct {
 type BMC struct {
 	config Config
 	core   *ipmi.BMC
-	wire   *wire
+	wire   *faultyConn
 	stop   func()
 
 	// power is held while the machine is called, so that commands don't interleave.
@@ -79,7 +79,7 @@ func Start(config Config) (*BMC, error) {
 		return nil, fmt.Errorf("BMC %s: %w", config.Address, err)
 	}
 	b := &BMC{config: config, core: core, faults: map[string]bool{}, sessions: map[uint32]bool{}, health: newHealth()}
-	b.wire = &wire{PacketConn: conn, bmc: b, noise: newNoise(config.Serial), jumble: newNoise(config.UUID)}
+	b.wire = &faultyConn{PacketConn: conn, bmc: b, noise: newNoise(config.Serial), jumble: newNoise(config.UUID)}
 	srv := server.NewServer(core, b.wire, server.WithHandlerRegistry(b.registry()), server.WithV15Disabled())
 	done := make(chan struct{})
 	go func() {

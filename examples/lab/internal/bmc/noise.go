@@ -28,8 +28,8 @@ func (n *noise) loses() bool {
 // carry passes a packet to send: never, once, twice, late, or behind a damaged copy. Each mishap befalls one in five.
 func (n *noise) carry(packet []byte, send func([]byte)) { n.pass(packet, send, 0) }
 
-// jumble is carry, except that every packet arrives on time at least once.
-func (n *noise) jumble(packet []byte, send func([]byte)) { n.pass(packet, send, 25) }
+// carryWithoutLoss is carry, except that every packet arrives on time at least once.
+func (n *noise) carryWithoutLoss(packet []byte, send func([]byte)) { n.pass(packet, send, 25) }
 
 func (n *noise) pass(packet []byte, send func([]byte), leastLuck int) {
 	n.mu.Lock()

@@ -31,8 +31,8 @@ type quirks struct {
 	timerStopped bool
 }
 
-// hear notes a packet, and brings the faults that depend on when it comes.
-func (b *BMC) hear(packet []byte) {
+// onPacket notes a packet, and brings the faults that depend on when it comes.
+func (b *BMC) onPacket(packet []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.forgetIdle()
@@ -53,7 +53,7 @@ func (b *BMC) forgetIdle() {
 }
 
 // refusesLogin answers a message of a login that a fault makes the BMC turn away.
-func (w *wire) refusesLogin(kind byte, payload []byte, from net.Addr) bool {
+func (w *faultyConn) refusesLogin(kind byte, payload []byte, from net.Addr) bool {
 	b := w.bmc
 	var status byte
 	switch {

@@ -21,9 +21,9 @@ const (
 	replayWindow   = 32
 )
 
-// wire stands between the socket and go-ipmi's server. It brings the faults of the link, counts
+// faultyConn stands between the socket and go-ipmi's server. It brings the faults of the link, counts
 // logins, and drops replayed commands, which real BMCs do and that server doesn't.
-type wire struct {
+type faultyConn struct {
 	net.PacketConn
 	bmc   *BMC
 	noise *noise
@@ -40,7 +40,7 @@ type arrival struct {
 	from   net.Addr
 }
 
-func (w *wire) ReadFrom(buf []byte) (int, net.Addr, error) {
+func (w *faultyConn) ReadFrom(buf []byte) (int, net.Addr, error) {
 	for {
 		n, from, err := w.receive(buf)
 		if err != nil || w.admit(buf[:n], from) {
@@ -50,20 +50,20 @@ func (w *wire) ReadFrom(buf []byte) (int, net.Addr, error) {
 }
 
 // receive returns the next request as the link delivers it.
-func (w *wire) receive(buf []byte) (int, net.Addr, error) {
+func (w *faultyConn) receive(buf []byte) (int, net.Addr, error) {
 	if len(w.queue) == 0 {
 		n, from, err := w.PacketConn.ReadFrom(buf)
 		if err != nil || n == 0 || !w.bmc.has(faultJumbled) {
 			return n, from, err
 		}
-		w.jumble.jumble(buf[:n], func(p []byte) { w.queue = append(w.queue, arrival{slices.Clone(p), from}) })
+		w.jumble.carryWithoutLoss(buf[:n], func(p []byte) { w.queue = append(w.queue, arrival{slices.Clone(p), from}) })
 	}
 	next := w.queue[0]
 	w.queue = w.queue[1:]
 	return copy(buf, next.packet), next.from, nil
 }
 
-func (w *wire) WriteTo(packet []byte, to net.Addr) (int, error) {
+func (w *faultyConn) WriteTo(packet []byte, to net.Addr) (int, error) {
 	send := func(p []byte) { _, _ = w.PacketConn.WriteTo(p, to) }
 	switch {
 	case w.bmc.has(faultDead):
@@ -76,11 +76,11 @@ func (w *wire) WriteTo(packet []byte, to net.Addr) (int, error) {
 }
 
 // admit reports whether the server should see the packet.
-func (w *wire) admit(packet []byte, from net.Addr) bool {
+func (w *faultyConn) admit(packet []byte, from net.Addr) bool {
 	if w.bmc.has(faultDead) || w.bmc.has(faultLossy) && w.noise.loses() {
 		return false
 	}
-	w.bmc.hear(packet)
+	w.bmc.onPacket(packet)
 	_, _, kind, _, payload, ok := protocol.ParseRMCPPlusHeader(packet)
 	switch {
 	case !ok || packet[4] != 0x06:
@@ -106,7 +106,7 @@ func (w *wire) admit(packet []byte, from net.Addr) bool {
 	return true
 }
 
-func (w *wire) fresh(packet string) bool {
+func (w *faultyConn) fresh(packet string) bool {
 	if slices.Contains(w.recent, packet) {
 		return false
 	}
@@ -119,7 +119,7 @@ func signed(packet []byte) bool {
 }
 
 // finishLogin answers RAKP message 3, in which a client gives its proof or says that ours was wrong.
-func (w *wire) finishLogin(id uint32, request []byte) []byte {
+func (w *faultyConn) finishLogin(id uint32, request []byte) []byte {
 	b := w.bmc
 	session, unknown := b.core.Sessions.Get(id)
 	reply, _ := handlers.HandleRAKP3(context.Background(), b.core, request) // the reply's status tells of any failure
@@ -144,7 +144,7 @@ func (w *wire) finishLogin(id uint32, request []byte) []byte {
 }
 
 // fail counts a login as failed, once.
-func (w *wire) fail(id uint32) {
+func (w *faultyConn) fail(id uint32) {
 	if w.failed != id {
 		w.failed = id
 		w.bmc.count(&w.bmc.stats.FailedLogins)

@@ -129,15 +129,15 @@ func openRoot(dir string) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := furnish(root); err != nil {
+	if err := makeStandardFolders(root); err != nil {
 		root.Close()
 		return nil, err
 	}
 	return root, nil
 }
 
-// furnish makes the folders that every system has.
-func furnish(root *os.Root) error {
+// makeStandardFolders makes the folders that every system has.
+func makeStandardFolders(root *os.Root) error {
 	return each([]string{home, "/etc/default", wantsDir, "/opt", "/run", "/srv", "/tmp", "/usr/local/bin", "/var/lib", "/var/log"},
 		func(dir string) error { return root.MkdirAll("."+dir, 0o755) })
 }
@@ -147,5 +147,5 @@ func empty(root *os.Root) error {
 	for _, entry := range entries {
 		err = errors.Join(err, root.RemoveAll(entry.Name()))
 	}
-	return errors.Join(err, furnish(root))
+	return errors.Join(err, makeStandardFolders(root))
 }

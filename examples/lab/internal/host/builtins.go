@@ -117,7 +117,7 @@ func init() {
 	shellWork = map[string]program{
 		"status": func(_ *call, args []string) error { return exit(status(args)) },
 		"exit":   func(c *call, args []string) error { c.system.processes.exit(c.process, status(args)); return nil },
-		"exec":   become,
+		"exec":   execProgram,
 		"kill":   kill,
 		"wait":   wait,
 		"which":  which,
@@ -125,8 +125,8 @@ func init() {
 	programs["kill"], programs["which"] = kill, which
 }
 
-// become runs a program in place of this one.
-func become(c *call, args []string) error {
+// execProgram runs a program in place of this one.
+func execProgram(c *call, args []string) error {
 	if len(args) == 0 {
 		return errors.New("missing command")
 	}

@@ -167,7 +167,7 @@ func (c *call) inputs(names []string, read func(name string, r io.Reader) error)
 	}
 	return each(names, func(name string) error {
 		if name == "-" {
-			return read(name, mortal{c.process, c.stdin})
+			return read(name, processReader{c.process, c.stdin})
 		}
 		f, err := c.open(name, os.O_RDONLY)
 		if err != nil {
@@ -177,7 +177,7 @@ func (c *call) inputs(names []string, read func(name string, r io.Reader) error)
 		if c.isDir(name) {
 			return fmt.Errorf("%s: is a directory", name)
 		}
-		return read(name, mortal{c.process, f})
+		return read(name, processReader{c.process, f})
 	})
 }
 
@@ -190,13 +190,13 @@ func (c *call) readFile(name string) (text string, err error) {
 	return text, err
 }
 
-// mortal is a reader that ends with its process.
-type mortal struct {
+// processReader is a reader that ends with its process.
+type processReader struct {
 	process *process
 	r       io.Reader
 }
 
-func (m mortal) Read(p []byte) (int, error) {
+func (m processReader) Read(p []byte) (int, error) {
 	if f, isFile := m.r.(*os.File); m.r == nil || isFile && f == nil {
 		return 0, io.EOF
 	}

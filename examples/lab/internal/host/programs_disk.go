@@ -98,7 +98,7 @@ func dd(c *call, args []string) error {
 }
 
 func skip(r io.Reader, n int64) error {
-	if m, ok := r.(mortal); ok {
+	if m, ok := r.(processReader); ok {
 		if seeker, ok := m.r.(io.Seeker); ok {
 			if _, err := seeker.Seek(n, io.SeekCurrent); err == nil {
 				return nil

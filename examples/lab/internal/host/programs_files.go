@@ -172,10 +172,10 @@ func (c *call) copy(f flags, from, to string) error {
 	} else if absent != nil {
 		err = c.disk().Chmod(c.rooted(to), mode&^c.umask)
 	}
-	return errors.Join(pathError(to, err), c.pour(out, from))
+	return errors.Join(pathError(to, err), c.copyFilesTo(out, from))
 }
 
-func (c *call) pour(w io.Writer, names ...string) error {
+func (c *call) copyFilesTo(w io.Writer, names ...string) error {
 	return c.inputs(names, func(_ string, r io.Reader) error {
 		_, err := io.Copy(w, r)
 		return err

@@ -22,7 +22,7 @@ func init() {
 		"poweroff": func(c *call, _ []string) error { c.system.shutDown(false); return nil },
 		"reboot":   func(c *call, _ []string) error { c.system.shutDown(true); return nil },
 		"shutdown": func(c *call, args []string) error { c.system.shutDown(slices.Contains(args, "-r")); return nil },
-		"nohup":    become,
+		"nohup":    execProgram,
 		"sudo":     withFlags("nSEHp:", 1, func(c *call, _ flags, args []string) error { return env(c, nil, args) }),
 		"setsid":   setsid,
 		"env":      withFlags("i", 0, env),
@@ -45,7 +45,7 @@ func init() {
 func setsid(c *call, args []string) error {
 	c.process.group.Store(int64(c.process.pid))
 	c.process.session.Store(int64(c.process.pid))
-	return become(c, args)
+	return execProgram(c, args)
 }
 
 func env(c *call, f flags, args []string) error {
@@ -57,7 +57,7 @@ func env(c *call, f flags, args []string) error {
 		c.env[name] = value
 	}
 	if len(args) > 0 {
-		return become(c, args)
+		return execProgram(c, args)
 	}
 	return each(slices.Sorted(maps.Keys(c.env)), func(name string) error { return c.println(name + "=" + c.env[name]) })
 }

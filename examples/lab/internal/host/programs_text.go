@@ -34,9 +34,9 @@ func init() {
 // cat is the one program that obeys ulimit -f.
 func cat(c *call, _ flags, names []string) error {
 	if file, ok := c.stdout.(*os.File); ok && c.fileLimit > 0 {
-		return c.pour(limitedFile{file, c.fileLimit}, names...)
+		return c.copyFilesTo(limitedFile{file, c.fileLimit}, names...)
 	}
-	return c.pour(c.stdout, names...)
+	return c.copyFilesTo(c.stdout, names...)
 }
 
 type limitedFile struct {
@@ -71,7 +71,7 @@ func tee(c *call, f flags, names []string) error {
 		defer file.Close()
 		outs = append(outs, file)
 	}
-	return c.pour(io.MultiWriter(outs...))
+	return c.copyFilesTo(io.MultiWriter(outs...))
 }
 
 // basicOperators are the characters whose meaning a backslash turns round between basic and extended expressions.
@@ -247,7 +247,7 @@ func wc(c *call, f flags, names []string) error {
 
 func sortLines(c *call, f flags, names []string) error {
 	var text strings.Builder
-	if err := c.pour(&text, names...); err != nil || text.Len() == 0 {
+	if err := c.copyFilesTo(&text, names...); err != nil || text.Len() == 0 {
 		return err
 	}
 	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")

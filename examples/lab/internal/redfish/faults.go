@@ -66,7 +66,7 @@ func (y *System) SetFault(name string, on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, ok := ailments[name]; ok {
-		y.ail(name, on)
+		y.setHealthFault(name, on)
 		return
 	}
 	s.faults[name] = on

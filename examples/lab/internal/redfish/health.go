@@ -65,8 +65,8 @@ var ailments = map[string]entry{
 	faultMemory:   {number: 6, sensor: "Memory", message: "DIMM A1 had an uncorrectable error"},
 }
 
-// ail needs the server's mu.
-func (y *System) ail(fault string, on bool) {
+// setHealthFault needs the server's mu.
+func (y *System) setHealthFault(fault string, on bool) {
 	e := ailments[fault]
 	if e.time, e.severity, e.code = time.Now(), "Critical", "Assert"; !on {
 		e.message, e.severity, e.code = "No longer so: "+e.message, "OK", "Deassert"

@@ -35,8 +35,8 @@ func cachePath(image *inventory.Image) (string, error) {
 	return filepath.Join(dir, "rackhand", "images", image.SHA256), nil
 }
 
-// ask looks at the start of a URL, unless it is downloaded already. One answer serves all the nodes of a plan.
-func (m *Images) ask(ctx context.Context, image *inventory.Image) error {
+// probeURL looks at the start of a URL, unless it is downloaded already. One answer serves all the nodes of a plan.
+func (m *Images) probeURL(ctx context.Context, image *inventory.Image) error {
 	file, err := cachePath(image)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (m *Images) ask(ctx context.Context, image *inventory.Image) error {
 		if err != nil {
 			return err
 		}
-		return refuseForeign(start, path.Base(display(image)))
+		return rejectOtherFormats(start, path.Base(display(image)))
 	})
 	if ctx.Err() == nil {
 		s.asked, s.answer = time.Now(), err
@@ -98,7 +98,7 @@ func (m *Images) download(ctx context.Context, image *inventory.Image, file stri
 	say("downloading " + display(image))
 	err = m.get(ctx, image, m.stall, func(body io.Reader, total int64) error {
 		done, said := int64(0), time.Now()
-		_, err := io.Copy(io.MultiWriter(part, sum), watched{body, func(n int) {
+		_, err := io.Copy(io.MultiWriter(part, sum), progressReader{body, func(n int) {
 			if done += int64(n); time.Since(said) > 5*time.Second {
 				text := "downloaded " + fleet.Bytes(done)
 				if total > 0 {
@@ -144,7 +144,7 @@ func (m *Images) get(ctx context.Context, image *inventory.Image, patience time.
 		}
 		return fault.Errorf(kind, "the server answered %d %s; check the URL", code, http.StatusText(code))
 	}
-	return use(watched{transfer{response.Body}, func(int) { silence.Reset(patience) }}, response.ContentLength)
+	return use(progressReader{transfer{response.Body}, func(int) { silence.Reset(patience) }}, response.ContentLength)
 }
 
 func transferFault(err error) error {
@@ -169,13 +169,13 @@ func (t transfer) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// watched is a reader that tells how much each read got.
-type watched struct {
+// progressReader is a reader that tells how much each read got.
+type progressReader struct {
 	r    io.Reader
 	tell func(n int)
 }
 
-func (w watched) Read(p []byte) (int, error) {
+func (w progressReader) Read(p []byte) (int, error) {
 	n, err := w.r.Read(p)
 	w.tell(n)
 	return n, err

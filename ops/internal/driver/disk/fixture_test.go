@@ -53,7 +53,7 @@ func gptImage(size, sector int) []byte {
 	le.PutUint32(h[gptCount:], 128)
 	le.PutUint32(h[gptEntrySize:], 128)
 	h.fill(table[:128], span{mib, int64(size) - 2*mib}, "root")
-	backup := h.stretch(table, int64(size))
+	backup := h.fitToDisk(table, int64(size))
 	copy(data[backup.at:], backup.data)
 	return data
 }

@@ -63,8 +63,8 @@ func hasXzFooter(f io.ReaderAt, size int64) bool {
 	return err == nil && bytes.HasSuffix(bytes.TrimRight(end, "\x00"), []byte("YZ"))
 }
 
-// refuseForeign knows the files that are often taken for a raw image, and says what to do with each.
-func refuseForeign(start []byte, name string) error {
+// rejectOtherFormats knows the files that are often taken for a raw image, and says what to do with each.
+func rejectOtherFormats(start []byte, name string) error {
 	var format string
 	switch {
 	case has(start, 0, "QFI\xfb"):

@@ -34,8 +34,8 @@ func (h gptHeader) entrySize() int         { return int(le.Uint32(h[gptEntrySize
 func (h gptHeader) signed() bool           { return bytes.HasPrefix(h, []byte("EFI PART")) }
 func (h gptHeader) entryBytes() int64      { return int64(le.Uint32(h[gptCount:])) * int64(h.entrySize()) }
 
-// sane reports whether the header can be followed, whatever its checksums say.
-func (h gptHeader) sane() bool {
+// plausible reports whether the header can be followed, whatever its checksums say.
+func (h gptHeader) plausible() bool {
 	size := int(le.Uint32(h[gptSize:]))
 	return h.signed() && size >= 92 && size <= len(h) && h.entrySize() >= 128 && h.entrySize() <= 4096 &&
 		h.entryBytes() > 0 && h.entryBytes() <= mib/2
@@ -47,7 +47,7 @@ func (h gptHeader) table() span {
 	return span{h.sector(gptEntriesAt) * sector, roundUp(h.entryBytes(), sector)}
 }
 
-func (h gptHeader) seal(table []byte) {
+func (h gptHeader) updateChecksums(table []byte) {
 	le.PutUint32(h[gptEntriesSum:], crc32.ChecksumIEEE(table[:h.entryBytes()]))
 	le.PutUint32(h[gptSum:], 0)
 	le.PutUint32(h[gptSum:], crc32.ChecksumIEEE(h[:le.Uint32(h[gptSize:])]))
@@ -55,7 +55,7 @@ func (h gptHeader) seal(table []byte) {
 
 func (h gptHeader) intact(table []byte) bool {
 	sealed := slices.Clone(h)
-	sealed.seal(table)
+	sealed.updateChecksums(table)
 	return bytes.Equal(sealed, h)
 }
 
@@ -86,19 +86,19 @@ func (h gptHeader) fill(slot []byte, s span, name string) {
 	}
 }
 
-// stretch fits the table to a disk, and returns the backup for the disk's end.
-func (h gptHeader) stretch(table []byte, diskSize int64) patch {
+// fitToDisk fits the table to a disk, and returns the backup for the disk's end.
+func (h gptHeader) fitToDisk(table []byte, diskSize int64) patch {
 	sector := int64(len(h))
 	last := diskSize/sector - 1
 	tableAt := last - int64(len(table))/sector
 	h.set(gptOther, last)
 	h.set(gptLastUsable, tableAt-1)
-	h.seal(table)
+	h.updateChecksums(table)
 	backup := slices.Clone(h)
 	backup.set(gptSelf, last)
 	backup.set(gptOther, 1)
 	backup.set(gptEntriesAt, tableAt)
-	backup.seal(table)
+	backup.updateChecksums(table)
 	return put(tableAt*sector, slices.Concat(table, backup))
 }
 

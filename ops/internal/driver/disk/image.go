@@ -61,9 +61,9 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 	if sum != "" {
 		sums = io.MultiWriter(sha, crc)
 	}
-	in := bufio.NewReaderSize(io.TeeReader(cancellable{ctx, f}, sums), 256<<10)
+	in := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, f}, sums), 256<<10)
 	start, _ := in.Peek(512)
-	if err := refuseForeign(start, path); err != nil {
+	if err := rejectOtherFormats(start, path); err != nil {
 		return nil, err
 	}
 	img.packed, img.unpackHere = compressionOf(start), longWindow(start)
@@ -81,7 +81,7 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 	if damage != nil {
 		return nil, fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", img.packed, damage)
 	}
-	if err := refuseForeign(head, "FILE"); err != nil {
+	if err := rejectOtherFormats(head, "FILE"); err != nil {
 		return nil, fmt.Errorf("once unpacked with %s, %w", img.packed, err)
 	}
 	img.crc = crc.Sum32()
@@ -95,7 +95,7 @@ func measure(ctx context.Context, c compression, r io.Reader) (head []byte, size
 	if r, err = c.reader(r); err != nil {
 		return nil, 0, err
 	}
-	r = cancellable{ctx, r}
+	r = contextReader{ctx, r}
 	head, rest := make([]byte, 2*mib), make([]byte, 256<<10)
 	for err == nil {
 		into := rest
@@ -112,13 +112,13 @@ func measure(ctx context.Context, c compression, r io.Reader) (head []byte, size
 	return head, size, err
 }
 
-// cancellable is a reader that ends with a context.
-type cancellable struct {
+// contextReader is a reader that ends with a context.
+type contextReader struct {
 	ctx context.Context
 	r   io.Reader
 }
 
-func (c cancellable) Read(p []byte) (int, error) {
+func (c contextReader) Read(p []byte) (int, error) {
 	if err := c.ctx.Err(); err != nil {
 		return 0, err
 	}

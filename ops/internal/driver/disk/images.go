@@ -74,8 +74,8 @@ func isURL(image *inventory.Image) bool {
 	return strings.Contains(image.Source, "://") && image.Source[0] != '/'
 }
 
-// named says which image an error is about. A URL's login and query may be secrets (R11).
-func named(image *inventory.Image, err error) error {
+// imageError says which image an error is about. A URL's login and query may be secrets (R11).
+func imageError(image *inventory.Image, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -96,7 +96,7 @@ func display(image *inventory.Image) string {
 // Check is the preflight. It verifies all of a file, but only asks whether a URL answers.
 func (m *Images) Check(ctx context.Context, image *inventory.Image) error {
 	if isURL(image) {
-		return named(image, m.ask(ctx, image))
+		return imageError(image, m.probeURL(ctx, image))
 	}
 	_, err := m.Open(ctx, image, nil)
 	return err
@@ -112,7 +112,7 @@ func (m *Images) Open(ctx context.Context, image *inventory.Image, say func(stri
 		say("waiting for " + display(image))
 	}
 	if err := take(ctx, s.busy); err != nil {
-		return nil, named(image, err)
+		return nil, imageError(image, err)
 	}
 	defer func() { <-s.busy }()
 	if isURL(image) {
@@ -120,7 +120,7 @@ func (m *Images) Open(ctx context.Context, image *inventory.Image, say func(stri
 	} else {
 		img, err = s.verified(ctx, image.Source, image.SHA256, say)
 	}
-	return img, named(image, err)
+	return img, imageError(image, err)
 }
 
 // verified remembers its verdict, good or bad, while the file is unchanged.

@@ -54,8 +54,8 @@ func TestAnyTableIsSafeToRead(t *testing.T) {
 		for range 4 {
 			data[[]int{446, 512, 560, 1024}[random.IntN(4)]+random.IntN(48)] = byte(random.Uint32())
 		}
-		if h := gptHeader(data[512:1024]); h.sane() {
-			h.seal(data[1024:])
+		if h := gptHeader(data[512:1024]); h.plausible() {
+			h.updateChecksums(data[1024:])
 		}
 		parts, err := partitions(func(s span) ([]byte, error) { return data[s.at:][:s.size], nil }, mib, 512)
 		require.NoError(t, err)

@@ -34,7 +34,7 @@ func parseLayout(head []byte, size int64) (layout, error) {
 		}
 		h := l.header()
 		t := h.table()
-		if !h.sane() || t.at < 2*l.sector || t.at+t.size > mib || !h.intact(head[t.at:]) {
+		if !h.plausible() || t.at < 2*l.sector || t.at+t.size > mib || !h.intact(head[t.at:]) {
 			return l, errors.New("its GPT is damaged, or lies beyond the first MiB; check it with: sgdisk --verify")
 		}
 		var slot []byte
@@ -88,7 +88,7 @@ func (l layout) finish(diskSize int64, seed []byte) []patch {
 		table := l.head[h.table().at:][:h.table().size]
 		_, slot := h.entries(table)
 		h.fill(slot, volume.span, seedLabel)
-		patches = append(patches, h.stretch(table, diskSize))
+		patches = append(patches, h.fitToDisk(table, diskSize))
 		if len(used) == 1 { // a hybrid MBR is left as it is
 			used[0].resize(diskSize/l.sector - 1)
 		}

@@ -23,7 +23,7 @@ func List(ctx context.Context, h Host) ([]fleet.Disk, error) {
 }
 
 func parseList(out string) ([]fleet.Disk, error) {
-	var found []description
+	var found []blockDevice
 	links := map[string][]string{}
 	for line := range strings.Lines(out) {
 		switch name, value := fact(line); {
@@ -31,7 +31,7 @@ func parseList(out string) ([]fleet.Disk, error) {
 			target, link, _ := strings.Cut(value, " ")
 			links[target] = append(links[target], link)
 		case name == "disk":
-			found = append(found, description{name: value})
+			found = append(found, blockDevice{name: value})
 		case len(found) > 0:
 			found[len(found)-1][name] = value
 		}
@@ -48,12 +48,12 @@ func parseList(out string) ([]fleet.Disk, error) {
 			disks = append(disks, d)
 		}
 	}
-	tellApart(disks)
+	makeIDsUnique(disks)
 	return disks, nil
 }
 
-// tellApart gives disks that share an ID another one, so that a pin or a confirmation can't pass from one to the next.
-func tellApart(disks []fleet.Disk) {
+// makeIDsUnique gives disks that share an ID another one, so that a pin or a confirmation can't pass from one to the next.
+func makeIDsUnique(disks []fleet.Disk) {
 	found := slices.Clone(disks)
 	for i, d := range found {
 		others := slices.Delete(slices.Clone(found), i, i+1)
@@ -69,8 +69,8 @@ func tellApart(disks []fleet.Disk) {
 	}
 }
 
-// description is what sysfs and udev say of a block device.
-type description map[string]string
+// blockDevice is what sysfs and udev say of a block device.
+type blockDevice map[string]string
 
 var (
 	notADisk     = regexp.MustCompile(`^(loop|ram|zram|sr|fd|dm-|md|nbd|mtdblock|mmcblk\d+(boot|rpmb))\d*$`)
@@ -78,7 +78,7 @@ var (
 	udevEscape   = regexp.MustCompile(`\\x[0-9a-f]{2}`)
 )
 
-func (f description) isReal() bool {
+func (f blockDevice) isReal() bool {
 	const scsiOptical = "5"
 	// RAID cards and hypervisors call their disks virtual too, but those are fixed.
 	plugged := f["removable"] == "1" || strings.Contains(f["bus"], "/usb")
@@ -87,7 +87,7 @@ func (f description) isReal() bool {
 }
 
 // disk prefers the kernel's word on identity, which is the same with and without udev.
-func (f description) disk() fleet.Disk {
+func (f blockDevice) disk() fleet.Disk {
 	sectors, _ := strconv.ParseInt(f["size"], 10, 64)
 	return fleet.Disk{
 		Device:     "/dev/" + f["disk"],

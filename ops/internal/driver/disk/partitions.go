@@ -3,7 +3,7 @@ package disk
 // partitions finds all that a disk's tables name: the MBR with its logical partitions, and both copies of
 // a GPT. A damaged table counts too, since the aim is to leave nothing behind.
 func partitions(read func(span) ([]byte, error), size, sector int64) ([]span, error) {
-	s := &survey{read: read, size: size, sector: sector}
+	s := &partitionScan{read: read, size: size, sector: sector}
 	used, _ := parseMBR(s.get(span{0, sector}))
 	for _, e := range used {
 		s.add(span{e.first() * sector, e.sectors() * sector})
@@ -12,7 +12,7 @@ func partitions(read func(span) ([]byte, error), size, sector int64) ([]span, er
 		}
 	}
 	for _, at := range []int64{sector, size - sector} {
-		if h := gptHeader(s.get(span{at, sector})); h.sane() {
+		if h := gptHeader(s.get(span{at, sector})); h.plausible() {
 			used, _ := h.entries(s.get(h.table()))
 			for _, p := range used {
 				s.add(p)
@@ -22,7 +22,7 @@ func partitions(read func(span) ([]byte, error), size, sector int64) ([]span, er
 	return s.found, s.err
 }
 
-type survey struct {
+type partitionScan struct {
 	read         func(span) ([]byte, error)
 	size, sector int64
 	found        []span
@@ -30,7 +30,7 @@ type survey struct {
 }
 
 // get gives zeros for what lies off the disk, and after an error.
-func (s *survey) get(where span) (data []byte) {
+func (s *partitionScan) get(where span) (data []byte) {
 	if s.err == nil && where.at >= 0 && where.at+where.size <= s.size {
 		if data, s.err = s.read(where); s.err == nil {
 			return data
@@ -39,14 +39,14 @@ func (s *survey) get(where span) (data []byte) {
 	return make([]byte, where.size)
 }
 
-func (s *survey) add(p span) {
+func (s *partitionScan) add(p span) {
 	if p.size = min(p.size, s.size-p.at); p.size > 0 {
 		s.found = append(s.found, p)
 	}
 }
 
 // logical follows the chain of records in an extended partition, which may loop.
-func (s *survey) logical(base int64) {
+func (s *partitionScan) logical(base int64) {
 	seen := map[int64]bool{}
 	for at := base; !seen[at] && len(seen) < 256; {
 		seen[at] = true

@@ -121,7 +121,7 @@ func (img *Image) read(ctx context.Context, spans []span) ([][]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	r, err := img.packed.reader(cancellable{ctx, f})
+	r, err := img.packed.reader(contextReader{ctx, f})
 	if err != nil {
 		return nil, err
 	}

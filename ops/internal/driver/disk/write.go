@@ -108,7 +108,7 @@ func (img *Image) changed() error {
 
 // stream sends the file as it is if the node can decompress it, which spares the network.
 func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (err error) {
-	file := &checked{image: img, r: io.LimitReader(f, img.info.Size()+1)}
+	file := &verifyingReader{image: img, r: io.LimitReader(f, img.info.Size()+1)}
 	c := ssh.Command{Env: map[string]string{"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"]}, Stdin: file}
 	length := img.info.Size()
 	if img.unpackHere || d.tools[string(img.packed)] == "" {
@@ -120,7 +120,7 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 	if d.tools["progress"] == "" { // then the share that was sent must do
 		var sent float64
 		c.Env["RH_STATUS"] = "none"
-		c.Stdin = watched{c.Stdin, func(n int) {
+		c.Stdin = progressReader{c.Stdin, func(n int) {
 			sent += float64(n)
 			m.advance(int64(sent / float64(length) * float64(m.total)))
 		}}
@@ -149,15 +149,15 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 	return err
 }
 
-// checked reads an image's file, and fails at its end unless that was what had been verified.
-type checked struct {
+// verifyingReader reads an image's file, and fails at its end unless that was what had been verified.
+type verifyingReader struct {
 	image *Image
 	r     io.Reader
 	crc   uint32
 	whole atomic.Bool
 }
 
-func (c *checked) Read(p []byte) (int, error) {
+func (c *verifyingReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.crc = crc32.Update(c.crc, castagnoli, p[:n])
 	if errors.Is(err, io.EOF) {

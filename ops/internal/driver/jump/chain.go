@@ -65,8 +65,8 @@ func (c *chain) close() {
 	}
 }
 
-// prove returns nil once the last hop has answered a ping that left after the call. Callers share pings.
-func (c *chain) prove(ctx context.Context) error {
+// ping returns nil once the last hop has answered a ping that left after the call. Callers share pings.
+func (c *chain) ping(ctx context.Context) error {
 	asked, result := time.Now(), make(chan error, 1)
 	select {
 	case c.pinging <- struct{}{}:
@@ -102,7 +102,7 @@ func (l *Link) Trust(ctx context.Context, fingerprint string) (string, error) {
 	}
 	c := &chain{}
 	defer c.close()
-	hops := l.ahead(ctx)
+	hops := l.remainingHops(ctx)
 	for i, h := range hops {
 		h.Timeout = loginTimeout
 		if found, err := h.Trust(ctx, c.dialer(), fingerprint); err != nil {

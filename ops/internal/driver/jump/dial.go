@@ -30,7 +30,7 @@ func (l *Link) DialContext(ctx context.Context, network, address string) (net.Co
 			return new(dial.Direct).DialContext(ctx, network, address)
 		}
 		conn, err := c.dialer().DialContext(ctx, network, address)
-		if !errors.Is(err, errBroken) || c.prove(ctx) == nil || ctx.Err() != nil {
+		if !errors.Is(err, errBroken) || c.ping(ctx) == nil || ctx.Err() != nil {
 			return conn, err
 		}
 		l.drop(c)

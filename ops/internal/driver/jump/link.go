@@ -64,7 +64,7 @@ func New(written []inventory.Hop) *Link {
 	last := written[len(written)-1]
 	l := &Link{name: last.Address, relayPath: last.Relay, keepAlive: keepAlive, wake: make(chan struct{}, 1), changed: make(chan struct{})}
 	l.hops, l.invalid = route(written)
-	if l.hops = beyondHere(l.hops); len(l.hops) == 0 && l.invalid == nil {
+	if l.hops = dropLocalHops(l.hops); len(l.hops) == 0 && l.invalid == nil {
 		return nil
 	}
 	l.open, l.cancel = context.WithCancel(context.Background())
@@ -89,21 +89,21 @@ func (l *Link) change(edit func()) {
 	l.changed = make(chan struct{})
 }
 
-// ahead is the hops that are left once the first one's name has been resolved.
-func (l *Link) ahead(ctx context.Context) []hop {
+// remainingHops is the hops that are left once the first one's name has been resolved.
+func (l *Link) remainingHops(ctx context.Context) []hop {
 	if len(l.hops) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestPause)
 	defer cancel()
-	if ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", l.hops[0].Address); resolvesHere(l.hops[0].Address, ips) {
+	if ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", l.hops[0].Address); resolvesToLocal(l.hops[0].Address, ips) {
 		return l.hops[1:]
 	}
 	return l.hops
 }
 
 func (l *Link) keep() {
-	hops := l.ahead(l.open)
+	hops := l.remainingHops(l.open)
 	if l.invalid != nil {
 		l.change(func() { l.problem = fmt.Errorf("jump host %s: %w", l.name, l.invalid) })
 		return
@@ -116,7 +116,7 @@ func (l *Link) keep() {
 		c, err := l.connect(l.open, hops)
 		if err != nil {
 			l.change(func() { l.problem = err })
-		} else if l.hold(c) > longestPause {
+		} else if l.serveChain(c) > longestPause {
 			pause = firstPause
 		}
 		again := time.After(pause)
@@ -131,8 +131,8 @@ func (l *Link) keep() {
 	}
 }
 
-// hold offers the chain to callers until it ends, and returns how long that was.
-func (l *Link) hold(c *chain) time.Duration {
+// serveChain offers the chain to callers until it ends, and returns how long that was.
+func (l *Link) serveChain(c *chain) time.Duration {
 	began := time.Now()
 	l.change(func() { l.chain, l.problem, l.mark = c, nil, l.mark+1 })
 	select {
@@ -221,7 +221,7 @@ func (l *Link) Held(ctx context.Context, mark Mark) bool {
 	if c == nil || !same {
 		return direct
 	}
-	err := c.prove(ctx)
+	err := c.ping(ctx)
 	if err != nil && ctx.Err() == nil {
 		l.drop(c)
 	}

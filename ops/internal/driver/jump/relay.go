@@ -20,8 +20,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// relayRest is how long a failed start stands, so that a hundred BMCs don't each try it.
-const relayRest = 5 * time.Second
+// relayRetryDelay is how long a failed start stands, so that a hundred BMCs don't each try it.
+const relayRetryDelay = 5 * time.Second
 
 // relayRun is one start of the relay. The other fields may be read once settled is closed.
 type relayRun struct {
@@ -41,7 +41,7 @@ func closed(c <-chan struct{}) bool {
 }
 
 func (r *relayRun) over() bool {
-	return r == nil || closed(r.settled) && (r.err != nil && time.Since(r.at) > relayRest || r.err == nil && closed(r.client.Ended()))
+	return r == nil || closed(r.settled) && (r.err != nil && time.Since(r.at) > relayRetryDelay || r.err == nil && closed(r.client.Ended()))
 }
 
 // ListenPacket opens a UDP socket on the jump host. It breaks when the link does.

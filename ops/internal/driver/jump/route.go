@@ -107,9 +107,9 @@ func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 	return h, nil
 }
 
-// beyondHere drops the hops up to the one that is this machine. It asks no name server.
+// dropLocalHops drops the hops up to the one that is this machine. It asks no name server.
 // A later hop's address is of another network, where ours may be someone else's, so only its name counts.
-func beyondHere(hops []hop) []hop {
+func dropLocalHops(hops []hop) []hop {
 	name, _ := os.Hostname()
 	for i, h := range slices.Backward(hops) {
 		if name != "localhost" && strings.EqualFold(h.Address, name) || i == 0 && isOwn(net.ParseIP(h.Address)) {
@@ -128,8 +128,8 @@ func isOwn(ip net.IP) bool {
 	})
 }
 
-// resolvesHere reports whether a host's addresses lead to this machine. Debian maps its own name to loopback.
-func resolvesHere(host string, ips []net.IP) bool {
+// resolvesToLocal reports whether a host's addresses lead to this machine. Debian maps its own name to loopback.
+func resolvesToLocal(host string, ips []net.IP) bool {
 	name, _ := os.Hostname()
 	short, _, _ := strings.Cut(host, ".")
 	return slices.ContainsFunc(ips, func(ip net.IP) bool {

@@ -98,5 +98,5 @@ func TestHopsUpToThisMachineAreSkipped(t *testing.T) {
 	assert.Equal(t, here == "localhost", New([]inventory.Hop{{Address: "edge.invalid"}, {Address: here}}) != nil)
 	assert.NotNil(t, New([]inventory.Hop{{Address: here}, {Address: "inner.invalid"}}))
 	assert.NotNil(t, New([]inventory.Hop{{Address: "127.0.0.1", Port: 2222}}), "that is the near end of a tunnel")
-	assert.False(t, resolvesHere("localhost", []net.IP{net.IPv6loopback}))
+	assert.False(t, resolvesToLocal("localhost", []net.IP{net.IPv6loopback}))
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // installing reports whether a distribution's installer has booted, and not yet finished. It needs g.mu.
-func (g *Grant) installing() bool { return g.recipe.installs() && g.spent && g.installedKey == "" }
+func (g *Grant) installing() bool { return g.config.installs() && g.spent && g.installedKey == "" }
 
 // serveAnswer gives an installer its answer file, also in the form of a NoCloud seed.
 func (g *Grant) serveAnswer(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
@@ -38,12 +38,12 @@ func (g *Grant) serveAnswer(w http.ResponseWriter, r *http.Request, name string,
 		if !ours {
 			return false
 		}
-		text, err := g.recipe.answerFile(g.base(), mac)
+		text, err := g.config.answerFile(g.base(), mac)
 		if err != nil {
-			g.complain(w, http.StatusInternalServerError, err.Error())
+			g.reportError(w, http.StatusInternalServerError, err.Error())
 			break
 		}
-		g.tell("fetched the answer file")
+		g.reportStage("fetched the answer file")
 		send(w, string(text))
 	default:
 		return false
@@ -72,13 +72,13 @@ func (g *Grant) takeHostKey(w http.ResponseWriter, r *http.Request, from netip.A
 		return false
 	}
 	if !g.isNode(r, from) {
-		g.complain(w, http.StatusForbidden, fmt.Sprintf("a host key from %s was refused, since that is not the node's address", from))
+		g.reportError(w, http.StatusForbidden, fmt.Sprintf("a host key from %s was refused, since that is not the node's address", from))
 		return true
 	}
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 16<<10)) // half a key doesn't parse
 	key, _, _, _, err := ssh.ParseAuthorizedKey(body)
 	if err != nil {
-		g.complain(w, http.StatusBadRequest, "what the installer posted is not a public key, such as /etc/ssh/ssh_host_ed25519_key.pub holds")
+		g.reportError(w, http.StatusBadRequest, "what the installer posted is not a public key, such as /etc/ssh/ssh_host_ed25519_key.pub holds")
 		return true
 	}
 	g.mu.Lock()
@@ -87,7 +87,7 @@ func (g *Grant) takeHostKey(w http.ResponseWriter, r *http.Request, from netip.A
 	}
 	g.mu.Unlock()
 	if ok {
-		g.tell("the installer has finished")
+		g.reportStage("the installer has finished")
 		send(w, "ok\n")
 		close(g.installed)
 	}

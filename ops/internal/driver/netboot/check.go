@@ -11,8 +11,8 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// checkHolds is how long one look at the ports serves for further nodes.
-const checkHolds = 2 * time.Second
+// portCheckTTL is how long one look at the ports serves for further nodes.
+const portCheckTTL = 2 * time.Second
 
 // Check says why the node couldn't be booted into the profile. It leaves nothing behind.
 func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) error {
@@ -24,7 +24,7 @@ func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) 
 	if s.shift != nil {
 		return nil
 	}
-	if time.Since(s.checked) > checkHolds {
+	if time.Since(s.checked) > portCheckTTL {
 		s.checkedAs = s.checkPorts()
 		s.checked = time.Now()
 	}
@@ -36,7 +36,7 @@ func (s *Service) checkPorts() error {
 	if err != nil {
 		return err
 	}
-	return patiently(s.ctx, func() error {
+	return retryWhileBusy(s.ctx, func() error {
 		shared, err := s.board.NetbootLocked(s.ctx, at.host)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ func (s *Service) checkPorts() error {
 }
 
 // prepare checks all of a request that doesn't need the network.
-func (s *Service) prepare(r Request) (*recipe, error) {
+func (s *Service) prepare(r Request) (*bootConfig, error) {
 	b, n := s.inv.Netboot, r.Node
 	switch {
 	case b == nil:
@@ -80,7 +80,7 @@ func (s *Service) prepare(r Request) (*recipe, error) {
 	if err := checkLoader(b, n.Firmware); err != nil {
 		return nil, err
 	}
-	return newRecipe(b, r)
+	return newBootConfig(b, r)
 }
 
 func leaseFor(b *inventory.Netboot, n *inventory.Node) *fleet.Lease {

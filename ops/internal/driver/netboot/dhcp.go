@@ -120,7 +120,7 @@ func (r *responder) answer(req *dhcpv4.DHCPv4, bootServer bool) *dhcpv4.DHCPv4 {
 	case !booting && g.MAC != "" && g.MAC != mac:
 		return nil // the node's other cards don't get the same address
 	case kind == dhcpv4.MessageTypeDecline:
-		r.note(g, mac, func(h *fleet.Heard) {
+		r.recordRequest(g, mac, func(h *fleet.Heard) {
 			h.Trouble = fmt.Sprintf("it declined %s, which another machine may have", address)
 		})
 		return nil
@@ -160,7 +160,7 @@ func (r *responder) offerBoot(req, reply *dhcpv4.DHCPv4, g *fleet.Grant) bool {
 	if running {
 		trouble = ""
 	}
-	ours := r.note(g, mac, func(h *fleet.Heard) {
+	ours := r.recordRequest(g, mac, func(h *fleet.Heard) {
 		h.Firmware, h.Trouble, h.Running = firmware, trouble, h.Running || running
 	})
 	if !ours || trouble != "" {

@@ -87,7 +87,7 @@ func TestDHCPLeasesOnlyTheNodesAddressUntilClose(t *testing.T) {
 
 func TestRepliesGoWhereTheClientCanHearThem(t *testing.T) {
 	r := newRig(t, inventory.NetbootDHCP)
-	lan := &responder{site: site{}}
+	lan := &responder{listenConfig: listenConfig{}}
 	ip, m := net.IPv4(192, 0, 2, 7), r.machine(10)
 	ack, nak := m.packet(dhcpv4.MessageTypeAck), m.packet(dhcpv4.MessageTypeNak)
 	fresh, renewal := m.packet(dhcpv4.MessageTypeRequest), m.packet(dhcpv4.MessageTypeRequest, dhcpv4.WithClientIP(ip))
@@ -97,7 +97,7 @@ func TestRepliesGoWhereTheClientCanHearThem(t *testing.T) {
 	assert.Equal(t, "255.255.255.255:68", lan.destination(renewal, nak, &net.UDPAddr{IP: ip, Port: 68}).String())
 	assert.Equal(t, "192.0.2.1:67", lan.destination(relayed, ack, &net.UDPAddr{IP: ip, Port: 67}).String())
 	from := &net.UDPAddr{IP: r.addr(10).AsSlice(), Port: 5000}
-	assert.Equal(t, from, (&responder{site: site{addr: r.addr(1)}}).destination(fresh, ack, from))
+	assert.Equal(t, from, (&responder{listenConfig: listenConfig{addr: r.addr(1)}}).destination(fresh, ack, from))
 }
 
 func TestDiscoveryTakesOneUnknownMachine(t *testing.T) {

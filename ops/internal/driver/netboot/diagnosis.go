@@ -53,14 +53,14 @@ func (g *Grant) stage() (stage, check string) {
 	case g.answered.IsValid():
 		return fmt.Sprintf("no end of the install: %s fetched the answer file, and posted no host key", g.answered),
 			console + " for a question or an error, and that the answer file posts the key to {{.DoneURL}}"
-	case g.spent && g.recipe.installs():
+	case g.spent && g.config.installs():
 		return fmt.Sprintf("kernel but no answer file: %s fetched all its boot files", g.from),
 			console + ", that the cmdline names {{.AnswerURL}} or {{.SeedURL}}, and that the installer has a driver for the network card"
 	case g.spent:
 		return fmt.Sprintf("kernel but no SSH: %s fetched all its boot files", g.from),
 			fmt.Sprintf("%s, that the initrd has a driver for the network card, and that port %d is open to this machine", console, g.node.SSH.Port)
 	case g.fetched > 0:
-		return fmt.Sprintf("no initrd: %s fetched the kernel, and not %s", g.from, g.recipe.files[g.fetched].name),
+		return fmt.Sprintf("no initrd: %s fetched the kernel, and not %s", g.from, g.config.files[g.fetched].name),
 			console + ", that the kernel suits its processor and firmware, and that it has memory for the initrd"
 	case g.from.IsValid():
 		return fmt.Sprintf("no kernel: %s fetched the boot script, and no more", g.from), console + " for iPXE's error"

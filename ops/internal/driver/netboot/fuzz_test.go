@@ -32,8 +32,8 @@ func (b oneGrant) ChangeGrants(ctx context.Context, host string, change func(*fl
 }
 
 func fuzzResponder(t *testing.T, mode inventory.NetbootMode, lease *fleet.Lease) *responder {
-	at := site{Netboot: &inventory.Netboot{Mode: mode, IPXE: "testdata/none"}, addr: netip.MustParseAddr("192.0.2.1")}
-	return &responder{site: at, ctx: t.Context(), board: oneGrant{lease: lease}}
+	at := listenConfig{Netboot: &inventory.Netboot{Mode: mode, IPXE: "testdata/none"}, addr: netip.MustParseAddr("192.0.2.1")}
+	return &responder{listenConfig: at, ctx: t.Context(), board: oneGrant{lease: lease}}
 }
 
 func FuzzDHCP(f *testing.F) {

@@ -28,10 +28,10 @@ type Request struct {
 // Grant is leave for a node to boot once.
 type Grant struct {
 	service  *Service
-	site     site
+	site     listenConfig
 	node     *inventory.Node
 	discover bool
-	recipe   *recipe
+	config   *bootConfig
 	hostKey  string
 	// DHCP tells the whole network the id. Only the script tells the token, under which all else is served.
 	id, token string
@@ -69,7 +69,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 		return nil, err
 	}
 	g := &Grant{
-		service: s, node: r.Node, discover: r.Discover, recipe: c, say: r.Progress, said: map[string]bool{},
+		service: s, node: r.Node, discover: r.Discover, config: c, say: r.Progress, said: map[string]bool{},
 		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()),
 		booted: make(chan struct{}), installed: make(chan struct{}), closed: make(chan struct{}),
 	}
@@ -78,7 +78,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 			return nil, fmt.Errorf("making a host key: %w", err)
 		}
 	}
-	sh, err := s.join(ctx)
+	sh, err := s.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 	s.grants[g.id] = g
 	s.mu.Unlock()
 	stored := g.stored()
-	err = s.board.AddGrant(ctx, stored, func(other fleet.Grant) error { return clash(stored, other) })
+	err = s.board.AddGrant(ctx, stored, func(other fleet.Grant) error { return checkConflict(stored, other) })
 	if err == nil && s.ctx.Err() != nil {
 		_ = s.board.DropGrant(g.id) // the service's Close may have come too early to do it
 		err = errClosed
@@ -114,8 +114,8 @@ func (g *Grant) stored() fleet.Grant {
 	return stored
 }
 
-// clash refuses a second grant that the same machine could take.
-func clash(g, other fleet.Grant) error {
+// checkConflict refuses a second grant that the same machine could take.
+func checkConflict(g, other fleet.Grant) error {
 	if other.Spent {
 		return nil
 	}
@@ -143,8 +143,8 @@ func (g *Grant) Booted(ctx context.Context) (fleet.Installer, error) {
 
 // Installed waits until a distribution's installer reports the public host key of the system that it made.
 func (g *Grant) Installed(ctx context.Context) (hostKey string, err error) {
-	if !g.recipe.installs() {
-		return "", fmt.Errorf("profile %s has no answer file, so it installs nothing by itself", g.recipe.profile.Name)
+	if !g.config.installs() {
+		return "", fmt.Errorf("profile %s has no answer file, so it installs nothing by itself", g.config.profile.Name)
 	}
 	if err := g.wait(ctx, g.installed); err != nil {
 		return "", err
@@ -183,26 +183,26 @@ func (g *Grant) Close() {
 		g.saying.Unlock()
 		close(g.closed)
 		_ = s.board.DropGrant(g.id) // if it lingers, it leads to a script that is no longer served
-		s.leave()
+		s.release()
 	})
 }
 
-// hear takes in what the store said at some time.
-func (g *Grant) hear(h fleet.Heard, asOf time.Time) {
+// applyStored takes in what the store said at some time.
+func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
 	g.mu.Lock()
 	if asOf.After(g.heardAt) {
 		g.heard, g.heardAt = h, asOf
 	}
 	g.mu.Unlock()
 	if h.Firmware != "" {
-		g.tell(fmt.Sprintf("DHCP from %s (%s)", h.MAC, h.Firmware))
+		g.reportStage(fmt.Sprintf("DHCP from %s (%s)", h.MAC, h.Firmware))
 	}
 	if h.Fetched {
-		g.tell("fetched iPXE")
+		g.reportStage("fetched iPXE")
 	}
 }
 
-func (g *Grant) tell(stage string) {
+func (g *Grant) reportStage(stage string) {
 	g.saying.Lock()
 	defer g.saying.Unlock()
 	if g.say != nil && !g.said[stage] {

@@ -28,7 +28,7 @@ type web struct {
 	stop func()
 }
 
-func (at site) listenHTTP(shared bool) (net.Listener, error) {
+func (at listenConfig) listenHTTP(shared bool) (net.Listener, error) {
 	for port := at.Ports.HTTP; ; port++ {
 		listener, err := net.Listen("tcp4", at.port(port))
 		if err == nil {
@@ -40,7 +40,7 @@ func (at site) listenHTTP(shared bool) (net.Listener, error) {
 	}
 }
 
-func (s *Service) serveHTTP(at site) (*web, error) {
+func (s *Service) serveHTTP(at listenConfig) (*web, error) {
 	listener, err := at.listenHTTP(true)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func send(w http.ResponseWriter, text string) {
 	_ = http.NewResponseController(w).Flush()
 }
 
-func (g *Grant) complain(w http.ResponseWriter, status int, trouble string) {
+func (g *Grant) reportError(w http.ResponseWriter, status int, trouble string) {
 	g.mu.Lock()
 	g.trouble = trouble
 	g.mu.Unlock()
@@ -109,12 +109,12 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 		return false
 	}
 	if g.site.Mode == inventory.NetbootDHCP && from.String() != g.node.Address {
-		g.complain(w, http.StatusForbidden, fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
+		g.reportError(w, http.StatusForbidden, fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
 		return true
 	}
-	script, err := g.recipe.script(g.base(), mac)
+	script, err := g.config.script(g.base(), mac)
 	if err != nil {
-		g.complain(w, http.StatusInternalServerError, err.Error())
+		g.reportError(w, http.StatusInternalServerError, err.Error())
 		return true
 	}
 	g.mu.Lock()
@@ -126,7 +126,7 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 	if spent {
 		script = exitScript
 	} else {
-		g.tell("fetched the boot script")
+		g.reportStage("fetched the boot script")
 	}
 	send(w, script)
 	return true
@@ -134,7 +134,7 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 
 // serveFile gives the boot files, in order, to the address that fetched the script.
 func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
-	files := g.recipe.files
+	files := g.config.files
 	i := slices.IndexFunc(files, func(f bootFile) bool { return f.name == name })
 	g.mu.Lock()
 	allowed := func() bool { return i >= 0 && i <= g.fetched && !g.spent && from == g.from }
@@ -152,7 +152,7 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 	if !spends {
 		f, n, err := openFile(files[i].path)
 		if err != nil {
-			g.complain(w, http.StatusInternalServerError, err.Error())
+			g.reportError(w, http.StatusInternalServerError, err.Error())
 			return true
 		}
 		defer f.Close()
@@ -177,9 +177,9 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 		}
 		g.mu.Unlock()
 		if i == 0 {
-			g.tell("fetched the kernel")
+			g.reportStage("fetched the kernel")
 		} else if spends {
-			g.tell("fetched the initrd")
+			g.reportStage("fetched the initrd")
 		}
 	}})
 	if spends {

@@ -74,7 +74,7 @@ func External(inv *inventory.Inventory) (string, error) {
 	if b.Mode != inventory.NetbootExternal {
 		return "", errors.New("the site's DHCP server needs no change unless netboot.mode is external")
 	}
-	at := site{Netboot: b, addr: b.Listen}
+	at := listenConfig{Netboot: b, addr: b.Listen}
 	if !at.addr.IsValid() {
 		var err error
 		if at, err = locate(b); err != nil {

@@ -42,7 +42,7 @@ func TestPeerKernelCarriesBroadcasts(t *testing.T) {
 	b := r.inv.Netboot
 	b.Listen, b.Ports.DHCP = netip.MustParseAddr("192.0.2.2"), dhcpv4.ServerPort
 	r.grant(r.process(), r.request(0))
-	client, err := site{nic: net.Interface{Name: "node"}}.listenUDP("client", dhcpv4.ClientPort, true)
+	client, err := listenConfig{nic: net.Interface{Name: "node"}}.listenUDP("client", dhcpv4.ClientPort, true)
 	require.NoError(t, err)
 	defer client.Close()
 

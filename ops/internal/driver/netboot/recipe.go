@@ -43,18 +43,18 @@ const (
 	exitScript = "#!ipxe\nexit 1\n"
 )
 
-// recipe is a profile as it applies to one node.
-type recipe struct {
+// bootConfig is a profile as it applies to one node.
+type bootConfig struct {
 	profile *inventory.Profile
 	files   []bootFile // in the order in which they are fetched
 	answer  string
 	data    templateData
 }
 
-// newRecipe reads the profile, and tries its templates.
-func newRecipe(b *inventory.Netboot, r Request) (*recipe, error) {
+// newBootConfig reads the profile, and tries its templates.
+func newBootConfig(b *inventory.Netboot, r Request) (*bootConfig, error) {
 	n, p := r.Node, r.Profile
-	c := &recipe{profile: p, files: []bootFile{{kernelName, p.Kernel}}}
+	c := &bootConfig{profile: p, files: []bootFile{{kernelName, p.Kernel}}}
 	for i, path := range p.Initrd {
 		c.files = append(c.files, bootFile{"initrd" + strconv.Itoa(i), path})
 	}
@@ -98,9 +98,9 @@ func newRecipe(b *inventory.Netboot, r Request) (*recipe, error) {
 	return c, err
 }
 
-func (c *recipe) installs() bool { return c.profile.Answer != "" }
+func (c *bootConfig) installs() bool { return c.profile.Answer != "" }
 
-func (c *recipe) dataFor(base, mac string) templateData {
+func (c *bootConfig) dataFor(base, mac string) templateData {
 	data := c.data
 	data.BootMAC = mac
 	if c.installs() {
@@ -109,7 +109,7 @@ func (c *recipe) dataFor(base, mac string) templateData {
 	return data
 }
 
-func (c *recipe) answerFile(base, mac string) ([]byte, error) {
+func (c *bootConfig) answerFile(base, mac string) ([]byte, error) {
 	text, err := inventory.Render(c.profile.Answer, c.answer, c.dataFor(base, mac))
 	if why, refused := errors.AsType[refusal](err); refused {
 		return nil, fmt.Errorf("%s refuses it: %w", filepath.Base(c.profile.Answer), why)
@@ -118,7 +118,7 @@ func (c *recipe) answerFile(base, mac string) ([]byte, error) {
 }
 
 // script returns the iPXE script that boots the files under base.
-func (c *recipe) script(base, mac string) (string, error) {
+func (c *bootConfig) script(base, mac string) (string, error) {
 	where := "the cmdline of profile " + c.profile.Name
 	cmdline, err := inventory.Render(where, c.profile.Cmdline, c.dataFor(base, mac))
 	if err != nil {

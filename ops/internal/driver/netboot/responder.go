@@ -15,15 +15,15 @@ const maxStrangers = 8
 // responder answers DHCP and TFTP for all of a host's grants. It reads them anew for each request,
 // so one that is spent or withdrawn is never answered from memory.
 type responder struct {
-	site
+	listenConfig
 	ctx   context.Context
 	board Board
 	stop  func()
 }
 
-func (s *Service) respond(at site, p ports, release func() error) *responder {
+func (s *Service) respond(at listenConfig, p ports, release func() error) *responder {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &responder{site: at, ctx: ctx, board: s.board}
+	r := &responder{listenConfig: at, ctx: ctx, board: s.board}
 	if p.dhcp != nil {
 		s.running.Go(func() { r.serveDHCP(p.dhcp, false) })
 	}
@@ -88,9 +88,9 @@ func (r *responder) grantFor(mac string, booting bool) *fleet.Grant {
 	return nil
 }
 
-// note records what was heard from a MAC, and reports whether the grant is that MAC's to boot with.
+// recordRequest records what was heard from a MAC, and reports whether the grant is that MAC's to boot with.
 // Of two machines that race for a discovery, the store lets one win.
-func (r *responder) note(g *fleet.Grant, mac string, change func(*fleet.Heard)) bool {
+func (r *responder) recordRequest(g *fleet.Grant, mac string, change func(*fleet.Heard)) bool {
 	apply := func(g *fleet.Grant) bool {
 		if g.Spent || g.Discover && g.MAC != "" && g.MAC != mac {
 			return false

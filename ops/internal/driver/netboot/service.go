@@ -49,7 +49,7 @@ type Service struct {
 
 	life      sync.Mutex // held while listeners come and go
 	users     int
-	shift     *shift
+	shift     *activePeriod
 	checked   time.Time
 	checkedAs error
 
@@ -58,9 +58,9 @@ type Service struct {
 	silent error             // why nobody answers DHCP and TFTP
 }
 
-// shift is a stretch of time in which this process has grants open.
-type shift struct {
-	site      site
+// activePeriod is a stretch of time in which this process has grants open.
+type activePeriod struct {
+	site      listenConfig
 	web       *web
 	responder *responder // nil while another process answers
 	end       context.CancelFunc
@@ -92,8 +92,8 @@ func (s *Service) open() []*Grant {
 	return slices.Collect(maps.Values(s.grants))
 }
 
-// join returns once somebody is answering. If it succeeds, leave must follow.
-func (s *Service) join(ctx context.Context) (*shift, error) {
+// acquire returns once somebody is answering. If it succeeds, leave must follow.
+func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 	s.life.Lock()
 	defer s.life.Unlock()
 	if s.ctx.Err() != nil {
@@ -109,11 +109,11 @@ func (s *Service) join(ctx context.Context) (*shift, error) {
 			return nil, err
 		}
 		watching, end := context.WithCancel(s.ctx)
-		sh := &shift{site: at, web: w, end: end}
+		sh := &activePeriod{site: at, web: w, end: end}
 		s.shift = sh
 		s.running.Go(func() { s.watch(watching, sh) })
 	}
-	if err := patiently(ctx, func() error { return s.cover(ctx, s.shift) }); err != nil {
+	if err := retryWhileBusy(ctx, func() error { return s.ensureResponder(ctx, s.shift) }); err != nil {
 		s.stopIfIdle()
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (s *Service) join(ctx context.Context) (*shift, error) {
 	return s.shift, nil
 }
 
-func (s *Service) leave() {
+func (s *Service) release() {
 	defer s.running.Done()
 	s.life.Lock()
 	defer s.life.Unlock()
@@ -143,9 +143,9 @@ func (s *Service) stopIfIdle() {
 	sh.web.stop()
 }
 
-// cover starts to answer DHCP and TFTP if nobody does. The ports are bound before the lock is taken,
+// ensureResponder starts to answer DHCP and TFTP if nobody does. The ports are bound before the lock is taken,
 // so that a lock always means that somebody answers.
-func (s *Service) cover(ctx context.Context, sh *shift) error {
+func (s *Service) ensureResponder(ctx context.Context, sh *activePeriod) error {
 	if sh.responder != nil {
 		return nil
 	}
@@ -166,7 +166,7 @@ func (s *Service) cover(ctx context.Context, sh *shift) error {
 }
 
 // watch takes over from a process that has gone, and brings news to this one's grants.
-func (s *Service) watch(ctx context.Context, sh *shift) {
+func (s *Service) watch(ctx context.Context, sh *activePeriod) {
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	for {
@@ -177,19 +177,19 @@ func (s *Service) watch(ctx context.Context, sh *shift) {
 		}
 		s.life.Lock()
 		if ctx.Err() == nil {
-			err := s.cover(ctx, sh)
+			err := s.ensureResponder(ctx, sh)
 			s.mu.Lock()
 			s.silent = err
 			s.mu.Unlock()
-			s.tellOfSuspension(err)
+			s.reportSuspension(err)
 		}
 		s.life.Unlock()
 		s.refresh(ctx, sh.site.host, s.open()...)
 	}
 }
 
-// tellOfSuspension speaks at once, since the boots can still arrive if the process is resumed in time.
-func (s *Service) tellOfSuspension(silent error) {
+// reportSuspension speaks at once, since the boots can still arrive if the process is resumed in time.
+func (s *Service) reportSuspension(silent error) {
 	if !isSuspension(silent) {
 		return
 	}
@@ -197,7 +197,7 @@ func (s *Service) tellOfSuspension(silent error) {
 		select {
 		case <-g.booted: // it needs no more answers
 		default:
-			g.tell("waiting: " + silent.Error())
+			g.reportStage("waiting: " + silent.Error())
 		}
 	}
 }
@@ -210,13 +210,13 @@ func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) {
 	stored, _ := s.board.Grants(ctx, host)
 	for _, g := range grants {
 		if i := slices.IndexFunc(stored, func(o fleet.Grant) bool { return o.ID == g.id }); i >= 0 {
-			g.hear(stored[i].Heard, asOf)
+			g.applyStored(stored[i].Heard, asOf)
 		}
 	}
 }
 
-// patiently tries again while a port is busy, for as long as a handover may take.
-func patiently(ctx context.Context, try func() error) error {
+// retryWhileBusy tries again while a port is busy, for as long as a handover may take.
+func retryWhileBusy(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; {
 		err := try()
 		if !errors.Is(err, syscall.EADDRINUSE) || time.Since(start) > handover {

@@ -126,6 +126,6 @@ func TestCheckNamesTheCause(t *testing.T) {
 	}
 	r := newRig(t, inventory.NetbootProxy)
 	assert.ErrorContains(t, r.process().Check(r.inv.Nodes[0], r.distro, true), "would write a disk")
-	assert.ErrorContains(t, site{}.cannotListen("dhcp", 67, syscall.EACCES), "CAP_NET_BIND_SERVICE")
-	assert.ErrorContains(t, site{}.cannotListen("dhcp", 67, syscall.EPERM), "CAP_NET_RAW")
+	assert.ErrorContains(t, listenConfig{}.cannotListen("dhcp", 67, syscall.EACCES), "CAP_NET_BIND_SERVICE")
+	assert.ErrorContains(t, listenConfig{}.cannotListen("dhcp", 67, syscall.EPERM), "CAP_NET_RAW")
 }

@@ -16,8 +16,8 @@ import (
 
 var errNoSettings = errors.New("the inventory has no netboot section; see docs/netboot.md")
 
-// site is the settings, with the interface and the address that they come to on this machine.
-type site struct {
+// listenConfig is the settings, with the interface and the address that they come to on this machine.
+type listenConfig struct {
 	*inventory.Netboot
 	nic  net.Interface
 	addr netip.Addr
@@ -25,17 +25,17 @@ type site struct {
 	host string
 }
 
-func locate(b *inventory.Netboot) (site, error) {
+func locate(b *inventory.Netboot) (listenConfig, error) {
 	if b == nil {
-		return site{}, errNoSettings
+		return listenConfig{}, errNoSettings
 	}
 	name, err := os.Hostname()
 	if err != nil {
-		return site{}, fmt.Errorf("finding this machine's name: %w", err)
+		return listenConfig{}, fmt.Errorf("finding this machine's name: %w", err)
 	}
 	nics, err := net.Interfaces()
 	if err != nil {
-		return site{}, fmt.Errorf("listing this machine's interfaces: %w", err)
+		return listenConfig{}, fmt.Errorf("listing this machine's interfaces: %w", err)
 	}
 	named := false
 	for _, nic := range nics {
@@ -48,19 +48,19 @@ func locate(b *inventory.Netboot) (site, error) {
 			continue
 		}
 		if nic.Flags&net.FlagUp == 0 {
-			return site{}, fmt.Errorf("interface %s is down; bring it up, or fix netboot.interface", nic.Name)
+			return listenConfig{}, fmt.Errorf("interface %s is down; bring it up, or fix netboot.interface", nic.Name)
 		}
-		return site{b, nic, addr, fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP)}, nil
+		return listenConfig{b, nic, addr, fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP)}, nil
 	}
 	switch {
 	case b.Interface == "":
-		return site{}, fmt.Errorf("%s is not an IPv4 address of this machine; fix netboot.listen", b.Listen)
+		return listenConfig{}, fmt.Errorf("%s is not an IPv4 address of this machine; fix netboot.listen", b.Listen)
 	case !named:
-		return site{}, fmt.Errorf("this machine has no interface %s; fix netboot.interface", b.Interface)
+		return listenConfig{}, fmt.Errorf("this machine has no interface %s; fix netboot.interface", b.Interface)
 	case b.Listen.IsValid():
-		return site{}, fmt.Errorf("%s is not an IPv4 address of interface %s; fix netboot.listen", b.Listen, b.Interface)
+		return listenConfig{}, fmt.Errorf("%s is not an IPv4 address of interface %s; fix netboot.listen", b.Listen, b.Interface)
 	}
-	return site{}, fmt.Errorf("interface %s has no IPv4 address; give it one, or fix netboot.interface", b.Interface)
+	return listenConfig{}, fmt.Errorf("interface %s has no IPv4 address; give it one, or fix netboot.interface", b.Interface)
 }
 
 // addressOn returns want if the interface has it or, if want is unset, the interface's first IPv4 address.
@@ -79,12 +79,12 @@ func addressOn(nic net.Interface, want netip.Addr) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-func (at site) port(n int) string { return net.JoinHostPort(at.addr.String(), strconv.Itoa(n)) }
+func (at listenConfig) port(n int) string { return net.JoinHostPort(at.addr.String(), strconv.Itoa(n)) }
 
 // ports are the sockets of the process that answers. Those that the mode has no use for are nil.
 type ports struct{ tftp, dhcp, proxy *net.UDPConn }
 
-func (at site) bind() (p ports, err error) {
+func (at listenConfig) bind() (p ports, err error) {
 	p.tftp, err = at.listenUDP("tftp", at.Ports.TFTP, false)
 	if err == nil && at.Mode != inventory.NetbootExternal {
 		p.dhcp, err = at.listenUDP("dhcp", at.Ports.DHCP, !at.addr.IsLoopback())
@@ -106,7 +106,7 @@ func (p ports) close() {
 	}
 }
 
-func (at site) listenUDP(key string, port int, broadcasts bool) (*net.UDPConn, error) {
+func (at listenConfig) listenUDP(key string, port int, broadcasts bool) (*net.UDPConn, error) {
 	var config net.ListenConfig
 	address := at.port(port)
 	if broadcasts {
@@ -114,7 +114,7 @@ func (at site) listenUDP(key string, port int, broadcasts bool) (*net.UDPConn, e
 		address = ":" + strconv.Itoa(port)
 		config.Control = func(_, _ string, raw syscall.RawConn) error {
 			var tied error
-			if err := raw.Control(func(fd uintptr) { tied = tieToInterface(int(fd), at.nic) }); err != nil {
+			if err := raw.Control(func(fd uintptr) { tied = bindToInterface(int(fd), at.nic) }); err != nil {
 				return err
 			}
 			return tied
@@ -127,7 +127,7 @@ func (at site) listenUDP(key string, port int, broadcasts bool) (*net.UDPConn, e
 	return conn.(*net.UDPConn), nil
 }
 
-func (at site) cannotListen(key string, port int, err error) error {
+func (at listenConfig) cannotListen(key string, port int, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}

@@ -24,7 +24,7 @@ const (
 
 var errNoFile = errors.New("no such file")
 
-func (at site) tftpURL(name string) string {
+func (at listenConfig) tftpURL(name string) string {
 	return "tftp://" + strings.TrimSuffix(at.port(at.Ports.TFTP), ":69") + "/" + name
 }
 
@@ -69,7 +69,7 @@ func (r *responder) sendFile(name string, to io.ReaderFrom) error {
 	// UEFI firmware asks once only to learn the size, and aborts. That doesn't count as a fetch.
 	_, err = to.ReadFrom(&transfer{r.ctx, f, size, func() {
 		if !external {
-			r.note(&grants[i], grants[i].MAC, func(h *fleet.Heard) { h.Fetched = true })
+			r.recordRequest(&grants[i], grants[i].MAC, func(h *fleet.Heard) { h.Fetched = true })
 		}
 	}})
 	return err
@@ -89,7 +89,7 @@ func (r *responder) externalScript(name string) string {
 		return ""
 	}
 	mac := hardware.String()
-	if g := r.grantFor(mac, true); g != nil && r.note(g, mac, func(h *fleet.Heard) { h.Running = true }) {
+	if g := r.grantFor(mac, true); g != nil && r.recordRequest(g, mac, func(h *fleet.Heard) { h.Running = true }) {
 		return "#!ipxe\nchain " + scriptURL(g, mac) + "\n"
 	}
 	return exitScript

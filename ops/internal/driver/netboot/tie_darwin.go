@@ -5,6 +5,6 @@ import (
 	"syscall"
 )
 
-func tieToInterface(fd int, nic net.Interface) error {
+func bindToInterface(fd int, nic net.Interface) error {
 	return syscall.SetsockoptInt(fd, syscall.IPPROTO_IP, syscall.IP_BOUND_IF, nic.Index)
 }

@@ -5,4 +5,4 @@ import (
 	"syscall"
 )
 
-func tieToInterface(fd int, nic net.Interface) error { return syscall.BindToDevice(fd, nic.Name) }
+func bindToInterface(fd int, nic net.Interface) error { return syscall.BindToDevice(fd, nic.Name) }

@@ -30,7 +30,7 @@ type event struct {
 
 // open starts a shell. Nothing runs until it is sent a line, so a failure here is safe to try again.
 func (h *Host) open(ctx context.Context, slots chan struct{}) (*channel, error) {
-	if err := h.take(ctx, slots); err != nil {
+	if err := h.acquireSlot(ctx, slots); err != nil {
 		return nil, err
 	}
 	deadline := time.Now().Add(h.node.Timeouts.SSH)

@@ -23,18 +23,18 @@ import (
 type conn struct {
 	*goph.Client
 	host  *Host
-	wire  *wire
+	wire  *activityConn
 	users int
 	idle  *list.Element
 }
 
-// wire notes that the peer was heard from.
-type wire struct {
+// activityConn notes that the peer was heard from.
+type activityConn struct {
 	net.Conn
 	heard atomic.Bool
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *activityConn) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	if n > 0 {
 		w.heard.Store(true)
@@ -80,7 +80,7 @@ func (h *Host) login(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := h.shake(ctx, pins, creds.methods(), func(key ssh.PublicKey) error { return h.verify(pins, key) })
+	c, err := h.handshake(ctx, pins, creds.methods(), func(key ssh.PublicKey) error { return h.verify(pins, key) })
 	if errors.Is(err, errRefused) {
 		return nil, h.reject(fault.Errorf(fault.Rejected, "SSH at %s rejected user %q (tried %s); %s",
 			h.address, h.node.SSH.User, creds, h.afterRefusal()))
@@ -90,8 +90,8 @@ func (h *Host) login(ctx context.Context) (*conn, error) {
 
 var errRefused = errors.New("login refused")
 
-// shake dials and shakes hands within the SSH time-out. An error from verify comes back as it is.
-func (h *Host) shake(parent context.Context, pins pins, auth []ssh.AuthMethod, verify func(ssh.PublicKey) error) (*conn, error) {
+// handshake dials and shakes hands within the SSH time-out. An error from verify comes back as it is.
+func (h *Host) handshake(parent context.Context, pins pins, auth []ssh.AuthMethod, verify func(ssh.PublicKey) error) (*conn, error) {
 	if h.node.Address == "" {
 		return nil, errNoAddress
 	}
@@ -99,7 +99,7 @@ func (h *Host) shake(parent context.Context, pins pins, auth []ssh.AuthMethod, v
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		var verdict atomic.Pointer[error]
-		c, err := h.shakeOnce(ctx, &ssh.ClientConfig{
+		c, err := h.handshakeOnce(ctx, &ssh.ClientConfig{
 			User:              h.node.SSH.User,
 			Auth:              auth,
 			HostKeyAlgorithms: pins.algorithms(),
@@ -134,13 +134,13 @@ func (h *Host) shake(parent context.Context, pins pins, auth []ssh.AuthMethod, v
 	}
 }
 
-func (h *Host) shakeOnce(ctx context.Context, config *ssh.ClientConfig) (*conn, error) {
+func (h *Host) handshakeOnce(ctx context.Context, config *ssh.ClientConfig) (*conn, error) {
 	socket, err := h.pool.dialer.DialContext(ctx, "tcp", h.address)
 	if err != nil {
 		return nil, err
 	}
 	disarm := context.AfterFunc(ctx, func() { socket.Close() })
-	w := &wire{Conn: socket}
+	w := &activityConn{Conn: socket}
 	transport, channels, requests, err := ssh.NewClientConn(w, h.address, config)
 	disarm()
 	if err != nil {

@@ -96,7 +96,7 @@ func (h *Host) reject(err error) error {
 	return h.rejected
 }
 
-func (h *Host) latched() error {
+func (h *Host) loginRejection() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.rejected
@@ -135,11 +135,11 @@ func (h *Host) use(ctx context.Context, first func(c *conn, fresh bool) error) (
 }
 
 func (h *Host) connection(ctx context.Context) (c *conn, fresh, alone bool, err error) {
-	if err := h.take(ctx, h.dialing); err != nil {
+	if err := h.acquireSlot(ctx, h.dialing); err != nil {
 		return nil, false, false, err
 	}
 	defer func() { <-h.dialing }()
-	if err := h.latched(); err != nil {
+	if err := h.loginRejection(); err != nil {
 		return nil, false, false, err
 	}
 	if c, alone := h.pool.borrow(h); c != nil {
@@ -155,8 +155,8 @@ func (h *Host) connection(ctx context.Context) (c *conn, fresh, alone bool, err 
 	return c, true, true, nil
 }
 
-// take waits for room in slots.
-func (h *Host) take(ctx context.Context, slots chan struct{}) error {
+// acquireSlot waits for room in slots.
+func (h *Host) acquireSlot(ctx context.Context, slots chan struct{}) error {
 	if ctx.Err() == nil {
 		select {
 		case slots <- struct{}{}:

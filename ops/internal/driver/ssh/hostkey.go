@@ -48,7 +48,7 @@ func (h *Host) verify(p pins, key ssh.PublicKey) error {
 	switch {
 	case p.revokes(key):
 		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key", fingerprint, h.address, h.node.SSH.KnownHosts)
-	case p.vouchFor(key, h.node.Address):
+	case p.accepts(key, h.node.Address):
 		h.accepted = nil
 		return nil
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
@@ -68,13 +68,13 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 	}
 	var shown ssh.PublicKey
 	seen := errors.New("seen")
-	if _, err := h.shake(ctx, p, nil, func(key ssh.PublicKey) error { shown = key; return seen }); !errors.Is(err, seen) {
+	if _, err := h.handshake(ctx, p, nil, func(key ssh.PublicKey) error { shown = key; return seen }); !errors.Is(err, seen) {
 		return HostKey{}, err
 	}
 	if p.revokes(shown) {
 		return HostKey{}, h.verify(p, shown)
 	}
-	known, key := p.vouchFor(shown, h.node.Address), plain(shown)
+	known, key := p.accepts(shown, h.node.Address), plain(shown)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return HostKey{

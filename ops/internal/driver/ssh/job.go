@@ -30,8 +30,8 @@ type job struct {
 	status          int
 	unwritable      string // why the folder takes no data
 
-	follower leader // the last session that was to be stopped
-	fate     string // what cancel.sh found
+	follower sessionShell // the last session that was to be stopped
+	fate     string       // what cancel.sh found
 	stopErr  error
 }
 
@@ -160,15 +160,15 @@ func (j *job) diskError() error {
 }
 
 // cancel kills the follower and, unless it has finished, the command.
-func (j *job) cancel(ctx context.Context, follower leader) error {
+func (j *job) cancel(ctx context.Context, follower sessionShell) error {
 	out, err := j.host.capture(ctx, request{urgent: true, body: j.variables + follower.variables() + cancelScript})
 	j.follower, j.fate, j.stopErr = follower, strings.TrimSpace(out), err
 	return err
 }
 
-// settle finds out what became of a command whose context has ended, and stops it if it still runs.
-func (j *job) settle(ctx context.Context) error {
-	cause, late := stopped(ctx), overdue(ctx)
+// resolveAfterCancel finds out what became of a command whose context has ended, and stops it if it still runs.
+func (j *job) resolveAfterCancel(ctx context.Context) error {
+	cause, late := stopped(ctx), timedOut(ctx)
 	patience := stopTimeout
 	if late {
 		// A silent connection is given up only after timeouts.ssh. Nobody has pressed Ctrl-C, so there is time.
@@ -208,11 +208,11 @@ func (j *job) result(err error) error {
 	}
 	switch {
 	case j.finished:
-		return j.text.verdict(j.status, nil)
+		return j.text.exitError(j.status, nil)
 	case j.died && j.unwritable != "":
 		err = fmt.Errorf("%w: %w", ErrNoStatus, j.diskError())
 	case j.died:
 		err = fault.Errorf(fault.Transient, "%w: it was killed, or the node restarted", ErrNoStatus)
 	}
-	return j.text.verdict(0, err)
+	return j.text.exitError(0, err)
 }

@@ -125,7 +125,7 @@ func (p pins) revokes(key ssh.PublicKey) bool {
 	return among(p.revoked, plain(key)) || ok && among(p.revoked, cert.SignatureKey)
 }
 
-func (p pins) vouchFor(key ssh.PublicKey, address string) bool {
+func (p pins) accepts(key ssh.PublicKey, address string) bool {
 	if cert, ok := key.(*ssh.Certificate); ok && cert.CertType == ssh.HostCert &&
 		among(p.authorities, cert.SignatureKey) && new(ssh.CertChecker).CheckCert(address, cert) == nil {
 		return true

@@ -51,7 +51,7 @@ func (h *Host) RunOnce(ctx context.Context, id string, c Command) error {
 	j := newJob(h, id, c.Output)
 	err = j.follow(ctx, commandPrelude+command)
 	if ctx.Err() != nil && !j.over() {
-		err = j.settle(ctx)
+		err = j.resolveAfterCancel(ctx)
 	}
 	return j.result(err)
 }

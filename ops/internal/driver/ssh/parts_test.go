@@ -54,7 +54,7 @@ func TestKnownHosts(t *testing.T) {
 		{"#a", "a", false},
 	} {
 		p := parseKnownHosts([]byte("junk\n\na ssh-rsa ???\n" + c.names + " " + authorized(signer))).lookup(c.name)
-		assert.Equal(t, c.want, p.vouchFor(signer.PublicKey(), "a"), c)
+		assert.Equal(t, c.want, p.accepts(signer.PublicKey(), "a"), c)
 	}
 }
 
@@ -65,8 +65,8 @@ func TestCertificatesAndRevocation(t *testing.T) {
 	require.NoError(t, cert.SignCert(rand.Reader, authority))
 	file := "@cert-authority * " + authorized(authority)
 	p := parseKnownHosts([]byte(file)).lookup("a")
-	assert.True(t, p.vouchFor(cert, "a"))
-	assert.False(t, p.vouchFor(cert, "b") || p.vouchFor(host.PublicKey(), "a") || p.revokes(cert))
+	assert.True(t, p.accepts(cert, "a"))
+	assert.False(t, p.accepts(cert, "b") || p.accepts(host.PublicKey(), "a") || p.revokes(cert))
 	assert.True(t, parseKnownHosts([]byte(file+"@revoked * "+authorized(host))).lookup("a").revokes(cert))
 }
 

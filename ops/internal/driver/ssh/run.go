@@ -32,8 +32,8 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("exit status %d: %s", e.Status, e.Last)
 }
 
-// verdict turns the end of a session into the caller's error.
-func (t *transcript) verdict(status int, err error) error {
+// exitError turns the end of a session into the caller's error.
+func (t *transcript) exitError(status int, err error) error {
 	t.flush()
 	if err != nil || status == 0 {
 		return err
@@ -48,7 +48,7 @@ func (h *Host) Run(ctx context.Context, c Command) error {
 		return err
 	}
 	t := newTranscript(h.pool.redact, c.Output)
-	return t.verdict(h.do(ctx, request{body: body, stdin: c.Stdin, output: t.write, stop: h.kill}))
+	return t.exitError(h.do(ctx, request{body: body, stdin: c.Stdin, output: t.write, stop: h.kill}))
 }
 
 const maxOutput = 16 << 20
@@ -86,7 +86,7 @@ func (h *Host) capture(ctx context.Context, r request) (string, error) {
 	if status != 0 && complaints.last == "" {
 		complaints.write([]byte(stdout.String()), false)
 	}
-	return stdout.String(), complaints.verdict(status, err)
+	return stdout.String(), complaints.exitError(status, err)
 }
 
 var (
@@ -94,18 +94,18 @@ var (
 	stopScript    = evaluated(script("process", "kill", "stop"))
 )
 
-// A leader is the shell of a session on a node.
-type leader struct {
+// A sessionShell is the shell of a session on a node.
+type sessionShell struct {
 	group int    // its process ID, which is also its group's
 	token string // tells it from later processes with that ID; empty where there is no /proc
 	tag   string // the value of RACKHAND_JOB in all that it starts
 }
 
-func (l leader) variables() string {
+func (l sessionShell) variables() string {
 	return assign("rh_group", strconv.Itoa(l.group), "rh_leader", l.token, "rh_tag", l.tag)
 }
 
-func (h *Host) kill(ctx context.Context, l leader) error {
+func (h *Host) kill(ctx context.Context, l sessionShell) error {
 	_, err := h.capture(ctx, request{urgent: true, body: l.variables() + stopScript})
 	return err
 }

@@ -24,7 +24,7 @@ type request struct {
 	output  func(p []byte, stderr bool)
 	note    func(word, rest string)
 	// stop ends the work when the context does.
-	stop func(ctx context.Context, shell leader) error
+	stop func(ctx context.Context, shell sessionShell) error
 }
 
 // session follows one request by the notes that its wrapper prints:
@@ -44,7 +44,7 @@ type session struct {
 	streams        [2]notes
 	started, ended [2]bool
 	before         *transcript
-	shell          leader
+	shell          sessionShell
 	status         int
 	asked, exited  bool
 	stopping       bool
@@ -55,7 +55,7 @@ type session struct {
 func (h *Host) do(ctx context.Context, r request) (int, error) {
 	tag := rand.Text()[:16]
 	s := &session{
-		request: r, host: h, mark: "\x1e" + tag, sudo: h.node.SSH.Sudo && !r.asLogin, shell: leader{tag: tag},
+		request: r, host: h, mark: "\x1e" + tag, sudo: h.node.SSH.Sudo && !r.asLogin, shell: sessionShell{tag: tag},
 		before: newTranscript(h.pool.redact, nil), failure: make(chan error, 1),
 	}
 	var err error
@@ -103,7 +103,7 @@ func (s *session) begin() {
 		flags = `-S -p "$rh_mark password$rh_nl"`
 	}
 	inner := quote("rh_mark=$1 rh_home=$2; " + announce + reader)
-	go s.say(line + "exec sudo " + flags + " -- sh -c " + inner + ` sh "$rh_mark" "$HOME"`)
+	go s.sendLine(line + "exec sudo " + flags + " -- sh -c " + inner + ` sh "$rh_mark" "$HOME"`)
 }
 
 const announce = `echo "$rh_mark start" >&2; echo "$rh_mark start"; `
@@ -112,11 +112,11 @@ func (s *session) wrapped() string {
 	return "(" + s.body + `); rh_status=$?; echo "$rh_mark end $rh_status" >&2; echo "$rh_mark end $rh_status"`
 }
 
-// say sends a line. If that fails the session is over, which follow reports.
-func (s *session) say(line string) { _, _ = io.WriteString(s.ch, line+"\n") }
+// sendLine sends a line. If that fails the session is over, which follow reports.
+func (s *session) sendLine(line string) { _, _ = io.WriteString(s.ch, line+"\n") }
 
 func (s *session) feed(line string) {
-	s.say(line)
+	s.sendLine(line)
 	if s.stdin != nil {
 		buffer := make([]byte, 32<<10)
 		for {
@@ -165,7 +165,7 @@ func (s *session) onNote(stream int, word, rest string) {
 			return
 		}
 		s.asked = true
-		go s.say(s.password)
+		go s.sendLine(s.password)
 	case "start":
 		s.started[stream] = true
 		if s.sudo && stream == 0 && !s.stopping {
@@ -224,7 +224,7 @@ func (s *session) follow(ctx context.Context) (int, error) {
 			return 0, s.abort(ctx, err)
 		case <-ctx.Done():
 			err := s.abort(ctx, stopped(ctx))
-			if !s.over() || !overdue(ctx) {
+			if !s.over() || !timedOut(ctx) {
 				return 0, err
 			}
 			// It had ended by itself, while this process was suspended or the network was silent.
@@ -272,7 +272,7 @@ func (s *session) abort(ctx context.Context, cause error) error {
 	for {
 		if result == nil && s.shell.group > 1 {
 			result = make(chan error, 1)
-			go func(shell leader) { result <- s.stop(ctx, shell) }(s.shell)
+			go func(shell sessionShell) { result <- s.stop(ctx, shell) }(s.shell)
 		}
 		expired := ctx.Done()
 		if result != nil {
@@ -329,4 +329,4 @@ func (e stoppedError) Error() string {
 	return "interrupted"
 }
 
-func overdue(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }
+func timedOut(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// bar keeps traffic from a BMC whose account more logins might lock.
-type bar struct {
+// loginGuard keeps traffic from a BMC whose account more logins might lock.
+type loginGuard struct {
 	mu     sync.Mutex
 	reason error
 	until  time.Time     // zero: until lifted
@@ -14,7 +14,7 @@ type bar struct {
 }
 
 // check returns why nothing may be sent now, or nil.
-func (b *bar) check() error {
+func (b *loginGuard) check() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.until.IsZero() || time.Now().Before(b.until) {
@@ -23,8 +23,8 @@ func (b *bar) check() error {
 	return nil
 }
 
-// latch bars the BMC until lift, and returns reason.
-func (b *bar) latch(reason error) error {
+// block bars the BMC until lift, and returns reason.
+func (b *loginGuard) block(reason error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.reason, b.until = reason, time.Time{}
@@ -32,7 +32,7 @@ func (b *bar) latch(reason error) error {
 }
 
 // backOff bars the BMC for twice as long as the last time, and returns reason.
-func (b *bar) backOff(reason error) error {
+func (b *loginGuard) backOff(reason error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.wait = min(max(2*b.wait, firstBackOff), longestBackOff)
@@ -40,7 +40,7 @@ func (b *bar) backOff(reason error) error {
 	return reason
 }
 
-func (b *bar) lift() {
+func (b *loginGuard) reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.reason, b.until, b.wait = nil, time.Time{}, 0

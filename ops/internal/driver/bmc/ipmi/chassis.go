@@ -96,7 +96,7 @@ func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	return c.call(ctx, func(ctx context.Context) error {
 		if c.uefi && device == bmc.Disk {
 			id, err := c.do(ctx, deviceID)
-			if err != nil && !lacks(err) {
+			if err != nil && !notSupported(err) {
 				return err
 			}
 			if len(id) >= 10 && slices.Contains(supermicro, le.Uint32(id[6:])&0xFFFFF) {

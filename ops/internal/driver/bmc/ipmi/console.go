@@ -51,7 +51,7 @@ func startConsole(c *controller, chunk int) *console {
 	}
 	go func() {
 		defer close(con.released)
-		con.err = con.carry(ctx)
+		con.err = con.relayPackets(ctx)
 		close(con.output)
 		con.release()
 	}()
@@ -95,8 +95,8 @@ func (c *console) Close() error {
 	return nil
 }
 
-// carry moves packets until the console ends, and returns why it did.
-func (c *console) carry(ctx context.Context) error {
+// relayPackets moves packets until the console ends, and returns why it did.
+func (c *console) relayPackets(ctx context.Context) error {
 	s := c.session
 	inbox, stop := s.link.socket.listen(s.link.addr)
 	defer stop()
@@ -187,7 +187,7 @@ func (c *console) lost() error {
 // the session should do the same, so nothing is repeated.
 func (c *console) release() {
 	s := c.session
-	s.link.first, s.link.longest, s.link.patience = closeTimeout/8, closeTimeout/8, 0
+	s.link.first, s.link.longest, s.link.minWait = closeTimeout/8, closeTimeout/8, 0
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	ours := !errors.Is(c.err, bmc.ErrTaken)

@@ -34,7 +34,7 @@ type controller struct {
 	udpPort uint16
 	invalid error // why the address can't be used
 
-	bar     bar
+	bar     loginGuard
 	monitor monitor
 	waiting atomic.Int32 // calls that want the queue
 
@@ -50,7 +50,7 @@ type controller struct {
 func newController(open context.Context, p *port, node *inventory.Node) *controller {
 	c := &controller{
 		open: open, port: p, config: *node.BMC, uefi: node.Firmware == inventory.UEFI, timeout: node.Timeouts.BMC,
-		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3}, monitor: monitor{turn: make(chan struct{}, 1)},
+		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3}, monitor: monitor{readingLock: make(chan struct{}, 1)},
 	}
 	switch c.config.Cipher {
 	case suite17.id:
@@ -81,7 +81,7 @@ func (c *controller) parseAddress() bool {
 }
 
 // ResetAuth allows one more login after a rejection, and ends any back-off.
-func (c *controller) ResetAuth() { c.bar.lift() }
+func (c *controller) ResetAuth() { c.bar.reset() }
 
 // call runs work when its turn comes. The time-out covers the wait as well.
 func (c *controller) call(ctx context.Context, work func(context.Context) error) error {
@@ -128,7 +128,7 @@ func (c *controller) dropSession() {
 func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte, error) {
 	var busy completion
 	for waits := 0; ; {
-		if err := c.ready(ctx, cmd.privileged); err != nil {
+		if err := c.ensureSession(ctx, cmd.privileged); err != nil {
 			return nil, err
 		}
 		tries := 0
@@ -166,9 +166,9 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 	}
 }
 
-// ready sees that there is a session. Its privilege is raised only when needed, which saves a round
+// ensureSession sees that there is a session. Its privilege is raised only when needed, which saves a round
 // trip in reading the power.
-func (c *controller) ready(ctx context.Context, privileged bool) error {
+func (c *controller) ensureSession(ctx context.Context, privileged bool) error {
 	if c.session == nil {
 		if err := c.logIn(ctx); err != nil {
 			return err
@@ -193,8 +193,8 @@ func refused(err error) bool {
 	return errors.As(err, new(completion))
 }
 
-// lacks reports whether the BMC said that it has no such thing to give, and not that it failed to get it.
-func lacks(err error) bool {
+// notSupported reports whether the BMC said that it has no such thing to give, and not that it failed to get it.
+func notSupported(err error) bool {
 	code, ok := errors.AsType[completion](err)
 	return ok && !code.failed()
 }

@@ -36,7 +36,7 @@ type logTail struct {
 
 // Events reads the system event log.
 func (c *controller) Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error) {
-	return survey(ctx, c, func() ([]fleet.BMCEvent, error) {
+	return runReading(ctx, c, func() ([]fleet.BMCEvent, error) {
 		entries, err := c.entries(ctx, limit)
 		if errors.Is(err, codeNotPresent) { // the log was cleared, or wrapped, under the reading
 			entries, err = c.entries(ctx, limit)
@@ -68,7 +68,7 @@ func (c *controller) entries(ctx context.Context, limit int) ([]entry, error) {
 	case err != nil:
 		return nil, err
 	case len(info) < 13:
-		return nil, c.garbled("an event log")
+		return nil, c.malformedReply("an event log")
 	}
 	count := int(le.Uint16(info[1:]))
 	want := count
@@ -116,7 +116,7 @@ func (c *controller) newest(ctx context.Context, last entry, want, count int) ([
 func (c *controller) walk(ctx context.Context, id uint16) (entries []entry, _ error) {
 	for seen := map[uint16]bool{}; id != lastRecord; {
 		if seen[id] {
-			return nil, c.garbled("an event log")
+			return nil, c.malformedReply("an event log")
 		}
 		e, next, err := c.entry(ctx, id)
 		if err != nil {
@@ -133,7 +133,7 @@ func (c *controller) entry(ctx context.Context, id uint16) (_ entry, next uint16
 	case err != nil:
 		return entry{}, 0, err
 	case len(reply) < 2+len(entry{}):
-		return entry{}, 0, c.garbled("an event")
+		return entry{}, 0, c.malformedReply("an event")
 	}
 	return entry(reply[2:]), le.Uint16(reply), nil
 }

@@ -24,7 +24,7 @@ func newFRUReader(ctx context.Context, ask func(context.Context, command, ...byt
 			switch {
 			case chunk > 8 && tooLarge(err):
 				chunk /= 2
-			case lacks(err) || err == nil && len(reply) == 0:
+			case notSupported(err) || err == nil && len(reply) == 0:
 				return nil, nil
 			case err != nil:
 				return nil, err
@@ -40,35 +40,35 @@ func tooLarge(err error) bool {
 	return errors.Is(err, codeTooMuch) || errors.Is(err, codeTooLong) || errors.Is(err, codeBadLength)
 }
 
-// fruPlace says where an area of the FRU data keeps a field.
-type fruPlace struct {
+// fruLocation says where an area of the FRU data keeps a field.
+type fruLocation struct {
 	pointer int // the byte of the header that locates the area
 	start   int // of the area's fields
 	field   int
 }
 
 var (
-	// serialPlaces are the product's, the chassis's and the board's. The chassis has no vendor or model.
-	serialPlaces = []fruPlace{{4, 3, 4}, {2, 3, 1}, {3, 6, 2}}
-	vendorPlaces = []fruPlace{{4, 3, 0}, {3, 6, 0}}
-	modelPlaces  = []fruPlace{{4, 3, 1}, {3, 6, 1}}
+	// serialLocations are the product's, the chassis's and the board's. The chassis has no vendor or model.
+	serialLocations = []fruLocation{{4, 3, 4}, {2, 3, 1}, {3, 6, 2}}
+	vendorPlaces    = []fruLocation{{4, 3, 0}, {3, 6, 0}}
+	modelPlaces     = []fruLocation{{4, 3, 1}, {3, 6, 1}}
 )
 
-func fruSerial(read fruReader) (string, error) { return fruField(read, serialPlaces) }
+func fruSerial(read fruReader) (string, error) { return fruField(read, serialLocations) }
 
 func fruProduct(read fruReader) (product fleet.Product, err error) {
-	field := func(places []fruPlace) (text string) {
+	field := func(places []fruLocation) (text string) {
 		if err == nil {
 			text, err = fruField(read, places)
 		}
 		return fleet.Clean(text)
 	}
-	product = fleet.Product{Vendor: field(vendorPlaces), Model: field(modelPlaces), Serial: field(serialPlaces)}
+	product = fleet.Product{Vendor: field(vendorPlaces), Model: field(modelPlaces), Serial: field(serialLocations)}
 	return product, err
 }
 
 // fruField returns the first value that isn't a placeholder, or else the first of any kind.
-func fruField(read fruReader, places []fruPlace) (string, error) {
+func fruField(read fruReader, places []fruLocation) (string, error) {
 	header, err := read.extend(nil, 0, 8)
 	if len(header) < 8 || header[0]&0x0F != 1 || protocol.Checksum(header[:8]) != 0 {
 		return "", err
@@ -100,7 +100,7 @@ func (read fruReader) extend(data []byte, offset, size int) ([]byte, error) {
 }
 
 // read fetches no more of the area than it must, since each piece costs a round trip.
-func (p fruPlace) read(read fruReader, offset int) (string, error) {
+func (p fruLocation) read(read fruReader, offset int) (string, error) {
 	const endOfFields = 0xC1
 	var area []byte
 	var err error

@@ -29,7 +29,7 @@ func (e *echo) WriteTo(datagram []byte, to net.Addr) (int, error) {
 	return len(datagram), nil
 }
 
-func echoLink(answer func(request packet) []byte) *link {
+func echoLink(answer func(request packet) []byte) *transport {
 	e := &echo{answer: answer}
 	e.socket = &socket{conn: e, broken: make(chan struct{}), inboxes: map[netip.AddrPort][]chan []byte{}}
 	return newLink(e.socket, netip.MustParseAddrPort("127.0.0.1:9"), time.Hour)

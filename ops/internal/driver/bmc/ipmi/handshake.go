@@ -18,7 +18,7 @@ var errStale = errors.New("the BMC lost track of the login")
 // handshake is one try at a login, in three round trips: open, challenge and prove.
 // A step that the BMC refuses returns the status as its error.
 type handshake struct {
-	link      *link
+	link      *transport
 	user      string
 	password  []byte
 	privilege byte
@@ -133,18 +133,18 @@ func (h *handshake) challenge(ctx context.Context) error {
 			return true
 		}
 		if tag != h.tag {
-			h.link.patience = min(time.Since(sent[tag])*3/2, 3*h.link.longest)
+			h.link.minWait = min(time.Since(sent[tag])*3/2, 3*h.link.longest)
 		}
 		return tag == h.tag
 	})
 	switch {
 	case err != nil:
-		h.withdraw(statusInactive)
+		h.abort(statusInactive)
 		return err
 	case result == statusOK:
 		return nil
 	case result == statusBadProof:
-		h.withdraw(result)
+		h.abort(result)
 	case result.forgotten():
 		return errStale
 	}
@@ -162,20 +162,20 @@ func (h *handshake) authenticate(ctx context.Context) (*session, error) {
 	h.shared = true
 	s, err := h.prove(ctx)
 	for errors.As(err, new(status)) && len(heard) > 0 {
-		if p, ok := parsePacket(<-heard); ok && h.drewAgain(p) {
+		if p, ok := parsePacket(<-heard); ok && h.challengeChanged(p) {
 			return nil, errStale
 		}
 	}
 	return s, err
 }
 
-func (h *handshake) drewAgain(p packet) bool {
+func (h *handshake) challengeChanged(p packet) bool {
 	_, _, ok := h.reply(p, payloadRAKP2)
 	return ok && len(p.payload) >= 24 && !slices.Equal(p.payload[8:24], h.theirRandom)
 }
 
-// withdraw frees the slot that the BMC holds for a login that won't be finished.
-func (h *handshake) withdraw(reason status) {
+// abort frees the slot that the BMC holds for a login that won't be finished.
+func (h *handshake) abort(reason status) {
 	h.link.send(plainPacket(payloadRAKP3, h.header(byte(reason), h.theirs)))
 }
 
@@ -200,7 +200,7 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 		if _, ok := s.receive(p); ok {
 			return true
 		}
-		h.doubt = h.doubt || h.drewAgain(p)
+		h.doubt = h.doubt || h.challengeChanged(p)
 		tag, got, ok := h.reply(p, payloadRAKP4)
 		if !ok || tag != h.tag || got == statusOK && len(p.payload) < 8+len(want) {
 			return false
@@ -216,7 +216,7 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 	}
 	switch {
 	case err != nil && h.unanswered == 0:
-		h.withdraw(statusInactive)
+		h.abort(statusInactive)
 	case err != nil:
 		s.abandon()
 	case result.forgotten() || h.doubt || h.unanswered > 1:

@@ -33,12 +33,12 @@ func (c *controller) Identity(ctx context.Context) (fleet.Identity, error) {
 func (c *controller) readIdentity(ctx context.Context) (fleet.Identity, error) {
 	guid, guidErr := c.do(ctx, systemGUID)
 	switch {
-	case lacks(guidErr):
+	case notSupported(guidErr):
 		guidErr = nil
 	case guidErr != nil && !refused(guidErr):
 		return fleet.Identity{}, guidErr
 	case guidErr == nil && len(guid) < 16:
-		guidErr = c.garbled("a UUID")
+		guidErr = c.malformedReply("a UUID")
 	}
 	id, s := fleet.Identity{UUID: formatGUID(guid)}, c.session
 	known := s.identity

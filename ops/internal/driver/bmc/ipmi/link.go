@@ -14,31 +14,31 @@ import (
 // errSilent ends an exchange that has used up its tries.
 var errSilent = errors.New("no answer")
 
-// link is the path to one BMC.
-type link struct {
+// transport is the path to one BMC.
+type transport struct {
 	socket *socket
 	addr   netip.AddrPort
 
 	// The wait before a packet is sent again grows from first to longest.
 	first, longest time.Duration
-	// patience is a floor under that wait, raised when the BMC proves slow.
-	patience time.Duration
+	// minWait is a floor under that wait, raised when the BMC proves slow.
+	minWait time.Duration
 	// sendErr is why the last packet couldn't be sent. It counts as lost: the cause may pass.
 	sendErr error
 }
 
-func newLink(s *socket, addr netip.AddrPort, timeout time.Duration) *link {
+func newLink(s *socket, addr netip.AddrPort, timeout time.Duration) *transport {
 	first := min(max(timeout/20, 100*time.Millisecond), 500*time.Millisecond, timeout/4)
-	return &link{socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second)}
+	return &transport{socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second)}
 }
 
-func (l *link) send(datagram []byte) {
+func (l *transport) send(datagram []byte) {
 	_, l.sendErr = l.socket.conn.WriteTo(datagram, net.UDPAddrFromAddrPort(l.addr))
 }
 
 // exchange calls send, and again after each silence, until accept takes a packet. With tries above
 // zero, it gives up after that many silences.
-func (l *link) exchange(ctx context.Context, tries int, send func(try int), accept func(packet) bool) error {
+func (l *transport) exchange(ctx context.Context, tries int, send func(try int), accept func(packet) bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -55,7 +55,7 @@ func (l *link) exchange(ctx context.Context, tries int, send func(try int), acce
 				return nil
 			}
 		case <-timer.C:
-			if left := l.patience - time.Since(sent); left > 0 || len(inbox) > 0 {
+			if left := l.minWait - time.Since(sent); left > 0 || len(inbox) > 0 {
 				timer.Reset(max(left, time.Millisecond))
 				continue
 			}

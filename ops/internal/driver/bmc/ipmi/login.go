@@ -43,7 +43,7 @@ func (c *controller) logIn(ctx context.Context) error {
 			if h.suite != c.suites[0] {
 				slices.Reverse(c.suites)
 			}
-			c.bar.lift()
+			c.bar.reset()
 			return nil
 		case errors.Is(err, errStale):
 			if stale++; stale == maxStale {
@@ -52,14 +52,14 @@ func (c *controller) logIn(ctx context.Context) error {
 		case !refused:
 			return c.unanswered(&h, err)
 		case refusal.full():
-			c.makeRoom()
+			c.closeSpareSession()
 			if waits++; !pause(ctx, waits) {
 				return fault.Errorf(fault.Transient, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
 		case h.shared && !refusal.aboutRole() && doubted < maxStale:
 			doubted++ // the password is right, so the BMC may have drawn again unheard
 		case opened && !refusal.aboutSuite():
-			return c.bar.latch(c.rejection(refusal, len(h.password)))
+			return c.bar.block(c.rejection(refusal, len(h.password)))
 		case len(suites) > 1:
 			suites = slices.DeleteFunc(suites, func(s *suite) bool { return s == h.suite })
 		default:
@@ -132,7 +132,7 @@ func (c *controller) rejection(refusal status, passwordSize int) error {
 func (c *controller) noSuite(refusal status) error {
 	switch {
 	case refusal.aboutRole():
-		return c.bar.latch(c.rejection(refusal, 0))
+		return c.bar.block(c.rejection(refusal, 0))
 	case len(c.suites) == 1:
 		return fault.Errorf(fault.Permanent, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
 	}

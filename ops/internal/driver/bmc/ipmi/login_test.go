@@ -151,7 +151,7 @@ func TestSilenceInALoginBacksOff(t *testing.T) {
 }
 
 func TestBackOffDoublesAndEnds(t *testing.T) {
-	var b bar
+	var b loginGuard
 	require.Error(t, b.backOff(errSilent))
 	require.Error(t, b.check())
 	b.until = time.Now().Add(-time.Second)

@@ -16,8 +16,8 @@ const (
 	codeCancelled      completion = 0xC5 // the reservation
 	codeNotPresent     completion = 0xCB
 
-	// courtesy is how long a request for sensors or events may keep another call waiting.
-	courtesy = 250 * time.Millisecond
+	// yieldAfter is how long a request for sensors or events may keep another call waiting.
+	yieldAfter = 250 * time.Millisecond
 	// provenFor is how long a reply shows that its session lives.
 	provenFor = time.Second
 
@@ -29,17 +29,17 @@ var errGaveWay = errors.New("gave way to another call")
 
 // monitor is what a controller keeps between readings of sensors and events.
 type monitor struct {
-	// turn lets in one reading at a time, and guards the fields below it.
-	turn       chan struct{}
-	repository repository
-	log        logTail
+	// readingLock lets in one reading at a time, and guards the fields below it.
+	readingLock chan struct{}
+	repository  repository
+	log         logTail
 }
 
-// survey runs a reading of many requests, each of which queues by itself, so that other calls go between them.
-func survey[T any](ctx context.Context, c *controller, read func() (T, error)) (result T, err error) {
+// runReading runs a reading of many requests, each of which queues by itself, so that other calls go between them.
+func runReading[T any](ctx context.Context, c *controller, read func() (T, error)) (result T, err error) {
 	select {
-	case c.monitor.turn <- struct{}{}:
-		defer func() { <-c.monitor.turn }()
+	case c.monitor.readingLock <- struct{}{}:
+		defer func() { <-c.monitor.readingLock }()
 	case <-ctx.Done():
 		return result, c.unreachable(context.Cause(ctx))
 	}
@@ -61,7 +61,7 @@ func (c *controller) request(ctx context.Context, cmd command, data ...byte) (re
 				}
 			}
 			c.kept = false
-			ctx, stop := c.untilWanted(ctx)
+			ctx, stop := c.untilContended(ctx)
 			defer stop(nil)
 			if reply, err = c.do(ctx, cmd, data...); err != nil && errors.Is(context.Cause(ctx), errGaveWay) {
 				return errGaveWay
@@ -77,29 +77,29 @@ func (c *controller) request(ctx context.Context, cmd command, data ...byte) (re
 	}
 }
 
-// untilWanted returns a context that ends once it has kept another call waiting.
-func (c *controller) untilWanted(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+// untilContended returns a context that ends once it has kept another call waiting.
+func (c *controller) untilContended(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var check func()
 	check = func() {
 		if c.waiting.Load() > 0 {
 			cancel(errGaveWay)
 		} else if ctx.Err() == nil {
-			time.AfterFunc(courtesy, check)
+			time.AfterFunc(yieldAfter, check)
 		}
 	}
-	timer := time.AfterFunc(courtesy, check)
+	timer := time.AfterFunc(yieldAfter, check)
 	return ctx, func(cause error) {
 		timer.Stop()
 		cancel(cause)
 	}
 }
 
-func (c *controller) garbled(what string) error {
+func (c *controller) malformedReply(what string) error {
 	return fault.Errorf(fault.Transient, "BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
 }
 
 // Product reads the machine's FRU data.
 func (c *controller) Product(ctx context.Context) (fleet.Product, error) {
-	return survey(ctx, c, func() (fleet.Product, error) { return fruProduct(newFRUReader(ctx, c.request)) })
+	return runReading(ctx, c, func() (fleet.Product, error) { return fruProduct(newFRUReader(ctx, c.request)) })
 }

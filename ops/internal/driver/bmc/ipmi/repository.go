@@ -40,7 +40,7 @@ func (c *controller) sensorList(ctx context.Context) ([]unique.Handle[sensor], e
 	case err != nil:
 		return nil, err
 	case len(info) < 13:
-		return nil, c.garbled("a list of sensors")
+		return nil, c.malformedReply("a list of sensors")
 	case le.Uint16(info[1:]) == 0:
 		return nil, nil
 	}
@@ -53,7 +53,7 @@ func (c *controller) sensorList(ctx context.Context) ([]unique.Handle[sensor], e
 	seen := map[uint16]bool{}
 	for id := uint16(firstRecord); id != lastRecord; {
 		if seen[id] || len(seen) == maxRecords {
-			return nil, c.garbled("a list of sensors")
+			return nil, c.malformedReply("a list of sensors")
 		}
 		seen[id] = true
 		var record []byte
@@ -92,7 +92,7 @@ func (r *recordReader) read(ctx context.Context, id uint16) (record []byte, next
 		case r.piece > 8 && tooLarge(err):
 			r.piece /= 2
 		case err == nil && !complete(record):
-			return nil, 0, r.garbled("a list of sensors")
+			return nil, 0, r.malformedReply("a list of sensors")
 		default:
 			return record, next, err
 		}

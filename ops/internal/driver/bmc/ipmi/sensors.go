@@ -31,7 +31,7 @@ var thresholds = [6]state{
 
 // Sensors reads every sensor, in the order of the BMC's records.
 func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
-	return survey(ctx, c, func() ([]fleet.Sensor, error) {
+	return runReading(ctx, c, func() ([]fleet.Sensor, error) {
 		list, err := c.sensorList(ctx)
 		readings, silent := make([]fleet.Sensor, 0, len(list)), 0
 		for _, handle := range list {
@@ -39,7 +39,7 @@ func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 			if s.eventOnly || s.owner&1 != 0 { // an odd owner is software, which only logs events
 				continue
 			}
-			reading, err := c.sense(ctx, s)
+			reading, err := c.readSensor(ctx, s)
 			if err != nil {
 				// One sensor on a stuck bus must not hide the others.
 				if silent++; fault.KindOf(err) != fault.Transient || silent > maxSilentSensors {
@@ -60,7 +60,7 @@ func (s sensor) unread(why string) fleet.Sensor {
 	return fleet.Sensor{Name: s.name, Unit: s.unit, Detail: why, Severity: fleet.SeverityUnknown}
 }
 
-func (c *controller) sense(ctx context.Context, s sensor) (fleet.Sensor, error) {
+func (c *controller) readSensor(ctx context.Context, s sensor) (fleet.Sensor, error) {
 	if s.owner != protocol.BMCAddr {
 		return s.unread("not read: it belongs to another controller"), nil
 	}

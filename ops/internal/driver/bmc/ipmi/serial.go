@@ -22,8 +22,8 @@ const (
 
 	// safeChunk is how many characters go in a packet where the BMC's limit isn't known.
 	safeChunk = 16
-	// maxTakes bounds a tug of war with a client that reconnects by itself.
-	maxTakes = 4
+	// maxTakeovers bounds a tug of war with a client that reconnects by itself.
+	maxTakeovers = 4
 )
 
 var (
@@ -46,7 +46,7 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 		return con, nil
 	}
 	if fault.KindOf(err) == fault.Rejected {
-		err = c.bar.latch(err)
+		err = c.bar.block(err)
 	}
 	// The end of the session also frees a console that was opened unbeknown to us.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
@@ -55,15 +55,15 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 	return nil, err
 }
 
-// makeRoom gives up the session of a console that can be spared.
-func (c *controller) makeRoom() {
+// closeSpareSession gives up the session of a console that can be spared.
+func (c *controller) closeSpareSession() {
 	if con := c.spare.Swap(nil); con != nil {
 		con.stop(fault.Errorf(fault.Transient, "BMC %s has no session to spare", c.name))
 	}
 }
 
-// askAlone is a call of one command.
-func (c *controller) askAlone(ctx context.Context, cmd command, data ...byte) (reply []byte, err error) {
+// callOnce is a call of one command.
+func (c *controller) callOnce(ctx context.Context, cmd command, data ...byte) (reply []byte, err error) {
 	err = c.call(ctx, func(ctx context.Context) error {
 		c.kept = false // the console belongs to this session, so silence must not replace it
 		reply, err = c.do(ctx, cmd, data...)
@@ -75,7 +75,7 @@ func (c *controller) askAlone(ctx context.Context, cmd command, data ...byte) (r
 func (c *controller) activate(ctx context.Context, take bool) (*console, error) {
 	const encryptedAndSigned, deferAlerts = 0xC0, 0x04
 	for takes := 0; ; takes++ {
-		reply, err := c.askAlone(ctx, openSerial, payloadSerial, firstInstance, encryptedAndSigned|deferAlerts, 0, 0, 0)
+		reply, err := c.callOnce(ctx, openSerial, payloadSerial, firstInstance, encryptedAndSigned|deferAlerts, 0, 0, 0)
 		code, _ := errors.AsType[completion](err)
 		switch {
 		case code == codeSerialDisabled:
@@ -86,23 +86,23 @@ func (c *controller) activate(ctx context.Context, take bool) (*console, error) 
 		ours := err == nil
 		if !ours {
 			// If a reply was lost, it is our own first request that holds the console.
-			owner, err := c.askAlone(ctx, serialOwner, payloadSerial, firstInstance)
+			owner, err := c.callOnce(ctx, serialOwner, payloadSerial, firstInstance)
 			if err != nil && !refused(err) {
 				return nil, err
 			}
 			ours = c.session.owns(owner)
 		}
 		if ours {
-			chunk, err := c.serialTerms(reply)
+			chunk, err := c.serialPacketSize(reply)
 			if err != nil {
 				return nil, err
 			}
 			return startConsole(c, chunk), nil
 		}
-		if !take || takes == maxTakes {
+		if !take || takes == maxTakeovers {
 			return nil, fault.Errorf(fault.Transient, "BMC %s: %w", c.name, bmc.ErrHeld)
 		}
-		_, err = c.askAlone(ctx, closeSerial, payloadSerial, firstInstance, 0, 0, 0, 0)
+		_, err = c.callOnce(ctx, closeSerial, payloadSerial, firstInstance, 0, 0, 0, 0)
 		if err != nil && !errors.Is(err, codeSerialHeld) { // here that code means "not open"
 			return nil, err
 		}
@@ -113,8 +113,8 @@ func (c *controller) activate(ctx context.Context, take bool) (*console, error) 
 // owns reads the reply to serialOwner.
 func (s *session) owns(reply []byte) bool { return len(reply) >= 4 && le.Uint32(reply) == s.theirs }
 
-// serialTerms reads the reply to openSerial, and returns how many characters a packet may carry.
-func (c *controller) serialTerms(reply []byte) (chunk int, err error) {
+// serialPacketSize reads the reply to openSerial, and returns how many characters a packet may carry.
+func (c *controller) serialPacketSize(reply []byte) (chunk int, err error) {
 	if len(reply) < 10 {
 		return safeChunk, nil
 	}

@@ -24,8 +24,8 @@ type stream struct {
 	sentAt uint32 // the session's number for the last packet heard before they left
 }
 
-// arrival is what follows from one packet.
-type arrival struct {
+// receiveResult is what follows from one packet.
+type receiveResult struct {
 	data    []byte // new output
 	ack     []byte // to be sent
 	settled bool   // our packet has been answered
@@ -35,7 +35,7 @@ type arrival struct {
 
 // receive takes a payload, and the session's number for its packet. Without room, output is left for
 // the BMC to send again.
-func (s *stream) receive(payload []byte, at uint32, room bool) (a arrival) {
+func (s *stream) receive(payload []byte, at uint32, room bool) (a receiveResult) {
 	if len(payload) < serialHeader {
 		return a
 	}

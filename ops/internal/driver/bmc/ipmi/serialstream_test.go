@@ -58,7 +58,7 @@ func FuzzSerial(f *testing.F) {
 	f.Add([]byte("\x06\x01\x01\x01\x02\x00ab\x04\x02\x00\x02\x00\x60\x06\x01\x01\x00\x00\x10ab"))
 	f.Add([]byte("\x0c\x00\x00\x00\x00\x00\xff\x00\xff\x00\x6f\x02\xff\xff"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		chunk, err := (&controller{}).serialTerms(data)
+		chunk, err := (&controller{}).serialPacketSize(data)
 		if err != nil {
 			chunk = safeChunk
 		}

@@ -10,7 +10,7 @@ const idleLimit = 25 * time.Second
 
 // session is a login to a BMC.
 type session struct {
-	link         *link
+	link         *transport
 	keys         keys
 	ours, theirs uint32 // each end's ID for it
 	sequence     uint32 // of the last packet sent
@@ -40,7 +40,7 @@ func (s *session) receive(p packet) ([]byte, bool) {
 		return nil, false
 	}
 	payload, ok := s.keys.open(p)
-	if !ok || !s.window.admit(p.sequence) {
+	if !ok || !s.window.accept(p.sequence) {
 		return nil, false
 	}
 	s.heard = time.Now()
@@ -72,7 +72,7 @@ func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) 
 // close frees the session's slot on the BMC. If the first reply is lost there will be no other, so it
 // tries only a few times.
 func (s *session) close(ctx context.Context) {
-	s.link.first, s.link.longest, s.link.patience = closeTimeout/8, closeTimeout/8, 0
+	s.link.first, s.link.longest, s.link.minWait = closeTimeout/8, closeTimeout/8, 0
 	for try := 0; ; try++ {
 		code, _, err := s.ask(ctx, 4, closeSession, le.AppendUint32(nil, s.theirs))
 		if err != nil || !code.busy() || !pause(ctx, try) {
@@ -92,7 +92,7 @@ type window struct {
 	seen    uint32 // bit n stands for highest-n
 }
 
-func (w *window) admit(sequence uint32) bool {
+func (w *window) accept(sequence uint32) bool {
 	if ahead := sequence - w.highest; w.seen == 0 || int32(ahead) > 0 {
 		w.highest, w.seen = sequence, w.seen<<ahead|1
 		return true

@@ -21,7 +21,7 @@ func TestWindow(t *testing.T) {
 		{0xFFFFFFFE, true}, {0xFFFFFFFE, false}, {2, true}, {0xFFFFFFFF, true}, {0xFFFFFFFE, false},
 		{100, true}, {69, true}, {69, false}, {68, false}, {2, false},
 	} {
-		assert.Equal(t, step.want, w.admit(step.sequence), "step %d", i)
+		assert.Equal(t, step.want, w.accept(step.sequence), "step %d", i)
 	}
 }
 

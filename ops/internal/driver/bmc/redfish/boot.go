@@ -25,9 +25,9 @@ func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	if !ok {
 		return fault.Errorf(fault.Permanent, "unknown boot device %q", device)
 	}
-	for wait := newWaiter(c.timeouts.Power); ; {
+	for wait := newRetryTimer(c.timeouts.Power); ; {
 		err := c.setBoot(ctx, target)
-		if !notNow(err) {
+		if !mustWait(err) {
 			return err
 		}
 		if !wait.again(ctx) {
@@ -36,15 +36,15 @@ func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	}
 }
 
-func notNow(err error) bool {
+func mustWait(err error) bool {
 	answer, ok := refusal(err)
-	return ok && (answer.status == http.StatusConflict || answer.says("UnableToModifyDuringSystemPOST", "ResourceInUse"))
+	return ok && (answer.status == http.StatusConflict || answer.hasMessageID("UnableToModifyDuringSystemPOST", "ResourceInUse"))
 }
 
-// notThus reports whether the BMC may take the same change in another form or place.
-func notThus(err error) bool {
+// mayAcceptOtherForm reports whether the BMC may take the same change in another form or place.
+func mayAcceptOtherForm(err error) bool {
 	answer, ok := refusal(err)
-	if !ok || notNow(err) {
+	if !ok || mustWait(err) {
 		return false
 	}
 	return answer.ok() || answer.absent() || answer.is(http.StatusBadRequest, http.StatusUnprocessableEntity)
@@ -72,7 +72,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	for _, place := range places {
 		for _, form := range forms {
 			change, _ := json.Marshal(struct{ Boot bootOverride }{form}) // strings always encode
-			if err = c.patch(ctx, "set the boot device", place.resource, change); !notThus(err) {
+			if err = c.patch(ctx, "set the boot device", place.resource, change); !mayAcceptOtherForm(err) {
 				return err
 			}
 			if first == nil {
@@ -83,14 +83,14 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	return first
 }
 
-// lamp is the identify light, by its new name and its old.
-type lamp struct {
+// identifyLight is the identify light, by its new name and its old.
+type identifyLight struct {
 	LocationIndicatorActive *bool
 	IndicatorLED            string
 }
 
 // changes lists the ways to switch it.
-func (l lamp) changes(on bool) (ways []string) {
+func (l identifyLight) changes(on bool) (ways []string) {
 	if l.LocationIndicatorActive != nil {
 		ways = append(ways, fmt.Sprintf(`{"LocationIndicatorActive":%t}`, on))
 	}
@@ -110,13 +110,13 @@ func (c *controller) Identify(ctx context.Context, on bool) error {
 		return err
 	}
 	err = fault.Errorf(fault.Permanent, "BMC %s has no identify light", c.name)
-	settled := func(r resource, l lamp) bool {
+	settled := func(r resource, l identifyLight) bool {
 		return slices.ContainsFunc(l.changes(on), func(change string) bool {
 			err = c.patch(ctx, "switch the identify light", r, []byte(change))
-			return !notThus(err)
+			return !mayAcceptOtherForm(err)
 		})
 	}
-	if settled(s.resource, s.lamp) {
+	if settled(s.resource, s.identifyLight) {
 		return err
 	}
 	boxes, readErr := follow[chassis](ctx, c, s.Links.Chassis...)
@@ -124,7 +124,7 @@ func (c *controller) Identify(ctx context.Context, on bool) error {
 		return readErr
 	}
 	for _, box := range boxes {
-		if settled(box.resource, box.lamp) {
+		if settled(box.resource, box.identifyLight) {
 			break
 		}
 	}

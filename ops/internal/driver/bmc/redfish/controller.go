@@ -47,12 +47,12 @@ type document[T any] interface {
 
 // do is send that waits for a busy BMC, and makes an error of a refusal. purpose completes "refused to".
 func (c *controller) do(ctx context.Context, purpose string, r request) (*reply, error) {
-	for wait := newWaiter(c.timeouts.BMC); ; {
+	for wait := newRetryTimer(c.timeouts.BMC); ; {
 		answer, err := c.send(ctx, r)
 		changes := r.method != http.MethodGet
 		switch {
 		case err != nil:
-		case !answer.ok(), changes && answer.declines():
+		case !answer.ok(), changes && answer.notApplied():
 			err = c.refused(purpose, answer)
 		case changes && answer.webPage():
 			err = unconfirmed{fault.Errorf(fault.Transient,
@@ -76,17 +76,17 @@ func (c *controller) refused(purpose string, answer *reply) error {
 	return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w", c.name, purpose, answer)
 }
 
-// waiter spaces the tries of something, until its time is up.
-type waiter struct {
+// retryTimer spaces the tries of something, until its time is up.
+type retryTimer struct {
 	deadline time.Time
 	next     time.Duration
 }
 
-func newWaiter(limit time.Duration) *waiter {
-	return &waiter{time.Now().Add(limit), 50 * time.Millisecond}
+func newRetryTimer(limit time.Duration) *retryTimer {
+	return &retryTimer{time.Now().Add(limit), 50 * time.Millisecond}
 }
 
-func (w *waiter) again(ctx context.Context) bool {
+func (w *retryTimer) again(ctx context.Context) bool {
 	wait := min(w.next, time.Until(w.deadline))
 	w.next = min(2*w.next, 5*time.Second)
 	select {

@@ -150,26 +150,26 @@ func TestAnUnclearAnswerIsSettledByReadingThePower(t *testing.T) {
 
 func TestCertificates(t *testing.T) {
 	rack, node := faulty(t, "redfish-certificate")
-	try := func(with trust) error {
+	try := func(with certPolicy) error {
 		node.BMC.CA, node.BMC.Fingerprint, node.BMC.Insecure = with.ca, with.fingerprint, with.insecure
 		_, err := testNetwork(t).Controller(node).Power(t.Context())
 		return err
 	}
 	ca, junk := node.BMC.CA, t.TempDir()+"/ca.der"
-	requireFault(t, try(trust{ca: junk}), fault.Permanent, "bmc.ca can't be read", junk)
+	requireFault(t, try(certPolicy{ca: junk}), fault.Permanent, "bmc.ca can't be read", junk)
 	require.NoError(t, os.WriteFile(junk, []byte{0x30, 0x82}, 0o600))
-	requireFault(t, try(trust{ca: junk}), fault.Permanent, "no PEM certificate")
-	requireFault(t, try(trust{ca: ca}), fault.Permanent, "untrusted")
-	err := try(trust{})
+	requireFault(t, try(certPolicy{ca: junk}), fault.Permanent, "no PEM certificate")
+	requireFault(t, try(certPolicy{ca: ca}), fault.Permanent, "untrusted")
+	err := try(certPolicy{})
 	requireFault(t, err, fault.Permanent, "unknown authority", "bmc.fingerprint", "bmc.ca", "bmc.insecure")
 	assert.Zero(t, rack.Stats("n"), "no password was sent")
 
-	pin := trust{fingerprint: regexp.MustCompile(`sha256:[0-9a-f]{64}`).FindString(err.Error())}
+	pin := certPolicy{fingerprint: regexp.MustCompile(`sha256:[0-9a-f]{64}`).FindString(err.Error())}
 	require.NoError(t, try(pin))
-	require.NoError(t, try(trust{insecure: true}))
+	require.NoError(t, try(certPolicy{insecure: true}))
 	require.NoError(t, rack.SetFault("n", "redfish-certificate", false))
 	requireFault(t, try(pin), fault.Permanent, "another certificate than the one pinned", "sha256:")
-	require.NoError(t, try(trust{ca: ca}))
+	require.NoError(t, try(certPolicy{ca: ca}))
 }
 
 func TestSurvey(t *testing.T) {

@@ -27,14 +27,14 @@ type login struct {
 	proven      bool // a request has succeeded with it
 }
 
-// pause keeps traffic from a BMC whose account more logins might lock.
-type pause struct {
+// loginGuard keeps traffic from a BMC whose account more logins might lock.
+type loginGuard struct {
 	reason error
 	until  time.Time // zero: until ResetAuth
 	length time.Duration
 }
 
-func (p *pause) holds() bool {
+func (p *loginGuard) active() bool {
 	return p.reason != nil && (p.until.IsZero() || time.Now().Before(p.until))
 }
 
@@ -52,21 +52,21 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 	}
 	asked := time.Now()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.requestLock <- struct{}{}:
+		defer func() { <-c.requestLock }()
 	case <-ctx.Done():
 		return nil, c.unreachable(context.Cause(ctx), 0)
 	}
 	if c.rearmed.Swap(false) {
-		c.pause = pause{}
+		c.pause = loginGuard{}
 	}
 	switch {
 	case c.open.Err() != nil:
 		return nil, c.unreachable(errClosed, 0)
-	case c.pause.holds():
+	case c.pause.active():
 		return nil, c.pause.reason
 	case c.silentAt.After(asked):
-		return nil, c.silence
+		return nil, c.lastNoAnswer
 	}
 	for {
 		fresh := c.login == nil
@@ -88,7 +88,7 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 			c.endSession(ctx)
 			return nil, c.reject(answer)
 		case answer.ok():
-			c.pause, c.login.proven = pause{}, true
+			c.pause, c.login.proven = loginGuard{}, true
 			return answer, nil
 		case !answer.is(http.StatusUnauthorized):
 			return answer, nil
@@ -123,7 +123,7 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 		var session link
 		_ = decode(answer.body, &session) // the header is enough
 		c.login = &login{token: answer.header.Get("X-Auth-Token"), path: cmp.Or(answer.header.Get("Location"), session.Path)}
-	case answer.ok(), answer.absent(), answer.says("SessionLimitExceeded", "CreateLimitReachedForResource"):
+	case answer.ok(), answer.absent(), answer.hasMessageID("SessionLimitExceeded", "CreateLimitReachedForResource"):
 		c.login = &login{password: password}
 	case answer.busy():
 		return c.refused("log in", answer)
@@ -171,13 +171,13 @@ func (c *controller) reject(answer *reply) error {
 	if answer.status != http.StatusUnauthorized {
 		how = " with " + answer.Error()
 	}
-	c.pause = pause{reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s", c.name, c.user, how, c.passwordSource())}
+	c.pause = loginGuard{reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s", c.name, c.user, how, c.passwordSource())}
 	return c.pause.reason
 }
 
 func (c *controller) backOff(what string) error {
 	length := min(max(2*c.pause.length, firstBackOff), longestBackOff)
-	c.pause = pause{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Transient,
+	c.pause = loginGuard{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Transient,
 		"BMC %s %s during the login of user %q; the cause is unknown, so polling is slowed. Check timeouts.bmc, bmc.user and %s",
 		c.name, what, c.user, c.passwordSource())}
 	return c.pause.reason
@@ -192,8 +192,8 @@ func (s *service) endSession(ctx context.Context) {
 }
 
 func (s *service) logOut(ctx context.Context) {
-	s.turn <- struct{}{} // whoever has it has been cancelled
-	defer func() { <-s.turn }()
+	s.requestLock <- struct{}{} // whoever has it has been cancelled
+	defer func() { <-s.requestLock }()
 	if s.endSession(ctx); s.client != nil {
 		s.client.CloseIdleConnections()
 	}

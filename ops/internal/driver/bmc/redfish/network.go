@@ -26,7 +26,7 @@ type Network struct {
 	dialer dial.Dialer
 	open   context.Context // ends when Close begins
 	close  func()
-	places *places
+	places *connLimiter
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -42,13 +42,13 @@ type nodeKey struct {
 // serviceKey is the same for the nodes that can share a session.
 type serviceKey struct {
 	scheme, host, user string
-	trust              trust
+	trust              certPolicy
 }
 
 // NewNetwork returns a network that connects through d when it first needs to.
 func NewNetwork(d dial.Dialer) *Network {
 	open, cancel := context.WithCancel(context.Background())
-	n := &Network{dialer: d, open: open, places: newPlaces(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
+	n := &Network{dialer: d, open: open, places: newConnLimiter(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
 	n.close = sync.OnceFunc(func() {
 		cancel()
 		n.logOut()
@@ -70,9 +70,9 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	if err != nil {
 		address = &url.URL{} // the inventory lets none such through, and a request to no host fails
 	}
-	key := serviceKey{"https", address.Host, node.BMC.User, trust{node.BMC.CA, node.BMC.Fingerprint, node.BMC.Insecure}}
+	key := serviceKey{"https", address.Host, node.BMC.User, certPolicy{node.BMC.CA, node.BMC.Fingerprint, node.BMC.Insecure}}
 	if address.Scheme == "redfish+http" {
-		key.scheme, key.trust = "http", trust{}
+		key.scheme, key.trust = "http", certPolicy{}
 	}
 	if n.services[key] == nil {
 		n.services[key] = newService(n.open, n.dialer, n.places, key)

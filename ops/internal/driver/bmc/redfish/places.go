@@ -10,8 +10,8 @@ import (
 // maxConnections leaves most of the usual 1,024 open files to SSH and IPMI.
 const maxConnections = 256
 
-// places bounds the connections to all BMCs, in use and kept. A service has one at most.
-type places struct {
+// connLimiter bounds the connections to all BMCs, in use and kept. A service has one at most.
+type connLimiter struct {
 	inUse chan struct{}
 
 	mu   sync.Mutex
@@ -19,12 +19,12 @@ type places struct {
 	kept map[*http.Client]*list.Element
 }
 
-func newPlaces(count int) *places {
-	return &places{inUse: make(chan struct{}, count), kept: map[*http.Client]*list.Element{}}
+func newConnLimiter(count int) *connLimiter {
+	return &connLimiter{inUse: make(chan struct{}, count), kept: map[*http.Client]*list.Element{}}
 }
 
-// take waits until the client may have a connection, closing the longest unused if need be.
-func (p *places) take(ctx context.Context, client *http.Client) (release func(), err error) {
+// acquire waits until the client may have a connection, closing the longest unused if need be.
+func (p *connLimiter) acquire(ctx context.Context, client *http.Client) (release func(), err error) {
 	select {
 	case p.inUse <- struct{}{}:
 	case <-ctx.Done():

@@ -47,7 +47,7 @@ func TestManyBMCsShareFewConnections(t *testing.T) {
 		assert.LessOrEqual(t, int(dialer.open.Load()), places)
 	}))
 	defer server.Close()
-	shared := newPlaces(places)
+	shared := newConnLimiter(places)
 	var wg sync.WaitGroup
 	for range 50 {
 		s := newService(t.Context(), dialer, shared, serviceKey{scheme: "http", host: server.Listener.Addr().String()})

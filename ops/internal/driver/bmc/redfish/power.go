@@ -59,7 +59,7 @@ func (c *controller) power(ctx context.Context) (*system, fleet.Power, error) {
 // powerBefore reads the power for an action. A machine on its way down counts as on, but won't stay so:
 // to switch it on, it must first be off.
 func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*system, fleet.Power, error) {
-	for wait := newWaiter(c.timeouts.Power); ; {
+	for wait := newRetryTimer(c.timeouts.Power); ; {
 		s, power, err := c.power(ctx)
 		if err != nil || action != bmc.On || !strings.EqualFold(s.PowerState, "PoweringOff") {
 			return s, power, err

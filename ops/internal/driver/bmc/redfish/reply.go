@@ -46,18 +46,18 @@ func (r *reply) messages() []message {
 	return slices.Concat(body.Error.Details, body.Details, []message{body.Error.message})
 }
 
-// declines reports whether a reply says that a change was not made, whatever its status. Redfish lets a BMC
+// notApplied reports whether a reply says that a change was not made, whatever its status. Redfish lets a BMC
 // answer 200 to a PATCH of which it took only a part. An "error" alone says nothing: iLO puts "Success" there.
-func (r *reply) declines() bool {
-	return r.says("PropertyNotWritable", "PropertyUnknown", "PropertyValueNotInList", "PropertyValueTypeError",
+func (r *reply) notApplied() bool {
+	return r.hasMessageID("PropertyNotWritable", "PropertyUnknown", "PropertyValueNotInList", "PropertyValueTypeError",
 		"ActionNotSupported", "ActionParameterNotSupported", "ActionParameterValueNotInList", "InsufficientPrivilege")
 }
 
 // webPage reports whether the reply is for a browser, as from a proxy or a BMC whose Redfish service is down.
 func (r *reply) webPage() bool { return bytes.HasPrefix(bytes.TrimSpace(r.body), []byte("<")) }
 
-// says reports whether the BMC gave one of these message IDs, from whichever registry.
-func (r *reply) says(ids ...string) bool {
+// hasMessageID reports whether the BMC gave one of these message IDs, from whichever registry.
+func (r *reply) hasMessageID(ids ...string) bool {
 	return slices.ContainsFunc(r.messages(), func(m message) bool {
 		id := m.MessageID + m.Code
 		return slices.Contains(ids, id[strings.LastIndex(id, ".")+1:])

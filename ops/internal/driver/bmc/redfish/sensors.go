@@ -13,7 +13,7 @@ import (
 
 type chassis struct {
 	resource
-	lamp
+	identifyLight
 	Sensors, Thermal, Power link
 }
 

@@ -34,24 +34,24 @@ type service struct {
 	name   string // for messages
 	open   context.Context
 	dialer dial.Dialer
-	places *places
+	places *connLimiter
 
 	rearmed atomic.Bool
 	expands atomic.Bool // it can give a collection with its members
 
-	// turn lets in one request at a time, and guards the fields below it.
-	turn   chan struct{}
-	client *http.Client
-	login  *login
-	pause  pause
-	// silence is the last failure to get any answer. The requests that were waiting at the time share it.
-	silence  error
-	silentAt time.Time
+	// requestLock lets in one request at a time, and guards the fields below it.
+	requestLock chan struct{}
+	client      *http.Client
+	login       *login
+	pause       loginGuard
+	// lastNoAnswer is the last failure to get any answer. The requests that were waiting at the time share it.
+	lastNoAnswer error
+	silentAt     time.Time
 }
 
-func newService(open context.Context, d dial.Dialer, p *places, key serviceKey) *service {
+func newService(open context.Context, d dial.Dialer, p *connLimiter, key serviceKey) *service {
 	usual := map[string]string{"https": ":443", "http": ":80"}[key.scheme]
-	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, places: p, turn: make(chan struct{}, 1)}
+	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, places: p, requestLock: make(chan struct{}, 1)}
 }
 
 type request struct {
@@ -112,7 +112,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
 	// The wait for a place is no part of the BMC's time.
-	release, err := s.places.take(ctx, s.client)
+	release, err := s.places.acquire(ctx, s.client)
 	if err != nil {
 		return nil, s.unreachable(err, timeout)
 	}
@@ -140,7 +140,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	}
 	timedOut := errors.Is(err, errTimeout)
 	if err = s.unreachable(err, timeout); timedOut {
-		s.silence, s.silentAt = err, time.Now()
+		s.lastNoAnswer, s.silentAt = err, time.Now()
 	}
 	if connected.Load() {
 		err = unconfirmed{err}

@@ -10,7 +10,7 @@ import (
 
 type system struct {
 	resource
-	lamp
+	identifyLight
 	PowerState                                   string
 	UUID, Manufacturer, Model, SerialNumber, SKU string
 	Boot                                         bootOverride

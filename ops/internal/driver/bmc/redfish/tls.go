@@ -12,15 +12,15 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// trust says how a BMC's certificate is checked. The zero value asks the system's authorities.
-type trust struct {
+// certPolicy says how a BMC's certificate is checked. The zero value asks the system's authorities.
+type certPolicy struct {
 	ca, fingerprint string
 	insecure        bool
 }
 
 var errOtherPin = errors.New("it is not the one in bmc.fingerprint")
 
-func (t trust) config() (*tls.Config, error) {
+func (t certPolicy) config() (*tls.Config, error) {
 	// Older BMCs know only RSA key exchange, which Go no longer offers by itself.
 	config := &tls.Config{CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}}
 	for _, suite := range tls.CipherSuites() {

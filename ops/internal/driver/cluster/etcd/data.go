@@ -81,16 +81,16 @@ func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
 	if err != nil || !had && d.config.Reset == "" {
 		return err
 	}
-	env, err := d.environment(ctx, node, d.alone(node, "existing", ""))
+	env, err := d.environment(ctx, node, d.singleMember(node, "existing", ""))
 	if err != nil {
 		return err
 	}
-	tell(node.Progress, "setting etcd's old data aside")
+	report(node.Progress, "setting etcd's old data aside")
 	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), env); err != nil {
 		if had || !ranAndFailed(err) {
 			return fmt.Errorf("setting etcd's data aside: %w", err)
 		}
-		tell(node.Progress, "the reset command failed, but there is no data in "+d.config.DataDir)
+		report(node.Progress, "the reset command failed, but there is no data in "+d.config.DataDir)
 	}
 	has, err := d.HasData(ctx, node)
 	if has {

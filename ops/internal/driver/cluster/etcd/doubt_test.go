@@ -44,7 +44,7 @@ func joinWhileAVoterIsDown(t *testing.T, r *rig) {
 	require.NoError(t, r.Stop(r.ctx, servers[2].Node))
 	r.expect("n1 healthy, n2 healthy, n3 stopped")
 	require.NoError(t, retry(r.ctx, nil, func() error {
-		seen, err := r.follow(r.ctx, &r.known)
+		seen, err := r.refresh(r.ctx, &r.known)
 		if err != nil {
 			return err
 		}
@@ -52,9 +52,9 @@ func joinWhileAVoterIsDown(t *testing.T, r *rig) {
 	}))
 }
 
-func foundingAmongOthers(t *testing.T, r *rig) {
+func createAmongOthers(t *testing.T, r *rig) {
 	_, err := r.Create(r.ctx, "another", r.cluster(2)[1].Node)
-	requireLasting(t, err, "rackhand adopt")
+	requirePermanent(t, err, "rackhand adopt")
 }
 
 func TestJoinNeedsEveryVotersVersion(t *testing.T) {
@@ -71,9 +71,9 @@ func TestJoinNeedsEveryVotersVersion(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, embedded(t))
-			r.puppet(1, 1, 1, 2)
+			r.fakeMember(1, 1, 1, 2)
 			if version != "down" {
-				r.puppet(2, 1, 1, 2).version.Store(&version)
+				r.fakeMember(2, 1, 1, 2).version.Store(&version)
 			}
 			r.nodes = 2
 			ctx, cancel := context.WithTimeout(r.ctx, 5*time.Second)
@@ -97,7 +97,7 @@ func TestResetNeedsSystemdToSayThatEtcdIsStopped(t *testing.T) {
 			node.Ask = func(ctx context.Context, script string, env map[string]string) (string, error) {
 				return s.Ask(ctx, "systemctl() ( "+systemctl+" )\n"+script, env)
 			}
-			requireLasting(t, r.Reset(r.ctx, node), "not set aside while it runs")
+			requirePermanent(t, r.Reset(r.ctx, node), "not set aside while it runs")
 			assert.Equal(t, "kept", s.read(t, "var/etcd data/member/db"))
 		})
 	}
@@ -109,7 +109,7 @@ func TestAnIndentedDataDirIsNotOverlooked(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(s.root, "other/member"), 0o700))
 	s.write(t, settingsFile, "  ETCD_DATA_DIR="+s.root+"/other \n")
 	_, err := r.HasData(r.ctx, s.Node)
-	requireLasting(t, err, "keeps data in "+s.root+"/other")
+	requirePermanent(t, err, "keeps data in "+s.root+"/other")
 }
 
 func TestACommandThatNeverRanIsNotForgiven(t *testing.T) {
@@ -144,7 +144,7 @@ func TestAStopThatRunsOutOfTimeFails(t *testing.T) {
 
 func TestALeaderThatCannotBeAskedHasNotHandedOver(t *testing.T) {
 	r := newRig(t, embedded(t))
-	r.puppet(2, 1, 1, 2)
+	r.fakeMember(2, 1, 1, 2)
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	assert.ErrorContains(t, r.HandOver(ctx, r.knowing(1, 2), "1", func(string) { cancel() }), "n1 leads etcd")
@@ -152,9 +152,9 @@ func TestALeaderThatCannotBeAskedHasNotHandedOver(t *testing.T) {
 
 func TestALearnerIsNotGoneOnTheWordOfAMemberThatIsCutOff(t *testing.T) {
 	r := newRig(t, embedded(t))
-	r.puppet(2, 0, 2, 3)
+	r.fakeMember(2, 0, 2, 3)
 	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 	defer cancel()
 	j := &join{driver: r.driver, known: r.knowing(2, 3), node: r.server().Node}
-	assert.Error(t, j.withdraw(ctx))
+	assert.Error(t, j.removeLearner(ctx))
 }

@@ -17,12 +17,12 @@ import (
 // A bootstrap holds the settings that etcd reads only when it has no data.
 type bootstrap struct{ state, token, members string }
 
-func (d *driver) alone(node cluster.Node, state, token string) bootstrap {
+func (d *driver) singleMember(node cluster.Node, state, token string) bootstrap {
 	return bootstrap{state, token, node.Name + "=" + d.url(d.peerEndpoint(node.Address))}
 }
 
-// recalled is initialCluster from the last known list, for when the cluster can't be asked.
-func (d *driver) recalled(known cluster.Known, node cluster.Node) string {
+// knownInitialCluster is initialCluster from the last known list, for when the cluster can't be asked.
+func (d *driver) knownInitialCluster(known cluster.Known, node cluster.Node) string {
 	self := &member{peerURLs: []string{d.url(d.peerEndpoint(node.Address))}}
 	members := []*member{self}
 	listed := known.Listed()

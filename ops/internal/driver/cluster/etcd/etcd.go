@@ -21,30 +21,30 @@ const (
 	changeTimeout = 10 * time.Second // longer than etcd's own time-out for a proposal
 	hedgeDelay    = 100 * time.Millisecond
 	retryInterval = 150 * time.Millisecond
-	// patience is how long a port may take to open after start, or to close after stop.
-	patience = 20 * time.Second
+	// portTimeout is how long a port may take to open after start, or to close after stop.
+	portTimeout = 20 * time.Second
 )
 
 type driver struct {
-	config   *inventory.Cluster
-	dialer   dial.Dialer
-	patience time.Duration
-	joining  chan struct{} // held for a whole join, as etcd takes one learner at a time
+	config      *inventory.Cluster
+	dialer      dial.Dialer
+	portTimeout time.Duration
+	joining     chan struct{} // held for a whole join, as etcd takes one learner at a time
 
-	mu     sync.Mutex
-	links  map[string]*link // by endpoint; nil once closed
-	leader string           // the endpoint that led when last seen
+	mu          sync.Mutex
+	connections map[string]*connection // by endpoint; nil once closed
+	leader      string                 // the endpoint that led when last seen
 }
 
 // New returns the driver of one cluster. It does no I/O.
 func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver {
-	return &driver{config: c, dialer: d, patience: patience, joining: make(chan struct{}, 1), links: map[string]*link{}}
+	return &driver{config: c, dialer: d, portTimeout: portTimeout, joining: make(chan struct{}, 1), connections: map[string]*connection{}}
 }
 
 func (d *driver) Close() error {
 	d.mu.Lock()
-	links := d.links
-	d.links = nil
+	links := d.connections
+	d.connections = nil
 	d.mu.Unlock()
 	for _, l := range links {
 		l.close()
@@ -81,10 +81,10 @@ func (d *driver) url(endpoint string) string {
 // formatID spells an ID as etcdctl does.
 func formatID(id uint64) string { return strconv.FormatUint(id, 16) }
 
-// final marks a passing fault that retry must hand back at once.
-type final struct{ error }
+// noRetry marks a passing fault that retry must hand back at once.
+type noRetry struct{ error }
 
-func (f final) Unwrap() error { return f.error }
+func (f noRetry) Unwrap() error { return f.error }
 
 // retry calls try until it succeeds, meets a fault that won't pass, or runs out of time.
 // A wait that lasts is explained through say, once for each reason.
@@ -97,7 +97,7 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 			return nil
 		}
 		if ctx.Err() == nil {
-			if _, ok := errors.AsType[final](err); ok || fault.KindOf(err) != fault.Transient {
+			if _, ok := errors.AsType[noRetry](err); ok || fault.KindOf(err) != fault.Transient {
 				return err
 			}
 			last = err
@@ -117,7 +117,7 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 	}
 }
 
-func tell(say func(string), text string) {
+func report(say func(string), text string) {
 	if say != nil {
 		say(text)
 	}

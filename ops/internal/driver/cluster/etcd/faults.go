@@ -28,7 +28,7 @@ func checkID(endpoint string, header *pb.ResponseHeader, want string) error {
 	return nil
 }
 
-func silence(ctx context.Context, endpoint string) error {
+func noAnswer(ctx context.Context, endpoint string) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return fault.Errorf(fault.Transient, "asking etcd at %s: %w", endpoint, ctx.Err())
 	}
@@ -40,39 +40,39 @@ func dialFault(ctx context.Context, endpoint string, err error) error {
 		return fault.Errorf(fault.Transient, "etcd is not running at %s: %w", endpoint, syscall.ECONNREFUSED)
 	}
 	if ctx.Err() != nil {
-		return silence(ctx, endpoint)
+		return noAnswer(ctx, endpoint)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		if op.Timeout() {
-			return silence(ctx, endpoint)
+			return noAnswer(ctx, endpoint)
 		}
 		return fault.Errorf(fault.Transient, "cannot reach etcd at %s: %w", endpoint, op.Err)
 	}
 	return fmt.Errorf("cannot reach etcd at %s: %w", endpoint, err) // a jump host's fault keeps its kind
 }
 
-// A refusal is etcd's own answer to a request.
-type refusal struct{ *status.Status }
+// A serverError is etcd's own answer to a request.
+type serverError struct{ *status.Status }
 
-func (r refusal) Error() string { return strings.TrimPrefix(r.Message(), "etcdserver: ") }
+func (r serverError) Error() string { return strings.TrimPrefix(r.Message(), "etcdserver: ") }
 
 // Is compares by message: the codes are shared, and differ between releases.
-func (r refusal) Is(target error) bool { return r.Message() == rpctypes.ErrorDesc(target) }
+func (r serverError) Is(target error) bool { return r.Message() == rpctypes.ErrorDesc(target) }
 
 // fault gives the error of a call its kind and a short text.
-func (l *link) fault(ctx context.Context, endpoint string, err error) error {
+func (l *connection) fault(ctx context.Context, endpoint string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if alert := l.wire.alert.Load(); alert != nil {
+	if alert := l.socket.alert.Load(); alert != nil {
 		return alertFault(endpoint, alert)
 	}
-	answer := refusal{status.Convert(err)}
+	answer := serverError{status.Convert(err)}
 	if ctx.Err() != nil || answer.Code() == codes.DeadlineExceeded {
-		return silence(ctx, endpoint)
+		return noAnswer(ctx, endpoint)
 	}
-	if broken(err) && !strings.HasPrefix(answer.Message(), "etcdserver: ") {
-		if _, secure := l.wire.Conn.(*tls.Conn); secure {
+	if connectionBroken(err) && !strings.HasPrefix(answer.Message(), "etcdserver: ") {
+		if _, secure := l.socket.Conn.(*tls.Conn); secure {
 			return fault.Errorf(fault.Transient, "etcd at %s hung up", endpoint)
 		}
 		return fault.Errorf(fault.Transient, "etcd at %s hung up; if that lasts, it may want TLS", endpoint)

@@ -36,27 +36,27 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		return err
 	}
 	// A learner that stayed would keep every other node out.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portTimeout)
 	defer cancel()
-	if left := j.withdraw(ctx); left != nil {
+	if left := j.removeLearner(ctx); left != nil {
 		return fault.Errorf(fault.KindOf(err), "%w; its learner may still be listed: %s", err, left.Error())
 	}
 	return err
 }
 
 func (j *join) run(ctx context.Context) error {
-	var seen *sight
+	var seen *clusterStatus
 	var m *member
 	var running bool
 	err := retry(ctx, j.node.Progress, func() (err error) {
 		if seen, m, err = j.find(ctx); err != nil {
 			return err
 		}
-		running, err = j.occupied(ctx, j.known.ID, j.node.Address)
+		running, err = j.runningInCluster(ctx, j.known.ID, j.node.Address)
 		if err != nil || m != nil {
 			return err
 		}
-		_, err = j.admit(ctx, seen) // now, so that a refusal leaves the node as it is
+		_, err = j.checkCanAdd(ctx, seen) // now, so that a refusal leaves the node as it is
 		return err
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (j *join) run(ctx context.Context) error {
 		}
 	}
 	if m == nil {
-		if err := j.clear(ctx, running); err != nil {
+		if err := j.prepareNode(ctx, running); err != nil {
 			return err
 		}
 		if seen, m, err = j.add(ctx); err != nil {
@@ -99,8 +99,8 @@ func (j *join) run(ctx context.Context) error {
 	return j.promote(ctx)
 }
 
-func (j *join) find(ctx context.Context) (*sight, *member, error) {
-	seen, err := j.follow(ctx, &j.known)
+func (j *join) find(ctx context.Context) (*clusterStatus, *member, error) {
+	seen, err := j.refresh(ctx, &j.known)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -109,8 +109,8 @@ func (j *join) find(ctx context.Context) (*sight, *member, error) {
 	return seen, m, nil
 }
 
-// clear readies a node that is not a member. On its old data, etcd would be its old self and exit.
-func (j *join) clear(ctx context.Context, running bool) error {
+// prepareNode readies a node that is not a member. On its old data, etcd would be its old self and exit.
+func (j *join) prepareNode(ctx context.Context, running bool) error {
 	if running {
 		// Only a process that answers for this cluster, and so was removed from it, may be stopped.
 		id, err := j.Serves(ctx, j.node.Address)
@@ -135,57 +135,57 @@ func (j *join) clear(ctx context.Context, running bool) error {
 	return j.Reset(ctx, j.node)
 }
 
-// admit checks that the node can be added as a learner, and returns the member to ask.
-func (j *join) admit(ctx context.Context, seen *sight) (*member, error) {
+// checkCanAdd checks that the node can be added as a learner, and returns the member to ask.
+func (j *join) checkCanAdd(ctx context.Context, seen *clusterStatus) (*member, error) {
 	if twin := seen.find(func(o *member) bool { return o.Name == j.node.Name }); twin != nil {
 		return nil, fault.Errorf(fault.Permanent, "etcd has a member named %s already, at %s (ID %s); it must leave first",
 			twin.Name, twin.Address, twin.ID)
 	}
-	via, err := seen.gateway(nil)
+	via, err := seen.changeTarget(nil)
 	if err != nil {
 		return nil, err
 	}
 	return via, j.checkLearners(ctx, seen, via)
 }
 
-func (j *join) add(ctx context.Context) (seen *sight, m *member, err error) {
+func (j *join) add(ctx context.Context) (seen *clusterStatus, m *member, err error) {
 	began := time.Now()
 	err = retry(ctx, j.node.Progress, func() (err error) {
 		if seen, m, err = j.find(ctx); err != nil {
 			return err
 		}
 		if m != nil {
-			return j.spread(ctx, seen, m)
+			return j.checkLearnerListed(ctx, seen, m)
 		}
-		via, err := j.admit(ctx, seen)
+		via, err := j.checkCanAdd(ctx, seen)
 		if err != nil {
 			return err
 		}
 		j.listed = true
-		err = j.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+		err = j.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *connection) error {
 			request := &pb.MemberAddRequest{PeerURLs: []string{j.url(j.peerEndpoint(j.node.Address))}, IsLearner: true}
 			_, err := pb.NewClusterClient(l).MemberAdd(ctx, request)
 			return err
 		})
 		if other := seen.find(func(o *member) bool { return o.Learner }); other != nil && errors.Is(err, rpctypes.ErrTooManyLearners) {
 			err = fault.Errorf(fault.Transient, "etcd takes one learner at a time, and has one at %s (ID %s), which must join or leave first", other.Address, other.ID)
-			if time.Since(began) > j.patience {
-				return final{err}
+			if time.Since(began) > j.portTimeout {
+				return noRetry{err}
 			}
 			return err
 		}
 		if err != nil {
 			return fmt.Errorf("adding a learner: %w", err)
 		}
-		tell(j.node.Progress, "added to etcd as a learner")
+		report(j.node.Progress, "added to etcd as a learner")
 		return fault.Errorf(fault.Transient, "the learner is not listed yet")
 	})
 	return seen, m, err
 }
 
-// spread checks that every live voter lists the learner. A starting member compares its settings
+// checkLearnerListed checks that every live voter lists the learner. A starting member compares its settings
 // with the list of any one of them, and exits if they differ.
-func (j *join) spread(ctx context.Context, seen *sight, learner *member) error {
+func (j *join) checkLearnerListed(ctx context.Context, seen *clusterStatus, learner *member) error {
 	for _, m := range seen.members {
 		if !m.Healthy || m.Learner {
 			continue
@@ -202,7 +202,7 @@ func (j *join) spread(ctx context.Context, seen *sight, learner *member) error {
 }
 
 func (j *join) promote(ctx context.Context) error {
-	alive := j.watch(j.node)
+	alive := j.startupCheck(j.node)
 	return retry(ctx, j.node.Progress, func() error {
 		if err := alive(ctx); err != nil {
 			return err
@@ -216,29 +216,29 @@ func (j *join) promote(ctx context.Context) error {
 		case m == nil:
 			return fault.Errorf(fault.Permanent, "the member was removed from etcd while it joined")
 		case !m.Healthy:
-			return m.sickness()
+			return m.healthError()
 		case !m.Learner && !m.reply.status.IsLearner:
 			return nil
 		case m.Learner:
-			via, err := seen.gateway(m)
+			via, err := seen.changeTarget(m)
 			if err != nil {
 				return err
 			}
-			err = j.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+			err = j.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *connection) error {
 				_, err := pb.NewClusterClient(l).MemberPromote(ctx, &pb.MemberPromoteRequest{ID: m.id})
 				return err
 			})
 			if err != nil {
 				return fmt.Errorf("promoting the learner: %w", err)
 			}
-			tell(j.node.Progress, "promoted to an etcd voter")
+			report(j.node.Progress, "promoted to an etcd voter")
 		}
 		return fault.Errorf(fault.Transient, "the member has not heard of its promotion yet")
 	})
 }
 
-// withdraw removes the node's learner, and never a voter.
-func (j *join) withdraw(ctx context.Context) error {
+// removeLearner removes the node's learner, and never a voter.
+func (j *join) removeLearner(ctx context.Context) error {
 	voter := false
 	err := retry(ctx, nil, func() error {
 		seen, m, err := j.find(ctx)
@@ -253,23 +253,23 @@ func (j *join) withdraw(ctx context.Context) error {
 			voter = true
 			return nil
 		}
-		if err := j.expel(ctx, seen, m); err != nil {
+		if err := j.removeMember(ctx, seen, m); err != nil {
 			return err
 		}
-		tell(j.node.Progress, "removed the learner again")
+		report(j.node.Progress, "removed the learner again")
 		return fault.Errorf(fault.Transient, "the learner's removal is not confirmed yet")
 	})
 	if err == nil && j.started && !voter {
 		// Left enabled, the service would come back at the next boot.
 		if err := j.Stop(ctx, j.node); err != nil {
-			tell(j.node.Progress, "could not stop etcd: "+err.Error())
+			report(j.node.Progress, "could not stop etcd: "+err.Error())
 		}
 	}
 	return err
 }
 
-// sickness says why a member is not healthy, as a fault of the right kind.
-func (m *member) sickness() error {
+// healthError says why a member is not healthy, as a fault of the right kind.
+func (m *member) healthError() error {
 	switch {
 	case m.reply.err != nil:
 		return m.reply.err

@@ -17,26 +17,26 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A link is gRPC over exactly one connection, which is dialled here. So dial errors keep their types,
+// A connection is gRPC over exactly one connection, which is dialled here. So dial errors keep their types,
 // there is no back-off, and two calls on one link are sure to reach the same process.
-type link struct {
+type connection struct {
 	*grpc.ClientConn
-	wire *wire
+	socket *alertConn
 }
 
-func (l *link) close() {
+func (l *connection) close() {
 	l.Close()
-	l.wire.Close()
+	l.socket.Close()
 }
 
-// A wire remembers the peer's TLS alert, which gRPC would flatten to text. Under TLS 1.3 a refused
+// A alertConn remembers the peer's TLS alert, which gRPC would flatten to text. Under TLS 1.3 a refused
 // client certificate shows only after the handshake.
-type wire struct {
+type alertConn struct {
 	net.Conn
 	alert atomic.Pointer[net.OpError]
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *alertConn) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	if alert := tlsAlert(err); alert != nil {
 		w.alert.Store(alert)
@@ -44,7 +44,7 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (w *wire) Write(p []byte) (int, error) {
+func (w *alertConn) Write(p []byte) (int, error) {
 	n, err := w.Conn.Write(p)
 	if _, secure := w.Conn.(*tls.Conn); secure && err != nil && w.SetReadDeadline(time.Now().Add(hedgeDelay)) == nil {
 		_, _ = w.Read(make([]byte, 1)) // the peer hung up, and may have said why
@@ -52,7 +52,7 @@ func (w *wire) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (d *driver) connect(ctx context.Context, endpoint string) (*link, error) {
+func (d *driver) connect(ctx context.Context, endpoint string) (*connection, error) {
 	config, err := clientTLS(d.config.TLS, endpoint)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*link, error) {
 		}
 		conn = secure
 	}
-	l := &link{wire: &wire{Conn: conn}}
+	l := &connection{socket: &alertConn{Conn: conn}}
 	var used atomic.Bool
 	l.ClientConn, err = grpc.NewClient("passthrough:///etcd", grpc.WithAuthority(endpoint), grpc.WithNoProxy(),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // the wire is encrypted already
@@ -77,7 +77,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*link, error) {
 			if used.Swap(true) {
 				return nil, net.ErrClosed
 			}
-			return l.wire, nil
+			return l.socket, nil
 		}))
 	if err != nil {
 		conn.Close()
@@ -87,20 +87,20 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*link, error) {
 }
 
 // read makes a call that changes nothing, on the kept link or, if that has broken, on a new one.
-func (d *driver) read(ctx context.Context, endpoint string, call func(context.Context, *link) error) error {
+func (d *driver) read(ctx context.Context, endpoint string, call func(context.Context, *connection) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	d.mu.Lock()
-	l := d.links[endpoint]
+	l := d.connections[endpoint]
 	d.mu.Unlock()
 	if l != nil {
 		err := call(ctx, l)
-		if !broken(err) || errors.Is(ctx.Err(), context.Canceled) {
+		if !connectionBroken(err) || errors.Is(ctx.Err(), context.Canceled) {
 			return l.fault(ctx, endpoint, err)
 		}
 		d.drop(endpoint, l)
 		if ctx.Err() != nil {
-			return silence(ctx, endpoint)
+			return noAnswer(ctx, endpoint)
 		}
 	}
 	l, err := d.connect(ctx, endpoint)
@@ -108,38 +108,38 @@ func (d *driver) read(ctx context.Context, endpoint string, call func(context.Co
 		return err
 	}
 	err = call(ctx, l)
-	if broken(err) || !d.keep(endpoint, l) {
+	if connectionBroken(err) || !d.keep(endpoint, l) {
 		l.close()
 	}
 	return l.fault(ctx, endpoint, err)
 }
 
-func broken(err error) bool {
+func connectionBroken(err error) bool {
 	code := status.Code(err)
 	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.Canceled
 }
 
-func (d *driver) keep(endpoint string, l *link) bool {
+func (d *driver) keep(endpoint string, l *connection) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.links == nil || d.links[endpoint] != nil {
+	if d.connections == nil || d.connections[endpoint] != nil {
 		return false
 	}
-	d.links[endpoint] = l
+	d.connections[endpoint] = l
 	return true
 }
 
-func (d *driver) drop(endpoint string, l *link) {
+func (d *driver) drop(endpoint string, l *connection) {
 	d.mu.Lock()
-	if d.links[endpoint] == l {
-		delete(d.links, endpoint)
+	if d.connections[endpoint] == l {
+		delete(d.connections, endpoint)
 	}
 	d.mu.Unlock()
 	l.close()
 }
 
 func (d *driver) status(ctx context.Context, endpoint string) (resp *pb.StatusResponse, err error) {
-	err = d.read(ctx, endpoint, func(ctx context.Context, l *link) (err error) {
+	err = d.read(ctx, endpoint, func(ctx context.Context, l *connection) (err error) {
 		resp, err = pb.NewMaintenanceClient(l).Status(ctx, &pb.StatusRequest{})
 		return err
 	})
@@ -149,7 +149,7 @@ func (d *driver) status(ctx context.Context, endpoint string) (resp *pb.StatusRe
 // list reads one member's own copy of the list, which needs no quorum.
 func (d *driver) list(ctx context.Context, endpoint, clusterID string) ([]*pb.Member, error) {
 	var resp *pb.MemberListResponse
-	err := d.read(ctx, endpoint, func(ctx context.Context, l *link) (err error) {
+	err := d.read(ctx, endpoint, func(ctx context.Context, l *connection) (err error) {
 		resp, err = pb.NewClusterClient(l).MemberList(ctx, &pb.MemberListRequest{})
 		return err
 	})
@@ -160,7 +160,7 @@ func (d *driver) list(ctx context.Context, endpoint, clusterID string) ([]*pb.Me
 }
 
 // change makes a call on a link of its own, once that link has proved to lead to the pinned cluster.
-func (d *driver) change(ctx context.Context, endpoint, clusterID string, call func(context.Context, *link) error) error {
+func (d *driver) change(ctx context.Context, endpoint, clusterID string, call func(context.Context, *connection) error) error {
 	brief, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	l, err := d.connect(brief, endpoint)

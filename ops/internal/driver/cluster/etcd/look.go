@@ -17,8 +17,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A survey is one look at the cluster. It asks no endpoint twice, so silence is paid for once.
-type survey struct {
+// A observer is one look at the cluster. It asks no endpoint twice, so silence is paid for once.
+type observer struct {
 	*driver
 	ctx   context.Context
 	known cluster.Known
@@ -58,28 +58,28 @@ func (r reply) fresher(other reply) bool {
 }
 
 func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
-	return d.look(ctx, known).view()
+	return d.observe(ctx, known).view()
 }
 
-func (d *driver) look(ctx context.Context, known cluster.Known) *sight {
+func (d *driver) observe(ctx context.Context, known cluster.Known) *clusterStatus {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &survey{driver: d, ctx: ctx, known: known, asked: map[string]func() reply{}}
+	s := &observer{driver: d, ctx: ctx, known: known, asked: map[string]func() reply{}}
 	s.probed = map[string]func() (bool, error){}
 	members, others := s.candidates()
 	id := known.ID
 	if id == "" {
 		var err error
 		if id, members, err = s.discover(slices.Concat(members, others)); err != nil {
-			return s.unanswered(err)
+			return s.statusWithoutList(err)
 		}
 		others = nil
 	}
-	source, err := s.hedge(id, members, others)
+	source, err := s.fetchMemberList(id, members, others)
 	if err != nil {
-		return s.unanswered(err)
+		return s.statusWithoutList(err)
 	}
-	seen := s.examine(id, source)
+	seen := s.statusFromList(id, source)
 	// The list has led to every member. If one of them knows better, above all the leader, ask it.
 	best := source
 	for _, m := range seen.members {
@@ -89,7 +89,7 @@ func (d *driver) look(ctx context.Context, known cluster.Known) *sight {
 	}
 	if best.endpoint != source.endpoint {
 		if best = s.askList(id, best.endpoint); best.err == nil {
-			seen = s.examine(id, best)
+			seen = s.statusFromList(id, best)
 		}
 	}
 	if leader := seen.leader(); leader != nil {
@@ -101,7 +101,7 @@ func (d *driver) look(ctx context.Context, known cluster.Known) *sight {
 }
 
 // candidates returns the endpoints of the known members, the last leader first, and those of other hosts.
-func (s *survey) candidates() (members, others []string) {
+func (s *observer) candidates() (members, others []string) {
 	for _, p := range s.known.Members {
 		members = append(members, s.endpointOf(p))
 	}
@@ -125,7 +125,7 @@ func (d *driver) endpointOf(p fleet.Peer) string {
 	return d.endpoint(p.Address)
 }
 
-func (s *survey) ask(endpoint string) reply {
+func (s *observer) ask(endpoint string) reply {
 	s.askedMu.Lock()
 	once := s.asked[endpoint]
 	if once == nil {
@@ -139,7 +139,7 @@ func (s *survey) ask(endpoint string) reply {
 	return once()
 }
 
-func (s *survey) peerOpen(endpoint string) (bool, error) {
+func (s *observer) peerOpen(endpoint string) (bool, error) {
 	s.askedMu.Lock()
 	once := s.probed[endpoint]
 	if once == nil {
@@ -150,7 +150,7 @@ func (s *survey) peerOpen(endpoint string) (bool, error) {
 	return once()
 }
 
-func (s *survey) askAll(endpoints []string) []reply {
+func (s *observer) askAll(endpoints []string) []reply {
 	replies := make([]reply, len(endpoints))
 	var wg sync.WaitGroup
 	for i, e := range endpoints {
@@ -160,7 +160,7 @@ func (s *survey) askAll(endpoints []string) []reply {
 	return replies
 }
 
-func (s *survey) askList(id, endpoint string) reply {
+func (s *observer) askList(id, endpoint string) reply {
 	r := s.ask(endpoint)
 	if r.err == nil {
 		r.err = checkID(endpoint, r.status.GetHeader(), id)
@@ -176,7 +176,7 @@ func (s *survey) askList(id, endpoint string) reply {
 
 // discover finds the cluster when none is on record. It hears every endpoint out, since to believe
 // the first could hide a split.
-func (s *survey) discover(endpoints []string) (id string, answering []string, err error) {
+func (s *observer) discover(endpoints []string) (id string, answering []string, err error) {
 	byID := map[string][]string{}
 	var errs []error
 	for _, r := range s.askAll(endpoints) {
@@ -200,9 +200,9 @@ func (s *survey) discover(endpoints []string) (id string, answering []string, er
 	return "", nil, fault.Errorf(fault.Permanent, "%d different etcd clusters answer: %s", len(names), strings.Join(names, "; "))
 }
 
-// hedge gets a member list. It asks the next member as soon as one fails or dawdles, and turns to
+// fetchMemberList gets a member list. It asks the next member as soon as one fails or dawdles, and turns to
 // other hosts only when the members have had a fair chance.
-func (s *survey) hedge(id string, members, others []string) (reply, error) {
+func (s *observer) fetchMemberList(id string, members, others []string) (reply, error) {
 	replies := make(chan reply, len(members)+len(others))
 	pending := 0
 	launch := func(endpoints []string) {

@@ -19,8 +19,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
-// A puppet answers as a member would in states that are hard to hold a real one in.
-type puppet struct {
+// A fakeMember answers as a member would in states that are hard to hold a real one in.
+type fakeMember struct {
 	pb.UnimplementedClusterServer
 	pb.UnimplementedMaintenanceServer
 	id, leader uint64
@@ -30,16 +30,16 @@ type puppet struct {
 	server     *grpc.Server
 }
 
-func (p *puppet) header() *pb.ResponseHeader {
+func (p *fakeMember) header() *pb.ResponseHeader {
 	p.calls.Add(1)
 	return &pb.ResponseHeader{ClusterId: 0xc1, MemberId: p.id}
 }
 
-func (p *puppet) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+func (p *fakeMember) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
 	return &pb.StatusResponse{Header: p.header(), Leader: p.leader, Version: *p.version.Load()}, nil
 }
 
-func (p *puppet) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
+func (p *fakeMember) MemberList(context.Context, *pb.MemberListRequest) (*pb.MemberListResponse, error) {
 	return &pb.MemberListResponse{Header: p.header(), Members: p.members}, nil
 }
 
@@ -50,8 +50,8 @@ func (r *rig) listen(id uint64) net.Listener {
 	return l
 }
 
-func (r *rig) puppet(id, leader uint64, members ...uint64) *puppet {
-	p := &puppet{id: id, leader: leader, server: grpc.NewServer()}
+func (r *rig) fakeMember(id, leader uint64, members ...uint64) *fakeMember {
+	p := &fakeMember{id: id, leader: leader, server: grpc.NewServer()}
 	p.version.Store(new("3.5.0"))
 	for _, m := range members {
 		p.members = append(p.members, &pb.Member{ID: m, Name: fmt.Sprint("n", m), PeerURLs: []string{r.url(r.peerEndpoint(fmt.Sprint(r.prefix, m)))}})
@@ -76,9 +76,9 @@ func TestLookPrefersACurrentList(t *testing.T) {
 	for name, staleLeader := range map[string]uint64{"cut off": 0, "lagging": 2} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, embedded(t))
-			r.puppet(1, staleLeader, 1, 2, 3)
-			r.puppet(2, 2, 2, 4)
-			r.puppet(4, 2, 2, 4)
+			r.fakeMember(1, staleLeader, 1, 2, 3)
+			r.fakeMember(2, 2, 2, 4)
+			r.fakeMember(4, 2, 2, 4)
 			assert.Equal(t, "n2 healthy, n4 healthy", describe(r.Observe(r.ctx, r.knowing(1, 2, 3))))
 		})
 	}
@@ -88,7 +88,7 @@ func TestLookPaysForSilenceOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, embedded(t))
 	r.listen(1)
-	r.puppet(2, 0, 1, 2, 3)
+	r.fakeMember(2, 0, 1, 2, 3)
 	began := time.Now()
 	view := r.Observe(r.ctx, r.knowing(1, 2, 3))
 	assert.Less(t, time.Since(began), 2*readTimeout)
@@ -100,7 +100,7 @@ func TestLookPaysForSilenceOnce(t *testing.T) {
 
 func TestLookTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
 	r := newRig(t, embedded(t))
-	member, other := r.puppet(1, 1, 1), r.puppet(2, 2, 2)
+	member, other := r.fakeMember(1, 1, 1), r.fakeMember(2, 2, 2)
 	known := r.knowing(1)
 	known.Addresses = []string{r.prefix + "2"}
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, known)))
@@ -112,7 +112,7 @@ func TestLookTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
 func TestLookSeesARestartAtOnce(t *testing.T) {
 	r := newRig(t, embedded(t))
 	for range 3 {
-		p := r.puppet(1, 1, 1)
+		p := r.fakeMember(1, 1, 1)
 		assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.knowing(1))))
 		p.server.Stop()
 	}
@@ -165,5 +165,5 @@ func TestDataOutsideDataDirIsNotOverlooked(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(s.root, "other/member"), 0o700))
 	s.write(t, "etc/default/etcd", `ETCD_DATA_DIR="`+s.root+`/other"`)
 	_, err := r.HasData(r.ctx, s.Node)
-	requireLasting(t, err, "keeps data in "+s.root+"/other")
+	requirePermanent(t, err, "keeps data in "+s.root+"/other")
 }

@@ -27,7 +27,7 @@ func TestPeerEtcdWithoutLearnersIsNotJoined(t *testing.T) {
 
 	err := r.Join(r.ctx, r.known, second.Node)
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
-	requireLasting(t, err, `n1 runs etcd version "3.3.`)
+	requirePermanent(t, err, `n1 runs etcd version "3.3.`)
 	assert.Equal(t, "old", second.read(t, "var/etcd data/member/db"), "a refusal changes nothing")
 
 	// All else works on such a cluster.

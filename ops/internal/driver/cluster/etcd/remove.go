@@ -19,7 +19,7 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	// A request that failed may still have taken effect, so each round starts from a new list, and
 	// only a list ends the loop.
 	return retry(ctx, say, func() error {
-		seen, err := d.follow(ctx, &known)
+		seen, err := d.refresh(ctx, &known)
 		if err != nil {
 			return err
 		}
@@ -35,18 +35,18 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 			return d.handOver(ctx, seen, m, say)
 		}
 		if err := known.Guard(ctx); err != nil {
-			return final{err}
+			return noRetry{err}
 		}
-		if err := d.expel(ctx, seen, m); err != nil {
+		if err := d.removeMember(ctx, seen, m); err != nil {
 			return err
 		}
-		tell(say, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
+		report(say, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
 		return fault.Errorf(fault.Transient, "the removal of %s is not confirmed yet", m.Label())
 	})
 }
 
 // handOver moves leadership to the healthy voter that is furthest along, which spares the cluster an election.
-func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say func(string)) error {
+func (d *driver) handOver(ctx context.Context, seen *clusterStatus, leader *member, say func(string)) error {
 	var heir *member
 	for _, m := range seen.members {
 		// An alarm makes every member unhealthy, and must not keep a leader in for ever.
@@ -58,21 +58,21 @@ func (d *driver) handOver(ctx context.Context, seen *sight, leader *member, say 
 	if heir == nil {
 		return fault.Errorf(fault.Transient, "%s leads etcd, and no healthy voter can take over", leader.Label())
 	}
-	err := d.change(ctx, leader.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+	err := d.change(ctx, leader.Endpoint, seen.id, func(ctx context.Context, l *connection) error {
 		_, err := pb.NewMaintenanceClient(l).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id})
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("handing leadership to %s: %w", heir.Label(), err)
 	}
-	tell(say, "handed etcd's leadership to "+heir.Label())
+	report(say, "handed etcd's leadership to "+heir.Label())
 	return fault.Errorf(fault.Transient, "waiting to see that %s no longer leads", leader.Label())
 }
 
-func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
-	via, err := seen.gateway(m)
+func (d *driver) removeMember(ctx context.Context, seen *clusterStatus, m *member) error {
+	via, err := seen.changeTarget(m)
 	if err == nil {
-		err = d.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *link) error {
+		err = d.change(ctx, via.Endpoint, seen.id, func(ctx context.Context, l *connection) error {
 			_, err := pb.NewClusterClient(l).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: m.id})
 			return err
 		})
@@ -85,7 +85,7 @@ func (d *driver) expel(ctx context.Context, seen *sight, m *member) error {
 
 func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
 	return retry(ctx, say, func() error {
-		seen, err := d.follow(ctx, &known)
+		seen, err := d.refresh(ctx, &known)
 		if err != nil {
 			return err
 		}

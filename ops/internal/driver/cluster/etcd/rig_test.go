@@ -189,7 +189,7 @@ func (r *rig) idOf(s *server) string {
 func (r *rig) byHand(via *server, call func(context.Context, pb.ClusterClient) error) {
 	r.t.Helper()
 	require.NoError(r.t, retry(r.ctx, nil, func() error {
-		return r.change(r.ctx, r.endpoint(via.Address), r.known.ID, func(ctx context.Context, l *link) error {
+		return r.change(r.ctx, r.endpoint(via.Address), r.known.ID, func(ctx context.Context, l *connection) error {
 			return call(ctx, pb.NewClusterClient(l))
 		})
 	}))

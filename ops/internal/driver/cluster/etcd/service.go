@@ -18,16 +18,16 @@ func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (f
 	if _, err := clientTLS(d.config.TLS, ""); err != nil {
 		return fleet.ClusterView{}, err // found out before a cluster starts that could not be asked
 	}
-	if err := d.ensure(ctx, "", node, func() error { return d.launch(ctx, node, d.alone(node, "new", token)) }); err != nil {
+	if err := d.startUnlessRunning(ctx, "", node, func() error { return d.launch(ctx, node, d.singleMember(node, "new", token)) }); err != nil {
 		return fleet.ClusterView{}, err
 	}
 	var view fleet.ClusterView
-	alive := d.watch(node)
+	alive := d.startupCheck(node)
 	err := retry(ctx, node.Progress, func() error {
 		if err := alive(ctx); err != nil {
 			return err
 		}
-		seen := d.look(ctx, cluster.Known{Addresses: []string{node.Address}})
+		seen := d.observe(ctx, cluster.Known{Addresses: []string{node.Address}})
 		if seen.err != nil {
 			return seen.err
 		}
@@ -39,7 +39,7 @@ func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (f
 			return fault.Errorf(fault.Permanent, "etcd at %s answers for cluster %s, but is not one of its members", d.endpoint(node.Address), seen.id)
 		}
 		if !m.Healthy {
-			return m.sickness()
+			return m.healthError()
 		}
 		view = seen.view()
 		return nil
@@ -48,11 +48,11 @@ func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (f
 }
 
 func (d *driver) Start(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return d.ensure(ctx, known.ID, node, func() error {
+	return d.startUnlessRunning(ctx, known.ID, node, func() error {
 		if err := d.restart(ctx, known, node); err != nil {
 			return err
 		}
-		alive := d.watch(node)
+		alive := d.startupCheck(node)
 		return retry(ctx, node.Progress, func() error { return alive(ctx) })
 	})
 }
@@ -62,7 +62,7 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 	if d.config.Start != "" {
 		// A custom start may keep its data where rackhand doesn't look.
 		// Never "new": a member that has lost its data must not found a second cluster.
-		return d.launch(ctx, node, bootstrap{"existing", known.Token, d.recalled(known, node)})
+		return d.launch(ctx, node, bootstrap{"existing", known.Token, d.knownInitialCluster(known, node)})
 	}
 	dir, err := d.dataDir(ctx, node)
 	if err != nil {
@@ -85,11 +85,11 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 	return runStart(ctx, node, startScript, nil)
 }
 
-// ensure calls start unless etcd is running on the node.
-func (d *driver) ensure(ctx context.Context, clusterID string, node cluster.Node, start func() error) error {
+// startUnlessRunning calls start unless etcd is running on the node.
+func (d *driver) startUnlessRunning(ctx context.Context, clusterID string, node cluster.Node, start func() error) error {
 	var running bool
 	err := retry(ctx, node.Progress, func() (err error) {
-		running, err = d.occupied(ctx, clusterID, node.Address)
+		running, err = d.runningInCluster(ctx, clusterID, node.Address)
 		return err
 	})
 	if err != nil || running {
@@ -123,8 +123,8 @@ func expired(ctx context.Context) bool {
 	return ctx.Err() != nil || has && !time.Now().Before(deadline)
 }
 
-// occupied is running, with an error if what runs there is known to be no use to this cluster.
-func (d *driver) occupied(ctx context.Context, clusterID, address string) (bool, error) {
+// runningInCluster is running, with an error if what runs there is known to be no use to this cluster.
+func (d *driver) runningInCluster(ctx context.Context, clusterID, address string) (bool, error) {
 	running, err := d.running(ctx, address)
 	if !running {
 		return false, err
@@ -157,18 +157,18 @@ func (d *driver) launch(ctx context.Context, node cluster.Node, b bootstrap) err
 }
 
 func runStart(ctx context.Context, node cluster.Node, script string, env map[string]string) error {
-	tell(node.Progress, "starting etcd")
+	report(node.Progress, "starting etcd")
 	if err := node.Run(ctx, script, env); err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
 	}
 	return nil
 }
 
-// watch returns a check for a member that was just started: nil while it listens, a passing fault
+// startupCheck returns a check for a member that was just started: nil while it listens, a passing fault
 // while it may yet, and a lasting one once it has plainly exited.
-func (d *driver) watch(node cluster.Node) func(context.Context) error {
+func (d *driver) startupCheck(node cluster.Node) func(context.Context) error {
 	endpoint := d.endpoint(node.Address)
-	deadline, askAt := time.Now().Add(d.patience), time.Now().Add(time.Second)
+	deadline, askAt := time.Now().Add(d.portTimeout), time.Now().Add(time.Second)
 	hint := "see its log on the node"
 	if d.config.Start == "" {
 		hint = "see journalctl -u etcd on the node"
@@ -179,7 +179,7 @@ func (d *driver) watch(node cluster.Node) func(context.Context) error {
 			return err
 		}
 		if open {
-			deadline = time.Now().Add(d.patience / 4) // time for a supervisor to restart it
+			deadline = time.Now().Add(d.portTimeout / 4) // time for a supervisor to restart it
 			return nil
 		}
 		if d.config.Start == "" && time.Now().After(askAt) {
@@ -196,11 +196,11 @@ func (d *driver) watch(node cluster.Node) func(context.Context) error {
 }
 
 func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
-	env, err := d.environment(ctx, node, d.alone(node, "existing", ""))
+	env, err := d.environment(ctx, node, d.singleMember(node, "existing", ""))
 	if err != nil {
 		return err
 	}
-	tell(node.Progress, "stopping etcd")
+	report(node.Progress, "stopping etcd")
 	if err := node.Run(ctx, cmp.Or(d.config.Stop, stopScript), env); err != nil {
 		running, unsure := d.running(ctx, node.Address)
 		if running || unsure != nil {
@@ -211,10 +211,10 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 			return fmt.Errorf("stopping etcd: %w", err)
 		}
 		// A removed member exits by itself, and a stop such as "kill" then fails for want of a process.
-		tell(node.Progress, "the stop command failed, but etcd is not running")
+		report(node.Progress, "the stop command failed, but etcd is not running")
 		return nil
 	}
-	deadline := time.Now().Add(d.patience)
+	deadline := time.Now().Add(d.portTimeout)
 	return retry(ctx, node.Progress, func() error {
 		running, err := d.running(ctx, node.Address)
 		switch {

@@ -25,7 +25,7 @@ func (r *rig) requireServes(address string) {
 		id, err := r.Serves(r.ctx, address)
 		assert.NoError(c, err)
 		assert.Equal(c, r.known.ID, id, address)
-	}, patience, retryInterval)
+	}, portTimeout, retryInterval)
 }
 
 func restartKeepsSettings(t *testing.T, r *rig) {
@@ -39,7 +39,7 @@ func restartKeepsSettings(t *testing.T, r *rig) {
 	// The file still says "new", so on an empty folder the unit would found a second cluster.
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	s.set(t, "ETCD_DATA_DIR", s.root+"/empty")
-	requireLasting(t, r.Start(r.ctx, r.known, s.Node), "make them agree")
+	requirePermanent(t, r.Start(r.ctx, r.known, s.Node), "make them agree")
 	assert.NoDirExists(t, filepath.Join(s.root, "empty"))
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A sight is the outcome of a survey, with the details that changes need and views leave out.
-type sight struct {
+// A clusterStatus is the outcome of a survey, with the details that changes need and views leave out.
+type clusterStatus struct {
 	id      string
 	members []*member
 	source  reply // who gave the list
@@ -35,7 +35,7 @@ type member struct {
 	answered bool // the reply is this member's own
 }
 
-func (s *sight) view() fleet.ClusterView {
+func (s *clusterStatus) view() fleet.ClusterView {
 	v := fleet.ClusterView{Answered: s.err == nil, ID: s.id}
 	for _, m := range s.members {
 		v.Members = append(v.Members, m.Member)
@@ -46,17 +46,17 @@ func (s *sight) view() fleet.ClusterView {
 	return v
 }
 
-func (s *sight) find(match func(*member) bool) *member {
+func (s *clusterStatus) find(match func(*member) bool) *member {
 	if i := slices.IndexFunc(s.members, match); i >= 0 {
 		return s.members[i]
 	}
 	return nil
 }
 
-func (s *sight) leader() *member { return s.find(func(m *member) bool { return m.Leader }) }
+func (s *clusterStatus) leader() *member { return s.find(func(m *member) bool { return m.Leader }) }
 
-// gateway returns the member to send a change to: the leader, or else a voter that can pass it on.
-func (s *sight) gateway(except *member) (*member, error) {
+// changeTarget returns the member to send a change to: the leader, or else a voter that can pass it on.
+func (s *clusterStatus) changeTarget(except *member) (*member, error) {
 	m := s.leader()
 	if m == nil || !m.answered || m == except {
 		m = s.find(func(m *member) bool { return m.answered && m.reply.hasLeader() && !m.Learner && m != except })
@@ -67,10 +67,10 @@ func (s *sight) gateway(except *member) (*member, error) {
 	return m, nil
 }
 
-// follow looks at the cluster and updates known, so that a change keeps to one cluster and outlives
+// refresh looks at the cluster and updates known, so that a change keeps to one cluster and outlives
 // the members that it began with.
-func (d *driver) follow(ctx context.Context, known *cluster.Known) (*sight, error) {
-	seen := d.look(ctx, *known)
+func (d *driver) refresh(ctx context.Context, known *cluster.Known) (*clusterStatus, error) {
+	seen := d.observe(ctx, *known)
 	if seen.err != nil {
 		return nil, seen.err
 	}
@@ -84,9 +84,9 @@ func (d *driver) follow(ctx context.Context, known *cluster.Known) (*sight, erro
 	return seen, nil
 }
 
-// examine asks each member of source's list how it is.
-func (s *survey) examine(id string, source reply) *sight {
-	seen := &sight{id: id, source: source}
+// statusFromList asks each member of source's list how it is.
+func (s *observer) statusFromList(id string, source reply) *clusterStatus {
+	seen := &clusterStatus{id: id, source: source}
 	for _, entry := range source.members {
 		m := &member{id: entry.ID, peerURLs: entry.PeerURLs}
 		m.Peer = s.peer(entry, source)
@@ -96,23 +96,23 @@ func (s *survey) examine(id string, source reply) *sight {
 	slices.SortFunc(seen.members, func(a, b *member) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.id, b.id))
 	})
-	s.judge(seen)
+	s.checkHealth(seen)
 	return seen
 }
 
-// unanswered describes the last known members when none of them gave the list.
-func (s *survey) unanswered(err error) *sight {
-	seen := &sight{id: s.known.ID, err: err}
+// statusWithoutList describes the last known members when none of them gave the list.
+func (s *observer) statusWithoutList(err error) *clusterStatus {
+	seen := &clusterStatus{id: s.known.ID, err: err}
 	for _, p := range s.known.Members {
 		m := &member{Member: fleet.Member{Peer: p}}
 		m.id, _ = strconv.ParseUint(p.ID, 16, 64)
 		seen.members = append(seen.members, m)
 	}
-	s.judge(seen)
+	s.checkHealth(seen)
 	return seen
 }
 
-func (s *survey) judge(seen *sight) {
+func (s *observer) checkHealth(seen *clusterStatus) {
 	endpoints := make([]string, len(seen.members))
 	for i, m := range seen.members {
 		endpoints[i] = s.endpointOf(m.Peer)
@@ -131,7 +131,7 @@ func (s *survey) judge(seen *sight) {
 		case err != nil:
 			m.Foreign, m.Reason = errors.Is(err, errForeign), err.Error()
 			if refused(err) {
-				peerChecks.Go(func() { s.judgeRefusal(m) })
+				peerChecks.Go(func() { s.checkStoppedMember(m) })
 			}
 		case !m.answered:
 			m.Reason = fmt.Sprintf("etcd at %s is member %s, not %s", r.endpoint, formatID(r.memberID()), m.ID)
@@ -145,9 +145,9 @@ func (s *survey) judge(seen *sight) {
 	}
 }
 
-// judgeRefusal settles whether a member whose client port refuses is stopped. One that serves clients only on its
+// checkStoppedMember settles whether a member whose client port refuses is stopped. One that serves clients only on its
 // own loopback refuses too, and still votes.
-func (s *survey) judgeRefusal(m *member) {
+func (s *observer) checkStoppedMember(m *member) {
 	endpoint := s.peerEndpoint(m.Address)
 	if urls := parseURLs(m.peerURLs); len(urls) > 0 {
 		endpoint = urls[0].Host
@@ -197,7 +197,7 @@ func local(host string) bool {
 }
 
 // memberOf finds a node's entry. If the list doesn't show it, whoever answers at its address may say which it is.
-func (d *driver) memberOf(ctx context.Context, seen *sight, node cluster.Node) *member {
+func (d *driver) memberOf(ctx context.Context, seen *clusterStatus, node cluster.Node) *member {
 	if m := seen.match(node.Key()); m != nil {
 		return m
 	}
@@ -209,7 +209,7 @@ func (d *driver) memberOf(ctx context.Context, seen *sight, node cluster.Node) *
 }
 
 // match offers each member to the key under every one of its peer URLs.
-func (s *sight) match(key fleet.MemberKey) *member {
+func (s *clusterStatus) match(key fleet.MemberKey) *member {
 	var candidates []fleet.Member
 	for _, m := range s.members {
 		candidates = append(candidates, m.Member)

@@ -22,7 +22,7 @@ import (
 func runSuite(t *testing.T, program string) {
 	var wg sync.WaitGroup
 	for name, run := range map[string]func(*testing.T, *rig){
-		"found, stop and start":        foundStopStart,
+		"found, stop and start":        createStopStart,
 		"three voters down to one":     threeDownToOne,
 		"rejoin after removal by hand": rejoinAfterRemovalByHand,
 		"leftover learner":             leftoverLearner,
@@ -33,7 +33,7 @@ func runSuite(t *testing.T, program string) {
 		"a join keeps extra URLs":      joinKeepsExtraURLs,
 		"a voter that hides from us":   hiddenVoter,
 		"a join while a voter is down": joinWhileAVoterIsDown,
-		"founding among others":        foundingAmongOthers,
+		"founding among others":        createAmongOthers,
 		"TLS":                          overTLS,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })
@@ -41,13 +41,13 @@ func runSuite(t *testing.T, program string) {
 	wg.Wait()
 }
 
-func requireLasting(t *testing.T, err error, text string) {
+func requirePermanent(t *testing.T, err error, text string) {
 	t.Helper()
 	require.ErrorContains(t, err, text)
 	require.Equal(t, fault.Permanent, fault.KindOf(err), err)
 }
 
-func foundStopStart(t *testing.T, r *rig) {
+func createStopStart(t *testing.T, r *rig) {
 	r.settings = "# mine\nETCD_NAME=old\nETCD_QUOTA_BACKEND_BYTES=100000000"
 	s := r.cluster(1)[0]
 	assert.True(t, r.expect("n1 healthy").Members[0].Leader)
@@ -63,8 +63,8 @@ func foundStopStart(t *testing.T, r *rig) {
 	id, err := r.Serves(r.ctx, s.Address)
 	require.NoError(t, err)
 	assert.Equal(t, r.known.ID, id)
-	requireLasting(t, r.Reset(r.ctx, s.Node), "is running")
-	requireLasting(t, r.Remove(r.ctx, r.known, r.idOf(s), s.Progress), "only voter")
+	requirePermanent(t, r.Reset(r.ctx, s.Node), "is running")
+	requirePermanent(t, r.Remove(r.ctx, r.known, r.idOf(s), s.Progress), "only voter")
 
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	require.NoError(t, r.Stop(r.ctx, s.Node))
@@ -75,7 +75,7 @@ func foundStopStart(t *testing.T, r *rig) {
 
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	require.NoError(t, r.Reset(r.ctx, s.Node))
-	requireLasting(t, r.Start(r.ctx, r.known, s.Node), "has no data")
+	requirePermanent(t, r.Start(r.ctx, r.known, s.Node), "has no data")
 }
 
 func threeDownToOne(t *testing.T, r *rig) {
@@ -135,9 +135,9 @@ func leftoverLearner(t *testing.T, r *rig) {
 	r.expect("learner stopped, n1 healthy")
 	id := r.idOf(second)
 
-	r.patience = 0
+	r.portTimeout = 0
 	require.ErrorContains(t, r.Join(r.ctx, r.known, third.Node), "one learner at a time, and has one at "+second.Address)
-	r.patience = patience
+	r.portTimeout = portTimeout
 	r.join(second)
 	r.expect("n1 healthy, n2 healthy")
 	assert.Equal(t, id, r.idOf(second))
@@ -162,12 +162,12 @@ func failedStart(t *testing.T, r *rig) {
 	r.cluster(1)
 	s := r.server()
 	s.write(t, "etc/default/etcd", "ETCD_ELECTION_TIMEOUT=soon\n")
-	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "etcd exited after it was started")
+	requirePermanent(t, r.Join(r.ctx, r.known, s.Node), "etcd exited after it was started")
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
 
 	r.config.Start = "echo no such program >&2; exit 127"
-	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "no such program")
+	requirePermanent(t, r.Join(r.ctx, r.known, s.Node), "no such program")
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 
 	r.config.Start = "true"
@@ -177,7 +177,7 @@ func failedStart(t *testing.T, r *rig) {
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 
 	s.Name = "n1"
-	requireLasting(t, r.Join(r.ctx, r.known, s.Node), "a member named n1 already")
+	requirePermanent(t, r.Join(r.ctx, r.known, s.Node), "a member named n1 already")
 }
 
 func foreignEndpoint(t *testing.T, r *rig) {
@@ -193,8 +193,8 @@ func foreignEndpoint(t *testing.T, r *rig) {
 
 	view = r.Observe(r.ctx, cluster.Known{ID: r.known.ID, Addresses: []string{theirs.Address, ours.Address}})
 	assert.Equal(t, "n1 healthy", describe(view))
-	requireLasting(t, r.Join(r.ctx, r.known, theirs.Node), "another cluster")
-	requireLasting(t, r.Start(r.ctx, r.known, theirs.Node), "another cluster")
+	requirePermanent(t, r.Join(r.ctx, r.known, theirs.Node), "another cluster")
+	requirePermanent(t, r.Start(r.ctx, r.known, theirs.Node), "another cluster")
 
 	// Our member's address now serves a cluster that was founded anew.
 	require.NoError(t, r.Stop(r.ctx, ours.Node))
@@ -204,7 +204,7 @@ func foreignEndpoint(t *testing.T, r *rig) {
 	view = r.Observe(r.ctx, r.known)
 	assert.Equal(t, "unanswered, n1 foreign", describe(view))
 	assert.True(t, view.Problem.Lasting)
-	requireLasting(t, r.Remove(r.ctx, r.known, anew.Members[0].ID, nil), "another cluster")
+	requirePermanent(t, r.Remove(r.ctx, r.known, anew.Members[0].ID, nil), "another cluster")
 }
 
 func customCommands(t *testing.T, r *rig) {

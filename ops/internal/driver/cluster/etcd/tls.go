@@ -61,7 +61,7 @@ func handshakeFault(ctx context.Context, endpoint string, err error) error {
 		return alertFault(endpoint, alert)
 	}
 	if ctx.Err() != nil {
-		return silence(ctx, endpoint)
+		return noAnswer(ctx, endpoint)
 	}
 	return fault.Errorf(fault.Transient, "etcd at %s hung up during the TLS handshake; does it serve plain HTTP?", endpoint)
 }

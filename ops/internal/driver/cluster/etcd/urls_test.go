@@ -52,13 +52,13 @@ func TestWhichURLsANewMemberKeeps(t *testing.T) {
 	for _, value := range []string{loopback + ",\\\n" + own, `"` + loopback + ",\n" + own + `"`} {
 		s.write(t, settingsFile, listen+"="+value)
 		_, err := readUnitSettings(t.Context(), s.Node)
-		requireLasting(t, err, "on one line")
+		requirePermanent(t, err, "on one line")
 	}
 }
 
 func TestSettingsThatCannotBeReadAreNotTakenForEmpty(t *testing.T) {
 	_, err := parseUnitSettings("denied /etc/default/etcd\n")
-	requireLasting(t, err, "set ssh.sudo")
+	requirePermanent(t, err, "set ssh.sudo")
 	_, err = parseUnitSettings("")
-	requireLasting(t, err, "the node answered")
+	requirePermanent(t, err, "the node answered")
 }

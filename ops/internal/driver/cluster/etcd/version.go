@@ -19,7 +19,7 @@ func hasLearners(version string) bool {
 
 // checkLearners fails unless every member is known to understand learners. An older etcd ignores that part of the
 // request and adds a voter, which counts towards quorum before it has started.
-func (d *driver) checkLearners(ctx context.Context, seen *sight, via *member) error {
+func (d *driver) checkLearners(ctx context.Context, seen *clusterStatus, via *member) error {
 	const advice = "and only 3.4 or later can add a member without risking quorum; upgrade every member first"
 	var silent *member
 	for _, m := range seen.members {

@@ -6,8 +6,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
-// cordonMark tells rackhand's cordon from somebody else's, in any process and after any crash.
-const cordonMark = "rackhand/cordoned"
+// cordonAnnotation tells rackhand's cordon from somebody else's, in any process and after any crash.
+const cordonAnnotation = "rackhand/cordoned"
 
 func (n *apiNode) cordonIsOurs() bool {
 	for _, m := range n.Metadata.ManagedFields {
@@ -16,18 +16,18 @@ func (n *apiNode) cordonIsOurs() bool {
 			return false
 		}
 	}
-	return n.Metadata.Annotations[cordonMark] != ""
+	return n.Metadata.Annotations[cordonAnnotation] != ""
 }
 
 func (s server) cordon(ctx context.Context, n *apiNode) error {
 	if n.Spec.Unschedulable {
 		return nil
 	}
-	return s.amend(ctx, n, object{cordonMark: "true"}, object{"unschedulable": true})
+	return s.patchNode(ctx, n, object{cordonAnnotation: "true"}, object{"unschedulable": true})
 }
 
 func (d *driver) Undrain(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return d.until(ctx, known, node.Progress, func(s server) error {
+	return d.retry(ctx, known, node.Progress, func(s server) error {
 		n, err := s.find(ctx, node)
 		if err != nil || n == nil {
 			return err
@@ -39,7 +39,7 @@ func (d *driver) Undrain(ctx context.Context, known cluster.Known, node cluster.
 		if n.cordonIsOurs() {
 			spec["unschedulable"] = nil
 		}
-		err = s.amend(ctx, n, object{cordonMark: nil, movedMark: nil}, spec)
+		err = s.patchNode(ctx, n, object{cordonAnnotation: nil, workloadsAnnotation: nil}, spec)
 		if err == nil && n.Spec.Unschedulable && !n.cordonIsOurs() {
 			node.Progress("somebody else cordoned it, so it stays cordoned")
 		}
@@ -49,13 +49,13 @@ func (d *driver) Undrain(ctx context.Context, known cluster.Known, node cluster.
 
 // controlPlaneReady keeps the next API server from going down before this one is back. A Node is Ready sooner.
 func (s server) controlPlaneReady(ctx context.Context, n *apiNode) error {
-	if !n.controls() {
+	if !n.isControlPlane() {
 		return nil
 	}
 	pods, err := s.podsOn(ctx, n)
 	for _, p := range pods {
 		if p.mirror() && p.Metadata.Labels["tier"] == "control-plane" && !p.ready() {
-			return waiting("pod %s is not ready", p)
+			return transientf("pod %s is not ready", p)
 		}
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 )
 
 func (d *driver) Losses(ctx context.Context, node cluster.Node) ([]string, error) {
-	return race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) ([]string, error) {
+	return firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) ([]string, error) {
 		n, err := s.find(ctx, node)
 		if err != nil || n == nil {
 			return nil, err
@@ -38,7 +38,7 @@ type drain struct {
 
 func (d *driver) Drain(ctx context.Context, known cluster.Known, node cluster.Node, how cluster.Draining) error {
 	dr := &drain{driver: d, node: node, how: how}
-	err := d.until(ctx, known, node.Progress, func(s server) error {
+	err := d.retry(ctx, known, node.Progress, func(s server) error {
 		known.ID = s.clusterID
 		return dr.begin(ctx, s)
 	})
@@ -49,7 +49,7 @@ func (d *driver) Drain(ctx context.Context, known cluster.Known, node cluster.No
 		node.Progress("cordoned; it is not ready, so nothing on it is evicted")
 		return nil
 	}
-	return d.until(ctx, known, node.Progress, func(s server) error { return dr.advance(ctx, s) })
+	return d.retry(ctx, known, node.Progress, func(s server) error { return dr.advance(ctx, s) })
 }
 
 // begin cordons the node, and settles what is to leave it.
@@ -103,7 +103,7 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 		if !dr.leaving[p.Metadata.UID] {
 			continue
 		}
-		if ending = waiting("pod %s is still terminating", p); p.ending() {
+		if ending = transientf("pod %s is still terminating", p); p.ending() {
 			continue
 		}
 		switch why, err := s.evict(ctx, p); {
@@ -112,7 +112,7 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 		case why == "":
 			dr.node.Progress("evicted pod " + p.String())
 		case blocked == nil:
-			blocked = waiting("pod %s can't be evicted: %s", p, why)
+			blocked = transientf("pod %s can't be evicted: %s", p, why)
 		}
 	}
 	switch {
@@ -131,7 +131,7 @@ func (s server) evict(ctx context.Context, p pod) (whyNot string, _ error) {
 		"apiVersion": "policy/v1", "kind": "Eviction", "metadata": object{"name": m.Name, "namespace": m.Namespace},
 		"deleteOptions": object{"preconditions": object{"uid": m.UID}},
 	})
-	r, refused := errors.AsType[*refusal](err)
+	r, refused := errors.AsType[*apiError](err)
 	if !refused {
 		return "", err
 	}

@@ -26,17 +26,17 @@ const (
 	tokenLife = 15 * time.Minute
 )
 
-// An invitation is what a node needs to join.
-type invitation struct {
+// An joinInfo is what a node needs to join.
+type joinInfo struct {
 	server string   // the API's URL, as nodes reach it
 	hashes []string // of the CA's public keys
 	token  string
 	minor  int // of the cluster's version
 }
 
-// describe reads what the cluster publishes for newcomers. The kubeconfig stands in where it publishes nothing.
-func (s server) describe(ctx context.Context) (invitation, error) {
-	inv := invitation{server: s.Server, hashes: keyHashes(s.ca)}
+// readJoinInfo reads what the cluster publishes for newcomers. The kubeconfig stands in where it publishes nothing.
+func (s server) readJoinInfo(ctx context.Context) (joinInfo, error) {
+	inv := joinInfo{server: s.Server, hashes: keyHashes(s.ca)}
 	info, err := get[struct{ Data struct{ Kubeconfig string } }](ctx, s, "/api/v1/namespaces/kube-public/configmaps/cluster-info")
 	if err != nil && !notFound(err) {
 		return inv, err
@@ -90,7 +90,7 @@ func (s server) revokeTokens(ctx context.Context, node cluster.Node) error {
 }
 
 // kubeadmConfig is a JoinConfiguration. kubeadm takes a token only from a file or from its argument list.
-func (inv invitation) kubeadmConfig(node cluster.Node) (string, error) {
+func (inv joinInfo) kubeadmConfig(node cluster.Node) (string, error) {
 	const firstV1beta4 = 31
 	endpoint, _, _ := strings.Cut(strings.TrimPrefix(inv.server, "https://"), "/")
 	if !strings.Contains(endpoint[strings.LastIndex(endpoint, "]")+1:], ":") {

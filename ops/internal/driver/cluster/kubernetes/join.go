@@ -35,16 +35,16 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	}
 	var (
 		existing *apiNode
-		inv      invitation
+		inv      joinInfo
 	)
-	err := d.until(ctx, known, node.Progress, func(s server) (err error) {
+	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
 		known.ID = s.clusterID
 		existing, err = s.find(ctx, node)
 		if err == nil && existing == nil {
 			err = d.checkNameIsFree(ctx, s, node)
 		}
 		if err == nil {
-			inv, err = s.describe(ctx)
+			inv, err = s.readJoinInfo(ctx)
 		}
 		return err
 	})
@@ -59,16 +59,16 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		}
 	}
 	if !joined {
-		if err := d.invite(ctx, known, node, inv); err != nil {
+		if err := d.runJoinCommand(ctx, known, node, inv); err != nil {
 			return err
 		}
 	}
-	return d.until(ctx, known, node.Progress, func(s server) error { return s.arrived(ctx, node) })
+	return d.retry(ctx, known, node.Progress, func(s server) error { return s.checkJoined(ctx, node) })
 }
 
 // checkNameIsFree keeps a new kubelet from taking over another machine's Node.
 func (d *driver) checkNameIsFree(ctx context.Context, s server, node cluster.Node) error {
-	other, err := s.namesake(ctx, node)
+	other, err := s.nodeWithSameName(ctx, node)
 	if err != nil || other == nil {
 		return err
 	}
@@ -76,11 +76,11 @@ func (d *driver) checkNameIsFree(ctx context.Context, s server, node cluster.Nod
 		d.config.Name, other.Metadata.Name, other.address(nil), node.Address)
 }
 
-func (d *driver) invite(ctx context.Context, known cluster.Known, node cluster.Node, inv invitation) error {
+func (d *driver) runJoinCommand(ctx context.Context, known cluster.Known, node cluster.Node, inv joinInfo) error {
 	if len(inv.hashes) == 0 && d.config.Join == "" {
 		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins", d.config.Kubeconfig)
 	}
-	err := d.until(ctx, known, node.Progress, func(s server) (err error) {
+	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
 		inv.token, err = s.issueToken(ctx, node)
 		return err
 	})
@@ -98,16 +98,16 @@ func (d *driver) invite(ctx context.Context, known cluster.Known, node cluster.N
 	return nil
 }
 
-func (s server) arrived(ctx context.Context, node cluster.Node) error {
+func (s server) checkJoined(ctx context.Context, node cluster.Node) error {
 	switch n, err := s.find(ctx, node); {
 	case err != nil:
 		return err
 	case n == nil:
-		return waiting("its kubelet has not registered a Node %s", nodeName(node))
-	case n.ailment() != "":
-		return waiting("%s", n.ailment())
-	case !node.Worker && !n.controls():
-		return waiting("Node %s is not labelled as a control-plane node", n.Metadata.Name)
+		return transientf("its kubelet has not registered a Node %s", nodeName(node))
+	case n.notReadyReason() != "":
+		return transientf("%s", n.notReadyReason())
+	case !node.Worker && !n.isControlPlane():
+		return transientf("Node %s is not labelled as a control-plane node", n.Metadata.Name)
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (s server) arrived(ctx context.Context, node cluster.Node) error {
 func (d *driver) revoke(ctx context.Context, known cluster.Known, node cluster.Node) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*readTimeout)
 	defer cancel()
-	if err := d.until(ctx, known, nil, func(s server) error { return s.revokeTokens(ctx, node) }); err != nil {
+	if err := d.retry(ctx, known, nil, func(s server) error { return s.revokeTokens(ctx, node) }); err != nil {
 		node.Progress(fmt.Sprintf("its join token was not deleted, and expires within %s: %v", tokenLife, err))
 	}
 }

@@ -68,20 +68,22 @@ func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterVie
 // Start has nothing to do: a kubelet starts with its machine.
 func (d *driver) Start(context.Context, cluster.Known, cluster.Node) error { return nil }
 
-// hopeless marks a passing fault that is not worth waiting for (R4).
-type hopeless struct{ error }
+// noRetry marks a passing fault that is not worth waiting for (R4).
+type noRetry struct{ error }
 
-func (h hopeless) Unwrap() error { return h.error }
+func (h noRetry) Unwrap() error { return h.error }
 
-func waiting(format string, args ...any) error { return fault.Errorf(fault.Transient, format, args...) }
+func transientf(format string, args ...any) error {
+	return fault.Errorf(fault.Transient, format, args...)
+}
 
-// until calls try until it succeeds, meets a fault that won't pass, or runs out of time.
+// retry calls try until it succeeds, meets a fault that won't pass, or runs out of time.
 // Each try gets a server that has just answered for the cluster. A wait that lasts is explained through say.
-func (d *driver) until(ctx context.Context, known cluster.Known, say func(string), try func(server) error) error {
+func (d *driver) retry(ctx context.Context, known cluster.Known, say func(string), try func(server) error) error {
 	began, said := time.Now(), ""
 	var last error
 	for pause := firstPause; ; pause = min(pause*3/2, longPause) {
-		s, err := race(ctx, d, known, func(_ context.Context, s server) (server, error) { return s, nil })
+		s, err := firstAnswer(ctx, d, known, func(_ context.Context, s server) (server, error) { return s, nil })
 		if err == nil {
 			known.ID = s.clusterID
 			err = try(s)
@@ -95,7 +97,7 @@ func (d *driver) until(ctx context.Context, known cluster.Known, say func(string
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if _, stop := errors.AsType[hopeless](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Transient) {
+		if _, stop := errors.AsType[noRetry](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Transient) {
 			return err
 		}
 		if text := last.Error(); say != nil && text != said && time.Since(began) > time.Second {
@@ -105,7 +107,7 @@ func (d *driver) until(ctx context.Context, known cluster.Known, say func(string
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return waiting("%w (%w)", last, ctx.Err())
+			return transientf("%w (%w)", last, ctx.Err())
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
-	view, err := race(ctx, d, known, func(ctx context.Context, s server) (fleet.ClusterView, error) {
+	view, err := firstAnswer(ctx, d, known, func(ctx context.Context, s server) (fleet.ClusterView, error) {
 		nodes, err := list[*apiNode](ctx, s, nodesPath, "")
 		if err != nil {
 			return fleet.ClusterView{}, err
@@ -45,10 +45,10 @@ func members(nodes []*apiNode, known cluster.Known, port string) (members []flee
 	}
 	for _, n := range nodes {
 		m := fleet.Member{
-			Peer:    fleet.Peer{ID: n.Metadata.UID, Name: n.Metadata.Name, Address: n.address(wanted), Worker: !n.controls()},
-			Healthy: n.ailment() == "", Reason: n.ailment(),
+			Peer:    fleet.Peer{ID: n.Metadata.UID, Name: n.Metadata.Name, Address: n.address(wanted), Worker: !n.isControlPlane()},
+			Healthy: n.notReadyReason() == "", Reason: n.notReadyReason(),
 		}
-		if n.controls() {
+		if n.isControlPlane() {
 			m.Endpoint = net.JoinHostPort(m.Address, port)
 		}
 		members = append(members, m)
@@ -81,37 +81,37 @@ func (d *driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	}
 	bootID = strings.TrimSpace(bootID)
 	if bootID == "" {
-		return waiting("its boot ID can't be read, so its kubelet's report may be from before a restart")
+		return transientf("its boot ID can't be read, so its kubelet's report may be from before a restart")
 	}
-	n, err := race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (*apiNode, error) { return s.find(ctx, node) })
+	n, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (*apiNode, error) { return s.find(ctx, node) })
 	switch {
 	case err != nil:
 		return err
 	case n == nil:
-		return waiting("missing from cluster %s", d.config.Name)
+		return transientf("missing from cluster %s", d.config.Name)
 	case n.Status.NodeInfo.BootID != bootID:
-		return waiting("its kubelet has not reported since the machine started")
-	case n.ailment() != "":
-		return waiting("%s", n.ailment())
+		return transientf("its kubelet has not reported since the machine started")
+	case n.notReadyReason() != "":
+		return transientf("%s", n.notReadyReason())
 	}
 	return nil
 }
 
 // Remove deletes the Node with that UID, and never a later one of the same name.
 func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
-	return d.until(ctx, known, say, func(s server) error {
+	return d.retry(ctx, known, say, func(s server) error {
 		nodes, err := list[*apiNode](ctx, s, nodesPath, "")
 		i := slices.IndexFunc(nodes, func(n *apiNode) bool { return n.Metadata.UID == memberID })
 		if i < 0 {
 			return err
 		}
 		name := nodes[i].Metadata.Name
-		deleting := waiting("Node %s is being deleted; a finalizer may hold it", name)
+		deleting := transientf("Node %s is being deleted; a finalizer may hold it", name)
 		if nodes[i].Metadata.DeletionTimestamp != "" {
 			return deleting
 		}
 		if err := known.Guard(ctx); err != nil {
-			return hopeless{err}
+			return noRetry{err}
 		}
 		_, err = s.send(ctx, http.MethodDelete, nodePath(name), object{"preconditions": object{"uid": memberID}})
 		if err != nil && !notFound(err) {

@@ -58,14 +58,14 @@ type apiNode struct {
 
 func nodePath(name string) string { return nodesPath + "/" + url.PathEscape(name) }
 
-func (n *apiNode) controls() bool {
+func (n *apiNode) isControlPlane() bool {
 	_, now := n.Metadata.Labels["node-role.kubernetes.io/control-plane"]
 	_, formerly := n.Metadata.Labels["node-role.kubernetes.io/master"]
 	return now || formerly
 }
 
-// ailment says why the node is not ready, if it isn't.
-func (n *apiNode) ailment() string {
+// notReadyReason says why the node is not ready, if it isn't.
+func (n *apiNode) notReadyReason() string {
 	ready := n.Status.Conditions.of("Ready")
 	if ready.Status == "True" {
 		return ""
@@ -112,8 +112,8 @@ func match(key fleet.MemberKey, nodes ...*apiNode) *apiNode {
 	return nodes[slices.IndexFunc(nodes, func(n *apiNode) bool { return n.Metadata.UID == found.ID })]
 }
 
-// namesake returns the Node of the machine's name, which may be another machine's. It is nil if there is none.
-func (s server) namesake(ctx context.Context, node cluster.Node) (*apiNode, error) {
+// nodeWithSameName returns the Node of the machine's name, which may be another machine's. It is nil if there is none.
+func (s server) nodeWithSameName(ctx context.Context, node cluster.Node) (*apiNode, error) {
 	n, err := get[*apiNode](ctx, s, nodePath(nodeName(node)))
 	if notFound(err) {
 		return nil, nil
@@ -123,7 +123,7 @@ func (s server) namesake(ctx context.Context, node cluster.Node) (*apiNode, erro
 
 // find returns the machine's Node, or nil if there is none.
 func (s server) find(ctx context.Context, node cluster.Node) (*apiNode, error) {
-	named, err := s.namesake(ctx, node)
+	named, err := s.nodeWithSameName(ctx, node)
 	if err != nil {
 		return nil, err
 	}
@@ -144,8 +144,8 @@ func (s server) find(ctx context.Context, node cluster.Node) (*apiNode, error) {
 	return match(key, all...), nil
 }
 
-// amend changes a Node, unless somebody else has since it was read. An annotation that is nil is removed.
-func (s server) amend(ctx context.Context, n *apiNode, annotations, spec object) error {
+// patchNode changes a Node, unless somebody else has since it was read. An annotation that is nil is removed.
+func (s server) patchNode(ctx context.Context, n *apiNode, annotations, spec object) error {
 	_, err := s.send(ctx, http.MethodPatch, nodePath(n.Metadata.Name), object{
 		"metadata": object{"resourceVersion": n.Metadata.ResourceVersion, "annotations": annotations}, "spec": spec,
 	})

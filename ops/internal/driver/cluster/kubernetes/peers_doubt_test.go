@@ -51,9 +51,9 @@ func noBootID(r *rig) {
 }
 
 func garbledNote(r *rig) {
-	r.Must(http.MethodPatch, nodePath(r.a.Name), `{"metadata": {"annotations": {"`+movedMark+`": "[{"}}}`)
+	r.Must(http.MethodPatch, nodePath(r.a.Name), `{"metadata": {"annotations": {"`+workloadsAnnotation+`": "[{"}}}`)
 	assert.ErrorContains(r.t, r.Drain(r.ctx, cluster.Known{}, r.a, cluster.Draining{}), "kubectl annotate")
-	r.Must(http.MethodPatch, nodePath(r.a.Name), `{"metadata": {"annotations": {"`+movedMark+`": null}}}`)
+	r.Must(http.MethodPatch, nodePath(r.a.Name), `{"metadata": {"annotations": {"`+workloadsAnnotation+`": null}}}`)
 	assert.NoError(r.t, r.Drain(r.ctx, cluster.Known{}, r.a, cluster.Draining{}))
 }
 

@@ -32,7 +32,7 @@ func joinToken(r *rig) {
 	assert.Zero(r.t, r.tokensFor(r.b))
 
 	// As a run that was killed leaves one.
-	require.NoError(r.t, r.until(r.ctx, cluster.Known{}, nil, func(s server) error { _, err := s.issueToken(r.ctx, r.b); return err }))
+	require.NoError(r.t, r.retry(r.ctx, cluster.Known{}, nil, func(s server) error { _, err := s.issueToken(r.ctx, r.b); return err }))
 	runs := 0
 	r.b.Run = func(_ context.Context, script string, env map[string]string) error {
 		runs++
@@ -78,7 +78,7 @@ func foreignKubelet(r *rig) {
 func TestPeerKubeadmTakesTheJoinConfiguration(t *testing.T) {
 	for _, minor := range []int{30, 34} {
 		for _, node := range []cluster.Node{{Name: "W1", Address: "192.0.2.1", Worker: true}, {Name: "cp1", Address: "2001:db8::1"}} {
-			inv := invitation{server: "https://192.0.2.9", hashes: []string{"sha256:" + strings.Repeat("0", 64)}, token: "abcdef.0123456789abcdef", minor: minor}
+			inv := joinInfo{server: "https://192.0.2.9", hashes: []string{"sha256:" + strings.Repeat("0", 64)}, token: "abcdef.0123456789abcdef", minor: minor}
 			config, err := inv.kubeadmConfig(node)
 			require.NoError(t, err)
 			assert.Contains(t, config, "192.0.2.9:443")

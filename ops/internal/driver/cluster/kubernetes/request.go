@@ -33,8 +33,8 @@ type server struct {
 // An object is JSON on its way out.
 type object = map[string]any
 
-// A refusal is the API's own answer to a request.
-type refusal struct {
+// A apiError is the API's own answer to a request.
+type apiError struct {
 	code    int
 	Message string
 	Details struct {
@@ -42,10 +42,10 @@ type refusal struct {
 	}
 }
 
-func (r *refusal) Error() string { return cmp.Or(r.Message, http.StatusText(r.code)) }
+func (r *apiError) Error() string { return cmp.Or(r.Message, http.StatusText(r.code)) }
 
 func refusedWith(err error, code int) bool {
-	r, ok := errors.AsType[*refusal](err)
+	r, ok := errors.AsType[*apiError](err)
 	return ok && r.code == code
 }
 
@@ -88,11 +88,11 @@ func (s server) send(ctx context.Context, method, path string, body object) ([]b
 	}
 	resp, err := transport.RoundTrip(req) // and so no redirect is followed
 	if err != nil {
-		return nil, s.unreached(ctx, err)
+		return nil, s.connectionError(ctx, err)
 	}
 	defer resp.Body.Close()
 	if content, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer)); err != nil {
-		return nil, s.unreached(ctx, err)
+		return nil, s.connectionError(ctx, err)
 	}
 	if resp.StatusCode/100 == 2 {
 		return content, nil
@@ -101,26 +101,26 @@ func (s server) send(ctx context.Context, method, path string, body object) ([]b
 }
 
 func (s server) refused(code int, content []byte) error {
-	r := &refusal{code: code}
+	r := &apiError{code: code}
 	_ = json.Unmarshal(content, r) // a balancer's page has only its code to give
 	switch {
 	case code == http.StatusUnauthorized:
 		s.rejected.Store(true)
 		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the login in %s (%w); it may have expired", s.host(), s.file, r)
 	case code == http.StatusConflict, code == http.StatusTooManyRequests:
-		return waiting("Kubernetes at %s says: %w", s.host(), r)
+		return transientf("Kubernetes at %s says: %w", s.host(), r)
 	case code >= http.StatusInternalServerError:
-		return unanswered{waiting("Kubernetes at %s says: %w", s.host(), r)}
+		return unanswered{transientf("Kubernetes at %s says: %w", s.host(), r)}
 	}
 	return fmt.Errorf("Kubernetes at %s says: %w", s.host(), r) //nolint:staticcheck // a name
 }
 
-func (s server) unreached(ctx context.Context, err error) error {
+func (s server) connectionError(ctx context.Context, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	op, isOp := errors.AsType[*net.OpError](err)
 	switch {
 	case ctx.Err() != nil:
-		return unanswered{waiting("no answer from Kubernetes at %s", s.host())}
+		return unanswered{transientf("no answer from Kubernetes at %s", s.host())}
 	case untrusted:
 		return fmt.Errorf("%s doesn't trust the server at %s: %w", s.file, s.host(), err)
 	case isOp && op.Op == "remote error":
@@ -131,7 +131,7 @@ func (s server) unreached(ctx context.Context, err error) error {
 	case isOp:
 		err = op.Err
 	}
-	return unanswered{waiting("cannot reach Kubernetes at %s: %w", s.host(), err)}
+	return unanswered{transientf("cannot reach Kubernetes at %s: %w", s.host(), err)}
 }
 
 func get[T any](ctx context.Context, s server, path string) (value T, _ error) {

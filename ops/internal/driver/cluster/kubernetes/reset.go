@@ -62,8 +62,8 @@ func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
 	if slices.ContainsFunc(keyHashes(c.ca), isTrusted) {
 		return nil // with no answer from the cluster, which may be ending
 	}
-	inv, err := race(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (invitation, error) {
-		return s.describe(ctx)
+	inv, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (joinInfo, error) {
+		return s.readJoinInfo(ctx)
 	})
 	switch {
 	case err != nil:

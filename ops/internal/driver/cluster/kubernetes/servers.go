@@ -59,8 +59,8 @@ func (d *driver) demote(known cluster.Known, url string) {
 	}
 }
 
-// race gives a read to one server after another, without waiting for a slow one, and returns the first answer (R6).
-func race[T any](ctx context.Context, d *driver, known cluster.Known, read func(context.Context, server) (T, error)) (none T, _ error) {
+// firstAnswer gives a read to one server after another, without waiting for a slow one, and returns the first answer (R6).
+func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, read func(context.Context, server) (T, error)) (none T, _ error) {
 	c, err := d.open()
 	if err != nil {
 		return none, err

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// movedMark holds the workloads of a drain, so that a second try still waits for what the first one evicted.
-const movedMark = "rackhand/moved"
+// workloadsAnnotation holds the workloads of a drain, so that a second try still waits for what the first one evicted.
+const workloadsAnnotation = "rackhand/moved"
 
 // stuckGrace lets a replacement be unschedulable for a moment, as while the scheduler catches up.
 const stuckGrace = 2 * time.Second
@@ -32,10 +32,10 @@ type shortfall struct{ error }
 
 func (s shortfall) Unwrap() error { return s.error }
 
-// A census reads each namespace's pods once.
-type census map[string][]pod
+// A podCache reads each namespace's pods once.
+type podCache map[string][]pod
 
-func (c census) count(ctx context.Context, s server, w workload) (ready int, stuck []pod, err error) {
+func (c podCache) count(ctx context.Context, s server, w workload) (ready int, stuck []pod, err error) {
 	pods, read := c[w.Namespace]
 	if !read {
 		if pods, err = list[pod](ctx, s, podsPath(w.Namespace), ""); err != nil {
@@ -61,11 +61,11 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 		return err
 	}
 	dr.workloads = nil
-	if mark := n.Metadata.Annotations[movedMark]; mark != "" && json.Unmarshal([]byte(mark), &dr.workloads) != nil {
+	if mark := n.Metadata.Annotations[workloadsAnnotation]; mark != "" && json.Unmarshal([]byte(mark), &dr.workloads) != nil {
 		return fmt.Errorf("cannot read what an earlier drain moved; once that runs elsewhere: kubectl annotate node %s %s-",
-			n.Metadata.Name, movedMark)
+			n.Metadata.Name, workloadsAnnotation)
 	}
-	before, all := len(dr.workloads), census{}
+	before, all := len(dr.workloads), podCache{}
 	for _, p := range pods {
 		owner := p.owner()
 		// A job's pod may finish instead of becoming ready.
@@ -87,13 +87,13 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 	if err != nil {
 		return err
 	}
-	return s.amend(ctx, n, object{movedMark: string(text)}, object{})
+	return s.patchNode(ctx, n, object{workloadsAnnotation: string(text)}, object{})
 }
 
 // settled returns nil once every workload has as many ready pods as it had.
 func (dr *drain) settled(ctx context.Context, s server) error {
 	var short error
-	all := census{}
+	all := podCache{}
 	for _, w := range dr.workloads {
 		ready, stuck, err := all.count(ctx, s, w)
 		if err != nil {
@@ -103,16 +103,16 @@ func (dr *drain) settled(ctx context.Context, s server) error {
 			continue
 		}
 		if len(stuck) <= w.Stuck {
-			short = cmp.Or(short, error(shortfall{waiting("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, ready, w.Ready)}))
+			short = cmp.Or(short, error(shortfall{transientf("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, ready, w.Ready)}))
 			continue
 		}
 		p := stuck[len(stuck)-1]
-		err = waiting("pod %s is %s", p, p.stuck())
+		err = transientf("pod %s is %s", p, p.stuck())
 		if dr.stuck.IsZero() {
 			dr.stuck = time.Now()
 		}
 		if time.Since(dr.stuck) > stuckGrace {
-			return hopeless{err}
+			return noRetry{err}
 		}
 		return err
 	}

@@ -40,7 +40,7 @@ func healthyVoters(view fleet.ClusterView, but *fleet.Member) (addresses []strin
 func (d *Driver) Create(ctx context.Context, _ string, node cluster.Node) (view fleet.ClusterView, err error) {
 	founded := false
 	if !node.Left {
-		founded, err = d.alreadyFounded(ctx, node)
+		founded, err = d.alreadyCreated(ctx, node)
 	}
 	if err == nil && !founded {
 		err = run(ctx, "join", d.config.Join, node, nil)
@@ -49,24 +49,24 @@ func (d *Driver) Create(ctx context.Context, _ string, node cluster.Node) (view 
 		return view, err
 	}
 	alone := cluster.Known{Addresses: []string{node.Address}}
-	err = await(ctx, node.Progress, func() error {
+	err = retry(ctx, node.Progress, func() error {
 		view = d.Observe(ctx, alone)
 		return unanswered(view)
 	})
 	return view, err
 }
 
-// alreadyFounded is true for a cluster of one, and false for a node that is in no cluster. Anything else is an error,
+// alreadyCreated is true for a cluster of one, and false for a node that is in no cluster. Anything else is an error,
 // because the join command would set the node's data aside and start a second cluster.
-func (d *Driver) alreadyFounded(ctx context.Context, node cluster.Node) (bool, error) {
+func (d *Driver) alreadyCreated(ctx context.Context, node cluster.Node) (bool, error) {
 	n, err := d.nodeAt(node.Address)
 	if err != nil {
 		return false, err
 	}
 	var members []fleet.Member
-	giveUp := time.Now().Add(d.startup)
-	err = await(ctx, node.Progress, func() (err error) {
-		members, err = d.ask(ctx, n)
+	giveUp := time.Now().Add(d.startupTimeout)
+	err = retry(ctx, node.Progress, func() (err error) {
+		members, err = d.listMembers(ctx, n)
 		switch {
 		case !ranAndFailed(err):
 			return err
@@ -98,7 +98,7 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		peers = healthyVoters(view, self)
 		return unanswered(view)
 	}
-	err := await(ctx, node.Progress, func() error {
+	err := retry(ctx, node.Progress, func() error {
 		if err := look(); err != nil || self != nil || len(peers) > 0 {
 			return err
 		}
@@ -115,7 +115,7 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	if err != nil {
 		return err
 	}
-	return await(ctx, node.Progress, func() error {
+	return retry(ctx, node.Progress, func() error {
 		switch err := look(); {
 		case err != nil:
 			return err
@@ -136,13 +136,13 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	)
 	nodes := d.candidates(ctx, known)
 	look := func() error {
-		view, member = d.look(ctx, known, nodes), nil
+		view, member = d.observe(ctx, known, nodes), nil
 		if i := slices.IndexFunc(view.Members, func(m fleet.Member) bool { return m.ID == memberID }); i >= 0 {
 			member = &view.Members[i]
 		}
 		return unanswered(view)
 	}
-	if err := await(ctx, say, look); err != nil || member == nil {
+	if err := retry(ctx, say, look); err != nil || member == nil {
 		return err
 	}
 	own := d.nodeOf(member.Peer)
@@ -150,12 +150,12 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		return errors.New("no member would be left that rackhand can log in to, to confirm that this one has gone")
 	}
 	var on *inventory.Node
-	err := await(ctx, say, func() error {
+	err := retry(ctx, say, func() error {
 		if on = own; own != nil && member.Healthy && d.host(own).Connect(ctx) == nil {
 			return nil
 		}
-		good, _ := d.canvass(ctx, nodes)
-		if good = believed(good, known); len(good) == 0 {
+		good, _ := d.collectAnswers(ctx, nodes)
+		if good = currentAnswers(good, known); len(good) == 0 {
 			return fault.Errorf(fault.Transient, "no other member of %s answers, to run leave on", d.config.Name)
 		}
 		on = good[0].node
@@ -177,7 +177,7 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	if err != nil {
 		return failed(ctx, "leave", err)
 	}
-	return await(ctx, say, func() error {
+	return retry(ctx, say, func() error {
 		if err := look(); err != nil || member == nil {
 			return err
 		}

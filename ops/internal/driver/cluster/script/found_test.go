@@ -14,23 +14,23 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
-// A founder is a host whose members command gives one result until join has run, and a cluster of one after.
-type founder struct {
-	says
+// A firstNode is a host whose members command gives one result until join has run, and a cluster of one after.
+type firstNode struct {
+	fixedHost
 	err    error
 	joined bool
 }
 
-func (f *founder) Output(context.Context, string, map[string]string) (string, error) {
+func (f *firstNode) Output(context.Context, string, map[string]string) (string, error) {
 	if f.joined {
 		return string(lists("1")), nil
 	}
-	return string(f.says), f.err
+	return string(f.fixedHost), f.err
 }
 
-func (f *founder) open(t *testing.T, seat fleet.Seat) (*Driver, cluster.Node) {
+func (f *firstNode) newDriver(t *testing.T, seat fleet.Seat) (*Driver, cluster.Node) {
 	d, _ := newDriver(t)
-	d.startup = 0
+	d.startupTimeout = 0
 	d.host = func(*inventory.Node) Host { return f }
 	d.records = func(context.Context) map[string]fleet.Record { return map[string]fleet.Record{"n1": {Seat: &seat}} }
 	node := cluster.Node{Name: "n1", Address: "127.0.0.1", Progress: func(string) {}}
@@ -43,23 +43,23 @@ func (f *founder) open(t *testing.T, seat fleet.Seat) (*Driver, cluster.Node) {
 
 func TestJoinFoundsOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 	for name, c := range map[string]struct {
-		host    founder
+		host    firstNode
 		left    bool
 		joins   bool
 		refusal string
 	}{
 		"blank":                 {joins: true},
-		"founded already":       {host: founder{says: lists("1")}},
-		"left an ended cluster": {host: founder{says: lists("12")}, left: true, joins: true},
-		"in a cluster":          {host: founder{says: lists("123")}, refusal: "rackhand adopt"},
-		"down in a cluster":     {host: founder{says: "n1 127.0.0.1 down\n" + lists("2")}, refusal: "rackhand adopt"},
-		"lists only another":    {host: founder{says: lists("2")}, refusal: "rackhand adopt"},
-		"stopped":               {host: founder{err: &ssh.ExitError{Status: 7}}, refusal: "may hold a cluster's data"},
-		"garbled":               {host: founder{says: "Node Address Status"}, refusal: "neither up nor down"},
-		"can't be asked":        {host: founder{err: errors.New("login refused")}, refusal: "login refused"},
+		"founded already":       {host: firstNode{fixedHost: lists("1")}},
+		"left an ended cluster": {host: firstNode{fixedHost: lists("12")}, left: true, joins: true},
+		"in a cluster":          {host: firstNode{fixedHost: lists("123")}, refusal: "rackhand adopt"},
+		"down in a cluster":     {host: firstNode{fixedHost: "n1 127.0.0.1 down\n" + lists("2")}, refusal: "rackhand adopt"},
+		"lists only another":    {host: firstNode{fixedHost: lists("2")}, refusal: "rackhand adopt"},
+		"stopped":               {host: firstNode{err: &ssh.ExitError{Status: 7}}, refusal: "may hold a cluster's data"},
+		"garbled":               {host: firstNode{fixedHost: "Node Address Status"}, refusal: "neither up nor down"},
+		"can't be asked":        {host: firstNode{err: errors.New("login refused")}, refusal: "login refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, node := c.host.open(t, fleet.Seat{Cluster: "db"})
+			d, node := c.host.newDriver(t, fleet.Seat{Cluster: "db"})
 			node.Left = c.left
 			view, err := d.Create(t.Context(), "", node)
 			assert.Equal(t, c.joins, c.host.joined)
@@ -75,8 +75,8 @@ func TestJoinFoundsOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 
 func TestANodeOnRecordIsAskedUnlessItHasLeft(t *testing.T) {
 	for _, left := range []bool{false, true} {
-		host := &founder{says: lists("12")}
-		d, node := host.open(t, fleet.Seat{Cluster: "db", MemberID: "n1", Left: left})
+		host := &firstNode{fixedHost: lists("12")}
+		d, node := host.newDriver(t, fleet.Seat{Cluster: "db", MemberID: "n1", Left: left})
 		has, err := d.HasData(t.Context(), node)
 		require.NoError(t, err)
 		assert.Equal(t, !left, has)

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// hedge is how long those asked may take before as many more are.
-	hedge = 500 * time.Millisecond
-	// grace is how long one answer waits for a second. A member that was removed by hand may not know it.
-	grace = 2 * time.Second
+	// hedgeDelay is how long those asked may take before as many more are.
+	hedgeDelay = 500 * time.Millisecond
+	// secondAnswerWait is how long one answer waits for a second. A member that was removed by hand may not know it.
+	secondAnswerWait = 2 * time.Second
 )
 
 // An answer is what one node said of the cluster.
@@ -32,8 +32,8 @@ func (a answer) entry(n *inventory.Node) *fleet.Member {
 	return keyOf(n).Find(a.members)
 }
 
-// ask runs the members command on one node.
-func (d *Driver) ask(ctx context.Context, n *inventory.Node) (members []fleet.Member, err error) {
+// listMembers runs the members command on one node.
+func (d *Driver) listMembers(ctx context.Context, n *inventory.Node) (members []fleet.Member, err error) {
 	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH)
 	defer cancel()
 	vars := n.Env()
@@ -50,10 +50,10 @@ func (d *Driver) ask(ctx context.Context, n *inventory.Node) (members []fleet.Me
 	return members, nil
 }
 
-// testify is ask, with an error unless the node says that it is a healthy member.
-func (d *Driver) testify(ctx context.Context, n *inventory.Node) answer {
+// askHealthyMember is ask, with an error unless the node says that it is a healthy member.
+func (d *Driver) askHealthyMember(ctx context.Context, n *inventory.Node) answer {
 	a := answer{node: n}
-	a.members, a.err = d.ask(ctx, n)
+	a.members, a.err = d.listMembers(ctx, n)
 	switch self := a.entry(n); {
 	case a.err != nil:
 	case self == nil:
@@ -70,7 +70,7 @@ func (d *Driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	if err != nil {
 		return err
 	}
-	return d.testify(ctx, n).err
+	return d.askHealthyMember(ctx, n).err
 }
 
 // candidates lists whom to ask: the last known members or, with none on record, all who may be members.
@@ -94,7 +94,7 @@ func (d *Driver) candidates(ctx context.Context, known cluster.Known) []*invento
 		switch seat := records[n.Name].Seat; {
 		case seat != nil && seat.Cluster == d.config.Name && seat.Left:
 			continue
-		case slices.Contains(d.witnesses, n):
+		case slices.Contains(d.lastAnswered, n):
 			rank[n] = 1
 		case n.Member.Role != inventory.Worker:
 			rank[n] = 2
@@ -107,18 +107,18 @@ func (d *Driver) candidates(ctx context.Context, known cluster.Known) []*invento
 	return nodes
 }
 
-// canvass asks until two members vouch for each other, or no second is to be had.
-func (d *Driver) canvass(ctx context.Context, nodes []*inventory.Node) (good, bad []answer) {
+// collectAnswers asks until two members vouch for each other, or no second is to be had.
+func (d *Driver) collectAnswers(ctx context.Context, nodes []*inventory.Node) (good, bad []answer) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answers, asked := make(chan answer, len(nodes)), 0
 	askMore := func(more int) {
 		for end := min(asked+more, len(nodes)); asked < end; asked++ {
-			go func(n *inventory.Node) { answers <- d.testify(ctx, n) }(nodes[asked])
+			go func(n *inventory.Node) { answers <- d.askHealthyMember(ctx, n) }(nodes[asked])
 		}
 	}
 	askMore(2)
-	slow := time.NewTicker(hedge)
+	slow := time.NewTicker(hedgeDelay)
 	defer slow.Stop()
 	var enough <-chan time.Time
 	for len(good)+len(bad) < len(nodes) {
@@ -137,7 +137,7 @@ func (d *Driver) canvass(ctx context.Context, nodes []*inventory.Node) (good, ba
 				return []answer{good[i], a}, bad
 			}
 			if good = append(good, a); len(good) == 1 {
-				enough = time.After(grace)
+				enough = time.After(secondAnswerWait)
 			} else {
 				askMore(1)
 			}
@@ -146,9 +146,9 @@ func (d *Driver) canvass(ctx context.Context, nodes []*inventory.Node) (good, ba
 	return good, bad
 }
 
-// believed drops the answers of nodes that the others no longer list. Where each side disowns the
+// currentAnswers drops the answers of nodes that the others no longer list. Where each side disowns the
 // other, that which has kept more of the known members is the cluster.
-func believed(good []answer, known cluster.Known) []answer {
+func currentAnswers(good []answer, known cluster.Known) []answer {
 	kept := func(a answer) (n int) {
 		for _, p := range known.Members {
 			key := fleet.MemberKey{Name: p.Name, Address: p.Address}
@@ -180,31 +180,31 @@ func merged(answers []answer) []fleet.Member {
 
 // Observe asks healthy members for the list.
 func (d *Driver) Observe(ctx context.Context, known cluster.Known) fleet.ClusterView {
-	return d.look(ctx, known, d.candidates(ctx, known))
+	return d.observe(ctx, known, d.candidates(ctx, known))
 }
 
-func (d *Driver) look(ctx context.Context, known cluster.Known, nodes []*inventory.Node) fleet.ClusterView {
-	good, bad := d.canvass(ctx, nodes)
+func (d *Driver) observe(ctx context.Context, known cluster.Known, nodes []*inventory.Node) fleet.ClusterView {
+	good, bad := d.collectAnswers(ctx, nodes)
 	inOrder := func(a, b answer) int { return slices.Index(nodes, a.node) - slices.Index(nodes, b.node) }
 	slices.SortFunc(good, inOrder)
 	slices.SortFunc(bad, inOrder)
-	if answers := believed(good, known); len(answers) > 0 {
+	if answers := currentAnswers(good, known); len(answers) > 0 {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		d.witnesses = nil
+		d.lastAnswered = nil
 		for _, a := range answers {
-			d.witnesses = append(d.witnesses, a.node)
+			d.lastAnswered = append(d.lastAnswered, a.node)
 		}
 		return fleet.ClusterView{Answered: true, ID: d.config.Name, Members: merged(answers)}
 	}
-	view := fleet.ClusterView{Problem: d.whySilent(good, bad)}
+	view := fleet.ClusterView{Problem: d.whyUnanswered(good, bad)}
 	for _, p := range known.Members {
 		view.Members = append(view.Members, fleet.Member{Peer: p, Reason: view.Problem.Reason})
 	}
 	return view
 }
 
-func (d *Driver) whySilent(split, bad []answer) *fleet.Problem {
+func (d *Driver) whyUnanswered(split, bad []answer) *fleet.Problem {
 	name := "cluster " + d.config.Name
 	switch garbled := slices.IndexFunc(bad, func(a answer) bool { return errors.Is(a.err, errFormat) }); {
 	case len(split) > 1:

@@ -31,17 +31,17 @@ type Driver struct {
 	host    func(*inventory.Node) Host
 	records func(context.Context) map[string]fleet.Record
 	redact  func(string) string
-	// startup is how long members may go on failing on a founder that an earlier run has just started.
-	startup time.Duration
+	// startupTimeout is how long members may go on failing on a founder that an earlier run has just started.
+	startupTimeout time.Duration
 
 	mu sync.Mutex
-	// witnesses gave the last list. They are asked first, so that looks don't flit between members that lag.
-	witnesses []*inventory.Node
+	// lastAnswered gave the last list. They are asked first, so that looks don't flit between members that lag.
+	lastAnswered []*inventory.Node
 }
 
 // New returns a driver. The nodes' records tell it which have been removed.
 func New(inv *inventory.Inventory, c *inventory.Cluster, host func(*inventory.Node) Host, records func(context.Context) map[string]fleet.Record) *Driver {
-	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, redact: inv.Redact, startup: 15 * time.Second}
+	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, redact: inv.Redact, startupTimeout: 15 * time.Second}
 }
 
 // Close has nothing to close: the connections are the caller's.
@@ -83,8 +83,8 @@ func env(name, address string, worker bool, peers []string) map[string]string {
 	return vars
 }
 
-// recalled lists the addresses of the last known voters, less the node's own.
-func recalled(known cluster.Known, node cluster.Node) (peers []string) {
+// knownVoters lists the addresses of the last known voters, less the node's own.
+func knownVoters(known cluster.Known, node cluster.Node) (peers []string) {
 	members := known.Listed()
 	own := node.Key().Find(members)
 	for i, m := range members {
@@ -115,7 +115,7 @@ func failed(ctx context.Context, key string, err error) error {
 
 // Start runs the start command.
 func (d *Driver) Start(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return run(ctx, "start", d.config.Start, node, recalled(known, node))
+	return run(ctx, "start", d.config.Start, node, knownVoters(known, node))
 }
 
 // Stop runs the stop command. Only its status can tell whether the service is gone, so a failure is
@@ -135,7 +135,7 @@ func (d *Driver) Losses(context.Context, cluster.Node) ([]string, error) { retur
 
 // Drain runs the drain command.
 func (d *Driver) Drain(ctx context.Context, known cluster.Known, node cluster.Node, how cluster.Draining) error {
-	err := run(ctx, "drain", d.config.Drain, node, recalled(known, node))
+	err := run(ctx, "drain", d.config.Drain, node, knownVoters(known, node))
 	if how.Lose {
 		return fault.As(fault.Transient, err) // which is what --force drain goes on past
 	}
@@ -144,11 +144,11 @@ func (d *Driver) Drain(ctx context.Context, known cluster.Known, node cluster.No
 
 // Undrain runs the undrain command.
 func (d *Driver) Undrain(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return run(ctx, "undrain", d.config.Undrain, node, recalled(known, node))
+	return run(ctx, "undrain", d.config.Undrain, node, knownVoters(known, node))
 }
 
-// seat is the node's place in this cluster, as its record has it, or nil.
-func (d *Driver) seat(ctx context.Context, n *inventory.Node) *fleet.Seat {
+// membership is the node's place in this cluster, as its record has it, or nil.
+func (d *Driver) membership(ctx context.Context, n *inventory.Node) *fleet.Seat {
 	seat := d.records(ctx)[n.Name].Seat
 	if seat == nil || seat.Cluster != d.config.Name {
 		return nil
@@ -156,13 +156,13 @@ func (d *Driver) seat(ctx context.Context, n *inventory.Node) *fleet.Seat {
 	return seat
 }
 
-// askUnlessLeft runs members on the node. One that was removed is never asked: what it holds is known to be
+// listUnlessRemoved runs members on the node. One that was removed is never asked: what it holds is known to be
 // left over, and the join command sets that aside.
-func (d *Driver) askUnlessLeft(ctx context.Context, n *inventory.Node) ([]fleet.Member, error) {
-	if seat := d.seat(ctx, n); seat != nil && seat.Left {
+func (d *Driver) listUnlessRemoved(ctx context.Context, n *inventory.Node) ([]fleet.Member, error) {
+	if seat := d.membership(ctx, n); seat != nil && seat.Left {
 		return nil, nil
 	}
-	return d.ask(ctx, n)
+	return d.listMembers(ctx, n)
 }
 
 func ranAndFailed(err error) bool {
@@ -176,7 +176,7 @@ func (d *Driver) HasData(ctx context.Context, node cluster.Node) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	members, err := d.askUnlessLeft(ctx, n)
+	members, err := d.listUnlessRemoved(ctx, n)
 	if ranAndFailed(err) {
 		return true, nil
 	}
@@ -190,13 +190,13 @@ func (d *Driver) Serves(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	members, err := d.askUnlessLeft(ctx, n)
+	members, err := d.listUnlessRemoved(ctx, n)
 	switch {
 	case ranAndFailed(err):
 		return "", nil // that is how members says that the service is down, and HasData reports it
 	case len(members) == 0:
 		return "", err
-	case d.seat(ctx, n) != nil:
+	case d.membership(ctx, n) != nil:
 		return d.config.Name, nil
 	}
 	return nameOf(members), nil
@@ -211,8 +211,8 @@ func nameOf(members []fleet.Member) string {
 	return "{" + fleet.Fold(names) + "}"
 }
 
-// await calls try until it succeeds, fails for good, or ctx ends. It then returns the last thing that try said.
-func await(ctx context.Context, say func(string), try func() error) error {
+// retry calls try until it succeeds, fails for good, or ctx ends. It then returns the last thing that try said.
+func retry(ctx context.Context, say func(string), try func() error) error {
 	var last error
 	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		err := try()

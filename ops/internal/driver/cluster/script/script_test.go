@@ -23,16 +23,16 @@ nodes:
   - {name: n4, address: 127.0.0.4, cluster: db, member: {role: worker}}
 `
 
-// says is a host whose members command prints this, or hangs.
-type says string
+// fixedHost is a host whose members command prints this, or hangs.
+type fixedHost string
 
-const hangs says = "hangs"
+const hangs fixedHost = "hangs"
 
-func (says) Connect(context.Context) error { return nil }
+func (fixedHost) Connect(context.Context) error { return nil }
 
-func (says) RunOnce(context.Context, string, ssh.Command) error { return nil }
+func (fixedHost) RunOnce(context.Context, string, ssh.Command) error { return nil }
 
-func (s says) Output(ctx context.Context, _ string, _ map[string]string) (string, error) {
+func (s fixedHost) Output(ctx context.Context, _ string, _ map[string]string) (string, error) {
 	if s == hangs {
 		<-ctx.Done()
 	}
@@ -40,14 +40,14 @@ func (s says) Output(ctx context.Context, _ string, _ map[string]string) (string
 }
 
 // lists is a list of healthy members, given by their numbers.
-func lists(numbers string) (out says) {
+func lists(numbers string) (out fixedHost) {
 	for _, n := range numbers {
-		out += says("n" + string(n) + " 127.0.0." + string(n) + " up\n")
+		out += fixedHost("n" + string(n) + " 127.0.0." + string(n) + " up\n")
 	}
 	return out
 }
 
-func newDriver(t *testing.T, hosts ...says) (*Driver, cluster.Known) {
+func newDriver(t *testing.T, hosts ...fixedHost) (*Driver, cluster.Known) {
 	inv, err := inventory.Parse("/site/dc1.yaml", []byte(site))
 	require.NoError(t, err)
 	known, byName := cluster.Known{ID: "db"}, map[string]Host{}
@@ -86,16 +86,16 @@ func TestTheListIsRead(t *testing.T) {
 
 func TestWhoIsBelieved(t *testing.T) {
 	for name, c := range map[string]struct {
-		hosts []says
+		hosts []fixedHost
 		want  string
 	}{
-		"a removed member has an old list":   {[]says{lists("123"), lists("23"), lists("23")}, "n2 n3"},
-		"a removed member is now alone":      {[]says{lists("1"), lists("23"), lists("23")}, "n2 n3"},
-		"it is alone, and a survivor is out": {[]says{lists("1"), lists("23"), ""}, "n2 n3"},
-		"the first two hang":                 {[]says{hangs, hangs, lists("1234"), lists("1234")}, "n1 n2 n3 n4"},
-		"one has yet to see a newcomer":      {[]says{lists("12"), lists("123")}, "n1 n2 n3"},
-		"two halves":                         {[]says{lists("1"), lists("2")}, "cluster db is split: n1 and n2 don't list each other; stop the one that is not in it"},
-		"it is not healthy":                  {[]says{"n1 127.0.0.1 down"}, "cluster db doesn't answer: members on n1 lists it as down"},
+		"a removed member has an old list":   {[]fixedHost{lists("123"), lists("23"), lists("23")}, "n2 n3"},
+		"a removed member is now alone":      {[]fixedHost{lists("1"), lists("23"), lists("23")}, "n2 n3"},
+		"it is alone, and a survivor is out": {[]fixedHost{lists("1"), lists("23"), ""}, "n2 n3"},
+		"the first two hang":                 {[]fixedHost{hangs, hangs, lists("1234"), lists("1234")}, "n1 n2 n3 n4"},
+		"one has yet to see a newcomer":      {[]fixedHost{lists("12"), lists("123")}, "n1 n2 n3"},
+		"two halves":                         {[]fixedHost{lists("1"), lists("2")}, "cluster db is split: n1 and n2 don't list each other; stop the one that is not in it"},
+		"it is not healthy":                  {[]fixedHost{"n1 127.0.0.1 down"}, "cluster db doesn't answer: members on n1 lists it as down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, known := newDriver(t, c.hosts...)

@@ -18,18 +18,18 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if err != nil {
 		return err
 	}
-	if len(d.reaching(all, s)) == 0 {
-		if err := d.provide(ctx, all, s); err != nil {
+	if len(d.serversAt(all, s)) == 0 {
+		if err := d.ensureServer(ctx, all, s); err != nil {
 			return err
 		}
 		if all, err = d.servers(ctx); err != nil {
 			return err
 		}
 	}
-	own := d.reaching(all, s)
+	own := d.serversAt(all, s)
 	for _, v := range own {
 		if v.checksOff { // as they are on a server that was added at run time
-			if err := d.tell(ctx, "enable health", d.path(v.Name)); err != nil {
+			if err := d.execute(ctx, "enable health", d.path(v.Name)); err != nil {
 				return err
 			}
 		}
@@ -43,7 +43,7 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if all, err = d.servers(ctx); err != nil {
 		return err
 	}
-	if own = d.reaching(all, s); len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
+	if own = d.serversAt(all, s); len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
 		return fmt.Errorf("HAProxy took the commands, but backend %s has no ready server at %s", d.pool.Backend, s.Address)
 	}
 	return nil
@@ -62,7 +62,7 @@ func (d *Driver) forgetOldChecks(ctx context.Context, before []server) error {
 			return err
 		}
 		if stats[0]["check_fall"] == "1" {
-			if err := d.tell(ctx, "set server", d.path(v.Name), "health", "down"); err != nil {
+			if err := d.execute(ctx, "set server", d.path(v.Name), "health", "down"); err != nil {
 				return err
 			}
 		}
@@ -70,8 +70,8 @@ func (d *Driver) forgetOldChecks(ctx context.Context, before []server) error {
 	return nil
 }
 
-// reaching picks the servers that lead to s. If its address is a host name, HAProxy's own idea of that stands.
-func (d *Driver) reaching(all []server, s pool.Server) []server {
+// serversAt picks the servers that lead to s. If its address is a host name, HAProxy's own idea of that stands.
+func (d *Driver) serversAt(all []server, s pool.Server) []server {
 	_, hostName := roster.IP(s)
 	return slices.DeleteFunc(slices.Clone(all), func(v server) bool {
 		if hostName != nil {
@@ -81,8 +81,8 @@ func (d *Driver) reaching(all []server, s pool.Server) []server {
 	})
 }
 
-// provide corrects the address of the server that bears the node's name, or else creates one.
-func (d *Driver) provide(ctx context.Context, all []server, s pool.Server) error {
+// ensureServer corrects the address of the server that bears the node's name, or else creates one.
+func (d *Driver) ensureServer(ctx context.Context, all []server, s pool.Server) error {
 	ip, err := roster.IP(s)
 	if err != nil {
 		return fmt.Errorf("backend %s has no server %q, and to add one takes an IP address, not %q; put it in HAProxy's configuration", d.pool.Backend, s.Name, s.Address)
@@ -94,7 +94,7 @@ func (d *Driver) provide(ctx context.Context, all []server, s pool.Server) error
 	if v := all[i]; (v.In || v.Draining) && !d.nodes.Owns(s, v.PoolEntry) {
 		return fmt.Errorf("server %s sends traffic to %s, which is node %s; correct HAProxy's configuration", d.path(v.Name), v.Address, d.nodes.Holder(v.Address))
 	}
-	answer, err := d.ask(ctx, "set server", d.path(s.Name), "addr", ip.String())
+	answer, err := d.query(ctx, "set server", d.path(s.Name), "addr", ip.String())
 	if err == nil && answer != "" && !strings.Contains(answer, "change") {
 		return d.refused("set server "+d.path(s.Name)+" addr", answer)
 	}
@@ -118,7 +118,7 @@ func (d *Driver) create(ctx context.Context, others []server, name, ip string) e
 	if checkPort := shared(others, func(v server) int { return v.checkPort }); checkPort != 0 {
 		args = append(args, "port", strconv.Itoa(checkPort))
 	}
-	answer, err := d.ask(ctx, "add server", args...)
+	answer, err := d.query(ctx, "add server", args...)
 	switch {
 	case err != nil || strings.Contains(answer, "New server registered"):
 		return err

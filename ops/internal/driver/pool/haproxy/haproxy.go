@@ -66,7 +66,7 @@ func isDraining(v server) bool { return v.Draining }
 func (d *Driver) move(ctx context.Context, servers []server, due func(server) bool, state string) error {
 	for _, v := range servers {
 		if due(v) {
-			if err := d.tell(ctx, "set server", d.path(v.Name), "state", state); err != nil {
+			if err := d.execute(ctx, "set server", d.path(v.Name), "state", state); err != nil {
 				return err
 			}
 		}

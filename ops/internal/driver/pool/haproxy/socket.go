@@ -17,8 +17,8 @@ const maxAnswer = 16 << 20
 // plainWord has none of the characters that end a word or a command, or that start a payload (R11).
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.:-]+(/[A-Za-z0-9_.:-]+)?$`)
 
-// ask sends one command of the runtime API. The verb is fixed text, and each argument must be one word.
-func (d *Driver) ask(ctx context.Context, verb string, args ...string) (string, error) {
+// query sends one command of the runtime API. The verb is fixed text, and each argument must be one word.
+func (d *Driver) query(ctx context.Context, verb string, args ...string) (string, error) {
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
 			return "", fmt.Errorf("HAProxy can't be sent %q; its names have only letters, digits and . _ : -", arg)
@@ -52,9 +52,9 @@ func (d *Driver) ask(ctx context.Context, verb string, args ...string) (string, 
 
 var errCutShort = errors.New("it hung up early, or is not HAProxy's stats socket")
 
-// tell sends a command whose success is silent.
-func (d *Driver) tell(ctx context.Context, verb string, args ...string) error {
-	answer, err := d.ask(ctx, verb, args...)
+// execute sends a command whose success is silent.
+func (d *Driver) execute(ctx context.Context, verb string, args ...string) error {
+	answer, err := d.query(ctx, verb, args...)
 	if err == nil && answer != "" {
 		return d.refused(verb+" "+strings.Join(args, " "), answer)
 	}
@@ -67,7 +67,7 @@ func (d *Driver) refused(command, answer string) error {
 }
 
 func (d *Driver) checkLevel(ctx context.Context) error {
-	level, err := d.ask(ctx, "show cli level")
+	level, err := d.query(ctx, "show cli level")
 	switch {
 	case err != nil || level == "admin":
 		return err

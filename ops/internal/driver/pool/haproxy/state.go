@@ -40,7 +40,7 @@ type server struct {
 
 // servers reads the backend.
 func (d *Driver) servers(ctx context.Context) ([]server, error) {
-	answer, err := d.ask(ctx, "show servers state", d.pool.Backend)
+	answer, err := d.query(ctx, "show servers state", d.pool.Backend)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (d *Driver) readChecks(ctx context.Context, servers []server) error {
 // stats returns each server's line of "show stat".
 func (d *Driver) stats(ctx context.Context, servers []server) ([]row, error) {
 	// By number, since a frontend may have the backend's name. 4 selects servers, and -1 all of them.
-	answer, err := d.ask(ctx, "show stat", servers[0].backendID, "4", "-1")
+	answer, err := d.query(ctx, "show stat", servers[0].backendID, "4", "-1")
 	if err != nil {
 		return nil, err
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/roster"
 )
 
-// proofLife is how long a trial update counts for. The server logs each one.
-const proofLife = 5 * time.Minute
+// updateCheckTTL is how long a trial update counts for. The server logs each one.
+const updateCheckTTL = 5 * time.Minute
 
 // Driver implements pool.Driver.
 type Driver struct {
@@ -48,7 +48,7 @@ func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
 		}
 		all = append(all, ips...)
 	}
-	if err := d.prove(ctx, all); err != nil {
+	if err := d.checkCanUpdate(ctx, all); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(all, netip.Addr.Compare) // servers rotate their answers
@@ -59,10 +59,10 @@ func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
 	return entries, nil
 }
 
-// prove deletes an address that isn't there, of each family that the pool's nodes have. An empty
+// checkCanUpdate deletes an address that isn't there, of each family that the pool's nodes have. An empty
 // update would not do: a server checks its policy record by record.
-func (d *Driver) prove(ctx context.Context, present []netip.Addr) error {
-	if at := d.proven.Load(); at != nil && time.Since(*at) < proofLife {
+func (d *Driver) checkCanUpdate(ctx context.Context, present []netip.Addr) error {
+	if at := d.proven.Load(); at != nil && time.Since(*at) < updateCheckTTL {
 		return nil
 	}
 	families := map[netip.Addr]bool{}
