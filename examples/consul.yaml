@@ -46,7 +46,7 @@ clusters:
         $3 != "alive" && $3 != "failed" && !($1 in state) { next }
         $4 == "client" { print $1, $2, ($3 == "alive" ? "up" : "down"), "worker"; next }
         { print $1, $2, ($3 == "alive" && votes[$1] == "true" ? "up" : "down"), "voter", (state[$1] == "leader" ? "leader" : "") }'
-    # Only the founder, which has no peers, may elect itself, and only this once.
+    # Only the first node, which has no peers, may elect itself, and only this once.
     join: |
       set -e
       flock -n consul/lock true || { kill "$(cat consul/pid)"; flock -w 30 consul/lock true; }

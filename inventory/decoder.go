@@ -80,7 +80,7 @@ func (d *decoder) report(line int, fix, format string, args ...any) {
 	d.problems = append(d.problems, p)
 }
 
-// reject reports a flaw in a value of the current key.
+// reject reports an error in a value of the current key.
 func (d *decoder) reject(line int, value string, f *valueError) {
 	d.report(line, f.fix, "%s %s %s", d.key, quote(value), f.what)
 }
@@ -91,7 +91,7 @@ func (d *decoder) stop(line int, fix, format string, args ...any) {
 	d.stopped = true
 }
 
-// countValues counts values before they are made, and reports whether the reading may go on.
+// countValues counts values against the file's limit before they are built, and reports whether reading may go on.
 func (d *decoder) countValues(line, values int) bool {
 	if d.values += values; d.values > maxValues {
 		d.stop(line, "repeat less, or split the inventory",

@@ -36,7 +36,8 @@ type redactor struct {
 	lengths map[[minRedacted]byte][]int // of the values that start so, ascending
 	starts  [256]bool                   // spares most positions the map
 
-	// pending learn the secrets that can be read with no side effect. A node may print one before it is needed.
+	// pending loads the secrets that can be read without side effects. They must be redacted even before rackhand needs
+	// them, because a node may print one.
 	pending []func()
 	glanced sync.Once
 }
@@ -45,11 +46,11 @@ type redactor struct {
 const peekTimeout = 2 * time.Second
 
 func (r *redactor) addPending() {
-	glances, done := r.pending, make(chan struct{})
+	loaders, done := r.pending, make(chan struct{})
 	go func() {
 		defer close(done)
-		for _, glance := range glances {
-			glance()
+		for _, load := range loaders {
+			load()
 		}
 	}()
 	select {

@@ -154,7 +154,7 @@ func (e *entry) firstFailure(key string) bool {
 	return true
 }
 
-// near is the line to blame for a value: its own if it comes from the entry, or else the entry's.
+// near returns the line to report for a value: its own if it comes from the entry, or else the entry's.
 func (e *entry) near(line int) int { return max(line, e.line) }
 
 func plural(count int, noun string) string {

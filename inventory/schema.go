@@ -50,9 +50,9 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 	return json.Marshal((*plain)(s))
 }
 
-// schemaOf has a reader say what it takes, so that the schema can't differ from the parser. Under a decoder that is
-// asking, the basic readers answer and read nothing. One that is made of them may choose by the kind of
-// value, so each is asked with a single value and with a map. One that gives no answer takes text.
+// schemaOf derives a schema from a reader, so that the schema can't differ from the parser. When decoder.asking is set,
+// the basic readers report their schema instead of reading. A compound reader may choose by the kind of value, so each
+// is run with a single value and with a map. A reader that reports nothing takes text.
 func schemaOf[V any](read reader[V], blank V) *schema {
 	var s *schema
 	for _, kind := range []yaml.Kind{yaml.MappingNode, yaml.ScalarNode} {
@@ -67,7 +67,7 @@ func schemaOf[V any](read reader[V], blank V) *schema {
 	return s
 }
 
-// withSchema is a reader that gives this answer when it is asked.
+// withSchema wraps a reader so that it reports the given schema to schemaOf.
 func withSchema[V any](answer func() *schema, read reader[V]) reader[V] {
 	return func(d *decoder, n *yaml.Node, into *V) {
 		if d.asking {

@@ -24,7 +24,7 @@ type source struct {
 	failedAt time.Time
 }
 
-// failureTTL spares a failing command a run for each of the nodes that ask at once.
+// failureTTL is how long a failure is cached, so that a failing command doesn't run once for every node that asks.
 const failureTTL = 2 * time.Second
 
 // IsSet reports whether the inventory gives this secret.

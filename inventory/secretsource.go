@@ -86,7 +86,7 @@ func (d *decoder) secret(id secretID, name string, fetch func(context.Context) (
 	return Secret{src}
 }
 
-// peek is the value if reading it runs nothing and drains no pipe, or else "".
+// peek returns the value if reading it runs no command and drains no pipe, or else "".
 func (id secretID) peek() string {
 	switch id.form {
 	case "env":
@@ -145,7 +145,7 @@ func fromCommand(name, script, dir string, limit time.Duration, redact func(stri
 	return func(ctx context.Context) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
-		// The script may itself hold a secret, so it stays out of the argument list (R11).
+		// The script may itself hold a secret, so it stays out of the argument list.
 		// It keeps our process group, so that a password manager can prompt at the terminal.
 		// It so gets our hang-up too, which confirmed work must outlast.
 		cmd := exec.CommandContext(ctx, "sh", "-c", `trap "" HUP; eval "unset RACKHAND_SECRET_COMMAND; $RACKHAND_SECRET_COMMAND"`)

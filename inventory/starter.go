@@ -10,7 +10,8 @@ import (
 //go:embed starter.yaml
 var starter []byte
 
-// Starter returns the commented inventory that "rackhand init" writes. A name that an inventory can't bear is replaced.
+// Starter returns the commented inventory that "rackhand init" writes. A name that is not valid for an inventory is
+// replaced.
 func Starter(name string) []byte {
 	if name = strings.ToValidUTF8(name, ""); checkInventoryName(name) != nil {
 		name = "dc1"

@@ -17,7 +17,7 @@ import (
 // document parses the file into a tree without aliases or merge keys. It returns nil if there is nothing to read on from.
 func (d *decoder) document(data []byte) *yaml.Node {
 	data = input.PlainText(data)
-	// The parser spends some 200 bytes on each value, so a flood of tiny ones is refused unparsed.
+	// The parser allocates some 200 bytes for each value, so a flood of tiny ones is refused unparsed.
 	if input.Separators(data) > maxValues/2 {
 		d.stop(0, "use ranges and groups, or split it", "the file has more than %d keys and list items", maxValues/2)
 		return nil

@@ -7,7 +7,7 @@ import (
 	"text/template"
 )
 
-// TemplateData is all that a template sees of a node. It has no secrets (R11).
+// TemplateData is all that a template sees of a node. It has no secrets.
 // Templates that need more are given a struct that embeds it.
 type TemplateData struct {
 	Name, Address, Cluster, Rack string

@@ -73,7 +73,7 @@ func (m *machine) needRedfish(fault string) error {
 	return nil
 }
 
-// TakeBoot returns a node's boot override ("", "pxe", "disk" or "bios"), and spends it as a boot would.
+// TakeBoot returns a node's boot override ("", "pxe", "disk" or "bios"), and clears it as a boot would.
 func (r *Rack) TakeBoot(node string) (device string, uefi bool) { return r.machine(node).takeBoot() }
 
 // Identifying reports whether a node's identify light is lit.

@@ -128,7 +128,7 @@ func (c *converter) read(f File) {
 	case namedTable:
 		c.fail(whole, "name the columns, as in: name,address,mac,bmc_address,bmc_user,bmc_password",
 			"no header row with known columns is among the first %d lines", maxTitleLines)
-	case input.Separators(data) > input.MaxValues/2: // the parser spends some 200 bytes on each
+	case input.Separators(data) > input.MaxValues/2: // the parser allocates some 200 bytes for each
 		c.fail(whole, "import it in parts", "the file has more than %d keys and list items", input.MaxValues/2)
 	default:
 		for _, doc := range c.parseYAML(f.Name, text) {
@@ -177,7 +177,7 @@ func (c *converter) fail(at place, fix, format string, args ...any) {
 	}
 }
 
-// countValues counts values before they are made, and reports whether the reading may go on.
+// countValues counts values against the input's limit before they are built, and reports whether reading may go on.
 func (c *converter) countValues(at place, values int) bool {
 	if c.values += values; c.values > input.MaxValues {
 		c.fail(at, "repeat less, or import it in parts", "the input expands to more than %d values", input.MaxValues)

@@ -21,8 +21,8 @@ func (f *folder) ownerContext() context.Context { return context.Background() }
 
 func (f *folder) aliveFilePath(owner string) string { return filepath.Join(f.dir, pulsePrefix+owner) }
 
-// lockAliveFile takes this process's flock, and removes the files of the dead. It runs with the folder
-// locked, so a file that is made but not yet locked is never taken for one of those.
+// lockAliveFile takes this process's flock, and removes the files of processes that have exited. It runs with the
+// folder locked, so a file that another process has created but not yet locked is never removed.
 func (f *folder) lockAliveFile() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -52,7 +52,7 @@ func (f *folder) lockAliveFile() error {
 	return nil
 }
 
-// checkAliveFile fails if our file is gone, since others then take our locks to be free.
+// checkAliveFile fails if our file has been deleted, since other processes then treat our locks as free.
 func (f *folder) checkAliveFile() error {
 	f.mu.Lock()
 	pulse := f.pulse

@@ -61,7 +61,7 @@ func (f *folder) create(ctx context.Context, fill txFunc) error {
 	})
 }
 
-// withFolderLock runs do with the folder itself locked, as all making and removing of files must be.
+// withFolderLock runs do with the folder itself locked. Files may be created or removed only under this lock.
 func (f *folder) withFolderLock(ctx context.Context, do func() error) error {
 	guard := flock.New(f.dir, flock.SetFlag(os.O_RDONLY))
 	defer guard.Close()

@@ -73,8 +73,8 @@ func (s *Store) Latest(ctx context.Context) *State {
 
 func (s *Store) refresh(ctx context.Context) error {
 	c := &s.cache
-	// An owner found dead after a snapshot may have finished its work in between. Only a snapshot
-	// taken after its death shows what it left, so each discovery calls for another.
+	// A lock's owner may have finished its work and exited after the snapshot was taken. Only a later snapshot shows
+	// what it left, so each owner that is found dead requires a new one.
 	dead := map[string]bool{}
 	for {
 		next := c.snapshot
@@ -98,7 +98,7 @@ func (s *Store) refresh(ctx context.Context) error {
 	}
 }
 
-// advance returns the snapshot that tx sees, less the locks of the dead, sharing all that it can with old.
+// advance returns the snapshot that tx sees, without the locks of dead processes. It reuses what it can of old.
 func (old snapshot) advance(tx *sql.Tx, h head, dead map[string]bool) (snapshot, error) {
 	if old.state.ID != "" && (h.id != old.state.ID || h.revision < old.state.Revision) {
 		return old, errReplaced

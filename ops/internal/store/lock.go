@@ -115,7 +115,7 @@ func (s *Store) lock(ctx context.Context, commit commitFunc, holder fleet.Holder
 	return lease, nil
 }
 
-// conflicts finds which of keys the living hold, and which owners have died.
+// conflicts finds which of keys are held by running processes, and which owners have died.
 func (s *Store) conflicts(tx *sql.Tx, keys []Key) (held map[Key]fleet.Holder, dead []string, err error) {
 	table, err := readLocks(tx)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// timing is such that a process that is cut off gives up, within pulse + silence, well before the
-// server frees its locks, and that comes before other writers lose patience.
+// timing is chosen so that a process that loses its connection gives up, within pulse + silence, well before the server
+// frees its locks. The server in turn frees them before other writers time out.
 type timing struct {
 	pulse   time.Duration // between signs of life
 	silence time.Duration // how long we wait for the server

@@ -83,7 +83,7 @@ func schemaFor(inventory string) string {
 	return schema
 }
 
-// explainPostgres adds the next thing to do to the errors that an operator can mend.
+// explainPostgres adds advice to the errors that an operator can fix.
 func explainPostgres(err error) error {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {

@@ -137,7 +137,7 @@ func (p *postgres) updateLogs(ctx context.Context, write txFunc) error {
 	})
 }
 
-// updateOn asks for its turn again and again, since a wait in the server could not be told from a dead line.
+// updateOn polls for the write lock, because a blocking wait in the server would look like a dead connection.
 func (p *postgres) updateOn(ctx context.Context, l *pgClient, part string, write txFunc) error {
 	began := false
 	return l.use(ctx, func() bool { return !began }, func(c *connection) error {

@@ -24,7 +24,7 @@ type recordRow struct {
 	body sql.NullString
 }
 
-// Save writes all of a change or none of it, and returns once it is on disk (R3). It refuses a
+// Save writes all of a change or none of it, and returns once it is on disk. It refuses a
 // record whose lock the lease doesn't hold.
 func (l *Lease) Save(ctx context.Context, change Change) error {
 	s := l.store
@@ -52,8 +52,8 @@ func (l *Lease) Save(ctx context.Context, change Change) error {
 	})
 }
 
-// holds asks the database once a batch whether the lease still has its rows. They go all together,
-// or else by a release, which the lease remembers.
+// holds checks in the database, once per batch, that the lease still has its locks. One check is enough: a lease loses
+// all its locks together, apart from those that it released itself.
 func (l *Lease) holds(b *batch, key Key) (held bool, err error) {
 	if !l.keys[key] || b.checked[l] {
 		return l.keys[key], nil

@@ -126,7 +126,7 @@ func (f *sqliteFile) view(ctx context.Context, read txFunc) error {
 // lockFiles are where SQLite takes its locks.
 func (f *sqliteFile) lockFiles() []string { return []string{f.path + "-shm", f.path} }
 
-// checkpointed says that the main file holds everything.
+// checkpointed reports whether all the data is in the main file, and none in the WAL.
 func (f *sqliteFile) checkpointed() bool {
 	wal, err := os.Stat(f.path + "-wal")
 	return errors.Is(err, fs.ErrNotExist) || err == nil && wal.Size() == 0

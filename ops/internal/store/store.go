@@ -24,8 +24,8 @@ type backend interface {
 	viewLogs(ctx context.Context, read txFunc) error
 	updateLogs(ctx context.Context, write txFunc) error
 
-	// self names this process as an owner of locks, and tenure ends if others may take it for dead.
-	// Both are for use within update: after such an end, the process is a new owner.
+	// self names this process as an owner of locks, and ownerContext ends if others may consider it dead. Use both only
+	// within update: once that context has ended, the process gets a new name.
 	self() string
 	ownerContext() context.Context
 	// alive says whether an owner may still be running. Once false, it stays false.

@@ -12,7 +12,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/types"
 )
 
-// newBoard returns hardware whose FRU data bears the serial number.
+// newBoard returns hardware whose FRU data has the serial number.
 func newBoard(serial string) (hal.HAL, error) {
 	if len(serial) == 1 || len(serial) > 63 {
 		return nil, fmt.Errorf("serial %q doesn't fit FRU data, which holds 2 to 63 bytes", serial)

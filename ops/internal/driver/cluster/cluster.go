@@ -10,7 +10,7 @@ import (
 )
 
 // ErrExited marks a service that was started and did not stay up. It ends the driver's own retries,
-// but it is a crash loop, which may pass (R4).
+// but it is a crash loop, which may be transient.
 var ErrExited = errors.New("exited after it was started")
 
 // Known is what the caller knows of a cluster before asking it.
@@ -72,7 +72,7 @@ func (n Node) Key() fleet.MemberKey {
 
 // Driver speaks to one cluster. It is safe for concurrent use, and its errors carry a fault.Kind.
 // Every change may be called again after a crash at any point, and then finishes the job.
-// Changes retry what may pass until their context ends.
+// Changes retry transient faults until their context ends.
 type Driver interface {
 	// Observe reads the member list and each member's health. It never waits on one endpoint for the
 	// list while another answers, and sends nothing further to an address that is not a member.
@@ -118,7 +118,7 @@ type Drainer interface {
 	// Losses lists the work whose data a drain would lose, less what the inventory allows. It changes nothing.
 	Losses(ctx context.Context, node Node) ([]string, error)
 	// Drain keeps new work off the member, moves what it has, and waits until that runs elsewhere.
-	// Work that plainly won't, or that can't be moved in time, is a passing fault.
+	// Work that plainly won't, or that can't be moved in time, is a transient fault.
 	Drain(ctx context.Context, known Known, node Node, how Draining) error
 	// Undrain undoes what Drain did, and nothing that somebody else did.
 	Undrain(ctx context.Context, known Known, node Node) error

@@ -16,7 +16,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// device is a disk that was found to be the one meant. Each command on it checks that it still is.
+// device is a disk whose identity has been verified. Every command checks that the path still leads to that disk.
 type device struct {
 	fleet.Disk
 	host    Host

@@ -63,7 +63,7 @@ func hasXzFooter(f io.ReaderAt, size int64) bool {
 	return err == nil && bytes.HasSuffix(bytes.TrimRight(end, "\x00"), []byte("YZ"))
 }
 
-// rejectOtherFormats knows the files that are often taken for a raw image, and says what to do with each.
+// rejectOtherFormats recognizes the files that are often mistaken for a raw image, and says what to do with each.
 func rejectOtherFormats(start []byte, name string) error {
 	var format string
 	switch {

@@ -74,7 +74,7 @@ func isURL(image *inventory.Image) bool {
 	return strings.Contains(image.Source, "://") && image.Source[0] != '/'
 }
 
-// imageError says which image an error is about. A URL's login and query may be secrets (R11).
+// imageError says which image an error is about. A URL's login and query may be secrets.
 func imageError(image *inventory.Image, err error) error {
 	if err == nil {
 		return nil

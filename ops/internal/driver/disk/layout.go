@@ -63,7 +63,7 @@ func parseLayout(head []byte, size int64) (layout, error) {
 
 func (l layout) header() gptHeader { return l.head[l.sector : 2*l.sector] }
 
-// needs is the least disk that holds the image, the seed and the backup GPT.
+// needs returns the size of the smallest disk that holds the image, the seed and the backup GPT.
 func (l layout) needs() int64 { return roundUp(l.size, mib) + seedSize + mib }
 
 // seedAt is as near the disk's end as the table can address, which leaves the room before it to the root partition.
@@ -74,7 +74,7 @@ func (l layout) seedAt(diskSize int64) int64 {
 	return diskSize/mib*mib - mib - seedSize
 }
 
-// finish returns what turns the image's body into a disk that boots. The sector that makes it so comes last.
+// finish returns the patches that make the written image bootable. The sector that enables booting comes last.
 func (l layout) finish(diskSize int64, seed []byte) []patch {
 	l.head = slices.Clone(l.head)
 	volume := put(l.seedAt(diskSize), seed)

@@ -38,7 +38,7 @@ func parseList(out string) ([]fleet.Disk, error) {
 	}
 	var disks []fleet.Disk
 	for _, f := range found {
-		// Left out, it would make another pass for the only disk, and escape a wipe of all.
+		// If this disk were skipped, another could look like the only disk, and wiping all disks would miss this one.
 		if _, err := strconv.ParseInt(f["size"], 10, 64); err != nil && f.isReal() {
 			return nil, fault.Errorf(fault.Transient,
 				"can't read the size of /dev/%s; check that disk, and try again", f["disk"])
@@ -52,7 +52,8 @@ func parseList(out string) ([]fleet.Disk, error) {
 	return disks, nil
 }
 
-// makeIDsUnique gives disks that share an ID another one, so that a pin or a confirmation can't pass from one to the next.
+// makeIDsUnique gives new IDs to disks that share one, so that a pin or a confirmation for one disk can't apply to
+// another.
 func makeIDsUnique(disks []fleet.Disk) {
 	found := slices.Clone(disks)
 	for i, d := range found {

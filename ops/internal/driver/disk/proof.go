@@ -13,8 +13,9 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// Reading all of a disk takes hours, so a write is known again by samples. Write zeroes them before it begins.
-// From then on, wherever it is cut short, they hold only zeros, the image, and the sectors that its proof lists.
+// Reading a whole disk takes hours, so we recognize our own interrupted write from samples. Write zeroes the samples
+// first. From then on, wherever it is interrupted, they hold only zeros, the image, and the sectors that its proof
+// lists.
 const (
 	sampleCount = 64
 	sampleSize  = mib / 2

@@ -27,7 +27,7 @@ type SeedInput struct {
 type Seed struct {
 	// HostKey is the public half of the system's SSH host key, as in authorized_keys.
 	HostKey string
-	// files is a function so that no way of printing a Seed shows the private half (R11).
+	// files is a function so that no way of printing a Seed shows the private half.
 	files func() []file
 }
 

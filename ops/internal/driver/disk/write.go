@@ -149,7 +149,7 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 	return err
 }
 
-// verifyingReader reads an image's file, and fails at its end unless that was what had been verified.
+// verifyingReader reads an image file, and fails at the end if the content differs from what was verified.
 type verifyingReader struct {
 	image *Image
 	r     io.Reader
@@ -178,7 +178,7 @@ type meter struct {
 	last time.Time
 }
 
-// advance stays short of the total, which means that the disk is ready.
+// advance never reports the full total, because callers take that to mean that the disk is ready.
 func (m *meter) advance(done int64) {
 	m.mu.Lock()
 	due := time.Since(m.last) > 100*time.Millisecond

@@ -43,7 +43,8 @@ type forwarder struct {
 	client *ssh.Client
 }
 
-// causes gives back its number to an error that sshd reports as text, so that drivers needn't know of the jump host.
+// causes maps the text of sshd's dial errors back to error numbers, so that drivers can handle them as they would
+// without a jump host.
 var causes = map[string]syscall.Errno{
 	"connection refused": syscall.ECONNREFUSED, "no route to host": syscall.EHOSTUNREACH,
 	"network is unreachable": syscall.ENETUNREACH, "timed out": syscall.ETIMEDOUT,

@@ -53,7 +53,7 @@ type Link struct {
 	mark    Mark
 }
 
-// Mark stands for a stretch of time in which the link neither came up nor went down.
+// Mark identifies a period in which the link neither came up nor went down. See Held.
 type Mark uint64
 
 // New returns the link through those hops, or nil if there are none beyond this machine. It touches no network.
@@ -131,7 +131,7 @@ func (l *Link) keep() {
 	}
 }
 
-// serveChain offers the chain to callers until it ends, and returns how long that was.
+// serveChain lets callers use the chain until it breaks, and returns how long it was up.
 func (l *Link) serveChain(c *chain) time.Duration {
 	began := time.Now()
 	l.change(func() { l.chain, l.problem, l.mark = c, nil, l.mark+1 })
@@ -209,8 +209,8 @@ func (l *Link) Await(ctx context.Context, patience time.Duration) (Mark, error) 
 	return mark, err
 }
 
-// Held reports whether the link has been up ever since Await returned mark. Only then does a node's
-// silence say anything about the node. It asks the jump host, since a link can die without a sound.
+// Held reports whether the link has been up ever since Await returned mark. If it has not, a node that didn't answer
+// may be fine. Held pings the jump host, because a connection can die without any error.
 func (l *Link) Held(ctx context.Context, mark Mark) bool {
 	if l == nil {
 		return true
@@ -228,7 +228,7 @@ func (l *Link) Held(ctx context.Context, mark Mark) bool {
 	return err == nil
 }
 
-// Status is how the link stands, or nil if traffic goes straight out. It starts nothing.
+// Status returns the link's state, or nil if no jump host is used. It doesn't connect.
 func (l *Link) Status() *fleet.Link {
 	if l == nil {
 		return nil

@@ -20,7 +20,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// relayRetryDelay is how long a failed start stands, so that a hundred BMCs don't each try it.
+// relayRetryDelay is how long a failed start is remembered, so that a hundred BMCs don't each try again.
 const relayRetryDelay = 5 * time.Second
 
 // relayRun is one start of the relay. The other fields may be read once settled is closed.

@@ -18,7 +18,7 @@ import (
 
 const maxProxyDepth = 8
 
-// hop is a jump host with nothing left to decide.
+// hop is a jump host with all its settings resolved.
 type hop struct {
 	name string // as it was written
 	ssh.Gate
@@ -107,8 +107,8 @@ func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 	return h, nil
 }
 
-// dropLocalHops drops the hops up to the one that is this machine. It asks no name server.
-// A later hop's address is of another network, where ours may be someone else's, so only its name counts.
+// dropLocalHops drops the hops up to and including the one that is this machine, without any DNS lookup. Later hops are
+// matched by name only: they are on other networks, where our address may belong to another machine.
 func dropLocalHops(hops []hop) []hop {
 	name, _ := os.Hostname()
 	for i, h := range slices.Backward(hops) {

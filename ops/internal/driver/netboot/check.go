@@ -11,7 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// portCheckTTL is how long one look at the ports serves for further nodes.
+// portCheckTTL is how long one check of the ports is reused for further nodes.
 const portCheckTTL = 2 * time.Second
 
 // Check says why the node couldn't be booted into the profile. It leaves nothing behind.

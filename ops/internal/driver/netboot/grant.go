@@ -25,7 +25,7 @@ type Request struct {
 	Progress func(string)
 }
 
-// Grant is leave for a node to boot once.
+// Grant is permission for a node to boot from the network once.
 type Grant struct {
 	service  *Service
 	site     listenConfig
@@ -33,7 +33,8 @@ type Grant struct {
 	discover bool
 	config   *bootConfig
 	hostKey  string
-	// DHCP tells the whole network the id. Only the script tells the token, under which all else is served.
+	// The id is broadcast in DHCP replies, so it is public. The token appears only in the iPXE script, and every other
+	// file is served under it.
 	id, token string
 	url       string // of the HTTP server
 
@@ -114,7 +115,7 @@ func (g *Grant) stored() fleet.Grant {
 	return stored
 }
 
-// checkConflict refuses a second grant that the same machine could take.
+// checkConflict refuses a second grant that the same machine could use.
 func checkConflict(g, other fleet.Grant) error {
 	if other.Spent {
 		return nil
@@ -170,7 +171,7 @@ func (g *Grant) wait(ctx context.Context, done chan struct{}) (err error) {
 	}
 }
 
-// Close withdraws the grant. The last one to go takes the listeners with it.
+// Close withdraws the grant. Closing the last grant also closes the listeners.
 func (g *Grant) Close() {
 	g.closing.Do(func() {
 		s := g.service
@@ -187,7 +188,7 @@ func (g *Grant) Close() {
 	})
 }
 
-// applyStored takes in what the store said at some time.
+// applyStored updates the grant from a copy that was read from the store, which may be out of date.
 func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
 	g.mu.Lock()
 	if asOf.After(g.heardAt) {

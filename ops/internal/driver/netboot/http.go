@@ -148,8 +148,8 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 	}
 
 	var body io.Reader = bytes.NewReader(overlay)
-	size, spends := int64(len(overlay)), name == overlayName
-	if !spends {
+	size, usesGrant := int64(len(overlay)), name == overlayName
+	if !usesGrant {
 		f, n, err := openFile(files[i].path)
 		if err != nil {
 			g.reportError(w, http.StatusInternalServerError, err.Error())
@@ -165,7 +165,7 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 	ctx := r.Context()
-	if spends {
+	if usesGrant {
 		ctx = context.WithoutCancel(ctx)
 	}
 	_, _ = io.Copy(w, &transfer{ctx, body, size, func() {
@@ -173,16 +173,16 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 		if allowed() {
 			g.fetched = max(g.fetched, i+1)
 			g.spent = g.fetched == len(files)
-			spends = g.spent
+			usesGrant = g.spent
 		}
 		g.mu.Unlock()
 		if i == 0 {
 			g.reportStage("fetched the kernel")
-		} else if spends {
+		} else if usesGrant {
 			g.reportStage("fetched the initrd")
 		}
 	}})
-	if spends {
+	if usesGrant {
 		_ = http.NewResponseController(w).Flush()
 		// If the store fails, the node may be given iPXE again, but no script that boots.
 		_ = g.service.board.ChangeGrants(g.service.ctx, g.site.host, func(stored *fleet.Grant) bool {

@@ -12,8 +12,8 @@ import (
 
 const maxStrangers = 8
 
-// responder answers DHCP and TFTP for all of a host's grants. It reads them anew for each request,
-// so one that is spent or withdrawn is never answered from memory.
+// responder answers DHCP and TFTP for all of a host's grants. It reads them from the store for each request, so that it
+// never answers for one that has been used or withdrawn.
 type responder struct {
 	listenConfig
 	ctx   context.Context
@@ -45,8 +45,8 @@ func (s *Service) respond(at listenConfig, p ports, release func() error) *respo
 	return r
 }
 
-// grantFor returns the grant that a MAC holds, which may be spent, or nil. A MAC that is booting and
-// has none takes an open discovery, or else is noted as a stranger.
+// grantFor returns the grant for a MAC, even one that has been used, or nil. A booting MAC that has no grant takes an
+// open discovery grant if there is one, and is otherwise recorded as an unknown machine.
 func (r *responder) grantFor(mac string, booting bool) *fleet.Grant {
 	grants, err := r.board.Grants(r.ctx, r.host)
 	if err != nil {
@@ -65,7 +65,7 @@ func (r *responder) grantFor(mac string, booting bool) *fleet.Grant {
 		return spent
 	}
 	for _, g := range grants {
-		// A machine that has had its boot is not a new one, unless it is that node's turn again.
+		// Discovery skips a machine that has already booted under a grant, unless this grant is for the same node.
 		if g.Discover && g.MAC == "" && !slices.Contains(g.Except, mac) && (spent == nil || spent.Node == g.Node) {
 			return &g
 		}

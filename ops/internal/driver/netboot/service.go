@@ -32,7 +32,8 @@ type Board interface {
 
 const (
 	pollEvery = 200 * time.Millisecond
-	// handover is how long a port may be busy with no lock to show for it: a rackhand binds before it locks.
+	// handover is how long a port may be in use while nobody holds the lock. That is normal for a moment, because
+	// rackhand binds the ports before it takes the lock.
 	handover = 3 * time.Second
 )
 
@@ -58,7 +59,7 @@ type Service struct {
 	silent error             // why nobody answers DHCP and TFTP
 }
 
-// activePeriod is a stretch of time in which this process has grants open.
+// activePeriod holds what runs while this process has at least one grant open.
 type activePeriod struct {
 	site      listenConfig
 	web       *web
@@ -92,7 +93,7 @@ func (s *Service) open() []*Grant {
 	return slices.Collect(maps.Values(s.grants))
 }
 
-// acquire returns once somebody is answering. If it succeeds, leave must follow.
+// acquire returns once some process is answering DHCP and TFTP. If it succeeds, the caller must call release.
 func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 	s.life.Lock()
 	defer s.life.Unlock()
@@ -165,7 +166,7 @@ func (s *Service) ensureResponder(ctx context.Context, sh *activePeriod) error {
 	return nil
 }
 
-// watch takes over from a process that has gone, and brings news to this one's grants.
+// watch takes over from a responder that has exited, and updates this process's grants from the store.
 func (s *Service) watch(ctx context.Context, sh *activePeriod) {
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
@@ -188,7 +189,8 @@ func (s *Service) watch(ctx context.Context, sh *activePeriod) {
 	}
 }
 
-// reportSuspension speaks at once, since the boots can still arrive if the process is resumed in time.
+// reportSuspension warns at once that the responding process is suspended, since the nodes can still boot if it is
+// resumed in time.
 func (s *Service) reportSuspension(silent error) {
 	if !isSuspension(silent) {
 		return
@@ -204,7 +206,7 @@ func (s *Service) reportSuspension(silent error) {
 
 func isSuspension(err error) bool { return errors.As(err, new(*process.SuspendedError)) }
 
-// refresh tells grants what the store says of them. If it can't be read, they keep what they knew.
+// refresh updates the grants from the store. If the store can't be read, they stay as they are.
 func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) {
 	asOf := time.Now()
 	stored, _ := s.board.Grants(ctx, host)

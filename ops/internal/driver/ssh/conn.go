@@ -28,7 +28,7 @@ type conn struct {
 	idle  *list.Element
 }
 
-// activityConn notes that the peer was heard from.
+// activityConn records that the peer has sent something, for the keep-alive.
 type activityConn struct {
 	net.Conn
 	heard atomic.Bool

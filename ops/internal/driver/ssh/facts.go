@@ -36,8 +36,8 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 
 var markScript = evaluated(script("mark"))
 
-// Mark notes on the machine which store manages it, and as which node. Of two stores that mark it at once, one wins.
-// It returns the store whose mark the machine bears afterwards. With take, that is always this one.
+// Mark records on the machine which store manages it, and as which node. If two stores mark it at once, one wins. It
+// returns the store that is recorded afterwards. With take, that is always this one.
 func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner string, err error) {
 	body := assign("rh_store", storeID, "rh_name", h.node.Name, "rh_seal", rand.Text(), "rh_take", "")
 	if take {

@@ -14,7 +14,7 @@ import (
 // DialContext connects from the node to a "tcp" address or a "unix" socket, as the login and never under
 // sudo. The connection has no deadlines; close it to end a read.
 func (h *Host) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	// The dial stays outside use, where a slow target would pass for a dead connection.
+	// Dial outside of use, which would mistake a slow target for a dead SSH connection.
 	c, err := h.use(ctx, func(c *conn, fresh bool) error {
 		if fresh {
 			return nil

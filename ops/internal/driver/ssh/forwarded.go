@@ -17,8 +17,8 @@ func AgentIsForwarded() bool {
 	return overSSH && os.Getenv("SSH_AUTH_SOCK") != "" && os.Getenv("SSH_AGENT_PID") == ""
 }
 
-// WithoutAgent says how a login fares with no agent. It is sure with a password or a usable key of
-// its own. Otherwise spare is a usable key in ~/.ssh, if there is one, which the host may or may not accept.
+// WithoutAgent predicts whether a login will work without an agent. sure is set if the node has a password or a usable
+// key of its own. Otherwise spare is a usable key in ~/.ssh, if there is one, which the host may or may not accept.
 func WithoutAgent(login inventory.SSH) (sure bool, spare string) {
 	usable := func(path string) bool {
 		pem, err := os.ReadFile(path) //nolint:gosec // the operator's own key

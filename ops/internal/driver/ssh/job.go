@@ -171,7 +171,8 @@ func (j *job) resolveAfterCancel(ctx context.Context) error {
 	cause, late := stopped(ctx), timedOut(ctx)
 	patience := stopTimeout
 	if late {
-		// A silent connection is given up only after timeouts.ssh. Nobody has pressed Ctrl-C, so there is time.
+		// A connection that has gone silent is replaced only after timeouts.ssh. This is a time-out and not Ctrl-C, so
+		// we can afford to wait that long.
 		patience += j.host.node.Timeouts.SSH
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)

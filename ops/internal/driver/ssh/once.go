@@ -35,7 +35,7 @@ const (
 // ErrNoStatus says that a detached command is over, and left no exit status.
 var ErrNoStatus = errors.New("the command ended with no exit status")
 
-// RunOnce runs a command detached from the connection, and never twice at once (R3). With an id that was
+// RunOnce runs a command detached from the connection, and never twice at once. With an id that was
 // used before, it follows the first run or returns its stored outcome; only one that died with no outcome
 // runs again. It waits for the node's other detached commands first.
 //

@@ -97,7 +97,7 @@ func (s *session) begin() {
 		go s.feed(line + "rh_home=$HOME; " + announce + s.wrapped())
 		return
 	}
-	// Whether sudo will ask can't be known, so the password and the body each wait for their cue.
+	// We can't know whether sudo will prompt, so the password and the script are each sent only when asked for.
 	flags := "-n"
 	if s.password != "" {
 		flags = `-S -p "$rh_mark password$rh_nl"`
@@ -306,7 +306,8 @@ func (s *session) abort(ctx context.Context, cause error) error {
 // ErrMayRunOn says that a command was to be stopped, and was not seen to end.
 var ErrMayRunOn = errors.New("the command may still be running")
 
-// mayRunOn is lasting if the node said that it could not stop the command, and passing if it said nothing.
+// mayRunOn returns a permanent fault if the node said that it could not stop the command, and a transient one if it
+// didn't answer.
 func mayRunOn(cause, why error) error {
 	kind, reason := fault.Transient, why.Error()
 	if exit, ok := errors.AsType[*ExitError](why); ok {

@@ -13,7 +13,7 @@ import (
 // of the input is left for the script. Inside single quotes it means the same to sh, csh and fish.
 const reader = `rh_nl=${IFS#??}; IFS= read -r rh_line && eval "$rh_line"`
 
-// commandLine is all that a login shell, or ps, ever sees (R11).
+// commandLine is all that the login shell, or ps, ever sees. Scripts may hold secrets, so they go over standard input.
 const commandLine = "exec sh -c '" + reader + "'"
 
 var quoter = strings.NewReplacer("'", `'\''`, "\n", `'"$rh_nl"'`)

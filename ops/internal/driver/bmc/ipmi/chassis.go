@@ -55,7 +55,8 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 		if action == bmc.On || action == bmc.Off {
 			return c.switchPower(ctx, action)
 		}
-		// This also proves the session, so that the one cycle isn't spent on a dead one.
+		// Reading the power also checks that the session is alive. That matters because a power cycle is sent only
+		// once.
 		power, err := c.power(ctx)
 		switch {
 		case err != nil:
@@ -72,7 +73,7 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	})
 }
 
-// switchPower forgives a BMC that refuses to do what is already done.
+// switchPower treats a refusal as success if the power is already in the wanted state.
 func (c *controller) switchPower(ctx context.Context, action bmc.Action) error {
 	_, err := c.do(ctx, changePower, controls[action])
 	if refused(err) {

@@ -30,7 +30,7 @@ var (
 	readFRU       = command{netFn: netStorage, code: 0x11, purpose: "read FRU data"}
 )
 
-// completion is how a BMC says that a command went.
+// completion is an IPMI completion code, which reports the result of a command.
 type completion byte
 
 const (
@@ -63,14 +63,14 @@ func (c completion) busy() bool {
 	return c == codeBusy || c == codeTimeout || c == codeNoSpace || c == codeStarting
 }
 
-// failed reports whether the same command may work another time.
+// failed reports whether the code is a transient failure, so that the same command may work later.
 func (c completion) failed() bool {
 	return c == codeNoResponse || c == codeUpdating || c == codeUnavailable || c == codeNotNow || c == codeUnspecified
 }
 
 func (c completion) Error() string { return describe(completions[c], byte(c)) }
 
-// status is how a BMC says that a step of the login went.
+// status is an RMCP+ status code, which reports the result of one step of a login.
 type status byte
 
 const (

@@ -26,7 +26,7 @@ type console struct {
 	timeout time.Duration
 	session *session
 	stream  stream
-	// named says that the BMC tells which session has the console, and has told ours.
+	// named is set if the BMC reports which session owns the console, and has reported ours.
 	named bool
 
 	output chan []byte // closed once err is set
@@ -183,8 +183,8 @@ func (c *console) lost() error {
 	return fault.As(fault.Transient, fmt.Errorf("BMC %s: %w", c.name, bmc.ErrTaken))
 }
 
-// release frees the console only while it is ours, since the command frees it from anyone. The end of
-// the session should do the same, so nothing is repeated.
+// release deactivates the console only while our session owns it, because the command would also disconnect another
+// user. It is not retried, since closing the session should free the console too.
 func (c *console) release() {
 	s := c.session
 	s.link.first, s.link.longest, s.link.minWait = closeTimeout/8, closeTimeout/8, 0

@@ -15,7 +15,7 @@ import (
 
 const (
 	defaultPort = 623
-	// keptTries is how many silences show that the BMC has forgotten a session from an earlier call.
+	// keptTries is how many unanswered requests it takes to conclude that the BMC has dropped a reused session.
 	keptTries = 4
 )
 
@@ -91,7 +91,7 @@ func (c *controller) call(ctx context.Context, work func(context.Context) error)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.open, func() { cancel(errClosed) })()
-	// A secret's first reading may wait for a person, and is no part of the BMC's time.
+	// Reading a secret for the first time may prompt the operator, so it doesn't count against the BMC's time-out.
 	if _, err := c.password(ctx); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 		}
 		switch {
 		case cmd.once && (err != nil && s.sequence != before || code == codeTimeout):
-			// Lasting, so that nothing above tries again by itself.
+			// The fault is permanent, so that no caller repeats the command automatically.
 			return nil, fault.Errorf(fault.Permanent, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
 				"and the command was not repeated. Look at the machine before trying again", c.name, cmd.purpose)
 		case errors.Is(err, errSilent):
@@ -166,8 +166,8 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 	}
 }
 
-// ensureSession sees that there is a session. Its privilege is raised only when needed, which saves a round
-// trip in reading the power.
+// ensureSession logs in if there is no session. It raises the privilege level only when needed, which saves a round
+// trip when reading the power.
 func (c *controller) ensureSession(ctx context.Context, privileged bool) error {
 	if c.session == nil {
 		if err := c.logIn(ctx); err != nil {
@@ -193,7 +193,7 @@ func refused(err error) bool {
 	return errors.As(err, new(completion))
 }
 
-// notSupported reports whether the BMC said that it has no such thing to give, and not that it failed to get it.
+// notSupported reports whether the BMC said that the requested data doesn't exist, as opposed to failing to read it.
 func notSupported(err error) bool {
 	code, ok := errors.AsType[completion](err)
 	return ok && !code.failed()

@@ -17,7 +17,7 @@ var (
 
 const (
 	entrySystem, entryVendorUntimed = 0x02, 0xE0
-	// Up to clockUnset, a time stamp counts from the BMC's start.
+	// A time stamp up to clockUnset counts seconds since the BMC started, because its clock had not been set.
 	clockUnset = 0x20000000
 	// maxKept bounds the entries that stay in memory between readings.
 	maxKept = 128
@@ -96,8 +96,8 @@ func (c *controller) entries(ctx context.Context, limit int) ([]entry, error) {
 	return entries, nil
 }
 
-// newest returns at least the last want entries. The chain leads only forwards and may be thousands
-// long, so it guesses where those begin, as most BMCs number evenly. A bad guess costs only time.
+// newest returns at least the last want entries. Each entry links only to the next, and there may be thousands, so it
+// guesses the ID to start from: most BMCs number entries evenly. A bad guess costs only time.
 func (c *controller) newest(ctx context.Context, last entry, want, count int) ([]entry, error) {
 	if want < count {
 		first, second, err := c.entry(ctx, firstRecord)
@@ -157,12 +157,13 @@ func (e entry) decode(sensors map[sensorKey]sensor) fleet.BMCEvent {
 	switch {
 	case reading == readingThreshold && int(offset/2) < len(thresholds):
 		state, event.Condition = e.crossing(s), fmt.Sprintf("%02x/%d", reading, offset/2)
-		// A BMC may log the way back as an event of its own, whose end is then no end of the trouble.
+		// A BMC may log a recovery as an event of its own. Deasserting that event doesn't mean that the problem has
+		// ended.
 		event.Cleared = ended != (state.severity == fleet.SeverityOK)
 	case genericStates[reading] != nil && state.severity == fleet.SeverityCritical:
 		event.Condition = fmt.Sprintf("%02x", reading)
 	case genericStates[reading] != nil && offset == 0 && !ended:
-		// The first state is the sound one. Many BMCs log entering it, and not leaving the other.
+		// The first state is the healthy one. Many BMCs log entering it, instead of leaving the faulty state.
 		event.Cleared = slices.ContainsFunc(genericStates[reading], isCritical)
 		event.Condition = fmt.Sprintf("%02x", reading)
 	case state.severity == fleet.SeverityUnknown:

@@ -12,7 +12,7 @@ import (
 // maxChallenges bounds how often RAKP 1 is sent, since a silent BMC may be counting each as a login.
 const maxChallenges = 6
 
-// errStale means that the two ends lost step, which says nothing about the password.
+// errStale means that we and the BMC disagree about the handshake's progress. The password may still be right.
 var errStale = errors.New("the BMC lost track of the login")
 
 // handshake is one try at a login, in three round trips: open, challenge and prove.
@@ -27,7 +27,7 @@ type handshake struct {
 	ours, theirs           uint32
 	ourRandom, theirRandom []byte
 	guid                   []byte
-	tag                    byte // a reply bears its request's
+	tag                    byte // a reply carries its request's tag
 
 	unanswered int  // RAKP messages sent since the last reply
 	doubt      bool // the BMC may have replaced theirRandom since we read it
@@ -61,8 +61,8 @@ func (h *handshake) reply(p packet, kind byte) (tag byte, s status, ok bool) {
 	return m[0], status(m[1]), id == h.ours || id == 0 && m[1] != 0
 }
 
-// open agrees on one of the suites, and leaves it in h.suite; after a refusal, that is the one refused.
-// Some BMCs ignore a suite that they lack, so after two silences the others get their turns.
+// open negotiates a cipher suite and stores it in h.suite, which after a refusal holds the refused suite. Some BMCs
+// ignore a request for a suite that they lack, so after two unanswered requests the other suites are tried.
 func (h *handshake) open(ctx context.Context, suites []*suite) error {
 	h.ours, h.tag = le.Uint32(random(4))|1, random(1)[0]
 	offers := map[byte]*suite{}
@@ -96,7 +96,7 @@ func (h *handshake) open(ctx context.Context, suites []*suite) error {
 	return err
 }
 
-// account is the role and name, as each proof covers them.
+// account encodes the role and user name, which every authentication code of the handshake covers.
 func (h *handshake) account() []byte {
 	const byNameOnly = 0x10
 	return append([]byte{byNameOnly | h.privilege, byte(len(h.user))}, h.user...)
@@ -151,8 +151,8 @@ func (h *handshake) challenge(ctx context.Context) error {
 	return result
 }
 
-// authenticate is challenge and then prove. A challenge that the network repeats makes the BMC draw
-// again and refuse our proof, and the reply that shows it may come between the two.
+// authenticate runs challenge and then prove. If the network duplicates a challenge, the BMC picks a new random number
+// and refuses our proof. The reply that reveals this may arrive between the two steps.
 func (h *handshake) authenticate(ctx context.Context) (*session, error) {
 	heard, stop := h.link.socket.listen(h.link.addr)
 	defer stop()

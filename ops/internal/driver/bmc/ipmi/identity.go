@@ -59,7 +59,7 @@ func (c *controller) readIdentity(ctx context.Context) (fleet.Identity, error) {
 	case failure == nil:
 		s.identity = &knownIdentity{id, time.Now()}
 	case id.Usable() == fleet.Identity{}:
-		// One value is enough to know a machine by. With none, it would pass for any machine.
+		// Either value identifies the machine. An empty identity would match every machine.
 		return fleet.Identity{}, fault.Errorf(fault.Transient,
 			"%s, so it can't be told which machine this is. If that lasts, restart the BMC", failure.Error())
 	}

@@ -18,7 +18,7 @@ const (
 
 	// yieldAfter is how long a request for sensors or events may keep another call waiting.
 	yieldAfter = 250 * time.Millisecond
-	// provenFor is how long a reply shows that its session lives.
+	// provenFor is how long after a reply the session is assumed to be alive.
 	provenFor = time.Second
 
 	// Records of both kinds form chains, with these IDs for their ends.
@@ -35,7 +35,8 @@ type monitor struct {
 	log         logTail
 }
 
-// runReading runs a reading of many requests, each of which queues by itself, so that other calls go between them.
+// runReading runs a reading of sensors or events. Each of its many requests queues separately, so that a power command
+// doesn't have to wait for all of them.
 func runReading[T any](ctx context.Context, c *controller, read func() (T, error)) (result T, err error) {
 	select {
 	case c.monitor.readingLock <- struct{}{}:
@@ -50,7 +51,8 @@ func runReading[T any](ctx context.Context, c *controller, read func() (T, error
 	return got, nil
 }
 
-// request is one request of a survey. A slow one is broken off for any call that waits, and sent again after it.
+// request sends one request of a reading. If it is slow and another call is waiting, it is cancelled, and sent again
+// after that call.
 func (c *controller) request(ctx context.Context, cmd command, data ...byte) (reply []byte, err error) {
 	for deadline := time.Now().Add(c.timeout); ; {
 		err = c.call(ctx, func(ctx context.Context) (err error) {
@@ -77,7 +79,7 @@ func (c *controller) request(ctx context.Context, cmd command, data ...byte) (re
 	}
 }
 
-// untilContended returns a context that ends once it has kept another call waiting.
+// untilContended returns a context that is cancelled once another call has had to wait too long for the BMC.
 func (c *controller) untilContended(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var check func()

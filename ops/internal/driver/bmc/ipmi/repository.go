@@ -84,7 +84,7 @@ func (r *recordReader) read(ctx context.Context, id uint16) (record []byte, next
 		record, next, err = r.try(ctx, id)
 		switch {
 		case errors.Is(err, codeCancelled):
-			// Two readers that came back in step would cancel each other for ever.
+			// Two readers that retried at the same moment would cancel each other's reservations for ever.
 			pause(ctx, rand.IntN(lost+1))
 			r.reservation, lost = nil, lost+1
 		case r.piece == wholeRecord && (refused(err) || err == nil && !complete(record)):

@@ -19,7 +19,7 @@ var (
 
 const (
 	flagScanning, flagUnavailable = 0x40, 0x20
-	// maxSilentSensors bounds the time-outs that one reading may spend on a BMC that otherwise answers.
+	// maxSilentSensors limits how many sensors may time out in one reading of a BMC that otherwise answers.
 	maxSilentSensors = 4
 )
 

@@ -22,7 +22,7 @@ const (
 
 	// safeChunk is how many characters go in a packet where the BMC's limit isn't known.
 	safeChunk = 16
-	// maxTakeovers bounds a tug of war with a client that reconnects by itself.
+	// maxTakeovers limits how often we take the console from another client, which may reconnect automatically.
 	maxTakeovers = 4
 )
 
@@ -48,7 +48,7 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 	if fault.KindOf(err) == fault.Rejected {
 		err = c.bar.block(err)
 	}
-	// The end of the session also frees a console that was opened unbeknown to us.
+	// Closing the session also frees a console that the BMC opened without our seeing the reply.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	own.logOut(ctx)
@@ -62,7 +62,7 @@ func (c *controller) closeSpareSession() {
 	}
 }
 
-// callOnce is a call of one command.
+// callOnce queues a call that consists of a single command.
 func (c *controller) callOnce(ctx context.Context, cmd command, data ...byte) (reply []byte, err error) {
 	err = c.call(ctx, func(ctx context.Context) error {
 		c.kept = false // the console belongs to this session, so silence must not replace it

@@ -59,7 +59,8 @@ func (s *stream) receive(payload []byte, at uint32, room bool) (a receiveResult)
 		// Four bits can't tell a late repeat from a new packet, but the session's numbers can.
 		return a
 	case number == s.last:
-		// A repeat may have grown. With the first count again, the rest comes in the next packet.
+		// A resent packet may carry more data than the original. If we acknowledge the original count again, the BMC
+		// sends the rest in its next packet.
 	case !room:
 		return a
 	default:

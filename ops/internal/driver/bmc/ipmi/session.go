@@ -52,7 +52,7 @@ func (s *session) nextRequest(cmd command, data []byte) []byte {
 	return encodeRequest(cmd, s.serial, data)
 }
 
-// ask sends a command and returns its reply. See link.exchange for tries.
+// ask sends a command and returns its reply. See transport.exchange for tries.
 func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) (code completion, reply []byte, err error) {
 	request := s.nextRequest(cmd, data)
 	err = s.link.exchange(ctx, tries, func(try int) {
@@ -86,7 +86,7 @@ func (s *session) abandon() {
 	s.send(payloadCommand, s.nextRequest(closeSession, le.AppendUint32(nil, s.theirs)))
 }
 
-// window admits each sequence number once, and none that is far behind the highest.
+// window rejects replayed packets: it accepts each sequence number once, and none that is far behind the highest.
 type window struct {
 	highest uint32
 	seen    uint32 // bit n stands for highest-n

@@ -63,7 +63,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	if len(settings) > 0 && settings[0].Boot.Target != "" {
 		slices.Reverse(places) // where the settings hold an override, the system's may be only a report
 	}
-	// Some drop what isn't sent again, and others refuse to hear of the mode.
+	// Some BMCs reset the fields that a PATCH leaves out, and others refuse a PATCH that includes the boot mode.
 	forms := []bootOverride{{Target: target, Enabled: "Once"}}
 	if s.Boot.Mode != "" {
 		forms = slices.Insert(forms, 0, bootOverride{target, "Once", map[bool]string{true: "UEFI", false: "Legacy"}[c.uefi]})
@@ -83,7 +83,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	return first
 }
 
-// identifyLight is the identify light, by its new name and its old.
+// identifyLight holds the identify light's property under both its current and its deprecated Redfish name.
 type identifyLight struct {
 	LocationIndicatorActive *bool
 	IndicatorLED            string

@@ -45,7 +45,8 @@ type document[T any] interface {
 	base() *resource
 }
 
-// do is send that waits for a busy BMC, and makes an error of a refusal. purpose completes "refused to".
+// do sends a request, retries while the BMC is busy, and turns a refusal into an error. In that error, purpose follows
+// the words "refused to".
 func (c *controller) do(ctx context.Context, purpose string, r request) (*reply, error) {
 	for wait := newRetryTimer(c.timeouts.BMC); ; {
 		answer, err := c.send(ctx, r)
@@ -76,7 +77,7 @@ func (c *controller) refused(purpose string, answer *reply) error {
 	return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w", c.name, purpose, answer)
 }
 
-// retryTimer spaces the tries of something, until its time is up.
+// retryTimer waits between attempts until its time is up.
 type retryTimer struct {
 	deadline time.Time
 	next     time.Duration

@@ -114,7 +114,7 @@ func (l *logEntry) event() fleet.BMCEvent {
 		ID: clean(l.ID), Source: clean(l.SensorType), Message: clean(cmp.Or(l.Message, l.MessageID, l.Name)),
 		Severity: severity(l.Severity), Cleared: l.Resolved || l.EntryCode == "Deassert",
 	}
-	// An end must not be taken for that of another sensor of the same type.
+	// The event that ends one sensor's problem must not be matched to another sensor of the same type.
 	switch origin := l.Links.OriginOfCondition.Path; {
 	case l.Resolved || l.SensorNumber.value == nil && origin == "":
 		e.Condition = "entry " + e.ID

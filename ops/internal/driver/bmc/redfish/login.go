@@ -27,7 +27,7 @@ type login struct {
 	proven      bool // a request has succeeded with it
 }
 
-// loginGuard keeps traffic from a BMC whose account more logins might lock.
+// loginGuard stops all traffic to a BMC after a failed login, because more attempts might lock the account.
 type loginGuard struct {
 	reason error
 	until  time.Time // zero: until ResetAuth
@@ -41,7 +41,8 @@ func (p *loginGuard) active() bool {
 // ResetAuth allows one more login after a rejection, and ends any back-off.
 func (c *controller) ResetAuth() { c.rearmed.Store(true) }
 
-// send carries out a request when its turn comes, and logs in as needed. Any answer but a refused login is no error.
+// send waits for the service to be free, logs in if needed, and sends the request. Of the BMC's answers, only a refused
+// login is returned as an error.
 func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

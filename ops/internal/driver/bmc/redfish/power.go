@@ -35,7 +35,7 @@ type resetAction struct {
 	Info    string   `json:"@Redfish.ActionInfo"`
 }
 
-// Power reads the power. A machine that is on its way up or down counts as on, so that "off" is proof.
+// Power reads the power. A machine that is powering on or off counts as on, so that callers can rely on "off".
 func (c *controller) Power(ctx context.Context) (fleet.Power, error) {
 	_, power, err := c.power(ctx)
 	return power, err
@@ -77,7 +77,7 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	if !ok {
 		return fault.Errorf(fault.Permanent, "unknown power action %q", action)
 	}
-	// This also proves the session, so that the one cycle isn't spent on a dead one.
+	// Reading the power also checks that the session is alive. That matters because a power cycle is sent only once.
 	s, power, err := c.powerBefore(ctx, action)
 	switch {
 	case err != nil || power == reset.leaves:
@@ -100,11 +100,11 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	case unsure && action == bmc.Soft && ctx.Err() == nil:
 		return nil // it may be shutting down, and the caller allows for a request that is ignored
 	case unsure && once:
-		// Lasting, so that nothing above tries again by itself.
+		// The fault is permanent, so that no caller repeats the command automatically.
 		return fault.Errorf(fault.Permanent, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
 			"and the command was not repeated. Look at the machine before trying again", c.name, reset.purpose)
 	case unsure || answered && answer.is(http.StatusBadRequest, http.StatusConflict):
-		// It may have got there all the same, or by another hand.
+		// The machine may have reached the wanted state despite the error, or someone else may have switched it.
 		if now, readErr := c.Power(ctx); readErr == nil && now == reset.leaves {
 			return nil
 		}

@@ -131,7 +131,8 @@ func severity(health string) fleet.Severity {
 	return cmp.Or(severities[strings.ToLower(health)], fleet.SeverityUnknown)
 }
 
-// sensor goes by the BMC's own verdict, since unused thresholds are often given as 0. They judge only where there is none.
+// sensor uses the health that the BMC reports, since unused thresholds are often given as 0. It compares the reading
+// with the thresholds only if the BMC reports no health.
 func (r reading) sensor() fleet.Sensor {
 	s := fleet.Sensor{Name: clean(r.name), Value: r.value.value, Unit: clean(cmp.Or(units[r.unit], r.unit)), Severity: severity(r.status.Health)}
 	crossed, detail := r.crossed(s.Unit)

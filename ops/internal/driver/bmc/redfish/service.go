@@ -99,19 +99,19 @@ func (s *service) dial(ctx context.Context, network, address string) (net.Conn, 
 	return s.dialer.DialContext(ctx, network, address)
 }
 
-// exchange sends one request as it is, with the login if there is one. The caller has the turn.
+// exchange sends one request, with the login if there is one. The caller must hold requestLock.
 func (s *service) exchange(ctx context.Context, timeout time.Duration, r request) (*reply, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
-	// Whatever host a link names, it is asked of this BMC.
+	// The request always goes to this BMC, even if a link in a document names another host.
 	target, err := url.Parse(r.path)
 	if err != nil || !strings.HasPrefix(target.Path, "/") {
 		return nil, fault.Errorf(fault.Permanent, "BMC %s gave the link \"%s\", which is no path", s.name, brief(r.path))
 	}
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
-	// The wait for a place is no part of the BMC's time.
+	// Waiting for a free connection doesn't count against the BMC's time-out.
 	release, err := s.places.acquire(ctx, s.client)
 	if err != nil {
 		return nil, s.unreachable(err, timeout)
@@ -173,7 +173,7 @@ func (s *service) unreachable(err error, timeout time.Duration) error {
 		err = wrapped.Err
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		s.client = nil // so that a mended bmc.ca is read
+		s.client = nil // so that a corrected bmc.ca is read
 		return untrusted(s.name, refusal)
 	}
 	switch {

@@ -1,5 +1,5 @@
-// Package etcd founds an etcd cluster, reads it and changes its members. It speaks to each member
-// directly: a balancer would hide which one answered, and would wait where rackhand must not.
+// Package etcd creates an etcd cluster, reads it and changes its members. It speaks to each member directly: a balancer
+// would hide which one answered, and would wait for members that are down.
 package etcd
 
 import (
@@ -81,14 +81,14 @@ func (d *driver) url(endpoint string) string {
 // formatID spells an ID as etcdctl does.
 func formatID(id uint64) string { return strconv.FormatUint(id, 16) }
 
-// noRetry marks a passing fault that retry must hand back at once.
+// noRetry marks an error that retry must return at once, even if it is transient.
 type noRetry struct{ error }
 
 func (f noRetry) Unwrap() error { return f.error }
 
-// retry calls try until it succeeds, meets a fault that won't pass, or runs out of time.
-// A wait that lasts is explained through say, once for each reason.
-func retry(ctx context.Context, say func(string), try func() error) error {
+// retry calls try until it succeeds, fails permanently, or runs out of time. A wait of more than a second is explained
+// through progress, once for each reason.
+func retry(ctx context.Context, progress func(string), try func() error) error {
 	began, said := time.Now(), map[string]bool{}
 	var last error
 	for {
@@ -101,9 +101,9 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 				return err
 			}
 			last = err
-			if text := err.Error(); say != nil && !said[text] && time.Since(began) > time.Second {
+			if text := err.Error(); progress != nil && !said[text] && time.Since(began) > time.Second {
 				said[text] = true
-				say("waiting: " + text)
+				progress("waiting: " + text)
 			}
 		}
 		select {
@@ -117,8 +117,8 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 	}
 }
 
-func report(say func(string), text string) {
-	if say != nil {
-		say(text)
+func report(progress func(string), text string) {
+	if progress != nil {
+		progress(text)
 	}
 }

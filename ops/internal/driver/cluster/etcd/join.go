@@ -64,7 +64,7 @@ func (j *join) run(ctx context.Context) error {
 	}
 	if m != nil && m.Learner && !running {
 		// A member gets its name when it first starts. With a name and no data, or data and no name,
-		// the entry and the disk are not each other's.
+		// the entry doesn't belong to the data on the disk.
 		has, err := j.HasData(ctx, j.node)
 		if err != nil {
 			return err
@@ -109,7 +109,7 @@ func (j *join) find(ctx context.Context) (*clusterStatus, *member, error) {
 	return seen, m, nil
 }
 
-// prepareNode readies a node that is not a member. On its old data, etcd would be its old self and exit.
+// prepareNode stops and resets a node that is not a member. Started on old data, etcd would use its old member ID and exit.
 func (j *join) prepareNode(ctx context.Context, running bool) error {
 	if running {
 		// Only a process that answers for this cluster, and so was removed from it, may be stopped.

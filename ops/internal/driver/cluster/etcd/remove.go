@@ -11,14 +11,14 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
+func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, progress func(string)) error {
 	id, err := strconv.ParseUint(memberID, 16, 64)
 	if err != nil {
 		return fault.Errorf(fault.Permanent, "%q is not an etcd member ID", memberID)
 	}
 	// A request that failed may still have taken effect, so each round starts from a new list, and
 	// only a list ends the loop.
-	return retry(ctx, say, func() error {
+	return retry(ctx, progress, func() error {
 		seen, err := d.refresh(ctx, &known)
 		if err != nil {
 			return err
@@ -29,10 +29,10 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 			return nil
 		case m == nil:
 			return fault.Errorf(fault.Transient, "no member that has a leader confirms that %s has left", memberID)
-		case seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil:
+		case !seen.hasOtherVoter(m):
 			return fault.Errorf(fault.Permanent, "%s is etcd's only voter, and cannot be removed", m.Label())
 		case m.Leader && m.answered:
-			return d.handOver(ctx, seen, m, say)
+			return d.handOver(ctx, seen, m, progress)
 		}
 		if err := known.Guard(ctx); err != nil {
 			return noRetry{err}
@@ -40,32 +40,35 @@ func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		if err := d.removeMember(ctx, seen, m); err != nil {
 			return err
 		}
-		report(say, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
+		report(progress, fmt.Sprintf("removed etcd member %s (%s)", m.Label(), m.ID))
 		return fault.Errorf(fault.Transient, "the removal of %s is not confirmed yet", m.Label())
 	})
 }
 
 // handOver moves leadership to the healthy voter that is furthest along, which spares the cluster an election.
-func (d *driver) handOver(ctx context.Context, seen *clusterStatus, leader *member, say func(string)) error {
-	var heir *member
+func (d *driver) handOver(ctx context.Context, seen *clusterStatus, leader *member, progress func(string)) error {
+	var successor *member
 	for _, m := range seen.members {
-		// An alarm makes every member unhealthy, and must not keep a leader in for ever.
+		// An alarm makes every member unhealthy, and must not prevent the leader's removal.
 		fit := m.Healthy || !leader.Healthy && m.answered && m.reply.hasLeader()
-		if m != leader && !m.Learner && fit && (heir == nil || m.reply.status.RaftIndex > heir.reply.status.RaftIndex) {
-			heir = m
+		if m == leader || m.Learner || !fit {
+			continue
+		}
+		if successor == nil || m.reply.status.RaftIndex > successor.reply.status.RaftIndex {
+			successor = m
 		}
 	}
-	if heir == nil {
+	if successor == nil {
 		return fault.Errorf(fault.Transient, "%s leads etcd, and no healthy voter can take over", leader.Label())
 	}
 	err := d.change(ctx, leader.Endpoint, seen.id, func(ctx context.Context, l *connection) error {
-		_, err := pb.NewMaintenanceClient(l).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id})
+		_, err := pb.NewMaintenanceClient(l).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: successor.id})
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("handing leadership to %s: %w", heir.Label(), err)
+		return fmt.Errorf("handing leadership to %s: %w", successor.Label(), err)
 	}
-	report(say, "handed etcd's leadership to "+heir.Label())
+	report(progress, "handed etcd's leadership to "+successor.Label())
 	return fault.Errorf(fault.Transient, "waiting to see that %s no longer leads", leader.Label())
 }
 
@@ -83,20 +86,20 @@ func (d *driver) removeMember(ctx context.Context, seen *clusterStatus, m *membe
 	return nil
 }
 
-func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
-	return retry(ctx, say, func() error {
+func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID string, progress func(string)) error {
+	return retry(ctx, progress, func() error {
 		seen, err := d.refresh(ctx, &known)
 		if err != nil {
 			return err
 		}
 		m := seen.find(func(m *member) bool { return m.ID == memberID })
-		if m == nil || !m.Leader || seen.find(func(o *member) bool { return o != m && !o.Learner }) == nil {
+		if m == nil || !m.Leader || !seen.hasOtherVoter(m) {
 			return nil
 		}
 		if !m.answered {
 			// If it is dead, the others soon elect another.
 			return fault.Errorf(fault.Transient, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
 		}
-		return d.handOver(ctx, seen, m, say)
+		return d.handOver(ctx, seen, m, progress)
 	})
 }

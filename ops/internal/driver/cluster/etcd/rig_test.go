@@ -119,7 +119,7 @@ func (s *server) read(t *testing.T, name string) string {
 	return string(text)
 }
 
-// cluster founds a cluster, and grows it to n voters.
+// cluster creates a cluster, and grows it to n voters.
 func (r *rig) cluster(n int) []*server {
 	servers := []*server{r.server()}
 	view, err := r.Create(r.ctx, r.known.Token, servers[0].Node)

@@ -1,6 +1,6 @@
 package etcd
 
-// The scripts are plain POSIX sh, and get every value from the environment (R11).
+// The scripts are plain POSIX sh, and get every value from the environment.
 
 // unitFileScript names the unit's environment file: Debian's, or else Fedora's.
 const unitFileScript = `file=/etc/default/etcd

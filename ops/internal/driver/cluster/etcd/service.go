@@ -61,7 +61,7 @@ func (d *driver) Start(ctx context.Context, known cluster.Known, node cluster.No
 func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.Node) error {
 	if d.config.Start != "" {
 		// A custom start may keep its data where rackhand doesn't look.
-		// Never "new": a member that has lost its data must not found a second cluster.
+		// Never "new": a member that has lost its data must not create a second cluster.
 		return d.launch(ctx, node, bootstrap{"existing", known.Token, d.knownInitialCluster(known, node)})
 	}
 	dir, err := d.dataDir(ctx, node)
@@ -73,7 +73,7 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 		return err
 	}
 	if other != "" {
-		return dataDirsDiffer(other, dir) // on an empty folder, the unit could found a second cluster
+		return dataDirsDiffer(other, dir) // on an empty folder, the unit could create a second cluster
 	}
 	has, err := holdsData(ctx, node, dir)
 	if err != nil {
@@ -123,7 +123,7 @@ func expired(ctx context.Context) bool {
 	return ctx.Err() != nil || has && !time.Now().Before(deadline)
 }
 
-// runningInCluster is running, with an error if what runs there is known to be no use to this cluster.
+// runningInCluster is like running, but fails if the process there belongs to another cluster or refuses us for good.
 func (d *driver) runningInCluster(ctx context.Context, clusterID, address string) (bool, error) {
 	running, err := d.running(ctx, address)
 	if !running {
@@ -164,8 +164,8 @@ func runStart(ctx context.Context, node cluster.Node, script string, env map[str
 	return nil
 }
 
-// startupCheck returns a check for a member that was just started: nil while it listens, a passing fault
-// while it may yet, and a lasting one once it has plainly exited.
+// startupCheck returns a check for a member that was just started: nil while it listens, a transient fault
+// while it may still be starting, and a permanent one once it has exited.
 func (d *driver) startupCheck(node cluster.Node) func(context.Context) error {
 	endpoint := d.endpoint(node.Address)
 	deadline, askAt := time.Now().Add(d.portTimeout), time.Now().Add(time.Second)

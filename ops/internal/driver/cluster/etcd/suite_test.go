@@ -22,7 +22,7 @@ import (
 func runSuite(t *testing.T, program string) {
 	var wg sync.WaitGroup
 	for name, run := range map[string]func(*testing.T, *rig){
-		"found, stop and start":        createStopStart,
+		"create, stop and start":       createStopStart,
 		"three voters down to one":     threeDownToOne,
 		"rejoin after removal by hand": rejoinAfterRemovalByHand,
 		"leftover learner":             leftoverLearner,
@@ -33,7 +33,7 @@ func runSuite(t *testing.T, program string) {
 		"a join keeps extra URLs":      joinKeepsExtraURLs,
 		"a voter that hides from us":   hiddenVoter,
 		"a join while a voter is down": joinWhileAVoterIsDown,
-		"founding among others":        createAmongOthers,
+		"creating among others":        createAmongOthers,
 		"TLS":                          overTLS,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })
@@ -69,7 +69,7 @@ func createStopStart(t *testing.T, r *rig) {
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	require.NoError(t, r.Stop(r.ctx, s.Node))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
-	assert.Equal(t, "unanswered, n1 stopped", describe(r.Observe(r.ctx, r.known)), "the kept link hides nothing")
+	assert.Equal(t, "unanswered, n1 stopped", describe(r.Observe(r.ctx, r.known)), "the kept connection hides nothing")
 	require.NoError(t, r.Start(r.ctx, r.known, s.Node))
 	r.expect("n1 healthy")
 
@@ -196,7 +196,7 @@ func foreignEndpoint(t *testing.T, r *rig) {
 	requirePermanent(t, r.Join(r.ctx, r.known, theirs.Node), "another cluster")
 	requirePermanent(t, r.Start(r.ctx, r.known, theirs.Node), "another cluster")
 
-	// Our member's address now serves a cluster that was founded anew.
+	// Our member's address now serves a cluster that was created anew.
 	require.NoError(t, r.Stop(r.ctx, ours.Node))
 	require.NoError(t, r.Reset(r.ctx, ours.Node))
 	anew, err := r.Create(r.ctx, "anew", ours.Node)

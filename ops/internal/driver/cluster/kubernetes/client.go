@@ -104,7 +104,7 @@ func (c *client) token(ctx context.Context) (string, error) {
 	c.issued, c.expiry = &fresh, expiry
 	c.mu.Unlock()
 	if fresh.cert != nil {
-		c.close() // those connections bear the old one
+		c.close() // those connections use the old one
 	}
 	return fresh.token, nil
 }

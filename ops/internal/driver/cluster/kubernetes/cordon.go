@@ -6,12 +6,12 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
-// cordonAnnotation tells rackhand's cordon from somebody else's, in any process and after any crash.
+// cordonAnnotation marks a cordon as rackhand's. It is on the Node, so any process can see it, even after a crash.
 const cordonAnnotation = "rackhand/cordoned"
 
 func (n *apiNode) cordonIsOurs() bool {
 	for _, m := range n.Metadata.ManagedFields {
-		// Ours was lifted by hand, and another set since.
+		// Our cordon was lifted by hand, and someone else has cordoned the node since.
 		if _, set := m.FieldsV1.Spec["f:unschedulable"]; set && m.Manager != agent {
 			return false
 		}

@@ -92,8 +92,8 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 	if err != nil {
 		return err
 	}
-	// Before any more go: a budget that a crash loop has used up will never allow them.
-	// A forced drain moves what it can all the same.
+	// Check before evicting more pods: a disruption budget that a crash loop has used up will never allow them. A
+	// forced drain still moves what it can.
 	unsettled := dr.settled(ctx, s)
 	if _, short := errors.AsType[shortfall](unsettled); unsettled != nil && !short && !dr.how.Lose {
 		return unsettled
@@ -124,7 +124,8 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 	return unsettled
 }
 
-// evict asks for a pod to go, and returns why it may not yet. It never deletes, which would pass its budget by.
+// evict requests a pod's eviction, and returns why that is not allowed yet. It never deletes the pod, which would
+// bypass its disruption budget.
 func (s server) evict(ctx context.Context, p pod) (whyNot string, _ error) {
 	m := p.Metadata
 	_, err := s.send(ctx, http.MethodPost, podsPath(m.Namespace)+"/"+url.PathEscape(m.Name)+"/eviction", object{

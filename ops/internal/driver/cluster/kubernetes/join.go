@@ -35,7 +35,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	}
 	var (
 		existing *apiNode
-		inv      joinInfo
+		join     joinInfo
 	)
 	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
 		known.ID = s.clusterID
@@ -44,7 +44,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 			err = d.checkNameIsFree(ctx, s, node)
 		}
 		if err == nil {
-			inv, err = s.readJoinInfo(ctx)
+			join, err = s.readJoinInfo(ctx)
 		}
 		return err
 	})
@@ -59,7 +59,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		}
 	}
 	if !joined {
-		if err := d.runJoinCommand(ctx, known, node, inv); err != nil {
+		if err := d.runJoinCommand(ctx, known, node, join); err != nil {
 			return err
 		}
 	}
@@ -76,20 +76,20 @@ func (d *driver) checkNameIsFree(ctx context.Context, s server, node cluster.Nod
 		d.config.Name, other.Metadata.Name, other.address(nil), node.Address)
 }
 
-func (d *driver) runJoinCommand(ctx context.Context, known cluster.Known, node cluster.Node, inv joinInfo) error {
-	if len(inv.hashes) == 0 && d.config.Join == "" {
+func (d *driver) runJoinCommand(ctx context.Context, known cluster.Known, node cluster.Node, join joinInfo) error {
+	if len(join.hashes) == 0 && d.config.Join == "" {
 		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins", d.config.Kubeconfig)
 	}
 	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
-		inv.token, err = s.issueToken(ctx, node)
+		join.token, err = s.issueToken(ctx, node)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	env := d.env(node)
-	env["KUBE_SERVER"], env["KUBE_TOKEN"], env["KUBE_CA_HASH"] = inv.server, inv.token, strings.Join(inv.hashes, ",")
-	if env["KUBE_JOIN_CONFIG"], err = inv.kubeadmConfig(node); err != nil {
+	env["KUBE_SERVER"], env["KUBE_TOKEN"], env["KUBE_CA_HASH"] = join.server, join.token, strings.Join(join.hashes, ",")
+	if env["KUBE_JOIN_CONFIG"], err = join.kubeadmConfig(node); err != nil {
 		return err
 	}
 	if err := node.Run(ctx, cmp.Or(d.config.Join, joinScript), env); err != nil {

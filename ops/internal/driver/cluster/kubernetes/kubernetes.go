@@ -58,7 +58,7 @@ func (d *driver) lastKnown() cluster.Known {
 	return d.last
 }
 
-// Serves finds nothing, since a kubelet tells no caller whose it is. Stop looks at the node's CA instead.
+// Serves always returns "", because a kubelet doesn't tell callers its cluster. Stop checks the node's CA instead.
 func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
 
 func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
@@ -68,7 +68,7 @@ func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterVie
 // Start has nothing to do: a kubelet starts with its machine.
 func (d *driver) Start(context.Context, cluster.Known, cluster.Node) error { return nil }
 
-// noRetry marks a passing fault that is not worth waiting for (R4).
+// noRetry marks an error that retry must return at once, even if it is transient.
 type noRetry struct{ error }
 
 func (h noRetry) Unwrap() error { return h.error }
@@ -77,9 +77,9 @@ func transientf(format string, args ...any) error {
 	return fault.Errorf(fault.Transient, format, args...)
 }
 
-// retry calls try until it succeeds, meets a fault that won't pass, or runs out of time.
-// Each try gets a server that has just answered for the cluster. A wait that lasts is explained through say.
-func (d *driver) retry(ctx context.Context, known cluster.Known, say func(string), try func(server) error) error {
+// retry calls try until it succeeds, fails permanently, or runs out of time. Each attempt gets a server that has just
+// answered for the cluster. A wait of more than a second is explained through progress.
+func (d *driver) retry(ctx context.Context, known cluster.Known, progress func(string), try func(server) error) error {
 	began, said := time.Now(), ""
 	var last error
 	for pause := firstPause; ; pause = min(pause*3/2, longPause) {
@@ -100,9 +100,9 @@ func (d *driver) retry(ctx context.Context, known cluster.Known, say func(string
 		if _, stop := errors.AsType[noRetry](err); ctx.Err() == nil && (stop || fault.KindOf(err) != fault.Transient) {
 			return err
 		}
-		if text := last.Error(); say != nil && text != said && time.Since(began) > time.Second {
+		if text := last.Error(); progress != nil && text != said && time.Since(began) > time.Second {
 			said = text
-			say("waiting: " + text)
+			progress("waiting: " + text)
 		}
 		select {
 		case <-time.After(pause):

@@ -73,7 +73,7 @@ func (d *driver) learnPort(ctx context.Context, s server) {
 	}
 }
 
-// CheckSelf sees through the Ready of a Node that restarted before anybody missed it.
+// CheckSelf compares boot IDs, because a Node that reboots quickly stays Ready without its kubelet having reported.
 func (d *driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	bootID, err := node.Ask(ctx, "cat /proc/sys/kernel/random/boot_id", nil)
 	if err != nil {
@@ -98,8 +98,8 @@ func (d *driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 }
 
 // Remove deletes the Node with that UID, and never a later one of the same name.
-func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
-	return d.retry(ctx, known, say, func(s server) error {
+func (d *driver) Remove(ctx context.Context, known cluster.Known, memberID string, progress func(string)) error {
+	return d.retry(ctx, known, progress, func(s server) error {
 		nodes, err := list[*apiNode](ctx, s, nodesPath, "")
 		i := slices.IndexFunc(nodes, func(n *apiNode) bool { return n.Metadata.UID == memberID })
 		if i < 0 {

@@ -127,7 +127,7 @@ func (s server) find(ctx context.Context, node cluster.Node) (*apiNode, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Listing a large cluster is slow, and needless if that Node fits the surest thing that is known.
+	// Listing a large cluster is slow, so it is skipped if that Node matches the most reliable identifier we have.
 	surest := fleet.MemberKey{ID: node.ID}
 	if node.ID == "" {
 		surest.Address = node.Address

@@ -42,7 +42,7 @@ func joinToken(r *rig) {
 		file := filepath.Join(r.t.TempDir(), "config")
 		server := `server: "` + env["KUBE_SERVER"] + `", certificate-authority: ` + filepath.Join(r.Dir, "ca.crt")
 		require.NoError(r.t, os.WriteFile(file, []byte(configWith(server, "token: "+env["KUBE_TOKEN"])), 0o600))
-		// The API server knows who bears it, and has granted it nothing.
+		// The API server knows who holds it, and has granted it nothing.
 		assert.EventuallyWithT(r.t, func(c *assert.CollectT) {
 			assert.Contains(c, r.using(file).Observe(r.ctx, cluster.Known{}).Problem.Reason, `User "system:bootstrap:`+env["KUBE_TOKEN"][:6])
 		}, tokenLife, firstPause)

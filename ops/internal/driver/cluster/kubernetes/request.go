@@ -23,7 +23,7 @@ const agent = "rackhand"
 
 const maxAnswer = 256 << 20
 
-// A server is one way to the API.
+// A server is one address of the Kubernetes API.
 type server struct {
 	*client
 	url       string
@@ -51,7 +51,7 @@ func refusedWith(err error, code int) bool {
 
 func notFound(err error) bool { return refusedWith(err, http.StatusNotFound) }
 
-// unanswered marks the fault of a server that another might not have.
+// unanswered marks a failure of one server, after which another server is worth trying.
 type unanswered struct{ error }
 
 func (u unanswered) Unwrap() error { return u.error }

@@ -62,17 +62,17 @@ func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
 	if slices.ContainsFunc(keyHashes(c.ca), isTrusted) {
 		return nil // with no answer from the cluster, which may be ending
 	}
-	inv, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (joinInfo, error) {
+	join, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (joinInfo, error) {
 		return s.readJoinInfo(ctx)
 	})
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s: %w; if that lasts, reset it by hand",
 			d.config.Name, err)
-	case len(inv.hashes) == 0:
+	case len(join.hashes) == 0:
 		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s; put the cluster's CA in %s, or reset it by hand",
 			d.config.Name, d.config.Kubeconfig)
-	case !slices.ContainsFunc(inv.hashes, isTrusted):
+	case !slices.ContainsFunc(join.hashes, isTrusted):
 		return fmt.Errorf("its kubelet belongs to another cluster than %s, going by the CA in %s; reset it by hand",
 			d.config.Name, d.config.DataDir)
 	}

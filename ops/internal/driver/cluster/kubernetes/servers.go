@@ -59,7 +59,8 @@ func (d *driver) demote(known cluster.Known, url string) {
 	}
 }
 
-// firstAnswer gives a read to one server after another, without waiting for a slow one, and returns the first answer (R6).
+// firstAnswer sends a read to one server after another, without waiting for a slow one, and returns the first answer. A
+// dead server therefore can't hold up the caller.
 func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, read func(context.Context, server) (T, error)) (none T, _ error) {
 	c, err := d.open()
 	if err != nil {

@@ -26,10 +26,10 @@ func unanswered(view fleet.ClusterView) error {
 	return fault.Errorf(fault.Transient, "%s", view.Problem.Reason)
 }
 
-// healthyVoters lists their addresses, less that of one member.
-func healthyVoters(view fleet.ClusterView, but *fleet.Member) (addresses []string) {
+// healthyVoters lists the addresses of the healthy voters other than except, which may be nil.
+func healthyVoters(view fleet.ClusterView, except *fleet.Member) (addresses []string) {
 	for _, m := range view.Members {
-		if m.Healthy && m.Votes() && (but == nil || m.ID != but.ID) {
+		if m.Healthy && m.Votes() && (except == nil || m.ID != except.ID) {
 			addresses = append(addresses, m.Address)
 		}
 	}
@@ -38,11 +38,11 @@ func healthyVoters(view fleet.ClusterView, but *fleet.Member) (addresses []strin
 
 // Create runs the join command with no peers, unless the node is a cluster of one already.
 func (d *Driver) Create(ctx context.Context, _ string, node cluster.Node) (view fleet.ClusterView, err error) {
-	founded := false
+	created := false
 	if !node.Left {
-		founded, err = d.alreadyCreated(ctx, node)
+		created, err = d.alreadyCreated(ctx, node)
 	}
-	if err == nil && !founded {
+	if err == nil && !created {
 		err = run(ctx, "join", d.config.Join, node, nil)
 	}
 	if err != nil {
@@ -92,17 +92,17 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		self  *fleet.Member
 		peers []string
 	)
-	look := func() error {
+	refresh := func() error {
 		view := d.Observe(ctx, known)
 		self = node.Key().Find(view.Members)
 		peers = healthyVoters(view, self)
 		return unanswered(view)
 	}
 	err := retry(ctx, node.Progress, func() error {
-		if err := look(); err != nil || self != nil || len(peers) > 0 {
+		if err := refresh(); err != nil || self != nil || len(peers) > 0 {
 			return err
 		}
-		// With no peers, the command would found a second cluster (R7).
+		// With no peers, the command would create a second cluster.
 		return fault.Errorf(fault.Transient, "cluster %s has no healthy voter to join", d.config.Name)
 	})
 	switch {
@@ -116,7 +116,7 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		return err
 	}
 	return retry(ctx, node.Progress, func() error {
-		switch err := look(); {
+		switch err := refresh(); {
 		case err != nil:
 			return err
 		case self == nil:
@@ -129,20 +129,20 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 }
 
 // Remove runs the leave command, and waits until those who stay no longer list the member.
-func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID string, say func(string)) error {
+func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID string, progress func(string)) error {
 	var (
 		view   fleet.ClusterView
 		member *fleet.Member
 	)
 	nodes := d.candidates(ctx, known)
-	look := func() error {
+	refresh := func() error {
 		view, member = d.observe(ctx, known, nodes), nil
 		if i := slices.IndexFunc(view.Members, func(m fleet.Member) bool { return m.ID == memberID }); i >= 0 {
 			member = &view.Members[i]
 		}
 		return unanswered(view)
 	}
-	if err := retry(ctx, say, look); err != nil || member == nil {
+	if err := retry(ctx, progress, refresh); err != nil || member == nil {
 		return err
 	}
 	own := d.nodeOf(member.Peer)
@@ -150,7 +150,7 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		return errors.New("no member would be left that rackhand can log in to, to confirm that this one has gone")
 	}
 	var on *inventory.Node
-	err := retry(ctx, say, func() error {
+	err := retry(ctx, progress, func() error {
 		if on = own; own != nil && member.Healthy && d.host(own).Connect(ctx) == nil {
 			return nil
 		}
@@ -172,13 +172,13 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	if err := known.Guard(ctx); err != nil {
 		return err
 	}
-	say("running leave on " + on.Name)
-	err = d.host(on).RunOnce(ctx, rand.Text(), ssh.Command{Script: d.config.Leave, Env: vars, Output: func(line string, _ bool) { say(line) }})
+	progress("running leave on " + on.Name)
+	err = d.host(on).RunOnce(ctx, rand.Text(), ssh.Command{Script: d.config.Leave, Env: vars, Output: func(line string, _ bool) { progress(line) }})
 	if err != nil {
 		return failed(ctx, "leave", err)
 	}
-	return retry(ctx, say, func() error {
-		if err := look(); err != nil || member == nil {
+	return retry(ctx, progress, func() error {
+		if err := refresh(); err != nil || member == nil {
 			return err
 		}
 		return fault.Errorf(fault.Transient, "leave has run, but members still lists %s", memberID)

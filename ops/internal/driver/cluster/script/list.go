@@ -13,7 +13,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// errFormat marks output that only a change of the command will mend.
+// errFormat marks output that can't be parsed. Retrying won't help: the operator has to fix the command.
 var errFormat = errors.New("a line is NAME ADDRESS up|down [voter|worker] [leader]")
 
 // Names and addresses go to other commands, which may well use them unquoted.

@@ -31,11 +31,11 @@ type Driver struct {
 	host    func(*inventory.Node) Host
 	records func(context.Context) map[string]fleet.Record
 	redact  func(string) string
-	// startupTimeout is how long members may go on failing on a founder that an earlier run has just started.
+	// startupTimeout is how long members may go on failing on a first node that an earlier run has just started.
 	startupTimeout time.Duration
 
 	mu sync.Mutex
-	// lastAnswered gave the last list. They are asked first, so that looks don't flit between members that lag.
+	// lastAnswered gave the last list. They are asked first, so that the view doesn't alternate between members that lag.
 	lastAnswered []*inventory.Node
 }
 
@@ -51,7 +51,7 @@ func keyOf(n *inventory.Node) fleet.MemberKey {
 	return fleet.MemberKey{Name: n.Member.Name, Address: n.Member.Address, Host: n.Address}
 }
 
-// nodeOf finds a member's node, even one that has lost its cluster key. It is nil for a stranger.
+// nodeOf finds a member's node, even one that has lost its cluster key. It is nil for a member that is not in the inventory.
 func (d *Driver) nodeOf(p fleet.Peer) *inventory.Node {
 	// Any node's address counts for more than another's name, so the first round leaves the name out.
 	for _, peer := range []fleet.Peer{{Address: p.Address}, p} {
@@ -147,19 +147,19 @@ func (d *Driver) Undrain(ctx context.Context, known cluster.Known, node cluster.
 	return run(ctx, "undrain", d.config.Undrain, node, knownVoters(known, node))
 }
 
-// membership is the node's place in this cluster, as its record has it, or nil.
+// membership returns what the node's record says of its membership of this cluster, or nil.
 func (d *Driver) membership(ctx context.Context, n *inventory.Node) *fleet.Seat {
-	seat := d.records(ctx)[n.Name].Seat
-	if seat == nil || seat.Cluster != d.config.Name {
+	membership := d.records(ctx)[n.Name].Seat
+	if membership == nil || membership.Cluster != d.config.Name {
 		return nil
 	}
-	return seat
+	return membership
 }
 
 // listUnlessRemoved runs members on the node. One that was removed is never asked: what it holds is known to be
 // left over, and the join command sets that aside.
 func (d *Driver) listUnlessRemoved(ctx context.Context, n *inventory.Node) ([]fleet.Member, error) {
-	if seat := d.membership(ctx, n); seat != nil && seat.Left {
+	if membership := d.membership(ctx, n); membership != nil && membership.Left {
 		return nil, nil
 	}
 	return d.listMembers(ctx, n)
@@ -170,7 +170,7 @@ func ranAndFailed(err error) bool {
 	return ran
 }
 
-// HasData is false only where members succeeds and prints nothing: a failure may be a member that is stopped (R7).
+// HasData is false only where members succeeds and prints nothing: a failure may be a member that is stopped.
 func (d *Driver) HasData(ctx context.Context, node cluster.Node) (bool, error) {
 	n, err := d.nodeAt(node.Address)
 	if err != nil {
@@ -211,8 +211,8 @@ func nameOf(members []fleet.Member) string {
 	return "{" + fleet.Fold(names) + "}"
 }
 
-// retry calls try until it succeeds, fails for good, or ctx ends. It then returns the last thing that try said.
-func retry(ctx context.Context, say func(string), try func() error) error {
+// retry calls try until it succeeds, fails permanently, or ctx ends. If ctx ends, it returns the last error.
+func retry(ctx context.Context, progress func(string), try func() error) error {
 	var last error
 	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		err := try()
@@ -221,7 +221,7 @@ func retry(ctx context.Context, say func(string), try func() error) error {
 		}
 		if ctx.Err() == nil || last == nil {
 			last = err
-			say(err.Error())
+			progress(err.Error())
 		}
 		select {
 		case <-ctx.Done():

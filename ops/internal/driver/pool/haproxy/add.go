@@ -70,7 +70,7 @@ func (d *Driver) forgetOldChecks(ctx context.Context, before []server) error {
 	return nil
 }
 
-// serversAt picks the servers that lead to s. If its address is a host name, HAProxy's own idea of that stands.
+// serversAt picks the servers that point at s. If s has a host name, we accept the address that HAProxy resolved.
 func (d *Driver) serversAt(all []server, s pool.Server) []server {
 	_, hostName := roster.IP(s)
 	return slices.DeleteFunc(slices.Clone(all), func(v server) bool {
@@ -81,7 +81,7 @@ func (d *Driver) serversAt(all []server, s pool.Server) []server {
 	})
 }
 
-// ensureServer corrects the address of the server that bears the node's name, or else creates one.
+// ensureServer corrects the address of the server that has the node's name, or else creates one.
 func (d *Driver) ensureServer(ctx context.Context, all []server, s pool.Server) error {
 	ip, err := roster.IP(s)
 	if err != nil {

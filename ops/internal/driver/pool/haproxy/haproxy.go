@@ -62,7 +62,7 @@ func (d *Driver) path(name string) string { return d.pool.Backend + "/" + name }
 func isIn(v server) bool       { return v.In }
 func isDraining(v server) bool { return v.Draining }
 
-// move sets the state of those that are due for it.
+// move sets the state of each server that needs the change.
 func (d *Driver) move(ctx context.Context, servers []server, due func(server) bool, state string) error {
 	for _, v := range servers {
 		if due(v) {

@@ -14,7 +14,8 @@ import (
 
 const maxAnswer = 16 << 20
 
-// plainWord has none of the characters that end a word or a command, or that start a payload (R11).
+// plainWord has none of the characters that end a word or a command, or that start a payload, so a value can't inject a
+// command.
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.:-]+(/[A-Za-z0-9_.:-]+)?$`)
 
 // query sends one command of the runtime API. The verb is fixed text, and each argument must be one word.
@@ -52,7 +53,7 @@ func (d *Driver) query(ctx context.Context, verb string, args ...string) (string
 
 var errCutShort = errors.New("it hung up early, or is not HAProxy's stats socket")
 
-// execute sends a command whose success is silent.
+// execute sends a command that prints nothing when it succeeds.
 func (d *Driver) execute(ctx context.Context, verb string, args ...string) error {
 	answer, err := d.query(ctx, verb, args...)
 	if err == nil && answer != "" {

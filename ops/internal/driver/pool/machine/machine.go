@@ -10,7 +10,7 @@ import (
 )
 
 // Machine runs scripts under sh and opens sockets. A script that fails gives a *ssh.ExitError.
-// Values reach a script only through env and input (R11).
+// Values reach a script only through env and input.
 type Machine interface {
 	// Output runs a script and returns its standard output.
 	Output(ctx context.Context, script string, env map[string]string) (string, error)

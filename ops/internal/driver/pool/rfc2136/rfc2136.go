@@ -20,7 +20,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/roster"
 )
 
-// updateCheckTTL is how long a trial update counts for. The server logs each one.
+// updateCheckTTL is how long a successful trial update is remembered, because the server logs each one.
 const updateCheckTTL = 5 * time.Minute
 
 // Driver implements pool.Driver.
@@ -59,8 +59,8 @@ func (d *Driver) List(ctx context.Context) ([]fleet.PoolEntry, error) {
 	return entries, nil
 }
 
-// checkCanUpdate deletes an address that isn't there, of each family that the pool's nodes have. An empty
-// update would not do: a server checks its policy record by record.
+// checkCanUpdate tests our permission by deleting an address that isn't there, in each family that the pool's nodes
+// use. An empty update would prove nothing, because a server checks its policy record by record.
 func (d *Driver) checkCanUpdate(ctx context.Context, present []netip.Addr) error {
 	if at := d.proven.Load(); at != nil && time.Since(*at) < updateCheckTTL {
 		return nil

@@ -124,7 +124,7 @@ func (s *Server) await(text string, before int) {
 // Stop kills the server.
 func (s *Server) Stop() {
 	if s.process != nil {
-		_ = os.Remove(s.path("pid")) // so that ReloadCommand never signals a stranger
+		_ = os.Remove(s.path("pid")) // so that ReloadCommand never signals an unrelated process
 		_ = s.process.Kill()
 		<-s.ended
 		s.process = nil

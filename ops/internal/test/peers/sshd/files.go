@@ -14,7 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// powerScript knows the host by its first process's ID and start time, so it never kills a stranger.
+// powerScript knows the host by its first process's ID and start time, so it never kills an unrelated process.
 const powerScript = `#!/bin/sh
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 cd "${0%/*}" || exit

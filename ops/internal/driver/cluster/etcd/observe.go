@@ -17,7 +17,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A observer is one look at the cluster. It asks no endpoint twice, so silence is paid for once.
+// An observer holds the state of one observation. It asks each endpoint once, so a silent one costs one time-out.
 type observer struct {
 	*driver
 	ctx   context.Context
@@ -80,7 +80,7 @@ func (d *driver) observe(ctx context.Context, known cluster.Known) *clusterStatu
 		return s.statusWithoutList(err)
 	}
 	seen := s.statusFromList(id, source)
-	// The list has led to every member. If one of them knows better, above all the leader, ask it.
+	// The list has led to every member. If one of them has a more current list, such as the leader, use that.
 	best := source
 	for _, m := range seen.members {
 		if m.answered && !m.reply.status.IsLearner && m.reply.fresher(best) {
@@ -174,8 +174,8 @@ func (s *observer) askList(id, endpoint string) reply {
 	return r
 }
 
-// discover finds the cluster when none is on record. It hears every endpoint out, since to believe
-// the first could hide a split.
+// discover finds the cluster when none is on record. It waits for every endpoint, because taking the
+// first answer could hide a second cluster.
 func (s *observer) discover(endpoints []string) (id string, answering []string, err error) {
 	byID := map[string][]string{}
 	var errs []error
@@ -200,8 +200,8 @@ func (s *observer) discover(endpoints []string) (id string, answering []string, 
 	return "", nil, fault.Errorf(fault.Permanent, "%d different etcd clusters answer: %s", len(names), strings.Join(names, "; "))
 }
 
-// fetchMemberList gets a member list. It asks the next member as soon as one fails or dawdles, and turns to
-// other hosts only when the members have had a fair chance.
+// fetchMemberList gets a member list. It asks the next member as soon as one fails or is slow.
+// Other hosts are asked only once all members have failed or a quarter of the time-out has passed.
 func (s *observer) fetchMemberList(id string, members, others []string) (reply, error) {
 	replies := make(chan reply, len(members)+len(others))
 	pending := 0
@@ -247,7 +247,7 @@ func (s *observer) fetchMemberList(id string, members, others []string) (reply, 
 	}
 }
 
-// whyUnanswered picks the error that says most, the same one however the replies were ordered.
+// whyUnanswered picks the most informative error. The choice doesn't depend on the order of the replies.
 func whyUnanswered(errs []error) error {
 	errs = slices.DeleteFunc(errs, refused)
 	if len(errs) == 0 {

@@ -29,7 +29,7 @@ func (l *connection) close() {
 	l.socket.Close()
 }
 
-// A alertConn remembers the peer's TLS alert, which gRPC would flatten to text. Under TLS 1.3 a refused
+// An alertConn remembers the peer's TLS alert, which gRPC would flatten to text. Under TLS 1.3 a refused
 // client certificate shows only after the handshake.
 type alertConn struct {
 	net.Conn
@@ -72,7 +72,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*connection, err
 	l := &connection{socket: &alertConn{Conn: conn}}
 	var used atomic.Bool
 	l.ClientConn, err = grpc.NewClient("passthrough:///etcd", grpc.WithAuthority(endpoint), grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), // the wire is encrypted already
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // the socket is encrypted already
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			if used.Swap(true) {
 				return nil, net.ErrClosed
@@ -86,7 +86,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*connection, err
 	return l, nil
 }
 
-// read makes a call that changes nothing, on the kept link or, if that has broken, on a new one.
+// read makes a call that changes nothing, on the kept connection or, if that has broken, on a new one.
 func (d *driver) read(ctx context.Context, endpoint string, call func(context.Context, *connection) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -159,7 +159,7 @@ func (d *driver) list(ctx context.Context, endpoint, clusterID string) ([]*pb.Me
 	return resp.Members, checkID(endpoint, resp.GetHeader(), clusterID)
 }
 
-// change makes a call on a link of its own, once that link has proved to lead to the pinned cluster.
+// change makes a call on a new connection, after checking that this connection leads to the pinned cluster.
 func (d *driver) change(ctx context.Context, endpoint, clusterID string, call func(context.Context, *connection) error) error {
 	brief, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()

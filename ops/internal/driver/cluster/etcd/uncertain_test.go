@@ -64,7 +64,7 @@ func TestJoinNeedsEveryVotersVersion(t *testing.T) {
 		"":        `n2 runs etcd version ""`,
 		"unknown": `n2 runs etcd version "unknown"`,
 		"down":    "cannot tell whether n2 runs etcd 3.4 or later",
-		// A puppet can't add a member, so this is as far as a join gets.
+		// A fake member can't add a member, so this is as far as a join gets.
 		"3.10.0":      "adding a learner",
 		"4.0.0-alpha": "adding a learner",
 	} {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// hedgeDelay is how long those asked may take before as many more are.
+	// hedgeDelay is how long to wait for an answer before doubling the number of nodes asked.
 	hedgeDelay = 500 * time.Millisecond
 	// secondAnswerWait is how long one answer waits for a second. A member that was removed by hand may not know it.
 	secondAnswerWait = 2 * time.Second
@@ -50,7 +50,7 @@ func (d *Driver) listMembers(ctx context.Context, n *inventory.Node) (members []
 	return members, nil
 }
 
-// askHealthyMember is ask, with an error unless the node says that it is a healthy member.
+// askHealthyMember is like listMembers, but fails unless the node says that it is a healthy member.
 func (d *Driver) askHealthyMember(ctx context.Context, n *inventory.Node) answer {
 	a := answer{node: n}
 	a.members, a.err = d.listMembers(ctx, n)
@@ -91,8 +91,8 @@ func (d *Driver) candidates(ctx context.Context, known cluster.Known) []*invento
 		if n == nil || rank[n] != 0 {
 			continue
 		}
-		switch seat := records[n.Name].Seat; {
-		case seat != nil && seat.Cluster == d.config.Name && seat.Left:
+		switch membership := records[n.Name].Seat; {
+		case membership != nil && membership.Cluster == d.config.Name && membership.Left:
 			continue
 		case slices.Contains(d.lastAnswered, n):
 			rank[n] = 1
@@ -107,7 +107,7 @@ func (d *Driver) candidates(ctx context.Context, known cluster.Known) []*invento
 	return nodes
 }
 
-// collectAnswers asks until two members vouch for each other, or no second is to be had.
+// collectAnswers asks nodes until two members list each other, or no second answer can be had.
 func (d *Driver) collectAnswers(ctx context.Context, nodes []*inventory.Node) (good, bad []answer) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -146,8 +146,8 @@ func (d *Driver) collectAnswers(ctx context.Context, nodes []*inventory.Node) (g
 	return good, bad
 }
 
-// currentAnswers drops the answers of nodes that the others no longer list. Where each side disowns the
-// other, that which has kept more of the known members is the cluster.
+// currentAnswers drops the answers of nodes that the others no longer list. If neither of two nodes lists the
+// other, the one that still lists more of the known members is believed.
 func currentAnswers(good []answer, known cluster.Known) []answer {
 	kept := func(a answer) (n int) {
 		for _, p := range known.Members {
@@ -159,7 +159,10 @@ func currentAnswers(good []answer, known cluster.Known) []answer {
 		return n
 	}
 	return slices.DeleteFunc(slices.Clone(good), func(a answer) bool {
-		return slices.ContainsFunc(good, func(b answer) bool { return b.entry(a.node) == nil && (a.entry(b.node) != nil || kept(b) >= kept(a)) })
+		return slices.ContainsFunc(good, func(b answer) bool {
+			droppedByB, listsB := b.entry(a.node) == nil, a.entry(b.node) != nil
+			return droppedByB && (listsB || kept(b) >= kept(a))
+		})
 	})
 }
 

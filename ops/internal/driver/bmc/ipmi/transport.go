@@ -14,16 +14,16 @@ import (
 // errSilent ends an exchange that has used up its tries.
 var errSilent = errors.New("no answer")
 
-// transport is the path to one BMC.
+// transport sends packets to one BMC, and resends those that get no answer.
 type transport struct {
 	socket *socket
 	addr   netip.AddrPort
 
 	// The wait before a packet is sent again grows from first to longest.
 	first, longest time.Duration
-	// minWait is a floor under that wait, raised when the BMC proves slow.
+	// minWait is the lower bound of that wait. It is raised when the BMC turns out to be slow.
 	minWait time.Duration
-	// sendErr is why the last packet couldn't be sent. It counts as lost: the cause may pass.
+	// sendErr is why the last packet couldn't be sent. The packet is treated as lost, since the cause may be transient.
 	sendErr error
 }
 
@@ -36,8 +36,8 @@ func (l *transport) send(datagram []byte) {
 	_, l.sendErr = l.socket.conn.WriteTo(datagram, net.UDPAddrFromAddrPort(l.addr))
 }
 
-// exchange calls send, and again after each silence, until accept takes a packet. With tries above
-// zero, it gives up after that many silences.
+// exchange calls send, and calls it again whenever no reply arrives in time, until accept takes a packet. If tries is
+// above zero, it gives up after that many attempts.
 func (l *transport) exchange(ctx context.Context, tries int, send func(try int), accept func(packet) bool) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -72,7 +72,7 @@ func (r *rig) knowing(ids ...uint64) cluster.Known {
 	return known
 }
 
-func TestLookPrefersACurrentList(t *testing.T) {
+func TestObservePrefersACurrentList(t *testing.T) {
 	for name, staleLeader := range map[string]uint64{"cut off": 0, "lagging": 2} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, embedded(t))
@@ -84,7 +84,7 @@ func TestLookPrefersACurrentList(t *testing.T) {
 	}
 }
 
-func TestLookPaysForSilenceOnce(t *testing.T) {
+func TestObservePaysForSilenceOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, embedded(t))
 	r.listen(1)
@@ -98,7 +98,7 @@ func TestLookPaysForSilenceOnce(t *testing.T) {
 	assert.ErrorContains(t, err, "no answer")
 }
 
-func TestLookTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
+func TestObserveTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
 	r := newRig(t, embedded(t))
 	member, other := r.fakeMember(1, 1, 1), r.fakeMember(2, 2, 2)
 	known := r.knowing(1)
@@ -109,7 +109,7 @@ func TestLookTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
 	assert.Equal(t, "n2 healthy", describe(r.Observe(r.ctx, known)))
 }
 
-func TestLookSeesARestartAtOnce(t *testing.T) {
+func TestObserveSeesARestartAtOnce(t *testing.T) {
 	r := newRig(t, embedded(t))
 	for range 3 {
 		p := r.fakeMember(1, 1, 1)
@@ -118,7 +118,7 @@ func TestLookSeesARestartAtOnce(t *testing.T) {
 	}
 }
 
-func TestLookAtNothing(t *testing.T) {
+func TestObserveAtNothing(t *testing.T) {
 	r := newRig(t, embedded(t))
 	for _, known := range []cluster.Known{{}, {Addresses: []string{r.prefix + "1"}}, r.knowing(1)} {
 		view := r.Observe(r.ctx, known)

@@ -19,7 +19,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A clusterStatus is the outcome of a survey, with the details that changes need and views leave out.
+// A clusterStatus is the result of an observation, with the details that changes need and fleet.ClusterView leaves out.
 type clusterStatus struct {
 	id      string
 	members []*member
@@ -55,6 +55,10 @@ func (s *clusterStatus) find(match func(*member) bool) *member {
 
 func (s *clusterStatus) leader() *member { return s.find(func(m *member) bool { return m.Leader }) }
 
+func (s *clusterStatus) hasOtherVoter(m *member) bool {
+	return s.find(func(other *member) bool { return other != m && !other.Learner }) != nil
+}
+
 // changeTarget returns the member to send a change to: the leader, or else a voter that can pass it on.
 func (s *clusterStatus) changeTarget(except *member) (*member, error) {
 	m := s.leader()
@@ -67,8 +71,8 @@ func (s *clusterStatus) changeTarget(except *member) (*member, error) {
 	return m, nil
 }
 
-// refresh looks at the cluster and updates known, so that a change keeps to one cluster and outlives
-// the members that it began with.
+// refresh observes the cluster and updates known. A long change thereby stays with one cluster, and can
+// go on after the members that it first knew have left.
 func (d *driver) refresh(ctx context.Context, known *cluster.Known) (*clusterStatus, error) {
 	seen := d.observe(ctx, *known)
 	if seen.err != nil {
@@ -145,7 +149,7 @@ func (s *observer) checkHealth(seen *clusterStatus) {
 	}
 }
 
-// checkStoppedMember settles whether a member whose client port refuses is stopped. One that serves clients only on its
+// checkStoppedMember decides whether a member whose client port refuses is stopped. One that serves clients only on its
 // own loopback refuses too, and still votes.
 func (s *observer) checkStoppedMember(m *member) {
 	endpoint := s.peerEndpoint(m.Address)

@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// A pgClient is one connection to PostgreSQL, made when it is needed and used by one caller at a time.
-// A pool would swap connections unseen, and with them the locks that they hold.
+// A pgClient keeps one connection to PostgreSQL, opened on demand and used by one caller at a time. A pool won't do:
+// advisory locks belong to a connection, and a pool replaces connections without notice.
 type pgClient struct {
 	config  *pgx.ConnConfig
 	timing  *timing
@@ -37,8 +37,8 @@ type connection struct {
 	heard atomic.Pointer[time.Time]
 }
 
-// use runs do on the connection. If one that had lain idle proves dead, and again allows, it runs
-// do once more on a new one. ctx ends the waits for the link and for connecting.
+// use runs do on the connection. If an idle connection turns out to be dead, and again allows it, do runs once more on
+// a new one. ctx cancels only the waits for the client and for connecting.
 func (l *pgClient) use(ctx context.Context, again func() bool, do func(*connection) error) error {
 	select {
 	case l.turn <- struct{}{}:
@@ -80,7 +80,7 @@ func (l *pgClient) run(do func(*connection) error) error {
 	return fmt.Errorf("the connection was lost (%w)", context.Cause(c.life))
 }
 
-// runIfIdle runs do only if the link is connected and idle.
+// runIfIdle runs do only if the client is connected and idle.
 func (l *pgClient) runIfIdle(do func(*connection) error) {
 	select {
 	case l.turn <- struct{}{}:

@@ -13,7 +13,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 )
 
-// templateData is what a profile's cmdline and answer file see. It has no secrets (R11).
+// templateData is what a profile's cmdline and answer file see. It has no secrets.
 type templateData struct {
 	inventory.TemplateData
 	AnswerURL, SeedURL, DoneURL string

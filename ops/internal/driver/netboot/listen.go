@@ -16,12 +16,13 @@ import (
 
 var errNoSettings = errors.New("the inventory has no netboot section; see docs/netboot.md")
 
-// listenConfig is the settings, with the interface and the address that they come to on this machine.
+// listenConfig is the netboot settings, with the interface and address that they resolve to on this machine.
 type listenConfig struct {
 	*inventory.Netboot
 	nic  net.Interface
 	addr netip.Addr
-	// host keys the lock and the grants. Only processes that listen alike can answer for each other.
+	// host is the key of the lock and the grants in the store. Processes can answer for each other only if they listen
+	// in the same way.
 	host string
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// loginGuard keeps traffic from a BMC whose account more logins might lock.
+// loginGuard stops all traffic to a BMC after a failed login, because more attempts might lock the account.
 type loginGuard struct {
 	mu     sync.Mutex
 	reason error
@@ -23,7 +23,7 @@ func (b *loginGuard) check() error {
 	return nil
 }
 
-// block bars the BMC until lift, and returns reason.
+// block stops traffic to the BMC until reset is called, and returns reason.
 func (b *loginGuard) block(reason error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -31,7 +31,7 @@ func (b *loginGuard) block(reason error) error {
 	return reason
 }
 
-// backOff bars the BMC for twice as long as the last time, and returns reason.
+// backOff stops traffic to the BMC for twice as long as the last time, and returns reason.
 func (b *loginGuard) backOff(reason error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -41,7 +41,7 @@ func (f *firstNode) newDriver(t *testing.T, seat fleet.Seat) (*Driver, cluster.N
 	return d, node
 }
 
-func TestJoinFoundsOnlyOnANodeThatIsInNoCluster(t *testing.T) {
+func TestCreateRunsJoinOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 	for name, c := range map[string]struct {
 		host    firstNode
 		left    bool
@@ -49,7 +49,7 @@ func TestJoinFoundsOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 		refusal string
 	}{
 		"blank":                 {joins: true},
-		"founded already":       {host: firstNode{fixedHost: lists("1")}},
+		"created already":       {host: firstNode{fixedHost: lists("1")}},
 		"left an ended cluster": {host: firstNode{fixedHost: lists("12")}, left: true, joins: true},
 		"in a cluster":          {host: firstNode{fixedHost: lists("123")}, refusal: "rackhand adopt"},
 		"down in a cluster":     {host: firstNode{fixedHost: "n1 127.0.0.1 down\n" + lists("2")}, refusal: "rackhand adopt"},

@@ -10,7 +10,7 @@ import (
 // maxConnections leaves most of the usual 1,024 open files to SSH and IPMI.
 const maxConnections = 256
 
-// connLimiter bounds the connections to all BMCs, in use and kept. A service has one at most.
+// connLimiter limits the connections to all BMCs, whether in use or idle. Each service has at most one.
 type connLimiter struct {
 	inUse chan struct{}
 

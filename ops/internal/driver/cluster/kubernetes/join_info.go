@@ -22,11 +22,11 @@ import (
 const (
 	secretsPath = "/api/v1/namespaces/kube-system/secrets"
 	tokenLabel  = "rackhand/for"
-	// tokenLife ends a token that a crash left behind.
+	// tokenLife makes a token expire if a crash kept us from deleting it.
 	tokenLife = 15 * time.Minute
 )
 
-// An joinInfo is what a node needs to join.
+// joinInfo is what a node needs to join.
 type joinInfo struct {
 	server string   // the API's URL, as nodes reach it
 	hashes []string // of the CA's public keys
@@ -34,23 +34,23 @@ type joinInfo struct {
 	minor  int // of the cluster's version
 }
 
-// readJoinInfo reads what the cluster publishes for newcomers. The kubeconfig stands in where it publishes nothing.
+// readJoinInfo reads the cluster-info ConfigMap. If the cluster has none, the kubeconfig's values are used.
 func (s server) readJoinInfo(ctx context.Context) (joinInfo, error) {
-	inv := joinInfo{server: s.Server, hashes: keyHashes(s.ca)}
+	join := joinInfo{server: s.Server, hashes: keyHashes(s.ca)}
 	info, err := get[struct{ Data struct{ Kubeconfig string } }](ctx, s, "/api/v1/namespaces/kube-public/configmaps/cluster-info")
 	if err != nil && !notFound(err) {
-		return inv, err
+		return join, err
 	}
 	var published kubeconfig
 	if yaml.Unmarshal([]byte(info.Data.Kubeconfig), &published) == nil && len(published.Clusters) > 0 {
 		entry := published.Clusters[0].Cluster
 		if ca, err := base64.StdEncoding.DecodeString(entry.CAData); err == nil && len(ca) > 0 && entry.Server != "" {
-			inv.server, inv.hashes = entry.Server, keyHashes(ca)
+			join.server, join.hashes = entry.Server, keyHashes(ca)
 		}
 	}
 	version, err := get[struct{ Minor string }](ctx, s, "/version")
-	inv.minor, _ = strconv.Atoi(strings.TrimSuffix(version.Minor, "+"))
-	return inv, err
+	join.minor, _ = strconv.Atoi(strings.TrimSuffix(version.Minor, "+"))
+	return join, err
 }
 
 func keyHashes(bundle []byte) (hashes []string) {
@@ -90,24 +90,24 @@ func (s server) revokeTokens(ctx context.Context, node cluster.Node) error {
 }
 
 // kubeadmConfig is a JoinConfiguration. kubeadm takes a token only from a file or from its argument list.
-func (inv joinInfo) kubeadmConfig(node cluster.Node) (string, error) {
+func (join joinInfo) kubeadmConfig(node cluster.Node) (string, error) {
 	const firstV1beta4 = 31
-	endpoint, _, _ := strings.Cut(strings.TrimPrefix(inv.server, "https://"), "/")
+	endpoint, _, _ := strings.Cut(strings.TrimPrefix(join.server, "https://"), "/")
 	if !strings.Contains(endpoint[strings.LastIndex(endpoint, "]")+1:], ":") {
 		endpoint += ":443"
 	}
 	registration, local := object{"name": nodeName(node)}, object{}
 	config := object{
 		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "nodeRegistration": registration,
-		"discovery": object{"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": inv.token, "caCertHashes": inv.hashes}},
+		"discovery": object{"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": join.token, "caCertHashes": join.hashes}},
 	}
-	if inv.minor < firstV1beta4 {
+	if join.minor < firstV1beta4 {
 		config["apiVersion"] = "kubeadm.k8s.io/v1beta3"
 	}
 	if isIP(node.Address) {
 		local["advertiseAddress"] = node.Address
 		registration["kubeletExtraArgs"] = []object{{"name": "node-ip", "value": node.Address}}
-		if inv.minor < firstV1beta4 {
+		if join.minor < firstV1beta4 {
 			registration["kubeletExtraArgs"] = object{"node-ip": node.Address}
 		}
 	}
