@@ -51,7 +51,7 @@ var meanings = map[string]map[string]string{
 		"labels":    "Text for selectors, as in -l KEY=VALUE. null removes an inherited one.",
 		"vars":      "Values for templates, and for commands as RACKHAND_VAR_<NAME>. They are not secret.",
 		"needs":     "Nodes that must be ready first: names and ranges.",
-		"bootstrap": "It founds its cluster, and is torn down once the other members are ready.",
+		"bootstrap": "It creates its cluster, and is torn down once the other members are ready.",
 		"absent":    "apply tears it down.",
 	},
 	"a secret": {
@@ -211,7 +211,7 @@ var meanings = map[string]map[string]string{
 	"a pool": {
 		"on":      "The node that the pool lives on. Default: this machine.",
 		"socket":  "HAProxy's admin socket: a path, or HOST:PORT.",
-		"backend": "The backend, whose servers bear the nodes' names.",
+		"backend": "The backend, whose servers are named after the nodes.",
 		"port":    "The port on which the nodes serve.",
 		"file":    "The hosts file to write.",
 		"name":    "The DNS name that leads to the nodes.",

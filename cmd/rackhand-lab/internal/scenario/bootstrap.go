@@ -29,7 +29,7 @@ pools:
       if test -e stuck; then echo "the name server is stuck" >&2; exit 1; fi
       cp api.hosts served.$$ && mv served.$$ ` + servedHosts + "\n",
 	scene: func(s *stage) {
-		s.say("The bootstrap node, boot, founds a cluster, and cp1 and cp2 join it. All three serve under one round-robin name.")
+		s.say("The bootstrap node, boot, creates a cluster, and cp1 and cp2 join it. All three serve under one round-robin name.")
 		s.run(exitOK, "provision", "boot", "cp1", "cp2", "--yes")
 		s.checkPowered("all three are on", s.Nodes()...)
 		s.checkPool(poolName+" names all three", servedHosts, s.Nodes()...)
@@ -56,7 +56,7 @@ func retireUnderLoad(s *stage) {
 	s.checkVoters("boot is still a member", s.Nodes()...)
 	s.checkTraces("none of its teardown steps ran", "install", "boot")
 
-	s.say("The name server is mended.")
+	s.say("The name server is fixed.")
 	s.must(os.Remove(s.inventoryFile("stuck")))
 	s.run(exitOK, "retry", "boot", "--confirm", "boot")
 	seen := stopClients()

@@ -52,7 +52,7 @@ func refuseTheRun(s *stage) {
 }
 
 func containAFailure(s *stage) {
-	s.say("The BMC is mended. This time the trouble can't be seen in advance: a step will fail on w2.")
+	s.say("The BMC is fixed. This time the trouble can't be seen in advance: a step will fail on w2.")
 	s.fault("w1", "bmc-dead", false)
 	summary := s.run(exitFailed, "apply", "--yes").output.String()
 	st := s.status()

@@ -14,7 +14,7 @@ import (
 
 var removedMember = Scenario{
 	Name:     "removed-member",
-	Summary:  "the cluster's founder is removed by hand, and apply adds it back",
+	Summary:  "the cluster's first member is removed by hand, and apply adds it back",
 	nodes:    nodes("workflow: base, cluster: main", "cp1", "cp2", "cp3"),
 	sections: oneStep + withCluster,
 	scene:    removeTheFirstMember,
@@ -37,7 +37,7 @@ func removeTheFirstMember(s *stage) {
 	})
 	before := s.timeStatus()
 
-	s.say("Someone removes cp1 by hand, as `etcdctl member remove` does. It is the founder, and the first node in the file.")
+	s.say("Someone removes cp1 by hand, as `etcdctl member remove` does. It created the cluster, and is the first node in the file.")
 	for _, m := range s.members("cp2") {
 		if m.Name != "cp1" {
 			continue

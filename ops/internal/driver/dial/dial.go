@@ -38,3 +38,17 @@ type Direct struct{ net.Dialer }
 func (*Direct) ListenPacket(ctx context.Context) (net.PacketConn, error) {
 	return new(net.ListenConfig).ListenPacket(ctx, "udp", ":0")
 }
+
+// Stopped is ctx.Err() in words for an operator. errors.Is still finds the context's own error in it.
+func Stopped(ctx context.Context) error { return stoppedError{ctx.Err()} }
+
+type stoppedError struct{ cause error }
+
+func (e stoppedError) Unwrap() error { return e.cause }
+
+func (e stoppedError) Error() string {
+	if errors.Is(e.cause, context.DeadlineExceeded) {
+		return "out of time"
+	}
+	return "interrupted"
+}

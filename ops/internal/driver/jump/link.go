@@ -11,6 +11,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -195,7 +196,7 @@ func (l *Link) await(ctx context.Context, patience time.Duration) (*chain, Mark,
 		case <-tired:
 		case <-l.open.Done():
 		case <-ctx.Done():
-			return nil, mark, fault.Errorf(fault.Transient, "waiting for jump host %s: %w", l.name, ctx.Err())
+			return nil, mark, fault.Errorf(fault.Transient, "waiting for jump host %s: %w", l.name, dial.Stopped(ctx))
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (h *Host) handshake(parent context.Context, pins pins, auth []ssh.AuthMetho
 		case parent.Err() != nil:
 			return nil, h.interrupted(parent)
 		case ctx.Err() != nil:
-			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s", h.address, h.node.Timeouts.SSH)
+			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s (timeouts.ssh)", h.address, h.node.Timeouts.SSH)
 		case errors.Is(err, dial.ErrForbidden):
 			return nil, err
 		case mismatch != nil:

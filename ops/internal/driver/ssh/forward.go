@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -32,7 +33,7 @@ func (h *Host) DialContext(ctx context.Context, network, address string) (net.Co
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
 	case ctx.Err() != nil:
-		return nil, fault.Errorf(fault.Transient, "no answer from %s through SSH at %s: %w", address, h.address, ctx.Err())
+		return nil, fault.Errorf(fault.Transient, "no answer from %s through SSH at %s: %w", address, h.address, dial.Stopped(ctx))
 	case !refused:
 		return nil, h.lost(err)
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:

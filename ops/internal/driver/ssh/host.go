@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -169,7 +170,7 @@ func (h *Host) acquireSlot(ctx context.Context, slots chan struct{}) error {
 
 // interrupted is the fault for a context that ended before the node had answered.
 func (h *Host) interrupted(ctx context.Context) error {
-	return fault.Errorf(fault.Transient, "no answer from SSH at %s: %w", h.address, ctx.Err())
+	return fault.Errorf(fault.Transient, "no answer from SSH at %s: %w", h.address, dial.Stopped(ctx))
 }
 
 func (h *Host) lost(cause error) error {

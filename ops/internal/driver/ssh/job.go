@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -168,7 +169,7 @@ func (j *job) cancel(ctx context.Context, follower sessionShell) error {
 
 // resolveAfterCancel finds out what became of a command whose context has ended, and stops it if it still runs.
 func (j *job) resolveAfterCancel(ctx context.Context) error {
-	cause, late := stopped(ctx), timedOut(ctx)
+	cause, late := dial.Stopped(ctx), timedOut(ctx)
 	patience := stopTimeout
 	if late {
 		// A connection that has gone silent is replaced only after timeouts.ssh. This is a time-out and not Ctrl-C, so

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -223,7 +224,7 @@ func (s *session) follow(ctx context.Context) (int, error) {
 		case err := <-s.failure:
 			return 0, s.abort(ctx, err)
 		case <-ctx.Done():
-			err := s.abort(ctx, stopped(ctx))
+			err := s.abort(ctx, dial.Stopped(ctx))
 			if !s.over() || !timedOut(ctx) {
 				return 0, err
 			}
@@ -314,20 +315,6 @@ func mayRunOn(cause, why error) error {
 		kind, reason = fault.Permanent, exit.Last
 	}
 	return fault.Errorf(kind, "%w; %w (%s)", cause, ErrMayRunOn, reason)
-}
-
-// A stoppedError is a context's end, in words for an operator.
-type stoppedError struct{ cause error }
-
-func stopped(ctx context.Context) error { return stoppedError{ctx.Err()} }
-
-func (e stoppedError) Unwrap() error { return e.cause }
-
-func (e stoppedError) Error() string {
-	if errors.Is(e.cause, context.DeadlineExceeded) {
-		return "out of time"
-	}
-	return "interrupted"
 }
 
 func timedOut(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }

@@ -206,7 +206,7 @@ func (c *controller) stayedBusy(cmd command, code completion) error {
 func (c *controller) unreachable(err error) error {
 	switch {
 	case errors.Is(err, errTimeout):
-		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s. Check its address, and that IPMI over LAN is on", c.name, c.timeout)
+		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s (timeouts.bmc). Check its address, and that IPMI over LAN is on", c.name, c.timeout)
 	case errors.Is(err, errClosed):
 		return fmt.Errorf("BMC %s: %w", c.name, err)
 	}

@@ -112,7 +112,7 @@ func retry(ctx context.Context, progress func(string), try func() error) error {
 			if last == nil {
 				last = err
 			}
-			return fault.Errorf(fault.Transient, "%w (%w)", last, ctx.Err())
+			return fault.Errorf(fault.Transient, "%w (%w)", last, dial.Stopped(ctx))
 		}
 	}
 }

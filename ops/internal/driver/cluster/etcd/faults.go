@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -30,7 +31,7 @@ func checkID(endpoint string, header *pb.ResponseHeader, want string) error {
 
 func noAnswer(ctx context.Context, endpoint string) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return fault.Errorf(fault.Transient, "asking etcd at %s: %w", endpoint, ctx.Err())
+		return fault.Errorf(fault.Transient, "asking etcd at %s: %w", endpoint, dial.Stopped(ctx))
 	}
 	return fault.Errorf(fault.Transient, "no answer from etcd at %s", endpoint)
 }
@@ -75,7 +76,7 @@ func (l *connection) fault(ctx context.Context, endpoint string, err error) erro
 		if _, secure := l.socket.Conn.(*tls.Conn); secure {
 			return fault.Errorf(fault.Transient, "etcd at %s hung up", endpoint)
 		}
-		return fault.Errorf(fault.Transient, "etcd at %s hung up; if that lasts, it may want TLS", endpoint)
+		return fault.Errorf(fault.Transient, "etcd at %s hung up; if that continues, it may want TLS", endpoint)
 	}
 	kind := fault.Transient
 	switch answer.Code() {

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -28,7 +29,7 @@ func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 	case d.joining <- struct{}{}:
 		defer func() { <-d.joining }()
 	case <-ctx.Done():
-		return fault.Errorf(fault.Transient, "waiting for another node to join etcd: %w", ctx.Err())
+		return fault.Errorf(fault.Transient, "waiting for another node to join etcd: %w", dial.Stopped(ctx))
 	}
 	j := &join{driver: d, known: known, node: node}
 	err := j.run(ctx)

@@ -62,7 +62,7 @@ func (d *driver) lastKnown() cluster.Known {
 func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
 
 func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
-	return fleet.ClusterView{}, fmt.Errorf("rackhand doesn't found Kubernetes; start cluster %s by hand, then: rackhand adopt", d.config.Name)
+	return fleet.ClusterView{}, fmt.Errorf("rackhand can't create a Kubernetes cluster; start cluster %s by hand, then: rackhand adopt", d.config.Name)
 }
 
 // Start has nothing to do: a kubelet starts with its machine.
@@ -107,7 +107,7 @@ func (d *driver) retry(ctx context.Context, known cluster.Known, progress func(s
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return transientf("%w (%w)", last, ctx.Err())
+			return transientf("%w (%w)", last, dial.Stopped(ctx))
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s: %w; if that lasts, reset it by hand",
+		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s: %w; if that continues, reset it by hand",
 			d.config.Name, err)
 	case len(join.hashes) == 0:
 		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s; put the cluster's CA in %s, or reset it by hand",

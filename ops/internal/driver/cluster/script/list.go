@@ -58,9 +58,9 @@ func (d *Driver) member(words []string) (m fleet.Member, problem string) {
 	}
 	switch {
 	case !memberName.MatchString(m.Name):
-		return m, fmt.Sprintf("%.40q is no name", m.Name)
+		return m, fmt.Sprintf("%.40q is not a valid name", m.Name)
 	case !isIP(m.Address) && !hostName.MatchString(m.Address):
-		return m, fmt.Sprintf("%.40q is no address", words[1])
+		return m, fmt.Sprintf("%.40q is not a valid address", words[1])
 	case words[2] != "up" && words[2] != "down":
 		return m, fmt.Sprintf("%.40q is neither up nor down", words[2])
 	}

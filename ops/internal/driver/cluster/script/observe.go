@@ -42,7 +42,7 @@ func (d *Driver) listMembers(ctx context.Context, n *inventory.Node) (members []
 	if err == nil {
 		members, err = d.parse(out)
 	} else if bounded.Err() != nil {
-		err = fault.Errorf(fault.Transient, "no answer within %s", n.Timeouts.SSH)
+		err = fault.Errorf(fault.Transient, "no answer within %s (timeouts.ssh)", n.Timeouts.SSH)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("members on %s: %w", n.Name, err)

@@ -108,7 +108,11 @@ func failed(ctx context.Context, key string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fault.Errorf(fault.Transient, "the cluster's %s command did not end in time; if it needs longer, raise the node's timeouts", key)
+		limit := "timeouts.health"
+		if key == "drain" || key == "undrain" {
+			limit = "timeouts.drain"
+		}
+		return fault.Errorf(fault.Transient, "the cluster's %s command did not end in time; if it needs longer, raise %s", key, limit)
 	}
 	return fmt.Errorf("the cluster's %s command: %w", key, err)
 }

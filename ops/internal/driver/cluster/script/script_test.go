@@ -72,9 +72,9 @@ func TestTheListIsRead(t *testing.T) {
 	for out, want := range map[string]string{
 		"n1 127.0.0.1":                 "too few words",
 		"n1 127.0.0.1 alive":           `"alive" is neither up nor down`,
-		"n1 http://127.0.0.1 up":       `"http://127.0.0.1" is no address`,
-		"n1 * up":                      `"*" is no address`,
-		"--all 127.0.0.1 up":           `"--all" is no name`,
+		"n1 http://127.0.0.1 up":       `"http://127.0.0.1" is not a valid address`,
+		"n1 * up":                      `"*" is not a valid address`,
+		"--all 127.0.0.1 up":           `"--all" is not a valid name`,
 		"n1 127.0.0.1 up voter worker": `"worker" is not expected there`,
 		"n1 a up\nn1 b up":             `it printed "n1 b up": that name is listed twice`,
 	} {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -49,7 +50,7 @@ func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say 
 		select {
 		case <-time.After(left):
 		case <-ctx.Done():
-			return fault.Errorf(fault.Transient, "clients may use its address for another %s: %w", wholeSeconds(time.Until(until)), ctx.Err())
+			return fault.Errorf(fault.Transient, "clients may use its address for another %s: %w", wholeSeconds(time.Until(until)), dial.Stopped(ctx))
 		}
 	}
 	t.mu.Lock()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/machine"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/roster"
@@ -105,7 +106,7 @@ func (d *Driver) Settle(ctx context.Context, s pool.Server, say func(string)) er
 	for {
 		open, done, err := d.settleOnce(ctx, s)
 		if err != nil && ctx.Err() != nil && last > 0 {
-			return fault.Errorf(fault.Transient, "%s still open: %w", count(last), ctx.Err())
+			return fault.Errorf(fault.Transient, "%s still open: %w", count(last), dial.Stopped(ctx))
 		}
 		if done || err != nil {
 			return err

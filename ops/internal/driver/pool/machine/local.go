@@ -83,7 +83,7 @@ func (l Local) run(ctx context.Context, script string, env map[string]string, in
 
 	err := cmd.Run()
 	if err != nil && ctx.Err() != nil {
-		return "", fault.Errorf(fault.Transient, "stopped: %w", ctx.Err())
+		return "", fault.Errorf(fault.Transient, "stopped: %w", dial.Stopped(ctx))
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status := exit.ExitCode()

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -46,7 +47,7 @@ func Talk(ctx context.Context, m Machine, network, address string, talk func(net
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
-		err = ctx.Err()
+		err = dial.Stopped(ctx)
 	}
 	return noAnswer(address, err)
 }
