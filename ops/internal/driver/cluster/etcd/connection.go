@@ -17,8 +17,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// A connection is gRPC over exactly one connection, which is dialled here. So dial errors keep their types,
-// there is no back-off, and two calls on one link are sure to reach the same process.
+// A connection is a gRPC client over exactly one socket, which is dialled here. That way dial errors keep their types,
+// there is no back-off, and two calls on one connection are sure to reach the same process.
 type connection struct {
 	*grpc.ClientConn
 	socket *alertConn

@@ -109,7 +109,7 @@ func failed(ctx context.Context, key string, err error) error {
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		limit := "timeouts.health"
-		if key == "drain" || key == "undrain" {
+		if key == "drain" || key == "undrain" || key == "leave" {
 			limit = "timeouts.drain"
 		}
 		return fault.Errorf(fault.Transient, "the cluster's %s command did not end in time; if it needs longer, raise %s", key, limit)
