@@ -94,8 +94,6 @@ func TestObservePaysForSilenceOnce(t *testing.T) {
 	assert.Less(t, time.Since(began), 2*readTimeout)
 	assert.Equal(t, "n1, n2, n3 stopped", describe(view))
 	assert.Contains(t, view.Members[0].Reason, "no answer")
-	_, err := r.Serves(r.ctx, r.prefix+"1")
-	assert.ErrorContains(t, err, "no answer")
 }
 
 func TestObserveTurnsToOtherHostsOnlyWhenMembersFail(t *testing.T) {
@@ -125,9 +123,6 @@ func TestObserveAtNothing(t *testing.T) {
 		require.False(t, view.Answered)
 		assert.False(t, view.Problem.Lasting)
 	}
-	id, err := r.Serves(r.ctx, r.prefix+"1")
-	require.NoError(t, err)
-	assert.Empty(t, id)
 }
 
 func TestInitialClusterNamesEveryMember(t *testing.T) {

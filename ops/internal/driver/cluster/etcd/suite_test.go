@@ -33,11 +33,11 @@ func runSuite(t *testing.T, program string) {
 		"a join keeps extra URLs":      joinKeepsExtraURLs,
 		"a voter that hides from us":   hiddenVoter,
 		"a join while a voter is down": joinWhileAVoterIsDown,
-		"creating among others":        createAmongOthers,
 		"TLS":                          overTLS,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })
 	}
+	wg.Go(func() { t.Run("conformance", func(t *testing.T) { runConformance(t, program) }) })
 	wg.Wait()
 }
 
@@ -57,30 +57,18 @@ func createStopStart(t *testing.T, r *rig) {
 	assert.NotContains(t, settings, "=old")
 	assert.FileExists(t, filepath.Join(s.root, "enabled"))
 
-	again, err := r.Create(r.ctx, "another", s.Node)
-	require.NoError(t, err)
-	assert.Equal(t, r.known.ID, again.ID)
-	id, err := r.Serves(r.ctx, s.Address)
-	require.NoError(t, err)
-	assert.Equal(t, r.known.ID, id)
-	requirePermanent(t, r.Reset(r.ctx, s.Node), "is running")
 	requirePermanent(t, r.Remove(r.ctx, r.known, r.idOf(s), s.Progress), "only voter")
 
 	require.NoError(t, r.Stop(r.ctx, s.Node))
-	require.NoError(t, r.Stop(r.ctx, s.Node))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
 	assert.Equal(t, "unanswered, n1 stopped", describe(r.Observe(r.ctx, r.known)), "the kept connection hides nothing")
-	require.NoError(t, r.Start(r.ctx, r.known, s.Node))
-	r.expect("n1 healthy")
 
-	require.NoError(t, r.Stop(r.ctx, s.Node))
 	require.NoError(t, r.Reset(r.ctx, s.Node))
 	requirePermanent(t, r.Start(r.ctx, r.known, s.Node), "has no data")
 }
 
 func threeDownToOne(t *testing.T, r *rig) {
-	servers := r.cluster(3)
-	require.NoError(t, r.Join(r.ctx, r.known, servers[1].Node), "a voter has nothing left to do")
+	r.cluster(3)
 	view := r.expect("n1 healthy, n2 healthy, n3 healthy")
 	stale := r.known
 	for left := 2; left > 0; left-- {
@@ -96,7 +84,6 @@ func threeDownToOne(t *testing.T, r *rig) {
 		var said []string
 		require.NoError(t, r.Remove(r.ctx, stale, leader, func(text string) { said = append(said, text) }))
 		assert.Regexp(t, "handed etcd's leadership", said)
-		require.NoError(t, r.Remove(r.ctx, stale, leader, nil), "it may be called again")
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			view = r.Observe(r.ctx, stale)
 			require.Len(c, view.Members, left)
@@ -141,21 +128,6 @@ func leftoverLearner(t *testing.T, r *rig) {
 	r.join(second)
 	r.expect("n1 healthy, n2 healthy")
 	assert.Equal(t, id, r.idOf(second))
-
-	// A join that is cancelled once the learner runs leaves it for the next one.
-	ctx, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	interrupted := third.Node
-	interrupted.Run = func(ctx context.Context, script string, env map[string]string) error {
-		defer cancel()
-		return third.Run(ctx, script, env)
-	}
-	require.ErrorIs(t, r.Join(ctx, r.known, interrupted), context.Canceled)
-	r.expect("n1 healthy, n2 healthy, n3 learner healthy")
-	id = r.idOf(third)
-	r.join(third)
-	r.expect("n1 healthy, n2 healthy, n3 healthy")
-	assert.Equal(t, id, r.idOf(third))
 }
 
 func failedStart(t *testing.T, r *rig) {
@@ -165,10 +137,6 @@ func failedStart(t *testing.T, r *rig) {
 	requirePermanent(t, r.Join(r.ctx, r.known, s.Node), "etcd exited after it was started")
 	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 	assert.NoFileExists(t, filepath.Join(s.root, "enabled"))
-
-	r.config.Start = "echo no such program >&2; exit 127"
-	requirePermanent(t, r.Join(r.ctx, r.known, s.Node), "no such program")
-	assert.Equal(t, "n1 healthy", describe(r.Observe(r.ctx, r.known)))
 
 	r.config.Start = "true"
 	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
@@ -199,12 +167,11 @@ func foreignEndpoint(t *testing.T, r *rig) {
 	// Our member's address now serves a cluster that was created anew.
 	require.NoError(t, r.Stop(r.ctx, ours.Node))
 	require.NoError(t, r.Reset(r.ctx, ours.Node))
-	anew, err := r.Create(r.ctx, "anew", ours.Node)
+	_, err = r.Create(r.ctx, "anew", ours.Node)
 	require.NoError(t, err)
 	view = r.Observe(r.ctx, r.known)
 	assert.Equal(t, "unanswered, n1 foreign", describe(view))
 	assert.True(t, view.Problem.Lasting)
-	requirePermanent(t, r.Remove(r.ctx, r.known, anew.Members[0].ID, nil), "another cluster")
 }
 
 func customCommands(t *testing.T, r *rig) {

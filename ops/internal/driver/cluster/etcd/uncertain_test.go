@@ -52,11 +52,6 @@ func joinWhileAVoterIsDown(t *testing.T, r *rig) {
 	}))
 }
 
-func createAmongOthers(t *testing.T, r *rig) {
-	_, err := r.Create(r.ctx, "another", r.cluster(2)[1].Node)
-	requirePermanent(t, err, "rackhand adopt")
-}
-
 func TestJoinNeedsEveryVotersVersion(t *testing.T) {
 	for version, want := range map[string]string{
 		"3.3.27":  `n2 runs etcd version "3.3.27"`,

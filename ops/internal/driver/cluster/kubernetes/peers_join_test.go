@@ -33,9 +33,7 @@ func joinToken(r *rig) {
 
 	// As a run that was killed leaves one.
 	require.NoError(r.t, r.retry(r.ctx, cluster.Known{}, nil, func(s server) error { _, err := s.issueToken(r.ctx, r.b); return err }))
-	runs := 0
 	r.b.Run = func(_ context.Context, script string, env map[string]string) error {
-		runs++
 		assert.NotContains(r.t, script, concealed)
 		assert.Regexp(r.t, `^[a-z0-9]{6}\.`+concealed+`$`, env["KUBE_TOKEN"])
 		assert.Equal(r.t, 2, r.tokensFor(r.b))
@@ -50,10 +48,6 @@ func joinToken(r *rig) {
 	}
 	require.NoError(r.t, r.Join(r.ctx, cluster.Known{}, r.b))
 	assert.Zero(r.t, r.tokensFor(r.b))
-
-	r.b.Ask = answers("has data\n")
-	require.NoError(r.t, r.Join(r.ctx, cluster.Known{}, r.b))
-	assert.Equal(r.t, 1, runs)
 }
 
 func joinTakesNoOthers(r *rig) {

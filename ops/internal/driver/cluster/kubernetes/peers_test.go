@@ -22,6 +22,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster/clustertest"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/test/peers/kube"
@@ -69,6 +70,13 @@ func TestPeerKubernetes(t *testing.T) {
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { story(newRig(t, c, int(sites.Add(1)))) }) })
 	}
+	wg.Go(func() {
+		t.Run("conformance", func(t *testing.T) {
+			clustertest.Run(t, capabilities, func(t *testing.T) clustertest.Rig {
+				return newConformanceRig(newRig(t, c, int(sites.Add(1))))
+			})
+		})
+	})
 	wg.Wait()
 }
 
@@ -139,15 +147,8 @@ func membersAndReadiness(r *rig) {
 	assert.True(r.t, b.Votes() && !b.Healthy)
 	assert.Equal(r.t, "NotReady: Kubelet stopped posting node status.", b.Reason)
 
-	other := cluster.Known{ID: "another", Members: []fleet.Peer{{ID: "kept"}}}
-	view = r.Observe(r.ctx, other)
-	assert.False(r.t, view.Answered)
-	assert.True(r.t, view.Problem.Lasting)
-	assert.Contains(r.t, view.Problem.Reason, "belongs to another cluster")
-	assert.Equal(r.t, "kept", view.Members[0].ID)
-	assert.ErrorContains(r.t, r.Remove(r.ctx, other, b.ID, nil), "another cluster")
+	other := cluster.Known{ID: "another"}
 	assert.ErrorContains(r.t, r.Drain(r.ctx, other, r.a, cluster.Draining{}), "another cluster")
-	assert.NotNil(r.t, r.Node(r.b.Name))
 }
 
 func everyKindOfLogin(r *rig) {

@@ -49,9 +49,7 @@ func TestCreateRunsJoinOnlyOnANodeThatIsInNoCluster(t *testing.T) {
 		refusal string
 	}{
 		"blank":                 {joins: true},
-		"created already":       {host: firstNode{fixedHost: lists("1")}},
 		"left an ended cluster": {host: firstNode{fixedHost: lists("12")}, left: true, joins: true},
-		"in a cluster":          {host: firstNode{fixedHost: lists("123")}, refusal: "rackhand adopt"},
 		"down in a cluster":     {host: firstNode{fixedHost: "n1 127.0.0.1 down\n" + lists("2")}, refusal: "rackhand adopt"},
 		"lists only another":    {host: firstNode{fixedHost: lists("2")}, refusal: "rackhand adopt"},
 		"stopped":               {host: firstNode{err: &ssh.ExitError{Status: 7}}, refusal: "may hold a cluster's data"},
