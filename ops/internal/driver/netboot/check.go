@@ -21,7 +21,7 @@ func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) 
 	}
 	s.life.Lock()
 	defer s.life.Unlock()
-	if s.shift != nil {
+	if s.active != nil {
 		return nil
 	}
 	if time.Since(s.checked) > portCheckTTL {

@@ -118,7 +118,7 @@ func TestDiscoveryTakesOneUnknownMachine(t *testing.T) {
 	for host := 40; host < 48; host++ {
 		racing.Go(func() {
 			m := r.machine(host)
-			if s.shift.responder.answer(m.packet(dhcpv4.MessageTypeDiscover, m.pxe), false) != nil {
+			if s.active.responder.answer(m.packet(dhcpv4.MessageTypeDiscover, m.pxe), false) != nil {
 				winners.Add(1)
 				winner.Store(int32(host))
 			}

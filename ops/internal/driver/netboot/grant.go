@@ -55,7 +55,7 @@ type Grant struct {
 type progress struct {
 	mac          string
 	from         netip.Addr // fetched the script
-	fetched      int        // how many of the recipe's files
+	fetched      int        // how many of the boot files
 	overlay      []byte     // until it is served
 	spent        bool
 	answered     netip.Addr // first fetched the answer file

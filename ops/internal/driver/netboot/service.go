@@ -50,7 +50,7 @@ type Service struct {
 
 	life      sync.Mutex // held while listeners come and go
 	users     int
-	shift     *activePeriod
+	active    *activePeriod
 	checked   time.Time
 	checkedAs error
 
@@ -100,7 +100,7 @@ func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 	if s.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if s.shift == nil {
+	if s.active == nil {
 		at, err := locate(s.inv.Netboot)
 		if err != nil {
 			return nil, err
@@ -110,17 +110,17 @@ func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 			return nil, err
 		}
 		watching, end := context.WithCancel(s.ctx)
-		sh := &activePeriod{site: at, web: w, end: end}
-		s.shift = sh
-		s.running.Go(func() { s.watch(watching, sh) })
+		period := &activePeriod{site: at, web: w, end: end}
+		s.active = period
+		s.running.Go(func() { s.watch(watching, period) })
 	}
-	if err := retryWhileBusy(ctx, func() error { return s.ensureResponder(ctx, s.shift) }); err != nil {
+	if err := retryWhileBusy(ctx, func() error { return s.ensureResponder(ctx, s.active) }); err != nil {
 		s.stopIfIdle()
 		return nil, err
 	}
 	s.users++
 	s.running.Add(1)
-	return s.shift, nil
+	return s.active, nil
 }
 
 func (s *Service) release() {
@@ -135,39 +135,39 @@ func (s *Service) stopIfIdle() {
 	if s.users > 0 {
 		return
 	}
-	sh := s.shift
-	s.shift = nil
-	sh.end()
-	if sh.responder != nil {
-		sh.responder.stop()
+	period := s.active
+	s.active = nil
+	period.end()
+	if period.responder != nil {
+		period.responder.stop()
 	}
-	sh.web.stop()
+	period.web.stop()
 }
 
 // ensureResponder starts to answer DHCP and TFTP if nobody does. The ports are bound before the lock is taken,
 // so that a lock always means that somebody answers.
-func (s *Service) ensureResponder(ctx context.Context, sh *activePeriod) error {
-	if sh.responder != nil {
+func (s *Service) ensureResponder(ctx context.Context, period *activePeriod) error {
+	if period.responder != nil {
 		return nil
 	}
-	if held, err := s.board.NetbootLocked(ctx, sh.site.host); held || err != nil {
+	if held, err := s.board.NetbootLocked(ctx, period.site.host); held || err != nil {
 		return err
 	}
-	ports, err := sh.site.bind()
+	ports, err := period.site.bind()
 	if err != nil {
 		return err
 	}
-	release, err := s.board.LockNetboot(ctx, sh.site.host)
+	release, err := s.board.LockNetboot(ctx, period.site.host)
 	if release == nil {
 		ports.close()
 		return err
 	}
-	sh.responder = s.respond(sh.site, ports, release)
+	period.responder = s.respond(period.site, ports, release)
 	return nil
 }
 
 // watch takes over from a responder that has exited, and updates this process's grants from the store.
-func (s *Service) watch(ctx context.Context, sh *activePeriod) {
+func (s *Service) watch(ctx context.Context, period *activePeriod) {
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	for {
@@ -178,14 +178,14 @@ func (s *Service) watch(ctx context.Context, sh *activePeriod) {
 		}
 		s.life.Lock()
 		if ctx.Err() == nil {
-			err := s.ensureResponder(ctx, sh)
+			err := s.ensureResponder(ctx, period)
 			s.mu.Lock()
 			s.silent = err
 			s.mu.Unlock()
 			s.reportSuspension(err)
 		}
 		s.life.Unlock()
-		s.refresh(ctx, sh.site.host, s.open()...)
+		s.refresh(ctx, period.site.host, s.open()...)
 	}
 }
 

@@ -98,17 +98,17 @@ func (c *console) Close() error {
 // relayPackets moves packets until the console ends, and returns why it did.
 func (c *console) relayPackets(ctx context.Context) error {
 	s := c.session
-	inbox, stop := s.link.socket.listen(s.link.addr)
+	inbox, stop := s.transport.socket.listen(s.transport.addr)
 	defer stop()
 	quiet := min(keepAlive, c.timeout)
-	ping, resend := time.NewTimer(0), time.NewTimer(s.link.first)
+	ping, resend := time.NewTimer(0), time.NewTimer(s.transport.first)
 	defer ping.Stop()
 	defer resend.Stop()
 	unanswered := time.Duration(0)
 	send := func() {
 		if packet := c.stream.packet(s.window.highest); packet != nil {
 			s.send(payloadSerial, packet)
-			resend.Reset(s.link.first)
+			resend.Reset(s.transport.first)
 		}
 	}
 	for {
@@ -143,10 +143,10 @@ func (c *console) relayPackets(ctx context.Context) error {
 				return fault.Errorf(fault.Transient, "BMC %s stopped answering", c.name)
 			}
 			s.send(payloadCommand, s.nextRequest(serialOwner, []byte{payloadSerial, firstInstance}))
-			unanswered += s.link.longest
-			ping.Reset(s.link.longest)
-		case <-s.link.socket.broken:
-			return fault.Errorf(fault.Transient, "BMC %s can't be reached any more: %w", c.name, s.link.socket.err)
+			unanswered += s.transport.longest
+			ping.Reset(s.transport.longest)
+		case <-s.transport.socket.broken:
+			return fault.Errorf(fault.Transient, "BMC %s can't be reached any more: %w", c.name, s.transport.socket.err)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -187,7 +187,7 @@ func (c *console) lost() error {
 // user. It is not retried, since closing the session should free the console too.
 func (c *console) release() {
 	s := c.session
-	s.link.first, s.link.longest, s.link.minWait = closeTimeout/8, closeTimeout/8, 0
+	s.transport.first, s.transport.longest, s.transport.minWait = closeTimeout/8, closeTimeout/8, 0
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	ours := !errors.Is(c.err, bmc.ErrTaken)

@@ -34,7 +34,7 @@ type controller struct {
 	udpPort uint16
 	invalid error // why the address can't be used
 
-	bar     loginGuard
+	guard   loginGuard
 	monitor monitor
 	waiting atomic.Int32 // calls that want the queue
 
@@ -81,7 +81,7 @@ func (c *controller) parseAddress() bool {
 }
 
 // ResetAuth allows one more login after a rejection, and ends any back-off.
-func (c *controller) ResetAuth() { c.bar.reset() }
+func (c *controller) ResetAuth() { c.guard.reset() }
 
 // call runs work when its turn comes. The time-out covers the wait as well.
 func (c *controller) call(ctx context.Context, work func(context.Context) error) error {
@@ -109,7 +109,7 @@ func (c *controller) call(ctx context.Context, work func(context.Context) error)
 	if c.open.Err() != nil {
 		return c.unreachable(errClosed)
 	}
-	if err := c.bar.check(); err != nil {
+	if err := c.guard.check(); err != nil {
 		return err
 	}
 	if c.session != nil && !c.session.usable() {

@@ -32,7 +32,7 @@ func (e *echo) WriteTo(datagram []byte, to net.Addr) (int, error) {
 func echoLink(answer func(request packet) []byte) *transport {
 	e := &echo{answer: answer}
 	e.socket = &socket{conn: e, broken: make(chan struct{}), inboxes: map[netip.AddrPort][]chan []byte{}}
-	return newLink(e.socket, netip.MustParseAddrPort("127.0.0.1:9"), time.Hour)
+	return newTransport(e.socket, netip.MustParseAddrPort("127.0.0.1:9"), time.Hour)
 }
 
 // FuzzHandshake gives each stage of a login a reply that bears the right tag and session.
@@ -45,7 +45,7 @@ func FuzzHandshake(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		h := &handshake{user: "admin", password: []byte("secret"), suite: suite17, ours: 1}
-		h.link = echoLink(func(request packet) []byte {
+		h.transport = echoLink(func(request packet) []byte {
 			reply := bytes.Clone(data[:min(len(data), 1000)])
 			copy(reply, request.payload[:1])
 			copy(reply[min(4, len(reply)):], le.AppendUint32(nil, h.ours))
@@ -88,7 +88,7 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, call byte, data []byte) {
 		c := newController(t.Context(), nil, node)
 		s := &session{keys: newKeys(suite3, []byte("key")), ours: 1, heard: time.Now(), raised: true}
-		s.link = echoLink(func(request packet) []byte {
+		s.transport = echoLink(func(request packet) []byte {
 			m, _ := s.keys.open(request)
 			reply := []byte{byte(codeUnknownCommand)}
 			if len(data) > 1 {

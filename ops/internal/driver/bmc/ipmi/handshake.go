@@ -18,7 +18,7 @@ var errStale = errors.New("the BMC lost track of the login")
 // handshake is one try at a login, in three round trips: open, challenge and prove.
 // A step that the BMC refuses returns the status as its error.
 type handshake struct {
-	link      *transport
+	transport *transport
 	user      string
 	password  []byte
 	privilege byte
@@ -67,14 +67,14 @@ func (h *handshake) open(ctx context.Context, suites []*suite) error {
 	h.ours, h.tag = le.Uint32(random(4))|1, random(1)[0]
 	offers := map[byte]*suite{}
 	var result status
-	err := h.link.exchange(ctx, 0, func(try int) {
+	err := h.transport.exchange(ctx, 0, func(try int) {
 		offer := suites[max(try-1, 0)%len(suites)]
 		m := h.header(h.privilege, h.ours)
 		for i, algorithm := range offer.algorithms {
 			m = append(m, byte(i), 0, 0, 8, algorithm, 0, 0, 0)
 		}
 		offers[h.tag] = offer
-		h.link.send(plainPacket(payloadOpen, m))
+		h.transport.send(plainPacket(payloadOpen, m))
 	}, func(p packet) bool {
 		tag, s, ok := h.reply(p, payloadOpenReply)
 		m := p.payload
@@ -109,12 +109,12 @@ func (h *handshake) challenge(ctx context.Context) error {
 	account := h.account()
 	sent := map[byte]time.Time{}
 	var result status
-	err := h.link.exchange(ctx, 0, func(try int) {
+	err := h.transport.exchange(ctx, 0, func(try int) {
 		if try < maxChallenges {
 			m := slices.Concat(h.header(0, h.theirs), h.ourRandom, []byte{account[0], 0, 0}, account[1:])
 			sent[h.tag], h.doubt = time.Now(), try > 0
 			h.unanswered++
-			h.link.send(plainPacket(payloadRAKP1, m))
+			h.transport.send(plainPacket(payloadRAKP1, m))
 		}
 	}, func(p packet) bool {
 		tag, s, ok := h.reply(p, payloadRAKP2)
@@ -133,7 +133,7 @@ func (h *handshake) challenge(ctx context.Context) error {
 			return true
 		}
 		if tag != h.tag {
-			h.link.minWait = min(time.Since(sent[tag])*3/2, 3*h.link.longest)
+			h.transport.minWait = min(time.Since(sent[tag])*3/2, 3*h.transport.longest)
 		}
 		return tag == h.tag
 	})
@@ -154,7 +154,7 @@ func (h *handshake) challenge(ctx context.Context) error {
 // authenticate runs challenge and then prove. If the network duplicates a challenge, the BMC picks a new random number
 // and refuses our proof. The reply that reveals this may arrive between the two steps.
 func (h *handshake) authenticate(ctx context.Context) (*session, error) {
-	heard, stop := h.link.socket.listen(h.link.addr)
+	heard, stop := h.transport.socket.listen(h.transport.addr)
 	defer stop()
 	if err := h.challenge(ctx); err != nil {
 		return nil, err
@@ -176,7 +176,7 @@ func (h *handshake) challengeChanged(p packet) bool {
 
 // abort frees the slot that the BMC holds for a login that won't be finished.
 func (h *handshake) abort(reason status) {
-	h.link.send(plainPacket(payloadRAKP3, h.header(byte(reason), h.theirs)))
+	h.transport.send(plainPacket(payloadRAKP3, h.header(byte(reason), h.theirs)))
 }
 
 // prove shows the BMC that we hold the password too.
@@ -185,17 +185,17 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 	integrityKey := h.suite.mac(h.password, h.ourRandom, h.theirRandom, account)
 	proof := h.suite.mac(h.password, h.theirRandom, le.AppendUint32(nil, h.ours), account)
 	want := h.suite.mac(integrityKey, h.ourRandom, le.AppendUint32(nil, h.theirs), h.guid)[:h.suite.macSize]
-	s := &session{link: h.link, keys: newKeys(h.suite, integrityKey), ours: h.ours, theirs: h.theirs, heard: time.Now()}
+	s := &session{transport: h.transport, keys: newKeys(h.suite, integrityKey), ours: h.ours, theirs: h.theirs, heard: time.Now()}
 	request := plainPacket(payloadRAKP3, append(h.header(0, h.theirs), proof...))
 	var result status
-	err := h.link.exchange(ctx, 0, func(try int) {
+	err := h.transport.exchange(ctx, 0, func(try int) {
 		h.unanswered++
 		if try > 0 {
 			// If only RAKP 4 was lost, the session is open, and some BMCs ignore a second RAKP 3.
 			// Any signed reply proves as much as RAKP 4 would.
 			s.send(payloadCommand, s.nextRequest(deviceID, nil))
 		}
-		h.link.send(request)
+		h.transport.send(request)
 	}, func(p packet) bool {
 		if _, ok := s.receive(p); ok {
 			return true

@@ -43,11 +43,11 @@ func (c *controller) logIn(ctx context.Context) error {
 			if h.suite != c.suites[0] {
 				slices.Reverse(c.suites)
 			}
-			c.bar.reset()
+			c.guard.reset()
 			return nil
 		case errors.Is(err, errStale):
 			if stale++; stale == maxStale {
-				return c.bar.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row", c.name, stale))
+				return c.guard.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row", c.name, stale))
 			}
 		case !refused:
 			return c.unanswered(&h, err)
@@ -59,7 +59,7 @@ func (c *controller) logIn(ctx context.Context) error {
 		case h.shared && !refusal.aboutRole() && doubted < maxStale:
 			doubted++ // the password is right, so the BMC may have drawn again unheard
 		case opened && !refusal.aboutSuite():
-			return c.bar.block(c.rejection(refusal, len(h.password)))
+			return c.guard.block(c.rejection(refusal, len(h.password)))
 		case len(suites) > 1:
 			suites = slices.DeleteFunc(suites, func(s *suite) bool { return s == h.suite })
 		default:
@@ -90,8 +90,8 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 	if err != nil {
 		return handshake{}, c.unreachable(err)
 	}
-	link := newLink(socket, addr, c.timeout)
-	return handshake{link: link, user: c.config.User, password: []byte(password), privilege: c.privilege()}, nil
+	transport := newTransport(socket, addr, c.timeout)
+	return handshake{transport: transport, user: c.config.User, password: []byte(password), privilege: c.privilege()}, nil
 }
 
 func (c *controller) password(ctx context.Context) (string, error) {
@@ -132,7 +132,7 @@ func (c *controller) rejection(refusal status, passwordSize int) error {
 func (c *controller) noSuite(refusal status) error {
 	switch {
 	case refusal.aboutRole():
-		return c.bar.block(c.rejection(refusal, 0))
+		return c.guard.block(c.rejection(refusal, 0))
 	case len(c.suites) == 1:
 		return fault.Errorf(fault.Permanent, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
 	}
@@ -145,10 +145,10 @@ func (c *controller) unanswered(h *handshake, err error) error {
 	case h.unanswered < 2 || !errors.Is(err, errTimeout) && !errors.Is(err, context.DeadlineExceeded):
 		return c.unreachable(err)
 	case h.otherKey:
-		return c.bar.backOff(fault.Errorf(fault.Permanent,
+		return c.guard.backOff(fault.Errorf(fault.Permanent,
 			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use", c.name))
 	}
-	return c.bar.backOff(fault.Errorf(fault.Transient,
+	return c.guard.backOff(fault.Errorf(fault.Transient,
 		"BMC %s fell silent during the login of user %q; the cause is unknown, so polling is slowed. Some BMCs refuse a login this way: check bmc.user and %s",
 		c.name, c.config.User, c.passwordSource()))
 }

@@ -131,7 +131,7 @@ func TestCloseEndsCallsUnderWay(t *testing.T) {
 func TestBrokenSocketIsReplaced(t *testing.T) {
 	_, c := connect(t, patient, hooks{})
 	requirePower(t, c, fleet.PowerOff)
-	socket := c.session.link.socket
+	socket := c.session.transport.socket
 	require.NoError(t, socket.conn.Close())
 	<-socket.broken
 	requirePower(t, c, fleet.PowerOff)

@@ -34,7 +34,7 @@ var (
 
 // Console implements bmc.Serial. The console has a session of its own, so that no command waits behind it.
 func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWriteCloser, error) {
-	if err := c.bar.check(); err != nil {
+	if err := c.guard.check(); err != nil {
 		return nil, err
 	}
 	own := newController(c.open, c.port, &inventory.Node{BMC: &c.config, Timeouts: inventory.Timeouts{BMC: c.timeout}})
@@ -46,7 +46,7 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 		return con, nil
 	}
 	if fault.KindOf(err) == fault.Rejected {
-		err = c.bar.block(err)
+		err = c.guard.block(err)
 	}
 	// Closing the session also frees a console that the BMC opened without our seeing the reply.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)

@@ -10,7 +10,7 @@ const idleLimit = 25 * time.Second
 
 // session is a login to a BMC.
 type session struct {
-	link         *transport
+	transport    *transport
 	keys         keys
 	ours, theirs uint32 // each end's ID for it
 	sequence     uint32 // of the last packet sent
@@ -25,13 +25,13 @@ type session struct {
 func (s *session) usable() bool {
 	// A laptop's sleep stops the monotonic clock, but not the BMC's.
 	idle := max(time.Since(s.heard), time.Since(s.heard.Round(0)))
-	return idle < idleLimit && !s.link.socket.isBroken()
+	return idle < idleLimit && !s.transport.socket.isBroken()
 }
 
 // send gives every packet a new number, even one that repeats another: BMCs drop a number they have seen.
 func (s *session) send(kind byte, payload []byte) {
 	s.sequence++
-	s.link.send(s.keys.seal(kind, s.theirs, s.sequence, payload))
+	s.transport.send(s.keys.seal(kind, s.theirs, s.sequence, payload))
 }
 
 // receive returns the payload of a packet that is this session's, genuine and new.
@@ -55,7 +55,7 @@ func (s *session) nextRequest(cmd command, data []byte) []byte {
 // ask sends a command and returns its reply. See transport.exchange for tries.
 func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) (code completion, reply []byte, err error) {
 	request := s.nextRequest(cmd, data)
-	err = s.link.exchange(ctx, tries, func(try int) {
+	err = s.transport.exchange(ctx, tries, func(try int) {
 		if try == 0 || !cmd.once {
 			s.send(payloadCommand, request)
 		}
@@ -72,7 +72,7 @@ func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) 
 // close frees the session's slot on the BMC. If the first reply is lost there will be no other, so it
 // tries only a few times.
 func (s *session) close(ctx context.Context) {
-	s.link.first, s.link.longest, s.link.minWait = closeTimeout/8, closeTimeout/8, 0
+	s.transport.first, s.transport.longest, s.transport.minWait = closeTimeout/8, closeTimeout/8, 0
 	for try := 0; ; try++ {
 		code, _, err := s.ask(ctx, 4, closeSession, le.AppendUint32(nil, s.theirs))
 		if err != nil || !code.busy() || !pause(ctx, try) {

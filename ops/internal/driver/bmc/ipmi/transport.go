@@ -27,7 +27,7 @@ type transport struct {
 	sendErr error
 }
 
-func newLink(s *socket, addr netip.AddrPort, timeout time.Duration) *transport {
+func newTransport(s *socket, addr netip.AddrPort, timeout time.Duration) *transport {
 	first := min(max(timeout/20, 100*time.Millisecond), 500*time.Millisecond, timeout/4)
 	return &transport{socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second)}
 }

@@ -23,10 +23,10 @@ var errClosed = errors.New("rackhand is closing its BMC sessions")
 
 // Network holds the sessions to a set of BMCs.
 type Network struct {
-	dialer dial.Dialer
-	open   context.Context // ends when Close begins
-	close  func()
-	places *connLimiter
+	dialer  dial.Dialer
+	open    context.Context // ends when Close begins
+	close   func()
+	limiter *connLimiter
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -48,7 +48,7 @@ type serviceKey struct {
 // NewNetwork returns a network that connects through d when it first needs to.
 func NewNetwork(d dial.Dialer) *Network {
 	open, cancel := context.WithCancel(context.Background())
-	n := &Network{dialer: d, open: open, places: newConnLimiter(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
+	n := &Network{dialer: d, open: open, limiter: newConnLimiter(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
 	n.close = sync.OnceFunc(func() {
 		cancel()
 		n.logOut()
@@ -75,7 +75,7 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 		key.scheme, key.trust = "http", certPolicy{}
 	}
 	if n.services[key] == nil {
-		n.services[key] = newService(n.open, n.dialer, n.places, key)
+		n.services[key] = newService(n.open, n.dialer, n.limiter, key)
 	}
 	c := &controller{
 		service: n.services[key], password: node.BMC.Password, timeouts: node.Timeouts,

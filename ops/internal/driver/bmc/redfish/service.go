@@ -31,10 +31,10 @@ var errTimeout = errors.New("timed out")
 // service is one account on one BMC, which all the systems behind it share.
 type service struct {
 	serviceKey
-	name   string // for messages
-	open   context.Context
-	dialer dial.Dialer
-	places *connLimiter
+	name    string // for messages
+	open    context.Context
+	dialer  dial.Dialer
+	limiter *connLimiter
 
 	rearmed atomic.Bool
 	expands atomic.Bool // it can give a collection with its members
@@ -51,7 +51,7 @@ type service struct {
 
 func newService(open context.Context, d dial.Dialer, p *connLimiter, key serviceKey) *service {
 	usual := map[string]string{"https": ":443", "http": ":80"}[key.scheme]
-	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, places: p, requestLock: make(chan struct{}, 1)}
+	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, limiter: p, requestLock: make(chan struct{}, 1)}
 }
 
 type request struct {
@@ -112,7 +112,7 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
 	// Waiting for a free connection doesn't count against the BMC's time-out.
-	release, err := s.places.acquire(ctx, s.client)
+	release, err := s.limiter.acquire(ctx, s.client)
 	if err != nil {
 		return nil, s.unreachable(err, timeout)
 	}

@@ -33,7 +33,7 @@ type server struct {
 // An object is JSON on its way out.
 type object = map[string]any
 
-// A apiError is the API's own answer to a request.
+// An apiError is the API's own answer to a request.
 type apiError struct {
 	code    int
 	Message string
