@@ -60,7 +60,7 @@ func conform(t *testing.T, ttl time.Duration, open func() pool.Driver) {
 
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
-	fails(t, d.Withdraw(ended, web2), fault.Transient, "canceled")
+	fails(t, d.Withdraw(ended, web2), fault.Transient, "interrupted")
 	require.Equal(t, all[:2], in(t, d))
 }
 

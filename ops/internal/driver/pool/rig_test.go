@@ -113,6 +113,6 @@ func firstWait(t *testing.T, d pool.Driver, s pool.Server) (said string) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	fails(t, d.Settle(ctx, s, func(text string) { said = text; cancel() }), fault.Transient, "canceled")
+	fails(t, d.Settle(ctx, s, func(text string) { said = text; cancel() }), fault.Transient, "interrupted")
 	return said
 }

@@ -45,7 +45,7 @@ func (l Local) Dial(ctx context.Context, network, address string) (net.Conn, err
 	case fault.KindOf(err) == fault.Rejected:
 		return nil, err
 	}
-	return nil, noAnswer(address, err)
+	return nil, noAnswer(ctx, address, err)
 }
 
 // Output implements Machine.
@@ -83,7 +83,7 @@ func (l Local) run(ctx context.Context, script string, env map[string]string, in
 
 	err := cmd.Run()
 	if err != nil && ctx.Err() != nil {
-		return "", fault.Errorf(fault.Transient, "stopped: %w", dial.Stopped(ctx))
+		return "", fault.Errorf(fault.Transient, "the command was stopped: %w", dial.Stopped(ctx))
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status := exit.ExitCode()

@@ -46,13 +46,13 @@ func Talk(ctx context.Context, m Machine, network, address string, talk func(net
 		}
 	case <-ctx.Done():
 	}
+	return noAnswer(ctx, address, err)
+}
+
+func noAnswer(ctx context.Context, address string, err error) error {
 	if ctx.Err() != nil {
 		err = dial.Stopped(ctx)
 	}
-	return noAnswer(address, err)
-}
-
-func noAnswer(address string, err error) error {
 	if op, ok := err.(*net.OpError); ok { //nolint:errorlint // only an outermost one repeats the address
 		err = op.Err
 	}
