@@ -99,6 +99,3 @@ func oneOf(words []string) string {
 	}
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
-
-// flaw is the former name of valueError, which workflowkeys.go still uses.
-type flaw = valueError

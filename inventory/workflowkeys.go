@@ -156,18 +156,18 @@ func uploadSource(d *decoder, n *yaml.Node, into *Upload) {
 	into.written = n.Value
 }
 
-var uploadTarget = scalar(func(_ *decoder, text string) (string, *flaw) {
+var uploadTarget = scalar(func(_ *decoder, text string) (string, *valueError) {
 	if strings.HasSuffix(text, "/") {
-		return "", &flaw{"is a folder", "add the file's name"}
+		return "", &valueError{"is a folder", "add the file's name"}
 	}
 	return onNode(text)
 })
 
 var unitPunctuation = strings.NewReplacer("@", "_", ":", "_", `\`, "_")
 
-func checkUnit(unit string) *flaw {
+func checkUnit(unit string) *valueError {
 	if f := checkName(unitPunctuation.Replace(unit)); f != nil {
-		return &flaw{f.what, "name one systemd unit, such as etcd or getty@tty1.service"}
+		return &valueError{f.what, "name one systemd unit, such as etcd or getty@tty1.service"}
 	}
 	return nil
 }

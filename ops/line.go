@@ -45,7 +45,7 @@ func (e *HeldError) Error() string {
 type ConsoleOptions struct {
 	// Take takes the console from whoever has it. Without it, that is a *HeldError.
 	Take bool
-	// ForceIdentity accepts a BMC that is not the one on record (R10).
+	// ForceIdentity accepts a BMC that is not the one on record.
 	ForceIdentity bool
 }
 

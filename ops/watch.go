@@ -10,7 +10,7 @@ import (
 
 // WatchOptions say what a watch does besides looking.
 type WatchOptions struct {
-	// Repair also mends drift that nobody confirmed, within R9. This is apply --watch.
+	// Repair also repairs drift that nobody confirmed, by safe steps alone. This is apply --watch.
 	Repair bool
 	// Nodes limits repairs to these. None means all.
 	Nodes []string
@@ -24,7 +24,7 @@ type WatchOptions struct {
 }
 
 // Watch polls the fleet until ctx ends. Confirmed work that an unhealthy node held up goes on
-// when that recovers (R4). Watch returns once such work has ended too.
+// when that recovers. Watch returns once such work has ended too.
 func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 	latest := make(chan *fleet.Snapshot, 1)
 	var wg sync.WaitGroup
@@ -52,7 +52,7 @@ func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 // Focus says which nodes an operator is looking at. A watch asks those first, and more often. It does no I/O.
 func (e *Engine) Focus(names []string) { e.observer.Focus(names) }
 
-// noteHealth keeps in history what the state forgets: that a node was unhealthy, and why (R4).
+// noteHealth keeps in history what the state forgets: that a node was unhealthy, and why.
 func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event)) {
 	var entries []fleet.Entry
 	for _, n := range snap.Nodes {

@@ -13,8 +13,8 @@ func (m *model) cursor() string {
 	return m.nodes.cursor
 }
 
-// stranger is the ID of the member under the cursor, if the inventory has no node for it.
-func (m *model) stranger() string {
+// unknownMember is the ID of the member under the cursor, if the inventory has no node for it.
+func (m *model) unknownMember() string {
 	return textIf(m.showing(inServices), m.services.chosen().Stranger)
 }
 

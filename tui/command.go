@@ -104,7 +104,7 @@ func (m *model) cannotChange() string {
 // cannotTake says why a verb is of no use on the chosen nodes.
 func (m *model) cannotTake(c command.Command) string {
 	switch {
-	case c.Verb == plan.Apply, c.Verb == plan.Leave && m.stranger() != "":
+	case c.Verb == plan.Apply, c.Verb == plan.Leave && m.unknownMember() != "":
 		return ""
 	case c.NeedsBMC:
 		return noBMC(m)
@@ -115,8 +115,8 @@ func (m *model) cannotTake(c command.Command) string {
 func noneChosen(m *model) string {
 	if names, _ := m.chosen(); len(names) > 0 {
 		return ""
-	} else if m.stranger() != "" {
-		return "a stranger can only leave"
+	} else if m.unknownMember() != "" {
+		return "an unknown member can only leave"
 	}
 	return "no node is chosen"
 }

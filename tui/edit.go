@@ -51,7 +51,7 @@ func (v *validity) draw(m *model, height int) []string {
 	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+view.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
 	if err := m.state.BadEdit; err != nil {
 		lines = slices.Concat(p.Error(err), []string{""},
-			style.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is mended.", p.Plain, p.Width))
+			style.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is fixed.", p.Plain, p.Width))
 	}
 	return v.frame(m, "Inventory", append([]string{""}, lines...), height)
 }

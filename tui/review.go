@@ -51,8 +51,8 @@ func (m *model) request(req plan.Request, meant bool) {
 	r := m.newReview(req, meant)
 	switch names, picked := m.chosen(); {
 	case !req.Select.Empty(), req.Resume, req.Verb == plan.Apply && !picked:
-	case m.stranger() != "":
-		r.req.Select.Names = []string{m.stranger()}
+	case m.unknownMember() != "":
+		r.req.Select.Names = []string{m.unknownMember()}
 	default:
 		if r.req.Select.Names, r.marks = names, m.takesMarks(); r.marks {
 			r.hidden = m.nodes.hidden

@@ -122,7 +122,7 @@ func TestWhoIsWantedBesideWhoIsIn(t *testing.T) {
 	o.types("jX")
 	o.sees("Targets cp2 (1 node)") // not the mark, which can't be seen here
 	o.types(esc + "jjjX")
-	o.sees("› e7", "teardown: a stranger can only leave")
+	o.sees("› e7", "teardown: an unknown member can only leave")
 	o.types(":leave" + enter)
 	o.sees("Targets e7 (1 node)")
 }

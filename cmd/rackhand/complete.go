@@ -122,9 +122,9 @@ func (a *app) completeTerm(_ *cobra.Command, _ []string, word string) ([]string,
 	return slices.Compact(terms), noFiles | cobra.ShellCompDirectiveNoSpace
 }
 
-// mendScripts corrects cobra's scripts for zsh and fish. They take all from any "-" to the last "=" for a flag's name,
+// fixScripts corrects cobra's scripts for zsh and fish. They take all from any "-" to the last "=" for a flag's name,
 // and so garble "-l disk-type=" and "--label=rack=".
-func mendScripts(root *cobra.Command) {
+func fixScripts(root *cobra.Command) {
 	for shell, generate := range map[string]func(io.Writer) error{
 		"zsh":  root.GenZshCompletion,
 		"fish": func(w io.Writer) error { return root.GenFishCompletion(w, true) },
@@ -135,11 +135,11 @@ func mendScripts(root *cobra.Command) {
 			if err := generate(&script); err != nil {
 				return err
 			}
-			mends := []string{"'-.*='", "'^-[^=]*='"}
+			fixes := []string{"'-.*='", "'^-[^=]*='"}
 			if bare, _ := cmd.Flags().GetBool("no-descriptions"); bare {
-				mends = append(mends, cobra.ShellCompRequestCmd+" ", cobra.ShellCompNoDescRequestCmd+" ")
+				fixes = append(fixes, cobra.ShellCompRequestCmd+" ", cobra.ShellCompNoDescRequestCmd+" ")
 			}
-			_, err := strings.NewReplacer(mends...).WriteString(cmd.OutOrStdout(), script.String())
+			_, err := strings.NewReplacer(fixes...).WriteString(cmd.OutOrStdout(), script.String())
 			return err
 		}
 	}

@@ -111,7 +111,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)
-	mendScripts(root)
+	fixScripts(root)
 	a.addCompletion(root)
 	return root
 }

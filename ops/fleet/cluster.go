@@ -25,7 +25,7 @@ type Member struct {
 	Foreign bool
 	Reason  string // why it is not healthy
 
-	// Node is the inventory's name for it; empty for a stranger. NewSnapshot fills it in.
+	// Node is the inventory's name for it; empty for an unknown member. NewSnapshot fills it in.
 	Node string
 }
 
@@ -44,7 +44,7 @@ type Cluster struct {
 	Record *ClusterRecord // nil when none is on record
 	// Floor is how many healthy voters it needs, where that is not a majority.
 	Floor int
-	// Given says that rackhand never founds it, so that its silence is a problem even with no record.
+	// Given says that rackhand never creates it, so that its silence is a problem even with no record.
 	Given bool
 	ClusterView
 }

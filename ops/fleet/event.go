@@ -52,7 +52,7 @@ type Summary struct {
 	// Skipped were refused and left out, or are in error since an earlier run.
 	Skipped     []Setback `json:"skipped"`
 	Interrupted []string  `json:"interrupted"`
-	// Running are the nodes that a run with failures worked on or for, and left up (R2).
+	// Running are the nodes that a run with failures worked on or for, and left up.
 	Running []string `json:"running"`
 	// Halted is why the whole run stopped, if the store failed.
 	Halted string `json:"halted,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// index finds nodes by what is live, so that a rename or a dropped key doesn't hide one (R7, R10).
+// index finds nodes by what is live, so that a rename or a dropped key doesn't hide one.
 type index struct {
 	byName    map[string]*Node
 	byAddress map[string][]*Node

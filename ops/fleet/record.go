@@ -60,7 +60,7 @@ type Record struct {
 // so that a run that stopped can be resumed.
 type Turn struct {
 	Verb string `json:"verb"`
-	// Had says that the restart, or the start of the rebuild, is behind it.
+	// Had is set once the node's restart has been sent, or its rebuild begun, so that --resume doesn't repeat that.
 	Had bool `json:"had,omitempty"`
 	// Told says that the machine may have been told to go down. Boot is its boot ID at the time, if that was known.
 	Told bool   `json:"told,omitempty"`
@@ -75,7 +75,7 @@ type Run struct {
 	// Pending are the keys of the steps that were to follow the latest one. They tell a step that has moved from a new one.
 	Pending []string `json:"pending,omitempty"`
 	// MayErase says that the operator confirmed the loss of what the disk holds. Began is the ID of
-	// a disk that this run has begun to write. Without one of them, only a blank disk is written (R8).
+	// a disk that this run has begun to write. Without one of them, only a blank disk is written.
 	MayErase bool      `json:"may_erase,omitempty"`
 	Began    string    `json:"began,omitempty"`
 	Steps    []StepRun `json:"steps,omitempty"` // only the last can be unfinished
@@ -112,8 +112,8 @@ type StepRun struct {
 	Ended   time.Time `json:"ended,omitzero"`
 }
 
-// Seat is a node's place in a cluster. It is saved before the node is added, so cluster data on a
-// node that has a seat is known to be ours.
+// Seat is a node's membership of a cluster, as it is on record. It is saved before the node is added, so cluster data on a
+// node that has one is known to be ours.
 type Seat struct {
 	Cluster  string `json:"cluster"`
 	MemberID string `json:"member_id,omitempty"` // empty until the node is a full member
@@ -202,10 +202,10 @@ func (r Record) Hold(kind HoldKind) *Hold {
 	return nil
 }
 
-// ClusterRecord is what the store keeps about a cluster. It is saved before the cluster is founded.
+// ClusterRecord is what the store keeps about a cluster. It is saved before the cluster is created.
 type ClusterRecord struct {
 	Name    string `json:"name"`
-	ID      string `json:"id,omitempty"` // empty until the founder has answered
+	ID      string `json:"id,omitempty"` // empty until the creator has answered
 	Token   string `json:"token,omitempty"`
 	Founder string `json:"founder,omitempty"`
 	// Ending is set once a teardown of every member has begun.

@@ -15,7 +15,7 @@ const (
 // Problem is something wrong, in one line.
 type Problem struct {
 	Reason string `json:"reason"`
-	// Lasting problems need a person. The others may pass by themselves.
+	// Lasting marks a permanent problem, which needs a person. The others are transient.
 	Lasting bool `json:"lasting,omitempty"`
 }
 

@@ -44,7 +44,7 @@ type Node struct {
 	Pools []string
 	// Places are its memberships, whatever the inventory says.
 	Places []Place
-	// WrongMachine is why its BMC or its address seems to lead to another machine, if one does (R10).
+	// WrongMachine is why its BMC or its address seems to lead to another machine, if one does.
 	WrongMachine string
 	// WrongHost says that it is the address that does, by which pools and clusters know the node too.
 	WrongHost bool

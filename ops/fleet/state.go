@@ -86,7 +86,7 @@ func (s *Snapshot) state(n *Node) (State, string) {
 	case len(r.Holds) > 0:
 		return heldState(n)
 	}
-	if why := n.lastingProblem(); why != "" {
+	if why := n.permanentProblem(); why != "" {
 		return Error, why
 	}
 	switch {
@@ -103,7 +103,7 @@ func (s *Snapshot) state(n *Node) (State, string) {
 func (s *Snapshot) unmanaged(n *Node) string {
 	switch mark := n.Seen.Host.Mark; {
 	case mark != "" && mark != s.StoreID:
-		return "bears the mark of another store"
+		return "is managed by another rackhand store"
 	case n.RecordedAs != "" && n.WrongMachine == "":
 		return "is on record as " + n.RecordedAs
 	case n.Record.Phase == PhaseNew && len(n.Places) > 0:
@@ -143,7 +143,7 @@ func (n *Node) holdReason(h *Hold) string {
 	return text
 }
 
-func (n *Node) lastingProblem() string {
+func (n *Node) permanentProblem() string {
 	if n.WrongMachine != "" {
 		return n.WrongMachine
 	}
@@ -160,7 +160,7 @@ func (n *Node) lastingProblem() string {
 	return ""
 }
 
-// serviceState goes by what is seen now, so that a stored passing fault vanishes with its cause (R4).
+// serviceState goes by what is seen now, so that a stored passing fault vanishes with its cause.
 func (s *Snapshot) serviceState(n *Node) (State, string) {
 	fault := n.Record.Fault
 	unjoined := n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil && n.Membership == MemberNone || n.Membership == MemberLearner
@@ -194,7 +194,7 @@ func (n *Node) FaultPassed() bool {
 	return f != nil && !f.Lasting && f.Visible && n.Seen.SSH.OK && n.Ailment() == ""
 }
 
-// Ailment is why the node can't serve, as far as was seen, or "" if it can. A silent BMC is no ailment.
+// Ailment is why the node can't serve, as far as was seen, or "" if it can. A silent BMC doesn't count.
 func (n *Node) Ailment() string {
 	switch {
 	case n.Seen.Power == PowerOff:

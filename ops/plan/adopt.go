@@ -20,7 +20,8 @@ func planAdopt(np *nodePlan) {
 		}
 	}
 	managed := record.Phase != fleet.PhaseNew && np.seen.State != fleet.Unmanaged
-	moved := record.Address != "" && !fleet.SameHost(record.Address, np.seen.Want.Address) || record.BMC != "" && record.BMC != np.seen.Want.BMC
+	newAddress := record.Address != "" && !fleet.SameHost(record.Address, np.seen.Want.Address)
+	moved := newAddress || record.BMC != "" && record.BMC != np.seen.Want.BMC
 	switch {
 	case np.renamed():
 		summary = "give it the record of " + np.seen.RecordedAs + ", its former name"
@@ -121,10 +122,10 @@ func planRecordMove(np *nodePlan, bind *Binding) {
 func guardAdoptedMachine(np *nodePlan) {
 	seen := np.seen.Seen
 	agree, differ := seen.Identity.Compare(seen.Host.Identity)
-	heirs := np.b.renamedNodes(np.name)
+	renamedTo := np.b.renamedNodes(np.name)
 	switch {
-	case len(heirs) > 0:
-		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", heirs[0])
+	case len(renamedTo) > 0:
+		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", renamedTo[0])
 	case differ && !agree:
 		np.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory", seen.Identity, seen.Host.Identity)
 	case np.seen.RecordedAs == "" || np.renamed():

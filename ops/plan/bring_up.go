@@ -109,7 +109,7 @@ func planPowerAndLogin(np *nodePlan, connect bool) {
 			np.needBMC()
 			np.add(ActPowerOn, Safe, "power on", Binding{})
 		case np.seen.Want.SSH:
-			np.add(ActPowerOn, Safe, "ask for a hand to power it on (it has no BMC)", Binding{})
+			np.add(ActPowerOn, Safe, "wait for someone to power it on (it has no BMC)", Binding{})
 		}
 		connect = true
 	}
@@ -137,7 +137,8 @@ func planRecovery(np *nodePlan) bool {
 	}
 	// A node that is merely silent is waited for only if somebody asked for it, or work on it is unfinished.
 	wanted := np.b.req.Verb != Apply || hasUnfinishedRun(np) || !np.b.req.Bulk() && np.node.BMC == nil
-	if seen.Power != fleet.PowerOff && (silent || np.seen.State == fleet.Error && !seen.SSH.OK) && (!wanted || np.b.req.Unattended != nil) {
+	outOfReach := seen.Power != fleet.PowerOff && (silent || np.seen.State == fleet.Error && !seen.SSH.OK)
+	if outOfReach && (!wanted || np.b.req.Unattended != nil) {
 		np.note("%s: %s", np.seen.State, np.seen.Reason)
 		return false
 	}

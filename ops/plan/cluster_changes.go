@@ -26,6 +26,7 @@ func (b *builder) changesTo(c *fleet.Cluster) clusterChanges {
 		} else if leaves {
 			ch.alive = append(ch.alive, np)
 		}
+		rejoinsWhileDead := len(ch.dead) > 0 && ch.dead[len(ch.dead)-1] == np
 		switch {
 		case np.stepOn(c.Name, ActFound) != nil:
 			ch.creator = np
@@ -33,7 +34,7 @@ func (b *builder) changesTo(c *fleet.Cluster) clusterChanges {
 			ch.restarts = append(ch.restarts, np)
 		case np.stepOn(c.Name, ActStart) != nil:
 			ch.starts = append(ch.starts, np)
-		case np.stepOn(c.Name, ActJoin) != nil && (!leaves || np.goal.retires || len(ch.dead) > 0 && ch.dead[len(ch.dead)-1] == np):
+		case np.stepOn(c.Name, ActJoin) != nil && (!leaves || np.goal.retires || rejoinsWhileDead):
 			ch.joins = append(ch.joins, np)
 		case np.stepOn(c.Name, ActPowerOff, ActPowerSoft, ActPowerCycle) != nil:
 			ch.downs = append(ch.downs, np)
@@ -52,7 +53,7 @@ func (t *voteCount) addHealthy(np *nodePlan, id string) {
 	}
 }
 
-// linkCluster orders a cluster's changes and checks quorum after each (R7): stopped members start,
+// linkCluster orders a cluster's changes and checks quorum after each: stopped members start,
 // dead ones leave, new ones join, and only then do healthy ones go.
 func (b *builder) linkCluster(c *fleet.Cluster) {
 	if b.ending[c.Name] {
@@ -125,14 +126,15 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 }
 
 // awaitReplacements keeps a healthy voter that is absent in the inventory until the nodes that the
-// inventory wants instead have joined, in this plan or a later one (R7).
+// inventory wants instead have joined, in this plan or a later one.
 func awaitReplacements(np *nodePlan, c *fleet.Cluster) {
 	if np.node == nil || !np.node.Absent || np.isWorker() || np.b.req.Verb != Apply && np.b.req.Verb != Retry {
 		return
 	}
 	for _, n := range np.b.inv.Nodes {
 		seen := np.b.snap.Node(n.Name)
-		if seen.Want.Cluster != c.Name || n.Absent || n.Bootstrap || n.Member.Role == inventory.Worker || len(seen.Record.Holds) > 0 || seen.Membership == fleet.MemberVoter {
+		permanentVoter := seen.Want.Cluster == c.Name && !n.Absent && !n.Bootstrap && n.Member.Role != inventory.Worker
+		if !permanentVoter || len(seen.Record.Holds) > 0 || seen.Membership == fleet.MemberVoter {
 			continue
 		}
 		if other := np.b.byName[n.Name]; other != nil && planned(other.ready) {
@@ -168,8 +170,8 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	b := np.b
 	if ch.creator != nil {
 		np.memberStep.after(ch.creator.memberStep)
-	} else if founder := b.creators[c.Name]; (c.Record == nil || c.Record.ID == "") && !b.onlyJoins(np.node.Cluster.Name) {
-		awaitCreator(np, c, founder)
+	} else if creator := b.creators[c.Name]; (c.Record == nil || c.Record.ID == "") && !b.onlyJoins(np.node.Cluster.Name) {
+		awaitCreator(np, c, creator)
 		return
 	}
 	for _, other := range ch.starts {
@@ -203,16 +205,16 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	t.addHealthy(np, np.voterID(c))
 }
 
-func awaitCreator(np *nodePlan, c *fleet.Cluster, founder string) {
+func awaitCreator(np *nodePlan, c *fleet.Cluster, creator string) {
 	switch {
-	case founder == "":
-		np.refuse("cluster %s is yet to be founded, by a node that needs none of its members", c.Name)
-	case c.Record != nil && (np.b.inv.Node(founder) == nil || len(np.b.snap.Node(founder).Record.Holds) > 0):
-		np.refuse("%[1]s began to found cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s", founder, c.Name)
-	case np.b.byName[founder] != nil && np.b.refused[founder] == nil:
-		np.postpone("waits for %s to found cluster %s", founder, c.Name)
+	case creator == "":
+		np.refuse("cluster %s is yet to be created, by a node that needs none of its members", c.Name)
+	case c.Record != nil && (np.b.inv.Node(creator) == nil || len(np.b.snap.Node(creator).Record.Holds) > 0):
+		np.refuse("%[1]s began to create cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s", creator, c.Name)
+	case np.b.byName[creator] != nil && np.b.refused[creator] == nil:
+		np.postpone("waits for %s to create cluster %s", creator, c.Name)
 	default:
-		np.refuse("it needs %s to found cluster %s", founder, c.Name)
+		np.refuse("it needs %s to create cluster %s", creator, c.Name)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
-// chooseCreators picks one node for each cluster that is yet to be founded.
+// chooseCreators picks one node for each cluster that is yet to be created.
 func (b *builder) chooseCreators() {
-	// A refused founder stays the founder, or each of the others would be refused for the same cause in turn.
-	maps.DeleteFunc(b.creators, func(_, founder string) bool { return b.refused[founder] == nil })
+	// A refused creator stays the creator, or each of the others would be refused for the same cause in turn.
+	maps.DeleteFunc(b.creators, func(_, creator string) bool { return b.refused[creator] == nil })
 	for _, c := range b.snap.Clusters {
 		if c.Record != nil && c.Record.ID == "" {
 			b.creators[c.Name] = c.Record.Founder
@@ -62,14 +62,14 @@ func (b *builder) leadTo(c *inventory.Cluster, names []string, visited map[strin
 	})
 }
 
-// FirstVoter reports whether the node is a voter that can be brought up before its cluster is founded.
+// FirstVoter reports whether the node is a voter that can be brought up before its cluster is created.
 func FirstVoter(inv *inventory.Inventory, snap *fleet.Snapshot, n *inventory.Node) bool {
 	b := builder{inv: inv, snap: snap}
 	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) && n.Member.Role != inventory.Worker
 }
 
 // inspectedEarly reports whether the node is powered on and logged in to before the members that it needs are
-// ready, because their cluster is founded only once this node is known to hold no other.
+// ready, because their cluster is created only once this node is known to hold no other.
 func inspectedEarly(np *nodePlan) bool {
 	c := np.node.Cluster
 	if c == nil || np.b.creators[c.Name] == "" || np.b.creators[c.Name] == np.name || np.b.req.forces(GuardQuorum) {
@@ -78,69 +78,69 @@ func inspectedEarly(np *nodePlan) bool {
 	return !np.reachable() && planned(np.loggedIn) && !np.systemReplaced && np.seen.Record.Phase != fleet.PhaseRetired
 }
 
-// guardCreation lets a cluster be founded only once its other nodes are seen to hold no other (R7).
+// guardCreation lets a cluster be created only once its other nodes are seen to hold no other.
 // That goes for a second attempt too: much may have been done by hand since the first.
-func (b *builder) guardCreation(c *fleet.Cluster, founder *nodePlan) {
+func (b *builder) guardCreation(c *fleet.Cluster, creator *nodePlan) {
 	if b.req.Offline {
 		return
 	}
 	if c.Problem != nil && c.Problem.Lasting && c.Record == nil {
-		founder.refuse("%s", c.Problem.Reason)
+		creator.refuse("%s", c.Problem.Reason)
 	}
-	if c.Answered && slices.ContainsFunc(c.Members, func(m fleet.Member) bool { return m.Node != founder.name }) {
-		founder.refuse("cluster %s is running, and is not the one that this node began to found. To take it over: rackhand adopt -l cluster=%[1]s", c.Name)
+	if c.Answered && slices.ContainsFunc(c.Members, func(m fleet.Member) bool { return m.Node != creator.name }) {
+		creator.refuse("cluster %s is running, and is not the one that this node began to create. To take it over: rackhand adopt -l cluster=%[1]s", c.Name)
 		return
 	}
 	var unreached, unseen, skipped []string
 	for _, n := range b.inv.Nodes {
-		if n.Cluster != founder.node.Cluster || n == founder.node && c.Record != nil {
+		if n.Cluster != creator.node.Cluster || n == creator.node && c.Record != nil {
 			continue
 		}
 		seen, np := b.snap.Node(n.Name), b.byName[n.Name]
 		left := seen.Record.Seat != nil && seen.Record.Seat.Left
 		if seen.Seen.Data && !left {
-			founder.refuse("cluster %s is not founded: %s", c.Name, ForeignData(n))
+			creator.refuse("cluster %s is not created: %s", c.Name, ForeignData(n))
 		}
 		first, comesUp := FirstVoter(b.inv, b.snap, n), np != nil && planned(np.loggedIn)
 		switch {
-		case n == founder.node:
+		case n == creator.node:
 		case first && comesUp:
-			awaitInspection(founder, np)
+			awaitInspection(creator, np)
 		case seen.Seen.SSH.OK:
-			requireInspection(founder, n.Name)
+			requireInspection(creator, n.Name)
 		case first:
 			unreached = append(unreached, n.Name)
 		case left, seen.Record.Phase == fleet.PhaseRetired:
 		case n.Member.Role == inventory.Worker:
 			if np != nil && inspectedEarly(np) {
-				founder.memberStep.behind(np.loggedIn) // a worker that doesn't come up holds no vote, and must not block the rest
+				creator.memberStep.behind(np.loggedIn) // a worker that doesn't come up holds no vote, and must not block the rest
 			}
 		case np != nil && inspectedEarly(np):
-			awaitInspection(founder, np)
+			awaitInspection(creator, np)
 		case n.Absent || n.Workflow.Installs() || len(seen.Record.Holds) > 0 || n.BMC == nil && !comesUp:
 			unseen = append(unseen, n.Name)
 		case b.req.forces(GuardQuorum) || np != nil:
 			skipped = append(skipped, n.Name)
 		default:
-			powerOnToInspect(founder, n.Name)
+			powerOnToInspect(creator, n.Name)
 		}
 	}
 	if len(unreached) > 0 {
-		founder.refuse("cluster %s is founded only once all its first voters have been reached; bring up %s with it, or use the key absent",
+		creator.refuse("cluster %s is created only once all its first voters have been reached; bring up %s with it, or use the key absent",
 			c.Name, fleet.Fold(unreached))
 	}
 	if len(skipped) > 0 {
-		founder.guard(GuardQuorum, "cluster %s is founded only once %s can be checked for an earlier one; bring that up first, or use the key absent",
+		creator.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one; bring that up first, or use the key absent",
 			c.Name, fleet.Fold(skipped))
 	}
 	if unseen = append(unseen, skipped...); len(unseen) > 0 {
-		founder.memberStep.Risk = Disruptive
-		b.warn("%s can't be checked before cluster %s is founded. If it has run there before, this creates a second one: "+
+		creator.memberStep.Risk = Disruptive
+		b.warn("%s can't be checked before cluster %s is created. If it has run there before, this creates a second one: "+
 			"start the old one by hand instead, and adopt it", fleet.Fold(unseen), c.Name)
 	}
 }
 
-// requireInspection has the founding step make sure that the node holds no cluster.
+// requireInspection has the step that creates the cluster make sure that the node holds no cluster.
 func requireInspection(np *nodePlan, name string) {
 	np.memberStep.Binding.Inspect = append(np.memberStep.Binding.Inspect, name)
 }
@@ -149,7 +149,7 @@ func awaitInspection(np *nodePlan, other *nodePlan) {
 	requireInspection(np, other.name)
 	np.memberStep.after(other.loggedIn)
 	if i := slices.Index(np.steps, np.memberStep); i > 0 && inspectedEarly(other) && slices.Contains(other.node.Needs, np.name) {
-		other.steps[0].after(np.steps[i-1]) // it may need the founder's services in order to boot
+		other.steps[0].after(np.steps[i-1]) // it may need the creator's services in order to boot
 	}
 }
 
@@ -163,6 +163,6 @@ func powerOnToInspect(np *nodePlan, name string) {
 	if planned(other.loggedIn) {
 		awaitInspection(np, other)
 	} else {
-		np.guard(GuardQuorum, "cluster %s is founded only once %s can be checked for an earlier one", np.node.Cluster.Name, name)
+		np.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one", np.node.Cluster.Name, name)
 	}
 }

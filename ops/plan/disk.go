@@ -9,7 +9,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// mayErase is R8: only provision gives leave to write a disk that isn't blank, and with a selector
+// mayErase says whether the run may erase. Only provision may write a disk that isn't blank, and with a selector
 // only to nodes that rackhand built.
 func mayErase(np *nodePlan, fromStart bool) bool {
 	record := np.seen.Record
@@ -49,7 +49,7 @@ func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 }
 
 // diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
-// A selector doesn't reach that far, since rackhand built nothing there (R8).
+// A selector doesn't reach that far, since rackhand built nothing there.
 func diskToWrite(w *workflowPlan, hints string) string {
 	// An install earlier in this plan moves the pin, as when a bootstrap node is built and then retired.
 	for _, s := range slices.Backward(w.steps) {

@@ -44,7 +44,7 @@ func planUndrain(np *nodePlan) {
 	}
 }
 
-// guardUnseenEtcd keeps a control-plane node in while it may hold an etcd vote that nobody can count (R7).
+// guardUnseenEtcd keeps a control-plane node in while it may hold an etcd vote that nobody can count.
 func guardUnseenEtcd(np *nodePlan, p fleet.Place) {
 	c := np.b.inv.Clusters[p.Cluster.Name]
 	if c == nil || c.Etcd == "" || p.Member.Worker || np.b.req.Offline || np.seen.Place(c.Etcd) != nil {

@@ -73,7 +73,7 @@ func resumeGoal(np *nodePlan) goal {
 	return g
 }
 
-// heldFromSelectors reports whether a hold keeps selectors off the node (R9).
+// heldFromSelectors reports whether a hold keeps selectors off the node.
 func heldFromSelectors(np *nodePlan) bool {
 	verb := np.b.req.Verb
 	return slices.ContainsFunc(np.seen.Record.Holds, func(h fleet.Hold) bool {
@@ -97,7 +97,7 @@ func noteHold(np *nodePlan) {
 	}
 }
 
-// planKeepOut leaves a held node alone, except that a pool which took it back, as on a reload, loses it again (R9).
+// planKeepOut leaves a held node alone, except that a pool which took it back, as on a reload, loses it again.
 func planKeepOut(np *nodePlan) {
 	noteHold(np)
 	if holds := np.seen.Record.Holds; len(holds) > 1 || holds[0].Kind != fleet.HoldOff {

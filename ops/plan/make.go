@@ -150,7 +150,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 	return steps, ok
 }
 
-// locate finds a step by its ID. Most are in the asker's own lane, which spares a map of all steps.
+// locate finds a step by its ID. Most are in the asker's own node plan, which spares a map of all steps.
 func (np *nodePlan) locate(id string) (*nodePlan, int) {
 	if name := id[:strings.LastIndexByte(id, '/')]; name != np.name {
 		np = np.b.byName[name]

@@ -8,7 +8,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
-// chooseEndings finds the clusters whose every member is being torn down (R7).
+// chooseEndings finds the clusters whose every member is being torn down.
 func (b *builder) chooseEndings() {
 	b.ending = map[string]bool{}
 	for _, c := range b.snap.Clusters {
@@ -59,7 +59,7 @@ func planMembership(np *nodePlan) {
 		np.refuse("it is missing from %s, but still a member of %s; first: rackhand leave %s", name, np.node.Cluster.Etcd, np.name)
 	case np.b.creators[name] == np.name:
 		np.needSSH()
-		np.memberStep = np.add(ActFound, Safe, "found cluster "+name, bind)
+		np.memberStep = np.add(ActFound, Safe, "create cluster "+name, bind)
 		np.memberStep.Exclusive = "cluster/" + name
 	case place != nil && !place.Member.Learner && !np.goal.builds && joinIsRecorded(np):
 		planStartMember(np, place)
@@ -105,7 +105,7 @@ func planStartMember(np *nodePlan, place *fleet.Place) {
 	}
 }
 
-// refuseForeign keeps a join off a node that runs or holds a member which isn't ours (R7).
+// refuseForeign keeps a join off a node that runs or holds a member which isn't ours.
 func refuseForeign(np *nodePlan, c *fleet.Cluster) {
 	seen := np.seen.Seen
 	switch {

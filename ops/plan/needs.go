@@ -102,12 +102,12 @@ func (b *builder) bootstrapUnneeded(n *inventory.Node) bool {
 		return record != nil && record.ID != ""
 	}
 	all := successors(b.inv, n)
-	return len(all) > 0 && !slices.ContainsFunc(all, func(heir *inventory.Node) bool {
-		return b.snap.Node(heir.Name).Record.Phase != fleet.PhaseProvisioned
+	return len(all) > 0 && !slices.ContainsFunc(all, func(successor *inventory.Node) bool {
+		return b.snap.Node(successor.Name).Record.Phase != fleet.PhaseProvisioned
 	})
 }
 
-// retireBootstraps tears a bootstrap node down once the permanent ones are ready and in their pools (R5).
+// retireBootstraps tears a bootstrap node down once the permanent ones are ready and in their pools.
 func (b *builder) retireBootstraps() {
 	for _, np := range b.nodes {
 		if b.req.Verb != Apply || !np.goal.enters || !np.node.Bootstrap || len(np.steps) > 0 && !planned(np.ready) {
@@ -115,9 +115,9 @@ func (b *builder) retireBootstraps() {
 		}
 		all := successors(b.inv, np.node)
 		var late []string
-		for _, heir := range all {
-			if o := b.readiness(heir.Name); o == never || o != readyAfterSteps && !b.inAllPools(heir) {
-				late = append(late, heir.Name)
+		for _, successor := range all {
+			if o := b.readiness(successor.Name); o == never || o != readyAfterSteps && !b.inAllPools(successor) {
+				late = append(late, successor.Name)
 			}
 		}
 		if len(late) > 0 || len(all) == 0 {
@@ -127,8 +127,8 @@ func (b *builder) retireBootstraps() {
 		first := len(np.steps)
 		np.goal.retires, np.goal.leaves, np.firstOut = true, fleet.HoldTeardown, nil
 		if planRemoval(np); len(np.steps) > first {
-			for _, heir := range all {
-				np.steps[first].after(b.readyStep(heir.Name))
+			for _, successor := range all {
+				np.steps[first].after(b.readyStep(successor.Name))
 			}
 		}
 	}

@@ -130,7 +130,7 @@ func (np *nodePlan) refuse(format string, args ...any) {
 	}
 }
 
-// postpone leaves the node out of the plan without stopping the others (R2).
+// postpone leaves the node out of the plan without stopping the others.
 func (np *nodePlan) postpone(format string, args ...any) {
 	np.b.postponed[np.name] = fmt.Sprintf(format, args...)
 }
@@ -273,7 +273,7 @@ func (np *nodePlan) member(c *fleet.Cluster) *fleet.Member {
 	return nil
 }
 
-// voterID is the lane's key in a tally. A node that is yet to join goes by its name.
+// voterID is the node's key in a vote count. A node that is yet to join goes by its name.
 func (np *nodePlan) voterID(c *fleet.Cluster) string {
 	if m := np.member(c); m != nil {
 		return m.ID

@@ -26,7 +26,7 @@ func planWithdrawal(np *nodePlan, pool string, risk Risk) *Step {
 	return np.add(ActPoolRemove, risk, "withdraw from pool "+pool+", and wait until its traffic has ended", Binding{Subject: pool})
 }
 
-// planLeavePools withdraws the node from every pool that has it, or may have (R5).
+// planLeavePools withdraws the node from every pool that has it, or may have.
 func planLeavePools(np *nodePlan) {
 	record := np.seen.Record
 	for _, p := range np.b.snap.Pools {
@@ -92,7 +92,7 @@ func listedInAdvance(np *nodePlan, pool string) bool {
 }
 
 // planWithdrawWhileBuilding keeps traffic off a node while it is built. It comes after the check of whose
-// node this is (R10), and empties a pool only of machines that were off, and so served nothing.
+// node this is, and empties a pool only of machines that were off, and so served nothing.
 func planWithdrawWhileBuilding(np *nodePlan) {
 	for _, name := range np.seen.Pools {
 		if off := np.seen.Seen.Power == fleet.PowerOff; listedInAdvance(np, name) && (off || othersServe(np, name)) {
@@ -119,7 +119,7 @@ func poolsToEnter(np *nodePlan) []*inventory.Pool {
 		p, recorded := np.b.snap.Pool(pool.Name), slices.Contains(np.seen.Record.Pools, pool.Name)
 		switch {
 		case p.Problem != nil && !np.b.hostComesUp(pool):
-			// R1: a silent pool doesn't hold up the repair of a node that it already has.
+			// A silent pool doesn't hold up the repair of a node that it already has.
 			if np.goal.builds || !recorded && np.b.req.Verb != Apply {
 				np.guard(GuardPools, "it can't enter its pool: %s", p.Problem.Reason)
 			}
@@ -168,7 +168,7 @@ func (b *builder) linkPoolHosts() {
 	}
 }
 
-// guardUnknownMember keeps a stranger in its cluster while a pool sends it traffic, since no record
+// guardUnknownMember keeps an unknown member in its cluster while a pool sends it traffic, since no record
 // says how to put it back.
 func guardUnknownMember(np *nodePlan, m fleet.Member) {
 	key := fleet.EntryKey{Name: m.Name, Address: m.Address}

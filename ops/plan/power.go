@@ -9,7 +9,7 @@ func planPowerOn(np *nodePlan) {
 	case np.node.BMC == nil && np.node.Address == "":
 		np.refuse("it has neither a BMC nor an address")
 	case np.node.BMC == nil:
-		np.add(ActPowerOn, Safe, "ask for a hand to power it on (it has no BMC)", Binding{})
+		np.add(ActPowerOn, Safe, "wait for someone to power it on (it has no BMC)", Binding{})
 	case np.seen.Seen.Power == fleet.PowerOn && np.seen.Record.Hold(fleet.HoldOff) == nil:
 		np.note("already on")
 	default:

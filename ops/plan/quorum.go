@@ -34,7 +34,7 @@ func countVotes(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *voteCo
 	return t
 }
 
-// goingDown reports an open intent to stop the machine, which counts as carried out (R7).
+// goingDown reports an open intent to stop the machine, which counts as carried out.
 func goingDown(n *fleet.Node, offline bool) bool {
 	if n == nil {
 		return false

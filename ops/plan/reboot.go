@@ -34,7 +34,7 @@ func planReboot(np *nodePlan) {
 	planAfterRestart(np)
 }
 
-// planResumeHeld finishes the restart of a held node, whose hold only join or provision lifts (R9).
+// planResumeHeld finishes the restart of a held node, whose hold only join or provision lifts.
 func planResumeHeld(np *nodePlan) {
 	np.doing = fleet.Joining
 	planPowerAndLogin(np, true)
@@ -83,7 +83,7 @@ func whyNoReboot(np *nodePlan) string {
 	case np.node.BMC == nil && np.node.Address == "":
 		return "it has neither a BMC nor an address"
 	case np.seen.Membership == fleet.MemberMissing || np.seen.Membership == fleet.MemberLearner:
-		return "it is not a full member of its cluster (rackhand apply " + theseNodes + " mends that)"
+		return "it is not a full member of its cluster (rackhand apply " + theseNodes + " fixes that)"
 	}
 	return ""
 }
@@ -111,7 +111,7 @@ func planRestart(np *nodePlan) {
 	}
 }
 
-// linkRestarts has the voters that are down come back before a healthy one goes (R7).
+// linkRestarts has the voters that are down come back before a healthy one goes.
 func (b *builder) linkRestarts(c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	up := func(np *nodePlan) bool { return np.member(c).Healthy || b.req.Offline }
 	restarts := slices.Clone(ch.restarts)

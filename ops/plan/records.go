@@ -14,7 +14,12 @@ func planForget(np *nodePlan) {
 	// A cluster's record goes with that of its last member.
 	var bind Binding
 	for _, c := range np.b.snap.Clusters {
-		if c.Record != nil && (c.Record.Founder == np.name && c.Record.ID == "" || isRecordedMember(np, c.Name) || np.seen != nil && np.seen.Place(c.Name) != nil) {
+		if c.Record == nil {
+			continue
+		}
+		creating := c.Record.Founder == np.name && c.Record.ID == ""
+		listed := np.seen != nil && np.seen.Place(c.Name) != nil
+		if creating || listed || isRecordedMember(np, c.Name) {
 			bind.Clusters = append(bind.Clusters, c.Name)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// remaining returns the steps that a run has yet to finish, going by the list as it is now (R3).
+// remaining returns the steps that a run has yet to finish, going by the list as it is now.
 // A finished step is not run again, even if it has been edited or moved. An edited step is known by its title.
 func remaining(steps []inventory.Step, run fleet.Run) []inventory.Step {
 	done := finishedSteps(steps, run)

@@ -81,7 +81,7 @@ func planTeardown(np *nodePlan) bool {
 	needsSystem := needsOwnSystem(all, left)
 	up := np.reachable() || np.loggedIn != nil
 	if obstacle := teardownObstacle(np, up, needsSystem); obstacle != "" {
-		// R1: a dead node must be able to leave, so only what needs the node itself waits for it.
+		// A dead node must be able to leave, so only what needs the node itself waits for it.
 		alive := slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
 		if np.b.req.Verb == Teardown && np.firstOut == nil || alive {
 			np.refuse("%s. If it is gone for good: rackhand forget %s", obstacle, np.name)
@@ -89,7 +89,8 @@ func planTeardown(np *nodePlan) bool {
 		np.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s", obstacle, theseNodes)
 		return false
 	}
-	if p := seen.BMC.Problem; p != nil && (record.Hold(fleet.HoldTeardown) != nil || np.node.Absent) && np.b.req.Verb == Apply && np.firstOut == nil {
+	goingOn := np.b.req.Verb == Apply && (record.Hold(fleet.HoldTeardown) != nil || np.node.Absent)
+	if p := seen.BMC.Problem; p != nil && goingOn && np.firstOut == nil {
 		np.note("the rest of its teardown stays pending: %s", p.Reason)
 		return false
 	}
@@ -100,11 +101,12 @@ func planTeardown(np *nodePlan) bool {
 	}
 	planStopService(np)
 	planWorkflow(&workflowPlan{nodePlan: np, all: all, teardown: true}, left)
+	endsInMemory := seen.InInstaller || len(left) > 0 && netbootIndex(all, left[len(left)-1].Key) >= 0
 	switch {
 	case np.node.BMC == nil && up:
 		np.needSSH()
 		np.add(ActPowerSoft, Destructive, "shut down over SSH, and retire it", Binding{})
-	case np.node.BMC != nil && (len(left) > 0 && netbootIndex(all, left[len(left)-1].Key) >= 0 || seen.InInstaller):
+	case np.node.BMC != nil && endsInMemory:
 		np.add(ActPowerOff, Destructive, "power off, and retire it"+np.unverified(), Binding{})
 	case np.node.BMC != nil:
 		np.add(ActPowerSoft, Destructive, "power off, and retire it"+np.unverified(), Binding{})
@@ -113,7 +115,7 @@ func planTeardown(np *nodePlan) bool {
 }
 
 // workflowLeftTraces reports whether the workflow has left something of its own on the node. An install that
-// never wrote has not, and what is on the disk is then not rackhand's to wipe (R8).
+// never wrote has not, and what is on the disk is then not rackhand's to wipe.
 func workflowLeftTraces(np *nodePlan) bool {
 	switch record := np.seen.Record; {
 	case np.node.Workflow == nil:
@@ -208,7 +210,7 @@ func planStopService(np *nodePlan) {
 			np.needSSH()
 			bind := Binding{Subject: name}
 			if np.b.creators[name] == np.name {
-				bind.Clusters = []string{name} // a founding that never got going ends here
+				bind.Clusters = []string{name} // a creation that never got going ends here
 			}
 			np.add(ActStop, Disruptive, traits.StopSummary, bind)
 		}

@@ -75,11 +75,11 @@ type Request struct {
 	Unattended *Unattended
 }
 
-// Unattended is the leeway of a plan that nobody will confirm (R9).
+// Unattended is the leeway of a plan that nobody will confirm.
 type Unattended struct {
 	// Approved is what an operator confirmed earlier and is still to do.
 	Approved Approval
-	// Repairs also allows safe steps on provisioned nodes, short of powering on and founding.
+	// Repairs also allows safe steps on provisioned nodes, short of powering on and creating a cluster.
 	Repairs bool
 	// Except are nodes to leave alone for now.
 	Except []string

@@ -20,7 +20,7 @@ func Select(inv *inventory.Inventory, snap *fleet.Snapshot, sel inventory.Select
 }
 
 // selector returns the request's choice of nodes and, for the verbs that take them, the names that
-// are not the inventory's: strangers to leave and old records to forget.
+// are not the inventory's: unknown members to leave and old records to forget.
 func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, others []string, err error) {
 	rule, err := req.Verb.rule()
 	if err != nil {
@@ -85,8 +85,8 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 			in[pool.On] = true
 		}
 		if n.Bootstrap {
-			for _, heir := range successors(inv, n) {
-				in[heir.Name] = true
+			for _, successor := range successors(inv, n) {
+				in[successor.Name] = true
 			}
 		}
 	}

@@ -87,7 +87,7 @@ type Binding struct {
 	MemberID string
 	// Clusters are those whose voters or record the step changes. The run locks them.
 	Clusters []string
-	// Inspect are the nodes that must be seen to hold no cluster before one is founded.
+	// Inspect are the nodes that must be seen to hold no cluster before one is created.
 	Inspect []string
 	// Doing is the node's state meanwhile. Steps that have none leave no fault behind.
 	Doing fleet.State
@@ -99,7 +99,7 @@ type Binding struct {
 	Teardown bool
 	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
 	InMemory bool
-	// Disk is the ID of the disk that the summary names, and Hints the node's, in words. MayErase is what prepare records (R8).
+	// Disk is the ID of the disk that the summary names, and Hints the node's, in words. MayErase is what prepare records.
 	Disk, Hints string
 	MayErase    bool
 	// Erases says in words which disks lose what they hold.

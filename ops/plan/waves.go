@@ -136,7 +136,7 @@ func dependsOn(n *inventory.Node, other string) bool {
 	return slices.Contains(n.Needs, other) || slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool { return p.On == other })
 }
 
-// noteQuorum records how the cluster stands, given a tally in which the node is out.
+// noteQuorum records how the cluster stands, given a vote count in which the node is out.
 func noteQuorum(np *nodePlan, c *fleet.Cluster, t *voteCount) {
 	if m := np.member(c); m != nil && m.Votes() {
 		np.quorum = append(np.quorum, fmt.Sprintf("%s keeps %d of %s, and needs %d", c.Name, t.healthy(), count(len(t.voters), "voter"), t.quorum(len(t.voters))))

@@ -8,7 +8,7 @@ import (
 )
 
 // stepsLeft is what remains of a run. The steps from netboot up to boot start over as a group once
-// the in-memory system that they ran in is gone (R3).
+// the in-memory system that they ran in is gone.
 func stepsLeft(np *nodePlan, all []inventory.Step, run fleet.Run) []inventory.Step {
 	left := remaining(all, run)
 	if len(left) > 0 && !np.seen.Seen.InInstaller && left[0].Kind != inventory.StepBoot {

@@ -18,7 +18,7 @@ const (
 	lineRunes   = 200
 )
 
-// bootToken is the secret in the addresses of a network boot, which iPXE and the kernel print (R11).
+// bootToken is the secret in the addresses of a network boot, which iPXE and the kernel print.
 var bootToken = regexp.MustCompile(`\b[a-z2-7]{26}\b`)
 
 // A transcript turns what a serial port shows into lines of a log.

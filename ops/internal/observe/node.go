@@ -16,7 +16,7 @@ import (
 )
 
 // silentGrace is how much longer SSH gets once the BMC has been silent for its whole time-out,
-// so that a dead machine costs one time-out and not two (R1).
+// so that a dead machine costs one time-out and not two.
 const silentGrace = 500 * time.Millisecond
 
 func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Record, depth Depth) fleet.Seen {
@@ -175,7 +175,7 @@ func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen
 	seen.Offer, seen.SSH.Problem = fleet.HostKey(key), o.problem(err)
 }
 
-// preflight looks at what steps will need, so that a run is refused before it spends anything (R1).
+// preflight looks at what steps will need, so that a run is refused before it spends anything.
 func (o *Observer) preflight(ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services) {
 	if usesSSH(n) && !seen.SSH.OK {
 		seen.Login = o.problem(o.drivers.SSH.Host(n).Check(ctx))

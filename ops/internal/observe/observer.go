@@ -57,7 +57,7 @@ type Observer struct {
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
 	services services
-	// members is each cluster's latest list, so that a removed member is asked no more (R6).
+	// members is each cluster's latest list, so that a removed member is asked no more.
 	members map[string]fleet.ClusterView
 	// resolved has the IP addresses of BMCs' host names.
 	resolved map[string]string

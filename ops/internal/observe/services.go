@@ -138,7 +138,7 @@ func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	}
 }
 
-// clusters lists those of the inventory and those that are only on record, since guards need both (R7).
+// clusters lists those of the inventory and those that are only on record, since guards need both.
 func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(o.inv.Clusters)), maps.Keys(state.Clusters))
 	slices.Sort(names)
@@ -148,7 +148,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		c.Members = slices.Clone(c.Members)
 		if def := o.inv.Clusters[name]; def != nil {
 			c.Given = !cluster.TraitsOf(def).CanCreate
-			// While its etcd can't be counted, the control plane's own majority stands in.
+			// While its etcd can't be counted, the control pnode's own majority stands in.
 			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
 				c.Floor = Floor(def)
 			}

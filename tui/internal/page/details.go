@@ -36,7 +36,7 @@ func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
 	}
 	drift, advice := Drift(p.Snapshot, n), next(n, def)
 	if drift != "" && advice == "" {
-		advice = "Apply (a) mends that."
+		advice = "Apply (a) fixes that."
 	}
 	return slices.Concat(p.Field("Reason", n.Reason), p.Field("Drift", drift), p.Field("Next", advice))
 }

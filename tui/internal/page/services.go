@@ -71,7 +71,7 @@ func stand(c *fleet.Cluster) standing {
 
 func (p Page) standing(s standing) string {
 	if s.strangers > 0 {
-		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.strangers, "stranger"))
+		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.strangers, "unknown member"))
 	}
 	return p.toned(s.tone, s.text)
 }
@@ -171,7 +171,7 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 		rows = append(rows, s)
 	}
 	for _, m := range c.Strangers() {
-		s := ServiceRow{Stranger: m.ID, name: m.Label(), wanted: "stranger"}
+		s := ServiceRow{Stranger: m.ID, name: m.Label(), wanted: "unknown"}
 		s.describe(c, m)
 		s.tone, s.plain, s.remark = max(s.tone, warning), false, m.Address+" · "+s.remark
 		rows = append(rows, s)
@@ -204,7 +204,7 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 			in++
 		}
 		if byNode[e.Node] = e; e.Node == "" && e.In {
-			strangers = append(strangers, ServiceRow{name: cmp.Or(e.Name, e.Address), wanted: "stranger", actual: "in", tone: warning, remark: e.Address})
+			strangers = append(strangers, ServiceRow{name: cmp.Or(e.Name, e.Address), wanted: "unknown", actual: "in", tone: warning, remark: e.Address})
 		}
 	}
 	for _, n := range snap.Nodes {

@@ -39,7 +39,7 @@ func Fill(lines []string, height int) []string {
 	return filled
 }
 
-// Wrap cleans outside text (R11) and breaks it into lines: at spaces, or else after the commas of a
+// Wrap cleans outside text and breaks it into lines: at spaces, or else after the commas of a
 // list of names. It never breaks at a hyphen, which would garble a name or a flag.
 func Wrap(text string, width int) []string {
 	text, width = fleet.Clean(text), max(width, 2)

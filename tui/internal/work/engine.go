@@ -38,7 +38,7 @@ type Engine interface {
 type Opener func(*inventory.Inventory) (Engine, error)
 
 // A engineRef is one engine's time in the console. An engine knows one inventory, so each edit starts
-// another shift, while runs go on in the one that they began in.
+// another engine, while runs go on in the one that they began in.
 type engineRef struct {
 	Engine
 	users    sync.WaitGroup

@@ -95,7 +95,7 @@ func TestDriftIsSeenAndMended(t *testing.T) {
 	t.Parallel()
 	l := upCluster(t)
 
-	// cp1 is the founder, the leader and the first in the file.
+	// cp1 is the creator, the leader and the first in the file.
 	l.removeByHand("cp2", "cp1")
 	st := l.await("cp1 missing", func(st status) bool { return st.node("cp1").Membership == "missing" })
 	assert.Equal(t, "unhealthy", st.node("cp1").State)

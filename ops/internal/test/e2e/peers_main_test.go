@@ -18,7 +18,7 @@ const peerVoter = "workflow: base, cluster: main"
 func TestPeerMainJob(t *testing.T) {
 	t.Parallel()
 	p := newPeers(t, newSubnet(), peerSections, "cp1: "+peerVoter, "cp2: "+peerVoter, "cp3: "+peerVoter)
-	assert.Contains(t, p.run(2, "--plan", "--detailed-exitcode"), "found cluster main")
+	assert.Contains(t, p.run(2, "--plan", "--detailed-exitcode"), "create cluster main")
 	assert.NoDirExists(t, p.path(".rackhand"))
 	for name, bmc := range p.bmcs {
 		assert.Empty(t, bmc.Calls(), name)

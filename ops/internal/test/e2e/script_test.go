@@ -75,7 +75,7 @@ func TestScriptClusterIsPlannedAndMended(t *testing.T) {
 	assert.Contains(t, l.take("w1", "calls"), "join worker ["+l.Address("db1"))
 	assert.Equal(t, clusterStatus{Name: "db", Voters: 3, HealthyVoters: 3, Strangers: []string{}}, l.status().Clusters[0])
 
-	// The founder is removed by hand, and goes on claiming that it is in.
+	// The creator is removed by hand, and goes on claiming that it is in.
 	l.plant("db1", "stale", l.ringLine("db1", "up")+l.ringLine("db2", "up")+l.ringLine("db3", "up"))
 	write(t, l.path("ring-db1"), "")
 	write(t, l.path("ring-odd"), "odd 127.0.0.9:8301 up worker\n")
@@ -146,11 +146,11 @@ func TestScriptClusterThatIsSilentIsNotFoundedAgain(t *testing.T) {
 	l.run(0, "apply", "--yes")
 	assert.Equal(t, "start\nstart\n", l.take("db1", "calls")+l.take("db2", "calls"))
 
-	// With no record and a blank founder, all that stands in the way is one failing command.
+	// With no record and a blank creator, all that stands in the way is one failing command.
 	stopAll()
 	l.run(0, "forget", "--all", "--yes")
 	l.unplant("db1", "joined")
-	assert.Contains(t, l.run(3, "apply", "--yes"), "cluster db is not founded: db2 may be in a cluster that this store has no record of")
+	assert.Contains(t, l.run(3, "apply", "--yes"), "cluster db is not created: db2 may be in a cluster that this store has no record of")
 	assert.Empty(t, l.take("db1", "calls")+l.take("db2", "calls"))
 
 	l.plant("db1", "joined", "")

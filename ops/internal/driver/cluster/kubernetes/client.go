@@ -23,7 +23,7 @@ type client struct {
 	*access
 	file          string
 	text          []byte
-	named, direct *http.Transport // to the kubeconfig's server, and to the control plane's nodes
+	named, direct *http.Transport // to the kubeconfig's server, and to the control pnode's nodes
 	// rejected has the login read afresh, from its files or its plugin.
 	rejected atomic.Bool
 
