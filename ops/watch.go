@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"sync"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/reconcile"
@@ -26,26 +25,20 @@ type WatchOptions struct {
 // Watch polls the fleet until ctx ends. Confirmed work that an unhealthy node held up goes on
 // when that recovers. Watch returns once such work has ended too.
 func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
-	latest := make(chan *fleet.Snapshot, 1)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	if !e.opts.ReadOnly {
-		options := reconcile.Options{Repair: opts.Repair, Nodes: opts.Nodes, Event: opts.Event, Work: opts.Work}
-		wg.Go(func() { reconcile.Run(ctx, e.loop, &e.backlog, options, latest) })
-	}
-	health := map[string]fleet.State{}
-	e.observer.Poll(ctx, func(snap *fleet.Snapshot) {
+	publish := func(snap *fleet.Snapshot) {
 		if opts.Snapshot != nil {
 			opts.Snapshot(snap)
 		}
-		select {
-		case <-latest:
-		default:
-		}
-		latest <- snap
-		if !e.opts.ReadOnly {
-			e.noteHealth(ctx, snap, health, opts.Event)
-		}
+	}
+	if e.opts.ReadOnly {
+		e.observer.Poll(ctx, publish)
+		return
+	}
+	health := map[string]fleet.State{}
+	options := reconcile.Options{Repair: opts.Repair, Nodes: opts.Nodes, Event: opts.Event, Work: opts.Work}
+	reconcile.Watch(ctx, e.loop, &e.backlog, options, func(snap *fleet.Snapshot) {
+		publish(snap)
+		e.noteHealth(ctx, snap, health, opts.Event)
 	})
 }
 

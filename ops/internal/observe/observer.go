@@ -112,14 +112,20 @@ func (o *Observer) observeOnce(ctx context.Context, nodes []*inventory.Node, dep
 	if err != nil {
 		return nil, err
 	}
-	svc := sync.OnceValue(func() services {
-		if depth&Services == 0 {
-			return services{}
-		}
-		return o.observeServices(ctx, state)
-	})
+	// The clusters and pools are asked beside the nodes. svc waits for their answers.
+	var answers services
+	answered := make(chan struct{})
+	svc := func() services {
+		<-answered
+		return answers
+	}
 	var wg sync.WaitGroup
-	wg.Go(func() { svc() })
+	wg.Go(func() {
+		defer close(answered)
+		if depth&Services != 0 {
+			answers = o.observeServices(ctx, state)
+		}
+	})
 	results := make([]fleet.Seen, len(nodes))
 	hardware := make([]*fleet.Hardware, len(nodes))
 	slots := make(chan struct{}, maxProbes)

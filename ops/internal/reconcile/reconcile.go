@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -45,8 +46,24 @@ type reconciler struct {
 	paused   bool
 }
 
-// Run acts on each snapshot that it receives, until ctx ends.
-func Run(ctx context.Context, l *loop.Loop, backlog *Backlog, opts Options, snapshots <-chan *fleet.Snapshot) {
+// Watch polls the fleet until ctx ends, passes each snapshot to publish, and acts on the latest.
+// It returns once the work that it started has ended too.
+func Watch(ctx context.Context, l *loop.Loop, backlog *Backlog, opts Options, publish func(*fleet.Snapshot)) {
+	latest := make(chan *fleet.Snapshot, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { run(ctx, l, backlog, opts, latest) })
+	l.Observer.Poll(ctx, func(snap *fleet.Snapshot) {
+		select {
+		case <-latest:
+		default:
+		}
+		latest <- snap
+		publish(snap)
+	})
+}
+
+func run(ctx context.Context, l *loop.Loop, backlog *Backlog, opts Options, snapshots <-chan *fleet.Snapshot) {
 	r := &reconciler{loop: l, backlog: backlog, opts: opts, repairs: map[string][]time.Time{}}
 	for {
 		select {

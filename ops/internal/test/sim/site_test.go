@@ -1,0 +1,130 @@
+package sim_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/rackhand/rackhand/ops/internal/test/sim"
+)
+
+// A line is one node of the inventory.
+type line struct {
+	name string
+	// machine is the one that the operator means. address and bmc are what the file says.
+	machine      *sim.Machine
+	address, bmc string
+	keys         string
+	absent       bool
+	installs     bool
+}
+
+// A site is a world and its inventory, which the operator edits.
+type site struct {
+	*sim.World
+	random *rand.Rand
+	lines  []*line
+	driver string
+	steps  []string
+	pool   string
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
+func (s *site) oneIn(n int) bool { return s.random.IntN(n) == 0 }
+
+// newSite has three members of a cluster, and two nodes that are only in the pool. The rest is chance.
+func newSite(t *testing.T, dir string, r *rand.Rand) *site {
+	s := &site{random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"}}
+	s.World = sim.New(t, dir, sim.Options{StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2)})
+	if s.oneIn(4) {
+		s.steps[1] += sim.Typo
+	}
+	member := "cluster: main"
+	if s.oneIn(2) {
+		member += ", pools: [POOL]"
+	}
+	if s.driver != "kubernetes" && s.oneIn(4) {
+		s.add("boot", member+", bootstrap: true", false, true)
+		member += ", needs: [boot]"
+	}
+	installs := s.oneIn(4)
+	for _, name := range []string{"cp1", "cp2", "cp3"} {
+		s.add(name, member, installs, true)
+	}
+	s.add("w1", "pools: [POOL]", s.oneIn(2), true)
+	s.add("w2", "pools: [POOL]", false, s.oneIn(2))
+	s.save()
+	return s
+}
+
+func (s *site) add(name, keys string, installs, hasBMC bool) {
+	disk := sim.Installed
+	if installs {
+		disk = sim.Blank
+	}
+	m := s.AddMachine(disk)
+	l := &line{name: name, machine: m, address: m.Address, bmc: m.BMC, keys: keys, installs: installs}
+	if !hasBMC {
+		l.bmc = ""
+		s.Accident(name+" is switched on by hand", m.PowerOn)
+	}
+	s.lines = append(s.lines, l)
+}
+
+var clusterKeys = map[string]string{
+	"etcd":       "driver: etcd",
+	"script":     "driver: script, members: m, join: j, leave: l, drain: d, undrain: u, start: s, stop: t",
+	"kubernetes": "driver: kubernetes, kubeconfig: admin.conf",
+}
+
+const sections = `
+name: dc1
+defaults:
+  timeouts: {bmc: 1s, ssh: 2s, power: 5s, boot: 8s, health: 12s, drain: 10s, step: 30s}
+netboot: {interface: eth1, profiles: {installer: {kernel: k}}}
+workflows:
+  base:
+    provision: [STEPS]
+    health: [{run: well}]
+    teardown: [{run: undo}]
+  install:
+    provision: [{netboot: installer}, {write_image: os.raw}, {boot: disk}, STEPS]
+    health: [{run: well}]
+    teardown: [{netboot: installer}, {wipe: os}]
+clusters:
+  main: {CLUSTER}
+pools:
+  POOL: {driver: hosts, file: api.hosts, name: api.example}
+nodes:
+`
+
+func (s *site) save() {
+	text, meant := sections, map[string]*sim.Machine{}
+	for _, l := range s.lines {
+		workflow := map[bool]string{true: "install", false: "base"}[l.installs]
+		text += fmt.Sprintf("  - {name: %s, address: %s, workflow: %s, absent: %t, %s", l.name, l.address, workflow, l.absent, l.keys)
+		if l.bmc != "" {
+			text += ", bmc: " + l.bmc
+		}
+		text += "}\n"
+		meant[l.name] = l.machine
+	}
+	steps := "{run: " + strings.Join(s.steps, "}, {run: ") + "}"
+	s.SetInventory(strings.NewReplacer("STEPS", steps, "CLUSTER", clusterKeys[s.driver], "POOL", s.pool).Replace(text), meant)
+}
+
+// edit changes the inventory.
+func (s *site) edit(what string, change func()) {
+	s.Note("EDIT %s", what)
+	change()
+	s.save()
+}
+
+func (s *site) anyLine() *line { return pick(s.random, s.lines...) }
+
+// anyPermanent is any node but the bootstrap node, which the others name in their needs.
+func (s *site) anyPermanent() *line { return pick(s.random, s.lines[len(s.lines)-5:]...) }
+
+func (s *site) anyMember() *line { return pick(s.random, s.lines[len(s.lines)-5:len(s.lines)-2]...) }
