@@ -24,7 +24,7 @@ func TestTheRackAtAGlance(t *testing.T) {
 		n.Record.Work = &fleet.Work{Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute)}
 	})
 	o := sitDown(t, f)
-	o.sees("dc1 main: ✗ no quorum 1/3, needs 2, 3 strangers",
+	o.sees("dc1 main: ✗ no quorum 1/3, needs 2, 3 unknown members",
 		"7 nodes ✗ 1 error ◐ 1 provisioning ● 4 ready · 1 not checked",
 		"› cp1 ● ready on", "w01 ✗ error on - the disk is full", "w02 · not checked ? - not yet checked", "3/7 install 2m")
 

@@ -216,8 +216,8 @@ func TestThePaletteTakesNodesAndFlags(t *testing.T) {
 		"drain --reason 'open":       "a quote is not closed",
 		"drain ''":                   "empty",
 		"drain w01 --all":            "not both",
-		"leave --force all":          "--force takes one of",
-		"reboot --max-unavailable 0": "too small",
+		"leave --force all":          "--force takes quorum",
+		"reboot --max-unavailable 0": "must be at least 1",
 		"join --reason x":            "unknown flag",
 		"import":                     "run it in a shell: rackhand import",
 	} {

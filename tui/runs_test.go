@@ -26,6 +26,7 @@ func failure(node string) fleet.Summary {
 	return fleet.Summary{
 		Failed: []fleet.Setback{{Node: node, Problem: fleet.Problem{Reason: "install exited 100"}}},
 		Next:   []fleet.Advice{{To: "go on", Command: "rackhand retry " + node}},
+		Left: fleet.Unfinished{Stopped: []string{node}},
 	}
 }
 
@@ -216,7 +217,7 @@ func TestGoingOnWithARunTakesItsNodesWhateverIsMarked(t *testing.T) {
 			o.types(command + enter)
 			o.sees("[y/N]")
 			o.types("y")
-			f.nextRun(t).end <- fleet.Summary{Interrupted: []string{"w01"}, Next: []fleet.Advice{{Command: "rackhand apply"}}}
+			f.nextRun(t).end <- fleet.Summary{Interrupted: []string{"w01"}, Left: fleet.Unfinished{Interrupted: []string{"w01"}}}
 			o.sees("1 interrupted")
 			o.types(" rR")
 			o.sees(targets)

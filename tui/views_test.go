@@ -115,9 +115,9 @@ func TestWhoIsWantedBesideWhoIsIn(t *testing.T) {
 	f := newClustered(t)
 	f.link = &fleet.Link{Name: "bastion", Up: true}
 	o := sitDown(t, f)
-	o.sees("main: ● quorum 3/3, can lose 1, 1 stranger ● via bastion", "2 drifted", "not in pool api")
+	o.sees("main: ● quorum 3/3, can lose 1, 1 unknown member ● via bastion", "2 drifted", "not in pool api")
 	o.types(" 3")
-	o.sees("› cp1 voter ● leader", "cp3 voter ◐ learner", "cp4 voter ✗ missing", "e7 stranger ▲ voter 192.0.2.99",
+	o.sees("› cp1 voter ● leader", "cp3 voter ◐ learner", "cp4 voter ✗ missing", "e7 unknown ▲ voter 192.0.2.99",
 		"Pool api hosts ▲ 1 in, 4 wanted cp1 in ● in", "cp2 in ▲ out apply puts it back")
 	o.types("jX")
 	o.sees("Targets cp2 (1 node)") // not the mark, which can't be seen here

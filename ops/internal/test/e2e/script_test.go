@@ -67,7 +67,7 @@ func TestScriptClusterIsPlannedAndMended(t *testing.T) {
 	t.Parallel()
 	l := newRing(t, "", []string{"db1", "db2", "db3"}, "w1")
 	out := l.run(2, "--plan", "--detailed-exitcode")
-	assert.Contains(t, out, "found cluster db")
+	assert.Contains(t, out, "create cluster db")
 	assert.Contains(t, out, "join cluster db as a worker")
 	l.run(0, "apply", "--yes")
 	assert.Equal(t, "join voter []\n", l.take("db1", "calls"))

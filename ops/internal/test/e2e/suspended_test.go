@@ -84,7 +84,7 @@ func TestABootUnderWayNamesTheSuspendedRunThatShouldAnswerIt(t *testing.T) {
 
 	out := other.exits(1).output()
 	assert.Regexp(t, "waiting: .*"+named, out)
-	assert.Regexp(t, "not booted within 6s: nobody is answering: .*"+named, out)
+	assert.Regexp(t, "not booted within 6s .timeouts.boot.: nobody is answering: .*"+named, out)
 	assert.NotContains(t, out, "cable")
 
 	holder.kill()
