@@ -18,11 +18,27 @@ func (a adopt) renamed() bool { return a.Binding.Subject != "" }
 
 func (a adopt) run(ctx context.Context) error {
 	seen := a.seen.Seen
-	if seen.SSH.OK {
-		if err := markHost(ctx, a.step, seen.Host, true); err != nil {
+	if !seen.SSH.OK {
+		return a.writeRecords()
+	}
+	// Another store's mark is all that keeps apply from building the node as new, so it stays until there is a record.
+	if seen.Host.Mark != "" && seen.Host.Mark != a.snapshot.StoreID {
+		if err := a.writeRecords(); err != nil {
 			return err
 		}
+		if err := a.record.save(); err != nil {
+			return err
+		}
+		return markHost(ctx, a.step, seen.Host, true)
 	}
+	if err := markHost(ctx, a.step, seen.Host, true); err != nil {
+		return err
+	}
+	return a.writeRecords()
+}
+
+func (a adopt) writeRecords() error {
+	seen := a.seen.Seen
 	switch {
 	case a.renamed():
 		a.record.moveFrom(a.snapshot.Record(a.Binding.Subject))
