@@ -66,7 +66,7 @@ func kindsPlan(t *testing.T, request, ails string) string {
 			clusters["main"].Members = append(clusters["main"].Members, m)
 		}
 	}
-	p, err := plan.Make(inv, fleet.NewSnapshot(snap), parseRequest(strings.Fields(request)))
+	p, err := plan.Make(inv, fleet.NewSnapshot(snap), parseRequest(t, strings.Fields(request)))
 	require.NoError(t, err)
 	var words []string
 	for _, s := range p.Steps {

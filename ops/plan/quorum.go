@@ -64,7 +64,7 @@ func (t *voteCount) hasQuorum() bool { return t.healthy() >= t.quorum(len(t.vote
 func (t *voteCount) String() string {
 	text := fmt.Sprintf("%s has %s, %d healthy", t.cluster, count(len(t.voters), "voter"), t.healthy())
 	if down := t.down(); len(down) > 0 {
-		text += " (not " + fleet.Fold(down) + ")"
+		text += " (not " + fleet.Fold(slices.Sorted(slices.Values(down))) + ")"
 	}
 	return text
 }

@@ -5,13 +5,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/test/sim"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -22,7 +28,7 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata")
 //	node NAME KEYS      adds a node, or changes its keys
 //	! ACCIDENT NAME     changes the world
 //	? REQUEST           shows a plan
-//	$ REQUEST           runs a plan, and shows the states that result
+//	$ REQUEST           runs a plan in the simulation, and shows the states that result
 func TestTranscripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	require.NoError(t, err)
@@ -31,7 +37,9 @@ func TestTranscripts(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			want, err := os.ReadFile(path)
 			require.NoError(t, err)
-			got := replay(t, string(want))
+			var got string
+			dir := t.TempDir()
+			synctest.Test(t, func(t *testing.T) { got = replay(t, dir, string(want)) })
 			if *update {
 				require.NoError(t, os.WriteFile(path, []byte(got), 0o644))
 			} else {
@@ -41,12 +49,45 @@ func TestTranscripts(t *testing.T) {
 	}
 }
 
-func replay(t *testing.T, transcript string) string {
-	var (
-		out   strings.Builder
-		nodes [][2]string
-	)
-	w := newWorld(t)
+const sections = `
+name: dc1
+defaults:
+  timeouts: {bmc: 1s, ssh: 2s, power: 5s, boot: 8s, health: 12s, drain: 10s}
+workflows:
+  base:
+    provision: [{run: one}, {run: two}]
+    health: [{run: well}]
+    teardown: [{run: undo}]
+  install:
+    provision: [{netboot: installer}, {write_image: os.raw}, {run: chroot}, {boot: disk}, {run: one}]
+    teardown: [{netboot: installer}, {wipe: os}]
+  preseeded:
+    provision: [{netboot: debian}, {boot: disk}]
+netboot:
+  interface: eth1
+  profiles: {installer: {kernel: k}, debian: {kernel: k, answer: preseed.cfg}}
+clusters:
+  main: {driver: etcd}
+pools:
+  api: {driver: hosts, file: api.hosts, name: api.example}
+groups:
+  voter: {workflow: base, cluster: main, pools: [api]}
+  worker: {workflow: base}
+nodes:
+`
+
+// A site is a simulated world with the transcript's inventory.
+type site struct {
+	*sim.World
+	t        *testing.T
+	names    []string
+	keys     map[string]string
+	machines map[string]*sim.Machine
+}
+
+func replay(t *testing.T, dir, transcript string) string {
+	s := &site{World: sim.New(t, dir, sim.Options{}), t: t, keys: map[string]string{}, machines: map[string]*sim.Machine{}}
+	var out strings.Builder
 	for line := range strings.Lines(transcript) {
 		if strings.HasPrefix(line, "    ") {
 			continue
@@ -55,85 +96,116 @@ func replay(t *testing.T, transcript string) string {
 		switch words := strings.Fields(line); {
 		case len(words) == 0 || words[0] == "#":
 		case words[0] == "node":
-			entry := [2]string{words[1], strings.Join(words[2:], " ")}
-			if i := slices.IndexFunc(nodes, func(n [2]string) bool { return n[0] == entry[0] }); i >= 0 {
-				nodes[i] = entry
-			} else {
-				nodes = append(nodes, entry)
-			}
+			s.setNode(words[1], strings.Join(words[2:], " "))
 		case words[0] == "!":
-			w.load(nodes)
-			w.befall(words[1], words[len(words)-1])
-		case words[0] == "?":
-			w.load(nodes)
-			show(&out, w.plan(parseRequest(words[1:])))
+			s.befall(words[1], words[2])
 		default:
-			w.load(nodes)
-			p := w.plan(parseRequest(words[1:]))
-			require.Empty(t, p.Refusals, line)
-			w.runInOrder(p)
-			var states []string
-			for _, n := range w.observe().Nodes {
-				states = append(states, n.Name+" "+string(n.State))
-			}
-			fmt.Fprintf(&out, "    %s\n", strings.Join(states, ", "))
+			s.command(&out, parseRequest(t, words[1:]), words[0] == "$")
 		}
 	}
-	return out.String()
+	require.Empty(t, s.Violations())
+	return clock.ReplaceAllString(out.String(), "TIME")
 }
 
-func (w *world) befall(accident, name string) {
-	m := w.machines[name]
-	map[string]func(){
-		"off":      func() { w.powerOff(name) },
-		"bmc-dead": func() { m.bmcDead = true },
-		"sick":     func() { m.sick = true },
-		"removed":  func() { delete(w.members, w.memberID(name)); m.running = false },
-		"learner":  func() { w.members[w.memberID(name)].learner, w.records[name].Seat.MemberID = true, "" },
-		"has-data": func() { m.on, m.data = true, true },
-		"foreign":  func() { m.on, m.mark = true, "theirs" },
-		"failed": func() {
-			w.records[name].Fault = &fleet.Fault{Problem: fleet.Problem{Reason: "exit status 1", Lasting: true}}
-		},
-		"well":    func() { m.sick = false },
-		"usurped": func() { m.foreign = true },
-		"on":      func() { m.on = true },
-		"stopped-after-write": func() {
-			m.on, m.inMemory = true, true
-			r := w.records[name]
-			r.Phase, r.Disk, r.Provision.Began = fleet.PhaseProvisioning, &fleet.Disk{Serial: "S1"}, "S1"
-			for _, s := range w.inv.Node(name).Workflow.Provision[:2] {
-				r.Provision.Steps = append(r.Provision.Steps, fleet.StepRun{Key: s.Key, Outcome: fleet.Done})
-			}
-		},
-		"pool-down": func() { w.poolDown = true },
-	}[accident]()
-}
+var clock = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`)
 
-func parseRequest(words []string) (req plan.Request) {
-	if words[0] == "power" {
-		words = append([]string{"power " + words[1]}, words[2:]...)
+func (s *site) setNode(name, keys string) {
+	if s.machines[name] == nil {
+		disk := sim.Installed
+		if strings.Contains(keys, "workflow:") {
+			disk = sim.Blank
+		}
+		s.names, s.machines[name] = append(s.names, name), s.AddMachine(disk)
 	}
-	req.Verb = plan.Verb(words[0])
-	for _, word := range words[1:] {
-		switch guard, forced := strings.CutPrefix(word, "--force="); {
-		case forced:
-			req.Force = append(req.Force, plan.Guard(guard))
-		case word == "--resume":
-			req.Resume = true
-		case strings.HasPrefix(word, "--max-unavailable="):
-			req.MaxUnavailable = int(word[len(word)-1] - '0')
-		case word == "--all":
-			req.Select.All = true
-		case word == "--skip-failed":
-			req.SkipFailed = true
-		case word == "--watch":
+	s.keys[name] = keys
+	text := sections
+	for _, name := range s.names {
+		m := s.machines[name]
+		text += fmt.Sprintf("  - {name: %s, address: %s, bmc: %s, %s}\n", name, m.Address, m.BMC, s.keys[name])
+	}
+	s.SetInventory(text, s.machines)
+}
+
+func (s *site) command(out *strings.Builder, req plan.Request, run bool) {
+	p := s.Start("ops")
+	defer p.Exit()
+	planned, err := p.Plan(req)
+	require.NoError(s.t, err)
+	if !run {
+		show(out, planned)
+		return
+	}
+	require.Empty(s.t, planned.Refusals)
+	p.Run(planned)
+	var states []string
+	for _, n := range p.Status().Nodes {
+		states = append(states, n.Name+" "+string(n.State))
+	}
+	fmt.Fprintf(out, "    %s\n", strings.Join(states, ", "))
+}
+
+func (s *site) befall(accident, name string) {
+	m := s.machines[name]
+	switch accident {
+	case "learner":
+		s.EditRecord(name, func(r *fleet.Record) { r.Seat.MemberID = "" })
+	case "failed":
+		s.EditRecord(name, func(r *fleet.Record) {
+			r.Fault = &fleet.Fault{Problem: fleet.Problem{Reason: "exit status 1", Lasting: true}}
+		})
+		return
+	case "stopped-after-write":
+		s.killAfterWrite(name)
+		return
+	}
+	s.Accident(accident, map[string]func(){
+		"off":       m.PowerOff,
+		"on":        func() { m.SetDisk(sim.Installed); m.PowerOn() },
+		"bmc-dead":  func() { m.DeadBMC = true },
+		"sick":      func() { m.Sick = true },
+		"well":      func() { m.Sick = false },
+		"usurped":   func() { m.Usurped = true },
+		"removed":   m.RemoveMember,
+		"learner":   m.DemoteMember,
+		"has-data":  func() { m.AddOtherClustersData(); m.PowerOn() },
+		"foreign":   func() { m.SetMark("theirs"); m.PowerOn() },
+		"pool-down": func() { s.SilencePool(true) },
+	}[accident])
+	time.Sleep(time.Minute) // on the fake clock: long enough for a boot
+}
+
+func (s *site) killAfterWrite(name string) {
+	p := s.Start("ops")
+	defer p.Exit()
+	p.OnEvent = func(e fleet.Event) {
+		if e.Type == fleet.StepDone && e.Action == string(plan.ActWriteImage) {
+			p.Kill()
+		}
+	}
+	planned, err := p.Plan(parseRequest(s.t, []string{"apply", name}))
+	require.NoError(s.t, err)
+	p.Run(planned)
+}
+
+// parseRequest reads the words as the command line does. --watch asks for the plan of a watch's repairs.
+func parseRequest(t *testing.T, words []string) plan.Request {
+	for _, c := range command.All {
+		path, _ := c.Typed()
+		if len(words) < len(path) || !slices.Equal(words[:len(path)], path) {
+			continue
+		}
+		set := pflag.NewFlagSet("", pflag.ContinueOnError)
+		flags, watch := c.Register(set), set.Bool("watch", false, "")
+		require.NoError(t, set.Parse(words[len(path):]))
+		req, err := flags.Request(set.Args())
+		require.NoError(t, err)
+		if *watch {
 			req.Unattended = &plan.Unattended{Repairs: true}
-		default:
-			req.Select.Names = append(req.Select.Names, word)
 		}
+		return req
 	}
-	return req
+	require.FailNow(t, "no such command", words)
+	return plan.Request{}
 }
 
 // show marks a disruptive step with ! and a destructive one with !!, and puts whom it waits for in brackets.

@@ -67,7 +67,7 @@ type disks struct{ p *Process }
 
 func (disks) List(ctx context.Context, h driver.Host) (list []fleet.Disk, err error) {
 	err = h.(host).ask(ctx, func(m *Machine) error {
-		list = []fleet.Disk{{Device: "/dev/sda", Serial: strings.Replace(m.Serial, "SN-", "S", 1), Size: 1 << 30}}
+		list = []fleet.Disk{{Device: "/dev/sda", Serial: strings.Replace(m.Serial, "SN-", "S", 1), Size: 1 << 40}}
 		return nil
 	})
 	return list, err

@@ -35,6 +35,8 @@ type Process struct {
 	ctx     context.Context
 	// Interrupt is Ctrl-C.
 	Interrupt context.CancelFunc
+	// OnEvent, if set, is told of each event of a run.
+	OnEvent func(fleet.Event)
 
 	// The rest is guarded by the world's mutex.
 	meant    map[string]*Machine
@@ -128,6 +130,9 @@ func (p *Process) Run(approved *plan.Plan) *fleet.Summary {
 			p.w.confirmed(p, approved)
 		}
 		p.logEvent(e)
+		if p.OnEvent != nil {
+			p.OnEvent(e)
+		}
 	})
 	if err != nil {
 		p.w.Note("%s: %v", p.name, err)
