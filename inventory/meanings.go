@@ -1,6 +1,9 @@
 package inventory
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // meaning is what an editor shows for a key of the table that is called what.
 func meaning(what, key string) string {
@@ -8,6 +11,8 @@ func meaning(what, key string) string {
 		return text
 	}
 	switch {
+	case what == "a step" && slices.Contains(stepActions, key):
+		return (&Step{Kind: StepKind(key)}).kind().meaning
 	case what == "defaults", what == "a group":
 		what = "a node"
 	case what == "a jump host":
@@ -145,16 +150,10 @@ var meanings = map[string]map[string]string{
 		"memory": "The least memory, such as 4GiB.",
 	},
 	"a step": {
-		"run":         "Run a command under sh on the node.",
-		"upload":      "Copy a file to the node.",
-		"netboot":     "Boot this profile from the network.",
-		"write_image": "Write an image over the node's disk: a map, or just the source.",
-		"boot":        "Boot from the disk.",
-		"wipe":        "Erase the system's disk, or all disks.",
-		"name":        "What plans and logs call the step.",
-		"timeout":     "How long it may take. Default: the node's timeouts.step.",
-		"retries":     "Further tries after a failure. Default: 0.",
-		"on_failure":  "unhealthy is for a failure that may pass by itself. Default: error.",
+		"name":       "What plans and logs call the step.",
+		"timeout":    "How long it may take. Default: the node's timeouts.step.",
+		"retries":    "Further tries after a failure. Default: 0.",
+		"on_failure": "unhealthy is for a failure that may pass by itself. Default: error.",
 	},
 	"upload": {
 		"from":     "A file on this machine.",

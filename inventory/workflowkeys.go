@@ -27,6 +27,8 @@ var requiresKeys = table[Requires]{what: "requires", keys: []key[Requires]{
 // A stepKind is a key that says what a step does.
 type stepKind struct {
 	key[Step]
+	// meaning is what an editor shows for the key.
+	meaning string
 	// content is what Step.Key hashes. Stores hold those keys, so it must not change for an existing step.
 	content func(*Step) string
 	title   func(*Step) string
@@ -34,10 +36,12 @@ type stepKind struct {
 
 var stepKinds = []stepKind{{
 	key:     field(string(StepRun), command, func(s *Step) *string { return &s.Run }),
+	meaning: "Run a command under sh on the node.",
 	content: func(s *Step) string { return s.Run },
 	title:   func(s *Step) string { return s.Run },
 }, {
-	key: field(string(StepUpload), uploadKeys.fresh, func(s *Step) **Upload { return &s.Upload }),
+	key:     field(string(StepUpload), uploadKeys.fresh, func(s *Step) **Upload { return &s.Upload }),
+	meaning: "Copy a file to the node.",
 	content: func(s *Step) string {
 		u := s.Upload
 		return fmt.Sprintf("%s\x00%s\x00%o\x00%t", u.written, u.To, uint32(u.Mode), u.Template)
@@ -45,10 +49,12 @@ var stepKinds = []stepKind{{
 	title: func(s *Step) string { return "upload " + s.Upload.To },
 }, {
 	key:     field(string(StepNetboot), profileName, func(s *Step) **Profile { return &s.Profile }),
+	meaning: "Boot this profile from the network.",
 	content: func(s *Step) string { return s.Profile.Name },
 	title:   func(s *Step) string { return "boot " + s.Profile.Name + " from the network" },
 }, {
 	key:     field(string(StepWriteImage), readImage, func(s *Step) **Image { return &s.Image }),
+	meaning: "Write an image over the node's disk: a map, or just the source.",
 	content: func(s *Step) string { return s.Image.written + "\x00" + s.Image.SHA256 },
 	title: func(s *Step) string {
 		source, _, _ := strings.Cut(s.Image.written, "?")
@@ -56,10 +62,12 @@ var stepKinds = []stepKind{{
 	},
 }, {
 	key:     field(string(StepBoot), choice("disk"), func(s *Step) *string { return &s.Boot }),
+	meaning: "Boot from the disk.",
 	content: func(s *Step) string { return s.Boot },
 	title:   func(*Step) string { return "boot from disk" },
 }, {
 	key:     field(string(StepWipe), choice("os", "all"), func(s *Step) *string { return &s.Wipe }),
+	meaning: "Erase the system's disk, or all disks.",
 	content: func(s *Step) string { return s.Wipe },
 	title:   func(*Step) string { return "wipe" },
 }}

@@ -17,13 +17,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/keys.md from the table of actions")
 
-func TestEveryVerbIsAnAction(t *testing.T) {
-	source, err := os.ReadFile("../ops/plan/request.go")
-	require.NoError(t, err)
-	verbs := regexp.MustCompile(`Verb = "(.+)"`).FindAllStringSubmatch(string(source), -1)
-	require.Contains(t, verbs[0], string(plan.Apply))
-	for _, verb := range verbs {
-		assert.True(t, slices.ContainsFunc(actions(), func(a action) bool { return strings.HasPrefix(a.name+" ", verb[1]+" ") }), verb[1])
+func TestTablesHaveEveryVerb(t *testing.T) {
+	for _, verb := range plan.Verbs() {
+		offered := func(a action) bool { return strings.HasPrefix(a.name+" ", string(verb)+" ") }
+		assert.True(t, slices.ContainsFunc(actions(), offered), verb)
 	}
 }
 

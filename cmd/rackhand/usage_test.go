@@ -5,10 +5,13 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/internal/command"
 )
 
 func TestBadUsageExits4AndTouchesNothing(t *testing.T) {
@@ -102,4 +105,13 @@ func TestAStoreThatCannotBeOpenedIsARefusal(t *testing.T) {
 	require.NoError(t, os.WriteFile(store, []byte("no folder"), 0o600))
 	s.run(3, "apply --yes").warns(store)
 	assert.False(t, s.Powered("w1"))
+}
+
+func TestTablesHaveEveryVerb(t *testing.T) {
+	s := newDesk(t)
+	for _, c := range command.All {
+		path, flag := c.Typed()
+		words := strings.Join(path, " ")
+		s.run(0, words+" --help").prints("rackhand "+words, "--plan", "--"+flag)
+	}
 }

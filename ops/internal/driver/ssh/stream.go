@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/redact"
 )
 
 const (
@@ -56,7 +56,7 @@ func (n *notes) Write(p []byte) (int, error) {
 // lines cuts output at newlines, and at the carriage returns that progress meters print.
 type lines struct {
 	emit    func(string)
-	redact  func(string) string
+	redact  redact.Redactor
 	partial []byte
 	afterCR bool
 }
@@ -94,7 +94,7 @@ func (l *lines) end() {
 		l.emit(line)
 		return
 	}
-	l.emitPieces(sanitize(l.redact, line))
+	l.emitPieces(l.redact.Sanitize(line))
 }
 
 func (l *lines) emitPieces(text string) {
@@ -109,11 +109,11 @@ func (l *lines) emitPieces(text string) {
 // shows that no secret lies across it.
 func (l *lines) spill() {
 	line := string(l.partial)
-	whole := sanitize(l.redact, line)
+	whole := l.redact.Sanitize(line)
 	for back := 0; back <= heldBack; back = 2*back + 7 {
 		at := runeStart(line, len(line)-heldBack-back)
-		head := sanitize(l.redact, line[:at])
-		if head+sanitize(l.redact, line[at:]) == whole {
+		head := l.redact.Sanitize(line[:at])
+		if head+l.redact.Sanitize(line[at:]) == whole {
 			l.emitPieces(head)
 			l.partial = append(l.partial[:0], line[at:]...)
 			return
@@ -138,20 +138,15 @@ func runeStart(text string, at int) int {
 	return at
 }
 
-// sanitize redacts twice, for a secret that holds control characters and for one that they split.
-func sanitize(redact func(string) string, text string) string {
-	return redact(fleet.Clean(redact(text)))
-}
-
 // transcript hands a command's lines to its caller, and remembers the last that said something.
 type transcript struct {
 	stdout, stderr lines
 	last           string
-	redact         func(string) string
+	redact         redact.Redactor
 }
 
-func newTranscript(redact func(string) string, output func(line string, stderr bool)) *transcript {
-	t := &transcript{redact: redact}
+func newTranscript(secrets redact.Redactor, output func(line string, stderr bool)) *transcript {
+	t := &transcript{redact: secrets}
 	emit := func(stderr bool) func(string) {
 		return func(line string) {
 			if strings.TrimSpace(line) != "" {
@@ -162,8 +157,8 @@ func newTranscript(redact func(string) string, output func(line string, stderr b
 			}
 		}
 	}
-	t.stdout = lines{emit: emit(false), redact: redact}
-	t.stderr = lines{emit: emit(true), redact: redact}
+	t.stdout = lines{emit: emit(false), redact: secrets}
+	t.stderr = lines{emit: emit(true), redact: secrets}
 	return t
 }
 
@@ -187,8 +182,8 @@ func (t *transcript) dropPartial() { t.stdout.partial = t.stdout.partial[:0] }
 func (t *transcript) lastLine() string { return Excerpt(t.redact, t.last) }
 
 // Excerpt makes a line of output fit to quote in an error. It redacts first, since nobody can recognize half a secret.
-func Excerpt(redact func(string) string, line string) string {
-	text := []rune(strings.TrimSpace(sanitize(redact, line)))
+func Excerpt(secrets redact.Redactor, line string) string {
+	text := []rune(strings.TrimSpace(secrets.Sanitize(line)))
 	if len(text) > maxLast {
 		text = append(text[:maxLast-1], '…')
 	}
