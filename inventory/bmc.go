@@ -34,7 +34,8 @@ func parseBMC(text string) (string, *valueError) {
 	address := url.URL{Scheme: scheme}
 	var f *valueError
 	if host, path, ok := strings.Cut(rest, "/"); ok && scheme != "ipmi" {
-		if address.Path, f = parseSystemPath(path); f != nil {
+		address.Path, f = parseSystemPath(path)
+		if f != nil {
 			return "", f
 		}
 		rest = host

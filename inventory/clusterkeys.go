@@ -56,7 +56,8 @@ var drainKeys = table[Eviction]{what: "drain", keys: []key[Eviction]{
 }}
 
 func stackedEtcd(d *decoder, n *yaml.Node, into *string) {
-	if word(d, n, into); *into != "" {
+	word(d, n, into)
+	if *into != "" {
 		d.stacked = append(d.stacked, reference{*into, n.Line})
 	}
 }

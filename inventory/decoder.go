@@ -93,7 +93,8 @@ func (d *decoder) stop(line int, fix, format string, args ...any) {
 
 // countValues counts values against the file's limit before they are built, and reports whether reading may go on.
 func (d *decoder) countValues(line, values int) bool {
-	if d.values += values; d.values > maxValues {
+	d.values += values
+	if d.values > maxValues {
 		d.stop(line, "repeat less, or split the inventory",
 			"aliases, ranges and merging expand to more than %d values", maxValues)
 	}

@@ -35,7 +35,8 @@ func (f *flattener) walk(n *yaml.Node, depth int) *yaml.Node {
 		f.report(n.Line, "quote a value that starts with !", "YAML tags are not supported")
 	}
 	for i, child := range n.Content {
-		if n.Content[i] = f.walk(child, depth+1); f.stopped {
+		n.Content[i] = f.walk(child, depth+1)
+		if f.stopped {
 			return n
 		}
 	}

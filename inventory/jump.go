@@ -73,7 +73,8 @@ func hopAddress(d *decoder, n *yaml.Node, into *Hop) {
 
 var hopText = scalar(func(_ *decoder, text string) (hop Hop, f *valueError) {
 	if user, rest, ok := cutLast(text, '@'); ok {
-		if f = checkSSHUser(user); f != nil {
+		f = checkSSHUser(user)
+		if f != nil {
 			return hop, f
 		}
 		hop.User, text = user, rest
@@ -82,7 +83,8 @@ var hopText = scalar(func(_ *decoder, text string) (hop Hop, f *valueError) {
 		hop.Address, f = parseHost(text)
 		return hop, f
 	}
-	if _, f = parseHostPort(text, 0); f != nil {
+	_, f = parseHostPort(text, 0)
+	if f != nil {
 		return hop, f
 	}
 	host, digits, _ := net.SplitHostPort(text)

@@ -52,7 +52,8 @@ func checkLabel(key, value string) *valueError {
 
 func readVars(d *decoder, n *yaml.Node, into *map[string]string) {
 	inherited := *into
-	if *into = overlay(d, n, inherited, "var", checkVar); d.stopped {
+	*into = overlay(d, n, inherited, "var", checkVar)
+	if d.stopped {
 		return
 	}
 	spelling := make(map[string]string, len(*into))

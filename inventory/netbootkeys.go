@@ -72,7 +72,8 @@ func readNetboot(d *decoder, n *yaml.Node, into **Netboot) {
 }
 
 func readSubnet(d *decoder, n *yaml.Node, into *Subnet) {
-	if subnetKeys.read(d, n, into); into.CIDR.IsValid() && into.Gateway.IsValid() && !into.CIDR.Contains(into.Gateway) {
+	subnetKeys.read(d, n, into)
+	if into.CIDR.IsValid() && into.Gateway.IsValid() && !into.CIDR.Contains(into.Gateway) {
 		d.report(n.Line, "give a router on that network", "gateway %s is not in %s", into.Gateway, into.CIDR)
 	}
 }
@@ -115,7 +116,8 @@ var sha256Sum = scalar(func(_ *decoder, text string) (string, *valueError) {
 })
 
 func imageSource(d *decoder, n *yaml.Node, into *Image) {
-	if into.written = n.Value; !strings.Contains(n.Value, "://") {
+	into.written = n.Value
+	if !strings.Contains(n.Value, "://") {
 		localPath(d, n, &into.Source)
 		return
 	}
@@ -131,7 +133,8 @@ func imageSource(d *decoder, n *yaml.Node, into *Image) {
 
 // readImage takes a map, or just the source.
 func readImage(d *decoder, n *yaml.Node, into **Image) {
-	if *into = new(Image); n.Kind == yaml.MappingNode {
+	*into = new(Image)
+	if n.Kind == yaml.MappingNode {
 		imageKeys.read(d, n, *into)
 	} else {
 		imageSource(d, n, *into)

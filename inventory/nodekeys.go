@@ -114,7 +114,8 @@ func readGroup(d *decoder, name string, n *yaml.Node) *draft {
 
 func inherit(d *decoder, n *yaml.Node, into *draft) {
 	var group *draft
-	if groupName(d, n, &group); group != nil {
+	groupName(d, n, &group)
+	if group != nil {
 		*into = *group
 	}
 }
@@ -132,7 +133,8 @@ func definedIn[V any](section string, defined func(*decoder) map[string]*V) read
 		if !d.expect(n, yaml.ScalarNode, "write a name that is defined under "+section) {
 			return
 		}
-		if *into = defined(d)[n.Value]; *into == nil {
+		*into = defined(d)[n.Value]
+		if *into == nil {
 			fix := d.speller.fix(n.Value, maps.Keys(defined(d)), "define it under "+section)
 			d.report(n.Line, fix, "unknown %s %s", section[:len(section)-1], quote(n.Value))
 		}

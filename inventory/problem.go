@@ -84,7 +84,8 @@ func quoteKey(key string) string {
 
 func shorten(text string, runes int) string {
 	for i := range text {
-		if runes--; runes < 0 {
+		runes--
+		if runes < 0 {
 			return text[:i] + "…"
 		}
 	}

@@ -69,7 +69,8 @@ func parsePattern(text string) (pattern, *valueError) {
 			return pattern{}, valueErrorf("use fewer", "has more than %d ranges", maxRanges)
 		}
 	}
-	if p.tail = text[done:]; literal+len(p.tail) > 2*maxNameLength {
+	p.tail = text[done:]
+	if literal+len(p.tail) > 2*maxNameLength {
 		return pattern{}, &valueError{"is too long", "shorten it"}
 	}
 	return p, nil
@@ -149,7 +150,8 @@ func Expand(args ...string) ([]string, error) {
 					names = append(names, name)
 				}
 			}
-			if made += p.count; len(names) > maxNodes || made > 4*maxNodes {
+			made += p.count
+			if len(names) > maxNodes || made > 4*maxNodes {
 				return nil, fmt.Errorf("the names stand for more than %d nodes; use smaller ranges", maxNodes)
 			}
 		}

@@ -37,14 +37,16 @@ func (d *decoder) readNodes(n *yaml.Node) {
 	for _, item := range n.Content {
 		*e = entry{draft: d.defaults, line: item.Line}
 		nodeKeys.read(d, item, &e.draft)
-		if total += e.name.count; total > maxNodes {
+		total += e.name.count
+		if total > maxNodes {
 			d.tooManyNodes(e.line)
 		}
 		if !d.countValues(e.line, e.name.count*len(e.macs)) {
 			return
 		}
 		if e.SSH.KnownHosts == usualKnownHosts {
-			if e.SSH.KnownHosts = knownHosts; noHome != nil && e.address.line > 0 {
+			e.SSH.KnownHosts = knownHosts
+			if noHome != nil && e.address.line > 0 {
 				d.report(n.Line, "set HOME, or ssh.known_hosts", "%s %s", usualKnownHosts, noHome.what)
 			}
 		}

@@ -141,7 +141,8 @@ func (t *table[T]) schema() *schema {
 	for _, k := range t.keys {
 		value := schemaOf(k.read, t.blank)
 		value.Description = meaning(t.what, k.name)
-		if s.Properties[k.name] = value; k.mandatory {
+		s.Properties[k.name] = value
+		if k.mandatory {
 			s.Required = append(s.Required, k.name)
 		} else {
 			value.allow("null")

@@ -46,7 +46,8 @@ func (inv *Inventory) Select(sel Selector, live func(n *Node, key string) string
 	terms := make([]term, len(sel.Labels))
 	for i, text := range sel.Labels {
 		var f *valueError
-		if terms[i], f = inv.parseTerm(text); f != nil {
+		terms[i], f = inv.parseTerm(text)
+		if f != nil {
 			return nil, fmt.Errorf("selector %s %s; %s", quote(text), f.what, f.fix)
 		}
 	}

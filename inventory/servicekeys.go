@@ -72,7 +72,8 @@ func readPool(d *decoder, name string, n *yaml.Node) *Pool {
 }
 
 func poolHost(d *decoder, n *yaml.Node, into *string) {
-	if word(d, n, into); *into != "" {
+	word(d, n, into)
+	if *into != "" {
 		d.poolHosts = append(d.poolHosts, reference{*into, n.Line})
 	}
 }

@@ -13,7 +13,8 @@ var starter []byte
 // Starter returns the commented inventory that "rackhand init" writes. A name that is not valid for an inventory is
 // replaced.
 func Starter(name string) []byte {
-	if name = strings.ToValidUTF8(name, ""); checkInventoryName(name) != nil {
+	name = strings.ToValidUTF8(name, "")
+	if checkInventoryName(name) != nil {
 		name = "dc1"
 	}
 	if checkName(name) != nil || strings.EqualFold(name, "null") {

@@ -20,7 +20,8 @@ func (s *suggester) nearest(word string, known iter.Seq[string]) string {
 	word = strings.ToLower(word)
 	best, bestDistance := "", min(max(len(word)/3, 1), 3)
 	for candidate := range known {
-		if s.effort++; s.effort > maxSpellingEffort || len(word) > maxSpelledLength {
+		s.effort++
+		if s.effort > maxSpellingEffort || len(word) > maxSpelledLength {
 			return ""
 		}
 		if len(candidate) > maxSpelledLength || max(len(word)-len(candidate), len(candidate)-len(word)) > bestDistance {

@@ -39,7 +39,8 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		return nil
 	}
 	f := flattener{decoder: d, sizes: map[*yaml.Node]int{}}
-	if f.walk(root, 0); d.stopped {
+	f.walk(root, 0)
+	if d.stopped {
 		return nil
 	}
 	return root
@@ -61,7 +62,8 @@ func entryPastLimit(data []byte) int {
 			}
 			inside = indent == keyIndent && (bytes.HasPrefix(text, []byte("nodes:")) || bytes.HasPrefix(text, []byte(`"nodes":`)))
 		case (text[0] == '-' || text[0] == '{') && (itemIndent < 0 || indent == itemIndent):
-			if itemIndent, entries = indent, entries+1; entries > maxNodes {
+			itemIndent, entries = indent, entries+1
+			if entries > maxNodes {
 				return line
 			}
 		case indent <= keyIndent:
@@ -131,7 +133,8 @@ var oddSpace = regexp.MustCompile(`^[ -]*(?:[\w.-]+:)?[^\PZ ]`)
 func lastOddSpace(data []byte, upTo int) (found int) {
 	line := 0
 	for l := range bytes.Lines(data) {
-		if line++; line > upTo {
+		line++
+		if line > upTo {
 			break
 		}
 		if line > upTo-10 && oddSpace.Match(l) {
@@ -147,7 +150,8 @@ func locate(data []byte, failure error, named int) (line int, text string) {
 	const searchable = 1 << 20
 	if len(data) > searchable {
 		for l := range bytes.Lines(data) {
-			if line++; line == named {
+			line++
+			if line == named {
 				return named, string(l)
 			}
 		}

@@ -130,7 +130,8 @@ func byDriver[T any](d *decoder, n *yaml.Node, what string, drivers map[string]*
 	}
 	var driver string
 	d.key = "driver"
-	if choice(names...)(d, given, &driver); driver != "" {
+	choice(names...)(d, given, &driver)
+	if driver != "" {
 		drivers[driver].fresh(d, n, &into)
 	}
 	return into
@@ -174,7 +175,8 @@ func list[V any](item reader[V]) reader[[]V] {
 		}
 		*into = make([]V, len(items))
 		for i, v := range items {
-			if d.key = name; isNull(v) {
+			d.key = name
+			if isNull(v) {
 				d.report(v.Line, "remove it", "%s has an empty item", name)
 			} else if !d.stopped {
 				item(d, v, &(*into)[i])

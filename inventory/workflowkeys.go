@@ -109,7 +109,8 @@ func readWorkflow(d *decoder, name string, n *yaml.Node) *Workflow {
 
 func readSteps(d *decoder, n *yaml.Node, into *[]Step) {
 	provision, before := d.key == "provision", len(d.problems)
-	if list(readStep)(d, n, into); len(d.problems) > before || d.stopped {
+	list(readStep)(d, n, into)
+	if len(d.problems) > before || d.stopped {
 		return
 	}
 	checkInstallOrder(d, n, *into, provision)
@@ -118,7 +119,8 @@ func readSteps(d *decoder, n *yaml.Node, into *[]Step) {
 		s := &(*into)[i]
 		sum := sha256.Sum256([]byte(string(s.Kind) + "\x00" + s.kind().content(s)))
 		key := fmt.Sprintf("%x", sum[:6])
-		if seen[key]++; seen[key] > 1 {
+		seen[key]++
+		if seen[key] > 1 {
 			key = fmt.Sprintf("%s-%d", key, seen[key])
 		}
 		s.Key = key
@@ -137,7 +139,8 @@ func readCheck(d *decoder, n *yaml.Node, into *Check) {
 
 // readOneOf reads a map that must have exactly one of the keys in actions, and returns that key.
 func readOneOf[T any](d *decoder, n *yaml.Node, t *table[T], actions []string, into *T) string {
-	if t.read(d, n, into); d.asking {
+	t.read(d, n, into)
+	if d.asking {
 		d.answer.requireOne(actions)
 		return ""
 	}

@@ -59,7 +59,8 @@ func (e *Engine) Select(ctx context.Context, sel inventory.Selector) ([]string, 
 func (e *Engine) nodes(names []string) ([]*inventory.Node, error) {
 	nodes := make([]*inventory.Node, len(names))
 	for i, name := range names {
-		if nodes[i] = e.inv.Node(name); nodes[i] == nil {
+		nodes[i] = e.inv.Node(name)
+		if nodes[i] == nil {
 			_, err := e.inv.Select(inventory.Selector{Names: []string{name}}, nil)
 			return nil, usage(cmp.Or(err, fmt.Errorf("%q is no node's name", name)))
 		}
@@ -91,7 +92,8 @@ func (e *Engine) Power(ctx context.Context, names []string, each func(PowerReadi
 		reading := PowerReading{Node: n.Name, Power: fleet.PowerUnknown}
 		if n.BMC != nil {
 			power, err := e.drivers.BMC(n).Power(ctx)
-			if reading.Problem = fault.Problem(err, e.text); err == nil {
+			reading.Problem = fault.Problem(err, e.text)
+			if err == nil {
 				reading.Power = power
 			}
 		}
@@ -109,7 +111,8 @@ func fanOut(ctx context.Context, nodes []*inventory.Node, limit int, do func(*in
 	defer wg.Wait()
 	slots := make(chan struct{}, limit)
 	for _, n := range nodes {
-		if slots <- struct{}{}; ctx.Err() != nil {
+		slots <- struct{}{}
+		if ctx.Err() != nil {
 			return
 		}
 		wg.Go(func() {

@@ -39,7 +39,8 @@ func (d *details) update(m *model) {
 	ask(m, func(ctx context.Context, e work.Engine) ([]fleet.Entry, error) {
 		return e.History(ctx, []string{d.name}, recentHistory)
 	}, func(history []fleet.Entry, err error) {
-		if d.asking = false; err == nil { // the status line tells of a store that can't be read
+		d.asking = false
+		if err == nil { // the status line tells of a store that can't be read
 			d.history = history
 		}
 	})

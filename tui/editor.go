@@ -16,7 +16,8 @@ import (
 func (m *model) editInventory() {
 	m.cmds = append(m.cmds, tea.Exec(editor{screen: m.onScreen, term: m.term, path: m.inv.Path}, func(err error) tea.Msg {
 		return later(func() {
-			if m.takeMouse(); err != nil {
+			m.takeMouse()
+			if err != nil {
 				m.message = "the editor failed: " + err.Error()
 			}
 		})

@@ -57,7 +57,8 @@ func (m *model) parseExec(text string) (do func(), _ error) {
 		if len(words) > 0 {
 			x.script, asks = text, dashed // what stands before -- may be a misspelt node
 		}
-		if x.names, _ = m.chosen(); m.takesMarks() {
+		x.names, _ = m.chosen()
+		if m.takesMarks() {
 			x.hidden, asks = m.nodes.hidden, true
 		}
 	}
@@ -65,7 +66,8 @@ func (m *model) parseExec(text string) (do func(), _ error) {
 		return nil, errors.New("give a command after --")
 	}
 	return func() {
-		if m.push(x); asks || m.key.burst {
+		m.push(x)
+		if asks || m.key.burst {
 			x.hold(m, settleTime)
 		} else {
 			x.yes(m)

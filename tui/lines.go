@@ -86,7 +86,8 @@ func (d *connecting) answered(m *model, line ops.Line, err error) {
 		d.err = context.Canceled
 	case err != nil:
 		d.err = err
-		if d.held, _ = errors.AsType[*ops.HeldError](err); d.held != nil {
+		d.held, _ = errors.AsType[*ops.HeldError](err)
+		if d.held != nil {
 			d.hold(m, settleTime)
 		}
 	default:

@@ -48,7 +48,8 @@ func (l *pausedLog) layOut(p page.Page, logStyle page.LogStyle) {
 	}
 	l.width, l.style = p.Width, logStyle
 	l.rows, l.ids = p.Log(l.log, logStyle, manyLines)
-	if l.below = 0; slices.ContainsFunc(l.ids, func(id int64) bool { return id > anchor }) {
+	l.below = 0
+	if slices.ContainsFunc(l.ids, func(id int64) bool { return id > anchor }) {
 		l.below = len(l.ids) - slices.IndexFunc(l.ids, func(id int64) bool { return id > anchor })
 	}
 }
@@ -89,7 +90,8 @@ func (m *model) zoomLog() {
 // aim has the runner follow the chosen nodes for as long as their log shows.
 func (l *logPane) aim(m *model) {
 	var subject work.Subject
-	if subject.All = m.logShows() && l.merged; m.logShows() && !l.merged {
+	subject.All = m.logShows() && l.merged
+	if m.logShows() && !l.merged {
 		subject.Nodes, _ = m.chosen()
 	}
 	if !subject.Equal(l.subject) {
@@ -119,7 +121,8 @@ func (l *logPane) move(m *model, by int) {
 		p := m.page
 		p.Width = l.width
 		paused.layOut(p, l.style)
-		if paused.below = min(paused.below-by, len(paused.rows)-l.rows); paused.below <= 0 {
+		paused.below = min(paused.below-by, len(paused.rows)-l.rows)
+		if paused.below <= 0 {
 			l.paused = nil
 		}
 	}

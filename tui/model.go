@@ -114,7 +114,8 @@ const agePeriod = 5 * time.Second
 func (m *model) syncState() {
 	old := m.state
 	m.state = m.runner.State()
-	if m.page.Snapshot = m.state.Snapshot; m.state.Inventory != m.inv {
+	m.page.Snapshot = m.state.Snapshot
+	if m.state.Inventory != m.inv {
 		m.use(m.state.Inventory)
 	}
 	if snap := m.state.Snapshot; snap != old.Snapshot {

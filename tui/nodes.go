@@ -42,7 +42,8 @@ func (l *nodeList) refresh(m *model) {
 	for i, n := range snap.Nodes {
 		s := nodeRow{n, m.inv.Nodes[i], snap}
 		shown := n.Name == l.cursor || filter.passes(s)
-		if l.shown = append(l.shown, shown); shown {
+		l.shown = append(l.shown, shown)
+		if shown {
 			l.rows = append(l.rows, s)
 		}
 		if l.marks[n.Name] {
@@ -55,7 +56,8 @@ func (l *nodeList) refresh(m *model) {
 	l.sort()
 	l.at = max(slices.IndexFunc(l.rows, func(s nodeRow) bool { return s.Name == l.cursor }), 0)
 	l.top = max(l.top+l.at-wasAt, 0) * min(l.top, 1) // the cursor keeps its line, unless the top is in sight
-	if l.cursor = ""; len(l.rows) > 0 {
+	l.cursor = ""
+	if len(l.rows) > 0 {
 		l.cursor = l.rows[l.at].Name
 	}
 }

@@ -61,7 +61,8 @@ func (p *palette) search(m *model) {
 
 func (p *palette) typed(m *model, k key) {
 	was := p.field.Value()
-	if p.field, _ = p.field.Update(k.KeyMsg); p.field.Value() != was {
+	p.field, _ = p.field.Update(k.KeyMsg)
+	if p.field.Value() != was {
 		p.search(m)
 	}
 }

@@ -90,7 +90,8 @@ func (r *racks) draw(m *model, height int) []string {
 	if m.state.Snapshot == nil {
 		return []string{m.tabs("")}
 	}
-	if r.fits = min(floor.Height, height-underFloor); m.log.open {
+	r.fits = min(floor.Height, height-underFloor)
+	if m.log.open {
 		r.fits = min(r.fits, max(height/2-underFloor, 2))
 	}
 	if at, ok := r.spot(m); ok { // with a line to spare, for a rack's frame

@@ -54,7 +54,8 @@ func (m *model) request(req plan.Request, meant bool) {
 	case m.unknownMember() != "":
 		r.req.Select.Names = []string{m.unknownMember()}
 	default:
-		if r.req.Select.Names, r.marks = names, m.takesMarks(); r.marks {
+		r.req.Select.Names, r.marks = names, m.takesMarks()
+		if r.marks {
 			r.hidden = m.nodes.hidden
 		}
 	}

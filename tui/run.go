@@ -66,7 +66,8 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 	runner.Leave()
 	if active := runner.State().Active(); len(active) > 0 {
 		doing := "Finishing"
-		if m.leftAt = cmp.Or(m.leftAt, time.Now()); ctx.Err() != nil {
+		m.leftAt = cmp.Or(m.leftAt, time.Now())
+		if ctx.Err() != nil {
 			doing = "Stopping"
 		}
 		fmt.Fprintf(term.out, "%s %s...\n", doing, view.Count(len(active), "run"))

@@ -49,7 +49,8 @@ func (a *app) serialCommand() *cobra.Command {
 A BMC gives its console to one client at a time. If someone else has it, rackhand asks before taking it.`,
 		Example: "  rackhand console w01\n  timeout 5m rackhand console w01 </dev/null >boot.log",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if opts.ForceIdentity = cmd.Flags().Changed("force"); opts.ForceIdentity && force != "identity" {
+			opts.ForceIdentity = cmd.Flags().Changed("force")
+			if opts.ForceIdentity && force != "identity" {
 				return usagef("console's --force takes only identity; not %q", force)
 			}
 			name, err := a.openForOne(cmd, args)

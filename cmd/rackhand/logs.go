@@ -24,7 +24,8 @@ type tail struct {
 }
 
 func (t *tail) Set(text string) (err error) {
-	if t.lines, err = strconv.Atoi(text); err != nil || t.lines < 0 {
+	t.lines, err = strconv.Atoi(text)
+	if err != nil || t.lines < 0 {
 		return errors.New("it takes a number of lines")
 	}
 	t.given = true
@@ -74,7 +75,8 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 		}
 		var b strings.Builder
 		for _, line := range lines {
-			switch after = line.ID; {
+			after = line.ID
+			switch {
 			case last.none():
 			case a.json:
 				b.WriteString(output.JsonLine(line))
@@ -82,7 +84,8 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
 			}
 		}
-		if a.out.Print(b.String()); !follow || a.out.Failed.Load() != nil {
+		a.out.Print(b.String())
+		if !follow || a.out.Failed.Load() != nil {
 			return nil
 		}
 		select {

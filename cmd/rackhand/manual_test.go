@@ -49,7 +49,8 @@ func anchors(page string) []string {
 	seen := map[string]int{}
 	for _, heading := range captures(`(?m)^#+ (.*)$`, fenced.ReplaceAllString(page, "")) {
 		name := strings.ReplaceAll(regexp.MustCompile(`[^\pL\pN _-]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprint(name, "-", seen[name]-1)
 		}
 		names = append(names, name)

@@ -60,7 +60,8 @@ type powerLines struct {
 func (l *powerLines) add(i int, r powerJSON) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.readings[i] = r; !l.ordered {
+	l.readings[i] = r
+	if !l.ordered {
 		l.print(r)
 		return
 	}

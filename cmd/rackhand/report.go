@@ -41,7 +41,8 @@ func (r *reporter) event(e fleet.Event) {
 		r.notice(view.Count(int(n), "line") + " of output left out, as the reader is slow; see: rackhand logs")
 	}
 	if e.Summary != nil {
-		if e.Summary = r.forShell(*e.Summary); e.Summary.CancelledBy != "" {
+		e.Summary = r.forShell(*e.Summary)
+		if e.Summary.CancelledBy != "" {
 			r.interrupt() // as on Ctrl-C, or a watch would take the work up again
 		}
 	}

@@ -139,7 +139,8 @@ func checkNodes(nodes []Node) error {
 }
 
 func (r *Rack) makeDir(dir string) (err error) {
-	if r.temporary = dir == ""; r.temporary {
+	r.temporary = dir == ""
+	if r.temporary {
 		if dir, err = os.MkdirTemp("", "rackhand-lab-"); err != nil {
 			return err
 		}

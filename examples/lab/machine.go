@@ -67,7 +67,8 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		m.host.Close()
 		return nil, err
 	}
-	if m.bmcAddress = hostPort(m.address, r.network.bmc); n.Redfish || n.Enclosure != "" {
+	m.bmcAddress = hostPort(m.address, r.network.bmc)
+	if n.Redfish || n.Enclosure != "" {
 		if err := r.plugRedfish(m, uuid, serial); err != nil {
 			m.close()
 			return nil, err
@@ -208,7 +209,8 @@ func (r *Rack) SetFault(node, name string, on bool) error {
 	if m.redfish != nil {
 		m.redfish.SetFault(name, on)
 	}
-	if delete(m.faults, name); on {
+	delete(m.faults, name)
+	if on {
 		m.faults[name] = true
 	}
 	return nil

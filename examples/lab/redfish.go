@@ -59,7 +59,8 @@ func (b *redfishBMCs) close() {
 // takeBoot returns the override that was set, by either protocol.
 func (m *machine) takeBoot() (device string, uefi bool) {
 	if m.redfish != nil {
-		if device, uefi = m.redfish.TakeBoot(); device != "" {
+		device, uefi = m.redfish.TakeBoot()
+		if device != "" {
 			return device, uefi
 		}
 	}

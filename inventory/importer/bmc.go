@@ -53,7 +53,8 @@ func (h *host) setBMC(e endpoint) {
 		u.Host = net.JoinHostPort(u.Hostname(), port)
 	}
 	if system := e.system.str(); system != "" && scheme != "ipmi" {
-		if u.Path = "/" + strings.TrimPrefix(system, "/"); !strings.Contains(system, "/") {
+		u.Path = "/" + strings.TrimPrefix(system, "/")
+		if !strings.Contains(system, "/") {
 			u.Path = "/redfish/v1/Systems/" + system
 		}
 	}
@@ -94,7 +95,8 @@ func ourScheme(u *url.URL, driver string) string {
 	if name == "http" || name == "https" {
 		name, transport = "", name
 	}
-	if name = cmp.Or(name, driver); name == "" && strings.HasPrefix(u.Path, "/redfish") {
+	name = cmp.Or(name, driver)
+	if name == "" && strings.HasPrefix(u.Path, "/redfish") {
 		name = "redfish"
 	}
 	switch protocol := protocols[cmp.Or(name, "ipmi")]; {

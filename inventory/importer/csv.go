@@ -44,7 +44,8 @@ func findHeader(text string, namedTable bool) (header, bool) {
 	var lone header
 	h := header{rest: text}
 	for line := range strings.Lines(text) {
-		if h.line++; h.line > maxTitleLines || len(line) > 1<<16 {
+		h.line++
+		if h.line > maxTitleLines || len(line) > 1<<16 {
 			break
 		}
 		for _, h.comma = range ",;\t|" {
@@ -81,7 +82,8 @@ func identifies(name string) bool {
 // columnName leaves out a remark, as in "MAC (boot NIC)", unless that may change the meaning, as in "IP (iDRAC)".
 func columnName(cell string) string {
 	name, remark, remarked := strings.Cut(cell, "(")
-	if name = fold(name); !remarked {
+	name = fold(name)
+	if !remarked {
 		return name
 	}
 	words := strings.FieldsFunc(strings.ToLower(remark), func(r rune) bool { return !unicode.IsLetter(r) })

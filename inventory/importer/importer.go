@@ -43,12 +43,14 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 		objects: map[objectID][]*object{}, ansible: newAnsible(),
 	}
 	for _, f := range files {
-		if c.read(f); c.failure != nil {
+		c.read(f)
+		if c.failure != nil {
 			return nil, c.failure
 		}
 	}
 	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared} {
-		if step(); c.failure != nil {
+		step()
+		if c.failure != nil {
 			return nil, c.failure
 		}
 	}
@@ -96,7 +98,8 @@ func (c *converter) read(f File) {
 		c.fail(whole, "name a readable file", "can't be read: %v", err)
 		return
 	}
-	if c.size += len(data); c.size > input.MaxFileSize {
+	c.size += len(data)
+	if c.size > input.MaxFileSize {
 		c.fail(whole, "import it in parts", "the input is larger than %d MiB", input.MaxFileSize>>20)
 		return
 	}
@@ -140,7 +143,8 @@ func (c *converter) read(f File) {
 func firstBinaryLine(text string) int {
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+		number++
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return number
 		}
 	}
@@ -179,7 +183,8 @@ func (c *converter) fail(at place, fix, format string, args ...any) {
 
 // countValues counts values against the input's limit before they are built, and reports whether reading may go on.
 func (c *converter) countValues(at place, values int) bool {
-	if c.values += values; c.values > input.MaxValues {
+	c.values += values
+	if c.values > input.MaxValues {
 		c.fail(at, "repeat less, or import it in parts", "the input expands to more than %d values", input.MaxValues)
 	}
 	return c.failure == nil

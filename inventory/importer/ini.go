@@ -18,7 +18,8 @@ func isINIComment(line string) bool { return line == "" || line[0] == '#' || lin
 // looksLikeINI wants a section or a variable after nothing but hosts, so that any list of words doesn't pass.
 func looksLikeINI(text string) bool {
 	for line := range strings.Lines(text) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case isINIComment(line):
 		case iniSection().MatchString(line):
 			return true
@@ -37,14 +38,16 @@ func (c *converter) readINI(file, text string) {
 	group := c.group(at, "ungrouped")
 	for line := range strings.Lines(text) {
 		at.line++
-		if line = strings.TrimSpace(line); isINIComment(line) {
+		line = strings.TrimSpace(line)
+		if isINIComment(line) {
 			continue
 		}
 		if !c.countValues(at, 4+len(line)/4) {
 			return
 		}
 		if m := iniSection().FindStringSubmatch(line); m != nil {
-			if group, section = c.group(at, m[1]), m[2]; section != "" && section != "hosts" && section != "vars" && section != "children" {
+			group, section = c.group(at, m[1]), m[2]
+			if section != "" && section != "hosts" && section != "vars" && section != "children" {
 				c.fail(at, "write [GROUP], [GROUP:vars] or [GROUP:children]", "the section is of an unknown kind")
 			}
 			continue
@@ -104,13 +107,15 @@ func (c *converter) readHostLine(at place, line string, group *member) {
 // assignment reads NAME=VALUE. Ansible takes a quoted value as Python would.
 func (c *converter) assignment(at place, text string) (string, *value) {
 	name, text, ok := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); !ok || !varName().MatchString(name) {
+	name = strings.TrimSpace(name)
+	if !ok || !varName().MatchString(name) {
 		c.fail(at, "write NAME=VALUE, and quote a value that holds a space", "a variable is malformed")
 		return "", nil
 	}
 	v := &value{place: at, text: strings.TrimSpace(text)}
 	if m := iniQuoted().FindStringSubmatch(v.text); m != nil {
-		if v.text = m[1] + m[2]; strings.Contains(v.text, `\`) {
+		v.text = m[1] + m[2]
+		if strings.Contains(v.text, `\`) {
 			v.opaque = "has Python's escapes"
 		}
 	}

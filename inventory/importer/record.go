@@ -111,7 +111,8 @@ func (h *host) readBMC(r record, prefixes []string, driver *value) {
 		e.driver = e.address.with(prefix)
 	}
 	// ipmi_port is not the port of a Redfish address.
-	if e.port = own.take("port"); e.port == nil && e.driver == nil && !strings.Contains(e.address.text, "/") {
+	e.port = own.take("port")
+	if e.port == nil && e.driver == nil && !strings.Contains(e.address.text, "/") {
 		e.port = r.take("ipmiport")
 	}
 	h.setBMC(e)

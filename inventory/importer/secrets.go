@@ -38,7 +38,8 @@ func (c *converter) settleSecrets(keep bool) {
 				continue
 			case names[v.text] == "":
 				name := base + "_" + notInEnvName().ReplaceAllString(strings.ToUpper(h.name), "_")
-				if taken[name]++; taken[name] > 1 { // no node's name gives two underscores
+				taken[name]++
+				if taken[name] > 1 { // no node's name gives two underscores
 					name += "__" + strconv.Itoa(taken[name])
 				}
 				names[v.text] = name
@@ -55,7 +56,8 @@ func commonest(hosts []*host, k key) (text string, uses, holders int) {
 	for _, h := range hosts {
 		if v := h.values[k]; v != nil {
 			holders++
-			if counts[v.text]++; counts[v.text] > uses {
+			counts[v.text]++
+			if counts[v.text] > uses {
 				text, uses = v.text, counts[v.text]
 			}
 		}

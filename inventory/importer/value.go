@@ -87,7 +87,8 @@ func (v *value) list() []*value {
 func (v *value) split(separators string) []*value {
 	var parts []*value
 	for _, item := range v.list() {
-		if item.read = true; item.kind != scalar || item.opaque != "" {
+		item.read = true
+		if item.kind != scalar || item.opaque != "" {
 			parts = append(parts, item)
 			continue
 		}

@@ -97,7 +97,8 @@ func (b *builder) build(n *yaml.Node, depth int) *value {
 		b.tooDeep(v.place)
 	}
 	before, deepest := b.values, max(b.deepest, depth+a.height)
-	if b.deepest = depth; !b.countValues(v.place, 1+a.size+len(n.Value)/64) {
+	b.deepest = depth
+	if !b.countValues(v.place, 1+a.size+len(n.Value)/64) {
 		return v
 	}
 	switch n.Kind {

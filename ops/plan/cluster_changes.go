@@ -97,7 +97,8 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 	for _, comesBack := range []bool{true, false} {
 		for _, np := range ch.alive {
 			if back := np.goal.leaves == "" && np.stepOn(c.Name, ActJoin) != nil; back == comesBack {
-				if checkRemoval(np, c, t, ch.creator != nil || len(ch.starts) > 0); back {
+				checkRemoval(np, c, t, ch.creator != nil || len(ch.starts) > 0)
+				if back {
 					noteQuorum(np, c, t)
 					t.addHealthy(np, np.voterID(c))
 				}

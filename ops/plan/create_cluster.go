@@ -133,7 +133,8 @@ func (b *builder) guardCreation(c *fleet.Cluster, creator *nodePlan) {
 		creator.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one; bring that up first, or use the key absent",
 			c.Name, fleet.Fold(skipped))
 	}
-	if unseen = append(unseen, skipped...); len(unseen) > 0 {
+	unseen = append(unseen, skipped...)
+	if len(unseen) > 0 {
 		creator.memberStep.Risk = Disruptive
 		b.warn("%s can't be checked before cluster %s is created. If it has run there before, this creates a second one: "+
 			"start the old one by hand instead, and adopt it", fleet.Fold(unseen), c.Name)

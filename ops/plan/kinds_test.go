@@ -46,7 +46,8 @@ func kindsPlan(t *testing.T, request, ails string) string {
 		node := &fleet.Node{Name: n.Name, Want: observe.Want(n), Seen: fleet.Seen{
 			At: time.Unix(1, 0), Power: fleet.PowerOn, BMC: fleet.Probe{OK: true}, SSH: fleet.Probe{OK: true}, Identity: id, Host: fleet.Host{Identity: id},
 		}}
-		if snap.Nodes = append(snap.Nodes, node); is("new") {
+		snap.Nodes = append(snap.Nodes, node)
+		if is("new") {
 			continue
 		}
 		if is("dead", "dark") {
@@ -61,7 +62,8 @@ func kindsPlan(t *testing.T, request, ails string) string {
 		node.Record = fleet.Record{Phase: fleet.PhaseProvisioned, Seat: &fleet.Seat{Cluster: n.Cluster.Name, MemberID: n.Name}}
 		m := fleet.Member{Peer: fleet.Peer{ID: n.Name, Name: n.Name, Address: n.Address, Worker: n.Member.Role == inventory.Worker}, Healthy: !is("dead", "dark", "sick")}
 		c := clusters[n.Cluster.Name]
-		if c.Members = append(c.Members, m); n.Member.Role == inventory.ControlPlane {
+		c.Members = append(c.Members, m)
+		if n.Member.Role == inventory.ControlPlane {
 			m.Leader = n.Name == "cp1"
 			clusters["main"].Members = append(clusters["main"].Members, m)
 		}

@@ -238,7 +238,8 @@ func (b *builder) fleetNotes() []string {
 	for _, r := range b.snap.Orphans {
 		orphans = append(orphans, r.Name)
 	}
-	if slices.SortFunc(orphans, naturalOrder); len(orphans) > 0 {
+	slices.SortFunc(orphans, naturalOrder)
+	if len(orphans) > 0 {
 		notes = append(notes, fmt.Sprintf("%[1]s: on record, but not in the inventory; left alone. To drop the record: rackhand forget %[1]s", fleet.Fold(orphans)))
 	}
 	return notes

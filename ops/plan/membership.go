@@ -84,7 +84,8 @@ func planJoin(np *nodePlan, place *fleet.Place, bind Binding) {
 	if stackedOn(np, c.Etcd) {
 		bind.Clusters = append(bind.Clusters, c.Etcd)
 	}
-	if np.memberStep = np.add(ActJoin, Safe, summary, bind); !np.isWorker() {
+	np.memberStep = np.add(ActJoin, Safe, summary, bind)
+	if !np.isWorker() {
 		np.memberStep.Exclusive = "cluster/" + bind.Clusters[len(bind.Clusters)-1]
 	}
 }

@@ -126,7 +126,8 @@ func (b *builder) retireBootstraps() {
 		}
 		first := len(np.steps)
 		np.goal.retires, np.goal.leaves, np.firstOut = true, fleet.HoldTeardown, nil
-		if planRemoval(np); len(np.steps) > first {
+		planRemoval(np)
+		if len(np.steps) > first {
 			for _, successor := range all {
 				np.steps[first].after(b.readyStep(successor.Name))
 			}

@@ -34,7 +34,8 @@ func planPowerDown(np *nodePlan, action Action) {
 		np.needBMC()
 	} else {
 		summary = powerSummaries[action].ssh
-		if np.needSSH(); !np.reachable() {
+		np.needSSH()
+		if !np.reachable() {
 			np.refuse("it has no BMC, and doesn't answer over SSH")
 		}
 	}

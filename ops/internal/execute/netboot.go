@@ -123,7 +123,8 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 	b.releaseSlot()
 	bounded, cancel := context.WithTimeout(ctx, b.node.Timeouts.Boot)
 	defer cancel()
-	if b.installer, err = b.grant.Booted(bounded); err != nil && bounded.Err() != nil {
+	b.installer, err = b.grant.Booted(bounded)
+	if err != nil && bounded.Err() != nil {
 		return b.notBooted()
 	}
 	return err

@@ -114,7 +114,8 @@ func (t *transcript) endLine() {
 		return
 	}
 	t.last = text
-	if t.count++; t.count <= loggedLines {
+	t.count++
+	if t.count <= loggedLines {
 		t.log(text)
 		return
 	}

@@ -60,7 +60,8 @@ func recordSerial(ctx context.Context, serial bmc.Serial, t *transcript) {
 			t.note(fmt.Sprintf("not recorded: %v", err))
 			t.newBoot() // what was last seen is no longer the last
 		}
-		if reported = true; fault.KindOf(err) != fault.Transient || sleep(ctx, pause) != nil {
+		reported = true
+		if fault.KindOf(err) != fault.Transient || sleep(ctx, pause) != nil {
 			return
 		}
 	}

@@ -39,7 +39,8 @@ func (o *Observer) readHardware(ctx context.Context, n *inventory.Node, limit ti
 		if ctx.Err() != nil {
 			err = fault.Errorf(fault.Transient, "its BMC needs more than %s for its sensors and events", limit)
 		}
-		if h.Problem = o.problem(err); fault.KindOf(err) != fault.Permanent {
+		h.Problem = o.problem(err)
+		if fault.KindOf(err) != fault.Permanent {
 			break
 		}
 	}

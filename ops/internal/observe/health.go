@@ -62,7 +62,8 @@ func (o *Observer) check(ctx context.Context, n *inventory.Node, c inventory.Che
 		err = host.Run(ctx, ssh.Command{Script: c.Run, Env: n.Env()})
 	} else {
 		var unit ssh.UnitState
-		switch unit, err = host.Unit(ctx, c.Unit); {
+		unit, err = host.Unit(ctx, c.Unit)
+		switch {
 		case err == nil && unit.CrashLoop:
 			result.Hopeless, result.Reason = true, o.text.Sanitize("unit "+c.Unit+": "+unit.Summary)
 			return result

@@ -99,7 +99,8 @@ func (o *Observer) Poll(ctx context.Context, publish func(*fleet.Snapshot)) {
 			return
 		}
 		news = news || (err == nil) != (problem == nil)
-		if problem = o.problem(err); err == nil && state != p.state {
+		problem = o.problem(err)
+		if err == nil && state != p.state {
 			p.noteRecords(state)
 			news = true
 		}
@@ -124,12 +125,14 @@ func (p *poller) wait(ctx context.Context, next <-chan time.Time) (news bool) {
 		case <-paced:
 			p.launch(ctx)
 		case i := <-p.probed:
-			if p.probes.end(i); p.probes.active == maxPolls/2 {
+			p.probes.end(i)
+			if p.probes.active == maxPolls/2 {
 				p.launch(ctx)
 			}
 			news = true
 		case r := <-p.swept:
-			if news = p.notePower(r) || news; p.sweeps.active == maxSweeps/2 {
+			news = p.notePower(r) || news
+			if p.sweeps.active == maxSweeps/2 {
 				p.launch(ctx)
 			}
 		case <-p.serviced:
@@ -157,7 +160,8 @@ func (p *poller) noteRecords(state *store.State) {
 		switch {
 		case is && record.Work != nil:
 			delete(p.ended, n.Name)
-			if p.working = append(p.working, i); old.Work == nil || old.Work.Index != record.Work.Index {
+			p.working = append(p.working, i)
+			if old.Work == nil || old.Work.Index != record.Work.Index {
 				p.moved = append(p.moved, i)
 			}
 		case was && (old.Work != nil || !is), old.Phase != record.Phase && p.state.ID != "":

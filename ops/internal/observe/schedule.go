@@ -29,7 +29,8 @@ func (r *schedule) launch(now time.Time, ask func(i int) bool) {
 			return
 		}
 		i := r.cursor
-		if r.cursor = (i + 1) % len(r.slots); !r.slots[i].busy && !now.Before(r.slots[i].due) && ask(i) {
+		r.cursor = (i + 1) % len(r.slots)
+		if !r.slots[i].busy && !now.Before(r.slots[i].due) && ask(i) {
 			r.begin(i, now)
 		}
 	}

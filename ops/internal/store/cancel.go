@@ -23,7 +23,8 @@ func (s *Store) Cancel(ctx context.Context, run, by string) (bool, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if found = s.db.alive(owner); !found {
+		found = s.db.alive(owner)
+		if !found {
 			return nil, nil
 		}
 		return nil, b.changeLocks(`UPDATE locks SET cancelled_by = $1 WHERE run = $2 AND cancelled_by = ''`, storable(cmp.Or(by, "unknown")), run)

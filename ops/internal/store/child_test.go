@@ -53,8 +53,10 @@ func (p *puppet) obey(verb, arg string) (answer string, err error) {
 		}
 	case "limit":
 		var limit syscall.Rlimit
-		if err = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit); err == nil {
-			if limit.Cur = uint64(n); arg == "none" {
+		err = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit)
+		if err == nil {
+			limit.Cur = uint64(n)
+			if arg == "none" {
 				limit.Cur = limit.Max
 			}
 			err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)
@@ -79,7 +81,8 @@ func (p *puppet) obey(verb, arg string) (answer string, err error) {
 		err = p.save(arg)
 	case "scribble": // until killed
 		for ; err == nil; n++ {
-			if err = p.save(strconv.Itoa(n)); err == nil {
+			err = p.save(strconv.Itoa(n))
+			if err == nil {
 				fmt.Println(n)
 			}
 		}

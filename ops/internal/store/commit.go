@@ -82,7 +82,8 @@ func (q *queue) withdraw(w *write) bool {
 	if i < 0 {
 		return false
 	}
-	if q.waiting = slices.Delete(q.waiting, i, i+1); len(q.waiting) == 0 {
+	q.waiting = slices.Delete(q.waiting, i, i+1)
+	if len(q.waiting) == 0 {
 		q.stop()
 	}
 	return true

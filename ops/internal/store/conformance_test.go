@@ -346,7 +346,8 @@ func followingMissesNothing(t *testing.T, open opener) {
 		running.Go(func() {
 			assert.NoError(t, s.Create(ctx))
 			for i := range lines {
-				if s.Log(strconv.Itoa(w), strconv.Itoa(i)); i%7 == 0 {
+				s.Log(strconv.Itoa(w), strconv.Itoa(i))
+				if i%7 == 0 {
 					s.Flush()
 				}
 			}

@@ -61,7 +61,8 @@ func format1(t *testing.T) string {
 func requireAllSet(t *testing.T, path string, v reflect.Value) {
 	t.Helper()
 	require.False(t, v.IsZero(), "set %s in latestRecord. If a release has this format, add another", path)
-	switch v = reflect.Indirect(v); {
+	v = reflect.Indirect(v)
+	switch {
 	case v.Kind() == reflect.Slice:
 		requireAllSet(t, path, v.Index(0))
 	case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():

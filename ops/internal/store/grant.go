@@ -119,7 +119,8 @@ func (s *Store) readGrants(tx *sql.Tx, host string) (live []fleet.Grant, dead []
 			return err
 		}
 		if _, probed := alive[owner]; !probed {
-			if alive[owner] = s.db.alive(owner); !alive[owner] {
+			alive[owner] = s.db.alive(owner)
+			if !alive[owner] {
 				dead = append(dead, owner)
 			}
 		}

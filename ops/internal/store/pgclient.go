@@ -147,7 +147,8 @@ func (l *pgClient) drop() {
 func (l *pgClient) close() {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if l.closed = true; l.conn != nil {
+	l.closed = true
+	if l.conn != nil {
 		l.drop()
 	}
 }

@@ -169,7 +169,8 @@ func (c cuttable) Write(p []byte) (int, error) {
 }
 
 func (c cuttable) Close() error {
-	if c.close(); c.cut.Load() {
+	c.close()
+	if c.cut.Load() {
 		return nil
 	}
 	return c.Conn.Close()

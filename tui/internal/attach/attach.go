@@ -136,7 +136,8 @@ func (s *screen) close() {
 		defer close(done)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.closed = true; term.IsTerminal(int(s.file.Fd())) {
+		s.closed = true
+		if term.IsTerminal(int(s.file.Fd())) {
 			_, _ = s.file.WriteString(sane + "\r\n")
 		}
 	}()

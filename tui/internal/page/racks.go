@@ -57,7 +57,8 @@ func LayFloor(inv *inventory.Inventory, width, height int) *Floor {
 	}
 	f.boxed, f.CellWidth = true, max(names+style.Width("› ●  off "), f.label+tallyWidth+4)
 	for f.columns = 1; f.columns*f.CellWidth+3 <= width; f.columns++ {
-		if f.place(width); f.Height <= height {
+		f.place(width)
+		if f.Height <= height {
 			return f
 		}
 	}

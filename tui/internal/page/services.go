@@ -203,7 +203,8 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 		if e.In {
 			in++
 		}
-		if byNode[e.Node] = e; e.Node == "" && e.In {
+		byNode[e.Node] = e
+		if e.Node == "" && e.In {
 			strangers = append(strangers, ServiceRow{name: cmp.Or(e.Name, e.Address), wanted: "unknown", actual: "in", tone: warning, remark: e.Address})
 		}
 	}

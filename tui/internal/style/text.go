@@ -57,7 +57,8 @@ func Wrap(text string, width int) []string {
 			head = head[:comma+1]
 		}
 		lines = append(lines, head)
-		if text = strings.TrimLeft(text[len(head):], " "); text == "" {
+		text = strings.TrimLeft(text[len(head):], " ")
+		if text == "" {
 			return lines
 		}
 	}

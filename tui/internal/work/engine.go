@@ -116,7 +116,8 @@ func (runner *Runner) reload(inv *inventory.Inventory, open Opener) *inventory.I
 	if inv.Changed() {
 		var engine Engine
 		edited, err := inventory.Load(inv.Path)
-		if problem = err; err == nil {
+		problem = err
+		if err == nil {
 			engine, problem = open(edited)
 		}
 		if problem == nil {

@@ -70,7 +70,8 @@ func (runner *Runner) Exec(names []string, script string) *Execution {
 		})
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if x.ended, x.version = true, x.version+1; ctx.Err() == nil {
+		x.ended, x.version = true, x.version+1
+		if ctx.Err() == nil {
 			x.err = err
 		}
 	})
@@ -82,7 +83,8 @@ func (x *Execution) note(e ops.ExecEvent, stopped bool) {
 	defer x.mu.Unlock()
 	x.version++
 	o := x.outputs[e.Node]
-	if o.Ended = e.Ended; e.Ended {
+	o.Ended = e.Ended
+	if e.Ended {
 		switch {
 		case e.Status > 0:
 			o.Failure = fmt.Sprint("exit ", e.Status)
@@ -101,7 +103,8 @@ func (x *Execution) note(e ops.ExecEvent, stopped bool) {
 	if len(e.Line) > longestLine {
 		e.Line = e.Line[:longestLine] + "…"
 	}
-	if o.Lines = append(o.Lines, e.Line); len(o.Lines) > x.keep {
+	o.Lines = append(o.Lines, e.Line)
+	if len(o.Lines) > x.keep {
 		o.Lines, o.Dropped = o.Lines[1:], o.Dropped+1
 	}
 }

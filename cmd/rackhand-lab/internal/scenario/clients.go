@@ -56,7 +56,8 @@ func (s *stage) startClients(file string, ttl time.Duration) (stop func() traffi
 			seen.requests++
 			if now := time.Now(); now.After(expires) {
 				var err error
-				if cached, err = s.resolve(file); len(cached) == 0 {
+				cached, err = s.resolve(file)
+				if len(cached) == 0 {
 					seen.failures = append(seen.failures, errors.Join(errors.New(poolName+" has no address"), err))
 					continue
 				}

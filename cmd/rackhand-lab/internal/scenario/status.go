@@ -31,7 +31,8 @@ func (st status) are(state string, nodes ...string) bool {
 // shows makes a condition on the status into something to await, and keeps the last status that it read.
 func (s *stage) shows(last *status, holds func(status) bool) func() error {
 	return func() error {
-		if *last = s.status(); !holds(*last) {
+		*last = s.status()
+		if !holds(*last) {
 			return fmt.Errorf("the status is %+v", *last)
 		}
 		return nil

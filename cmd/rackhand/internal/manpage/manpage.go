@@ -14,7 +14,8 @@ type roff struct{ strings.Builder }
 // text writes lines so that none is taken for a request.
 func (r *roff) text(text string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			r.WriteString(".PP\n")
 		} else {
 			r.WriteString(`\&` + RoffEscapes.Replace(line) + "\n")

@@ -38,7 +38,8 @@ func (b *BMC) onPacket(packet []byte) {
 	b.forgetIdle()
 	b.quirks.heard = time.Now()
 	if b.faults[faultFragile] && signed(packet) {
-		if b.quirks.unanswered++; b.quirks.unanswered == tooMany {
+		b.quirks.unanswered++
+		if b.quirks.unanswered == tooMany {
 			b.faults[faultDead] = true
 		}
 	}

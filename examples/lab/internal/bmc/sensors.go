@@ -110,7 +110,8 @@ func (b *BMC) readRecord(request []byte) ([]byte, types.CompletionCode) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	number, offset, size := max(1, int(le.Uint16(request[2:]))), int(request[4]), int(request[5])
-	if b.health.reads++; b.faults[faultShortReads] && b.health.reads%13 == 0 {
+	b.health.reads++
+	if b.faults[faultShortReads] && b.health.reads%13 == 0 {
 		b.health.reservation++
 	}
 	switch {

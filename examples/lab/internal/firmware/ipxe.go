@@ -57,7 +57,8 @@ func (x *ipxe) script(ctx context.Context, text string) error {
 		var err error
 		for choice := range strings.SplitSeq(line, "||") {
 			words := strings.Fields(x.expand(choice))
-			if err = nil; len(words) > 0 {
+			err = nil
+			if len(words) > 0 {
 				err = x.command(ctx, words[0], words[1:])
 			}
 			if err == nil || errors.Is(err, errExit) || errors.Is(err, errPanic) {

@@ -22,7 +22,8 @@ func (c *call) rooted(name string) string {
 // generated returns the content of the files that a kernel or an installer would provide.
 func (c *call) generated(name string) (content string, ok bool) {
 	s, config := c.system, c.system.host.config
-	switch name = absolute(c.dir, name); name {
+	name = absolute(c.dir, name)
+	switch name {
 	case "/dev/null":
 		return "", true
 	case "/etc/hostname", "/proc/sys/kernel/hostname":

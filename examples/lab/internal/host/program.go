@@ -114,7 +114,8 @@ func getopt(args []string, spec string) (flags, []string, error) {
 	f := flags{}
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			break
 		}
 		for rest := arg[1:]; rest != ""; {

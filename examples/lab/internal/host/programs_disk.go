@@ -118,7 +118,8 @@ type meter struct {
 
 func (m *meter) Write(p []byte) (int, error) {
 	n, err := m.w.Write(p)
-	if m.done += n; err == nil && time.Since(m.last) > 200*time.Millisecond {
+	m.done += n
+	if err == nil && time.Since(m.last) > 200*time.Millisecond {
 		m.last = time.Now()
 		fmt.Fprintf(m.report, "%d bytes copied\n", m.done)
 	}

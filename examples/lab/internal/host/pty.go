@@ -42,7 +42,8 @@ func (p *pty) shell(s *system) {
 		defer hangUp()
 		for buf := make([]byte, 1024); ; {
 			n, err := p.channel.Read(buf)
-			if p.press(buf[:n]); err != nil {
+			p.press(buf[:n])
+			if err != nil {
 				return
 			}
 		}

@@ -113,7 +113,8 @@ func (u *service) supervise(ctx context.Context) {
 		if errors.Is(err, errCrash) || time.Since(began) > 10*time.Second {
 			failures = 0
 		}
-		if failures++; err == nil || ctx.Err() != nil {
+		failures++
+		if err == nil || ctx.Err() != nil {
 			break
 		}
 		if failures == startLimit {

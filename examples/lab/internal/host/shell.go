@@ -24,7 +24,8 @@ func sh(c *call, f flags, args []string) (err error) {
 	case f.has("c") && len(args) == 0:
 		return errors.New("-c needs a command")
 	case f.has("c"):
-		if script, args = args[0], args[1:]; len(args) > 0 {
+		script, args = args[0], args[1:]
+		if len(args) > 0 {
 			name, args = args[0], args[1:]
 		}
 	case f.has("s") || len(args) == 0:
@@ -96,7 +97,8 @@ func (c *call) newRunner(params []string) (*interp.Runner, error) {
 	temp, had := env["TMPDIR"]
 	env["TMPDIR"] = "/dev/null/none"
 	runner.Reset()
-	if env["TMPDIR"] = temp; !had {
+	env["TMPDIR"] = temp
+	if !had {
 		delete(env, "TMPDIR")
 	}
 	return runner, nil

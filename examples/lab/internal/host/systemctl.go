@@ -83,7 +83,8 @@ func (o systemctlOptions) change(verb string, u *service) error {
 	case "reset-failed":
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		if u.restarts = 0; u.state == gaveUp {
+		u.restarts = 0
+		if u.state == gaveUp {
 			u.state, u.failure = stopped, nil
 		}
 	default:

@@ -111,7 +111,8 @@ func (s *system) interact(ctx context.Context, t *terminal) (status int) {
 			break
 		}
 		var exited bool
-		if status, exited = login.runTyped(ctx, t, runner, line); exited {
+		status, exited = login.runTyped(ctx, t, runner, line)
+		if exited {
 			break
 		}
 	}
@@ -136,7 +137,8 @@ func (c *call) runTyped(ctx context.Context, t *terminal, runner *interp.Runner,
 	for _, statement := range file.Stmts {
 		err := runner.Run(running, statement)
 		code, _ := errors.AsType[interp.ExitStatus](err)
-		if status = int(code); running.Err() != nil {
+		status = int(code)
+		if running.Err() != nil {
 			fmt.Fprintln(t, "^C")
 			return 130, false
 		} else if runner.Exited() {

@@ -68,7 +68,8 @@ var ailments = map[string]entry{
 // setHealthFault needs the server's mu.
 func (y *System) setHealthFault(fault string, on bool) {
 	e := ailments[fault]
-	if e.time, e.severity, e.code = time.Now(), "Critical", "Assert"; !on {
+	e.time, e.severity, e.code = time.Now(), "Critical", "Assert"
+	if !on {
 		e.message, e.severity, e.code = "No longer so: "+e.message, "OK", "Deassert"
 	}
 	if on != y.ailing[fault] {

@@ -167,7 +167,8 @@ func (s *Server) check(user, password string) (refusal answer, ok bool) {
 	if user == s.config.User && password == s.config.Password && !s.faults[faultPassword] && !s.faults[faultSilentPassword] {
 		return answer{}, true
 	}
-	if s.stats.FailedLogins++; s.faults[faultSilentPassword] {
+	s.stats.FailedLogins++
+	if s.faults[faultSilentPassword] {
 		return silence, false
 	}
 	return refuse(http.StatusUnauthorized, "NoValidSession"), false
@@ -190,7 +191,8 @@ func (s *Server) admit(r *http.Request, path string) (_ answer, done bool) {
 		delete(s.sessions, token)
 		return answer{status: http.StatusNoContent}, true
 	case s.faults[faultShortSessions]:
-		if session.uses++; session.uses >= shortSessionUses {
+		session.uses++
+		if session.uses >= shortSessionUses {
 			delete(s.sessions, token)
 		}
 	}
@@ -212,7 +214,8 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
 		defer zipper.Close()
 		out = zipper
 	}
-	if w.WriteHeader(a.status); a.document != nil {
+	w.WriteHeader(a.status)
+	if a.document != nil {
 		_ = json.NewEncoder(out).Encode(a.document) // the client may have gone
 	}
 }

@@ -75,7 +75,8 @@ func (y *System) Unplug() {
 	defer s.turn.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.systems, y.ID); len(s.systems) == 0 {
+	delete(s.systems, y.ID)
+	if len(s.systems) == 0 {
 		s.stats = Stats{}
 		clear(s.faults)
 		clear(s.sessions)

@@ -99,7 +99,8 @@ func (m *Images) download(ctx context.Context, image *inventory.Image, file stri
 	err = m.get(ctx, image, m.stall, func(body io.Reader, total int64) error {
 		done, said := int64(0), time.Now()
 		_, err := io.Copy(io.MultiWriter(part, sum), progressReader{body, func(n int) {
-			if done += int64(n); time.Since(said) > 5*time.Second {
+			done += int64(n)
+			if time.Since(said) > 5*time.Second {
 				text := "downloaded " + fleet.Bytes(done)
 				if total > 0 {
 					text += " of " + fleet.Bytes(total)

@@ -28,7 +28,8 @@ func parseLayout(head []byte, size int64) (layout, error) {
 		return l, errors.New("it has no partition table; give an image of a whole disk, not of one file system or an archive")
 	}
 	var parts []span
-	if l.gpt = slices.ContainsFunc(used, func(e mbrEntry) bool { return e.kind() == typeProtective }); l.gpt {
+	l.gpt = slices.ContainsFunc(used, func(e mbrEntry) bool { return e.kind() == typeProtective })
+	if l.gpt {
 		if !l.header().signed() {
 			l.sector = 4096
 		}
@@ -38,7 +39,8 @@ func parseLayout(head []byte, size int64) (layout, error) {
 			return l, errors.New("its GPT is damaged, or lies beyond the first MiB; check it with: sgdisk --verify")
 		}
 		var slot []byte
-		if parts, slot = h.entries(head[t.at:]); slot == nil {
+		parts, slot = h.entries(head[t.at:])
+		if slot == nil {
 			return l, errNoSlot
 		}
 	} else {

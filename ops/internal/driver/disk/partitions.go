@@ -32,7 +32,8 @@ type partitionScan struct {
 // get gives zeros for what lies off the disk, and after an error.
 func (s *partitionScan) get(where span) (data []byte) {
 	if s.err == nil && where.at >= 0 && where.at+where.size <= s.size {
-		if data, s.err = s.read(where); s.err == nil {
+		data, s.err = s.read(where)
+		if s.err == nil {
 			return data
 		}
 	}
@@ -40,7 +41,8 @@ func (s *partitionScan) get(where span) (data []byte) {
 }
 
 func (s *partitionScan) add(p span) {
-	if p.size = min(p.size, s.size-p.at); p.size > 0 {
+	p.size = min(p.size, s.size-p.at)
+	if p.size > 0 {
 		s.found = append(s.found, p)
 	}
 }

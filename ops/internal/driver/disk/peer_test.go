@@ -54,7 +54,8 @@ func newShellHost(t *testing.T, sector int, shell ...string) *shellHost {
 		require.NoError(t, os.WriteFile(h.root+"/"+name, []byte(content), 0o600))
 	}
 	require.NoError(t, os.Truncate(h.file, 64*mib))
-	if tool(t, "", append(shell, "-c", ":")...); shell[0] != "busybox" {
+	tool(t, "", append(shell, "-c", ":")...)
+	if shell[0] != "busybox" {
 		h.path = "/usr/bin:/bin"
 	} else {
 		tool(t, "", "busybox", "--install", "-s", h.path)

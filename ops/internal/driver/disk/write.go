@@ -191,7 +191,8 @@ func (m *meter) advance(done int64) {
 func (m *meter) report(done int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.last = time.Now(); m.tell != nil {
+	m.last = time.Now()
+	if m.tell != nil {
 		m.tell(done, m.total)
 	}
 }

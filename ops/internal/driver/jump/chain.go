@@ -77,7 +77,8 @@ func (c *chain) ping(ctx context.Context) error {
 		defer func() { <-c.pinging }()
 		var err error
 		if now := time.Now(); !c.proved.After(asked) {
-			if _, _, err = c.last().SendRequest("keepalive@openssh.com", true, nil); err == nil {
+			_, _, err = c.last().SendRequest("keepalive@openssh.com", true, nil)
+			if err == nil {
 				c.proved = now
 			}
 		}

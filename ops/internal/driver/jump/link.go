@@ -65,7 +65,8 @@ func New(written []inventory.Hop) *Link {
 	last := written[len(written)-1]
 	l := &Link{name: last.Address, relayPath: last.Relay, keepAlive: keepAlive, wake: make(chan struct{}, 1), changed: make(chan struct{})}
 	l.hops, l.invalid = route(written)
-	if l.hops = dropLocalHops(l.hops); len(l.hops) == 0 && l.invalid == nil {
+	l.hops = dropLocalHops(l.hops)
+	if len(l.hops) == 0 && l.invalid == nil {
 		return nil
 	}
 	l.open, l.cancel = context.WithCancel(context.Background())

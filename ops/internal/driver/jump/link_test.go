@@ -51,7 +51,8 @@ func echoes(ctx context.Context, l *Link, address string) error {
 		return err
 	}
 	defer conn.Close()
-	if _, err = io.WriteString(conn, "hello"); err == nil {
+	_, err = io.WriteString(conn, "hello")
+	if err == nil {
 		_, err = io.ReadFull(conn, make([]byte, 5))
 	}
 	return err

@@ -131,8 +131,10 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	silence := time.AfterFunc(loginTimeout, func() { session.Close() })
 	defer silence.Stop()
 	var client *relay.Client
-	if err = session.Start(command); err == nil {
-		if client, err = relay.Connect(in, out); err == nil {
+	err = session.Start(command)
+	if err == nil {
+		client, err = relay.Connect(in, out)
+		if err == nil {
 			go func() { <-client.Ended(); session.Close() }()
 			return client, nil
 		}

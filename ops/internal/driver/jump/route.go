@@ -81,7 +81,8 @@ func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 	}
 	if text := c.get(alias, "Port"); w.Port == 0 && text != "" {
 		port, err := strconv.ParseUint(text, 10, 16)
-		if w.Port = int(port); err != nil || port == 0 {
+		w.Port = int(port)
+		if err != nil || port == 0 {
 			return hop{}, fmt.Errorf("the Port of %s is %q; write a number from 1 to 65535", alias, text)
 		}
 	}

@@ -62,7 +62,8 @@ func (c *sshConfig) read(path string, within []*ssh_config.Host) error {
 
 func (c *sshConfig) include(patterns []string, within []*ssh_config.Host) error {
 	for _, pattern := range patterns {
-		if pattern = strings.Trim(pattern, `"`); strings.HasPrefix(pattern, "~/") {
+		pattern = strings.Trim(pattern, `"`)
+		if strings.HasPrefix(pattern, "~/") {
 			pattern = filepath.Join(c.home, pattern[2:])
 		} else if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(c.home, ".ssh", pattern)

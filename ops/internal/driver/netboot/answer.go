@@ -82,7 +82,8 @@ func (g *Grant) takeHostKey(w http.ResponseWriter, r *http.Request, from netip.A
 		return true
 	}
 	g.mu.Lock()
-	if ok = g.installing(); ok {
+	ok = g.installing()
+	if ok {
 		g.installedKey, g.trouble = keyLine(key), ""
 	}
 	g.mu.Unlock()

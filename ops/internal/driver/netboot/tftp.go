@@ -112,7 +112,8 @@ func (t *transfer) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := t.from.Read(p[:min(int64(len(p)), t.left)])
-	if t.left -= int64(n); t.left == 0 {
+	t.left -= int64(n)
+	if t.left == 0 {
 		t.last()
 	} else if errors.Is(err, io.EOF) {
 		err = errors.New("the file shrank")

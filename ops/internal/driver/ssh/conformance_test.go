@@ -197,7 +197,8 @@ func onceAcrossCut(t *testing.T, tg target) {
 	h, c := connect(t, tg.node(t))
 	var lines []string
 	require.NoError(t, h.RunOnce(t.Context(), "cut", Command{Script: gated("cut"), Output: func(line string, _ bool) {
-		if lines = append(lines, line); line == "before" {
+		lines = append(lines, line)
+		if line == "before" {
 			c.cut()
 			tg.open(t, "cut")
 		}

@@ -91,7 +91,8 @@ func (p *Pool) Close() error {
 func (p *Pool) borrow(h *Host) (c *conn, alone bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c = h.conn; c == nil {
+	c = h.conn
+	if c == nil {
 		return nil, false
 	}
 	p.wakeLocked(c)
@@ -115,7 +116,8 @@ func (p *Pool) keep(c *conn) error {
 func (p *Pool) release(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.users--; c.users > 0 || c.host.conn != c {
+	c.users--
+	if c.users > 0 || c.host.conn != c {
 		return
 	}
 	c.idle = p.idle.PushBack(c)

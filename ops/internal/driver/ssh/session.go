@@ -216,7 +216,8 @@ func (s *session) follow(ctx context.Context) (int, error) {
 				return s.cutShort()
 			}
 			// A shell that was killed makes no last note, and its children may hold the streams open.
-			if s.handle(e); s.exited && s.status != 0 {
+			s.handle(e)
+			if s.exited && s.status != 0 {
 				quiet = time.After(2 * time.Second)
 			}
 		case <-quiet:

@@ -65,7 +65,8 @@ func script(names ...string) string {
 			panic(err)
 		}
 		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimLeft(line, "\t\n"); line != "" && line[0] != '#' {
+			line = strings.TrimLeft(line, "\t\n")
+			if line != "" && line[0] != '#' {
 				b.WriteString(line)
 			}
 		}

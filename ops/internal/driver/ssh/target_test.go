@@ -160,7 +160,8 @@ func (c *cable) unplug() {
 
 func (c *cable) count() (dialled, open int) {
 	c.each(func(s *strand) {
-		if dialled++; !s.closed {
+		dialled++
+		if !s.closed {
 			open++
 		}
 	})

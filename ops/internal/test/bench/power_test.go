@@ -31,7 +31,8 @@ func startBMCs(b *testing.B, count int) *bmcs {
 		address, on := fmt.Sprintf("127.7.%d.%d", i/250, 1+i%250), i%100 == 50
 		// Only a script can say "on", and it is slow, so few have one.
 		sim := ipmisim.Start(b, ipmisim.Config{Address: address, Port: 623, NoChassis: !on})
-		if f.names, f.want[address] = append(f.names, address), "off"; on {
+		f.names, f.want[address] = append(f.names, address), "off"
+		if on {
 			sim.SetPower(true)
 			f.want[address] = "on"
 		}
@@ -93,7 +94,8 @@ func (f *bmcs) lastLiveAnswer(path string) func() cost {
 		var out strings.Builder
 		var took time.Duration
 		for lines := bufio.NewScanner(pipe); lines.Scan(); {
-			if fmt.Fprintln(&out, lines.Text()); !strings.HasSuffix(lines.Text(), " unknown") {
+			fmt.Fprintln(&out, lines.Text())
+			if !strings.HasSuffix(lines.Text(), " unknown") {
 				took = time.Since(began)
 			}
 		}

@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 func buildAndRun(m *testing.M) int {
 	// The stories mostly wait, so more of them can run at once than there are cores.
 	_ = flag.Set("test.parallel", "5")
-	if flag.Parse(); binary != "" {
+	flag.Parse()
+	if binary != "" {
 		return m.Run()
 	}
 	dir, err := os.MkdirTemp("", "rackhand-e2e-")

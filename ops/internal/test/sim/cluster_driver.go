@@ -179,7 +179,8 @@ func (d clusterDriver) Join(ctx context.Context, known cluster.Known, node clust
 	var x *member
 	m := d.p.w.machineAt(node.Address)
 	add := func(c *instance) {
-		if x = c.memberOn(m); x == nil {
+		x = c.memberOn(m)
+		if x == nil {
 			peer := d.peerFor(node)
 			peer.Learner = d.traits.HasLearners
 			x = c.add(m, peer)

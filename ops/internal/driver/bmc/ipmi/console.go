@@ -61,7 +61,8 @@ func startConsole(c *controller, chunk int) *console {
 func (c *console) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		var open bool
-		if c.unread, open = <-c.output; !open {
+		c.unread, open = <-c.output
+		if !open {
 			return 0, c.err
 		}
 	}

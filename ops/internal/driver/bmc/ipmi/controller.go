@@ -74,7 +74,8 @@ func (c *controller) parseAddress() bool {
 		return true
 	}
 	port, err := strconv.ParseUint(u.Port(), 10, 16)
-	if c.udpPort = uint16(port); port != defaultPort {
+	c.udpPort = uint16(port)
+	if port != defaultPort {
 		c.name = u.Host
 	}
 	return err == nil && port != 0
@@ -154,7 +155,8 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 		case code == codeOK:
 			return reply, nil
 		case code.busy() || cmd == readFRU && code == codeFRUBusy:
-			if busy = code; !pause(ctx, waits) {
+			busy = code
+			if !pause(ctx, waits) {
 				return nil, c.stayedBusy(cmd, busy)
 			}
 			waits++

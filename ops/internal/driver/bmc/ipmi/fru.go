@@ -105,7 +105,8 @@ func (p fruLocation) read(read fruReader, offset int) (string, error) {
 	var area []byte
 	var err error
 	for at, field := p.start, 0; ; field++ {
-		if area, err = read.extend(area, offset, at+1); len(area) <= at || area[at] == endOfFields {
+		area, err = read.extend(area, offset, at+1)
+		if len(area) <= at || area[at] == endOfFields {
 			return "", err
 		}
 		end := at + 1 + int(area[at]&0x3F)
@@ -113,7 +114,8 @@ func (p fruLocation) read(read fruReader, offset int) (string, error) {
 			return "", nil
 		}
 		if field == p.field {
-			if area, err = read.extend(area, offset, end); len(area) < end {
+			area, err = read.extend(area, offset, end)
+			if len(area) < end {
 				return "", err
 			}
 			return strings.Trim(decodeField(area[at]>>6, area[at+1:end]), " \x00"), nil

@@ -123,7 +123,8 @@ func (h *handshake) challenge(ctx context.Context) error {
 			return false
 		}
 		h.unanswered = 0
-		if result = s; s != statusOK {
+		result = s
+		if s != statusOK {
 			return true
 		}
 		ids := le.AppendUint32(le.AppendUint32(nil, h.ours), h.theirs)
@@ -205,7 +206,8 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 		if !ok || tag != h.tag || got == statusOK && len(p.payload) < 8+len(want) {
 			return false
 		}
-		if result = got; got != statusOK {
+		result = got
+		if got != statusOK {
 			return true
 		}
 		h.otherKey = !hmac.Equal(p.payload[8:8+len(want)], want)

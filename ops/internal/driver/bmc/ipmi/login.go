@@ -46,14 +46,16 @@ func (c *controller) logIn(ctx context.Context) error {
 			c.guard.reset()
 			return nil
 		case errors.Is(err, errStale):
-			if stale++; stale == maxStale {
+			stale++
+			if stale == maxStale {
 				return c.guard.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row", c.name, stale))
 			}
 		case !refused:
 			return c.unanswered(&h, err)
 		case refusal.full():
 			c.closeSpareSession()
-			if waits++; !pause(ctx, waits) {
+			waits++
+			if !pause(ctx, waits) {
 				return fault.Errorf(fault.Transient, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
 		case h.shared && !refusal.aboutRole() && doubted < maxStale:

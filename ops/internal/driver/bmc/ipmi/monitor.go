@@ -65,7 +65,8 @@ func (c *controller) request(ctx context.Context, cmd command, data ...byte) (re
 			c.kept = false
 			ctx, stop := c.untilContended(ctx)
 			defer stop(nil)
-			if reply, err = c.do(ctx, cmd, data...); err != nil && errors.Is(context.Cause(ctx), errGaveWay) {
+			reply, err = c.do(ctx, cmd, data...)
+			if err != nil && errors.Is(context.Cause(ctx), errGaveWay) {
 				return errGaveWay
 			}
 			return err

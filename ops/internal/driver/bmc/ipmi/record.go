@@ -77,7 +77,8 @@ func parseRecord(record []byte) []sensor {
 }
 
 func (s sensor) named(name string) sensor {
-	if s.name = strings.TrimSpace(fleet.Clean(name)); s.name == "" {
+	s.name = strings.TrimSpace(fleet.Clean(name))
+	if s.name == "" {
 		s.name = unnamed(s.kind, s.number)
 	}
 	return s

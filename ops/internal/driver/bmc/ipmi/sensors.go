@@ -42,7 +42,8 @@ func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 			reading, err := c.readSensor(ctx, s)
 			if err != nil {
 				// One sensor on a stuck bus must not hide the others.
-				if silent++; fault.KindOf(err) != fault.Transient || silent > maxSilentSensors {
+				silent++
+				if fault.KindOf(err) != fault.Transient || silent > maxSilentSensors {
 					return nil, err
 				}
 				if _, powerErr := c.request(ctx, chassisStatus); powerErr != nil {
@@ -67,8 +68,10 @@ func (c *controller) readSensor(ctx context.Context, s sensor) (fleet.Sensor, er
 	// ask returns nothing where the BMC refuses, and after any failure, which it leaves in err.
 	var err error
 	ask := func(cmd command, data ...byte) (reply []byte) {
-		if cmd.lun = s.lun; err == nil {
-			if reply, err = c.request(ctx, cmd, append([]byte{s.number}, data...)...); refused(err) {
+		cmd.lun = s.lun
+		if err == nil {
+			reply, err = c.request(ctx, cmd, append([]byte{s.number}, data...)...)
+			if refused(err) {
 				err = nil
 			}
 		}
@@ -117,7 +120,8 @@ func (s sensor) read(ask func(command, ...byte) []byte) fleet.Sensor {
 
 // describe puts a discrete sensor's states into words, and returns the worst severity among them.
 func (s sensor) describe(states uint16) (string, fleet.Severity) {
-	if states &= 0x7FFF; s.states != 0 {
+	states &= 0x7FFF
+	if s.states != 0 {
 		states &= s.states
 	}
 	if s.reading >= readingVendor && states != 0 {

@@ -61,7 +61,8 @@ func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) 
 		}
 	}, func(p packet) bool {
 		message, ok := s.receive(p)
-		if ok = ok && p.kind == payloadCommand; ok {
+		ok = ok && p.kind == payloadCommand
+		if ok {
 			code, reply, ok = decodeReply(message, cmd, s.serial)
 		}
 		return ok

@@ -59,7 +59,8 @@ func (l *transport) exchange(ctx context.Context, tries int, send func(try int),
 				timer.Reset(max(left, time.Millisecond))
 				continue
 			}
-			if try++; try == tries {
+			try++
+			if try == tries {
 				return errSilent
 			}
 			wait, sent = min(wait*3/2, l.longest), time.Now()

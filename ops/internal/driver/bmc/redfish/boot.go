@@ -72,7 +72,8 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	for _, place := range places {
 		for _, form := range forms {
 			change, _ := json.Marshal(struct{ Boot bootOverride }{form}) // strings always encode
-			if err = c.patch(ctx, "set the boot device", place.resource, change); !mayAcceptOtherForm(err) {
+			err = c.patch(ctx, "set the boot device", place.resource, change)
+			if !mayAcceptOtherForm(err) {
 				return err
 			}
 			if first == nil {

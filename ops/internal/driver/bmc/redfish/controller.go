@@ -161,7 +161,8 @@ func members[T any, P document[T]](ctx context.Context, c *controller, collectio
 			continue
 		}
 		if path := P(doc).base().Path; path != "" && fields["Id"] == nil && fields["Name"] == nil && fields["Message"] == nil {
-			if doc, err = get[T, P](ctx, c, path); missing(err) {
+			doc, err = get[T, P](ctx, c, path)
+			if missing(err) {
 				continue
 			} else if err != nil {
 				return nil, err

@@ -94,7 +94,8 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 		case !answer.is(http.StatusUnauthorized):
 			return answer, nil
 		}
-		if c.login = nil; r.once {
+		c.login = nil
+		if r.once {
 			return nil, fault.Errorf(fault.Transient, "BMC %s ended the session, and didn't take the command", c.name)
 		}
 	}
@@ -195,7 +196,8 @@ func (s *service) endSession(ctx context.Context) {
 func (s *service) logOut(ctx context.Context) {
 	s.requestLock <- struct{}{} // whoever has it has been cancelled
 	defer func() { <-s.requestLock }()
-	if s.endSession(ctx); s.client != nil {
+	s.endSession(ctx)
+	if s.client != nil {
 		s.client.CloseIdleConnections()
 	}
 }

@@ -139,7 +139,8 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 		err = context.Cause(ctx)
 	}
 	timedOut := errors.Is(err, errTimeout)
-	if err = s.unreachable(err, timeout); timedOut {
+	err = s.unreachable(err, timeout)
+	if timedOut {
 		s.lastNoAnswer, s.silentAt = err, time.Now()
 	}
 	if connected.Load() {

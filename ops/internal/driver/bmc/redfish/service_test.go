@@ -80,7 +80,8 @@ func TestABasicLoginThatFailsInAnyWayIsNotRepeated(t *testing.T) {
 	for status, kind := range map[int]fault.Kind{401: fault.Rejected, 403: fault.Rejected, 0: fault.Transient} {
 		var sent atomic.Int32
 		c, _ := canned(t, nil, func(w http.ResponseWriter, _ *http.Request) {
-			if sent.Add(1); status == 0 {
+			sent.Add(1)
+			if status == 0 {
 				panic(http.ErrAbortHandler)
 			}
 			w.WriteHeader(status)

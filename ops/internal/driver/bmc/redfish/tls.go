@@ -40,7 +40,8 @@ func (t certPolicy) config() (*tls.Config, error) {
 		if err != nil {
 			return nil, fault.Errorf(fault.Permanent, "bmc.ca can't be read: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fault.Errorf(fault.Permanent, "bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
 		}
 	default:

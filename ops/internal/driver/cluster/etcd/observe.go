@@ -88,7 +88,8 @@ func (d *driver) observe(ctx context.Context, known cluster.Known) *clusterStatu
 		}
 	}
 	if best.endpoint != source.endpoint {
-		if best = s.askList(id, best.endpoint); best.err == nil {
+		best = s.askList(id, best.endpoint)
+		if best.err == nil {
 			seen = s.statusFromList(id, best)
 		}
 	}

@@ -54,7 +54,8 @@ func (d *driver) Drain(ctx context.Context, known cluster.Known, node cluster.No
 
 // begin cordons the node, and settles what is to leave it.
 func (dr *drain) begin(ctx context.Context, s server) (err error) {
-	if dr.target, err = s.find(ctx, dr.node); err != nil || dr.target == nil {
+	dr.target, err = s.find(ctx, dr.node)
+	if err != nil || dr.target == nil {
 		return err
 	}
 	if dr.how.Dead {
@@ -103,7 +104,8 @@ func (dr *drain) advance(ctx context.Context, s server) error {
 		if !dr.leaving[p.Metadata.UID] {
 			continue
 		}
-		if ending = transientf("pod %s is still terminating", p); p.ending() {
+		ending = transientf("pod %s is still terminating", p)
+		if p.ending() {
 			continue
 		}
 		switch why, err := s.evict(ctx, p); {

@@ -88,7 +88,8 @@ func parseKubeconfig(text []byte, dir string) (*access, error) {
 		a.Server = "https://" + a.Server
 	}
 	a.Server = strings.TrimSuffix(a.Server, "/")
-	switch a.url, err = url.Parse(a.Server); {
+	a.url, err = url.Parse(a.Server)
+	switch {
 	case err != nil || a.url.Hostname() == "" || a.url.Scheme != "https" || a.url.User != nil:
 		return nil, errors.New("its server is not of the form https://HOST:PORT")
 	case a.Proxy != "":
@@ -102,7 +103,8 @@ func parseKubeconfig(text []byte, dir string) (*access, error) {
 		return nil, err
 	}
 	if a.ca != nil {
-		if a.roots = x509.NewCertPool(); !a.roots.AppendCertsFromPEM(a.ca) {
+		a.roots = x509.NewCertPool()
+		if !a.roots.AppendCertsFromPEM(a.ca) {
 			return nil, errors.New("its certificate-authority holds no PEM certificate")
 		}
 	}

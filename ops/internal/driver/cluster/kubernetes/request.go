@@ -153,7 +153,8 @@ func list[T any](ctx context.Context, s server, path, fields string) (items []T,
 		if err != nil {
 			return nil, err
 		}
-		if items = append(items, page.Items...); page.Metadata.Continue == "" {
+		items = append(items, page.Items...)
+		if page.Metadata.Continue == "" {
 			return items, nil
 		}
 		query.Set("continue", page.Metadata.Continue)

@@ -84,7 +84,8 @@ func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, rea
 		if started < len(urls) {
 			go func(s server) {
 				r := result{url: s.url}
-				if r.err = s.identify(ctx, known.ID); r.err == nil {
+				r.err = s.identify(ctx, known.ID)
+				if r.err == nil {
 					r.value, r.err = read(ctx, s)
 				}
 				results <- r
@@ -94,7 +95,8 @@ func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, rea
 		select {
 		case <-hedge:
 		case r := <-results:
-			if ended++; r.err == nil {
+			ended++
+			if r.err == nil {
 				d.mu.Lock()
 				d.preferred = r.url
 				d.mu.Unlock()
@@ -114,7 +116,8 @@ func (s *server) identify(ctx context.Context, want string) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	namespace, err := get[struct{ Metadata metadata }](ctx, *s, "/api/v1/namespaces/kube-system")
-	switch s.clusterID = namespace.Metadata.UID; {
+	s.clusterID = namespace.Metadata.UID
+	switch {
 	case err != nil:
 		return err
 	case s.clusterID == "":

@@ -146,16 +146,19 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		return err
 	}
 	own := d.nodeOf(member.Peer)
-	if nodes = slices.DeleteFunc(nodes, func(n *inventory.Node) bool { return n == own }); len(nodes) == 0 {
+	nodes = slices.DeleteFunc(nodes, func(n *inventory.Node) bool { return n == own })
+	if len(nodes) == 0 {
 		return errors.New("no member would be left that rackhand can log in to, to confirm that this one has gone")
 	}
 	var on *inventory.Node
 	err := retry(ctx, progress, func() error {
-		if on = own; own != nil && member.Healthy && d.host(own).Connect(ctx) == nil {
+		on = own
+		if own != nil && member.Healthy && d.host(own).Connect(ctx) == nil {
 			return nil
 		}
 		good, _ := d.collectAnswers(ctx, nodes)
-		if good = currentAnswers(good, known); len(good) == 0 {
+		good = currentAnswers(good, known)
+		if len(good) == 0 {
 			return fault.Errorf(fault.Transient, "no other member of %s answers, to run leave on", d.config.Name)
 		}
 		on = good[0].node
@@ -166,7 +169,8 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 	}
 	vars := on.Env()
 	maps.Copy(vars, env(member.Name, member.Address, member.Worker, healthyVoters(view, member)))
-	if vars["RACKHAND_LOCAL"] = ""; on == own {
+	vars["RACKHAND_LOCAL"] = ""
+	if on == own {
 		vars["RACKHAND_LOCAL"] = "1"
 	}
 	if err := known.Guard(ctx); err != nil {

@@ -64,7 +64,8 @@ func (d *Driver) member(words []string) (m fleet.Member, problem string) {
 	case words[2] != "up" && words[2] != "down":
 		return m, fmt.Sprintf("%.40q is neither up nor down", words[2])
 	}
-	if m.Healthy = words[2] == "up"; !m.Healthy {
+	m.Healthy = words[2] == "up"
+	if !m.Healthy {
 		m.Reason = "cluster " + d.config.Name + " lists it as down"
 	}
 	var role string
@@ -78,7 +79,8 @@ func (d *Driver) member(words []string) (m fleet.Member, problem string) {
 			return m, fmt.Sprintf("%.40q is not expected there", word)
 		}
 	}
-	if m.Worker = role == "worker"; role == "" {
+	m.Worker = role == "worker"
+	if role == "" {
 		n := d.nodeOf(m.Peer)
 		m.Worker = n != nil && n.Member.Role == inventory.Worker
 	}

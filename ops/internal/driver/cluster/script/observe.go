@@ -136,7 +136,8 @@ func (d *Driver) collectAnswers(ctx context.Context, nodes []*inventory.Node) (g
 			if i := slices.IndexFunc(good, func(b answer) bool { return a.entry(b.node) != nil && b.entry(a.node) != nil }); i >= 0 {
 				return []answer{good[i], a}, bad
 			}
-			if good = append(good, a); len(good) == 1 {
+			good = append(good, a)
+			if len(good) == 1 {
 				enough = time.After(secondAnswerWait)
 			} else {
 				askMore(1)

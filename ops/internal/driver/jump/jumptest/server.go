@@ -96,7 +96,8 @@ func newKey(t testing.TB, path string) ssh.Signer {
 func (s *Server) SetDown(down bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down = down; down {
+	s.down = down
+	if down {
 		for _, conn := range s.conns {
 			conn.Close()
 		}

@@ -43,7 +43,8 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if all, err = d.servers(ctx); err != nil {
 		return err
 	}
-	if own = d.serversAt(all, s); len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
+	own = d.serversAt(all, s)
+	if len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
 		return fmt.Errorf("HAProxy took the commands, but backend %s has no ready server at %s", d.pool.Backend, s.Address)
 	}
 	return nil

@@ -111,7 +111,8 @@ func (d *Driver) Settle(ctx context.Context, s pool.Server, say func(string)) er
 		if done || err != nil {
 			return err
 		}
-		if last = open; open != said && time.Since(saidAt) >= sayEvery {
+		last = open
+		if open != said && time.Since(saidAt) >= sayEvery {
 			say(fmt.Sprintf("waiting for %s to end", count(open)))
 			said, saidAt = open, time.Now()
 		}
@@ -128,7 +129,8 @@ func (d *Driver) settleOnce(ctx context.Context, s pool.Server) (open int, done 
 		if err != nil || len(own) == 0 {
 			return 0, err == nil, err
 		}
-		if open, err = d.connections(ctx, own); err != nil || open > 0 {
+		open, err = d.connections(ctx, own)
+		if err != nil || open > 0 {
 			return open, false, err
 		}
 		if !slices.ContainsFunc(own, isDraining) {

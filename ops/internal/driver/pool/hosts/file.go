@@ -52,7 +52,8 @@ func (f file) edit(ctx context.Context, change func(string) string) (wrote bool,
 		}
 		env := map[string]string{"RACKHAND_FILE": f.path, "RACKHAND_OLD": digest(old), "RACKHAND_NEW": digest(text)}
 		err = f.machine.Feed(ctx, findScript+replaceScript, env, text)
-		if wrote = err == nil; wrote {
+		wrote = err == nil
+		if wrote {
 			continue
 		}
 		if exit, ok := errors.AsType[*ssh.ExitError](err); !ok || exit.Status != statusAgain {

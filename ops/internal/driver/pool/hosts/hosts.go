@@ -53,7 +53,8 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if err != nil {
 		return err
 	}
-	if err = d.reload(ctx, s); err != nil && wrote {
+	err = d.reload(ctx, s)
+	if err != nil && wrote {
 		// With the line left in, the node would look added, and no later plan would reload.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 		defer cancel()

@@ -126,7 +126,8 @@ func (c *Cluster) Call(method, path, body string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if req.Header.Set("Content-Type", "application/yaml"); method == http.MethodPatch {
+	req.Header.Set("Content-Type", "application/yaml")
+	if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	resp, err := (&http.Client{Transport: c.transport, Timeout: patience}).Do(req)

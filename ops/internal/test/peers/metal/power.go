@@ -90,7 +90,8 @@ func (m *Machine) start(watchers *sync.WaitGroup) *boot {
 	defer console.Close()
 	b := &boot{cmd: m.network.Command(m.qemu()...), exited: make(chan struct{})}
 	b.cmd.Stderr = console
-	if b.monitor, err = b.cmd.StdinPipe(); !assert.NoError(t, err) || !assert.NoError(t, b.cmd.Start()) {
+	b.monitor, err = b.cmd.StdinPipe()
+	if !assert.NoError(t, err) || !assert.NoError(t, b.cmd.Start()) {
 		return nil
 	}
 	watchers.Add(1)
