@@ -29,7 +29,10 @@ func parseBMC(text string) (string, *valueError) {
 	}
 	usual, known := bmcPorts[scheme]
 	if !known {
-		return "", &valueError{"has an unsupported scheme", "use HOST or ipmi://HOST for IPMI, redfish://HOST for Redfish, or redfish+http://HOST for Redfish without TLS"}
+		return "", &valueError{
+			"has an unsupported scheme",
+			"use HOST or ipmi://HOST for IPMI, redfish://HOST for Redfish, or redfish+http://HOST for Redfish without TLS",
+		}
 	}
 	address := url.URL{Scheme: scheme}
 	var f *valueError
@@ -53,8 +56,12 @@ func parseSystemPath(text string) (string, *valueError) {
 	n := min(len(path), len(systemsPath))
 	id := strings.TrimSuffix(path[n:], "/")
 	switch {
-	case err != nil || !strings.EqualFold(path[:n], systemsPath[:n]) || strings.ContainsAny(id, "/?#") || hasControl(id) || id == "." || id == "..":
-		return "", &valueError{"has a path that is not a system's", "use redfish://HOST" + systemsPath + "ID, or no path if the BMC has one system"}
+	case err != nil || !strings.EqualFold(path[:n], systemsPath[:n]) || strings.ContainsAny(id, "/?#") ||
+		hasControl(id) || id == "." || id == "..":
+		return "", &valueError{
+			"has a path that is not a system's",
+			"use redfish://HOST" + systemsPath + "ID, or no path if the BMC has one system",
+		}
 	case id == "":
 		return "", nil
 	}
@@ -88,15 +95,19 @@ func readBMC(d *decoder, n *yaml.Node, into *bmcDraft) {
 
 // certificateSum takes a SHA-256 as openssl, a browser or rackhand shows it.
 var certificateSum = scalar(func(_ *decoder, text string) (string, *valueError) {
-	digits := strings.NewReplacer("sha256", "", "fingerprint", "", "=", "", ":", "", " ", "").Replace(strings.ToLower(text))
+	digits := strings.NewReplacer("sha256", "", "fingerprint", "", "=", "", ":", "", " ",
+		"").Replace(strings.ToLower(text))
 	if sum, err := hex.DecodeString(digits); err != nil || len(sum) != 32 {
-		return "", &valueError{"is not a SHA-256 fingerprint", "use the 64 hex digits that rackhand shows when it refuses the certificate"}
+		return "", &valueError{
+			"is not a SHA-256 fingerprint", "use the 64 hex digits that rackhand shows when it refuses the certificate",
+		}
 	}
 	return "sha256:" + digits, nil
 })
 
 func (d *decoder) checkIPMIUser(e *entry, b *BMC) {
 	if strings.HasPrefix(b.Address, "ipmi:") && len(b.User) > maxIPMIUser && e.firstFailure("bmc user") {
-		d.report(e.near(e.bmc.address.line), "use the name as the BMC lists it", "bmc user %s is longer than the %d bytes that IPMI allows", quote(b.User), maxIPMIUser)
+		d.report(e.near(e.bmc.address.line), "use the name as the BMC lists it",
+			"bmc user %s is longer than the %d bytes that IPMI allows", quote(b.User), maxIPMIUser)
 	}
 }

@@ -65,7 +65,8 @@ func stackedEtcd(d *decoder, n *yaml.Node, into *string) {
 func (d *decoder) checkStacked() {
 	for _, r := range d.stacked {
 		if c := d.inv.Clusters[r.name]; c == nil {
-			d.report(r.line, d.speller.fix(r.name, maps.Keys(d.inv.Clusters), "define it under clusters"), "unknown cluster %s", quote(r.name))
+			d.report(r.line, d.speller.fix(r.name, maps.Keys(d.inv.Clusters), "define it under clusters"),
+				"unknown cluster %s", quote(r.name))
 		} else if c.Driver != "etcd" {
 			d.report(r.line, "name a cluster whose driver is etcd", "cluster %s is no etcd cluster", quote(r.name))
 		}
@@ -78,7 +79,8 @@ func (d *decoder) defaultRole(e *entry) {
 	case c == nil:
 		e.Member.Role = ""
 	case c.Driver == "etcd" && e.Member.Role == Worker:
-		d.report(e.line, "remove member.role", "node %s is a worker, but all members of an etcd cluster vote", quote(e.name.text))
+		d.report(e.line, "remove member.role", "node %s is a worker, but all members of an etcd cluster vote",
+			quote(e.name.text))
 	case c.Driver == "kubernetes" && e.Member.Role == "":
 		e.Member.Role = Worker
 	case c.Driver == "kubernetes" && e.Member.Role == Voter:
@@ -98,7 +100,8 @@ func readCluster(d *decoder, name string, n *yaml.Node) *Cluster {
 	c := byDriver(d, n, "cluster "+quote(name), clusterDrivers)
 	c.Name = name
 	if c.ClientPort != 0 && c.ClientPort == c.PeerPort {
-		d.report(n.Line, "give each its own port", "client_port and peer_port of cluster %s are both %d", quote(name), c.PeerPort)
+		d.report(n.Line, "give each its own port", "client_port and peer_port of cluster %s are both %d",
+			quote(name), c.PeerPort)
 	}
 	return c
 }

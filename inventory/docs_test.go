@@ -37,7 +37,8 @@ func inventoriesInTheDocs(t *testing.T) (found []sample) {
 			switch {
 			case strings.HasSuffix(strings.TrimSpace(page[:at[0]]), "<!-- not an inventory -->"):
 				return
-			case !always && (first == nil || !strings.HasPrefix(text, first[0]) || fileKeys.index(first[1]) < 0 && nodeKeys.index(first[1]) < 0):
+			case !always && (first == nil || !strings.HasPrefix(text, first[0]) ||
+				fileKeys.index(first[1]) < 0 && nodeKeys.index(first[1]) < 0):
 				return
 			case first != nil && fileKeys.index(first[1]) < 0:
 				text = "defaults:\n  " + strings.ReplaceAll(text, "\n", "\n  ")

@@ -46,7 +46,8 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 	for _, key := range slices.Concat(
 		fileKeys.names(), nodeKeys.names(), bmcKeys.names(), sshKeys.names(), timeoutKeys.names(), memberKeys.names(),
 		workflowKeys.names(), requiresKeys.names(), stepKeys.names(), uploadKeys.names(), checkKeys.names(),
-		clusterDrivers["etcd"].names(), clusterDrivers["kubernetes"].names(), clusterDrivers["script"].names(), drainKeys.names(), tlsKeys.names(), hopKeys.names(),
+		clusterDrivers["etcd"].names(), clusterDrivers["kubernetes"].names(),
+		clusterDrivers["script"].names(), drainKeys.names(), tlsKeys.names(), hopKeys.names(),
 	) {
 		assert.True(t, regexp.MustCompile("[`.]"+key+"`").Match(page), key)
 	}

@@ -66,7 +66,8 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict"},
 		Firmware: n.Firmware, Disk: n.Disk, Network: n.Network,
 		Timeouts: map[string]string{
-			"bmc": shortDuration(t.BMC), "ssh": shortDuration(t.SSH), "power": shortDuration(t.Power), "boot": shortDuration(t.Boot),
+			"bmc": shortDuration(t.BMC), "ssh": shortDuration(t.SSH), "power": shortDuration(t.Power),
+			"boot": shortDuration(t.Boot),
 			"step": shortDuration(t.Step), "health": shortDuration(t.Health), "drain": shortDuration(t.Drain),
 		},
 		Cluster: n.clusterName(), Member: memberJSON(n.Member), Pools: []string{},

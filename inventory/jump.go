@@ -57,7 +57,8 @@ func readJump(d *decoder, n *yaml.Node, into *[]Hop) {
 	}
 	for i, hop := range *into {
 		if hop.Relay != "" && i < len(*into)-1 {
-			d.report(n.Content[i].Line, "move it to the last hop, which reaches the BMCs", "relay is on a hop that is not the last")
+			d.report(n.Content[i].Line, "move it to the last hop, which reaches the BMCs",
+				"relay is on a hop that is not the last")
 		}
 	}
 }
@@ -65,7 +66,8 @@ func readJump(d *decoder, n *yaml.Node, into *[]Hop) {
 // hopAddress reads [USER@]HOST[:PORT], as ssh -J does.
 func hopAddress(d *decoder, n *yaml.Node, into *Hop) {
 	if user, _, ok := cutLast(n.Value, '@'); ok && strings.Contains(user, ":") {
-		d.report(n.Line, "write USER@HOST, and move the rest to the key password", "a jump host's address holds a password or a scheme")
+		d.report(n.Line, "write USER@HOST, and move the rest to the key password",
+			"a jump host's address holds a password or a scheme")
 		return
 	}
 	hopText(d, n, into)

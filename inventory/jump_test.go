@@ -33,7 +33,9 @@ func TestJumpInEachForm(t *testing.T) {
 
 func TestStoreInADatabase(t *testing.T) {
 	t.Setenv("STORE_URL", "postgres://db/team")
-	for text, want := range map[string]string{"postgres://u:hunter2@db/x": "postgres://u:hunter2@db/x", "{env: STORE_URL}": "postgres://db/team"} {
+	for text, want := range map[string]string{
+		"postgres://u:hunter2@db/x": "postgres://u:hunter2@db/x", "{env: STORE_URL}": "postgres://db/team",
+	} {
 		inv := parse(t, "nodes: []\nstore: "+text)
 		got, err := inv.Database.Resolve(t.Context())
 		require.NoError(t, err)

@@ -8,7 +8,9 @@ import (
 )
 
 // overlay returns a copy of base with the map n laid over it. Null removes a key.
-func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, check func(key, value string) *valueError) map[string]string {
+func overlay(
+	d *decoder, n *yaml.Node, base map[string]string, kind string, check func(key, value string) *valueError,
+) map[string]string {
 	if d.asking {
 		d.answer = mapSchema(textSchema())
 		return base
@@ -21,7 +23,8 @@ func overlay(d *decoder, n *yaml.Node, base map[string]string, kind string, chec
 	for k, v := range pairs(n) {
 		// The value isn't shown: users keep tokens in vars.
 		if isBlank(v) && n.Style&yaml.FlowStyle != 0 { // {dns: a,b} would silently become dns: a
-			d.report(k.Line, "quote a value that holds a comma, or write null to remove a key", "a %s has no value", kind)
+			d.report(k.Line, "quote a value that holds a comma, or write null to remove a key",
+				"a %s has no value", kind)
 		} else if f := check(k.Value, v.Value); f != nil {
 			d.report(k.Line, f.fix, "%s %s %s", kind, quoteKey(k.Value), f.what)
 		} else if v.Kind != yaml.ScalarNode {
@@ -78,7 +81,9 @@ func readVars(d *decoder, n *yaml.Node, into *map[string]string) {
 
 func checkVar(name, value string) *valueError {
 	if !isEnvName(name) {
-		return &valueError{"is not a valid environment name", `use letters, digits and "_", and don't start with a digit`}
+		return &valueError{
+			"is not a valid environment name", `use letters, digits and "_", and don't start with a digit`,
+		}
 	}
 	if strings.ContainsRune(value, 0) {
 		return &valueError{"holds a NUL character", "remove it"}
@@ -100,7 +105,9 @@ const varPrefix = "RACKHAND_VAR_"
 
 // Env is what commands see of the node. The caller may change the map.
 func (n *Node) Env() map[string]string {
-	env := map[string]string{"RACKHAND_NODE": n.Name, "RACKHAND_ADDRESS": n.Address, "RACKHAND_CLUSTER": n.clusterName()}
+	env := map[string]string{
+		"RACKHAND_NODE": n.Name, "RACKHAND_ADDRESS": n.Address, "RACKHAND_CLUSTER": n.clusterName(),
+	}
 	for name, value := range n.Vars {
 		env[varPrefix+strings.ToUpper(name)] = value
 	}

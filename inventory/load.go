@@ -35,7 +35,9 @@ func Load(path string) (*Inventory, error) {
 	case errors.Is(err, errTooLarge):
 		return nil, tooLarge(path)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, Problems{{path, 0, "no such file", "name the inventory with -i FILE, or write one with: rackhand init"}}
+		return nil, Problems{
+			{path, 0, "no such file", "name the inventory with -i FILE, or write one with: rackhand init"},
+		}
 	case err != nil:
 		return nil, Problems{{path, 0, "can't be read: " + err.Error(), "name a readable YAML file with -i FILE"}}
 	}
@@ -115,14 +117,18 @@ func section(name string, read func(*decoder, *yaml.Node)) key[Inventory] {
 	}
 }
 
-var version = withSchema(func() *schema { return wordsSchema("1") }, scalar(func(_ *decoder, text string) (int, *valueError) {
+var version = withSchema(func() *schema {
+	return wordsSchema("1")
+}, scalar(func(_ *decoder, text string) (int, *valueError) {
 	if text != "1" {
 		return 0, &valueError{"is not a version that this rackhand reads", "write version: 1, or upgrade rackhand"}
 	}
 	return 1, nil
 }))
 
-var inventoryName = scalar(func(_ *decoder, text string) (string, *valueError) { return text, checkInventoryName(text) })
+var inventoryName = scalar(func(_ *decoder, text string) (string, *valueError) {
+	return text, checkInventoryName(text)
+})
 
 // The name is typed at prompts, and is the last part of the default store's path.
 func checkInventoryName(name string) *valueError {
@@ -149,7 +155,9 @@ func (d *decoder) nameAndStore() {
 var errTooLarge = errors.New("too large")
 
 func tooLarge(path string) Problems {
-	return Problems{{path, 0, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "use ranges and groups, or split it"}}
+	return Problems{
+		{path, 0, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "use ranges and groups, or split it"},
+	}
 }
 
 // readFile reads at most limit bytes, also from a pipe. Its errors leave the path out.

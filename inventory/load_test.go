@@ -45,10 +45,13 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, "/site/.rackhand/dc1", inv.Store)
 	assert.Equal(t, &Node{
 		Name: "a", Address: "192.0.2.1", Firmware: UEFI, Member: Member{"a", "192.0.2.1", Voter},
-		BMC:      &BMC{Address: "ipmi://198.51.100.1:623", Privilege: "administrator"},
-		SSH:      SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"},
-		Timeouts: Timeouts{5 * time.Second, 15 * time.Second, 2 * time.Minute, 15 * time.Minute, 30 * time.Minute, 5 * time.Minute, 5 * time.Minute},
-		Cluster:  &Cluster{Name: "main", Driver: "etcd", ClientPort: 2379, PeerPort: 2380, DataDir: "/var/lib/etcd/default"},
+		BMC: &BMC{Address: "ipmi://198.51.100.1:623", Privilege: "administrator"},
+		SSH: SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"},
+		Timeouts: Timeouts{
+			5 * time.Second, 15 * time.Second, 2 * time.Minute, 15 * time.Minute,
+			30 * time.Minute, 5 * time.Minute, 5 * time.Minute,
+		},
+		Cluster: &Cluster{Name: "main", Driver: "etcd", ClientPort: 2379, PeerPort: 2380, DataDir: "/var/lib/etcd/default"},
 	}, inv.Node("a"))
 	assert.Same(t, inv.Clusters["main"], inv.Node("a").Cluster)
 }
@@ -221,9 +224,14 @@ pools:
 		Name: "main", Driver: "etcd", ClientPort: 1, PeerPort: 2, TLS: &TLS{"/site/ca", "/c", "/site/k"},
 		DataDir: "etcd", Start: "a", Stop: "b", Reset: "c",
 	}, inv.Clusters["main"])
-	assert.Equal(t, &Pool{Name: "local", Driver: "haproxy", Dir: "/site", Socket: "/site/admin.sock", Backend: "api", Port: 80}, inv.Pools["local"])
+	assert.Equal(t, &Pool{
+		Name: "local", Driver: "haproxy", Dir: "/site", Socket: "/site/admin.sock", Backend: "api", Port: 80,
+	}, inv.Pools["local"])
 	assert.Equal(t, "[2001:db8::1]:9999", inv.Pools["tcp"].Socket)
-	assert.Equal(t, &Pool{Name: "far", Driver: "hosts", Dir: "/site", On: "lb", File: "api.hosts", DNSName: "api.example", TTL: 5 * time.Second, Reload: "r"}, inv.Pools["far"])
+	assert.Equal(t, &Pool{
+		Name: "far", Driver: "hosts", Dir: "/site", On: "lb", File: "api.hosts",
+		DNSName: "api.example", TTL: 5 * time.Second, Reload: "r",
+	}, inv.Pools["far"])
 	assert.Equal(t, &Pool{Name: "own", Driver: "script", Dir: "/site", List: "l", Add: "a", Remove: "r"}, inv.Pools["own"])
 	dns := inv.Pools["dns"]
 	assert.Equal(t, "192.0.2.53:53", dns.Server)
@@ -251,7 +259,9 @@ workflows:
 	assert.Equal(t, "upload /etc/motd", w.Provision[1].Title)
 	assert.Equal(t, fs.FileMode(0o644), w.Provision[1].Upload.Mode)
 	assert.Equal(t, &Upload{"/site/t", "bin/t", 0o4755, true, "t"}, w.Provision[2].Upload)
-	assert.Equal(t, []Check{{Title: "unit getty@tty1.service", Unit: "getty@tty1.service"}, {Title: "true", Run: "true", Timeout: 2 * time.Second}}, w.Health)
+	assert.Equal(t, []Check{
+		{Title: "unit getty@tty1.service", Unit: "getty@tty1.service"}, {Title: "true", Run: "true", Timeout: 2 * time.Second},
+	}, w.Health)
 }
 
 func TestStepKeys(t *testing.T) {
@@ -313,7 +323,8 @@ nodes:
 
 	data, err = json.Marshal(inv.Node("full"))
 	require.NoError(t, err)
-	assert.Contains(t, string(data), `"mac":["52:54:00:00:00:aa"],"bmc":{"address":"ipmi://198.51.100.1:623","user":"","password":"[secret]"`)
+	assert.Contains(t, string(data),
+		`"mac":["52:54:00:00:00:aa"],"bmc":{"address":"ipmi://198.51.100.1:623","user":"","password":"[secret]"`)
 	assert.Contains(t, string(data), `"boot":"1h"`)
 
 	// Every key that the parser takes is shown.
@@ -326,7 +337,9 @@ nodes:
 	for _, name := range nodeKeys.names() {
 		assert.Contains(t, shown, name)
 	}
-	for name, keys := range map[string][]string{"bmc": bmcKeys.names(), "ssh": sshKeys.names(), "timeouts": timeoutKeys.names(), "member": memberKeys.names()} {
+	for name, keys := range map[string][]string{
+		"bmc": bmcKeys.names(), "ssh": sshKeys.names(), "timeouts": timeoutKeys.names(), "member": memberKeys.names(),
+	} {
 		for _, key := range keys {
 			assert.Contains(t, string(shown[name]), `"`+key+`":`, name)
 		}

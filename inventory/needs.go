@@ -67,7 +67,8 @@ func (d *decoder) checkNeeded(n *Node, needs *needList) {
 			d.unknownNode(reference{name, needs.line}, "needs")
 			reported++
 		case needed.Absent && !n.Absent: // a whole rack may go at once
-			d.report(needs.line, "remove it from needs, or drop its absent: true", "%s needs %s, which is absent", n.Name, name)
+			d.report(needs.line, "remove it from needs, or drop its absent: true",
+				"%s needs %s, which is absent", n.Name, name)
 			reported++
 		}
 	}

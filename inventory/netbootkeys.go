@@ -9,22 +9,26 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var netbootKeys = table[Netboot]{what: "netboot", blank: Netboot{Mode: NetbootProxy, Ports: portKeys.blank}, keys: []key[Netboot]{
-	field("interface", checked(checkName), func(b *Netboot) *string { return &b.Interface }),
-	field("listen", ipv4, func(b *Netboot) *netip.Addr { return &b.Listen }),
-	field("mode", choice(NetbootProxy, NetbootDHCP, NetbootExternal), func(b *Netboot) *NetbootMode { return &b.Mode }),
-	field("ports", portKeys.read, func(b *Netboot) *NetbootPorts { return &b.Ports }),
-	field("ipxe", localPath, func(b *Netboot) *string { return &b.IPXE }),
-	field("subnets", list(readSubnet), func(b *Netboot) *[]Subnet { return &b.Subnets }),
-	field("profiles", named(readProfile), func(b *Netboot) *map[string]*Profile { return &b.Profiles }).required(),
-}}
+var netbootKeys = table[Netboot]{what: "netboot", blank: Netboot{Mode: NetbootProxy, Ports: portKeys.blank},
+	keys: []key[Netboot]{
+		field("interface", checked(checkName), func(b *Netboot) *string { return &b.Interface }),
+		field("listen", ipv4, func(b *Netboot) *netip.Addr { return &b.Listen }),
+		field("mode", choice(NetbootProxy, NetbootDHCP, NetbootExternal), func(b *Netboot) *NetbootMode {
+			return &b.Mode
+		}),
+		field("ports", portKeys.read, func(b *Netboot) *NetbootPorts { return &b.Ports }),
+		field("ipxe", localPath, func(b *Netboot) *string { return &b.IPXE }),
+		field("subnets", list(readSubnet), func(b *Netboot) *[]Subnet { return &b.Subnets }),
+		field("profiles", named(readProfile), func(b *Netboot) *map[string]*Profile { return &b.Profiles }).required(),
+	}}
 
-var portKeys = table[NetbootPorts]{what: "ports", blank: NetbootPorts{DHCP: 67, Proxy: 4011, TFTP: 69, HTTP: 8069}, keys: []key[NetbootPorts]{
-	field("dhcp", port, func(p *NetbootPorts) *int { return &p.DHCP }),
-	field("proxy", port, func(p *NetbootPorts) *int { return &p.Proxy }),
-	field("tftp", port, func(p *NetbootPorts) *int { return &p.TFTP }),
-	field("http", port, func(p *NetbootPorts) *int { return &p.HTTP }),
-}}
+var portKeys = table[NetbootPorts]{what: "ports", blank: NetbootPorts{DHCP: 67, Proxy: 4011, TFTP: 69, HTTP: 8069},
+	keys: []key[NetbootPorts]{
+		field("dhcp", port, func(p *NetbootPorts) *int { return &p.DHCP }),
+		field("proxy", port, func(p *NetbootPorts) *int { return &p.Proxy }),
+		field("tftp", port, func(p *NetbootPorts) *int { return &p.TFTP }),
+		field("http", port, func(p *NetbootPorts) *int { return &p.HTTP }),
+	}}
 
 var subnetKeys = table[Subnet]{what: "a subnet", keys: []key[Subnet]{
 	field("cidr", cidr, func(s *Subnet) *netip.Prefix { return &s.CIDR }).required(),
@@ -67,7 +71,8 @@ func readNetboot(d *decoder, n *yaml.Node, into **Netboot) {
 	case b.Interface == "" && !b.Listen.IsValid():
 		d.report(n.Line, "add interface: with the one that is on the servers' network", "netboot has no interface")
 	case b.Mode == NetbootDHCP && len(b.Subnets) == 0:
-		d.report(n.Line, "add subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.1}]", "netboot in mode dhcp has no subnets")
+		d.report(n.Line, "add subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.1}]",
+			"netboot in mode dhcp has no subnets")
 	}
 }
 
@@ -94,7 +99,9 @@ var profileName = definedIn("profiles", func(d *decoder) map[string]*Profile {
 var ipv4 = scalar(func(_ *decoder, text string) (netip.Addr, *valueError) {
 	ip, err := netip.ParseAddr(text)
 	if err != nil || !ip.Is4() || ip.IsUnspecified() {
-		return netip.Addr{}, &valueError{"is not a host's IPv4 address", "write one such as 192.0.2.1; network boot is IPv4 only"}
+		return netip.Addr{}, &valueError{
+			"is not a host's IPv4 address", "write one such as 192.0.2.1; network boot is IPv4 only",
+		}
 	}
 	return ip, nil
 })
@@ -125,7 +132,8 @@ func imageSource(d *decoder, n *yaml.Node, into *Image) {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		d.report(n.Line, "give a file, or an http or https URL", "source is a URL of a kind that can't be fetched")
 	case u.User != nil:
-		d.report(n.Line, "download the image, and give its path", "source holds a login, which would show in plans and logs")
+		d.report(n.Line, "download the image, and give its path",
+			"source holds a login, which would show in plans and logs")
 	default:
 		into.Source = n.Value
 	}
@@ -156,12 +164,14 @@ func checkInstallOrder(d *decoder, n *yaml.Node, steps []Step, mustBoot bool) {
 		case s.Kind == StepBoot:
 			booted = nil
 		case booted != nil && booted.Answer != "":
-			d.report(line, "put boot: disk before it", "a step follows a distribution's installer, which rackhand can't log in to")
+			d.report(line, "put boot: disk before it",
+				"a step follows a distribution's installer, which rackhand can't log in to")
 		case booted == nil && (s.Kind == StepWriteImage || s.Kind == StepWipe):
 			d.report(line, "put netboot: PROFILE before it", "%s needs an in-memory system to run in", s.Kind)
 		}
 	}
 	if booted != nil && mustBoot {
-		d.report(n.Content[len(steps)-1].Line, "add the step boot: disk", "provision ends before the node has booted from its disk")
+		d.report(n.Content[len(steps)-1].Line, "add the step boot: disk",
+			"provision ends before the node has booted from its disk")
 	}
 }

@@ -39,7 +39,9 @@ var sharedKeys = []key[draft]{
 	field("network", localPath, func(n *draft) *string { return &n.Network }),
 	field("workflow", workflowName, func(n *draft) **Workflow { return &n.Workflow }),
 	field("cluster", clusterName, func(n *draft) **Cluster { return &n.Cluster }),
-	{name: "member", read: memberKeys.read, clear: func(n, _ *draft) { n.memberName, n.memberAddress, n.Member.Role = pattern{}, pattern{}, "" }},
+	{name: "member", read: memberKeys.read, clear: func(n, _ *draft) {
+		n.memberName, n.memberAddress, n.Member.Role = pattern{}, pattern{}, ""
+	}},
 	field("pools", poolNames, func(n *draft) *[]*Pool { return &n.Pools }),
 	field("rack", oneLine, func(n *draft) *string { return &n.Rack }),
 	field("labels", readLabels, func(n *draft) *map[string]string { return &n.Labels }),
@@ -167,7 +169,9 @@ func ranged(d *decoder, n *yaml.Node, into *pattern) {
 
 var patternText = scalar(func(_ *decoder, text string) (pattern, *valueError) { return parsePattern(text) })
 
-var cipher = withSchema(func() *schema { return wordsSchema("3", "17") }, scalar(func(_ *decoder, text string) (int, *valueError) {
+var cipher = withSchema(func() *schema {
+	return wordsSchema("3", "17")
+}, scalar(func(_ *decoder, text string) (int, *valueError) {
 	switch text {
 	case "3":
 		return 3, nil

@@ -66,7 +66,8 @@ func (d *decoder) tooManyNodes(line int) {
 
 func (d *decoder) checkEntry(e *entry) {
 	if e.Bootstrap && e.Absent {
-		d.report(e.line, "remove one; a bootstrap node is torn down by itself", "node %s is both bootstrap and absent", quote(e.name.text))
+		d.report(e.line, "remove one; a bootstrap node is torn down by itself",
+			"node %s is both bootstrap and absent", quote(e.name.text))
 	}
 	d.defaultRole(e)
 	var uses string
@@ -82,7 +83,8 @@ func (d *decoder) checkEntry(e *entry) {
 	default:
 		return
 	}
-	d.report(e.line, "add address: with its host name or IP address", "node %s has %s but no address", quote(e.name.text), uses)
+	d.report(e.line, "add address: with its host name or IP address", "node %s has %s but no address",
+		quote(e.name.text), uses)
 }
 
 var (

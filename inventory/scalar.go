@@ -102,7 +102,9 @@ func choice[V ~string](choices ...V) reader[V] {
 	for i, c := range choices {
 		words[i] = string(c)
 	}
-	return withSchema(func() *schema { return wordsSchema(words...) }, scalar(func(d *decoder, text string) (V, *valueError) {
+	return withSchema(func() *schema {
+		return wordsSchema(words...)
+	}, scalar(func(d *decoder, text string) (V, *valueError) {
 		if !slices.Contains(words, text) {
 			return "", &valueError{"is unknown", d.speller.fix(text, slices.Values(words), "use "+oneOf(words))}
 		}
@@ -120,7 +122,9 @@ func either(no, yes string) reader[bool] {
 	}
 }
 
-var boolean = withSchema(booleanSchema, scalar(func(_ *decoder, text string) (bool, *valueError) { return parseBool(text) }))
+var boolean = withSchema(booleanSchema, scalar(func(_ *decoder, text string) (bool, *valueError) {
+	return parseBool(text)
+}))
 
 func parseBool(text string) (bool, *valueError) {
 	switch strings.ToLower(text) {
@@ -133,7 +137,9 @@ func parseBool(text string) (bool, *valueError) {
 }
 
 func number(least, most int) reader[int] {
-	return withSchema(func() *schema { return numberSchema(least, most) }, scalar(func(_ *decoder, text string) (int, *valueError) {
+	return withSchema(func() *schema {
+		return numberSchema(least, most)
+	}, scalar(func(_ *decoder, text string) (int, *valueError) {
 		v, err := strconv.Atoi(text)
 		if err != nil || v < least || v > most {
 			return 0, &valueError{"is not valid", fmt.Sprintf("use a whole number from %d to %d", least, most)}
@@ -150,7 +156,9 @@ func parseDuration(text string) (time.Duration, *valueError) {
 	return v, nil
 }
 
-var duration = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) { return parseDuration(text) }))
+var duration = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) {
+	return parseDuration(text)
+}))
 
 var timeout = withSchema(durationSchema, scalar(func(_ *decoder, text string) (time.Duration, *valueError) {
 	v, f := parseDuration(text)

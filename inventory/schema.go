@@ -99,7 +99,10 @@ func booleanSchema() *schema {
 }
 
 func durationSchema() *schema {
-	return &schema{Types: []string{"string", "integer"}, Minimum: new(0), Maximum: new(0), Pattern: `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`}
+	return &schema{
+		Types: []string{"string", "integer"}, Minimum: new(0), Maximum: new(0),
+		Pattern: `^(0|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`,
+	}
 }
 
 func numberSchema(least, most int) *schema {
@@ -153,7 +156,10 @@ func (t *table[T]) schema() *schema {
 
 func driversSchema[T any](drivers map[string]*table[T]) *schema {
 	names := slices.Sorted(maps.Keys(drivers))
-	s := &schema{Types: []string{"object"}, Required: []string{"driver"}, Properties: map[string]*schema{"driver": wordsSchema(names...)}}
+	s := &schema{
+		Types: []string{"object"}, Required: []string{"driver"},
+		Properties: map[string]*schema{"driver": wordsSchema(names...)},
+	}
 	s.Properties["driver"].Description = "What kind it is. The other keys depend on this."
 	for _, name := range names {
 		chosen := &schema{Required: s.Required, Properties: map[string]*schema{"driver": wordsSchema(name)}}
@@ -167,7 +173,11 @@ func driversSchema[T any](drivers map[string]*table[T]) *schema {
 // requireOne demands exactly one of these keys. A null one counts as missing.
 func (s *schema) requireOne(names []string) {
 	for _, name := range names {
-		given := &schema{Types: slices.DeleteFunc(slices.Clone(s.Properties[name].Types), func(t string) bool { return t == "null" })}
+		given := &schema{
+			Types: slices.DeleteFunc(slices.Clone(s.Properties[name].Types), func(t string) bool {
+				return t == "null"
+			}),
+		}
 		s.OneOf = append(s.OneOf, &schema{Required: []string{name}, Properties: map[string]*schema{name: given}})
 	}
 }

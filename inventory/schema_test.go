@@ -114,7 +114,9 @@ func TestEveryKeyIsDescribed(t *testing.T) {
 	schemaOf(fileKeys.read, Inventory{}).visit("", func(path string, value *schema) {
 		assert.NotEmpty(t, value.Description, "add %s to meanings", path)
 		name := path[strings.LastIndexByte(path, '.')+1:]
-		assert.True(t, slices.ContainsFunc([]string{name + "`", name + ": "}, func(text string) bool { return bytes.Contains(manual, []byte(text)) }),
+		assert.True(t, slices.ContainsFunc([]string{name + "`", name + ": "}, func(text string) bool {
+			return bytes.Contains(manual, []byte(text))
+		}),
 			"%s is not in the docs", path)
 		choices[path] = value.Enum
 	})
@@ -138,7 +140,9 @@ func TestATypoInAnyKeyFailsBoth(t *testing.T) {
 		}
 		for k, v := range pairs(n) {
 			// Under these, the user chooses the keys.
-			if name := k.Value; !slices.Contains([]string{"groups", "workflows", "clusters", "pools", "profiles", "labels", "vars"}, parent) {
+			if name := k.Value; !slices.Contains([]string{
+				"groups", "workflows", "clusters", "pools", "profiles", "labels", "vars",
+			}, parent) {
 				k.Value += "x"
 				changed, err := yaml.Marshal(&root)
 				require.NoError(t, err)

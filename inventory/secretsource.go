@@ -92,7 +92,8 @@ func (id secretID) peek() string {
 	case "env":
 		return os.Getenv(id.text)
 	case "file":
-		if info, err := os.Stat(id.text); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(id.text, "/dev/") {
+		if info, err := os.Stat(id.text); err == nil && info.Mode().IsRegular() &&
+			!strings.HasPrefix(id.text, "/dev/") {
 			data, _ := readFile(id.text, maxSecretSize)
 			return trimNewline(string(data))
 		}
@@ -130,7 +131,8 @@ func fromFile(path string) func(context.Context) (string, error) {
 			return "", fmt.Errorf("secret file %s gave nothing within %s; check what serves it", path, secretTimeout)
 		case err := <-done:
 			if err != nil {
-				return "", fmt.Errorf("secret file %s can't be read: %w; fix the file, or its path in the inventory", path, err)
+				return "", fmt.Errorf("secret file %s can't be read: %w; fix the file, or its path in the inventory",
+					path, err)
 			}
 		}
 		value := trimNewline(string(data))
@@ -141,14 +143,17 @@ func fromFile(path string) func(context.Context) (string, error) {
 	}
 }
 
-func fromCommand(name, script, dir string, limit time.Duration, redact func(string) string) func(context.Context) (string, error) {
+func fromCommand(
+	name, script, dir string, limit time.Duration, redact func(string) string,
+) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		// The script may itself hold a secret, so it stays out of the argument list.
 		// It keeps our process group, so that a password manager can prompt at the terminal.
 		// It so gets our hang-up too, which confirmed work must outlast.
-		cmd := exec.CommandContext(ctx, "sh", "-c", `trap "" HUP; eval "unset RACKHAND_SECRET_COMMAND; $RACKHAND_SECRET_COMMAND"`)
+		cmd := exec.CommandContext(ctx, "sh", "-c",
+			`trap "" HUP; eval "unset RACKHAND_SECRET_COMMAND; $RACKHAND_SECRET_COMMAND"`)
 		cmd.Dir = dir
 		cmd.Env = append(cmd.Environ(), "RACKHAND_SECRET_COMMAND="+script)
 		var stdout, stderr cappedBuffer
@@ -163,7 +168,8 @@ func fromCommand(name, script, dir string, limit time.Duration, redact func(stri
 		case err != nil && ctx.Err() != nil:
 			return "", fmt.Errorf("%s didn't finish within %s; %s", name, limit, fix)
 		case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-			return "", fmt.Errorf("%s failed: %w%s; %s", name, err, lastErrorLine(redact(stderr.kept.String()), value), fix)
+			return "", fmt.Errorf("%s failed: %w%s; %s", name, err,
+				lastErrorLine(redact(stderr.kept.String()), value), fix)
 		case value == "":
 			return "", fmt.Errorf("%s printed nothing; %s", name, fix)
 		}

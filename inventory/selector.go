@@ -30,7 +30,8 @@ func (s Selector) Live() bool {
 func isLiveKey(key string) bool { return key == "state" || key == "outdated" }
 
 var states = []string{
-	"new", "provisioning", "joining", "ready", "unhealthy", "error", "interrupted", "leaving", "held", "retired", "unmanaged",
+	"new", "provisioning", "joining", "ready", "unhealthy", "error", "interrupted", "leaving",
+	"held", "retired", "unmanaged",
 }
 
 // Select returns the selected nodes in the inventory's order. live gives a node's "state", or its
@@ -125,7 +126,9 @@ func (inv *Inventory) parseTerm(text string) (term, *valueError) {
 		return term{key, strconv.FormatBool(outdated)}, f
 	case key == "state":
 		if !slices.Contains(states, value) {
-			return t, &valueError{"names no state", new(suggester).fix(value, slices.Values(states), "use "+oneOf(states))}
+			return t, &valueError{
+				"names no state", new(suggester).fix(value, slices.Values(states), "use "+oneOf(states)),
+			}
 		}
 		return t, nil
 	case key == "rack" || key == "cluster" || key == "group":
@@ -142,5 +145,8 @@ func (inv *Inventory) parseTerm(text string) (term, *valueError) {
 			keys[known] = true
 		}
 	}
-	return t, &valueError{"names a label that no node has", new(suggester).fix(key, maps.Keys(keys), "use a label, rack, cluster, group, state or outdated")}
+	return t, &valueError{
+		"names a label that no node has",
+		new(suggester).fix(key, maps.Keys(keys), "use a label, rack, cluster, group, state or outdated"),
+	}
 }

@@ -10,7 +10,8 @@ import (
 
 // connectionString matches libpq's keyword form, and a URL with a damaged start. Taken for a folder,
 // either would put its password in every plan.
-var connectionString = regexp.MustCompile(`(?i)(^|[\s;])(host|hostaddr|dbname|user|password)\s*=|^postgres(ql)?:|^[^/]+:[^/]*@`)
+var connectionString = regexp.MustCompile(
+	`(?i)(^|[\s;])(host|hostaddr|dbname|user|password)\s*=|^postgres(ql)?:|^[^/]+:[^/]*@`)
 
 // readStore takes a folder, or a PostgreSQL URL in any form that a secret has.
 func readStore(d *decoder, n *yaml.Node, into *Inventory) {
@@ -32,7 +33,8 @@ func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 		// The URL may hold a password, so no message shows it.
 		u, err := url.Parse(n.Value)
 		if err != nil || !strings.HasPrefix(n.Value, "postgres://") && !strings.HasPrefix(n.Value, "postgresql://") {
-			d.report(n.Line, "give a folder, or postgres://USER@HOST/DATABASE with special characters percent-encoded", "store is not a PostgreSQL URL")
+			d.report(n.Line, "give a folder, or postgres://USER@HOST/DATABASE with special characters percent-encoded",
+				"store is not a PostgreSQL URL")
 			return
 		}
 		learnPassword(d.redactor, u)

@@ -14,7 +14,8 @@ import (
 	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
-// document parses the file into a tree without aliases or merge keys. It returns nil if there is nothing to read on from.
+// document parses the file into a tree without aliases or merge keys.
+// It returns nil if there is nothing to read on from.
 func (d *decoder) document(data []byte) *yaml.Node {
 	data = input.PlainText(data)
 	// The parser allocates some 200 bytes for each value, so a flood of tiny ones is refused unparsed.
@@ -32,7 +33,8 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		return nil
 	}
 	if second > 0 {
-		d.report(second, "remove the --- and merge the two, or move one to its own file", "a second YAML document starts here")
+		d.report(second, "remove the --- and merge the two, or move one to its own file",
+			"a second YAML document starts here")
 	}
 	if root == nil {
 		d.report(1, "list your servers under nodes:, or write a starter with: rackhand init", "the inventory is empty")
@@ -46,7 +48,8 @@ func (d *decoder) document(data []byte) *yaml.Node {
 	return root
 }
 
-// entryPastLimit finds the line of one entry too many under nodes, without the parser, which would first build them all.
+// entryPastLimit finds the line of one entry too many under nodes, without the parser,
+// which would first build them all.
 // It knows the usual layouts: items that start with a dash, and JSON's with a brace, each at the start of a line.
 func entryPastLimit(data []byte) int {
 	line, entries, inside, keyIndent, itemIndent := 0, 0, false, -1, -1
@@ -60,7 +63,8 @@ func entryPastLimit(data []byte) int {
 			if keyIndent < 0 && text[0] != '{' && text[0] != '-' {
 				keyIndent = indent
 			}
-			inside = indent == keyIndent && (bytes.HasPrefix(text, []byte("nodes:")) || bytes.HasPrefix(text, []byte(`"nodes":`)))
+			inside = indent == keyIndent &&
+				(bytes.HasPrefix(text, []byte("nodes:")) || bytes.HasPrefix(text, []byte(`"nodes":`)))
 		case (text[0] == '-' || text[0] == '{') && (itemIndent < 0 || indent == itemIndent):
 			itemIndent, entries = indent, entries+1
 			if entries > maxNodes {
@@ -108,28 +112,35 @@ func (d *decoder) syntaxError(data []byte, err error) {
 	spaced := lastOddSpace(data, line)
 	switch {
 	case strings.Contains(cause, "unknown anchor"): // the parser's text has the name, which may be a password
-		d.report(line, "define the anchor above with &, or quote a value that starts with *", "an alias refers to no anchor")
+		d.report(line, "define the anchor above with &, or quote a value that starts with *",
+			"an alias refers to no anchor")
 	case strings.Contains(cause, "max depth"):
 		d.reportDepth(line)
-	case strings.Contains(cause, "UTF"), strings.Contains(cause, "Unicode"), strings.Contains(cause, "control characters"):
+	case strings.Contains(cause, "UTF"), strings.Contains(cause, "Unicode"),
+		strings.Contains(cause, "control characters"):
 		d.report(line, "remove the character, or save the file as UTF-8", "not plain text: %s", cause)
 	case strings.Contains(indent, "\t"), strings.Contains(cause, "tab character"):
 		d.report(line, "indent with spaces", "a tab is used for indentation")
 	case strings.HasPrefix(strings.TrimSpace(text), "```"):
 		d.report(line, "remove the lines that start with ```", "the text is inside a Markdown code fence")
 	case spaced > 0:
-		d.report(spaced, "type a plain space in its place", "not valid YAML: the line has a no-break or other special space, as pasted text often does")
+		d.report(spaced, "type a plain space in its place",
+			"not valid YAML: the line has a no-break or other special space, as pasted text often does")
 	case unquotedRange.MatchString(text):
-		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`, "not valid YAML: %s", cause)
+		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`,
+			"not valid YAML: %s", cause)
 	default:
-		d.report(line, "check the indentation, brackets and quotes, and quote a value with special characters", "not valid YAML: %s", cause)
+		d.report(line, "check the indentation, brackets and quotes, and quote a value with special characters",
+			"not valid YAML: %s", cause)
 	}
 }
 
-// oddSpace matches a space that YAML takes for a letter, where the syntax needs a plain one: in the indentation, or after a key.
+// oddSpace matches a space that YAML takes for a letter, where the syntax needs a plain one: in the indentation,
+// or after a key.
 var oddSpace = regexp.MustCompile(`^[ -]*(?:[\w.-]+:)?[^\PZ ]`)
 
-// lastOddSpace returns the nearest line with such a space, up to the given one, or zero. The parser often fails only further on.
+// lastOddSpace returns the nearest line with such a space, up to the given one, or zero.
+// The parser often fails only further on.
 func lastOddSpace(data []byte, upTo int) (found int) {
 	line := 0
 	for l := range bytes.Lines(data) {

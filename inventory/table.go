@@ -62,7 +62,8 @@ func (t *table[T]) read(d *decoder, n *yaml.Node, into *T) {
 		return
 	}
 	if n.Kind != yaml.MappingNode {
-		d.report(n.Line, "write KEY: VALUE, with the keys "+oneOf(t.names()), "%s must be a map, not %s", t.what, kindOf(n))
+		d.report(n.Line, "write KEY: VALUE, with the keys "+oneOf(t.names()),
+			"%s must be a map, not %s", t.what, kindOf(n))
 		return
 	}
 	values := slices.Grow(make([]*yaml.Node, 0, 32), len(t.keys))[:len(t.keys)] // on the stack
@@ -86,7 +87,8 @@ func (t *table[T]) read(d *decoder, n *yaml.Node, into *T) {
 		case d.stopped:
 			return
 		case v != nil && k.secret && isBlank(v):
-			d.report(v.Line, "quote a secret that starts with #, & or !, or write null for none", "%s has no value", k.name)
+			d.report(v.Line, "quote a secret that starts with #, & or !, or write null for none",
+				"%s has no value", k.name)
 		case v != nil && !isNull(v):
 			k.read(d, v, into)
 		case k.mandatory && !slices.Contains(misspelt, k.name):

@@ -29,9 +29,11 @@ func (d *decoder) claimUnique(e *entry, n *Node, c claim, line int, shown, fix s
 		case "name":
 			d.report(line, fix, "duplicate name %s, also on line %d", quote(shown), first.line)
 		case "bootstrap":
-			d.report(line, fix, "cluster %s has two bootstrap nodes: %s and %s on line %d", quote(shown), n.Name, first.node.Name, first.line)
+			d.report(line, fix, "cluster %s has two bootstrap nodes: %s and %s on line %d",
+				quote(shown), n.Name, first.node.Name, first.line)
 		default:
-			d.report(line, fix, "duplicate %s %s: %s has it, and so has %s on line %d", c.kind, quote(shown), n.Name, first.node.Name, first.line)
+			d.report(line, fix, "duplicate %s %s: %s has it, and so has %s on line %d",
+				c.kind, quote(shown), n.Name, first.node.Name, first.line)
 		}
 	}
 	return !taken
@@ -54,19 +56,24 @@ func (d *decoder) claimBMC(e *entry, n *Node) {
 	}
 	if first, taken := d.claims[rival]; taken {
 		if e.firstFailure("duplicate BMC") || e.name.count == 1 {
-			d.report(e.near(e.bmc.address.line), "list the machine once or, if the BMC has several systems, give each node its path",
-				"duplicate BMC %s: %s has it, and so has %s on line %d, but only one names a system", quote(service), n.Name, first.node.Name, first.line)
+			d.report(e.near(e.bmc.address.line),
+				"list the machine once or, if the BMC has several systems, give each node its path",
+				"duplicate BMC %s: %s has it, and so has %s on line %d, but only one names a system",
+				quote(service), n.Name, first.node.Name, first.line)
 		}
-	} else if take(claim{kind: "BMC", value: bmcKey(n.BMC.Address)}, "give each node its own BMC address, port or system path") && d.claims[mine].node == nil {
+	} else if take(claim{kind: "BMC", value: bmcKey(n.BMC.Address)},
+		"give each node its own BMC address, port or system path") && d.claims[mine].node == nil {
 		d.claims[mine] = claimant{n, e.near(e.bmc.address.line)}
 	}
 }
 
 func (d *decoder) claimAll(e *entry, n *Node) {
 	// Names that differ only in case would be one host in DNS, and one file on macOS.
-	ownName := d.claimUnique(e, n, claim{kind: "name", value: strings.ToLower(n.Name)}, e.name.line, n.Name, "give each node its own name")
-	ownAddress := n.Address == "" || d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
-		e.address.line, n.Address, "give each node its own address, or its own ssh port")
+	ownName := d.claimUnique(e, n, claim{kind: "name", value: strings.ToLower(n.Name)},
+		e.name.line, n.Name, "give each node its own name")
+	ownAddress := n.Address == "" ||
+		d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
+			e.address.line, n.Address, "give each node its own address, or its own ssh port")
 	if n.BMC != nil {
 		d.claimBMC(e, n)
 	}
@@ -74,7 +81,8 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 		return
 	}
 	if n.Bootstrap {
-		d.claimUnique(e, n, claim{kind: "bootstrap", cluster: n.Cluster}, e.line, n.Cluster.Name, "keep bootstrap: true on one")
+		d.claimUnique(e, n, claim{kind: "bootstrap", cluster: n.Cluster}, e.line, n.Cluster.Name,
+			"keep bootstrap: true on one")
 	}
 	if ownName {
 		d.claimUnique(e, n, claim{kind: "member name", value: n.Member.Name, cluster: n.Cluster},
@@ -82,6 +90,7 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 	}
 	if ownAddress && n.Member.Address != "" {
 		d.claimUnique(e, n, claim{kind: "member address", value: hostKey(n.Member.Address), cluster: n.Cluster},
-			cmp.Or(e.memberAddress.line, e.address.line), n.Member.Address, "give each member of a cluster its own member.address")
+			cmp.Or(e.memberAddress.line, e.address.line), n.Member.Address,
+			"give each member of a cluster its own member.address")
 	}
 }

@@ -37,5 +37,6 @@ func (u *Upload) render(n *Node) (io.ReadCloser, error) {
 }
 
 func (u *Upload) unreadable(err error) error {
-	return fmt.Errorf("upload source %s can't be read: %w; fix the file, or from in the inventory", u.From, withoutPath(err))
+	return fmt.Errorf("upload source %s can't be read: %w; fix the file, or from in the inventory",
+		u.From, withoutPath(err))
 }

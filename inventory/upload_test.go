@@ -11,7 +11,8 @@ import (
 )
 
 func TestUploadOpen(t *testing.T) {
-	n := parse(t, `nodes: [{name: a, address: 192.0.2.1, cluster: main, rack: r, mac: 525400000001, labels: {l: x}, vars: {v: y}}]`+etcdMain).Node("a")
+	n := parse(t, `nodes: [{name: a, address: 192.0.2.1, cluster: main, rack: r, mac: 525400000001, labels: {l: x}, vars: {v: y}}]`+
+		etcdMain).Node("a")
 	path := filepath.Join(t.TempDir(), "motd")
 	open := func(text string, template bool) (string, error) {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
@@ -31,7 +32,9 @@ func TestUploadOpen(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "a 192.0.2.1 main r 52:54:00:00:00:01 x y", got)
 
-	for text, want := range map[string]string{"{{.Vars.zone}}": `no entry for key "zone"`, "{{.BMC}}": "field BMC", "\n{{": "motd:2"} {
+	for text, want := range map[string]string{
+		"{{.Vars.zone}}": `no entry for key "zone"`, "{{.BMC}}": "field BMC", "\n{{": "motd:2",
+	} {
 		_, err = open(text, true)
 		assert.ErrorContains(t, err, want)
 	}

@@ -35,8 +35,10 @@ func (e *Engine) noteAgent(p *plan.Plan) {
 		spare = ", unless " + spare + " is accepted there"
 	}
 	p.NeedsAgent = true
-	p.Notes = slices.Insert(p.Notes, 0, fmt.Sprintf("logging in to %s depends on your forwarded SSH agent%s: if your connection drops, "+
-		"the run goes on but new logins fail. Set ssh.key to a key on this machine, or start an agent here", fleet.Fold(names), spare))
+	p.Notes = slices.Insert(p.Notes, 0,
+		fmt.Sprintf("logging in to %s depends on your forwarded SSH agent%s: if your connection drops, "+
+			"the run goes on but new logins fail. Set ssh.key to a key on this machine, or start an agent here",
+			fleet.Fold(names), spare))
 }
 
 // loggedInTo lists the nodes that the plan's steps reach over SSH.
@@ -45,5 +47,7 @@ func (e *Engine) loggedInTo(p *plan.Plan) []*inventory.Node {
 	for _, s := range p.Steps {
 		reached[s.Binding.LogsInTo] = true
 	}
-	return slices.DeleteFunc(slices.Clone(e.inv.Nodes), func(n *inventory.Node) bool { return !reached[n.Name] || n.Address == "" })
+	return slices.DeleteFunc(slices.Clone(e.inv.Nodes), func(n *inventory.Node) bool {
+		return !reached[n.Name] || n.Address == ""
+	})
 }

@@ -22,7 +22,9 @@ func (e *Engine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error)
 // Apply runs a plan that the operator has seen and answered. It takes the locks and plans again,
 // and refuses if anything is now needed that was not confirmed. After an error, nothing has changed;
 // what became of the nodes is in the summary. emit may be nil, and must not block for long.
-func (e *Engine) Apply(ctx context.Context, p *plan.Plan, consent Consent, emit func(fleet.Event)) (*fleet.Summary, error) {
+func (e *Engine) Apply(
+	ctx context.Context, p *plan.Plan, consent Consent, emit func(fleet.Event),
+) (*fleet.Summary, error) {
 	switch {
 	case e.opts.ReadOnly:
 		return nil, errReadOnly

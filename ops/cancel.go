@@ -53,7 +53,8 @@ func (e *Engine) Cancel(ctx context.Context, run string) (bool, error) {
 		return true, fmt.Errorf("the run is cancelled, but history doesn't say so: %w", err)
 	}
 	if claim.Suspended != "" {
-		return true, fmt.Errorf("%s is cancelled, but can't stop while %s", fleet.Clean(claim.String()), claim.Suspended)
+		return true, fmt.Errorf("%s is cancelled, but can't stop while %s", fleet.Clean(claim.String()),
+			claim.Suspended)
 	}
 	return true, nil
 }

@@ -35,10 +35,12 @@ func (c Consent) Covers(p *plan.Plan) error {
 	case c.Typed != "":
 		return refuse("that is not %q", p.Phrase())
 	case len(c.Nodes) == 0:
-		need := fmt.Sprintf("the plan is destructive, so it needs --confirm '%s'; --yes alone is never enough", fleet.Fold(destroys))
+		need := fmt.Sprintf("the plan is destructive, so it needs --confirm '%s'; --yes alone is never enough",
+			fleet.Fold(destroys))
 		return refuse("%s", strings.Join(append(slices.Clone(p.Warnings), need), "; "))
 	case !slices.Equal(slices.Compact(slices.Sorted(slices.Values(c.Nodes))), slices.Sorted(slices.Values(destroys))):
-		return refuse("--confirm names %s, but the nodes with destructive steps are %s", fleet.Fold(c.Nodes), fleet.Fold(destroys))
+		return refuse("--confirm names %s, but the nodes with destructive steps are %s",
+			fleet.Fold(c.Nodes), fleet.Fold(destroys))
 	}
 	return nil
 }

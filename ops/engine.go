@@ -60,7 +60,10 @@ func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
 	who, where := operator()
 	return &Engine{
 		inv: inv, opts: opts, store: s, drivers: drivers, observer: observer, text: inv.Redact,
-		loop:  &loop.Loop{Inventory: inv, Store: s, Drivers: drivers, Observer: observer, Parallel: opts.Parallel, Who: who, Where: where},
+		loop: &loop.Loop{
+			Inventory: inv, Store: s, Drivers: drivers, Observer: observer, Parallel: opts.Parallel,
+			Who: who, Where: where,
+		},
 		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close(), link.Close()) }),
 	}, nil
 }

@@ -79,7 +79,9 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 
 // wrongHosts says which of the nodes have an address that leads to another machine.
 // To keep exec fast, it asks only those whose address is not the one on record.
-func (e *Engine) wrongHosts(ctx context.Context, state *store.State, nodes []*inventory.Node) (map[string]error, error) {
+func (e *Engine) wrongHosts(
+	ctx context.Context, state *store.State, nodes []*inventory.Node,
+) (map[string]error, error) {
 	moved := slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool {
 		recorded := state.Nodes[n.Name].Address
 		return recorded == "" || fleet.SameHost(recorded, n.Address)
@@ -94,7 +96,8 @@ func (e *Engine) wrongHosts(ctx context.Context, state *store.State, nodes []*in
 	}
 	for _, n := range moved {
 		if seen := snap.Node(n.Name); seen.WrongHost {
-			wrong[n.Name] = fmt.Errorf("%s; correct the inventory or, if it has moved: rackhand adopt %s", seen.WrongMachine, n.Name)
+			wrong[n.Name] = fmt.Errorf("%s; correct the inventory or, if it has moved: rackhand adopt %s",
+				seen.WrongMachine, n.Name)
 		}
 	}
 	return wrong, nil

@@ -16,7 +16,9 @@ const maxHardwareReadings = 512
 
 // StatusWithHardware is Status, and also fills each chosen node's Hardware where its BMC answers.
 // Unless it is thorough, it gives that reading no more than the node's BMC time-out.
-func (e *Engine) StatusWithHardware(ctx context.Context, sel inventory.Selector, thorough bool) (*fleet.Snapshot, []*fleet.Node, error) {
+func (e *Engine) StatusWithHardware(
+	ctx context.Context, sel inventory.Selector, thorough bool,
+) (*fleet.Snapshot, []*fleet.Node, error) {
 	if thorough {
 		return e.status(ctx, sel, observe.Status|observe.AllHardware)
 	}
@@ -49,7 +51,10 @@ func (e *Engine) Events(ctx context.Context, names []string, limit int, each fun
 		func(node string, events []fleet.BMCEvent, p *fleet.Problem) { each(EventReading{node, events, p}) })
 }
 
-func sweep[T any](ctx context.Context, e *Engine, names []string, ask func(bmc.Controller) ([]T, error), each func(string, []T, *fleet.Problem)) error {
+func sweep[T any](
+	ctx context.Context, e *Engine, names []string, ask func(bmc.Controller) ([]T, error),
+	each func(string, []T, *fleet.Problem),
+) error {
 	nodes, err := e.nodes(names)
 	if err != nil {
 		return err

@@ -8,7 +8,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/relay"
 )
 
-// Relay is the jump host's end of a link. It carries UDP for the rackhand at the other end of in and out, until in ends.
+// Relay is the jump host's end of a link. It carries UDP for the rackhand at the other end of in and out,
+// until in ends.
 func Relay(ctx context.Context, in io.Reader, out io.Writer) error { return relay.Serve(ctx, in, out) }
 
 // TrustJump pins the host key of the jump host that shows that fingerprint, and returns the host's name.

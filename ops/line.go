@@ -37,7 +37,8 @@ func (e *HeldError) Error() string {
 	if e.Run == nil {
 		return "someone else has the serial console of " + e.Node
 	}
-	return fleet.Clean(fmt.Sprintf("the serial console of %s is in use, probably by %s's %s, which records an install in the node's log and goes on without it",
+	return fleet.Clean(fmt.Sprintf(
+		"the serial console of %s is in use, probably by %s's %s, which records an install in the node's log and goes on without it",
 		e.Node, e.Run.Who, e.Run.Command))
 }
 
@@ -56,7 +57,9 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 		return nil, err
 	}
 	if n.BMC == nil {
-		return nil, &RefusedError{Reason: fmt.Sprintf("%s has no BMC, and so no serial console. For a shell: rackhand ssh %[1]s", name)}
+		return nil, &RefusedError{
+			Reason: fmt.Sprintf("%s has no BMC, and so no serial console. For a shell: rackhand ssh %[1]s", name),
+		}
 	}
 	controller := e.drivers.BMC(n)
 	serial, ok := controller.(bmc.Serial)
@@ -72,8 +75,9 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 			return nil, e.lineError(name, err)
 		}
 		if _, differ := pinned.Compare(found.Usable()); differ {
-			return nil, &RefusedError{Reason: e.text.Sanitize(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
-				"Check bmc.address, or: rackhand console %[1]s --force identity", name, found.Usable(), pinned))}
+			return nil,
+				&RefusedError{Reason: e.text.Sanitize(fmt.Sprintf("refused: the BMC of %s is %s, but %s is on record. "+
+					"Check bmc.address, or: rackhand console %[1]s --force identity", name, found.Usable(), pinned))}
 		}
 	}
 	claim := bmc.IfFree

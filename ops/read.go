@@ -21,7 +21,9 @@ func (e *Engine) Status(ctx context.Context, sel inventory.Selector) (*fleet.Sna
 	return e.status(ctx, sel, observe.Status)
 }
 
-func (e *Engine) status(ctx context.Context, sel inventory.Selector, depth observe.Depth) (*fleet.Snapshot, []*fleet.Node, error) {
+func (e *Engine) status(
+	ctx context.Context, sel inventory.Selector, depth observe.Depth,
+) (*fleet.Snapshot, []*fleet.Node, error) {
 	sel.All = sel.All || sel.Empty()
 	candidates, err := e.inv.Select(sel, nil)
 	if err != nil {

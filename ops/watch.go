@@ -46,7 +46,9 @@ func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 func (e *Engine) Focus(names []string) { e.observer.Focus(names) }
 
 // noteHealth keeps in history what the state forgets: that a node was unhealthy, and why.
-func (e *Engine) noteHealth(ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event)) {
+func (e *Engine) noteHealth(
+	ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event),
+) {
 	var entries []fleet.Entry
 	for _, n := range snap.Nodes {
 		if n.Seen.At.IsZero() {

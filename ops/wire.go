@@ -42,7 +42,8 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ drive
 	bmcs := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}
 	hosts, boots, images := newSSHPool(inv, s, dialer), netboot.New(inv, s), disk.NewImages(dialer)
 	drivers := driver.Set{
-		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots}, Disks: driver.NewShellDisks(images),
+		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots},
+		Disks:    driver.NewShellDisks(images),
 		Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
 		Lookup: func(ctx context.Context, host string) ([]netip.Addr, error) { return dial.Lookup(ctx, dialer, host) },
 	}
@@ -101,7 +102,8 @@ func (b bmcNetworks) Controller(n *inventory.Node) bmc.Controller {
 
 func (b bmcNetworks) Close() error { return errors.Join(b.ipmi.Close(), b.redfish.Close()) }
 
-// recordOf is the node's record or, if the store can't be read, the last one seen. Whatever needs the store says so itself.
+// recordOf is the node's record or, if the store can't be read, the last one seen.
+// Whatever needs the store says so itself.
 func recordOf(ctx context.Context, s *store.Store, node string) fleet.Record {
 	return s.Latest(ctx).Nodes[node]
 }

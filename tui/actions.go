@@ -34,37 +34,57 @@ func actions() (all []action) {
 
 func planActions() []action {
 	return []action{
-		{name: "plan", keys: keys("p"), modes: browsing, hint: "plan", help: "show what apply would do, and change nothing",
-			do: func(m *model) { m.request(plan.Request{Verb: plan.Apply}, false) }},
+		{name: "plan", keys: keys("p"), modes: browsing, hint: "plan",
+			help: "show what apply would do, and change nothing",
+			do:   func(m *model) { m.request(plan.Request{Verb: plan.Apply}, false) }},
 	}
 }
 
 func viewActions() []action {
 	return []action{
-		{name: "status", keys: keys("1"), modes: browsing, help: "the table of nodes", do: func(m *model) { m.show(m.nodes) }},
-		{name: "racks", keys: keys("2"), modes: browsing, help: "the picture of the racks", do: func(m *model) { m.show(m.racks) }},
-		{name: "clusters", keys: keys("3"), modes: browsing, help: "clusters and pools: who is wanted, and who is in", do: func(m *model) { m.show(m.services) }},
-		{name: "details", keys: keys("enter"), modes: atHome, hint: "details", help: "all that is known of the cursor's node",
+		{name: "status", keys: keys("1"), modes: browsing, help: "the table of nodes", do: func(m *model) {
+			m.show(m.nodes)
+		}},
+		{name: "racks", keys: keys("2"), modes: browsing, help: "the picture of the racks", do: func(m *model) {
+			m.show(m.racks)
+		}},
+		{name: "clusters", keys: keys("3"), modes: browsing, help: "clusters and pools: who is wanted, and who is in",
+			do: func(m *model) { m.show(m.services) }},
+		{name: "details", keys: keys("enter"), modes: atHome, hint: "details",
+			help:     "all that is known of the cursor's node",
 			disabled: noCursor, do: func(m *model) { m.push(&details{name: m.cursor()}) }},
-		{name: "logs", keys: keys("l"), modes: browsing, hint: "logs", help: "open or close the log of the chosen nodes", do: (*model).toggleLog},
-		{name: "filter", keys: keys("/"), modes: inFleet, hint: "filter", help: "show nodes by text, range or KEY=VALUE", do: (*model).openFilter},
-		{name: "mark", keys: keys("space"), modes: inFleet, hint: "mark", help: "mark or unmark the cursor's node", disabled: noCursor, do: (*model).markNode},
-		{name: "mark rack", keys: keys("M"), modes: inFleet, help: "mark or unmark what shows of the cursor's rack", disabled: noCursor, do: (*model).markRack},
-		{name: "mark all", keys: keys("*"), modes: inFleet, help: "mark or unmark all that the filter shows", disabled: noCursor, do: (*model).markShown},
-		{name: "sort", keys: keys("o"), modes: inNodes, help: "sort by the next column, or as in the inventory", do: func(m *model) { m.nodes.nextOrder(m) }},
-		{name: "sort reverse", keys: keys("O"), modes: inNodes, help: "turn the table upside down", do: func(m *model) { m.nodes.reverse(m) }},
-		{name: "history", modes: browsing, help: "who did what to the chosen nodes", disabled: noneChosen, do: (*model).readHistory},
-		{name: "sensors", modes: browsing, help: "read the BMC's sensors now", disabled: noBMC, do: (*model).readSensors},
-		{name: "events", modes: browsing, help: "read the end of the BMC's event log", disabled: noBMC, do: (*model).readEvents},
+		{name: "logs", keys: keys("l"), modes: browsing, hint: "logs",
+			help: "open or close the log of the chosen nodes", do: (*model).toggleLog},
+		{name: "filter", keys: keys("/"), modes: inFleet, hint: "filter",
+			help: "show nodes by text, range or KEY=VALUE", do: (*model).openFilter},
+		{name: "mark", keys: keys("space"), modes: inFleet, hint: "mark",
+			help: "mark or unmark the cursor's node", disabled: noCursor, do: (*model).markNode},
+		{name: "mark rack", keys: keys("M"), modes: inFleet, help: "mark or unmark what shows of the cursor's rack",
+			disabled: noCursor, do: (*model).markRack},
+		{name: "mark all", keys: keys("*"), modes: inFleet, help: "mark or unmark all that the filter shows",
+			disabled: noCursor, do: (*model).markShown},
+		{name: "sort", keys: keys("o"), modes: inNodes, help: "sort by the next column, or as in the inventory",
+			do: func(m *model) { m.nodes.nextOrder(m) }},
+		{name: "sort reverse", keys: keys("O"), modes: inNodes, help: "turn the table upside down",
+			do: func(m *model) { m.nodes.reverse(m) }},
+		{name: "history", modes: browsing, help: "who did what to the chosen nodes",
+			disabled: noneChosen, do: (*model).readHistory},
+		{name: "sensors", modes: browsing, help: "read the BMC's sensors now", disabled: noBMC,
+			do: (*model).readSensors},
+		{name: "events", modes: browsing, help: "read the end of the BMC's event log",
+			disabled: noBMC, do: (*model).readEvents},
 	}
 }
 
 func execActions() []action {
 	cannotExec := func(m *model) string { return cmp.Or(textIf(m.readOnly, "rackhand is read-only"), noneChosen(m)) }
 	return []action{
-		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec", help: "run a command; equal output shows once", disabled: cannotExec,
+		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec",
+			help: "run a command; equal output shows once", disabled: cannotExec,
 			do: func(m *model) { m.openPalette("exec ") }, parse: (*model).parseExec},
-		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", disabled: hasEnded, do: func(m *model) { m.top().(*execution).leave(m) }},
+		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", disabled: hasEnded, do: func(m *model) {
+			m.top().(*execution).leave(m)
+		}},
 	}
 }
 
@@ -72,16 +92,24 @@ func runActions() []action {
 	all := []action{
 		{name: "runs", keys: keys("r"), modes: browsing, help: "runs under way, and summaries of those started here",
 			disabled: noRuns, do: func(m *model) { m.push(&runList{}) }},
-		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel", alwaysShown: true, help: "stop a run, whoever started it, after asking",
+		{name: "cancel", keys: keys("c"), modes: browsing | inRuns, hint: "cancel",
+			alwaysShown: true, help: "stop a run, whoever started it, after asking",
 			disabled: cannotCancel, do: (*model).askToCancel},
-		{keys: keys("R"), modes: inRuns, hint: "retry", help: "among the runs, go on with the last one that fell short", disabled: nothingToContinue, do: (*model).continueRun},
-		{name: "edit", keys: keys("e"), modes: browsing, alone: true, help: "open the inventory in $EDITOR; any edit reloads it",
-			disabled: func(m *model) string { return textIf(m.readOnly, "rackhand is read-only") }, do: (*model).editInventory},
-		{name: "validate", keys: keys("v"), modes: browsing, help: "what is wrong with the inventory's file", do: func(m *model) { m.push(&validity{}) }},
+		{keys: keys("R"), modes: inRuns, hint: "retry", help: "among the runs, go on with the last one that fell short",
+			disabled: nothingToContinue, do: (*model).continueRun},
+		{name: "edit", keys: keys("e"), modes: browsing, alone: true,
+			help: "open the inventory in $EDITOR; any edit reloads it",
+			disabled: func(m *model) string {
+				return textIf(m.readOnly, "rackhand is read-only")
+			}, do: (*model).editInventory},
+		{name: "validate", keys: keys("v"), modes: browsing, help: "what is wrong with the inventory's file",
+			do: func(m *model) { m.push(&validity{}) }},
 	}
 	// These work on files and pipes, not on the fleet. The palette knows them, to say so.
 	for _, name := range keys("init import schema netboot-config trust-jump relay") {
-		all = append(all, action{name: name, disabled: func(*model) string { return "run it in a shell: rackhand " + name }})
+		all = append(all, action{
+			name: name, disabled: func(*model) string { return "run it in a shell: rackhand " + name },
+		})
 	}
 	return all
 }
@@ -98,23 +126,38 @@ func movements() []action {
 	return []action{
 		{keys: keys("j down"), modes: everywhere, help: "down", do: move(1)},
 		{keys: keys("k up"), modes: everywhere, help: "up", do: move(-1)},
-		{keys: keys("H left"), modes: inRacks | inLog, help: "left, among the racks or in a log that isn't wrapped", do: sideways(-1)},
+		{keys: keys("H left"), modes: inRacks | inLog, help: "left, among the racks or in a log that isn't wrapped",
+			do: sideways(-1)},
 		{keys: keys("L right"), modes: inRacks | inLog, help: "right", do: sideways(1)},
 		{keys: keys("g home"), modes: everywhere &^ typing, help: "to the top", do: move(-manyLines)},
-		{keys: keys("G end"), modes: everywhere &^ typing, help: "to the end; a log follows again from there", do: move(manyLines)},
-		{keys: keys("pgdown"), modes: everywhere, help: "a page down, in the log if it is open", do: func(m *model) { m.turnPage(1) }},
-		{keys: keys("pgup"), modes: everywhere, help: "a page up, in the log if it is open", do: func(m *model) { m.turnPage(-1) }},
-		{name: "mouse", modes: browsing, help: "give the mouse to the terminal, or take it back", do: (*model).toggleMouse},
+		{keys: keys("G end"), modes: everywhere &^ typing, help: "to the end; a log follows again from there",
+			do: move(manyLines)},
+		{keys: keys("pgdown"), modes: everywhere, help: "a page down, in the log if it is open", do: func(m *model) {
+			m.turnPage(1)
+		}},
+		{keys: keys("pgup"), modes: everywhere, help: "a page up, in the log if it is open", do: func(m *model) {
+			m.turnPage(-1)
+		}},
+		{name: "mouse", modes: browsing, help: "give the mouse to the terminal, or take it back",
+			do: (*model).toggleMouse},
 
-		{keys: keys(":"), modes: browsing, hint: "actions", alwaysShown: true, help: "every action, by name", do: func(m *model) { m.openPalette("") }},
-		{name: "help", keys: keys("?"), modes: browsing | inRuns | inReview, hint: "help", alwaysShown: true, help: "the keys and the actions",
+		{keys: keys(":"), modes: browsing, hint: "actions", alwaysShown: true,
+			help: "every action, by name", do: func(m *model) { m.openPalette("") }},
+		{name: "help", keys: keys("?"), modes: browsing | inRuns | inReview, hint: "help",
+			alwaysShown: true, help: "the keys and the actions",
 			do: func(m *model) { m.push(&help{}) }},
-		{keys: keys("esc"), modes: inFleet, help: "back; among the nodes, drops the log, the filter, then the marks", do: func(m *model) { m.nodes.back(m) }},
+		{keys: keys("esc"), modes: inFleet, help: "back; among the nodes, drops the log, the filter, then the marks",
+			do: func(m *model) { m.nodes.back(m) }},
 		{keys: keys("esc"), modes: inServices, do: func(m *model) { m.show(m.nodes) }},
-		{keys: keys("esc"), modes: inFilter, hint: "clear", alwaysShown: true, do: func(m *model) { m.nodes.setFilter(m, ""); m.pop() }},
+		{keys: keys("esc"), modes: inFilter, hint: "clear", alwaysShown: true, do: func(m *model) {
+			m.nodes.setFilter(m, "")
+			m.pop()
+		}},
 		{keys: keys("esc"), modes: inLog, hint: "back", alwaysShown: true, do: logScreen{}.back},
-		{keys: keys("esc"), modes: everywhere &^ (atHome | inFilter | inSearch | inLog), hint: "back", alwaysShown: true, do: (*model).pop},
-		{name: "quit", keys: keys("q ctrl+c"), modes: atHome, hint: "quit", alwaysShown: true, help: "close the console; asks first if work is running", do: (*model).quit},
+		{keys: keys("esc"), modes: everywhere &^ (atHome | inFilter | inSearch | inLog),
+			hint: "back", alwaysShown: true, do: (*model).pop},
+		{name: "quit", keys: keys("q ctrl+c"), modes: atHome, hint: "quit", alwaysShown: true,
+			help: "close the console; asks first if work is running", do: (*model).quit},
 		{keys: keys("q ctrl+c"), modes: everywhere &^ (atHome | inLeaving | inOutput), do: (*model).quit},
 		{keys: keys("q"), modes: inOutput, do: (*model).quit},
 	}
@@ -126,13 +169,21 @@ func answers() []action {
 		{keys: keys("enter"), modes: inFilter, hint: "keep", do: (*model).pop},
 		{keys: keys("enter"), modes: inPalette, hint: "choose", do: func(m *model) { m.top().(*palette).choose(m) }},
 		{keys: keys("tab"), modes: inPalette, hint: "complete", do: func(m *model) { m.top().(*palette).complete(m) }},
-		{keys: keys("a"), modes: inReview, hint: "apply", disabled: cannotGoOn, do: func(m *model) { m.top().(*review).ask(m) }},
-		{keys: keys("s"), modes: inReview, hint: "skip the refused nodes", disabled: nothingToSkip, do: func(m *model) { m.top().(*review).skipRefused(m) }},
-		{keys: keys("y Y"), modes: inQuestion, hint: "yes", alone: true, do: func(m *model) { m.top().(prompter).yes(m) }},
+		{keys: keys("a"), modes: inReview, hint: "apply", disabled: cannotGoOn, do: func(m *model) {
+			m.top().(*review).ask(m)
+		}},
+		{keys: keys("s"), modes: inReview, hint: "skip the refused nodes", disabled: nothingToSkip,
+			do: func(m *model) { m.top().(*review).skipRefused(m) }},
+		{keys: keys("y Y"), modes: inQuestion, hint: "yes", alone: true, do: func(m *model) {
+			m.top().(prompter).yes(m)
+		}},
 		{keys: keys("n N enter"), modes: inQuestion, hint: "no", do: (*model).pop},
 		{keys: keys("enter"), modes: inPhrase, hint: "confirm", do: func(m *model) { m.top().(prompter).yes(m) }},
-		{keys: keys("w"), modes: inLeaving, hint: "wait, then quit", disabled: decided, do: func(m *model) { m.top().(*leaving).decided = true }},
-		{keys: keys("c"), modes: inLeaving, hint: "cancel the work and quit", alone: true, disabled: nothingRuns, do: func(m *model) { m.top().(*leaving).cancel(m) }},
+		{keys: keys("w"), modes: inLeaving, hint: "wait, then quit", disabled: decided, do: func(m *model) {
+			m.top().(*leaving).decided = true
+		}},
+		{keys: keys("c"), modes: inLeaving, hint: "cancel the work and quit", alone: true,
+			disabled: nothingRuns, do: func(m *model) { m.top().(*leaving).cancel(m) }},
 	}
 }
 

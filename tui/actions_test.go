@@ -49,12 +49,14 @@ func TestEveryCommandIsInThePalette(t *testing.T) {
 func TestTheKeyReferenceIsTheTableOfActions(t *testing.T) {
 	const path = "../docs/keys.md"
 	var page strings.Builder
-	page.WriteString("<!-- Made from the table of actions by: go test ./tui -run KeyReference -update -->\n# The console's keys\n\n" + whichNodes + "\n")
+	page.WriteString("<!-- Made from the table of actions by: go test ./tui -run KeyReference -update -->\n# The console's keys\n\n" +
+		whichNodes + "\n")
 	for _, g := range actionGroups() {
 		fmt.Fprintf(&page, "\n## %s\n\n| Key | After `:` | Does |\n| --- | --- | --- |\n", g.title)
 		for _, a := range g.actions {
 			if a.help != "" {
-				fmt.Fprintf(&page, "| %s | %s | %s |\n", textIf(len(a.keys) > 0, "`"+strings.Join(a.keys, "`, `")+"`"), textIf(a.name != "", "`"+a.name+"`"), a.help)
+				fmt.Fprintf(&page, "| %s | %s | %s |\n", textIf(len(a.keys) > 0, "`"+strings.Join(a.keys, "`, `")+"`"),
+					textIf(a.name != "", "`"+a.name+"`"), a.help)
 			}
 		}
 	}

@@ -26,8 +26,9 @@ func (m *model) candidates() []candidate {
 	for _, c := range slices.Backward(m.state.Others) {
 		if c.CancelledBy == "" {
 			all = append(all, candidate{
-				title: c.Who + "'s " + c.Command, effect: "It stops on " + fleet.Fold(c.Nodes) + ". A retry goes on from there.",
-				line: func() string { return m.page.ClaimLine(c) }, cancel: func() { m.runner.CancelOther(c.Run) },
+				title:  c.Who + "'s " + c.Command,
+				effect: "It stops on " + fleet.Fold(c.Nodes) + ". A retry goes on from there.",
+				line:   func() string { return m.page.ClaimLine(c) }, cancel: func() { m.runner.CancelOther(c.Run) },
 			})
 		}
 	}

@@ -126,5 +126,7 @@ func noBMC(m *model) string {
 	if why := noneChosen(m); why != "" {
 		return why
 	}
-	return textIf(!slices.ContainsFunc(names, func(name string) bool { return m.inv.Node(name).BMC != nil }), "no chosen node has a BMC")
+	return textIf(!slices.ContainsFunc(names, func(name string) bool {
+		return m.inv.Node(name).BMC != nil
+	}), "no chosen node has a BMC")
 }

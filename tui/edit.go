@@ -18,7 +18,8 @@ func (m *model) use(inv *inventory.Inventory) {
 		// A question or a name that was meant for the old one must not pass to the new.
 		gone := func(s screen) bool {
 			d, isDetails := s.(*details)
-			return isDetails && inv.Node(d.name) == nil || s.mode()&(inPlanning|inReview|inQuestion|inPhrase|inPalette) != 0
+			return isDetails && inv.Node(d.name) == nil ||
+				s.mode()&(inPlanning|inReview|inQuestion|inPhrase|inPalette) != 0
 		}
 		for slices.ContainsFunc(m.screens, gone) {
 			m.pop()
@@ -26,7 +27,8 @@ func (m *model) use(inv *inventory.Inventory) {
 			m.ignoreKeysUntil = m.page.Now.Add(repeatTime)
 		}
 		if m.nodes.cursor != "" && inv.Node(m.nodes.cursor) == nil {
-			m.message, m.ignoreKeysUntil = "The inventory was reloaded, and no longer has "+m.nodes.cursor+".", m.page.Now.Add(repeatTime)
+			m.message, m.ignoreKeysUntil = "The inventory was reloaded, and no longer has "+m.nodes.cursor+".",
+				m.page.Now.Add(repeatTime)
 		}
 		maps.DeleteFunc(m.nodes.marks, func(name string, _ bool) bool { return inv.Node(name) == nil })
 		m.runner.Follow(work.Subject{}) // the store may be another
@@ -48,10 +50,13 @@ func (v *validity) mode() mode { return inReading }
 
 func (v *validity) draw(m *model, height int) []string {
 	p := m.page
-	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+view.Count(len(m.inv.Nodes), "node")+".", p.Plain, p.Width)
+	lines := style.Hang(" "+p.Good.Render("✓")+" ", m.inv.Path+" is valid: "+view.Count(len(m.inv.Nodes), "node")+".",
+		p.Plain, p.Width)
 	if err := m.state.BadEdit; err != nil {
 		lines = slices.Concat(p.Error(err), []string{""},
-			style.Hang(" ", "The console shows the last inventory that was valid, and changes nothing until this is fixed.", p.Plain, p.Width))
+			style.Hang(" ",
+				"The console shows the last inventory that was valid, and changes nothing until this is fixed.",
+				p.Plain, p.Width))
 	}
 	return v.frame(m, "Inventory", append([]string{""}, lines...), height)
 }

@@ -14,14 +14,15 @@ import (
 )
 
 func (m *model) editInventory() {
-	m.cmds = append(m.cmds, tea.Exec(editor{screen: m.onScreen, term: m.term, path: m.inv.Path}, func(err error) tea.Msg {
-		return later(func() {
-			m.takeMouse()
-			if err != nil {
-				m.message = "the editor failed: " + err.Error()
-			}
-		})
-	}))
+	m.cmds = append(m.cmds,
+		tea.Exec(editor{screen: m.onScreen, term: m.term, path: m.inv.Path}, func(err error) tea.Msg {
+			return later(func() {
+				m.takeMouse()
+				if err != nil {
+					m.message = "the editor failed: " + err.Error()
+				}
+			})
+		}))
 }
 
 // ownStreams is for a command that knows the terminal already.
@@ -46,7 +47,9 @@ func (e editor) Run() error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = e.term.in, e.term.out, e.term.out
 	tty := int(e.term.in.Fd())
 	group, err := unix.IoctlGetInt(tty, unix.TIOCGPGRP)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Foreground: err == nil && group == syscall.Getpgrp(), Ctty: tty}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Setpgid: true, Foreground: err == nil && group == syscall.Getpgrp(), Ctty: tty,
+	}
 	if cmd.SysProcAttr.Foreground {
 		defer takeTerminal(tty)
 	}

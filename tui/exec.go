@@ -49,7 +49,10 @@ func (m *model) parseExec(text string) (do func(), _ error) {
 			return nil, errors.New("the inventory has no node " + names[i])
 		}
 		seen := map[string]bool{}
-		x.names = slices.DeleteFunc(names, func(name string) (again bool) { again, seen[name] = seen[name], true; return again })
+		x.names = slices.DeleteFunc(names, func(name string) (again bool) {
+			again, seen[name] = seen[name], true
+			return again
+		})
 		asks = len(x.names) > 1
 	case noneChosen(m) != "":
 		return nil, errors.New(noneChosen(m))
@@ -138,5 +141,6 @@ func (x *execution) draw(m *model, height int) []string {
 	targets, inFull := p.Targets(x.names, x.hidden)
 	lines := slices.Concat(targets, p.Field("Command", x.script), inFull)
 	return append(x.frame(m, "Exec", lines, height-promptRows), p.Rule("", "", p.Width),
-		" It runs on "+view.Count(len(x.names), "node")+" at once, under no guard.", " "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
+		" It runs on "+view.Count(len(x.names), "node")+" at once, under no guard.",
+		" "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
 }

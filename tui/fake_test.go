@@ -80,7 +80,8 @@ func newLoneFake(t *testing.T, yaml string) *fakeEngine {
 	f := &fakeEngine{inv: inv, started: make(chan *fakeRun, 8)}
 	for _, n := range inv.Nodes {
 		f.nodes = append(f.nodes, fleet.Node{
-			Name: n.Name, Record: fleet.Record{Phase: fleet.PhaseProvisioned}, Seen: fleet.Seen{At: time.Now(), Power: fleet.PowerOn},
+			Name: n.Name, Record: fleet.Record{Phase: fleet.PhaseProvisioned},
+			Seen: fleet.Seen{At: time.Now(), Power: fleet.PowerOn},
 		})
 	}
 	return f
@@ -171,7 +172,9 @@ func (f *fakeEngine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, er
 		case why != "":
 			p.Refusals = append(p.Refusals, plan.Refusal{Node: n.Name, Reason: why})
 		default:
-			p.Steps = append(p.Steps, plan.Step{ID: n.Name, Node: n.Name, Risk: risk, Summary: fmt.Sprintf("do the %s", req.Verb)})
+			p.Steps = append(p.Steps, plan.Step{
+				ID: n.Name, Node: n.Name, Risk: risk, Summary: fmt.Sprintf("do the %s", req.Verb),
+			})
 		}
 	}
 	if f.amend != nil {
@@ -180,7 +183,9 @@ func (f *fakeEngine) Plan(ctx context.Context, req plan.Request) (*plan.Plan, er
 	return p, nil
 }
 
-func (f *fakeEngine) Apply(ctx context.Context, p *plan.Plan, consent ops.Consent, emit func(fleet.Event)) (*fleet.Summary, error) {
+func (f *fakeEngine) Apply(
+	ctx context.Context, p *plan.Plan, consent ops.Consent, emit func(fleet.Event),
+) (*fleet.Summary, error) {
 	run := &fakeRun{p, consent, emit, make(chan fleet.Summary, 1), make(chan error, 1)}
 	f.mu.Lock()
 	f.runs++
@@ -195,7 +200,9 @@ func (f *fakeEngine) Apply(ctx context.Context, p *plan.Plan, consent ops.Consen
 	case err := <-run.refuse:
 		return nil, err
 	case <-ctx.Done():
-		return &fleet.Summary{Interrupted: p.Nodes(), Next: []fleet.Advice{{To: "finish the job", Command: "rackhand apply"}}}, nil
+		return &fleet.Summary{
+			Interrupted: p.Nodes(), Next: []fleet.Advice{{To: "finish the job", Command: "rackhand apply"}},
+		}, nil
 	}
 }
 
@@ -237,7 +244,9 @@ func (f *fakeEngine) say(node, format string, first, last int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for i := first; i <= last; i++ {
-		f.log = append(f.log, fleet.LogLine{ID: int64(len(f.log) + 1), Time: time.Now(), Node: node, Text: fmt.Sprintf(format, i)})
+		f.log = append(f.log, fleet.LogLine{
+			ID: int64(len(f.log) + 1), Time: time.Now(), Node: node, Text: fmt.Sprintf(format, i),
+		})
 	}
 }
 
@@ -245,7 +254,9 @@ func (f *fakeEngine) Logs(_ context.Context, names []string, after int64, limit 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.logReads++
-	lines := slices.DeleteFunc(slices.Clone(f.log[after:]), func(l fleet.LogLine) bool { return names != nil && !slices.Contains(names, l.Node) })
+	lines := slices.DeleteFunc(slices.Clone(f.log[after:]), func(l fleet.LogLine) bool {
+		return names != nil && !slices.Contains(names, l.Node)
+	})
 	return lines[max(0, len(lines)-limit):], nil
 }
 

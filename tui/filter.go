@@ -38,7 +38,9 @@ func parseFilter(text string) (f filter) {
 		wanted := strings.Split(values, ",")
 		f = append(f, func(s nodeRow) bool {
 			return negated != slices.ContainsFunc(s.values(key), func(have string) bool {
-				return slices.ContainsFunc(wanted, func(want string) bool { return want != "" && strings.EqualFold(have, want) })
+				return slices.ContainsFunc(wanted, func(want string) bool {
+					return want != "" && strings.EqualFold(have, want)
+				})
 			})
 		})
 	}
@@ -60,8 +62,13 @@ func holds(word string) func(nodeRow) bool {
 	word = strings.ToLower(word)
 	return func(s nodeRow) bool {
 		alert := s.Hardware.Alert()
-		texts := [...]string{s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert, textIf(alert != "", "alert")}
-		return slices.ContainsFunc(texts[:], func(text string) bool { return strings.Contains(strings.ToLower(text), word) })
+		texts := [...]string{
+			s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert,
+			textIf(alert != "", "alert"),
+		}
+		return slices.ContainsFunc(texts[:], func(text string) bool {
+			return strings.Contains(strings.ToLower(text), word)
+		})
 	}
 }
 

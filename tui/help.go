@@ -21,7 +21,8 @@ func (h *help) draw(m *model, height int) []string {
 	for _, g := range actionGroups() {
 		lines = append(lines, "", " "+p.Bold.Render(g.title))
 		for _, a := range slices.DeleteFunc(g.actions, func(a action) bool { return a.help == "" }) {
-			lead := "   " + p.Accent.Bold(true).Render(style.Fit(strings.Join(a.keys, " "), 10)) + style.Fit(textIf(a.name != "", ":"+a.name), nameWidth+1)
+			lead := "   " + p.Accent.Bold(true).Render(style.Fit(strings.Join(a.keys, " "), 10)) +
+				style.Fit(textIf(a.name != "", ":"+a.name), nameWidth+1)
 			lines = append(lines, style.Hang(lead, a.help, p.Plain, p.Width)...)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 
 func TestBringingUpTheLabAndTearingANodeDown(t *testing.T) {
 	t.Parallel()
-	rack, err := lab.Start(lab.Config{Nodes: []lab.Node{{Name: "cp1", Keys: "group: control"}, {Name: "w1", Keys: "group: workers"}}})
+	rack, err := lab.Start(lab.Config{
+		Nodes: []lab.Node{{Name: "cp1", Keys: "group: control"}, {Name: "w1", Keys: "group: workers"}},
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, rack.Close()) })
 	inv, err := inventory.Load(rack.Inventory())

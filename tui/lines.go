@@ -37,13 +37,17 @@ func lineActions() []action {
 		}
 	}
 	return []action{
-		{name: "ssh", keys: keys("s"), modes: browsing, alone: true, hint: "ssh", help: "a shell on the cursor's node", do: (*model).openShell,
+		{name: "ssh", keys: keys("s"), modes: browsing, alone: true, hint: "ssh",
+			help: "a shell on the cursor's node", do: (*model).openShell,
 			disabled: unless(func(m *model) string {
 				return textIf(m.inv.Node(m.cursor()).Address == "", "the node has no address")
 			})},
-		{name: "console", keys: keys("C"), modes: browsing, alone: true, help: "the serial console of the cursor's node; ~. leaves",
-			do:       func(m *model) { m.openSerial(m.cursor(), false) },
-			disabled: unless(func(m *model) string { return textIf(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC") })},
+		{name: "console", keys: keys("C"), modes: browsing, alone: true,
+			help: "the serial console of the cursor's node; ~. leaves",
+			do:   func(m *model) { m.openSerial(m.cursor(), false) },
+			disabled: unless(func(m *model) string {
+				return textIf(m.inv.Node(m.cursor()).BMC == nil, "the node has no BMC")
+			})},
 	}
 }
 
@@ -91,9 +95,10 @@ func (d *connecting) answered(m *model, line ops.Line, err error) {
 			d.hold(m, settleTime)
 		}
 	default:
-		m.cmds = append(m.cmds, tea.Exec(attached{ownStreams{}, m.onScreen, m.term, line, d.title}, func(err error) tea.Msg {
-			return later(func() { d.ended(m, err) })
-		}))
+		m.cmds = append(m.cmds,
+			tea.Exec(attached{ownStreams{}, m.onScreen, m.term, line, d.title}, func(err error) tea.Msg {
+				return later(func() { d.ended(m, err) })
+			}))
 	}
 }
 

@@ -206,19 +206,28 @@ func (s *searchPrompt) draw(m *model, height int) []string {
 func logActions() []action {
 	noLog := func(m *model) string { return textIf(!m.logShows(), "no log is open; l opens one") }
 	return []action{
-		{name: "logs all", keys: keys("m"), modes: browsing, help: "merge the logs of all nodes, or undo that", do: (*model).mergeLogs},
-		{keys: keys("tab"), modes: inFleet | inLog, hint: "zoom", help: "give the open log the whole screen, or undo that",
+		{name: "logs all", keys: keys("m"), modes: browsing, help: "merge the logs of all nodes, or undo that",
+			do: (*model).mergeLogs},
+		{keys: keys("tab"), modes: inFleet | inLog, hint: "zoom",
+			help: "give the open log the whole screen, or undo that",
 			disabled: func(m *model) string {
 				return textIf(!m.log.open || !m.logShows(), "The log pane is closed; l opens it.")
 			}, do: (*model).zoomLog},
-		{name: "log search", keys: keys("/"), modes: inLog, hint: "search", help: "in a whole-screen log, keep the lines that hold a text", do: (*model).searchLog},
-		{name: "log pause", keys: keys("f"), modes: browsing, hint: "pause", help: "pause the log, or follow it again", disabled: noLog,
+		{name: "log search", keys: keys("/"), modes: inLog, hint: "search",
+			help: "in a whole-screen log, keep the lines that hold a text", do: (*model).searchLog},
+		{name: "log pause", keys: keys("f"), modes: browsing, hint: "pause",
+			help: "pause the log, or follow it again", disabled: noLog,
 			do: func(m *model) { m.log.togglePause(m) }},
-		{name: "log wrap", keys: keys("w"), modes: browsing, hint: "wrap", help: "wrap the log's long lines, or cut them", disabled: noLog,
+		{name: "log wrap", keys: keys("w"), modes: browsing, hint: "wrap",
+			help: "wrap the log's long lines, or cut them", disabled: noLog,
 			do: func(m *model) { m.log.style.NoWrap, m.log.style.Shift = !m.log.style.NoWrap, 0 }},
-		{name: "log save", keys: keys("S"), modes: browsing, hint: "save", help: "save the whole log in a new file", disabled: noLog,
+		{name: "log save", keys: keys("S"), modes: browsing, hint: "save",
+			help: "save the whole log in a new file", disabled: noLog,
 			do: func(m *model) { m.log.save(m) }},
 		{keys: keys("enter"), modes: inSearch, hint: "keep", do: (*model).pop},
-		{keys: keys("esc"), modes: inSearch, hint: "clear", alwaysShown: true, do: func(m *model) { m.log.style.Search = ""; m.pop() }},
+		{keys: keys("esc"), modes: inSearch, hint: "clear", alwaysShown: true, do: func(m *model) {
+			m.log.style.Search = ""
+			m.pop()
+		}},
 	}
 }

@@ -74,7 +74,8 @@ type model struct {
 
 func newModel(onScreen context.Context, engine work.Engine, runner *work.Runner, term terminal) *model {
 	m := &model{
-		readOnly: engine.ReadOnly(), runner: runner, actions: actions(), page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
+		readOnly: engine.ReadOnly(), runner: runner, actions: actions(),
+		page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
 		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{},
 	}
 	m.screens = []screen{m.nodes}
@@ -160,7 +161,9 @@ func (m *model) after(d time.Duration, do func()) {
 }
 
 // ask puts a question to the engine, and calls then in Update, even if the question was abandoned.
-func ask[T any](m *model, question func(context.Context, work.Engine) (T, error), then func(T, error)) (abandon func()) {
+func ask[T any](
+	m *model, question func(context.Context, work.Engine) (T, error), then func(T, error),
+) (abandon func()) {
 	result, abandon := work.Ask(m.runner, question)
 	m.cmds = append(m.cmds, func() tea.Msg {
 		answer := <-result

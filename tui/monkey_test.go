@@ -56,15 +56,21 @@ func TestRandomKeysAndSizesNeverBreakTheScreen(t *testing.T) {
 		case len(answers) > 0:
 			msg = <-answers
 		case n == 0:
-			msg = tea.WindowSizeMsg{Width: []int{1, 60, 61, 80, 140}[random.IntN(5)], Height: []int{14, 15, 24, 50}[random.IntN(4)]}
+			msg = tea.WindowSizeMsg{
+				Width: []int{1, 60, 61, 80, 140}[random.IntN(5)], Height: []int{14, 15, 24, 50}[random.IntN(4)],
+			}
 		case n < 3:
-			msg = tea.MouseMsg{X: random.IntN(80), Y: random.IntN(24), Button: []tea.MouseButton{tea.MouseButtonLeft, tea.MouseButtonWheelUp}[n-1]}
+			msg = tea.MouseMsg{
+				X: random.IntN(80), Y: random.IntN(24),
+				Button: []tea.MouseButton{tea.MouseButtonLeft, tea.MouseButtonWheelUp}[n-1],
+			}
 		case n < 18:
 			msg = tea.KeyMsg{Type: others[random.IntN(len(others))]}
 		default:
 			msg = tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{letters[random.IntN(len(letters))]}}
 		}
-		if p, ok := m.top().(*palette); ok && len(p.found) > 0 && (p.found[p.at].name == "log save" || p.found[p.at].name == "quit") {
+		if p, ok := m.top().(*palette); ok && len(p.found) > 0 &&
+			(p.found[p.at].name == "log save" || p.found[p.at].name == "quit") {
 			m.pop()
 		}
 		if r, ok := m.top().(*review); ok {

@@ -30,7 +30,8 @@ func (m *model) mouse(e tea.MouseMsg) {
 func (m *model) toggleMouse() {
 	m.mouseOff = !m.mouseOff
 	if m.mouseOff {
-		m.cmds, m.message = append(m.cmds, tea.DisableMouse), "The terminal has the mouse, to select text. :mouse takes it back."
+		m.cmds, m.message = append(m.cmds, tea.DisableMouse),
+			"The terminal has the mouse, to select text. :mouse takes it back."
 	}
 	m.takeMouse()
 }

@@ -146,7 +146,8 @@ func (l *nodeList) table(m *model, height int) []string {
 	}
 	extent := textIf(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
 	arrow := cmp.Or(textIf(l.reversed, "↑"), "↓")
-	lines := append([]string{m.tabs(l.remarks(m, extent))}, m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
+	lines := append([]string{m.tabs(l.remarks(m, extent))},
+		m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
 	if len(rows) == 0 && m.state.Snapshot != nil {
 		lines = append(lines, m.whyNoNodes())
 	}
@@ -170,7 +171,9 @@ func (l *nodeList) remarks(m *model, extent string) string {
 		remarks = append(remarks, m.page.Warn.Render(fmt.Sprintf("%d of them hidden", len(l.hidden))))
 	}
 	if l.filter != "" {
-		remarks = append(remarks, m.page.Bold.Render("/"+style.Cut(fleet.Clean(l.filter), m.page.Width/4))+fmt.Sprintf(" (%d of %d)", len(l.rows), len(m.inv.Nodes)))
+		remarks = append(remarks,
+			m.page.Bold.Render("/"+style.Cut(fleet.Clean(l.filter), m.page.Width/4))+fmt.Sprintf(" (%d of %d)",
+				len(l.rows), len(m.inv.Nodes)))
 	}
 	if extent != "" && (l.filter == "" || m.page.Width >= sideBySide) {
 		remarks = append(remarks, extent)

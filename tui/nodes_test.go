@@ -21,7 +21,9 @@ func TestTheRackAtAGlance(t *testing.T) {
 	f.set("w02", func(n *fleet.Node) { n.Seen = fleet.Seen{} })
 	f.set("w03", func(n *fleet.Node) {
 		n.Holder = &fleet.Holder{Who: "ana@bastion", Command: "provision w03"}
-		n.Record.Work = &fleet.Work{Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute)}
+		n.Record.Work = &fleet.Work{
+			Doing: fleet.Provisioning, Step: "install", Index: 3, Total: 7, Since: time.Now().Add(-2 * time.Minute),
+		}
 	})
 	o := sitDown(t, f)
 	o.sees("dc1 main: ✗ no quorum 1/3, needs 2, 3 unknown members",
@@ -53,7 +55,10 @@ func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 		}
 		n.Seen.Checks = []fleet.Check{{Title: "unit etcd", Reason: "it keeps crashing"}}
 	})
-	entry := fleet.Entry{Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.Local), Who: "ana", Command: "apply", Node: "cp1", Outcome: "started", Text: "begin to install"}
+	entry := fleet.Entry{
+		Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.Local), Who: "ana", Command: "apply",
+		Node: "cp1", Outcome: "started", Text: "begin to install",
+	}
 	f.history = append(f.history, entry)
 	entry.Outcome, entry.Text = "failed", "install exited 100"
 	f.history = append(f.history, entry)
@@ -61,7 +66,8 @@ func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 	o.types(enter)
 	o.sees("State ✗ error", reason, "then retry (R)", "drain by ana", "bad fan", "serial S4EW")
 	o.types("G")
-	o.sees("✓ write the image 1m35s ━━━━━━━━━━━━━━━━━━━━━━━━━ ✗ install packages failed, 2.0s ━ ", "✗ unit etcd it keeps crashing",
+	o.sees("✓ write the image 1m35s ━━━━━━━━━━━━━━━━━━━━━━━━━ ✗ install packages failed, 2.0s ━ ",
+		"✗ unit etcd it keeps crashing",
 		"History ✗ Jan 02 03:04:05 install exited 100 · apply, by ana")
 	o.seesNo("begin to install")
 	o.types(esc)

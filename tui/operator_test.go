@@ -51,7 +51,9 @@ func sitDown(t *testing.T, engine work.Engine, env ...string) *operator {
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	screen, hangUp := context.WithCancel(ctx)
-	o := &operator{t: t, pty: master, interrupt: cancel, hangUp: hangUp, ended: make(chan struct{}), term: vt.NewEmulator(width, height)}
+	o := &operator{
+		t: t, pty: master, interrupt: cancel, hangUp: hangUp, ended: make(chan struct{}), term: vt.NewEmulator(width, height),
+	}
 	require.NoError(t, pty.Setsize(master, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}))
 	vars := map[string]string{"LANG": "C.UTF-8"}
 	for _, pair := range env {

@@ -37,11 +37,16 @@ func (r *reading) draw(m *model, height int) []string {
 	return r.frame(m, r.title, r.lines, height)
 }
 
-func read[T any](m *model, title string, question func(context.Context, work.Engine, []string) (T, error), draw func(page.Page, T) []string) {
+func read[T any](
+	m *model, title string, question func(context.Context, work.Engine, []string) (T, error),
+	draw func(page.Page, T) []string,
+) {
 	names, _ := m.chosen()
 	r := &reading{title: title + " " + fleet.Clean(fleet.Fold(names))}
 	m.push(r)
-	r.abandon = ask(m, func(ctx context.Context, e work.Engine) (T, error) { return question(ctx, e, names) }, func(answer T, err error) {
+	r.abandon = ask(m, func(ctx context.Context, e work.Engine) (T, error) {
+		return question(ctx, e, names)
+	}, func(answer T, err error) {
 		r.content = func(p page.Page) []string {
 			if err != nil {
 				return p.Error(err)

@@ -46,7 +46,8 @@ type draft struct {
 	Err  error
 }
 
-// request plans a verb for the chosen nodes, unless it names its own. Apply takes the cursor's node only from its details.
+// request plans a verb for the chosen nodes, unless it names its own.
+// Apply takes the cursor's node only from its details.
 func (m *model) request(req plan.Request, meant bool) {
 	r := m.newReview(req, meant)
 	switch names, picked := m.chosen(); {
@@ -63,7 +64,9 @@ func (m *model) request(req plan.Request, meant bool) {
 }
 
 func (m *model) newReview(req plan.Request, meant bool) *review {
-	return &review{req: req, wantsRun: meant, maybePasted: m.key.burst && m.key.name() != "enter", field: newField(m, "")}
+	return &review{
+		req: req, wantsRun: meant, maybePasted: m.key.burst && m.key.name() != "enter", field: newField(m, ""),
+	}
 }
 
 func (r *review) begin(m *model) {
@@ -84,7 +87,8 @@ func (r *review) planned(m *model, draft draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
 		r.wantsRun = r.wantsRun && draft.Err == nil && len(draft.Plan.Refusals) > 0
-	} else if r.phrase = draft.Plan.Phrase(); r.wantsRun && !r.maybePasted && m.top() == r && !draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
+	} else if r.phrase = draft.Plan.Phrase(); r.wantsRun && !r.maybePasted && m.top() == r &&
+		!draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
 		r.start(m, ops.Consent{})
 		return
 	}
@@ -123,7 +127,8 @@ func (r *review) ask(m *model) {
 
 func nothingToSkip(m *model) string {
 	d := m.top().(*review).draft
-	return textIf(d.Err != nil || len(d.Plan.Refusals) == 0 || len(d.Plan.Steps) == 0, "There is nothing to skip, or nothing would be left.")
+	return textIf(d.Err != nil || len(d.Plan.Refusals) == 0 || len(d.Plan.Steps) == 0,
+		"There is nothing to skip, or nothing would be left.")
 }
 
 func (r *review) skipRefused(m *model) {
@@ -178,7 +183,8 @@ func (r *review) draw(m *model, height int) []string {
 		r.layOut(m)
 	}
 	title := "Plan: " + strings.TrimSpace(string(r.req.Verb)+" "+r.req.Argument)
-	return append(r.frame(m, title, r.lines, height-promptRows), m.page.Rule("", "", r.width), " "+r.verdict, " "+r.prompt(m))
+	return append(r.frame(m, title, r.lines, height-promptRows), m.page.Rule("", "", r.width),
+		" "+r.verdict, " "+r.prompt(m))
 }
 
 func (r *review) layOut(m *model) {
@@ -193,7 +199,8 @@ func (r *review) layOut(m *model) {
 		r.lines, r.verdict = append(r.lines, inFull...), p.Accent.Render("◐")+" Checking the nodes and planning…"
 		return
 	case r.draft.Err != nil:
-		r.lines, r.verdict = slices.Concat(r.lines, []string{""}, p.Error(r.draft.Err), inFull), p.Bad.Render("✗ No plan could be made.")
+		r.lines, r.verdict = slices.Concat(r.lines, []string{""}, p.Error(r.draft.Err), inFull),
+			p.Bad.Render("✗ No plan could be made.")
 		return
 	}
 	pl := r.draft.Plan
@@ -205,7 +212,8 @@ func (r *review) layOut(m *model) {
 		for _, refusal := range pl.Refusals {
 			refused = append(refused, refusal.Node)
 		}
-		r.verdict = p.Bad.Render("✗ Refused: " + fleet.Clean(fleet.Fold(slices.Compact(refused))) + ". Nothing was changed.")
+		r.verdict = p.Bad.Render("✗ Refused: " + fleet.Clean(fleet.Fold(slices.Compact(refused))) +
+			". Nothing was changed.")
 	case len(pl.Steps) == 0:
 		r.verdict = "Nothing to do."
 	case risk == plan.Destructive:

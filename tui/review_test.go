@@ -199,7 +199,8 @@ func TestAPromptLeadsWithWhatIsAtStake(t *testing.T) {
 	}
 	o := sitDown(t, f)
 	o.types("*X")
-	o.sees("Targets w[01-40] (40 nodes) Quorum main has 3 voters now; afterwards 2 Erases w01: disk Sw01 w02: disk Sw02", "more lines", "Type dc1 40")
+	o.sees("Targets w[01-40] (40 nodes) Quorum main has 3 voters now; afterwards 2 Erases w01: disk Sw01 w02: disk Sw02",
+		"more lines", "Type dc1 40")
 	o.types(pageDown + pageDown + pageDown)
 	o.sees("w40: disk Sw40 Waves 1 w[01-02] (rack a1) 2 w03 w[01-40] (40 nodes)", "Type dc1 40")
 	o.types(enter + enter)
@@ -289,7 +290,8 @@ func TestALongListOfTargetsHidesNothingThatIsAtStake(t *testing.T) {
 	f.amend = func(p *plan.Plan) { p.Quorum = []string{"main has 3 voters now; afterwards 2"} }
 	o := sitDown(t, f)
 	o.types("*/r000" + enter + "X")
-	o.sees("Targets 400 nodes, named below ▲ marked, but hidden by the filter: 398 nodes, named below Quorum main has 3", "r000n[1-2],r001n[1-2]")
+	o.sees("Targets 400 nodes, named below ▲ marked, but hidden by the filter: 398 nodes, named below Quorum main has 3",
+		"r000n[1-2],r001n[1-2]")
 	o.types(esc + "xreboot" + enter)
 	o.sees("398 nodes, named below Command reboot", "r000n[1-2],r001n[1-2]")
 }

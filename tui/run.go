@@ -48,7 +48,8 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 	runner := work.Start(ctx, engine, reopen)
 	context.AfterFunc(screen, runner.Leave) // a stalled terminal must not delay this
 	m := newModel(screen, engine, runner, term)
-	program := tea.NewProgram(m, tea.WithInput(keyboard{line{term.in, gone}, &m.lastRead}), tea.WithOutput(line{term.out, gone}),
+	program := tea.NewProgram(m, tea.WithInput(keyboard{line{term.in, gone}, &m.lastRead}),
+		tea.WithOutput(line{term.out, gone}),
 		tea.WithAltScreen(), tea.WithoutSignalHandler())
 	go func() {
 		for {

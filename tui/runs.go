@@ -48,7 +48,9 @@ func (m *model) leftUndone() (plan.Request, bool) {
 				return advice.Request, true
 			}
 		}
-		req := plan.Request{Verb: r.Request.Verb, Argument: r.Request.Argument, Reason: r.Request.Reason, Stagger: r.Request.Stagger}
+		req := plan.Request{
+			Verb: r.Request.Verb, Argument: r.Request.Argument, Reason: r.Request.Reason, Stagger: r.Request.Stagger,
+		}
 		req.Select.Names = r.Undone()
 		return req, len(req.Select.Names) > 0
 	}
@@ -115,5 +117,6 @@ func (l *leaving) draw(m *model, height int) []string {
 	case l.decided:
 		state, question = "Waiting for the work…", "The console closes once it has ended."
 	}
-	return append(l.frame(m, "Quit", lines, height-promptRows), p.Rule("", "", p.Width), " "+state, " "+p.Bold.Render(question))
+	return append(l.frame(m, "Quit", lines, height-promptRows), p.Rule("", "", p.Width),
+		" "+state, " "+p.Bold.Render(question))
 }

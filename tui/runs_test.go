@@ -26,7 +26,7 @@ func failure(node string) fleet.Summary {
 	return fleet.Summary{
 		Failed: []fleet.Setback{{Node: node, Problem: fleet.Problem{Reason: "install exited 100"}}},
 		Next:   []fleet.Advice{{To: "go on", Command: "rackhand retry " + node}},
-		Left: fleet.Unfinished{Stopped: []string{node}},
+		Left:   fleet.Unfinished{Stopped: []string{node}},
 	}
 }
 
@@ -210,7 +210,9 @@ func TestAReadOnlyConsoleCancelsNothing(t *testing.T) {
 }
 
 func TestGoingOnWithARunTakesItsNodesWhateverIsMarked(t *testing.T) {
-	for command, targets := range map[string]string{":apply w01": "Targets w01 (1 node)", ":apply": "Targets the whole inventory"} {
+	for command, targets := range map[string]string{
+		":apply w01": "Targets w01 (1 node)", ":apply": "Targets the whole inventory",
+	} {
 		t.Run(command, func(t *testing.T) {
 			f := newFake(t, smallRack)
 			o := sitDown(t, f)

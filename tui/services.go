@@ -70,5 +70,6 @@ func (s *services) draw(m *model, height int) []string {
 	s.top = max(min(s.top, s.at-2, len(s.rows)-s.fits), s.at-s.fits+1, 0)
 	shown := s.rows[min(s.top, len(s.rows)):min(s.top+s.fits, len(s.rows))]
 	extent := textIf(len(shown) < len(s.rows), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.rows)))
-	return slices.Concat([]string{m.tabs(extent)}, style.Fill(m.page.ServiceRows(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
+	return slices.Concat([]string{m.tabs(extent)},
+		style.Fill(m.page.ServiceRows(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
 }

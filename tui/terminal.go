@@ -28,7 +28,8 @@ func (l line) check(n int, err error) (int, error) {
 	return n, err
 }
 
-// A keyboard notes how much each read gave. bubbletea cuts a paste at its spaces and line breaks, so that a word looks like a key.
+// A keyboard notes how much each read gave. bubbletea cuts a paste at its spaces and line breaks,
+// so that a word looks like a key.
 type keyboard struct {
 	line
 	lastRead *atomic.Int32

@@ -38,7 +38,8 @@ func (m *model) View() string {
 	case isLeaving:
 		lines = style.Wrap("Work is running. w waits for it, c cancels it, esc stays.", m.page.Width)
 	default:
-		lines = style.Wrap(fmt.Sprintf("The window is too small: %dx%d, and rackhand needs %dx%d. Enlarge it, or press q to quit.",
+		lines = style.Wrap(fmt.Sprintf(
+			"The window is too small: %dx%d, and rackhand needs %dx%d. Enlarge it, or press q to quit.",
 			m.page.Width, m.height, minWidth, minHeight), m.page.Width)
 	}
 	lines = style.Fill(lines, m.height)
@@ -56,7 +57,8 @@ func (m *model) status() string {
 	case m.state.BadEdit != nil:
 		first, _, _ := strings.Cut(m.state.BadEdit.Error(), "\n")
 		first = strings.TrimPrefix(first, filepath.Dir(m.inv.Path)+"/")
-		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)), textIf(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
+		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)),
+			textIf(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
 	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
@@ -64,7 +66,8 @@ func (m *model) status() string {
 	}
 	active := m.state.Active()
 	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
-		return style.Ends(" "+p.ClaimLine(others[len(others)-1]), m.hint("r", view.Count(len(others), "run"))+" ", p.Width)
+		return style.Ends(" "+p.ClaimLine(others[len(others)-1]),
+			m.hint("r", view.Count(len(others), "run"))+" ", p.Width)
 	}
 	if len(active) == 0 {
 		return style.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)

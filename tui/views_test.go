@@ -36,7 +36,8 @@ func TestFilteringByKeyAndRange(t *testing.T) {
 	f.cutPower("w02", "cp3")
 	o := sitDown(t, f)
 	for filter, want := range map[string]string{
-		"rack=B2": "w[01-04]", "power!=on": "cp3,w02", "rack=a1,b2 state=unhealthy w0": "w02", "role=database": "db", "w[01,03-09]": "w[01,03-04]",
+		"rack=B2": "w[01-04]", "power!=on": "cp3,w02", "rack=a1,b2 state=unhealthy w0": "w02",
+		"role=database": "db", "w[01,03-09]": "w[01,03-04]",
 	} {
 		o.types("/" + filter + enter + "*:")
 		o.sees("Actions for " + want + " ─")
@@ -104,9 +105,13 @@ func newClustered(t *testing.T) *fakeEngine {
 	member := func(id, address string) fleet.Member {
 		return fleet.Member{Peer: fleet.Peer{ID: id, Name: id, Address: address}, Healthy: true}
 	}
-	members := []fleet.Member{member("cp1", "192.0.2.1"), member("cp2", "192.0.2.2"), member("cp3", "192.0.2.3"), member("e7", "192.0.2.99")}
+	members := []fleet.Member{
+		member("cp1", "192.0.2.1"), member("cp2", "192.0.2.2"), member("cp3", "192.0.2.3"), member("e7", "192.0.2.99"),
+	}
 	members[0].Leader, members[2].Learner = true, true
-	f.clusters = []*fleet.Cluster{{Name: "main", Record: &fleet.ClusterRecord{ID: "c"}, ClusterView: fleet.ClusterView{Answered: true, ID: "c", Members: members}}}
+	f.clusters = []*fleet.Cluster{
+		{Name: "main", Record: &fleet.ClusterRecord{ID: "c"}, ClusterView: fleet.ClusterView{Answered: true, ID: "c", Members: members}},
+	}
 	f.pools = []*fleet.Pool{{Name: "api", Answered: true, Entries: []fleet.PoolEntry{{Address: "192.0.2.1", In: true}}}}
 	return f
 }

@@ -104,7 +104,8 @@ func send(req request) (response, error) {
 	var resp response
 	inventory := os.Getenv(inventoryVariable)
 	if inventory == "" {
-		return resp, fmt.Errorf("%w here: %s is not set; paste the export line that rackhand-lab printed", errNoLab, inventoryVariable)
+		return resp, fmt.Errorf("%w here: %s is not set; paste the export line that rackhand-lab printed",
+			errNoLab, inventoryVariable)
 	}
 	var conn net.Conn
 	err := withSocket(inventory, func(address string) (err error) {
@@ -118,7 +119,8 @@ func send(req request) (response, error) {
 		return resp, fmt.Errorf("%w for %s", errNoLab, inventory)
 	}
 	defer conn.Close()
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(time.Minute)), json.NewEncoder(conn).Encode(req)); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(time.Minute)),
+		json.NewEncoder(conn).Encode(req)); err != nil {
 		return resp, fmt.Errorf("asking the lab: %w", err)
 	}
 	if err := json.NewDecoder(conn).Decode(&resp); err != nil {

@@ -51,7 +51,8 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rackhand-lab [flags] [-- COMMAND...]",
 		Short: "Run a simulated rack on this machine's loopback",
-		Long: "rackhand-lab starts a simulated rack, runs COMMAND with " + inventoryVariable + " set, and cleans up.\n" +
+		Long: "rackhand-lab starts a simulated rack, runs COMMAND with " + inventoryVariable +
+			" set, and cleans up.\n" +
 			"With no command, it prints that variable for another shell and runs until it is interrupted.",
 		Example: `  rackhand-lab -- rackhand              # the console; press a
   rackhand-lab -- rackhand apply --yes
@@ -81,8 +82,10 @@ func rootCommand() *cobra.Command {
 		},
 	}
 	root.Flags().IntVar(&workers, "nodes", 9, "run `N` workers beside the three etcd members")
-	root.Flags().StringVar(&config.Dir, "dir", "", "keep the inventory and the nodes' files in this new `FOLDER` (default: a temporary one)")
-	root.Flags().StringVar(&scenarioName, "scenario", "", "play the incident `NAME`; with a command, only set its scene")
+	root.Flags().StringVar(&config.Dir, "dir", "",
+		"keep the inventory and the nodes' files in this new `FOLDER` (default: a temporary one)")
+	root.Flags().StringVar(&scenarioName, "scenario", "",
+		"play the incident `NAME`; with a command, only set its scene")
 	root.AddCommand(faultCommand(), faultsCommand(), powerCommand(), scenariosCommand())
 	return root
 }

@@ -34,12 +34,16 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "rackhand-lab"), args...)
-	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), "SSH_AUTH_SOCK=" + filepath.Join(bin, "agent"), "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = []string{
+		"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(),
+		"SSH_AUTH_SOCK=" + filepath.Join(bin, "agent"), "GORACE=atexit_sleep_ms=0",
+	}
 	return cmd
 }
 
 func TestRunsACommandAndCleansUp(t *testing.T) {
-	cmd := program(t, "--nodes", "1", "--", "sh", "-c", `test -s "$RACKHAND_INVENTORY" && echo "$RACKHAND_INVENTORY" "${PATH%%:*}" $SSH_AUTH_SOCK; exit 3`)
+	cmd := program(t, "--nodes", "1", "--", "sh", "-c",
+		`test -s "$RACKHAND_INVENTORY" && echo "$RACKHAND_INVENTORY" "${PATH%%:*}" $SSH_AUTH_SOCK; exit 3`)
 	out, _ := cmd.Output()
 	assert.Equal(t, 3, cmd.ProcessState.ExitCode())
 	words := strings.Fields(string(out))
@@ -69,7 +73,8 @@ func TestSwitchesReachTheRunningLab(t *testing.T) {
 }
 
 func TestCtrlCIsTheCommandsToHandle(t *testing.T) {
-	cmd := program(t, "--nodes", "0", "--", "sh", "-c", `trap 'rackhand-lab power cp1 on && exit 7' INT; echo ready; read -r line`)
+	cmd := program(t, "--nodes", "0", "--", "sh", "-c",
+		`trap 'rackhand-lab power cp1 on && exit 7' INT; echo ready; read -r line`)
 	terminal, err := pty.Start(cmd)
 	require.NoError(t, err)
 	defer terminal.Close()

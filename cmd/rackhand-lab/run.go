@@ -48,7 +48,9 @@ func run(config lab.Config, command []string) error {
 			return runCommand(command, rack.Inventory(), signals)
 		}
 		fmt.Println(exportLine(rack))
-		fmt.Fprintf(os.Stderr, "The lab has %d nodes. Paste that line into another shell, and run rackhand there. Ctrl-C ends the lab.\n", len(config.Nodes))
+		fmt.Fprintf(os.Stderr,
+			"The lab has %d nodes. Paste that line into another shell, and run rackhand there. Ctrl-C ends the lab.\n",
+			len(config.Nodes))
 		<-signals
 		return nil
 	})

@@ -63,7 +63,8 @@ func runScenario(name, dir string, command []string) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		ctx, stop := context.WithCancel(context.Background())
 		defer stop()
-		fmt.Fprintf(out, "%s\n# To watch, paste that line into another shell, and run rackhand there.\n", exportLine(rack))
+		fmt.Fprintf(out, "%s\n# To watch, paste that line into another shell, and run rackhand there.\n",
+			exportLine(rack))
 		var err error
 		done := make(chan struct{})
 		go func() {

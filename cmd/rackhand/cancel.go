@@ -106,7 +106,10 @@ func cancelPlan(inv *inventory.Inventory, store string, claims []fleet.Claim) pl
 	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, c := range claims {
 		for _, name := range c.Nodes {
-			p.Steps = append(p.Steps, plan.Step{ID: name + "/cancel", Node: name, Action: "cancel", Risk: plan.Disruptive, Summary: "cancel " + c.String()})
+			p.Steps = append(p.Steps, plan.Step{
+				ID: name + "/cancel", Node: name, Action: "cancel", Risk: plan.Disruptive,
+				Summary: "cancel " + c.String(),
+			})
 		}
 	}
 	return render.PlanDocument(p)
@@ -175,10 +178,12 @@ func (a *app) awaitEnd(ctx context.Context, claim fleet.Claim) error {
 		case claims[i].Suspended != "":
 			return errors.New(claims[i].Suspended)
 		case ctx.Err() != nil:
-			return fmt.Errorf("it still holds nodes after %s. If its process is suspended, resume or end that", stopLimit)
+			return fmt.Errorf("it still holds nodes after %s. If its process is suspended, resume or end that",
+				stopLimit)
 		case !told && time.Since(start) > quietWait:
 			// On another machine, a suspended process looks like a slow one.
-			a.err.Printf("Waiting for %s. If that process is suspended, resume or end it.\n", fleet.Clean(claim.String()))
+			a.err.Printf("Waiting for %s. If that process is suspended, resume or end it.\n",
+				fleet.Clean(claim.String()))
 			told = true
 		}
 		time.Sleep(followPeriod)

@@ -21,7 +21,8 @@ func TestASecondProcessCancelsARun(t *testing.T) {
 		Who string
 		PID int
 	}
-	assert.Equal(t, holder{me, p.Process.Pid}, decode[struct{ Nodes []struct{ Holder holder } }](t, s.run(0, "status --json").out.String()).Nodes[0].Holder)
+	assert.Equal(t, holder{me, p.Process.Pid},
+		decode[struct{ Nodes []struct{ Holder holder } }](t, s.run(0, "status --json").out.String()).Nodes[0].Holder)
 	s.run(2, "cancel w1 --plan --detailed-exitcode --read-only").prints("by "+me, "It holds w[1-2].")
 	s.run(0, "cancel w1 --plan --json").prints(`"id": "w2/cancel"`)
 	s.run(3, "cancel w1").warns("needs --yes")

@@ -67,7 +67,9 @@ type change struct {
 }
 
 // changeFlags are those that register adds, besides --plan.
-var changeFlags = []string{"label", "all", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force"}
+var changeFlags = []string{
+	"label", "all", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force",
+}
 
 // plainApply has the flags that all commands that change things share, and no others.
 var plainApply = command.Command{Verb: plan.Apply}
@@ -77,7 +79,8 @@ func (c *change) register(cmd *cobra.Command, of command.Command) {
 	c.request = of.Register(flags)
 	c.preview.register(cmd)
 	flags.BoolVarP(&c.yes, "yes", "y", false, "confirm a plan that has no destructive step")
-	flags.StringArrayVar(&c.confirm, "confirm", nil, "confirm a destructive plan, by naming exactly the `NODES` with destructive steps")
+	flags.StringArrayVar(&c.confirm, "confirm", nil,
+		"confirm a destructive plan, by naming exactly the `NODES` with destructive steps")
 }
 
 func (c *change) toRequest(names []string) (plan.Request, error) {
@@ -137,7 +140,8 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
 	if a.json {
 		err = a.out.Document(render.PlanDocument(*p))
 	} else {
-		a.out.Print(render.Plan(a.out.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.out.Palette, p, true))
+		a.out.Print(render.Plan(a.out.Palette, p,
+			a.engine.Inventory().Path) + render.PlanClosing(a.out.Palette, p, true))
 	}
 	a.warnOfSuspended(ctx, p)
 	a.warnOfUnusedForce(p)

@@ -16,7 +16,8 @@ func TestPlanChangesNothing(t *testing.T) {
 	s.run(0, "--plan --offline").prints("offline", "w[1-2] (2 nodes)")
 	assert.Zero(t, s.Stats("w1").Logins)
 
-	p := s.run(0, "--plan --read-only").prints("Inventory: lab", "Store: ", "w[1-2] (2 nodes)", "safe", "set up", "(after w1)", "on 3 nodes", "--yes")
+	p := s.run(0, "--plan --read-only").prints("Inventory: lab", "Store: ", "w[1-2] (2 nodes)",
+		"safe", "set up", "(after w1)", "on 3 nodes", "--yes")
 	assert.NotContains(t, p.all(), "\x1b")
 	assert.Equal(t, p.all(), s.run(2, "apply --plan --detailed-exitcode").all())
 	s.run(0, "--plan w2").prints("on 1 node:")
@@ -69,7 +70,8 @@ func TestApplyJSONIsOneEventALine(t *testing.T) {
 func TestAFailureSaysHowToGoOn(t *testing.T) {
 	s := newSite(t, "w1", "w2: workflow: fussy", "w3: workflow: quick, needs: [w2]")
 	s.run(1, "apply --yes -i", s.Inventory()).warns("w2: FAILED").
-		prints("1 done, 1 failed, 1 blocked", "Failed:\n  w2: ", "no such package", "Blocked:\n  w3: ", "Still up: ", "rackhand retry ", " -i "+s.Inventory()+"\n")
+		prints("1 done, 1 failed, 1 blocked", "Failed:\n  w2: ", "no such package",
+			"Blocked:\n  w3: ", "Still up: ", "rackhand retry ", " -i "+s.Inventory()+"\n")
 	p := s.run(1, "apply w2").prints("Nothing to do", "rackhand retry w2\n")
 	assert.NotContains(t, p.out.String(), " -i ")
 	s.run(2, "status --check w2").prints("error", "no such package")

@@ -112,7 +112,9 @@ func (a *app) completeTerm(_ *cobra.Command, _ []string, word string) ([]string,
 	}
 	// Shells differ in what they quote, and a label may be anyone's text: offer only what needs no quoting.
 	plain := regexp.MustCompile(`^[\pL\pN._/:@+=-]+$`)
-	terms := slices.DeleteFunc(inv.Terms(), func(t string) bool { return !strings.HasPrefix(t, word) || !plain.MatchString(t) })
+	terms := slices.DeleteFunc(inv.Terms(), func(t string) bool {
+		return !strings.HasPrefix(t, word) || !plain.MatchString(t)
+	})
 	if strings.Contains(word, "=") {
 		return terms, noFiles
 	}

@@ -102,7 +102,9 @@ func TestHelpAndTheManPageCoverEveryCommand(t *testing.T) {
 		_, section, found := strings.Cut(page, `.SS "`+manpage.RoffEscapes.Replace(cmd.Parent().CommandPath()+" "+cmd.Use)+`"`)
 		require.True(t, found, cmd.CommandPath())
 		section, _, _ = strings.Cut(section, "\n.S")
-		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) { assert.Contains(t, section, manpage.RoffEscapes.Replace("--"+f.Name)) })
+		cmd.NonInheritedFlags().VisitAll(func(f *pflag.Flag) {
+			assert.Contains(t, section, manpage.RoffEscapes.Replace("--"+f.Name))
+		})
 	}
 	visit(commandTree)
 }

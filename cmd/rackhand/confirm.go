@@ -23,7 +23,8 @@ func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.
 // confirm shows a plan that needs confirming, and returns a consent that covers it.
 func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
 	if p.Asks() {
-		a.err.Print(render.Plan(a.err.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.err.Palette, p, false))
+		a.err.Print(render.Plan(a.err.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.err.Palette,
+			p, false))
 	} else if !a.json {
 		a.err.Print(render.Notes(a.err.Palette, p.Notes))
 	}

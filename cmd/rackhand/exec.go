@@ -71,7 +71,8 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 	}
 	inv := a.engine.Inventory()
 	shown := fleet.Clean(inv.Redact(script))
-	intent := fmt.Sprintf("Run on %s (%s of %s):\n  %s\n", fleet.Fold(names), view.Count(len(names), "node"), inv.Name, shown)
+	intent := fmt.Sprintf("Run on %s (%s of %s):\n  %s\n", fleet.Fold(names),
+		view.Count(len(names), "node"), inv.Name, shown)
 	switch {
 	case f.plan && a.json:
 		err = a.out.Document(execPlan(inv, a.engine.StoreName(), names, shown))
@@ -99,7 +100,9 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 func execPlan(inv *inventory.Inventory, store string, names []string, script string) plan.Plan {
 	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, name := range names {
-		p.Steps = append(p.Steps, plan.Step{ID: name + "/exec", Node: name, Action: "exec", Risk: plan.Disruptive, Summary: script})
+		p.Steps = append(p.Steps, plan.Step{
+			ID: name + "/exec", Node: name, Action: "exec", Risk: plan.Disruptive, Summary: script,
+		})
 	}
 	return render.PlanDocument(p)
 }

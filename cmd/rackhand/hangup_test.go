@@ -123,7 +123,8 @@ workflows:`, at("hosts"), s.dir))
 func TestASecretsCommandOutlastsTheHangUpThatItsGroupGets(t *testing.T) {
 	s := newSite(t, "w1")
 	asked, answer := filepath.Join(s.dir, "asked"), filepath.Join(s.dir, "answer")
-	s.edit("key: id_ed25519", fmt.Sprintf(`key: id_ed25519, passphrase: {command: "touch %s; until cat %s; do sleep 0.05; done"}`, asked, answer))
+	s.edit("key: id_ed25519", fmt.Sprintf(`key: id_ed25519, passphrase: {command: "touch %s; until cat %s; do sleep 0.05; done"}`,
+		asked, answer))
 	p := s.atTerminal("apply --yes", "")
 	s.eventually(func() bool { _, err := os.Stat(asked); return err == nil })
 	require.NoError(t, syscall.Kill(-p.Process.Pid, syscall.SIGHUP)) // as a shell does to its jobs

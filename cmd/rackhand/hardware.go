@@ -14,7 +14,8 @@ import (
 )
 
 var severityColors = map[fleet.Severity]output.Color{
-	fleet.SeverityOK: output.Green, fleet.SeverityWarning: output.Yellow, fleet.SeverityCritical: output.Red, fleet.SeverityUnknown: output.Faint,
+	fleet.SeverityOK: output.Green, fleet.SeverityWarning: output.Yellow,
+	fleet.SeverityCritical: output.Red, fleet.SeverityUnknown: output.Faint,
 }
 
 type sensorJSON struct {
@@ -43,16 +44,23 @@ func (a *app) sensorsCommand() *cobra.Command {
 				return err
 			}
 			readings := map[string]ops.SensorReading{}
-			if err := a.engine.Sensors(cmd.Context(), names, func(r ops.SensorReading) { readings[r.Node] = r }); err != nil {
+			if err := a.engine.Sensors(cmd.Context(), names, func(r ops.SensorReading) {
+				readings[r.Node] = r
+			}); err != nil {
 				return err
 			}
 			r := newSurvey[sensorsJSON](a, "NODE", "SENSOR", "VALUE", "SEVERITY", "DETAIL")
 			for _, name := range names {
 				reading := readings[name]
-				doc := sensorsJSON{name, []sensorJSON{}, r.explain(name, reading.Problem, len(reading.Sensors), "has no sensors")}
+				doc := sensorsJSON{
+					name, []sensorJSON{}, r.explain(name, reading.Problem, len(reading.Sensors), "has no sensors"),
+				}
 				for _, s := range reading.Sensors {
 					doc.Sensors = append(doc.Sensors, sensorJSON{s.Name, s.Value, s.Unit, s.Severity, s.Detail})
-					r.rows = append(r.rows, []output.Cell{{Text: name}, {Text: s.Name}, {Text: cmp.Or(s.Reading(), "-")}, severityCell(s.Severity), {Text: s.Detail}})
+					r.rows = append(r.rows, []output.Cell{
+						{Text: name}, {Text: s.Name}, {Text: cmp.Or(s.Reading(), "-")},
+						severityCell(s.Severity), {Text: s.Detail},
+					})
 				}
 				r.nodes = append(r.nodes, doc)
 			}
@@ -91,23 +99,31 @@ func (a *app) eventsCommand() *cobra.Command {
 				return err
 			}
 			readings := map[string]ops.EventReading{}
-			if err := a.engine.Events(cmd.Context(), names, last.limit(), func(r ops.EventReading) { readings[r.Node] = r }); err != nil {
+			if err := a.engine.Events(cmd.Context(), names, last.limit(), func(r ops.EventReading) {
+				readings[r.Node] = r
+			}); err != nil {
 				return err
 			}
 			r := newSurvey[bmcEventsJSON](a, "NODE", "TIME", "SEVERITY", "SOURCE", "EVENT")
 			for _, name := range names {
 				reading := readings[name]
-				doc := bmcEventsJSON{name, []bmcEventJSON{}, r.explain(name, reading.Problem, len(reading.Events), "has logged nothing")}
+				doc := bmcEventsJSON{
+					name, []bmcEventJSON{}, r.explain(name, reading.Problem, len(reading.Events), "has logged nothing"),
+				}
 				if last.none() {
 					reading.Events = nil
 				}
 				for _, e := range reading.Events {
-					doc.Events = append(doc.Events, bmcEventJSON{e.ID, e.Time, e.Source, e.Message, e.Severity, e.Cleared})
+					doc.Events = append(doc.Events,
+						bmcEventJSON{e.ID, e.Time, e.Source, e.Message, e.Severity, e.Cleared})
 					when := "-"
 					if !e.Time.IsZero() {
 						when = e.Time.Local().Format(time.DateTime)
 					}
-					r.rows = append(r.rows, []output.Cell{{Text: name}, {Text: when}, severityCell(e.Severity), {Text: cmp.Or(e.Source, "-")}, {Text: e.Message}})
+					r.rows = append(r.rows, []output.Cell{
+						{Text: name}, {Text: when}, severityCell(e.Severity),
+						{Text: cmp.Or(e.Source, "-")}, {Text: e.Message},
+					})
 				}
 				r.nodes = append(r.nodes, doc)
 			}

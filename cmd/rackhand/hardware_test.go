@@ -30,7 +30,8 @@ w1    PSU 2       -         critical  present, failed
 	assert.Equal(t, sensorJSON{"CPU Temp", nil, "C", "unknown", "no reading"}, sensors[1])
 
 	require.NoError(t, s.SetFault("w1", "psu-failed", false))
-	s.run(0, "events w1 --read-only").prints("critical  CPU Temp        above the critical limit of 90 C, at 97 C\n", "ok        PSU 2           ended: failed\n")
+	s.run(0, "events w1 --read-only").prints("critical  CPU Temp        above the critical limit of 90 C, at 97 C\n",
+		"ok        PSU 2           ended: failed\n")
 	events := decode[struct{ Nodes []bmcEventsJSON }](t, s.run(0, "events w1 -n 1 --json").out.String()).Nodes[0].Events
 	require.Len(t, events, 1)
 	assert.WithinDuration(t, time.Now(), events[0].Time, time.Hour)

@@ -73,7 +73,9 @@ func convert(paths []string, keepSecrets bool) (*importer.Result, error) {
 		}
 		f, err := os.Open(path)
 		if err != nil {
-			return nil, inventory.Problems{{File: path, Message: fmt.Sprint("can't be read: ", errors.Unwrap(err)), Fix: "name a readable file"}}
+			return nil, inventory.Problems{
+				{File: path, Message: fmt.Sprint("can't be read: ", errors.Unwrap(err)), Fix: "name a readable file"},
+			}
 		}
 		defer f.Close()
 		files = append(files, importer.File{Name: path, Content: f})

@@ -28,7 +28,8 @@ func TestImport(t *testing.T) {
 	assert.Contains(t, p.out.String(), "user: ops, password: {env: BMC_PASSWORD}")
 	assert.Contains(t, p.err.String(), "host.yaml: not carried over: spec.online")
 	assert.NotContains(t, p.out.String()+p.err.String(), "sesame")
-	assert.Equal(t, p.out.String(), decode[struct{ Inventory string }](t, piped("import --json host.yaml -").out.String()).Inventory)
+	assert.Equal(t, p.out.String(),
+		decode[struct{ Inventory string }](t, piped("import --json host.yaml -").out.String()).Inventory)
 	write("inventory.yaml", p.out.String())
 	assert.Contains(t, s.run(0, "validate").out.String(), "1 node")
 

@@ -41,7 +41,8 @@ func (a *app) validateCommand() *cobra.Command {
 				}{output.JsonVersion, inv.Name, output.List(inv.Nodes)})
 			}
 			a.out.Printf("%s is valid: %s, %s, %s, %s.\n", a.path(), view.Count(len(inv.Nodes), "node"),
-				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"), view.Count(len(inv.Pools), "pool"))
+				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"),
+				view.Count(len(inv.Pools), "pool"))
 			return nil
 		},
 	}

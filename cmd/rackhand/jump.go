@@ -24,7 +24,8 @@ That rackhand starts it over SSH. It reads no inventory, and ends with its stand
 				return refusef("refused: rackhand is read-only, and the relay can't tell what it carries")
 			}
 			if term.IsTerminal(int(os.Stdin.Fd())) {
-				return usagef("relay is not for typing: the rackhand on your own machine starts it, when its inventory has jump")
+				return usagef(
+					"relay is not for typing: the rackhand on your own machine starts it, when its inventory has jump")
 			}
 			return ops.Relay(cmd.Context(), os.Stdin, os.Stdout)
 		},

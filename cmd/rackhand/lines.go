@@ -65,7 +65,8 @@ A BMC gives its console to one client at a time. If someone else has it, rackhan
 		},
 	}
 	cmd.Flags().BoolVarP(&opts.Take, "yes", "y", false, "take the console from whoever has it, without asking")
-	cmd.Flags().StringVar(&force, "force", "", "override the `GUARD` identity: accept a BMC that is not the one on record")
+	cmd.Flags().StringVar(&force, "force", "",
+		"override the `GUARD` identity: accept a BMC that is not the one on record")
 	return cmd
 }
 
@@ -120,7 +121,8 @@ func (a *app) lineEnded(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err == nil, errors.Is(err, context.Canceled), errors.As(err, new(exitCode)), errors.As(err, new(*ops.RefusedError)):
+	case err == nil, errors.Is(err, context.Canceled), errors.As(err, new(exitCode)),
+		errors.As(err, new(*ops.RefusedError)):
 		return err
 	}
 	a.err.Printf("rackhand: %v\n", err)

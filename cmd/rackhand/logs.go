@@ -81,7 +81,8 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 			case a.json:
 				b.WriteString(output.JsonLine(line))
 			default:
-				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)), line.Node, fleet.Clean(line.Text))
+				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)),
+					line.Node, fleet.Clean(line.Text))
 			}
 		}
 		a.out.Print(b.String())

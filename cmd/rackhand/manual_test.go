@@ -110,7 +110,8 @@ func TestTheManualAndTheCommandsAgree(t *testing.T) {
 	}
 	for _, cmd := range commandTree.Commands() {
 		if cmd.GroupID != "" {
-			assert.True(t, strings.Contains(pages[checkout+"/docs/commands.md"], "| `"+cmd.Name()), "commands.md lacks %s", cmd.Name())
+			assert.True(t, strings.Contains(pages[checkout+"/docs/commands.md"], "| `"+cmd.Name()),
+				"commands.md lacks %s", cmd.Name())
 			visit(cmd)
 		}
 	}

@@ -42,6 +42,7 @@ func TestADiscoveryCanBePasted(t *testing.T) {
 
 func TestNetbootConfigNeedsANetbootSection(t *testing.T) {
 	s := newDesk(t)
-	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "inventory.yaml"), []byte("nodes: [{name: a, address: 192.0.2.1}]\n"), 0o600))
+	require.NoError(t,
+		os.WriteFile(filepath.Join(s.dir, "inventory.yaml"), []byte("nodes: [{name: a, address: 192.0.2.1}]\n"), 0o600))
 	assert.Empty(t, s.run(4, "netboot-config").warns("netboot").out.String())
 }

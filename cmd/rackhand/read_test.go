@@ -24,7 +24,8 @@ func TestStatus(t *testing.T) {
 w1       ready  on     none        -
 worker2  new    off    none        -
 `)
-	text := s.run(0, "status --json -l state=ready").prints(`"version": 1`, `"reason": ""`, `"outdated": false`, `"pools": []`).out.String()
+	text := s.run(0, "status --json -l state=ready").prints(`"version": 1`, `"reason": ""`,
+		`"outdated": false`, `"pools": []`).out.String()
 	assert.NotContains(t, text, "null")
 	assert.Len(t, decode[statusDoc](t, text).Nodes, 1)
 	s.run(0, "status --json -l state=error").prints(`"nodes": []`)
@@ -44,7 +45,8 @@ func TestPowerStatusDoesNotWaitForASilentBMC(t *testing.T) {
 
 	require.NoError(t, s.SetFault("w2", "bmc-dead", false))
 	require.NoError(t, s.SetFault("w2", "bmc-password", true))
-	assert.ElementsMatch(t, []string{"w1 on", "w2 unknown", "w3 off", ""}, strings.Split(s.run(1, "power status w3 w2 w1").warns("w2: BMC").out.String(), "\n"))
+	assert.ElementsMatch(t, []string{"w1 on", "w2 unknown", "w3 off", ""},
+		strings.Split(s.run(1, "power status w3 w2 w1").warns("w2: BMC").out.String(), "\n"))
 	assert.JSONEq(t, `{"version":1,"nodes":[{"name":"w1","power":"on","reason":""},{"name":"w3","power":"off","reason":""}]}`,
 		s.run(0, "power status w3 w1 --json").out.String())
 }

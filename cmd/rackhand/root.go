@@ -86,10 +86,12 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	root.SetVersionTemplate("rackhand {{.Version}}\n")
 
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.file, "inventory", "i", "", "the inventory `FILE` (default $RACKHAND_INVENTORY, or ./inventory.yaml)")
+	flags.StringVarP(&a.file, "inventory", "i", "",
+		"the inventory `FILE` (default $RACKHAND_INVENTORY, or ./inventory.yaml)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVar(&a.options.ReadOnly, "read-only", false, "refuse whatever could change something")
-	flags.BoolVar(&a.options.NoJump, "no-jump", false, "reach everything from this machine, not through the inventory's jump host")
+	flags.BoolVar(&a.options.NoJump, "no-jump", false,
+		"reach everything from this machine, not through the inventory's jump host")
 	flags.IntVar(&a.options.Parallel, "parallel", ops.DefaultParallel, "run at most `N` steps at once")
 	// The root knows these two only so that they may come before the command's name.
 	c.register(root, plainApply)
@@ -104,10 +106,13 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		}
 	}
 	group("Building and taking out", append(a.verbCommands(command.Lifecycle), a.cancelCommand())...)
-	group("Reaching the machines", append(a.verbCommands(command.Machines), a.execCommand(), a.sshCommand(), a.serialCommand())...)
+	group("Reaching the machines",
+		append(a.verbCommands(command.Machines), a.execCommand(), a.sshCommand(), a.serialCommand())...)
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand(), a.sensorsCommand(), a.eventsCommand())
-	group("Records and inventory", append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(), a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
+	group("Records and inventory",
+		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
+			a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)

@@ -12,8 +12,10 @@ import (
 
 // parents are the commands that only hold others, by name.
 var parents = map[string]struct{ Short, Example string }{
-	"power": {Short: "Read or change power through the BMC", Example: "  rackhand power status\n  rackhand power on --all --stagger 2s"},
-	"boot":  {Short: "Choose the next boot's device through the BMC", Example: "  rackhand boot pxe w01 && rackhand power cycle w01"},
+	"power": {Short: "Read or change power through the BMC",
+		Example: "  rackhand power status\n  rackhand power on --all --stagger 2s"},
+	"boot": {Short: "Choose the next boot's device through the BMC",
+		Example: "  rackhand boot pxe w01 && rackhand power cycle w01"},
 }
 
 // verbCommands makes the commands of one group of the table.
@@ -61,7 +63,8 @@ func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
 	c.register(cmd, of)
 	if of.Verb == plan.Apply {
 		cmd.Use = name + " [NODES]"
-		cmd.Flags().BoolVar(&c.watch, "watch", false, "then keep repairing until interrupted; that never powers on, creates a cluster or destroys")
+		cmd.Flags().BoolVar(&c.watch, "watch", false,
+			"then keep repairing until interrupted; that never powers on, creates a cluster or destroys")
 		cmd.Flags().StringVar(&c.from, "from", "", "run the plan that --plan --out saved in `FILE`, unless it is stale")
 	}
 	return cmd

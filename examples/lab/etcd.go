@@ -64,7 +64,8 @@ func runEtcd(ctx context.Context, h *host.Host) error {
 
 func startEtcd(config *embed.Config, crashed crash) (*embed.Etcd, error) {
 	// etcd opens its database in a goroutine, and would wait for ever if that one crashed.
-	db, err := bbolt.Open(datadir.ToBackendFileName(config.Dir), 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	db, err := bbolt.Open(datadir.ToBackendFileName(config.Dir), 0,
+		&bbolt.Options{ReadOnly: true, Timeout: time.Second})
 	if err == nil {
 		err = db.Close()
 	}

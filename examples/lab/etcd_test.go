@@ -20,7 +20,8 @@ func TestDamagedDataEndsOnlyTheUnit(t *testing.T) {
 			rack, _ := start(t, Config{Nodes: []Node{{Name: "a"}}})
 			h, endpoint := rack.machine("a").host, rack.EtcdEndpoint("a")
 			settings := fmt.Sprintf("ETCD_NAME=a\nETCD_INITIAL_CLUSTER=\"a=%[1]s\"\nETCD_LISTEN_PEER_URLS=%[1]s\nETCD_INITIAL_ADVERTISE_PEER_URLS=%[1]s\n"+
-				"ETCD_LISTEN_CLIENT_URLS=%[2]s\nETCD_ADVERTISE_CLIENT_URLS=%[2]s\n", "http://"+hostPort(rack.Address("a"), rack.network.etcdPeer), "http://"+endpoint)
+				"ETCD_LISTEN_CLIENT_URLS=%[2]s\nETCD_ADVERTISE_CLIENT_URLS=%[2]s\n",
+				"http://"+hostPort(rack.Address("a"), rack.network.etcdPeer), "http://"+endpoint)
 			require.NoError(t, os.MkdirAll(h.Path("/etc/default"), 0o755))
 			require.NoError(t, os.WriteFile(h.Path(etcdSettings), []byte(settings), 0o600))
 			ctx, cancel := context.WithCancel(t.Context())
@@ -35,7 +36,8 @@ func TestDamagedDataEndsOnlyTheUnit(t *testing.T) {
 			ctx, cancel = context.WithTimeout(t.Context(), 30*time.Second)
 			defer cancel()
 			assert.Error(t, runEtcd(ctx, h))
-			assert.Eventually(t, func() bool { return !listens(endpoint) }, 20*time.Second, 20*time.Millisecond, "a failed start leaves no port open")
+			assert.Eventually(t, func() bool { return !listens(endpoint) }, 20*time.Second,
+				20*time.Millisecond, "a failed start leaves no port open")
 		})
 	}
 }

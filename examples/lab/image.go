@@ -31,7 +31,8 @@ var osImage = sync.OnceValues(func() ([]byte, error) {
 	table := gpt.Table{
 		LogicalSectorSize: sector, PhysicalSectorSize: sector, ProtectiveMBR: true,
 		Partitions: []*gpt.Partition{{
-			Index: 1, Name: "root", Type: gpt.LinuxFilesystem, Start: mebibyte / sector, End: (imageSize-mebibyte)/sector - 1,
+			Index: 1, Name: "root", Type: gpt.LinuxFilesystem, Start: mebibyte / sector,
+			End: (imageSize-mebibyte)/sector - 1,
 		}},
 	}
 	if err := errors.Join(err, file.Truncate(imageSize), table.Write(file, imageSize)); err != nil {

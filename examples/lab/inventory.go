@@ -39,7 +39,10 @@ func DefaultNodes(workers int) []Node {
 	digits := max(2, len(strconv.Itoa(workers)))
 	for i := range workers {
 		rack := racks[i*len(racks)/workers]
-		nodes = append(nodes, Node{Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: rack, Keys: "group: workers", Blank: true, Redfish: rack == "a3"})
+		nodes = append(nodes, Node{
+			Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: rack, Keys: "group: workers",
+			Blank: true, Redfish: rack == "a3",
+		})
 	}
 	return nodes
 }
@@ -87,13 +90,16 @@ func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
 	if r.redfish.authority != nil {
 		ca = ", ca: " + authorityFile
 	}
-	top, err := parseMapping(fmt.Sprintf(header, ca, r.network.ssh, bootTimeout+config.BootTime.Round(bootTimeout)) + r.network.netbootSection())
+	top, err := parseMapping(fmt.Sprintf(header, ca, r.network.ssh,
+		bootTimeout+config.BootTime.Round(bootTimeout)) + r.network.netbootSection())
 	if err != nil {
 		return nil, err
 	}
 	ports := fmt.Sprintf("client_port: %d, peer_port: %d", r.network.etcdClient, r.network.etcdPeer)
-	sections := strings.Replace(cmp.Or(config.Extra, defaultsFor(config.Nodes)), "client_port: 2379, peer_port: 2380", ports, 1)
-	sections = strings.ReplaceAll(sections, "write_image: "+imageFile, fmt.Sprintf("write_image: {source: %s, sha256: %q}", imageFile, imageSum))
+	sections := strings.Replace(cmp.Or(config.Extra, defaultsFor(config.Nodes)),
+		"client_port: 2379, peer_port: 2380", ports, 1)
+	sections = strings.ReplaceAll(sections, "write_image: "+imageFile,
+		fmt.Sprintf("write_image: {source: %s, sha256: %q}", imageFile, imageSum))
 	extra, err := parseMapping(sections)
 	if err != nil {
 		return nil, fmt.Errorf("the lab's extra YAML: %w", err)
@@ -153,7 +159,8 @@ next:
 				continue
 			}
 			// A secret is one value, though it is spelled as a mapping.
-			if old := base.Content[j+1]; old.Kind == yaml.MappingNode && value.Kind == yaml.MappingNode && key.Value != "password" {
+			if old := base.Content[j+1]; old.Kind == yaml.MappingNode && value.Kind == yaml.MappingNode &&
+				key.Value != "password" {
 				merge(old, value)
 			} else {
 				base.Content[j+1] = value

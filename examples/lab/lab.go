@@ -149,7 +149,9 @@ func (r *Rack) makeDir(dir string) (err error) {
 		return err
 	}
 	// These may be someone's own. And an earlier lab's records and etcd data name addresses that are gone.
-	for _, name := range []string{"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", authorityFile, "motd", "nodes", bootFolder} {
+	for _, name := range []string{
+		"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", authorityFile, "motd", "nodes", bootFolder,
+	} {
 		if _, err := os.Lstat(filepath.Join(r.dir, name)); err == nil {
 			return fmt.Errorf("%s holds %s already; give the lab a new or empty folder", r.dir, name)
 		}

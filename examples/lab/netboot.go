@@ -59,11 +59,14 @@ func (r *Rack) writeBootFiles() (sum string, err error) {
 	return fmt.Sprintf("%x", sha256.Sum256(image)), os.WriteFile(r.Image(), image, 0o600)
 }
 
-func (n *network) firmware(address string, mac net.HardwareAddr, console io.Writer, override func() (string, bool)) *firmware.Firmware {
+func (n *network) firmware(
+	address string, mac net.HardwareAddr, console io.Writer, override func() (string, bool),
+) *firmware.Firmware {
 	router := netip.MustParseAddr(n.router())
 	return firmware.New(firmware.Config{
 		MAC: mac, Address: netip.PrefixFrom(netip.MustParseAddr(address), 24), Gateway: router, Server: router,
-		DHCPPort: uint16(n.dhcp), ProxyPort: uint16(n.proxy), TFTPPort: uint16(n.tftp), Override: override, Console: console,
+		DHCPPort: uint16(n.dhcp), ProxyPort: uint16(n.proxy), TFTPPort: uint16(n.tftp),
+		Override: override, Console: console,
 	})
 }
 

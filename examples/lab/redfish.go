@@ -32,7 +32,9 @@ func (r *Rack) plugRedfish(m *machine, uuid, serial string) (err error) {
 	}
 	address := cmp.Or(b.addresses[n.Enclosure], hostPort(m.address, r.network.redfish))
 	if b.servers[address] == nil {
-		server, err := redfish.Start(redfish.Config{Address: address, User: bmcUser, Password: r.keys.bmcPassword, Authority: b.authority})
+		server, err := redfish.Start(redfish.Config{
+			Address: address, User: bmcUser, Password: r.keys.bmcPassword, Authority: b.authority,
+		})
 		if err != nil {
 			return err
 		}

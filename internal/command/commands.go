@@ -109,7 +109,8 @@ var All = []Command{{
 	Hint:    "cycle the power, with no drain",
 }, {
 	Verb: plan.Boot, Argument: "pxe", Words: "boot pxe", Group: Machines, NeedsBMC: true,
-	Short: "Boot from the network next time", Example: "  rackhand boot pxe w01", Hint: "boot from the network next time",
+	Short: "Boot from the network next time", Example: "  rackhand boot pxe w01",
+	Hint: "boot from the network next time",
 }, {
 	Verb: plan.Boot, Argument: "disk", Words: "boot disk", Group: Machines, NeedsBMC: true,
 	Short: "Boot from the disk next time", Example: "  rackhand boot disk w01", Hint: "boot from disk next time",

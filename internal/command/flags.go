@@ -50,7 +50,8 @@ var options = []option{{
 }, {
 	takenBy: rolls,
 	register: func(set *pflag.FlagSet, f *Flags) {
-		set.IntVar(&f.req.MaxFailures, "max-failures", 0, "start further waves while no more than `N` nodes have failed")
+		set.IntVar(&f.req.MaxFailures, "max-failures", 0,
+			"start further waves while no more than `N` nodes have failed")
 	},
 	words: func(r plan.Request) []string {
 		return wordsIf(r.MaxFailures > 0, "--max-failures", strconv.Itoa(r.MaxFailures))
@@ -146,7 +147,8 @@ type Choice struct {
 
 // Register adds the flags to a set.
 func (c *Choice) Register(set *pflag.FlagSet) {
-	set.StringArrayVarP(&c.labels, "label", "l", nil, "choose nodes by `KEY=VALUE`: a label, rack, cluster, group, state or outdated")
+	set.StringArrayVarP(&c.labels, "label", "l", nil,
+		"choose nodes by `KEY=VALUE`: a label, rack, cluster, group, state or outdated")
 	set.BoolVar(&c.all, "all", false, "choose every node")
 }
 
@@ -191,7 +193,9 @@ func Title(req plan.Request) string {
 	if req.Unattended != nil {
 		return "apply (unattended)"
 	}
-	short := plan.Request{Verb: req.Verb, Argument: req.Argument, Select: req.Select, Resume: req.Resume, Force: req.Force}
+	short := plan.Request{
+		Verb: req.Verb, Argument: req.Argument, Select: req.Select, Resume: req.Resume, Force: req.Force,
+	}
 	return strings.Join(Args(short), " ")
 }
 

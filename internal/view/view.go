@@ -1,4 +1,5 @@
-// Package view works out what the command line and the console both show. Each of those only adds colour and fits it in.
+// Package view works out what the command line and the console both show.
+// Each of those only adds colour and fits it in.
 package view
 
 import (

@@ -47,7 +47,8 @@ func (m *member) setVar(name string, v *value) {
 }
 
 func markTemplates(v *value) {
-	if !v.literal && (strings.Contains(v.text, "{{") || strings.Contains(v.text, "{%") || strings.Contains(v.text, "{#")) {
+	if !v.literal &&
+		(strings.Contains(v.text, "{{") || strings.Contains(v.text, "{%") || strings.Contains(v.text, "{#")) {
 		v.opaque = "is a Jinja template"
 	}
 	for _, item := range v.items {
@@ -121,8 +122,10 @@ func (c *converter) readGroup(g *member, body *value) {
 
 func (c *converter) noteVarFolders(file string) {
 	for _, folder := range []string{"group_vars", "host_vars"} {
-		if info, err := os.Stat(filepath.Join(filepath.Dir(file), folder)); err == nil && info.IsDir() && file != StandardInput {
-			c.note(nil, place{file: file}, "to have it merged in, run: ansible-inventory -i FILE --list --yaml | rackhand import -",
+		if info, err := os.Stat(filepath.Join(filepath.Dir(file), folder)); err == nil &&
+			info.IsDir() && file != StandardInput {
+			c.note(nil, place{file: file},
+				"to have it merged in, run: ansible-inventory -i FILE --list --yaml | rackhand import -",
 				"the folder %s beside it was not read", folder)
 		}
 	}
@@ -140,7 +143,8 @@ func (c *converter) measure(g *member, steps int) int {
 		}
 	}
 	if max(steps, depth) > input.MaxDepth {
-		c.fail(g.place, "check their children", "groups contain each other, or are nested more than %d deep", input.MaxDepth)
+		c.fail(g.place, "check their children", "groups contain each other, or are nested more than %d deep",
+			input.MaxDepth)
 	}
 	g.depth = depth
 	return depth
@@ -150,7 +154,8 @@ func (c *converter) measure(g *member, steps int) int {
 func (c *converter) ancestors(h *member) []*member {
 	var groups []*member
 	seen := map[*member]bool{}
-	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 && c.countValues(h.place, 1); next = next[1:] {
+	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 &&
+		c.countValues(h.place, 1); next = next[1:] {
 		if g := next[0]; !seen[g] {
 			c.measure(g, 0)
 			seen[g], groups, next = true, append(groups, g), append(next, g.parents...)
@@ -186,12 +191,16 @@ func (c *converter) variables(h *member, groups []*member) record {
 // readAnsibleHosts takes the hosts that have a BMC or a MAC or, if none has, all that are reached by SSH.
 func (c *converter) readAnsibleHosts() {
 	isServer := func(r record) bool { return r.has(bmcNames) || r.has(macNames) }
-	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool { return isServer(c.variables(m, c.ancestors(m))) })
+	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool {
+		return isServer(c.variables(m, c.ancestors(m)))
+	})
 	for _, m := range c.ansible.order {
 		groups := c.ancestors(m)
 		r := c.variables(m, groups)
 		connection := r.take("ansibleconnection").str()
-		bySSH := m.name != "localhost" && (connection == "" || connection == "smart" || strings.HasSuffix(connection, "ssh") || connection == "paramiko")
+		bySSH := m.name != "localhost" &&
+			(connection == "" || connection == "smart" || strings.HasSuffix(connection, "ssh") ||
+				connection == "paramiko")
 		switch {
 		case c.failure != nil:
 			return

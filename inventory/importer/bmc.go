@@ -136,7 +136,8 @@ func (c *converter) dropLongUsers() {
 	const longest = 16
 	for _, h := range c.hosts {
 		if strings.HasPrefix(h.text(bmcAddress), "ipmi:") && len(h.text(bmcUser)) > longest {
-			c.note(h, h.values[bmcUser].place, "use the name as the BMC lists it", "bmc.user is longer than the %d bytes that IPMI allows, and was left out", longest)
+			c.note(h, h.values[bmcUser].place, "use the name as the BMC lists it",
+				"bmc.user is longer than the %d bytes that IPMI allows, and was left out", longest)
 			delete(h.values, bmcUser)
 		}
 	}
@@ -146,8 +147,10 @@ func (c *converter) dropLongUsers() {
 func (h *host) setBridged(at place) {
 	delete(h.values, bmcUser)
 	delete(h.values, bmcPassword)
-	h.c.note(h, at, "give it a BMC that is its own, or remove bmc", "IPMI bridging is not supported, so bmc.address may be another machine's; its login was left out")
-	h.warnings = append(h.warnings, "This BMC was reached through IPMI bridging, which is not supported. The address may be another machine's.")
+	h.c.note(h, at, "give it a BMC that is its own, or remove bmc",
+		"IPMI bridging is not supported, so bmc.address may be another machine's; its login was left out")
+	h.warnings = append(h.warnings,
+		"This BMC was reached through IPMI bridging, which is not supported. The address may be another machine's.")
 }
 
 var usualPort = lazily(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)

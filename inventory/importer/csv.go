@@ -18,9 +18,15 @@ const (
 )
 
 var (
-	nameColumns    = []string{"hostname", "name", "nodename", "servername", "node", "server", "host", "machine", "device", "devicename", "fqdn"}
-	addressColumns = []string{"ipaddress", "ip", "address", "ipaddr", "ipv4", "ipv4address", "hostip", "nodeip", "osip", "primaryip", "ipv6", "ipv6address"}
-	reachColumns   = slices.Concat(addressColumns, macNames, bmcNames)
+	nameColumns = []string{
+		"hostname", "name", "nodename", "servername", "node", "server", "host", "machine",
+		"device", "devicename", "fqdn",
+	}
+	addressColumns = []string{
+		"ipaddress", "ip", "address", "ipaddr", "ipv4", "ipv4address", "hostip", "nodeip",
+		"osip", "primaryip", "ipv6", "ipv6address",
+	}
+	reachColumns = slices.Concat(addressColumns, macNames, bmcNames)
 )
 
 // A header is the row that names the columns.
@@ -49,7 +55,8 @@ func findHeader(text string, namedTable bool) (header, bool) {
 			break
 		}
 		for _, h.comma = range ",;\t|" {
-			h.spaced = h.comma != '\t' && strings.Count(line, string(h.comma)+" ") == strings.Count(line, string(h.comma))
+			h.spaced = h.comma != '\t' &&
+				strings.Count(line, string(h.comma)+" ") == strings.Count(line, string(h.comma))
 			cells, _ := h.reader(line).Read() // a title need not be valid CSV
 			known := 0
 			for _, cell := range cells {
@@ -99,7 +106,8 @@ func columnName(cell string) string {
 		return name
 	case said >= 0:
 		return bmcPrefixes[said] + name
-	case (says("os") || says("ssh")) && (name == "port" || slices.Contains(userWords, name) || slices.Contains(passwordWords, name)):
+	case (says("os") || says("ssh")) &&
+		(name == "port" || slices.Contains(userWords, name) || slices.Contains(passwordWords, name)):
 		return "ssh" + name
 	case says("mgmt"), says("management"): // the BMC at one site, and the system at another
 		return fold(cell)
@@ -118,7 +126,8 @@ func (c *converter) readCSV(file string, head header) {
 		}
 	}
 	// The reader makes all of a row's cells at once.
-	if whole := (place{file: file}); !c.roomFor(whole, rows-1) || !c.countValues(whole, strings.Count(head.rest, string(head.comma))) {
+	if whole := (place{file: file}); !c.roomFor(whole, rows-1) ||
+		!c.countValues(whole, strings.Count(head.rest, string(head.comma))) {
 		return
 	}
 	var t *sheet
@@ -128,7 +137,8 @@ func (c *converter) readCSV(file string, head header) {
 			return
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			c.fail(place{file, head.line - 1 + bad.StartLine}, `put the whole cell in quotes, and write a quote inside it as ""`, "a quote is stray, or isn't closed")
+			c.fail(place{file, head.line - 1 + bad.StartLine},
+				`put the whole cell in quotes, and write a quote inside it as ""`, "a quote is stray, or isn't closed")
 			return
 		}
 		line, _ := r.FieldPos(0)
@@ -158,7 +168,8 @@ func (c *converter) newSheet(at place, titles []string) *sheet {
 			name = fold(title)
 		}
 		if first, repeated := seen[name]; repeated && name != "" {
-			c.fail(at, "rename or remove one", "columns %d and %d are both %s", first+1, i+1, showKey(strings.TrimSpace(title)))
+			c.fail(at, "rename or remove one", "columns %d and %d are both %s", first+1,
+				i+1, showKey(strings.TrimSpace(title)))
 		}
 		if name != "" {
 			t.named = i + 1
@@ -184,14 +195,16 @@ func (t *sheet) row(at place, cells []string) {
 		return
 	case t.isHeader(cells):
 		if !slices.EqualFunc(cells, t.titles, func(a, b string) bool { return fold(a) == fold(b) }) {
-			t.fail(at, "keep one header row, or save each table as a file of its own", "this is a second header, unlike the one on line %d", t.line)
+			t.fail(at, "keep one header row, or save each table as a file of its own",
+				"this is a second header, unlike the one on line %d", t.line)
 		}
 		return
 	case filled == 1 && len(cells) < t.named:
 		t.skip(at, "has a single cell")
 		return
 	// A separator too many or too few moves every later cell, a password perhaps, under another title.
-	case len(cells) < t.named, last >= len(t.titles), len(cells) != cmp.Or(t.width, len(cells)), len(cells) > maxColumns:
+	case len(cells) < t.named, last >= len(t.titles), len(cells) != cmp.Or(t.width, len(cells)),
+		len(cells) > maxColumns:
 		t.fail(at, "give every row a cell for each column, and quote a value that holds the separator",
 			"the row has %d cells, and not %d", len(cells), cmp.Or(t.width, len(t.titles)))
 		return
@@ -226,7 +239,8 @@ func (t *sheet) isHeader(cells []string) bool {
 		}
 		misplaced = misplaced || identifies(t.names[i]) && identifies(columnName(cell))
 	}
-	return misplaced && len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !identifies(columnName(cell)) })) > 1
+	return misplaced &&
+		len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !identifies(columnName(cell)) })) > 1
 }
 
 func (t *sheet) skip(at place, why string) {
@@ -240,7 +254,8 @@ func (t *sheet) readRow(at place, r record) {
 		for name, words := range map[string][]string{"bmcuser": userWords, "bmcpassword": passwordWords} {
 			if v := r.take(words...); v != nil {
 				r[name] = field{name, v}
-				t.note(nil, at, "if they are for SSH, call them ssh_user and ssh_password", "the user and password columns were taken as the BMC's")
+				t.note(nil, at, "if they are for SSH, call them ssh_user and ssh_password",
+					"the user and password columns were taken as the BMC's")
 			}
 		}
 	}

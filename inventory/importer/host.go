@@ -133,7 +133,9 @@ func (h *host) accept(k key, v *value) (string, bool) {
 }
 
 func isPlaceholder(text string) bool {
-	return slices.Contains([]string{"n/a", "na", "none", "null", "tbd", "tba", "unknown", "dhcp", "-", "?", "true", "false", "yes", "no"}, strings.ToLower(text))
+	return slices.Contains([]string{
+		"n/a", "na", "none", "null", "tbd", "tba", "unknown", "dhcp", "-", "?", "true", "false", "yes", "no",
+	}, strings.ToLower(text))
 }
 
 type setting struct {
@@ -259,7 +261,8 @@ func (c *converter) nameHosts() {
 	named := map[string]*host{}
 	for i, h := range c.hosts {
 		if h.name == "" {
-			id := cmp.Or(h.text(addressKey), strings.TrimPrefix(shortBMC(h.text(bmcAddress)), "redfish://"), strconv.Itoa(i+1))
+			id := cmp.Or(h.text(addressKey), strings.TrimPrefix(shortBMC(h.text(bmcAddress)), "redfish://"),
+				strconv.Itoa(i+1))
 			if len(h.macs) > 0 {
 				id = strings.ReplaceAll(h.macs[0], ":", "")
 			}
@@ -267,7 +270,8 @@ func (c *converter) nameHosts() {
 			c.note(h, h.place, "rename it if you like", "there was no name, so one was made")
 		}
 		if first := named[strings.ToLower(h.name)]; first != nil {
-			c.fail(h.place, "give each server its own name", "duplicate name %q, also at %s:%d", h.name, first.file, first.line)
+			c.fail(h.place, "give each server its own name", "duplicate name %q, also at %s:%d",
+				h.name, first.file, first.line)
 		}
 		named[strings.ToLower(h.name)] = h
 	}
@@ -288,13 +292,16 @@ func (c *converter) dropShared() {
 		for _, s := range h.claims() {
 			switch whole, _ := wholeBMC(s); {
 			case divided[whole] && claims[whole] > 0:
-				c.note(h, h.place, "give each its system's path", "%s %s is there with and without a system, and was left out of each", s.key, whole.text)
+				c.note(h, h.place, "give each its system's path",
+					"%s %s is there with and without a system, and was left out of each", s.key, whole.text)
 			case claims[s] > 1:
-				c.note(h, h.place, "give it to the one that has it", "duplicate %s %s was left out of each", s.key, s.text)
+				c.note(h, h.place, "give it to the one that has it", "duplicate %s %s was left out of each",
+					s.key, s.text)
 			default:
 				continue
 			}
-			h.warnings = append(h.warnings, fmt.Sprintf("%s %s was left out, as another node has it too.", s.key, s.text))
+			h.warnings = append(h.warnings,
+				fmt.Sprintf("%s %s was left out, as another node has it too.", s.key, s.text))
 			delete(h.values, s.key)
 			h.macs = slices.DeleteFunc(h.macs, func(mac string) bool { return s == setting{macKey, mac} })
 		}

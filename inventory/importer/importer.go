@@ -48,7 +48,9 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 			return nil, c.failure
 		}
 	}
-	for _, step := range []func(){c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared} {
+	for _, step := range []func(){
+		c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared,
+	} {
 		step()
 		if c.failure != nil {
 			return nil, c.failure

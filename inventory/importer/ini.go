@@ -70,7 +70,8 @@ func (c *converter) readINI(file, text string) {
 	}
 }
 
-// dropComment is for a group's unquoted variable. Ansible sees a comment only after a Python value, and keeps it in other text.
+// dropComment is for a group's unquoted variable. Ansible sees a comment only after a Python value,
+// and keeps it in other text.
 func dropComment(v *value) {
 	if m := iniRemark().FindStringSubmatch(v.text); m != nil {
 		v.text = m[1]

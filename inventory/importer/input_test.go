@@ -37,9 +37,10 @@ func TestCSVAsPeopleWriteIt(t *testing.T) {
 		"repeated header":    text + head + "\n",
 		"footer":             text + "Total,,,,,,,2\n",
 		"remarks":            swap("MAC", "MAC (boot NIC)", "iDRAC IP", "IP (iDRAC)"),
-		"synonyms":           swap("Hostname,IP,", "Node,ip_address,", "iDRAC IP", "BMC", "iDRAC user", "Username", "iDRAC password", "Password"),
-		"MACs in digits":     swap("-", ""),
-		"MACs with dots":     swap("52-54-00-00-00-", "5254.0000.00"),
+		"synonyms": swap("Hostname,IP,", "Node,ip_address,", "iDRAC IP", "BMC",
+			"iDRAC user", "Username", "iDRAC password", "Password"),
+		"MACs in digits": swap("-", ""),
+		"MACs with dots": swap("52-54-00-00-00-", "5254.0000.00"),
 	} {
 		got, err := convert(true, "a.csv", variant)
 		if assert.NoError(t, err, name) {
@@ -107,7 +108,8 @@ func TestRefusals(t *testing.T) {
 }
 
 var hostile = []string{
-	`a"b`, `a'b`, `a\b`, "$(touch x)", "`id`", "a\nnodes: []", "\x1b]0;x\a\x1b[2J", "a\u202eb", "a\u0085b", "a\u2028b", "{command: id}", "*a", "&a", "!a", "a #b",
+	`a"b`, `a'b`, `a\b`, "$(touch x)", "`id`", "a\nnodes: []", "\x1b]0;x\a\x1b[2J", "a\u202eb",
+	"a\u0085b", "a\u2028b", "{command: id}", "*a", "&a", "!a", "a #b",
 	"a: b", "- a", "[1-9]", "~", "null", "No", "0123", "0x1f", "1e3", "1:30", "2001-01-01", "<<", "=", "%s", "é", "a,b",
 }
 

@@ -106,7 +106,8 @@ var hintOperator = lazily(`^(s?[<>=!]=?|<[a-z-]+>)`)
 
 func (h *host) readRootDevice(hints *value) {
 	for _, hint := range [][2]string{
-		{"by_path", "path"}, {"name", "path"}, {"serial", "serial"}, {"wwn_with_extension", "wwn"}, {"wwn", "wwn"}, {"model", "model"},
+		{"by_path", "path"}, {"name", "path"}, {"serial", "serial"}, {"wwn_with_extension", "wwn"},
+		{"wwn", "wwn"}, {"model", "model"},
 	} {
 		k := key{"disk", hint[1]}
 		if h.values[k] == nil && !hintOperator().MatchString(hints.peek(hint[0]).str()) {

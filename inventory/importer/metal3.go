@@ -22,7 +22,10 @@ func (h *host) readHostSpec(spec *value) {
 	h.setInsecure(spec.get("bmc", "disableCertificateVerification"))
 
 	hints := spec.get("rootDeviceHints")
-	for _, hint := range [][2]string{{"deviceName", "path"}, {"serialNumber", "serial"}, {"wwnWithExtension", "wwn"}, {"wwn", "wwn"}, {"model", "model"}} {
+	for _, hint := range [][2]string{
+		{"deviceName", "path"}, {"serialNumber", "serial"}, {"wwnWithExtension", "wwn"},
+		{"wwn", "wwn"}, {"model", "model"},
+	} {
 		if k := (key{"disk", hint[1]}); h.values[k] == nil {
 			h.set(k, hints.get(hint[0]))
 		}

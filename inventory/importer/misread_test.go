@@ -39,7 +39,8 @@ func TestRemarksSayWhoseAColumnIs(t *testing.T) {
 	}
 	inv, notes := load(t, "a.csv", "Name,BMC IP (Redfish),IP (management),User (OS),Password (OS)\na,b1,192.0.2.1,ops,sesame\n")
 	n := inv.Nodes[0]
-	assert.Equal(t, []string{"redfish://b1:443", "", "", "", "ops"}, []string{n.BMC.Address, n.BMC.User, password(t, n), n.Address, n.SSH.User})
+	assert.Equal(t, []string{"redfish://b1:443", "", "", "", "ops"},
+		[]string{n.BMC.Address, n.BMC.User, password(t, n), n.Address, n.SSH.User})
 	assert.Contains(t, notes, "not carried over: IP (management)")
 }
 

@@ -95,7 +95,9 @@ func (c *converter) allNotes() inventory.Problems {
 	var all inventory.Problems
 	for _, file := range slices.Sorted(maps.Keys(c.unread)) {
 		u := c.unread[file]
-		p := inventory.Problem{File: file, Message: "not carried over: " + some(slices.Sorted(maps.Keys(u.keys)), mostKeys)}
+		p := inventory.Problem{
+			File: file, Message: "not carried over: " + some(slices.Sorted(maps.Keys(u.keys)), mostKeys),
+		}
 		if u.subnet {
 			p.Fix = "a network's mask, gateway and DNS go under netboot.subnets"
 		}

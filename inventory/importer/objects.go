@@ -30,7 +30,10 @@ func (c *converter) addObject(doc *value) {
 	if api := doc.get("apiVersion").str(); kind == "Machine" && strings.HasPrefix(api, "bmc.tinkerbell.org/") {
 		kind = rufioMachine
 	}
-	o := &object{value: doc, objectID: objectID{kind, doc.get("metadata", "name").str()}, namespace: doc.get("metadata", "namespace").str()}
+	o := &object{
+		value: doc, objectID: objectID{kind, doc.get("metadata", "name").str()},
+		namespace: doc.get("metadata", "namespace").str(),
+	}
 	if kind == "Secret" || kind == rufioMachine {
 		if !c.countValues(doc.place, len(c.objects[o.objectID])) {
 			return
@@ -101,7 +104,8 @@ func (h *host) find(kind string, name *value, namespace, lost string) *object {
 	if len(loose) > 1 {
 		why = "is in several namespaces"
 	}
-	h.c.note(h, name.place, "import the file that has it too", "the %s %s %s, so %s was left out", kind, showKey(name.str()), why, lost)
+	h.c.note(h, name.place, "import the file that has it too", "the %s %s %s, so %s was left out",
+		kind, showKey(name.str()), why, lost)
 	return nil
 }
 

@@ -141,7 +141,8 @@ func (h *host) readCommon(r record) {
 	}
 	h.set(key{"disk", "serial"}, r.take("diskserial"))
 	h.set(key{"disk", "wwn"}, r.take("diskwwn"))
-	if disk := r.take("installdisk", "osdisk", "rootdisk", "bootdisk", "diskpath", "disk"); h.usable("disk.path", disk) {
+	if disk := r.take("installdisk", "osdisk", "rootdisk", "bootdisk", "diskpath",
+		"disk"); h.usable("disk.path", disk) {
 		if strings.HasPrefix(disk.str(), "/dev/") {
 			h.set(diskPath, disk)
 		} else {

@@ -11,8 +11,10 @@ var notInEnvName = lazily(`[^A-Z0-9]+`)
 func (c *converter) dropJoinedLogins() {
 	for _, h := range c.hosts {
 		for _, password := range []key{bmcPassword, sshPassword} {
-			if user := (key{password.section, "user"}); h.values[password] == nil && strings.ContainsAny(h.text(user), "/:|,; ") {
-				c.note(h, h.values[user].place, "give the user and the password apart", "%s may hold a password too, and was left out", user)
+			if user := (key{password.section, "user"}); h.values[password] == nil &&
+				strings.ContainsAny(h.text(user), "/:|,; ") {
+				c.note(h, h.values[user].place, "give the user and the password apart",
+					"%s may hold a password too, and was left out", user)
 				delete(h.values, user)
 			}
 		}

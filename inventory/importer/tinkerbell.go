@@ -48,7 +48,9 @@ func (h *host) readHardware(o *object) {
 }
 
 // providers maps bmclib's names to drivers. Its dell and openbmc speak Redfish too.
-var providers = map[string]string{"ipmitool": "ipmi", "gofish": "redfish", "redfish": "redfish", "dell": "redfish", "openbmc": "redfish"}
+var providers = map[string]string{
+	"ipmitool": "ipmi", "gofish": "redfish", "redfish": "redfish", "dell": "redfish", "openbmc": "redfish",
+}
 
 func (h *host) readConnection(conn *value, namespace string) {
 	address, port, options := conn.get("host"), conn.get("port"), conn.get("providerOptions")
@@ -64,11 +66,13 @@ func (h *host) readConnection(conn *value, namespace string) {
 		driver = "another"
 	case options.peek("ipmitool") != nil:
 		driver = "ipmi"
-	case options.peek("redfish") != nil, port.str() == "443", strings.HasPrefix(address.str(), "http") && strings.Contains(address.str(), "://"):
+	case options.peek("redfish") != nil, port.str() == "443",
+		strings.HasPrefix(address.str(), "http") && strings.Contains(address.str(), "://"):
 		driver = "redfish"
 	default:
 		driver = "ipmi"
-		h.c.note(h, address.place, "write redfish:// before it if IPMI is off", "Tinkerbell tries each protocol, and bmc.address was written for IPMI")
+		h.c.note(h, address.place, "write redfish:// before it if IPMI is off",
+			"Tinkerbell tries each protocol, and bmc.address was written for IPMI")
 	}
 	if driver == "redfish" {
 		if port.str() == "623" { // the field's default, which only IPMI uses

@@ -92,7 +92,9 @@ func (v *value) split(separators string) []*value {
 			parts = append(parts, item)
 			continue
 		}
-		for part := range strings.FieldsFuncSeq(item.text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		for part := range strings.FieldsFuncSeq(item.text, func(r rune) bool {
+			return strings.ContainsRune(separators, r)
+		}) {
 			if len(parts) == maxListItems {
 				return []*value{{place: v.place, text: part, opaque: "has too many items"}}
 			}

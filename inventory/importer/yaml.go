@@ -63,13 +63,16 @@ func (c *converter) syntaxError(file, text string, err error) {
 	tab := tabIndent().FindStringIndex(text)
 	switch {
 	case strings.Contains(cause, "anchor"): // the parser's text has the name, which may be a password
-		c.fail(at, "define the anchor above with &, or quote a value that starts with *", "an alias refers to no anchor")
+		c.fail(at, "define the anchor above with &, or quote a value that starts with *",
+			"an alias refers to no anchor")
 	case strings.Contains(cause, "max depth"):
 		c.tooDeep(at)
 	case tab != nil && (strings.Contains(cause, "tab") || strings.Contains(cause, "cannot start any token")):
-		c.fail(place{file, 1 + strings.Count(text[:tab[0]], "\n")}, "indent with spaces", "a tab is used for indentation")
+		c.fail(place{file, 1 + strings.Count(text[:tab[0]], "\n")}, "indent with spaces",
+			"a tab is used for indentation")
 	default:
-		c.fail(at, "check the indentation, brackets and quotes; a CSV file needs a header row", "not valid YAML or JSON: %s", cause)
+		c.fail(at, "check the indentation, brackets and quotes; a CSV file needs a header row",
+			"not valid YAML or JSON: %s", cause)
 	}
 }
 

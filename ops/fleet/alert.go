@@ -105,7 +105,8 @@ func (h *Hardware) alerts() (alerts []string, kept []BMCEvent) {
 			kept = append(kept, e)
 		}
 		if open && !alerted[e.Source] {
-			alerts, alerted[e.Source] = append(alerts, strings.TrimPrefix(e.Source+": "+e.Message, ": ")+" (logged)"), true
+			alerts, alerted[e.Source] = append(alerts,
+				strings.TrimPrefix(e.Source+": "+e.Message, ": ")+" (logged)"), true
 		}
 	}
 	slices.Reverse(kept)

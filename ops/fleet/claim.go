@@ -17,7 +17,8 @@ type Claim struct {
 
 // String says what runs, for whom and since when.
 func (c Claim) String() string {
-	return fmt.Sprintf("%s, by %s (process %d) since %s", c.Command, c.Who, c.PID, c.Since.Local().Format(time.DateTime))
+	return fmt.Sprintf("%s, by %s (process %d) since %s", c.Command, c.Who, c.PID,
+		c.Since.Local().Format(time.DateTime))
 }
 
 // Claims lists the runs that hold nodes, oldest first.

@@ -9,7 +9,8 @@ import (
 // junkSerials are what vendors leave in the field when nobody fills it in.
 var junkSerials = []string{
 	"0123456789", "1234567890", "123456789", "chassis serial number", "default string", "empty", "n/a", "na",
-	"none", "not applicable", "not available", "not specified", "system serial number", "to be filled by o.e.m.", "unknown",
+	"none", "not applicable", "not available", "not specified", "system serial number",
+	"to be filled by o.e.m.", "unknown",
 }
 
 // junkUUIDs are firmware defaults that whole product lines share.

@@ -21,8 +21,10 @@ type machines struct {
 func newMachines(s *Snapshot) *machines {
 	size := len(s.Nodes)
 	m := &machines{
-		storeID: s.StoreID, nodes: s.byName, byName: make(map[string]*Record, size), byBMC: make(map[string]*Record, size),
-		byAddress: make(map[string]*Record, size), byIdentity: make(map[string][]*Record, 2*size), bmcs: newBMCIndex(s.Nodes),
+		storeID: s.StoreID, nodes: s.byName, byName: make(map[string]*Record, size),
+		byBMC:     make(map[string]*Record, size),
+		byAddress: make(map[string]*Record, size), byIdentity: make(map[string][]*Record, 2*size),
+		bmcs: newBMCIndex(s.Nodes),
 	}
 	// A later record replaces an earlier one, so those of the inventory come last, and retired ones first.
 	for _, retired := range []bool{true, false} {
@@ -150,7 +152,8 @@ func (m *machines) wrongBMC(n *Node) (reason, owner string) {
 		return fmt.Sprintf("BMC %s is %s, but the node was pinned as %s", n.Want.BMC, seen, pin), ""
 	}
 	if agree, differ := seen.Compare(n.Seen.Host.Identity); differ && !agree {
-		return fmt.Sprintf("BMC %s is %s, but the host at %s is %s", n.Want.BMC, seen, n.Want.Address, n.Seen.Host.Identity), ""
+		return fmt.Sprintf("BMC %s is %s, but the host at %s is %s", n.Want.BMC, seen,
+			n.Want.Address, n.Seen.Host.Identity), ""
 	}
 	return "", ""
 }
@@ -185,7 +188,8 @@ func (m *machines) bmcOwner(n *Node, matchesPin bool) string {
 	return ""
 }
 
-// wrongHost says why the node's address doesn't lead to its machine, and names the node that is there, if that is known.
+// wrongHost says why the node's address doesn't lead to its machine, and names the node that is there,
+// if that is known.
 func (m *machines) wrongHost(n *Node) (reason, owner string) {
 	r, host, address := &n.Record, n.Seen.Host, n.Want.Address
 	if n.Seen.InInstaller || m.markIsOwn(n) {
@@ -196,7 +200,8 @@ func (m *machines) wrongHost(n *Node) (reason, owner string) {
 	}
 	agree, differ := r.Identity.Compare(host.Identity)
 	if differ && !agree && r.Phase != PhaseRetired && n.Seen.Identity == (Identity{}) {
-		return fmt.Sprintf("the host at %s is %s, but the node was pinned as %s", address, host.Identity, r.Identity), ""
+		return fmt.Sprintf("the host at %s is %s, but the node was pinned as %s", address,
+			host.Identity, r.Identity), ""
 	}
 	if agree && m.identitiesAreUnique() || address == "" || SameHost(r.Address, address) {
 		return "", ""
@@ -207,7 +212,8 @@ func (m *machines) wrongHost(n *Node) (reason, owner string) {
 	}
 	moved := r.Address != "" && r.Phase != PhaseRetired
 	if moved && n.Seen.SSH.OK && !agree && !host.SameKey {
-		return fmt.Sprintf("its address was %s, and nothing shows that the host at %s is the same machine", r.Address, address), ""
+		return fmt.Sprintf("its address was %s, and nothing shows that the host at %s is the same machine",
+			r.Address, address), ""
 	}
 	return "", ""
 }

@@ -36,7 +36,8 @@ func (k MemberKey) evidence(p Peer) evidence {
 	return noEvidence
 }
 
-// Find returns the node's member, or nil. The ID counts for more than an address, and an address for more than the name.
+// Find returns the node's member, or nil. The ID counts for more than an address,
+// and an address for more than the name.
 func (k MemberKey) Find(members []Member) *Member {
 	var found *Member
 	best := noEvidence

@@ -72,7 +72,8 @@ type Run struct {
 	ID string `json:"id"`
 	// Length is how many steps the list had at the start.
 	Length int `json:"length,omitempty"`
-	// Pending are the keys of the steps that were to follow the latest one. They tell a step that has moved from a new one.
+	// Pending are the keys of the steps that were to follow the latest one.
+	// They tell a step that has moved from a new one.
 	Pending []string `json:"pending,omitempty"`
 	// MayErase says that the operator confirmed the loss of what the disk holds. Began is the ID of
 	// a disk that this run has begun to write. Without one of them, only a blank disk is written.
@@ -112,8 +113,8 @@ type StepRun struct {
 	Ended   time.Time `json:"ended,omitzero"`
 }
 
-// Seat is a node's membership of a cluster, as it is on record. It is saved before the node is added, so cluster data on a
-// node that has one is known to be ours.
+// Seat is a node's membership of a cluster, as it is on record.
+// It is saved before the node is added, so cluster data on a node that has one is known to be ours.
 type Seat struct {
 	Cluster  string `json:"cluster"`
 	MemberID string `json:"member_id,omitempty"` // empty until the node is a full member

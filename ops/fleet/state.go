@@ -62,7 +62,9 @@ func (s *Snapshot) membership(n *Node) Membership {
 
 func outdated(n *Node) bool {
 	return n.Record.Phase == PhaseProvisioned &&
-		!slices.EqualFunc(n.Record.Provision.Steps, n.Want.Steps, func(s StepRun, key string) bool { return s.Key == key })
+		!slices.EqualFunc(n.Record.Provision.Steps, n.Want.Steps, func(s StepRun, key string) bool {
+			return s.Key == key
+		})
 }
 
 // Working reports whether a live process is running a step of the node's.
@@ -163,7 +165,8 @@ func (n *Node) permanentProblem() string {
 // serviceState goes by what is seen now, so that a stored passing fault vanishes with its cause.
 func (s *Snapshot) serviceState(n *Node) (State, string) {
 	fault := n.Record.Fault
-	unjoined := n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil && n.Membership == MemberNone || n.Membership == MemberLearner
+	unjoined := n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil && n.Membership == MemberNone ||
+		n.Membership == MemberLearner
 	switch {
 	case fault != nil && (unjoined || n.Seen.At.IsZero() || n.Record.Drained != ""):
 		return Unhealthy, fault.Reason
@@ -178,7 +181,8 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, why
 	}
 	for _, name := range n.Record.Pools {
-		if p := s.Pool(name); p != nil && p.Answered && slices.Contains(n.Want.Pools, name) && !slices.Contains(n.Pools, name) {
+		if p := s.Pool(name); p != nil && p.Answered && slices.Contains(n.Want.Pools, name) &&
+			!slices.Contains(n.Pools, name) {
 			return Unhealthy, "missing from pool " + name
 		}
 	}

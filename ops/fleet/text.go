@@ -9,7 +9,8 @@ import (
 )
 
 // escapes matches CSI sequences, string sequences (OSC, DCS and their kin) and short escapes.
-var escapes = regexp.MustCompile(`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]?|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?`)
+var escapes = regexp.MustCompile(
+	`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]?|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?`)
 
 // Clean makes outside text safe to draw: one line of valid UTF-8 with no control sequences.
 func Clean(text string) string {

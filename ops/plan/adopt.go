@@ -105,10 +105,12 @@ func planRecordMove(np *nodePlan, bind *Binding) {
 	former := np.b.snap.Record(np.seen.RecordedAs)
 	bind.Subject = former.Name
 	if names := np.b.renamedNodes(former.Name); len(names) > 1 {
-		np.refuse("each of %s has the address or the BMC of %s; correct the inventory, or: rackhand forget %[2]s", fleet.Fold(names), former.Name)
+		np.refuse("each of %s has the address or the BMC of %s; correct the inventory, or: rackhand forget %[2]s",
+			fleet.Fold(names), former.Name)
 	}
 	if _, differ := np.seen.Seen.Identity.Compare(former.Identity); differ {
-		np.guard(GuardIdentity, "it has the address of %[1]s, which was pinned as %[2]s, but is %[3]s. If it is another machine: rackhand forget %[1]s",
+		np.guard(GuardIdentity,
+			"it has the address of %[1]s, which was pinned as %[2]s, but is %[3]s. If it is another machine: rackhand forget %[1]s",
 			former.Name, former.Identity, np.seen.Seen.Identity)
 	}
 	for _, c := range np.b.snap.Clusters {
@@ -125,15 +127,18 @@ func guardAdoptedMachine(np *nodePlan) {
 	renamedTo := np.b.renamedNodes(np.name)
 	switch {
 	case len(renamedTo) > 0:
-		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s", renamedTo[0])
+		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s",
+			renamedTo[0])
 	case differ && !agree:
-		np.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory", seen.Identity, seen.Host.Identity)
+		np.guard(GuardIdentity, "its BMC is %s, but its host is %s; correct the inventory",
+			seen.Identity, seen.Host.Identity)
 	case np.seen.RecordedAs == "" || np.renamed():
 	case agree && !np.seen.WrongHost && np.seen.Record.Phase != fleet.PhaseNew:
 		// Its own system runs on that board, which has been moved from the other node.
 	default:
 		np.guard(GuardIdentity, "%s; correct the inventory. If %s has moved or is gone, first adopt or forget it. "+
-			"To swap two names, rename one node at a time, by way of an unused name", np.seen.WrongMachine, np.seen.RecordedAs)
+			"To swap two names, rename one node at a time, by way of an unused name",
+			np.seen.WrongMachine, np.seen.RecordedAs)
 	}
 }
 
@@ -157,16 +162,21 @@ func guardAdoptedCluster(np *nodePlan, c *fleet.Cluster) {
 	switch {
 	case len(rivals) > 0 && len(rivals) >= len(voters):
 		np.guard(GuardQuorum, "%[1]s answers from %[2]s alone, while %[3]s, outside it, may hold the real one. To keep theirs: stop %[4]s on %[2]s, "+
-			"rackhand forget %[2]s, start it on %[3]s, and adopt again", c.Name, fleet.Fold(voters), fleet.Fold(rivals), np.b.traits(c.Name).Service)
+			"rackhand forget %[2]s, start it on %[3]s, and adopt again", c.Name,
+			fleet.Fold(voters), fleet.Fold(rivals), np.b.traits(c.Name).Service)
 	case pinned(c) || len(unseen) == 0 || len(rivals)+len(unseen) < len(voters):
 	case onlyBootstrap:
-		np.guard(GuardQuorum, "%s answers from a bootstrap node alone, and %[2]s may hold the real one; first power %[2]s on", c.Name, fleet.Fold(unseen))
+		np.guard(GuardQuorum,
+			"%s answers from a bootstrap node alone, and %[2]s may hold the real one; first power %[2]s on",
+			c.Name, fleet.Fold(unseen))
 	default:
-		np.b.warn("this pins cluster %s as it runs on %s. %s could not be checked, and may hold a larger one", c.Name, fleet.Fold(voters), fleet.Fold(unseen))
+		np.b.warn("this pins cluster %s as it runs on %s. %s could not be checked, and may hold a larger one",
+			c.Name, fleet.Fold(voters), fleet.Fold(unseen))
 	}
 }
 
-// votersOutside lists the inventory's voters that never joined the cluster that answers: those that hold data, and those not reached.
+// votersOutside lists the inventory's voters that never joined the cluster that answers: those that hold data,
+// and those not reached.
 func (b *builder) votersOutside(c *fleet.Cluster) (withData, unseen []string) {
 	for _, n := range b.inv.Nodes {
 		if n.Cluster == nil || n.Cluster.Name != c.Name || n.Member.Role == inventory.Worker {

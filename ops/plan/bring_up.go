@@ -125,7 +125,8 @@ func planRecovery(np *nodePlan) bool {
 	np.doing = fleet.Joining
 	planRelease(np)
 	if np.seen.Outdated {
-		np.note("outdated: its workflow has changed since it was built. To run it again: rackhand provision %s", theseNodes)
+		np.note("outdated: its workflow has changed since it was built. To run it again: rackhand provision %s",
+			theseNodes)
 	}
 	silent := np.seen.Want.SSH && !np.reachable() && !np.b.req.Offline
 	if seen.Power == fleet.PowerOff || np.seen.Membership == fleet.MemberMissing || memberStopped(np) {

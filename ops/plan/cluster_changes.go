@@ -57,7 +57,8 @@ func (t *voteCount) addHealthy(np *nodePlan, id string) {
 // dead ones leave, new ones join, and only then do healthy ones go.
 func (b *builder) linkCluster(c *fleet.Cluster) {
 	if b.ending[c.Name] {
-		b.quorum = append(b.quorum, countVotes(b.snap, c, b.req.Offline).String()+" now; afterwards the cluster is gone")
+		b.quorum = append(b.quorum,
+			countVotes(b.snap, c, b.req.Offline).String()+" now; afterwards the cluster is gone")
 		b.linkEnding(c)
 		return
 	}
@@ -118,7 +119,8 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		}
 	}
 	if after := t.String(); after != before && c.Answered {
-		text := fmt.Sprintf("%s now; afterwards %d of %d, where quorum needs %d", before, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
+		text := fmt.Sprintf("%s now; afterwards %d of %d, where quorum needs %d", before,
+			t.healthy(), len(t.voters), t.quorum(len(t.voters)))
 		b.quorum = append(b.quorum, text)
 		for _, np := range slices.Concat(ch.dead, ch.alive, ch.downs) {
 			np.note("%s", text)
@@ -171,7 +173,8 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	b := np.b
 	if ch.creator != nil {
 		np.memberStep.after(ch.creator.memberStep)
-	} else if creator := b.creators[c.Name]; (c.Record == nil || c.Record.ID == "") && !b.onlyJoins(np.node.Cluster.Name) {
+	} else if creator := b.creators[c.Name]; (c.Record == nil || c.Record.ID == "") &&
+		!b.onlyJoins(np.node.Cluster.Name) {
 		awaitCreator(np, c, creator)
 		return
 	}
@@ -193,7 +196,8 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 				np.memberStep.behind(other.memberStep)
 			}
 		case !slices.ContainsFunc(ch.dead, func(d *nodePlan) bool { return d.voterID(c) == m.ID }):
-			np.refuse("cluster %s takes one learner at a time, and has %s; finish its join, or: rackhand leave %[2]s", c.Name, m.Label())
+			np.refuse("cluster %s takes one learner at a time, and has %s; finish its join, or: rackhand leave %[2]s",
+				c.Name, m.Label())
 		}
 	}
 	switch down := t.down(); {
@@ -201,7 +205,9 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	case !c.Answered && ch.creator == nil && len(ch.starts) == 0 && !b.req.Offline:
 		np.refuse("it can't join cluster %s: %s", c.Name, whyNoAnswer(c))
 	case len(down) > 0 && t.votes && !np.isWorker():
-		np.guard(GuardQuorum, "%s, and a dead voter leaves before another joins; bring it back, mark it absent, or: rackhand leave %s", t, fleet.Fold(down))
+		np.guard(GuardQuorum,
+			"%s, and a dead voter leaves before another joins; bring it back, mark it absent, or: rackhand leave %s",
+			t, fleet.Fold(down))
 	}
 	t.addHealthy(np, np.voterID(c))
 }
@@ -211,7 +217,8 @@ func awaitCreator(np *nodePlan, c *fleet.Cluster, creator string) {
 	case creator == "":
 		np.refuse("cluster %s is yet to be created, by a node that needs none of its members", c.Name)
 	case c.Record != nil && (np.b.inv.Node(creator) == nil || len(np.b.snap.Node(creator).Record.Holds) > 0):
-		np.refuse("%[1]s began to create cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s", creator, c.Name)
+		np.refuse("%[1]s began to create cluster %[2]s, and is out. Once it is surely stopped: rackhand forget %[1]s",
+			creator, c.Name)
 	case np.b.byName[creator] != nil && np.b.refused[creator] == nil:
 		np.postpone("waits for %s to create cluster %s", creator, c.Name)
 	default:

@@ -19,12 +19,14 @@ func (b *builder) chooseCreators() {
 		}
 	}
 	for _, n := range b.inv.Nodes {
-		if n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name) && b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
+		if n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name) &&
+			b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
 			b.creators[n.Cluster.Name] = n.Name
 		}
 	}
 	for _, np := range b.nodes {
-		if c := np.node.Cluster; np.goal.enters && c != nil && b.creators[c.Name] == "" && b.yetToCreate(c.Name) && !b.needsPeer(np.node) && !np.isWorker() {
+		if c := np.node.Cluster; np.goal.enters && c != nil && b.creators[c.Name] == "" &&
+			b.yetToCreate(c.Name) && !b.needsPeer(np.node) && !np.isWorker() {
 			b.creators[c.Name] = np.name
 		}
 	}
@@ -41,7 +43,8 @@ func ForeignData(n *inventory.Node) string {
 		return n.Name + " may be in a cluster that this store has no record of, since members fails there or lists some; if that cluster is wanted, " +
 			"start it by hand and run rackhand adopt. On a node that is in none, members must succeed and print nothing"
 	}
-	return n.Name + " holds " + n.Cluster.Driver + " data in " + n.Cluster.DataDir + " that this store has no record of; " +
+	return n.Name + " holds " + n.Cluster.Driver + " data in " + n.Cluster.DataDir +
+		" that this store has no record of; " +
 		"if its cluster is wanted, start that by hand and run rackhand adopt, and otherwise move the folder away"
 }
 
@@ -65,7 +68,8 @@ func (b *builder) leadTo(c *inventory.Cluster, names []string, visited map[strin
 // FirstVoter reports whether the node is a voter that can be brought up before its cluster is created.
 func FirstVoter(inv *inventory.Inventory, snap *fleet.Snapshot, n *inventory.Node) bool {
 	b := builder{inv: inv, snap: snap}
-	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) && n.Member.Role != inventory.Worker
+	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) &&
+		n.Member.Role != inventory.Worker
 }
 
 // inspectedEarly reports whether the node is powered on and logged in to before the members that it needs are
@@ -130,7 +134,8 @@ func (b *builder) guardCreation(c *fleet.Cluster, creator *nodePlan) {
 			c.Name, fleet.Fold(unreached))
 	}
 	if len(skipped) > 0 {
-		creator.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one; bring that up first, or use the key absent",
+		creator.guard(GuardQuorum,
+			"cluster %s is created only once %s can be checked for an earlier one; bring that up first, or use the key absent",
 			c.Name, fleet.Fold(skipped))
 	}
 	unseen = append(unseen, skipped...)
@@ -149,7 +154,8 @@ func requireInspection(np *nodePlan, name string) {
 func awaitInspection(np *nodePlan, other *nodePlan) {
 	requireInspection(np, other.name)
 	np.memberStep.after(other.loggedIn)
-	if i := slices.Index(np.steps, np.memberStep); i > 0 && inspectedEarly(other) && slices.Contains(other.node.Needs, np.name) {
+	if i := slices.Index(np.steps, np.memberStep); i > 0 && inspectedEarly(other) &&
+		slices.Contains(other.node.Needs, np.name) {
 		other.steps[0].after(np.steps[i-1]) // it may need the creator's services in order to boot
 	}
 }
@@ -164,6 +170,7 @@ func powerOnToInspect(np *nodePlan, name string) {
 	if planned(other.loggedIn) {
 		awaitInspection(np, other)
 	} else {
-		np.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one", np.node.Cluster.Name, name)
+		np.guard(GuardQuorum, "cluster %s is created only once %s can be checked for an earlier one",
+			np.node.Cluster.Name, name)
 	}
 }

@@ -37,7 +37,8 @@ func planDiscover(np *nodePlan) {
 	}
 	np.needBMC()
 	refuseThroughJump(np)
-	np.add(ActDiscover, Disruptive, why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
+	np.add(ActDiscover, Disruptive,
+		why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
 		Binding{Subject: profile}).Exclusive = "discover"
 }
 
@@ -45,7 +46,9 @@ func discoveryProfile(inv *inventory.Inventory) string {
 	if inv.Netboot == nil {
 		return ""
 	}
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(inv.Netboot.Profiles)), func(name string) bool { return inv.Netboot.Profiles[name].Answer != "" })
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(inv.Netboot.Profiles)), func(name string) bool {
+		return inv.Netboot.Profiles[name].Answer != ""
+	})
 	switch {
 	case len(names) == 1:
 		return names[0]

@@ -32,7 +32,9 @@ func kindsPlan(t *testing.T, request, ails string) string {
 	require.NoError(t, err)
 	snap, clusters := fleet.Snapshot{StoreID: "ours"}, map[string]*fleet.Cluster{}
 	for _, name := range []string{"apps", "db", "main"} {
-		c := &fleet.Cluster{Name: name, Floor: observe.Floor(inv.Clusters[name]), ClusterView: fleet.ClusterView{Answered: true, ID: name}}
+		c := &fleet.Cluster{
+			Name: name, Floor: observe.Floor(inv.Clusters[name]), ClusterView: fleet.ClusterView{Answered: true, ID: name},
+		}
 		if name == "db" {
 			c.Record = &fleet.ClusterRecord{Name: name, ID: name}
 		}
@@ -44,7 +46,8 @@ func kindsPlan(t *testing.T, request, ails string) string {
 		}
 		id := fleet.Identity{Serial: n.Name}
 		node := &fleet.Node{Name: n.Name, Want: observe.Want(n), Seen: fleet.Seen{
-			At: time.Unix(1, 0), Power: fleet.PowerOn, BMC: fleet.Probe{OK: true}, SSH: fleet.Probe{OK: true}, Identity: id, Host: fleet.Host{Identity: id},
+			At: time.Unix(1, 0), Power: fleet.PowerOn, BMC: fleet.Probe{OK: true},
+			SSH: fleet.Probe{OK: true}, Identity: id, Host: fleet.Host{Identity: id},
 		}}
 		snap.Nodes = append(snap.Nodes, node)
 		if is("new") {
@@ -60,7 +63,10 @@ func kindsPlan(t *testing.T, request, ails string) string {
 			node.Seen.Unusable = map[string]string{"drain apps": "a drain would lose pod x"}
 		}
 		node.Record = fleet.Record{Phase: fleet.PhaseProvisioned, Seat: &fleet.Seat{Cluster: n.Cluster.Name, MemberID: n.Name}}
-		m := fleet.Member{Peer: fleet.Peer{ID: n.Name, Name: n.Name, Address: n.Address, Worker: n.Member.Role == inventory.Worker}, Healthy: !is("dead", "dark", "sick")}
+		m := fleet.Member{
+			Peer:    fleet.Peer{ID: n.Name, Name: n.Name, Address: n.Address, Worker: n.Member.Role == inventory.Worker},
+			Healthy: !is("dead", "dark", "sick"),
+		}
 		c := clusters[n.Cluster.Name]
 		c.Members = append(c.Members, m)
 		if n.Member.Role == inventory.ControlPlane {

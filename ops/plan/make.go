@@ -48,7 +48,10 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 			return nil, err
 		}
 	}
-	b := &builder{inv: inv, snap: snap, req: req, verb: verbRules[req.Verb], refused: map[string][]string{}, postponed: map[string]string{}, creators: map[string]string{}}
+	b := &builder{
+		inv: inv, snap: snap, req: req, verb: verbRules[req.Verb], refused: map[string][]string{},
+		postponed: map[string]string{}, creators: map[string]string{},
+	}
 	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
 	for {
 		dropped := len(b.refused) + len(b.postponed)
@@ -133,7 +136,9 @@ func (b *builder) order() (steps []Step, ok bool) {
 					visit(other, j)
 				case visiting:
 					ok = false
-					b.byName[s.Node].refuse("its steps and those of %s wait for each other; apply them separately, or loosen their needs", other.steps[j].Node)
+					b.byName[s.Node].refuse(
+						"its steps and those of %s wait for each other; apply them separately, or loosen their needs",
+						other.steps[j].Node)
 				}
 			}
 		}
@@ -188,7 +193,8 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 }
 
 func stoppedByError(np *nodePlan) bool {
-	return np.b.req.Verb == Apply && np.seen != nil && len(np.steps) == 0 && np.seen.Record.Fault != nil && np.seen.Record.Fault.Lasting
+	return np.b.req.Verb == Apply && np.seen != nil && len(np.steps) == 0 &&
+		np.seen.Record.Fault != nil && np.seen.Record.Fault.Lasting
 }
 
 // nodeNotes says each thing once, for all the nodes that it holds for.
@@ -224,8 +230,10 @@ func (b *builder) fleetNotes() []string {
 	for _, c := range b.snap.Clusters {
 		for _, m := range c.Strangers() {
 			if c.Answered {
-				notes = append(notes, fmt.Sprintf("%s has a member that the inventory doesn't know, %s at %s; it is left alone. To remove it: rackhand leave %s",
-					c.Name, m.Label(), m.Address, m.ID))
+				notes = append(notes,
+					fmt.Sprintf(
+						"%s has a member that the inventory doesn't know, %s at %s; it is left alone. To remove it: rackhand leave %s",
+						c.Name, m.Label(), m.Address, m.ID))
 			}
 		}
 	}
@@ -240,7 +248,9 @@ func (b *builder) fleetNotes() []string {
 	}
 	slices.SortFunc(orphans, naturalOrder)
 	if len(orphans) > 0 {
-		notes = append(notes, fmt.Sprintf("%[1]s: on record, but not in the inventory; left alone. To drop the record: rackhand forget %[1]s", fleet.Fold(orphans)))
+		notes = append(notes, fmt.Sprintf(
+			"%[1]s: on record, but not in the inventory; left alone. To drop the record: rackhand forget %[1]s",
+			fleet.Fold(orphans)))
 	}
 	return notes
 }

@@ -23,7 +23,8 @@ func (b *builder) chooseEndings() {
 		// An absent key ends a cluster only if the file has no other node for it.
 		implied := slices.ContainsFunc(b.inv.Nodes, func(n *inventory.Node) bool {
 			np := b.byName[n.Name]
-			return n.Cluster != nil && n.Cluster.Name == c.Name && !n.Absent && (np == nil || np.goal.leaves != fleet.HoldTeardown) &&
+			return n.Cluster != nil && n.Cluster.Name == c.Name && !n.Absent &&
+				(np == nil || np.goal.leaves != fleet.HoldTeardown) &&
 				b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired
 		})
 		b.ending[c.Name] = all && (b.req.Verb == Teardown || !implied) || c.Record != nil && c.Record.Ending
@@ -34,12 +35,16 @@ func (b *builder) chooseEndings() {
 func planMembership(np *nodePlan) {
 	for _, p := range np.places() {
 		switch {
-		case np.goal.builds || p.Cluster.Name == np.seen.Want.Cluster || np.b.isStacked(p.Cluster.Name, np.seen.Want.Cluster):
+		case np.goal.builds || p.Cluster.Name == np.seen.Want.Cluster ||
+			np.b.isStacked(p.Cluster.Name, np.seen.Want.Cluster):
 		case np.b.renamedTo(p.Cluster) != "":
-			np.refuse("cluster %s is on record as %s; first: rackhand adopt -l cluster=%[1]s", np.b.renamedTo(p.Cluster), p.Cluster.Name)
+			np.refuse("cluster %s is on record as %s; first: rackhand adopt -l cluster=%[1]s",
+				np.b.renamedTo(p.Cluster), p.Cluster.Name)
 			return
 		case np.node.Cluster == nil:
-			np.note("a member of %s, though the inventory doesn't say so; left alone. To take it out: rackhand leave %s", p.Cluster.Name, theseNodes)
+			np.note(
+				"a member of %s, though the inventory doesn't say so; left alone. To take it out: rackhand leave %s",
+				p.Cluster.Name, theseNodes)
 		default:
 			np.refuse("it is still a member of %s; first: rackhand leave %s", p.Cluster.Name, np.name)
 		}
@@ -52,11 +57,14 @@ func planMembership(np *nodePlan) {
 	bind := Binding{Subject: name, Clusters: []string{name}}
 	switch {
 	case c.Record == nil && c.Answered && !np.b.onlyJoins(name):
-		np.refuse("cluster %s is running, but this store has no record of it; first: rackhand adopt -l cluster=%[1]s", name)
+		np.refuse(
+			"cluster %s is running, but this store has no record of it; first: rackhand adopt -l cluster=%[1]s", name)
 	case np.b.ending[name]:
 		np.refuse("cluster %s is being torn down; finish that first", name)
-	case place == nil && !np.goal.builds && stackedOn(np, np.node.Cluster.Etcd) && np.seen.Place(np.node.Cluster.Etcd) != nil:
-		np.refuse("it is missing from %s, but still a member of %s; first: rackhand leave %s", name, np.node.Cluster.Etcd, np.name)
+	case place == nil && !np.goal.builds && stackedOn(np, np.node.Cluster.Etcd) &&
+		np.seen.Place(np.node.Cluster.Etcd) != nil:
+		np.refuse("it is missing from %s, but still a member of %s; first: rackhand leave %s",
+			name, np.node.Cluster.Etcd, np.name)
 	case np.b.creators[name] == np.name:
 		np.needSSH()
 		np.memberStep = np.add(ActFound, Safe, "create cluster "+name, bind)
@@ -102,7 +110,8 @@ func planStartMember(np *nodePlan, place *fleet.Place) {
 	justBooted := np.loggedIn != nil && (!place.Member.Healthy || np.goal.rolls)
 	if traits.CanStart && (place.Member.Stopped || maybeStopped(np, place) || justBooted) {
 		np.needSSH()
-		np.memberStep = np.add(ActStart, Safe, "start "+traits.Service+" on its own data", Binding{Subject: place.Cluster.Name})
+		np.memberStep = np.add(ActStart, Safe, "start "+traits.Service+" on its own data",
+			Binding{Subject: place.Cluster.Name})
 	}
 }
 

@@ -17,7 +17,8 @@ func planNetboot(w *workflowPlan, def inventory.Step, s *Step) {
 	runsSystem := (seen.SSH.OK || rejectsLogin) && w.loggedIn == nil
 	switch {
 	case def.Installs() && !w.mayErase:
-		w.refuse("the installer %s erases a disk unseen, so it runs only where it is asked for by name: rackhand provision %s", def.Profile.Name, w.name)
+		w.refuse("the installer %s erases a disk unseen, so it runs only where it is asked for by name: rackhand provision %s",
+			def.Profile.Name, w.name)
 	case def.Installs():
 		s.Risk = Destructive
 		s.Summary += ", which erases the disk that its answer file chooses"

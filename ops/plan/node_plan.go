@@ -40,7 +40,8 @@ type nodePlan struct {
 	offset int      // how many steps the node plans before it have, once they are being ordered
 }
 
-// add appends a step, at no less than its action's least risk. The result is never nil, though it may belong to no plan.
+// add appends a step, at no less than its action's least risk.
+// The result is never nil, though it may belong to no plan.
 func (np *nodePlan) add(action Action, risk Risk, summary string, bind Binding) *Step {
 	rule, known := actionRules[action]
 	if !known {
@@ -49,7 +50,8 @@ func (np *nodePlan) add(action Action, risk Risk, summary string, bind Binding) 
 	bind.Doing, bind.Stops, bind.Untracked = np.doing, rule.stops, rule.untracked
 	bind.LogsInTo = rule.transport.loginFor(np, bind)
 	s := &Step{
-		ID: np.name + "/" + strconv.Itoa(len(np.steps)+1), Node: np.name, Action: action, Risk: atLeast(risk, rule.leastRisk),
+		ID: np.name + "/" + strconv.Itoa(len(np.steps)+1), Node: np.name, Action: action,
+		Risk:    atLeast(risk, rule.leastRisk),
 		Summary: summary, After: []string{}, Binding: bind,
 	}
 	np.truncated = np.truncated || !np.allowed(*s)
@@ -169,7 +171,8 @@ func checkLock(np *nodePlan) {
 		return
 	}
 	h := np.seen.Holder
-	np.refuse("locked by %s (%s, pid %d) since %s; wait for that, or stop it", h.Who, h.Command, h.PID, h.Since.Format("2006-01-02 15:04:05"))
+	np.refuse("locked by %s (%s, pid %d) since %s; wait for that, or stop it", h.Who,
+		h.Command, h.PID, h.Since.Format("2006-01-02 15:04:05"))
 }
 
 // forceDrain overrides a guard that shows only at run time: traffic that doesn't end in time.
@@ -189,7 +192,8 @@ func (np *nodePlan) needBMC() {
 
 func (np *nodePlan) needIdentity() {
 	if why := np.seen.WrongMachine; why != "" {
-		np.guard(GuardIdentity, "%s; correct the inventory or, if the hardware was replaced: rackhand adopt %s", why, np.name)
+		np.guard(GuardIdentity, "%s; correct the inventory or, if the hardware was replaced: rackhand adopt %s",
+			why, np.name)
 	}
 }
 
@@ -227,7 +231,9 @@ func (np *nodePlan) unverified() string {
 }
 
 func (np *nodePlan) hasStep(action Action, subject string) bool {
-	return slices.ContainsFunc(np.steps, func(s *Step) bool { return s.Action == action && s.Binding.Subject == subject })
+	return slices.ContainsFunc(np.steps, func(s *Step) bool {
+		return s.Action == action && s.Binding.Subject == subject
+	})
 }
 
 func (np *nodePlan) stepOn(cluster string, actions ...Action) *Step {

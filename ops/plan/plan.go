@@ -162,7 +162,8 @@ func (p *Plan) Groups() []Group {
 	return groups
 }
 
-// likeness is a step's summary, less the name of a disk that loses nothing. Serials would keep any two nodes from folding.
+// likeness is a step's summary, less the name of a disk that loses nothing.
+// Serials would keep any two nodes from folding.
 func (s Step) likeness() string {
 	if s.Action == ActWriteImage && s.Risk == Safe && s.Binding.Disk == "" && s.Binding.Hints != "" {
 		return strings.Replace(s.Summary, s.Binding.Hints, "the disk that each one's hints choose", 1)

@@ -188,7 +188,8 @@ func (b *builder) changeTo(p *fleet.Pool) *poolChange {
 	}
 	c.retired = !slices.ContainsFunc(b.snap.Nodes, func(n *fleet.Node) bool {
 		np := b.byName[n.Name]
-		goes := b.inv.Node(n.Name).Absent || n.Record.Phase == fleet.PhaseRetired || np != nil && np.goal.leaves == fleet.HoldTeardown
+		goes := b.inv.Node(n.Name).Absent || n.Record.Phase == fleet.PhaseRetired ||
+			np != nil && np.goal.leaves == fleet.HoldTeardown
 		return !goes && slices.Contains(n.Want.Pools, p.Name)
 	})
 	return c

@@ -23,7 +23,8 @@ func planWithdrawal(np *nodePlan, pool string, risk Risk) *Step {
 	if np.seen.WrongHost {
 		np.needIdentity() // the entry at its address is another machine's
 	}
-	return np.add(ActPoolRemove, risk, "withdraw from pool "+pool+", and wait until its traffic has ended", Binding{Subject: pool})
+	return np.add(ActPoolRemove, risk, "withdraw from pool "+pool+", and wait until its traffic has ended",
+		Binding{Subject: pool})
 }
 
 // planLeavePools withdraws the node from every pool that has it, or may have.
@@ -33,7 +34,9 @@ func planLeavePools(np *nodePlan) {
 		// A pool stays on the record until its traffic has ended, so an interrupted wait is waited again.
 		recorded := slices.Contains(record.Pools, p.Name)
 		listed := record.Hold(fleet.HoldTeardown) == nil && slices.Contains(np.seen.Want.Pools, p.Name)
-		draining := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool { return e.Draining && np.seen.Owns(e) })
+		draining := slices.ContainsFunc(p.Entries, func(e fleet.PoolEntry) bool {
+			return e.Draining && np.seen.Owns(e)
+		})
 		switch {
 		case listedInAdvance(np, p.Name):
 		case p.Problem != nil && (recorded || listed):
@@ -51,8 +54,9 @@ func planLeavePools(np *nodePlan) {
 
 // planDropPool deals with a pool that is on the node's record, and is none of the inventory's under any name.
 func planDropPool(np *nodePlan, name string) {
-	np.guard(GuardPools, "it was put in pool %s, which the inventory no longer has, and which may still send it traffic; "+
-		"define that pool again to withdraw it, or override this once to drop the pool from its record", name)
+	np.guard(GuardPools,
+		"it was put in pool %s, which the inventory no longer has, and which may still send it traffic; "+
+			"define that pool again to withdraw it, or override this once to drop the pool from its record", name)
 	np.add(ActSettle, Disruptive, "drop pool "+name+" from its record", Binding{Subject: name, DropPool: name})
 }
 

@@ -23,8 +23,9 @@ func poweringDown(action Action) func(*nodePlan) goal {
 }
 
 var powerSummaries = map[Action]struct{ bmc, ssh string }{
-	ActPowerOff:   {"cut the power, and hold it off", "shut down over SSH, and hold it off"},
-	ActPowerSoft:  {"shut down, cutting the power if it doesn't, and hold it off", "shut down over SSH, and hold it off"},
+	ActPowerOff: {"cut the power, and hold it off", "shut down over SSH, and hold it off"},
+	ActPowerSoft: {"shut down, cutting the power if it doesn't, and hold it off",
+		"shut down over SSH, and hold it off"},
 	ActPowerCycle: {"cycle the power", "reboot over SSH"},
 }
 
@@ -65,14 +66,16 @@ func finishPowerOff(np *nodePlan) {
 	case np.seen.Record.Hold(fleet.HoldOff).ShutDown:
 		np.add(ActSettle, Safe, "record that it has shut down", Binding{Settles: fleet.HoldOff})
 	default:
-		np.note("its shutdown stays pending: it has no BMC, and doesn't answer over SSH. To call it off: rackhand power on %s", theseNodes)
+		np.note("its shutdown stays pending: it has no BMC, and doesn't answer over SSH. To call it off: rackhand power on %s",
+			theseNodes)
 	}
 }
 
 // guardUnknownVote keeps a node on while it may be a voter that the cluster's last known list lacks.
 func guardUnknownVote(np *nodePlan) {
 	c := np.b.snap.Cluster(np.seen.Want.Cluster)
-	if c == nil || c.Answered || np.b.req.Offline || np.isWorker() || np.seen.Place(c.Name) != nil || np.seen.Seen.Power == fleet.PowerOff {
+	if c == nil || c.Answered || np.b.req.Offline || np.isWorker() || np.seen.Place(c.Name) != nil ||
+		np.seen.Seen.Power == fleet.PowerOff {
 		return
 	}
 	seat := np.seen.Record.Seat

@@ -28,7 +28,9 @@ func countVotes(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *voteCo
 	for _, m := range c.Members {
 		if m.Votes() {
 			healthy := (m.Healthy || assumeWell) && !goingDown(snap.Node(m.Node), assumeWell)
-			t.voters = append(t.voters, voter{id: m.ID, label: m.Label(), up: m.Healthy || healthy, healthy: healthy, stopped: m.Stopped})
+			t.voters = append(t.voters, voter{
+				id: m.ID, label: m.Label(), up: m.Healthy || healthy, healthy: healthy, stopped: m.Stopped,
+			})
 		}
 	}
 	return t
@@ -91,7 +93,8 @@ func (t *voteCount) takeOut(id string, remove bool) error {
 	}
 	switch {
 	case remove && total == 1:
-		return fmt.Errorf("%s is the last voter of %s; only a teardown of every member ends a cluster", v.label, t.cluster)
+		return fmt.Errorf("%s is the last voter of %s; only a teardown of every member ends a cluster",
+			v.label, t.cluster)
 	case !t.votes && !v.up:
 		return nil
 	case remove && !had:

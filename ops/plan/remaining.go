@@ -33,7 +33,8 @@ func remaining(steps []inventory.Step, run fleet.Run) []inventory.Step {
 		movedUp := slices.Contains(run.Pending, s.Key) && sameSystem(steps, i, min(next, len(steps)-1))
 		switch {
 		case done[i]:
-		case i == stopped && mayBeRunning(s, run) && len(left) > 0 && sameSystem(steps, i, indexOfKey(steps, left[0].Key)):
+		case i == stopped && mayBeRunning(s, run) && len(left) > 0 &&
+			sameSystem(steps, i, indexOfKey(steps, left[0].Key)):
 			left = slices.Insert(left, 0, s) // its outcome would be lost if another step ran first
 		case i >= next || movedUp:
 			left = append(left, s)

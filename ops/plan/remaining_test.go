@@ -11,7 +11,8 @@ import (
 )
 
 func TestRemainingGoesByTheListAsItIsNow(t *testing.T) {
-	// The run began with abcd, finished a and b, and failed at c. Each letter is a step, and its capital the same one, edited.
+	// The run began with abcd, finished a and b, and failed at c.
+	// Each letter is a step, and its capital the same one, edited.
 	run := fleet.Run{Length: 4, Pending: []string{"d"}, Steps: []fleet.StepRun{
 		{Key: "a", Title: "a", Outcome: fleet.Done}, {Key: "b", Title: "b", Outcome: fleet.Done}, {Key: "c", Title: "c", Outcome: fleet.Failed},
 	}}

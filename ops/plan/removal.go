@@ -12,7 +12,8 @@ func holding(kind fleet.HoldKind) func(*nodePlan) goal {
 	return func(np *nodePlan) goal { return removalGoal(np, kind) }
 }
 
-// removalGoal is the way out of service, as far as the hold says: the pools, the cluster, the teardown steps, the power.
+// removalGoal is the way out of service, as far as the hold says: the pools, the cluster, the teardown steps,
+// the power.
 func removalGoal(np *nodePlan, kind fleet.HoldKind) goal {
 	gone := len(np.seen.Pools) == 0 && len(np.places()) == 0 && np.seen.Seen.Power != fleet.PowerOn
 	if np.seen.Record.Phase == fleet.PhaseRetired && gone {
@@ -31,7 +32,8 @@ func planRemoval(np *nodePlan) {
 	before := len(np.steps)
 	hold := np.seen.Record.Hold(kind)
 	if hold == nil || !hold.Pending && breaksHold(np, kind) {
-		np.add(ActHold, risk, fmt.Sprintf("record the %s, and hold it out", kind), Binding{Hold: kind, Cause: holdCause(np, kind)})
+		np.add(ActHold, risk, fmt.Sprintf("record the %s, and hold it out", kind),
+			Binding{Hold: kind, Cause: holdCause(np, kind)})
 	} else if !hold.Pending {
 		np.note("already held (%s)", np.seen.Reason)
 		return
@@ -86,7 +88,8 @@ func planTeardown(np *nodePlan) bool {
 		if np.b.req.Verb == Teardown && np.firstOut == nil || alive {
 			np.refuse("%s. If it is gone for good: rackhand forget %s", obstacle, np.name)
 		}
-		np.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s", obstacle, theseNodes)
+		np.note("the rest of its teardown stays pending: %s. If it is gone for good: rackhand forget %s",
+			obstacle, theseNodes)
 		return false
 	}
 	goingOn := np.b.req.Verb == Apply && (record.Hold(fleet.HoldTeardown) != nil || np.node.Absent)
@@ -181,7 +184,8 @@ func planLeave(np *nodePlan, name, memberID string) {
 	if np.b.traits(name).HandsOver {
 		summary += ", handing over leadership if it leads"
 	}
-	s := np.markOut(np.add(ActLeave, Disruptive, summary, Binding{Subject: name, MemberID: memberID, Clusters: []string{name}}))
+	s := np.markOut(np.add(ActLeave, Disruptive, summary,
+		Binding{Subject: name, MemberID: memberID, Clusters: []string{name}}))
 	if m := np.member(np.b.snap.Cluster(name)); m == nil || !m.Worker {
 		s.Exclusive = "cluster/" + name
 	}
@@ -223,7 +227,9 @@ func (b *builder) planOtherName(name string) error {
 	if b.dropped(name) {
 		return nil
 	}
-	if b.req.Verb == Forget && slices.ContainsFunc(b.snap.Orphans, func(r fleet.Record) bool { return r.Name == name }) {
+	if b.req.Verb == Forget && slices.ContainsFunc(b.snap.Orphans, func(r fleet.Record) bool {
+		return r.Name == name
+	}) {
 		planForget(np)
 		return nil
 	}

@@ -56,11 +56,14 @@ type boundJSON struct {
 // Save gives the plan's file.
 func (p *Plan) Save(storeID, lastRun string) ([]byte, error) {
 	r := p.Request
-	file := savedJSON{Plan: p, Saved: &savedPart{StoreID: storeID, LastRun: lastRun, Bindings: []boundJSON{}, Request: requestJSON{
-		r.Verb, r.Select.Names, r.Select.Labels, r.Select.All, r.Argument, r.Reason, r.Force, r.SkipFailed, r.Stagger, r.MaxUnavailable, r.MaxFailures, r.Resume,
-	}}}
+	file := savedJSON{Plan: p,
+		Saved: &savedPart{StoreID: storeID, LastRun: lastRun, Bindings: []boundJSON{}, Request: requestJSON{
+			r.Verb, r.Select.Names, r.Select.Labels, r.Select.All, r.Argument, r.Reason, r.Force,
+			r.SkipFailed, r.Stagger, r.MaxUnavailable, r.MaxFailures, r.Resume,
+		}}}
 	for _, s := range p.Steps {
-		file.Saved.Bindings = append(file.Saved.Bindings, boundJSON{s.Binding.Subject, s.Binding.MemberID, s.Binding.Disk})
+		file.Saved.Bindings = append(file.Saved.Bindings,
+			boundJSON{s.Binding.Subject, s.Binding.MemberID, s.Binding.Disk})
 	}
 	data, err := json.MarshalIndent(file, "", "  ")
 	return append(data, '\n'), err
@@ -86,8 +89,10 @@ func Load(data []byte) (Saved, error) {
 	return Saved{
 		Approval: file.Approval(), Store: file.Store, StoreID: file.Saved.StoreID, LastRun: file.Saved.LastRun,
 		Request: Request{
-			Verb: r.Verb, Select: inventory.Selector{Names: r.Names, Labels: r.Labels, All: r.All}, Argument: r.Argument, Reason: r.Reason, Force: r.Force,
-			SkipFailed: r.SkipFailed, Stagger: r.Stagger, MaxUnavailable: r.MaxUnavailable, MaxFailures: max(r.MaxFailures, 0), Resume: r.Resume,
+			Verb: r.Verb, Select: inventory.Selector{Names: r.Names, Labels: r.Labels, All: r.All},
+			Argument: r.Argument, Reason: r.Reason, Force: r.Force,
+			SkipFailed: r.SkipFailed, Stagger: r.Stagger, MaxUnavailable: r.MaxUnavailable,
+			MaxFailures: max(r.MaxFailures, 0), Resume: r.Resume,
 		},
 	}, nil
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// writtenInFull is an inventory with no ranges, as an export has it: five voters, and workers that wait for one and serve in a pool.
+// writtenInFull is an inventory with no ranges, as an export has it: five voters,
+// and workers that wait for one and serve in a pool.
 func writtenInFull(nodes int) []byte {
 	text := []byte(`defaults: {bmc: {user: admin}}
 workflows:

@@ -99,7 +99,8 @@ type Binding struct {
 	Teardown bool
 	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
 	InMemory bool
-	// Disk is the ID of the disk that the summary names, and Hints the node's, in words. MayErase is what prepare records.
+	// Disk is the ID of the disk that the summary names, and Hints the node's, in words.
+	// MayErase is what prepare records.
 	Disk, Hints string
 	MayErase    bool
 	// Erases says in words which disks lose what they hold.

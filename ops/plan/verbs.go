@@ -43,7 +43,8 @@ const (
 )
 
 var verbRules = map[Verb]verbRule{
-	Apply:     {goal: applyGoal, scope: withDependencies, accepts: heldNodes, builds: true, asks: true, allByDefault: true},
+	Apply: {goal: applyGoal, scope: withDependencies, accepts: heldNodes, builds: true,
+		asks: true, allByDefault: true},
 	Retry:     {goal: retryGoal, scope: withDependencies, accepts: heldNodes, builds: true},
 	Provision: {goal: provisionGoal, scope: withDependencies, builds: true, rolls: true},
 	Join:      {goal: joinGoal, scope: withDependencies, builds: true},

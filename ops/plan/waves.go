@@ -57,7 +57,9 @@ func rankOf(np *nodePlan) rank {
 		}
 	}
 	// A node that one cluster has given up on may still have a vote in another.
-	if r == worker && slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return dead(p) || p.Member.Learner }) {
+	if r == worker && slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool {
+		return dead(p) || p.Member.Learner
+	}) {
 		return alreadyOut
 	}
 	return r
@@ -80,7 +82,8 @@ func (b *builder) formWaves() {
 	// A node that an earlier run left half-way out goes before any other is taken out.
 	whole := func(np *nodePlan) bool { return np.seen.Record.Work == nil && np.seen.Record.Fault == nil }
 	slices.SortStableFunc(rolling, func(x, y *nodePlan) int {
-		return cmp.Or(cmp.Compare(rankOf(x), rankOf(y)), falseFirst(whole(x), whole(y)), naturalOrder(x.node.Rack, y.node.Rack))
+		return cmp.Or(cmp.Compare(rankOf(x), rankOf(y)), falseFirst(whole(x), whole(y)),
+			naturalOrder(x.node.Rack, y.node.Rack))
 	})
 	for _, np := range rolling {
 		if last := len(b.waves) - 1; last >= 0 && fitsWave(np, b.waves[last]) {
@@ -94,7 +97,9 @@ func (b *builder) formWaves() {
 }
 
 func (b *builder) linkWaves(before []*nodePlan) {
-	votersOut := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool { return np.node.Cluster == nil || np.isWorker() })
+	votersOut := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool {
+		return np.node.Cluster == nil || np.isWorker()
+	})
 	for _, wave := range b.waves {
 		for _, np := range wave {
 			for _, other := range before {
@@ -120,7 +125,9 @@ func fitsWave(np *nodePlan, wave []*nodePlan) bool {
 	if rankOf(np) > worker || len(wave) >= np.b.req.MaxUnavailable || wave[0].node.Rack != np.node.Rack {
 		return false
 	}
-	if slices.ContainsFunc(wave, func(other *nodePlan) bool { return dependsOn(np.node, other.name) || dependsOn(other.node, np.name) }) {
+	if slices.ContainsFunc(wave, func(other *nodePlan) bool {
+		return dependsOn(np.node, other.name) || dependsOn(other.node, np.name)
+	}) {
 		return false
 	}
 	return !slices.ContainsFunc(np.seen.Pools, func(pool string) bool {
@@ -133,13 +140,17 @@ func fitsWave(np *nodePlan, wave []*nodePlan) bool {
 }
 
 func dependsOn(n *inventory.Node, other string) bool {
-	return slices.Contains(n.Needs, other) || slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool { return p.On == other })
+	return slices.Contains(n.Needs, other) || slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool {
+		return p.On == other
+	})
 }
 
 // noteQuorum records how the cluster stands, given a vote count in which the node is out.
 func noteQuorum(np *nodePlan, c *fleet.Cluster, t *voteCount) {
 	if m := np.member(c); m != nil && m.Votes() {
-		np.quorum = append(np.quorum, fmt.Sprintf("%s keeps %d of %s, and needs %d", c.Name, t.healthy(), count(len(t.voters), "voter"), t.quorum(len(t.voters))))
+		np.quorum = append(np.quorum,
+			fmt.Sprintf("%s keeps %d of %s, and needs %d", c.Name, t.healthy(),
+				count(len(t.voters), "voter"), t.quorum(len(t.voters))))
 	}
 }
 

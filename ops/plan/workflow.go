@@ -17,7 +17,8 @@ func stepsLeft(np *nodePlan, all []inventory.Step, run fleet.Run) []inventory.St
 		}
 	}
 	if titles := passedOver(all, left, run); len(titles) > 0 {
-		np.note("added or edited in the part of the workflow that has finished, and so not run: %s", strings.Join(titles, ", "))
+		np.note("added or edited in the part of the workflow that has finished, and so not run: %s",
+			strings.Join(titles, ", "))
 	}
 	return left
 }
@@ -66,7 +67,8 @@ func planWorkflow(w *workflowPlan, left []inventory.Step) {
 		}
 		netboot := netbootIndex(w.all, def.Key)
 		s := Step{Risk: Safe, Summary: fleet.Clean(def.Title), Binding: Binding{
-			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown, InMemory: netboot >= 0 && w.all[netboot].Profile.Answer == "",
+			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown,
+			InMemory: netboot >= 0 && w.all[netboot].Profile.Answer == "",
 		}}
 		actionRules[action].plan(w, def, &s)
 		if w.teardown {

@@ -7,7 +7,8 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// adopt records the node as it is, so that the next plan is empty. Its subject is the node's former name, if it was renamed.
+// adopt records the node as it is, so that the next plan is empty.
+// Its subject is the node's former name, if it was renamed.
 type adopt struct {
 	*step
 	noCheck
@@ -70,7 +71,8 @@ func (a adopt) writeRecords() error {
 func (a adopt) recordAsBuilt(r *fleet.Record) {
 	old := *r
 	*r = fleet.Record{
-		Name: old.Name, Phase: fleet.PhaseProvisioned, Provision: fleet.Run{ID: a.stamp.Run}, Pools: slices.Clone(a.seen.Pools),
+		Name: old.Name, Phase: fleet.PhaseProvisioned, Provision: fleet.Run{ID: a.stamp.Run},
+		Pools:       slices.Clone(a.seen.Pools),
 		FormerNames: old.FormerNames, Drained: old.Drained, Holds: old.Holds,
 	}
 	// Another store may have built a retired machine again, or switched it on.

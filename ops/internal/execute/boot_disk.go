@@ -86,6 +86,7 @@ func (k *bootDisk) awaitOwnReboot(ctx context.Context) error {
 		_, err := k.facts(ctx)
 		return !transient(err), nil
 	})
-	silent := transientf("the installer reported back, but the new system doesn't answer after %s (timeouts.boot)", limit)
+	silent := transientf(
+		"the installer reported back, but the new system doesn't answer after %s (timeouts.boot)", limit)
 	return onTimeout(err, k.machine.serial.explain(silent))
 }

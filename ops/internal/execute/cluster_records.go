@@ -31,7 +31,9 @@ func (c *clusterRecords) get(name string) *fleet.ClusterRecord {
 }
 
 // save commits the cluster's record and a node's as one. edit returns nil to delete the cluster's.
-func (c *clusterRecords) save(node *nodeRecord, name string, edit func(fleet.ClusterRecord) *fleet.ClusterRecord) error {
+func (c *clusterRecords) save(
+	node *nodeRecord, name string, edit func(fleet.ClusterRecord) *fleet.ClusterRecord,
+) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	record := edit(*cmp.Or(c.records[name], &fleet.ClusterRecord{Name: name}))

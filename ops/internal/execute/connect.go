@@ -67,7 +67,8 @@ func (a connect) awaitLogin(ctx context.Context, firstBoot bool) (host fleet.Hos
 		}
 		return true, last
 	})
-	return host, onTimeout(err, a.machine.serial.explain(fmt.Errorf("no SSH within %s (timeouts.boot): %w", limit, last)))
+	return host, onTimeout(err,
+		a.machine.serial.explain(fmt.Errorf("no SSH within %s (timeouts.boot): %w", limit, last)))
 }
 
 // isFirstBoot reports whether the node has just been booted from a disk that this run installed.

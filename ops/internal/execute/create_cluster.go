@@ -95,7 +95,8 @@ func (a createCluster) checkEmpty(ctx context.Context, n *inventory.Node) error 
 	}
 	running, err := a.driver().Serves(ctx, n.Member.Address)
 	if running != "" {
-		return fmt.Errorf("%s runs a member of cluster %s. To take that over: rackhand adopt -l cluster=%s", n.Name, running, a.cluster)
+		return fmt.Errorf("%s runs a member of cluster %s. To take that over: rackhand adopt -l cluster=%s",
+			n.Name, running, a.cluster)
 	}
 	return err
 }

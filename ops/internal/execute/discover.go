@@ -39,7 +39,8 @@ func (a discover) run(ctx context.Context) (err error) {
 	bootMAC := boot.installer.MAC
 	agree, differ := a.seen.Seen.Identity.Compare(facts.Identity)
 	if differ && !agree {
-		return fmt.Errorf("its BMC is %s, but the machine that booted, with MAC %s, is %s; switch that one off, and try again",
+		return fmt.Errorf(
+			"its BMC is %s, but the machine that booted, with MAC %s, is %s; switch that one off, and try again",
 			a.seen.Seen.Identity, bootMAC, facts.Identity)
 	}
 	host := a.installerHost(boot.installer)
@@ -51,7 +52,8 @@ func (a discover) run(ctx context.Context) (err error) {
 	}
 	others := slices.DeleteFunc(macs, func(mac string) bool { return mac == bootMAC })
 	reportDiscovery(a.step, &fleet.Discovery{
-		Identity: facts.Identity, Verified: agree, MACs: append([]string{bootMAC}, others...), Disks: append([]fleet.Disk{}, disks...),
+		Identity: facts.Identity, Verified: agree, MACs: append([]string{bootMAC}, others...),
+		Disks: append([]fleet.Disk{}, disks...),
 	})
 	return nil
 }

@@ -32,7 +32,8 @@ func (a drain) run(ctx context.Context) error {
 	self := a.self(view)
 	how := cluster.Draining{Dead: view.Answered && self != nil && !self.Healthy, Lose: forced}
 	if how.Dead && !forced && removalRestartsWork(a.membership) {
-		return transientf("it has died since the plan was made, and its pods may still run; the next apply stops it first")
+		return transientf(
+			"it has died since the plan was made, and its pods may still run; the next apply stops it first")
 	}
 	bounded, cancel := context.WithTimeout(ctx, a.node.Timeouts.Drain)
 	defer cancel()
@@ -111,7 +112,8 @@ func checkLosses(ctx context.Context, m membership) error {
 	defer cancel()
 	losses, err := drainer.Losses(ctx, m.observer.Member(m.node))
 	if err == nil && len(losses) > 0 {
-		return fmt.Errorf("a drain would lose %s; move that, or allow it under the cluster's drain key", strings.Join(losses, ", "))
+		return fmt.Errorf("a drain would lose %s; move that, or allow it under the cluster's drain key",
+			strings.Join(losses, ", "))
 	}
 	return err
 }

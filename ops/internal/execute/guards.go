@@ -60,14 +60,16 @@ func beforeStop(ctx context.Context, s *step) error {
 	return nil
 }
 
-// checkStillOff keeps a step that was safe because the machine was off from resetting one that has been powered on since.
+// checkStillOff keeps a step that was safe because the machine was off from resetting one that has been powered on
+// since.
 func checkStillOff(ctx context.Context, s *step) error {
 	if s.Risk != plan.Safe || s.machine.up || s.node.BMC == nil || s.seen.Seen.Power != fleet.PowerOff {
 		return nil
 	}
 	power, err := s.bmc().Power(ctx)
 	if err == nil && power != fleet.PowerOff {
-		return fmt.Errorf("it has been powered on since the plan was made. To restart it all the same: rackhand retry %s", s.Node)
+		return fmt.Errorf(
+			"it has been powered on since the plan was made. To restart it all the same: rackhand retry %s", s.Node)
 	}
 	return err
 }
@@ -85,7 +87,8 @@ func checkOutOfPools(ctx context.Context, s *step) error {
 	return nil
 }
 
-// checkIfJustWithdrawn is checkOutOfPools for the first workflow step after a withdrawal, which may stop the node's service.
+// checkIfJustWithdrawn is checkOutOfPools for the first workflow step after a withdrawal,
+// which may stop the node's service.
 func checkIfJustWithdrawn(ctx context.Context, s *step) error {
 	for _, earlier := range slices.Backward(s.earlier) {
 		if earlier.Binding.Kind != "" {

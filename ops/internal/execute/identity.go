@@ -31,10 +31,12 @@ func checkMachine(ctx context.Context, s *step, host fleet.Host, inInstaller boo
 	case forced:
 	case now.RecordedAs != "" && neverWorkedOn(s):
 		s.record.drop()
-		return fmt.Errorf("%w: its machine is on record as %s. Correct the inventory or, if it was renamed: rackhand adopt %s",
+		return fmt.Errorf(
+			"%w: its machine is on record as %s. Correct the inventory or, if it was renamed: rackhand adopt %s",
 			errUnmanaged, now.RecordedAs, s.Node)
 	case now.WrongMachine != "":
-		return fmt.Errorf("%s; correct the inventory or, if the hardware was replaced: rackhand adopt %s", now.WrongMachine, s.Node)
+		return fmt.Errorf("%s; correct the inventory or, if the hardware was replaced: rackhand adopt %s",
+			now.WrongMachine, s.Node)
 	}
 	s.record.update(func(r *fleet.Record) {
 		r.Verified = agree
@@ -56,7 +58,8 @@ func markedByAnother(s *step) error {
 	if neverWorkedOn(s) {
 		s.record.drop()
 	}
-	return fmt.Errorf("%w: it is managed by another rackhand store. To take it over as it is: rackhand adopt %s", errUnmanaged, s.Node)
+	return fmt.Errorf("%w: it is managed by another rackhand store. To take it over as it is: rackhand adopt %s",
+		errUnmanaged, s.Node)
 }
 
 // markHost pins the host's key, and marks the host as this node. With takeOver, it replaces another store's mark.
@@ -82,7 +85,8 @@ func checkBMC(ctx context.Context, s *step) error {
 	}
 	now, err := s.bmc().Identity(ctx)
 	if _, differ := planned.Compare(now.Usable()); err == nil && differ {
-		return fmt.Errorf("BMC %s was %s when the plan was made, but is %s now; check its address", s.seen.Want.BMC, planned, now.Usable())
+		return fmt.Errorf("BMC %s was %s when the plan was made, but is %s now; check its address",
+			s.seen.Want.BMC, planned, now.Usable())
 	}
 	return err
 }

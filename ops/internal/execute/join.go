@@ -81,7 +81,9 @@ func (a startMember) run(ctx context.Context) error {
 		}
 		if !hasData {
 			// A voter that forgets its votes can break consensus.
-			return fmt.Errorf("it is a member, but its data is gone. To add it afresh: rackhand leave %[1]s, then rackhand join %[1]s", a.Node)
+			return fmt.Errorf(
+				"it is a member, but its data is gone. To add it afresh: rackhand leave %[1]s, then rackhand join %[1]s",
+				a.Node)
 		}
 	}
 	return crashIsTransient(a.driver().Start(ctx, a.known(), node))

@@ -96,7 +96,8 @@ func (a endCluster) check(ctx context.Context) error {
 	}
 	for _, m := range view.Members {
 		if (fleet.MemberKey{ID: m.ID}).Find(planned.Members) == nil {
-			return transientf("%s has joined cluster %s since the plan was made, so it is not ended", m.Label(), a.cluster)
+			return transientf("%s has joined cluster %s since the plan was made, so it is not ended",
+				m.Label(), a.cluster)
 		}
 	}
 	return checkOutOfPools(ctx, a.step)
@@ -170,5 +171,6 @@ func (a stopMember) checkOwnMember(ctx context.Context, clusterID string) error 
 	if err == nil && running != "" && running != clusterID {
 		return fmt.Errorf("it runs a member of another cluster (%s), which is not rackhand's to stop", running)
 	}
-	return onTimeout(err, fmt.Errorf("can't tell which cluster's member it runs (%w); stop that by hand, then: rackhand retry %s", last, a.Node))
+	return onTimeout(err, fmt.Errorf(
+		"can't tell which cluster's member it runs (%w); stop that by hand, then: rackhand retry %s", last, a.Node))
 }

@@ -150,7 +150,8 @@ func (m membership) clearData(ctx context.Context, clusterID string) error {
 	// A member of a cluster that we ended may have been started again by its unit.
 	ended := seat != nil && seat.Left && !seat.Stopped
 	if running != "" && (seat == nil || running != clusterID && !ended) {
-		return fmt.Errorf("it runs a member of cluster %s, and a running member is never reset; stop that first", running)
+		return fmt.Errorf(
+			"it runs a member of cluster %s, and a running member is never reset; stop that first", running)
 	}
 	hasData, err := m.driver().HasData(ctx, node)
 	switch {

@@ -66,7 +66,8 @@ func (k bootInstaller) awaitDistribution(ctx context.Context, grant driver.Grant
 	defer cancel()
 	hostKey, err := grant.Installed(bounded)
 	if err != nil && bounded.Err() != nil {
-		return k.machine.serial.explain(fmt.Errorf("the installer did not report back within %s (timeouts.step): %s", limit, grant.Diagnosis()))
+		return k.machine.serial.explain(fmt.Errorf("the installer did not report back within %s (timeouts.step): %s",
+			limit, grant.Diagnosis()))
 	}
 	if err == nil {
 		k.record.update(func(r *fleet.Record) { r.Disk = nil })
@@ -95,7 +96,8 @@ func (b networkBoot) preflight(ctx context.Context) error {
 	return b.drivers.Netboot.Check(b.node, b.profile, b.anyMAC)
 }
 
-// start grants the boot, restarts the machine, and waits until it has taken the grant. If it succeeds, the caller closes that.
+// start grants the boot, restarts the machine, and waits until it has taken the grant.
+// If it succeeds, the caller closes that.
 func (b *networkBoot) start(ctx context.Context) (err error) {
 	b.began = time.Now()
 	keys, err := b.ownHost().PublicKeys(ctx)
@@ -108,7 +110,9 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 		}
 	}()
 	grant := func() (err error) {
-		request := netboot.Request{Node: b.node, Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress}
+		request := netboot.Request{
+			Node: b.node, Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
+		}
 		b.grant, err = b.drivers.Netboot.Grant(ctx, request)
 		return err
 	}
@@ -146,5 +150,6 @@ func (b *networkBoot) awaitLogin(ctx context.Context) (host fleet.Host, err erro
 }
 
 func (b *networkBoot) notBooted() error {
-	return b.machine.serial.explain(transientf("not booted within %s (timeouts.boot): %s", b.node.Timeouts.Boot, b.grant.Diagnosis()))
+	return b.machine.serial.explain(transientf("not booted within %s (timeouts.boot): %s",
+		b.node.Timeouts.Boot, b.grant.Diagnosis()))
 }

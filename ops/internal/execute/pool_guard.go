@@ -59,7 +59,8 @@ func (p poolMember) checkOut(ctx context.Context) error {
 			"run the command again, with --force pools if the pool stays silent", p.pool, err)
 	}
 	if countIn(p.ownEntries(entries)) > 0 {
-		return transientf("pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", p.pool)
+		return transientf(
+			"pool %s sends it traffic again, as after a reload; the next apply withdraws it once more", p.pool)
 	}
 	return nil
 }
@@ -118,7 +119,9 @@ type withdrawal struct {
 }
 
 // tryWithdraw withdraws the node if one of the stand-ins still serves, or if the node is known to serve nothing.
-func (a leavePool) tryWithdraw(ctx context.Context, standIns []fleet.PoolEntry, servesNothing bool) (w withdrawal, err error) {
+func (a leavePool) tryWithdraw(
+	ctx context.Context, standIns []fleet.PoolEntry, servesNothing bool,
+) (w withdrawal, err error) {
 	unguarded := a.Binding.MayEmpty || a.Binding.Forces(plan.GuardPools)
 	err = a.locked(ctx, func(ctx context.Context) error {
 		entries, err := a.read(ctx)

@@ -26,7 +26,9 @@ func newPoolLocks(cfg Config) *poolLocks {
 }
 
 // with calls change under the pool's lock. The limit bounds both the wait and the change.
-func (l *poolLocks) with(ctx context.Context, name string, limit time.Duration, change func(context.Context) error) error {
+func (l *poolLocks) with(
+	ctx context.Context, name string, limit time.Duration, change func(context.Context) error,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	release, err := acquire(ctx, l.local[name])

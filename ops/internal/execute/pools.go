@@ -153,5 +153,7 @@ func (a leavePool) awaitQuiet(ctx context.Context, servers []pool.Server) (err e
 		a.progress("--force drain: going on, though its traffic has not ended")
 		return nil
 	}
-	return transientf("traffic from pool %s has not ended after %s (timeouts.drain; --force drain goes on regardless): %w", a.pool, limit, err)
+	return transientf(
+		"traffic from pool %s has not ended after %s (timeouts.drain; --force drain goes on regardless): %w",
+		a.pool, limit, err)
 }

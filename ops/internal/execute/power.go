@@ -44,7 +44,8 @@ func (p power) cut(ctx context.Context) error {
 }
 
 func (p power) unchanged(want fleet.Power) error {
-	return transientf("its BMC took the command, but it is not %s after %s (timeouts.power)", want, p.node.Timeouts.Power)
+	return transientf("its BMC took the command, but it is not %s after %s (timeouts.power)",
+		want, p.node.Timeouts.Power)
 }
 
 // set reads, sends once and polls, since a BMC answers before anything has changed.

@@ -124,7 +124,9 @@ func (a *powerCycle) send(ctx context.Context) error {
 // awaitVoterDown holds the cluster's lock until a voter is seen to have gone down. A BMC may take its time,
 // and the next run would otherwise count the voter as healthy.
 func (a *powerCycle) awaitVoterDown(ctx context.Context) error {
-	clusters := slices.DeleteFunc(slices.Clone(a.Binding.Clusters), func(name string) bool { return a.inv.Clusters[name] == nil })
+	clusters := slices.DeleteFunc(slices.Clone(a.Binding.Clusters), func(name string) bool {
+		return a.inv.Clusters[name] == nil
+	})
 	if len(clusters) == 0 {
 		return nil
 	}
@@ -137,7 +139,8 @@ func (a *powerCycle) awaitVoterDown(ctx context.Context) error {
 		host, err := a.facts(ctx)
 		return err == nil && a.bootID != "" && host.BootID != a.bootID, nil
 	})
-	return onTimeout(err, transientf("its BMC took the command, but it is still running after %s (timeouts.power)", limit))
+	return onTimeout(err,
+		transientf("its BMC took the command, but it is still running after %s (timeouts.power)", limit))
 }
 
 // setBootDevice chooses the device of the next boot.

@@ -35,7 +35,9 @@ func (d *sshShutdown) send(ctx context.Context, s *step, script string) error {
 			started.Store(true)
 		}
 	}}
-	err := s.within(ctx, s.node.Timeouts.SSH, "timeouts.ssh", func(ctx context.Context) error { return s.host().Run(ctx, command) })
+	err := s.within(ctx, s.node.Timeouts.SSH, "timeouts.ssh", func(ctx context.Context) error {
+		return s.host().Run(ctx, command)
+	})
 	exit, exited := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case err == nil:

@@ -31,7 +31,9 @@ func Preflight(ctx context.Context, cfg Config, allSteps bool) bool {
 	for _, r := range cfg.Plan.Refusals {
 		if n := e.inv.Node(r.Node); allSteps && n != nil && n.Workflow != nil && byNode[r.Node] == nil {
 			for _, def := range n.Workflow.Provision {
-				byNode[r.Node] = append(byNode[r.Node], plan.Step{Node: r.Node, Binding: plan.Binding{Kind: def.Kind, Subject: def.Key}})
+				byNode[r.Node] = append(byNode[r.Node], plan.Step{
+					Node: r.Node, Binding: plan.Binding{Kind: def.Kind, Subject: def.Key},
+				})
 			}
 		}
 	}
@@ -58,7 +60,9 @@ func Preflight(ctx context.Context, cfg Config, allSteps bool) bool {
 }
 
 func preflightNode(ctx context.Context, e *env, seen *fleet.Node, steps []plan.Step) (ok bool) {
-	netboots := func(s plan.Step) bool { return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover }
+	netboots := func(s plan.Step) bool {
+		return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover
+	}
 	if e.snapshot.Link != nil && slices.ContainsFunc(steps, netboots) {
 		return true // the plan sends the operator to the jump host, so what this machine lacks doesn't matter
 	}

@@ -90,7 +90,8 @@ func noteIntent(s *step, r *fleet.Record) {
 	if !bind.Untracked {
 		index := len(s.earlier) + 1
 		r.Work = &fleet.Work{
-			Doing: bind.Doing, Step: s.text.Sanitize(s.Summary), Index: index, Total: index + len(s.later), Since: time.Now(), Down: bind.Stops,
+			Doing: bind.Doing, Step: s.text.Sanitize(s.Summary), Index: index,
+			Total: index + len(s.later), Since: time.Now(), Down: bind.Stops,
 		}
 	}
 	if bind.Doing != "" {
@@ -150,7 +151,9 @@ func takeHold(s *step, r *fleet.Record) {
 	liftHolds(r, kind)
 	r.Turn = nil
 	why := cmp.Or(s.Binding.Cause, s.text.Sanitize(req.Reason))
-	r.Holds = append(r.Holds, fleet.Hold{Kind: kind, Who: s.stamp.Who, When: time.Now(), Why: why, Bulk: req.Bulk(), Pending: true})
+	r.Holds = append(r.Holds, fleet.Hold{
+		Kind: kind, Who: s.stamp.Who, When: time.Now(), Why: why, Bulk: req.Bulk(), Pending: true,
+	})
 }
 
 func liftHolds(r *fleet.Record, kinds ...fleet.HoldKind) {

@@ -50,7 +50,8 @@ func (a *restart) run(ctx context.Context) error {
 	}
 	a.machine.up = true
 	if a.keptRunning {
-		return fmt.Errorf("the host at %s kept running while BMC %s was off, so that BMC is another machine's; correct the inventory",
+		return fmt.Errorf(
+			"the host at %s kept running while BMC %s was off, so that BMC is another machine's; correct the inventory",
 			a.node.Address, a.seen.Want.BMC)
 	}
 	return nil

@@ -150,7 +150,8 @@ func (r *run) newWorkers() []*worker {
 }
 
 var logPrefixes = map[fleet.EventType]string{
-	fleet.StepStarted: "> ", fleet.Output: "  ", fleet.Progress: "  ... ", fleet.StepFailed: "FAILED ", fleet.StepBlocked: "blocked: ",
+	fleet.StepStarted: "> ", fleet.Output: "  ", fleet.Progress: "  ... ", fleet.StepFailed: "FAILED ",
+	fleet.StepBlocked: "blocked: ",
 }
 
 func (r *run) emit(e fleet.Event) {

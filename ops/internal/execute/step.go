@@ -45,8 +45,10 @@ func newEnv(interrupted, halted context.Context, cfg Config) *env {
 	}
 	return &env{
 		inv: cfg.Inventory, plan: cfg.Plan, snapshot: cfg.Snapshot, drivers: cfg.Drivers, observer: cfg.Observer,
-		text: cfg.Inventory.Redact, stamp: cfg.Stamp, rollingName: cfg.RollingName, interrupted: interrupted, halted: halted,
-		clusters: newClusterRecords(cfg.Snapshot), poolLocks: newPoolLocks(cfg), pacer: &powerPacer{gap: cfg.Plan.Request.Stagger},
+		text: cfg.Inventory.Redact, stamp: cfg.Stamp, rollingName: cfg.RollingName,
+		interrupted: interrupted, halted: halted,
+		clusters: newClusterRecords(cfg.Snapshot), poolLocks: newPoolLocks(cfg),
+		pacer:    &powerPacer{gap: cfg.Plan.Request.Stagger},
 		hasSteps: hasSteps, log: cfg.Store.Log,
 	}
 }
@@ -129,7 +131,8 @@ func (s *step) command(script string, extra map[string]string) ssh.Command {
 	return ssh.Command{Script: script, Env: variables, Output: output}
 }
 
-// within bounds a command by the time-out that key sets. One that overruns is killed, which is a failure like any other.
+// within bounds a command by the time-out that key sets. One that overruns is killed,
+// which is a failure like any other.
 // The deadline alone proves nothing: rackhand may have been suspended, or the network silent, while the
 // command ended in time.
 func (s *step) within(ctx context.Context, timeout time.Duration, key string, do func(context.Context) error) error {

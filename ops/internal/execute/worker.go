@@ -205,7 +205,9 @@ func (w *worker) fail(s *step, err error, took time.Duration) {
 
 func (w *worker) block(s *step, blame string) {
 	reason := "waits for " + blame
-	w.result.Blocked = &fleet.Setback{Node: s.Node, Step: s.text.Sanitize(s.Summary), Problem: fleet.Problem{Reason: reason}}
+	w.result.Blocked = &fleet.Setback{
+		Node: s.Node, Step: s.text.Sanitize(s.Summary), Problem: fleet.Problem{Reason: reason},
+	}
 	if w.result.Started {
 		_ = s.save(func(r *fleet.Record) { endWork(s, r) }) // a failure halts the run
 	}

@@ -88,7 +88,9 @@ func (a workflowAction) intend(r *fleet.Record) {
 		*pass = fleet.Run{ID: NewID(), Length: len(workflowList(a.step))}
 	}
 	pass.Pending = a.pendingKeys()
-	attempt := fleet.StepRun{Key: a.def.Key, Title: a.text.Sanitize(a.def.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now()}
+	attempt := fleet.StepRun{
+		Key: a.def.Key, Title: a.text.Sanitize(a.def.Title), Attempt: 1, Outcome: fleet.Open, Started: time.Now(),
+	}
 	if n := len(pass.Steps); n > 0 {
 		last := pass.Steps[n-1]
 		if last.Key == a.def.Key && last.Outcome == fleet.Open {
@@ -106,10 +108,13 @@ func (a workflowAction) intend(r *fleet.Record) {
 
 // pendingKeys lists the steps of this list that the run has yet to come to, less those of an install, which never move.
 func (a workflowAction) pendingKeys() []string {
-	fixed := []inventory.StepKind{inventory.StepNetboot, inventory.StepWriteImage, inventory.StepWipe, inventory.StepBoot}
+	fixed := []inventory.StepKind{
+		inventory.StepNetboot, inventory.StepWriteImage, inventory.StepWipe, inventory.StepBoot,
+	}
 	var keys []string
 	for _, s := range a.later {
-		if kind := s.Binding.Kind; kind != "" && !slices.Contains(fixed, kind) && s.Binding.Teardown == a.Binding.Teardown {
+		if kind := s.Binding.Kind; kind != "" && !slices.Contains(fixed, kind) &&
+			s.Binding.Teardown == a.Binding.Teardown {
 			keys = append(keys, s.Binding.Subject)
 		}
 	}

@@ -75,7 +75,8 @@ func (k writeImage) newMeter() func(done, total int64) {
 		}
 		reported = now
 		rate := float64(done) / max(now.Sub(began).Seconds(), 0.001)
-		k.progress(fmt.Sprintf("%d%% of %s, at %s/s", done*100/max(total, 1), fleet.Bytes(total), fleet.Bytes(int64(rate))))
+		k.progress(fmt.Sprintf("%d%% of %s, at %s/s", done*100/max(total, 1), fleet.Bytes(total),
+			fleet.Bytes(int64(rate))))
 	}
 }
 

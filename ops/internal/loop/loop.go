@@ -1,4 +1,5 @@
-// Package loop is the path of every planned change: observe, plan, and after the confirmation lock, plan again, execute.
+// Package loop is the path of every planned change: observe, plan, and after the confirmation lock,
+// plan again, execute.
 // Asking for that confirmation is the caller's job.
 package loop
 

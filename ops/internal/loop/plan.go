@@ -17,7 +17,8 @@ const everything = observe.Status | observe.Preflight
 
 // depths says what each verb observes: only what its steps can use, so that a repair isn't blocked by what it repairs.
 var depths = map[plan.Verb]observe.Depth{
-	plan.Apply: everything, plan.Retry: everything, plan.Provision: everything, plan.Join: everything, plan.Reboot: everything,
+	plan.Apply: everything, plan.Retry: everything, plan.Provision: everything,
+	plan.Join: everything, plan.Reboot: everything,
 	plan.Leave: everything, plan.Teardown: everything, plan.Adopt: everything,
 
 	plan.Drain:    observe.Status, // the health checks say who is left to serve
@@ -75,7 +76,9 @@ func (l *Loop) resetAuth(nodes []*inventory.Node) {
 }
 
 // plan observes the nodes of the scope. The locks in held are the caller's, and so refuse nothing.
-func (l *Loop) plan(ctx context.Context, req plan.Request, scope []*inventory.Node, held []store.Key) (*plan.Plan, *fleet.Snapshot, error) {
+func (l *Loop) plan(
+	ctx context.Context, req plan.Request, scope []*inventory.Node, held []store.Key,
+) (*plan.Plan, *fleet.Snapshot, error) {
 	depth, err := depthFor(req)
 	if err != nil {
 		return nil, nil, &BadRequest{err}

@@ -26,7 +26,9 @@ type Outcome struct {
 // that was not in that plan. After an error, nothing has changed. emit may be nil.
 func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Event)) (Outcome, error) {
 	stamp := l.Stamp(execute.NewID(), l.sanitize(command.Title(approved.Request)))
-	holder := fleet.Holder{Who: l.Who + "@" + l.Where, PID: os.Getpid(), Command: stamp.Command, Since: time.Now(), Run: stamp.Run}
+	holder := fleet.Holder{
+		Who: l.Who + "@" + l.Where, PID: os.Getpid(), Command: stamp.Command, Since: time.Now(), Run: stamp.Run,
+	}
 	var (
 		p     = approved
 		snap  *fleet.Snapshot

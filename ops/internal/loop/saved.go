@@ -11,7 +11,8 @@ import (
 // recentHistory is where the latest run on a plan's nodes is looked for first.
 const recentHistory = 1000
 
-// CheckNotRun refuses a saved plan whose nodes have been worked on since. Planning again doesn't show that a reboot, say, has been done already.
+// CheckNotRun refuses a saved plan whose nodes have been worked on since.
+// Planning again doesn't show that a reboot, say, has been done already.
 func (l *Loop) CheckNotRun(ctx context.Context, saved plan.Saved) error {
 	last, err := l.LastRun(ctx, saved.Approval.Nodes())
 	if err == nil && last.Run != saved.LastRun && last.Run != "" {

@@ -15,7 +15,8 @@ import (
 func (l *Loop) summarize(ctx context.Context, cfg execute.Config, result execute.Result) *fleet.Summary {
 	p, req := cfg.Plan, cfg.Plan.Request
 	s := &fleet.Summary{
-		Run: cfg.Stamp.Run, Command: cfg.Stamp.Command, Done: []string{}, Failed: []fleet.Setback{}, Blocked: []fleet.Setback{},
+		Run: cfg.Stamp.Run, Command: cfg.Stamp.Command, Done: []string{}, Failed: []fleet.Setback{},
+		Blocked: []fleet.Setback{},
 		Skipped: []fleet.Setback{}, Interrupted: []string{}, Running: []string{}, Next: []fleet.Advice{},
 	}
 	if result.Halted != nil {

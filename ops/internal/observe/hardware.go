@@ -78,7 +78,8 @@ type hardwareReading struct {
 func newHardwarePoller(o *Observer) *hardwarePoller {
 	count := len(o.inv.Nodes)
 	return &hardwarePoller{
-		Observer: o, schedule: newSchedule(count, max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode), maxHardwarePolls),
+		Observer: o, schedule: newSchedule(count, max(minHardwarePeriod, time.Duration(count)*hardwarePeriodPerNode),
+			maxHardwarePolls),
 		done: make(chan hardwareReading, 2*maxHardwarePolls), nodes: make([]hardwareState, count),
 	}
 }

@@ -29,7 +29,10 @@ func Shortages(n *inventory.Node, host fleet.Host) []fleet.Check {
 }
 
 func shortage(what, have, need string) fleet.Check {
-	return fleet.Check{Title: what, Hopeless: true, Reason: fmt.Sprintf("short of %s: has %s, and its workflow requires %s", what, have, need)}
+	return fleet.Check{
+		Title: what, Hopeless: true,
+		Reason: fmt.Sprintf("short of %s: has %s, and its workflow requires %s", what, have, need),
+	}
 }
 
 func gibibytes(n int64) string { return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30)) }

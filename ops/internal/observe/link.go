@@ -16,7 +16,9 @@ const maxAttempts = 3
 // The locks in own are the caller's, and don't show.
 //
 // What is seen while the jump host is away would read as dead nodes, so it is never returned.
-func (o *Observer) Observe(ctx context.Context, nodes []*inventory.Node, depth Depth, own ...store.Key) (*fleet.Snapshot, error) {
+func (o *Observer) Observe(
+	ctx context.Context, nodes []*inventory.Node, depth Depth, own ...store.Key,
+) (*fleet.Snapshot, error) {
 	if depth == 0 {
 		return o.observeOnce(ctx, nodes, depth, own)
 	}
@@ -29,7 +31,8 @@ func (o *Observer) Observe(ctx context.Context, nodes []*inventory.Node, depth D
 			return snap, err
 		}
 	}
-	return nil, fault.Errorf(fault.Transient, "jump host %s: the connection keeps breaking", o.drivers.Link.Status().Name)
+	return nil, fault.Errorf(fault.Transient, "jump host %s: the connection keeps breaking",
+		o.drivers.Link.Status().Name)
 }
 
 // whileConnected reports whether the link was up for all of look, which is not called while it is down.

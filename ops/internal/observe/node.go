@@ -122,7 +122,9 @@ func (o *Observer) SameKey(ctx context.Context, n *inventory.Node, record fleet.
 	return record.HostKey != "" || o.drivers.SSH.Host(n).HasKeyOf(ctx, record.Address)
 }
 
-func (o *Observer) facts(ctx context.Context, n *inventory.Node, installer *fleet.Installer) (_ fleet.Host, inInstaller bool, _ error) {
+func (o *Observer) facts(
+	ctx context.Context, n *inventory.Node, installer *fleet.Installer,
+) (_ fleet.Host, inInstaller bool, _ error) {
 	release, err := o.takeSSHSlot(ctx)
 	if err != nil {
 		return fleet.Host{}, false, err
@@ -130,7 +132,8 @@ func (o *Observer) facts(ctx context.Context, n *inventory.Node, installer *flee
 	defer release()
 	if installer != nil {
 		// Its key is good for one boot, so an answer proves that it is the same system.
-		if host, err := o.FactsOf(ctx, n, o.drivers.SSH.Installer(n, installer.Address, installer.HostKey)); err == nil {
+		if host, err := o.FactsOf(ctx, n,
+			o.drivers.SSH.Installer(n, installer.Address, installer.HostKey)); err == nil {
 			return host, true, nil
 		}
 	}
@@ -176,7 +179,9 @@ func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen
 }
 
 // preflight looks at what steps will need, so that a run is refused before it spends anything.
-func (o *Observer) preflight(ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services) {
+func (o *Observer) preflight(
+	ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services,
+) {
 	if usesSSH(n) && !seen.SSH.OK {
 		seen.Login = o.problem(o.drivers.SSH.Host(n).Check(ctx))
 	}

@@ -84,7 +84,10 @@ func New(inv *inventory.Inventory, s *store.Store, drivers driver.Set) *Observer
 
 // Want extracts what a node's state depends on.
 func Want(n *inventory.Node) fleet.Want {
-	w := fleet.Want{Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address, SSH: usesSSH(n), Installs: n.Workflow.Installs()}
+	w := fleet.Want{
+		Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address,
+		SSH: usesSSH(n), Installs: n.Workflow.Installs(),
+	}
 	if n.BMC != nil {
 		w.BMC = n.BMC.Address
 	}
@@ -107,7 +110,9 @@ func usesSSH(n *inventory.Node) bool {
 	return n.Address != "" && (n.Workflow != nil || n.Cluster != nil || n.BMC == nil)
 }
 
-func (o *Observer) observeOnce(ctx context.Context, nodes []*inventory.Node, depth Depth, own []store.Key) (*fleet.Snapshot, error) {
+func (o *Observer) observeOnce(
+	ctx context.Context, nodes []*inventory.Node, depth Depth, own []store.Key,
+) (*fleet.Snapshot, error) {
 	state, err := o.store.Load(ctx)
 	if err != nil {
 		return nil, err

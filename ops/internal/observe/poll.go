@@ -57,10 +57,12 @@ func newPoller(o *Observer) *poller {
 	count := len(o.inv.Nodes)
 	p := &poller{
 		Observer: o, state: &store.State{}, ended: map[string]ending{}, hardware: newHardwarePoller(o),
-		probes: newSchedule(count, max(minPeriod, time.Duration(count)*periodPerNode), maxPolls), servicing: newSchedule(1, servicePeriod, 1),
-		probed: make(chan int, count), swept: make(chan powerReading, count), serviced: make(chan struct{}, 1),
+		probes:    newSchedule(count, max(minPeriod, time.Duration(count)*periodPerNode), maxPolls),
+		servicing: newSchedule(1, servicePeriod, 1),
+		probed:    make(chan int, count), swept: make(chan powerReading, count), serviced: make(chan struct{}, 1),
 	}
-	if period := min(max(minPeriod, time.Duration(count)*sweepPeriodPerNode), longestSweep); 2*period < p.probes.period {
+	if period := min(max(minPeriod, time.Duration(count)*sweepPeriodPerNode),
+		longestSweep); 2*period < p.probes.period {
 		p.sweeps = newSchedule(count, period, maxSweeps)
 	}
 	return p
@@ -229,7 +231,9 @@ func (p *poller) snapshot() *fleet.Snapshot {
 	})
 	state := p.state
 	if len(p.ended) > 0 {
-		state = &store.State{ID: state.ID, Nodes: maps.Clone(state.Nodes), Clusters: state.Clusters, Locks: map[store.Key]fleet.Holder{}}
+		state = &store.State{
+			ID: state.ID, Nodes: maps.Clone(state.Nodes), Clusters: state.Clusters, Locks: map[store.Key]fleet.Holder{},
+		}
 		maps.Copy(state.Locks, p.state.Locks)
 		for name, e := range p.ended {
 			if state.Nodes != nil {

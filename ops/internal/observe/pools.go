@@ -49,7 +49,8 @@ func poolID(p *inventory.Pool) string {
 		return ""
 	}
 	name := strings.ToLower(strings.TrimSuffix(p.DNSName, "."))
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{p.Driver, p.On, p.Socket, p.Backend, p.File, p.Server, name}))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q",
+		[]string{p.Driver, p.On, p.Socket, p.Backend, p.File, p.Server, name}))
 	return hex.EncodeToString(digest[:8])
 }
 

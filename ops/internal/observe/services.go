@@ -130,7 +130,8 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 // Member is the node as a cluster driver takes it, able to be asked but not changed.
 func (o *Observer) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
-		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker, Progress: func(string) {}, Conceal: o.inv.Conceal,
+		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker,
+		Progress: func(string) {}, Conceal: o.inv.Conceal,
 		Host: n.Address,
 		Ask: func(ctx context.Context, script string, env map[string]string) (string, error) {
 			return o.drivers.SSH.Host(n).Output(ctx, script, env)
@@ -153,7 +154,9 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 				c.Floor = Floor(def)
 			}
 		} else {
-			c.Problem = &fleet.Problem{Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true}
+			c.Problem = &fleet.Problem{
+				Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true,
+			}
 		}
 		if _, asked := svc.clusters[name]; !asked && c.Record != nil {
 			for _, peer := range c.Record.Members {

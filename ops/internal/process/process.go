@@ -17,7 +17,8 @@ import (
 type SuspendedError struct{ PID int }
 
 func (e *SuspendedError) Error() string {
-	return fmt.Sprintf("process %d is suspended. Resume it (fg, or kill -CONT %[1]d), or end it (kill -KILL %[1]d)", e.PID)
+	return fmt.Sprintf(
+		"process %d is suspended. Resume it (fg, or kill -CONT %[1]d), or end it (kill -KILL %[1]d)", e.PID)
 }
 
 // Check returns a *SuspendedError if the process is suspended, and otherwise nil.

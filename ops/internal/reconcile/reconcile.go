@@ -102,7 +102,8 @@ func (r *reconciler) pausedByEdit() bool {
 	changed := r.loop.Inventory.Changed()
 	switch {
 	case changed && !r.paused:
-		r.notice("", "paused: the inventory has changed, and nobody has confirmed that. Start rackhand again, or undo the edit")
+		r.notice("",
+			"paused: the inventory has changed, and nobody has confirmed that. Start rackhand again, or undo the edit")
 	case !changed && r.paused:
 		r.notice("", "going on: the inventory is as it was")
 	}
@@ -152,7 +153,9 @@ func (r *reconciler) countRepair(name string) {
 		return
 	}
 	r.backlog.dropNodes(name)
-	text := fmt.Sprintf("repaired %d times within an hour; this watch gives up on it. Find the cause, then: rackhand apply %s", maxRepairs, name)
+	text := fmt.Sprintf(
+		"repaired %d times within an hour; this watch gives up on it. Find the cause, then: rackhand apply %s",
+		maxRepairs, name)
 	r.loop.Store.Log(name, text)
 	r.notice(name, text)
 }
@@ -164,7 +167,9 @@ func (r *reconciler) repair(ctx context.Context, snap *fleet.Snapshot) {
 			unattended.Except = append(unattended.Except, name)
 		}
 	}
-	run, tried := r.try(ctx, snap, plan.Request{Verb: plan.Apply, Select: inventory.Selector{Names: r.opts.Nodes}, Unattended: unattended})
+	run, tried := r.try(ctx, snap, plan.Request{
+		Verb: plan.Apply, Select: inventory.Selector{Names: r.opts.Nodes}, Unattended: unattended,
+	})
 	if !tried {
 		return
 	}

@@ -27,7 +27,8 @@ func (s *Store) Cancel(ctx context.Context, run, by string) (bool, error) {
 		if !found {
 			return nil, nil
 		}
-		return nil, b.changeLocks(`UPDATE locks SET cancelled_by = $1 WHERE run = $2 AND cancelled_by = ''`, storable(cmp.Or(by, "unknown")), run)
+		return nil, b.changeLocks(`UPDATE locks SET cancelled_by = $1 WHERE run = $2 AND cancelled_by = ''`,
+			storable(cmp.Or(by, "unknown")), run)
 	})
 	return found && err == nil, err
 }

@@ -176,7 +176,8 @@ func locksAllOrNothing(t *testing.T, open opener) {
 		var locked *LockedError
 		require.ErrorAs(t, err, &locked)
 		assert.Equal(t, map[Key]fleet.Holder{NodeKey("n1"): alice, NodeKey("n2"): alice, PoolKey("web"): alice}, locked.Held)
-		assert.Regexp(t, `^nodes n\[1-2\] are locked by alice@ops1 since 2026-03-0.*\(pid 41: rackhand apply\); pool web is locked by alice`, err.Error())
+		assert.Regexp(t, `^nodes n\[1-2\] are locked by alice@ops1 since 2026-03-0.*\(pid 41: rackhand apply\); pool web is locked by alice`,
+			err.Error())
 		assert.Equal(t, locked.Held, load(t, s).Locks)
 	}
 	require.NoError(t, lease.Release(NodeKey("n1")))

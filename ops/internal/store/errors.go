@@ -24,7 +24,8 @@ func retry(ctx context.Context, try func() error, lockFiles ...string) error {
 			return err
 		}
 		err := try()
-		if code := resultCode(err); !errors.Is(err, errBusy) && code != sqlite3.SQLITE_BUSY && code != sqlite3.SQLITE_PROTOCOL {
+		if code := resultCode(err); !errors.Is(err, errBusy) && code != sqlite3.SQLITE_BUSY &&
+			code != sqlite3.SQLITE_PROTOCOL {
 			return err
 		}
 		if time.Since(start) > busyTimeout {
@@ -39,7 +40,8 @@ func keptBusy(lockFiles []string) error {
 			return fmt.Errorf("it has been busy for %v, because %w", busyTimeout, err)
 		}
 	}
-	return fmt.Errorf("another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", busyTimeout)
+	return fmt.Errorf(
+		"another process has kept it busy for %v. Look for a suspended rackhand or an open SQL shell", busyTimeout)
 }
 
 // resultCode returns SQLite's primary result code, or 0 for an error that isn't SQLite's.

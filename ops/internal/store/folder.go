@@ -87,7 +87,9 @@ func (f *folder) build(ctx context.Context, file *sqliteFile, fill txFunc) error
 	draft := file.path + ".new"
 	defer os.Remove(draft)
 	// SQLite would replay a -wal that an earlier database left into the new one.
-	for _, stale := range []string{draft, draft + "-journal", draft + "-wal", draft + "-shm", file.path + "-wal", file.path + "-shm"} {
+	for _, stale := range []string{
+		draft, draft + "-journal", draft + "-wal", draft + "-shm", file.path + "-wal", file.path + "-shm",
+	} {
 		if err := os.Remove(stale); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -99,7 +101,9 @@ func (f *folder) build(ctx context.Context, file *sqliteFile, fill txFunc) error
 	if file != f.records {
 		synchronous = "OFF"
 	}
-	db := sql.OpenDB(connector{path: draft, options: "mode=rw&_pragma=fullfsync(1)&_pragma=synchronous(" + synchronous + ")"})
+	db := sql.OpenDB(connector{
+		path: draft, options: "mode=rw&_pragma=fullfsync(1)&_pragma=synchronous(" + synchronous + ")",
+	})
 	err := transact(ctx, db, fill)
 	if err == nil {
 		_, err = db.Exec(`PRAGMA journal_mode = WAL`)

@@ -59,8 +59,9 @@ func (s *Store) format(tx *sql.Tx) (format int, err error) {
 	case err != nil:
 		return 0, fmt.Errorf("reading its format version: %w", err)
 	case format > len(s.migrations):
-		return 0, fmt.Errorf("it has format %d, from a newer rackhand; this one knows formats up to %d. Upgrade rackhand",
-			format, len(s.migrations))
+		return 0,
+			fmt.Errorf("it has format %d, from a newer rackhand; this one knows formats up to %d. Upgrade rackhand",
+				format, len(s.migrations))
 	}
 	return format, nil
 }

@@ -21,23 +21,43 @@ var (
 	fullRecord = fleet.Record{
 		Name: "n1", Phase: fleet.PhaseProvisioned, Address: "192.0.2.1", BMC: "198.51.100.1",
 		Identity: fleet.Identity{UUID: "4c4c4544-0001-0002-0003-000000000004", Serial: "S1"}, Verified: true,
-		HostKey:   "ssh-ed25519 AAAA1",
-		Disk:      &fleet.Disk{Device: "/dev/sda", Serial: "D1", WWN: "0x5000c500a1b2c3d4", Model: "M1", Paths: []string{"/dev/disk/by-path/pci-0000:00:1f.2-ata-1"}, Size: 4096, Rotational: true, Key: "K1"},
+		HostKey: "ssh-ed25519 AAAA1",
+		Disk: &fleet.Disk{
+			Device: "/dev/sda", Serial: "D1", WWN: "0x5000c500a1b2c3d4", Model: "M1",
+			Paths: []string{"/dev/disk/by-path/pci-0000:00:1f.2-ata-1"}, Size: 4096, Rotational: true, Key: "K1",
+		},
 		Installer: &fleet.Installer{Address: "192.0.2.77", HostKey: "ssh-ed25519 AAAA2", MAC: "52:54:00:00:00:01"},
-		Provision: fleet.Run{ID: "r1", Length: 4, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Teardown:  fleet.Run{ID: "r2", Length: 3, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"}, Steps: []fleet.StepRun{{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)}}},
-		Seat:      &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true, Stopped: true},
-		Pools:     []string{"web"},
-		Holds:     []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
-		Fault:     &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon, Visible: true},
-		Work:      &fleet.Work{Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true},
-		Drained:   "apps", Turn: &fleet.Turn{Verb: "reboot", Had: true, Told: true, Boot: "b1"},
+		Provision: fleet.Run{
+			ID: "r1", Length: 4, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"},
+			Steps: []fleet.StepRun{
+				{Key: "k1", Title: "install", Attempt: 2, Outcome: fleet.Done, Started: noon, Ended: noon.Add(time.Minute)},
+			},
+		},
+		Teardown: fleet.Run{
+			ID: "r2", Length: 3, MayErase: true, Began: "D1", Chose: fleet.Choice{Disk: "D2", Hints: "its only disk"},
+			Steps: []fleet.StepRun{
+				{Key: "k2", Title: "wipe", Attempt: 1, Outcome: fleet.Failed, Started: noon, Ended: noon.Add(time.Minute)},
+			},
+		},
+		Seat:  &fleet.Seat{Cluster: "main", MemberID: "8e9e05c52164694d", Left: true, Stopped: true},
+		Pools: []string{"web"},
+		Holds: []fleet.Hold{{Kind: fleet.HoldOff, Who: "alice@ops1", When: noon, Why: "fan", Pending: true, Bulk: true}},
+		Fault: &fleet.Fault{Problem: fleet.Problem{Reason: "exit 1", Lasting: true}, Step: "wipe", When: noon, Visible: true},
+		Work: &fleet.Work{
+			Doing: fleet.Leaving, Step: "wipe", Index: 2, Total: 3, Since: noon, Detail: "waiting", Down: true,
+		},
+		Drained: "apps", Turn: &fleet.Turn{Verb: "reboot", Had: true, Told: true, Boot: "b1"},
 	}
 	fullCluster = fleet.ClusterRecord{
 		Name: "main", ID: "cdf818194e3a8c32", Token: "t1", Founder: "n1", Ending: true,
-		Members: []fleet.Peer{{ID: "8e9e05c52164694d", Name: "n1", Address: "192.0.2.1", Endpoint: "192.0.2.1:2379", Learner: true, Worker: true}},
+		Members: []fleet.Peer{
+			{ID: "8e9e05c52164694d", Name: "n1", Address: "192.0.2.1", Endpoint: "192.0.2.1:2379", Learner: true, Worker: true},
+		},
 	}
-	fullEntry = fleet.Entry{Time: noon, Who: "alice", Where: "ops1", Run: "r2", Command: "rackhand teardown n1", Node: "n1", Action: "wipe", Outcome: "failed", Text: "exit 1"}
+	fullEntry = fleet.Entry{
+		Time: noon, Who: "alice", Where: "ops1", Run: "r2", Command: "rackhand teardown n1",
+		Node: "n1", Action: "wipe", Outcome: "failed", Text: "exit 1",
+	}
 )
 
 func runSQL(t *testing.T, dir, statements string) {
@@ -151,7 +171,9 @@ func TestOlderIsMigratedAndNewerRefused(t *testing.T) {
 func TestCorruptRecordsAreNeverReplaced(t *testing.T) {
 	whole, err := os.ReadFile(filepath.Join(format1(t), recordsFile))
 	require.NoError(t, err)
-	for name, content := range map[string][]byte{"empty": {}, "junk": bytes.Repeat([]byte("junk"), 3000), "cut short": whole[:5000]} {
+	for name, content := range map[string][]byte{
+		"empty": {}, "junk": bytes.Repeat([]byte("junk"), 3000), "cut short": whole[:5000],
+	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			early, path := mustOpen(t, dir), filepath.Join(dir, recordsFile)

@@ -69,7 +69,8 @@ func (s *Store) AddGrant(ctx context.Context, g fleet.Grant, admit func(other fl
 				return nil, err
 			}
 		}
-		_, err = b.Exec(`INSERT INTO grants (id, host, owner, body) VALUES ($1, $2, $3, $4)`, g.ID, g.Host, s.db.self(), string(body))
+		_, err = b.Exec(`INSERT INTO grants (id, host, owner, body) VALUES ($1, $2, $3, $4)`,
+			g.ID, g.Host, s.db.self(), string(body))
 		return nil, err
 	})
 }

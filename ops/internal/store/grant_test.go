@@ -27,7 +27,9 @@ func sharesGrants(t *testing.T, open opener) {
 
 	taken := errors.New("taken")
 	alone := func(fleet.Grant) error { return taken }
-	first, far, second := fleet.Grant{ID: "1", Host: "ops1"}, fleet.Grant{ID: "2", Host: "ops2"}, fleet.Grant{ID: "3", Host: "ops1"}
+	first, far, second := fleet.Grant{
+		ID: "1", Host: "ops1",
+	}, fleet.Grant{ID: "2", Host: "ops2"}, fleet.Grant{ID: "3", Host: "ops1"}
 	require.NoError(t, a.AddGrant(ctx, first, alone))
 	require.NoError(t, b.AddGrant(ctx, far, alone))
 	require.ErrorIs(t, b.AddGrant(ctx, second, alone), taken)

@@ -22,7 +22,8 @@ func (l *Lease) Lost() error {
 	if l.ownerContext.Err() == nil {
 		return nil
 	}
-	return l.store.failed("write", fmt.Errorf("the connection was lost, and this run's locks with it (%w)", context.Cause(l.ownerContext)))
+	return l.store.failed("write",
+		fmt.Errorf("the connection was lost, and this run's locks with it (%w)", context.Cause(l.ownerContext)))
 }
 
 // OnLoss calls lost as soon as the lease is, unless stop has been called.
@@ -59,7 +60,8 @@ func (l *Lease) Release(keys ...Key) error {
 		}
 		for _, key := range keys {
 			delete(l.keys, key)
-			if err := b.changeLocks(`DELETE FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`, key.Kind, key.Name, l.id); err != nil {
+			if err := b.changeLocks(`DELETE FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`,
+				key.Kind, key.Name, l.id); err != nil {
 				return err
 			}
 		}

@@ -25,7 +25,9 @@ type State struct {
 }
 
 func emptyState() *State {
-	return &State{Nodes: map[string]fleet.Record{}, Clusters: map[string]fleet.ClusterRecord{}, Locks: map[Key]fleet.Holder{}}
+	return &State{
+		Nodes: map[string]fleet.Record{}, Clusters: map[string]fleet.ClusterRecord{}, Locks: map[Key]fleet.Holder{},
+	}
 }
 
 // cache is what Load last read.

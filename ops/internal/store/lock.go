@@ -103,11 +103,13 @@ func (s *Store) lock(ctx context.Context, commit commitFunc, holder fleet.Holder
 		rows := make([][]any, len(keys))
 		for i, key := range keys {
 			lease.keys[key] = true
-			rows[i] = []any{key.Kind, key.Name, s.db.self(), lease.id, storable(holder.Who), holder.PID, storable(holder.Command),
+			rows[i] = []any{key.Kind, key.Name, s.db.self(), lease.id, storable(holder.Who),
+				holder.PID, storable(holder.Command),
 				holder.Since.UTC().Format(time.RFC3339Nano), holder.Run, storable(holder.CancelledBy)}
 		}
 		b.locksChanged = b.locksChanged || len(rows) > 0
-		return nil, s.insert(b.Tx, `INSERT INTO locks (kind, name, owner, lease, who, pid, command, since, run, cancelled_by) VALUES %s`, rows)
+		return nil, s.insert(b.Tx,
+			`INSERT INTO locks (kind, name, owner, lease, who, pid, command, since, run, cancelled_by) VALUES %s`, rows)
 	})
 	if err != nil {
 		return nil, err
@@ -155,7 +157,8 @@ func readLocks(tx *sql.Tx) (lockTable, error) {
 		var key Key
 		var holder fleet.Holder
 		var owner, since string
-		if err := rows.Scan(&key.Kind, &key.Name, &owner, &holder.Who, &holder.PID, &holder.Command, &since, &holder.Run, &holder.CancelledBy); err != nil {
+		if err := rows.Scan(&key.Kind, &key.Name, &owner, &holder.Who, &holder.PID,
+			&holder.Command, &since, &holder.Run, &holder.CancelledBy); err != nil {
 			return err
 		}
 		if holder.Since, err = time.Parse(time.RFC3339Nano, since); err != nil {

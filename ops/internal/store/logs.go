@@ -105,7 +105,8 @@ func (s *Store) lastSeqs(tx *sql.Tx, lines []fleet.LogLine) (map[string]int64, e
 		err := rows.Scan(&node, &seq)
 		last[node] = seq
 		return err
-	}, `SELECT value, coalesce((SELECT seq FROM lines WHERE node = value ORDER BY id DESC LIMIT 1), 0) FROM `+s.db.list("$1"), string(names))
+	}, `SELECT value, coalesce((SELECT seq FROM lines WHERE node = value ORDER BY id DESC LIMIT 1), 0) FROM `+
+		s.db.list("$1"), string(names))
 }
 
 // Logs returns the last limit lines (0: all) of the nodes (nil: all) whose ID is above after, oldest first.

@@ -54,7 +54,8 @@ func (p *postgres) beginSession(c *connection) error {
 	err := c.QueryRowContext(context.Background(), `SELECT pg_try_advisory_lock($1), pg_backend_pid(),
 		set_config('idle_session_timeout', $2, false),
 		set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)`,
-		advisoryKey("owner", s.id), strconv.FormatInt(p.timing.expiry.Milliseconds(), 10)).Scan(&locked, &s.pid, new(string), new(string))
+		advisoryKey("owner", s.id), strconv.FormatInt(p.timing.expiry.Milliseconds(), 10)).Scan(&locked,
+		&s.pid, new(string), new(string))
 	if err != nil {
 		return err
 	} else if !locked {
@@ -105,7 +106,8 @@ func (p *postgres) alive(owner string) bool {
 	free := false
 	ctx := context.Background()
 	err := p.prober.use(ctx, always, func(c *connection) error {
-		return c.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock_shared($1)`, advisoryKey("owner", owner)).Scan(&free)
+		return c.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock_shared($1)`,
+			advisoryKey("owner", owner)).Scan(&free)
 	})
 	return err != nil || !free
 }

@@ -46,13 +46,15 @@ func OpenPostgres(address, inventory string, dial DialFunc) (*Store, error) {
 		return dial(ctx, network, address)
 	}
 	host := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
-	name := fmt.Sprintf("postgres://%s/%s (schema %s)", strings.ReplaceAll(host, "/", "%2F"), cmp.Or(config.Database, config.User), schema)
+	name := fmt.Sprintf("postgres://%s/%s (schema %s)", strings.ReplaceAll(host, "/", "%2F"),
+		cmp.Or(config.Database, config.User), schema)
 	return newStore(name, newPostgres(config, schema), migrations), nil
 }
 
 // parseURL repeats nothing of a URL that is malformed, since any part of it may be the password.
 func parseURL(address string) (*pgx.ConnConfig, error) {
-	malformed := errors.New("it is not a PostgreSQL URL. Write postgres://USER@HOST/DATABASE, with special characters percent-encoded")
+	malformed := errors.New(
+		"it is not a PostgreSQL URL. Write postgres://USER@HOST/DATABASE, with special characters percent-encoded")
 	u, err := url.Parse(address)
 	if err != nil || !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
 		return nil, malformed
@@ -90,7 +92,8 @@ func explainPostgres(err error) error {
 		if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
 			// The lines after the first are one for each address and TLS mode that was tried.
 			lines := strings.Split(err.Error(), "\n")
-			return fmt.Errorf("no connection (%s). Check that PostgreSQL is running, and can be reached from here", strings.TrimSpace(lines[len(lines)-1]))
+			return fmt.Errorf("no connection (%s). Check that PostgreSQL is running, and can be reached from here",
+				strings.TrimSpace(lines[len(lines)-1]))
 		}
 		return err
 	}

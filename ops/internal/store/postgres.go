@@ -88,7 +88,8 @@ func (p *postgres) makeSchema(tx *sql.Tx) error {
 	var present bool
 	err := tx.QueryRow(`SELECT n.oid IS NOT NULL, CASE WHEN pg_has_role(coalesce(nspowner, datdba), 'USAGE')
 			THEN set_config('role', pg_get_userbyid(coalesce(nspowner, datdba)), true) ELSE '' END
-		FROM pg_database LEFT JOIN pg_namespace n ON nspname = $1 WHERE datname = current_database()`, p.schema).Scan(&present, new(string))
+		FROM pg_database LEFT JOIN pg_namespace n ON nspname = $1 WHERE datname = current_database()`,
+		p.schema).Scan(&present, new(string))
 	if err == nil && !present {
 		_, err = tx.Exec(`CREATE SCHEMA ` + pgx.Identifier{p.schema}.Sanitize())
 	}
@@ -145,7 +146,8 @@ func (p *postgres) updateOn(ctx context.Context, l *pgClient, part string, write
 			err := retry(ctx, func() error {
 				var ours bool
 				var pid uint32
-				err := tx.QueryRow(`SELECT pg_try_advisory_xact_lock($1), pg_backend_pid()`, advisoryKey(part, p.schema)).Scan(&ours, &pid)
+				err := tx.QueryRow(`SELECT pg_try_advisory_xact_lock($1), pg_backend_pid()`,
+					advisoryKey(part, p.schema)).Scan(&ours, &pid)
 				switch {
 				case err != nil:
 					return err

@@ -199,7 +199,9 @@ func freesAVanishedMachinesLocks(t *testing.T, server *peer.Server, db string) {
 	laptop.db.(*postgres).timing = quick
 	other := openAt(t, server.URL(peer.Bob, db), "dc1", nil)
 	lease := lock(t, laptop, NodeKey("n1"))
-	require.Never(t, func() bool { return lease.Lost() != nil }, quick.expiry+time.Second/2, quick.pulse, "an idle holder keeps its locks")
+	require.Never(t, func() bool {
+		return lease.Lost() != nil
+	}, quick.expiry+time.Second/2, quick.pulse, "an idle holder keeps its locks")
 	require.Len(t, load(t, other).Locks, 1)
 
 	cut.Store(true)

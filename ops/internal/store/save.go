@@ -58,7 +58,8 @@ func (l *Lease) holds(b *batch, key Key) (held bool, err error) {
 	if !l.keys[key] || b.checked[l] {
 		return l.keys[key], nil
 	}
-	err = b.QueryRow(`SELECT count(*) > 0 FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`, key.Kind, key.Name, l.id).Scan(&held)
+	err = b.QueryRow(`SELECT count(*) > 0 FROM locks WHERE kind = $1 AND name = $2 AND lease = $3`,
+		key.Kind, key.Name, l.id).Scan(&held)
 	b.checked[l] = held
 	return held, err
 }

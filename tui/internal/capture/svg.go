@@ -17,8 +17,14 @@ type scheme struct {
 }
 
 var (
-	dark  = scheme{"#16181d", "#d7dae0", [8]string{"#16181d", "#f2777a", "#8fcf7a", "#f0c674", "#6699cc", "#cc99cc", "#66cccc", "#d7dae0"}}
-	light = scheme{"#ffffff", "#24292f", [8]string{"#24292f", "#cd3131", "#107c10", "#949800", "#0451a5", "#bc05bc", "#0598bc", "#555555"}}
+	dark = scheme{
+		"#16181d", "#d7dae0",
+		[8]string{"#16181d", "#f2777a", "#8fcf7a", "#f0c674", "#6699cc", "#cc99cc", "#66cccc", "#d7dae0"},
+	}
+	light = scheme{
+		"#ffffff", "#24292f",
+		[8]string{"#24292f", "#cd3131", "#107c10", "#949800", "#0451a5", "#bc05bc", "#0598bc", "#555555"},
+	}
 )
 
 const (
@@ -28,8 +34,10 @@ const (
 
 func svg(term *vt.Emulator, colours scheme) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-size="15" `+
-		`font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace">`+"\n", term.Width()*cellWidth+2*margin, term.Height()*cellHeight+2*margin)
+	fmt.Fprintf(&b,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" width="%[1]d" height="%[2]d" font-size="15" `+
+			`font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace">`+"\n",
+		term.Width()*cellWidth+2*margin, term.Height()*cellHeight+2*margin)
 	fmt.Fprintf(&b, `<rect width="100%%" height="100%%" rx="6" fill="%s"/>`+"\n", colours.paper)
 	for y := range term.Height() {
 		for x := 0; x < term.Width(); {
@@ -49,7 +57,8 @@ func drawRun(b *strings.Builder, x, y int, text string, style uv.Style, colours 
 		ink = colours.basic[basic%8]
 	}
 	if style.Attrs&uv.AttrReverse != 0 {
-		fmt.Fprintf(b, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y, ansi.StringWidth(text)*cellWidth, cellHeight, ink)
+		fmt.Fprintf(b, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y,
+			ansi.StringWidth(text)*cellWidth, cellHeight, ink)
 		ink = colours.paper
 	}
 	if style.Attrs&uv.AttrBold != 0 {
@@ -62,7 +71,8 @@ func drawRun(b *strings.Builder, x, y int, text string, style uv.Style, colours 
 	for word := range strings.SplitSeq(text, " ") {
 		width := ansi.StringWidth(word) * cellWidth
 		if word != "" {
-			fmt.Fprintf(b, `<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`+"\n", x, y+14, width, ink, attributes, html.EscapeString(word))
+			fmt.Fprintf(b, `<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`+"\n",
+				x, y+14, width, ink, attributes, html.EscapeString(word))
 		}
 		x += width + cellWidth
 	}

@@ -28,7 +28,8 @@ func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
 	if n.Working() {
 		w := n.Record.Work
 		return slices.Concat(
-			p.Field("Step", fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
+			p.Field("Step",
+				fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
 			p.Field("Waiting", w.Detail))
 	}
 	if Shown(n) == Unchecked {
@@ -75,7 +76,9 @@ func next(n *fleet.Node, def *inventory.Node) string {
 
 // Details is all that is known of a node.
 func (p Page) Details(n *fleet.Node, def *inventory.Node, history []fleet.Entry) []string {
-	lines := slices.Concat([]string{p.label("State") + p.state(Shown(n)) + "  " + p.Warn.Render(p.age(n))}, p.Trouble(n, def), p.alerts(n.Hardware))
+	lines := slices.Concat([]string{
+		p.label("State") + p.state(Shown(n)) + "  " + p.Warn.Render(p.age(n)),
+	}, p.Trouble(n, def), p.alerts(n.Hardware))
 	if h := n.Holder; h != nil {
 		lines = append(lines, p.Field("Run", fleet.Claim{Holder: *h}.String())...)
 	}

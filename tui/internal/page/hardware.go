@@ -50,7 +50,8 @@ func (p Page) sensors(h *fleet.Hardware) (lines []string) {
 	for i, s := range h.Sensors {
 		lead := "  " + p.severity(s.Severity) + " " + style.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
 		if reading := s.Reading(); reading != "" {
-			lead += style.Fit(fleet.Clean(reading), 11) + " " + p.Faint.Render(style.Fit(style.Spark(h.Trend(i)), 16)) + " "
+			lead += style.Fit(fleet.Clean(reading),
+				11) + " " + p.Faint.Render(style.Fit(style.Spark(h.Trend(i)), 16)) + " "
 		} else if s.Detail == "" {
 			s.Detail = string(s.Severity)
 		}

@@ -57,7 +57,8 @@ func Drift(snap *fleet.Snapshot, n *fleet.Node) string {
 		}
 	}
 	for _, name := range n.Want.Pools {
-		if pool := snap.Pool(name); Shown(n) == fleet.Ready && pool != nil && pool.Answered && !slices.Contains(n.Pools, name) {
+		if pool := snap.Pool(name); Shown(n) == fleet.Ready && pool != nil && pool.Answered &&
+			!slices.Contains(n.Pools, name) {
 			return "not in pool " + name
 		}
 	}

@@ -37,7 +37,8 @@ func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, id
 	for i := len(log.Lines) - 1; i >= 0 && len(lines) < rows; i-- {
 		line := log.Lines[i]
 		named := log.All || len(log.Nodes) > 1
-		if search == "" || strings.Contains(strings.ToLower(line.Text), search) || named && strings.Contains(strings.ToLower(line.Node), search) {
+		if search == "" || strings.Contains(strings.ToLower(line.Text), search) ||
+			named && strings.Contains(strings.ToLower(line.Node), search) {
 			add(line.ID, p.logLine(line, logStyle, named))
 		}
 	}

@@ -25,7 +25,8 @@ const Unchecked fleet.State = "not checked"
 
 // Shown is the state to show. A record alone can't say that a node is well.
 func Shown(n *fleet.Node) fleet.State {
-	if n.Seen.At.IsZero() && !n.Working() && (n.State == fleet.Ready || n.State == fleet.New || n.State == fleet.Joining) {
+	if n.Seen.At.IsZero() && !n.Working() &&
+		(n.State == fleet.Ready || n.State == fleet.New || n.State == fleet.Joining) {
 		return Unchecked
 	}
 	return n.State

@@ -29,9 +29,11 @@ func (p Page) Targets(names, hidden []string) (lead, rest []string) {
 		rest = slices.Concat(rest, []string{""}, p.Field(title, folded))
 		return view.Count(len(names), "node") + ", named below"
 	}
-	lead = style.Hang(p.label("Targets"), list("Named", names, " ("+view.Count(len(names), "node")+")"), p.Bold, p.Width)
+	lead = style.Hang(p.label("Targets"), list("Named", names, " ("+view.Count(len(names), "node")+")"),
+		p.Bold, p.Width)
 	if len(hidden) > 0 {
-		lead = append(lead, style.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""), p.Warn, p.Width)...)
+		lead = append(lead, style.Hang(p.label(""), "▲ marked, but hidden by the filter: "+list("Hidden", hidden, ""),
+			p.Warn, p.Width)...)
 	}
 	return lead, rest
 }

@@ -53,7 +53,8 @@ func LayFloor(inv *inventory.Inventory, width, height int) *Floor {
 			byName[n.Rack], f.racks = r, append(f.racks, r)
 		}
 		r.nodes = append(r.nodes, i)
-		most, names, f.label = max(most, len(r.nodes)), max(names, style.Width(n.Name)), max(f.label, min(style.Width(r.name), 16))
+		most, names, f.label = max(most, len(r.nodes)), max(names, style.Width(n.Name)),
+			max(f.label, min(style.Width(r.name), 16))
 	}
 	f.boxed, f.CellWidth = true, max(names+style.Width("› ●  off "), f.label+tallyWidth+4)
 	for f.columns = 1; f.columns*f.CellWidth+3 <= width; f.columns++ {
@@ -160,7 +161,8 @@ func (p Page) boxLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
 		if tally != "" {
 			tally = " " + tally + " "
 		}
-		return frame.Render("┌") + " " + name + " " + frame.Render(strings.Repeat("─", max(inner-style.Width(name+tally)-2, 0))) + tally + frame.Render("┐")
+		return frame.Render("┌") + " " + name + " " +
+			frame.Render(strings.Repeat("─", max(inner-style.Width(name+tally)-2, 0))) + tally + frame.Render("┐")
 	case r.rows + 1:
 		return frame.Render("└" + strings.Repeat("─", inner) + "┘")
 	}
@@ -222,5 +224,6 @@ func (p Page) stripLine(f *Floor, r *rack, y int, cell func(int) Cell) string {
 		cells.WriteString(textStyle.Reverse(first.Cursor).Render(strings.Repeat(glyph, run)))
 		rest = rest[run:]
 	}
-	return style.Fit(name, f.label) + " " + cells.String() + strings.Repeat(" ", f.columns-len(nodes)+1) + style.Fit(tally, tallyWidth)
+	return style.Fit(name, f.label) + " " + cells.String() + strings.Repeat(" ",
+		f.columns-len(nodes)+1) + style.Fit(tally, tallyWidth)
 }

@@ -50,7 +50,9 @@ const fewNodes = 32
 // Sensors lists each node's sensors.
 func (p Page) Sensors(readings []ops.SensorReading) []string {
 	return byNode(p, readings, func(r ops.SensorReading, brief bool) (string, []string) {
-		sensors := slices.DeleteFunc(slices.Clone(r.Sensors), func(s fleet.Sensor) bool { return brief && !alarming(s.Severity) })
+		sensors := slices.DeleteFunc(slices.Clone(r.Sensors), func(s fleet.Sensor) bool {
+			return brief && !alarming(s.Severity)
+		})
 		return r.Node, p.sensors(&fleet.Hardware{Sensors: sensors, Problem: r.Problem})
 	})
 }
@@ -58,8 +60,11 @@ func (p Page) Sensors(readings []ops.SensorReading) []string {
 // Events lists the end of each node's event log.
 func (p Page) Events(readings []ops.EventReading) []string {
 	return byNode(p, readings, func(r ops.EventReading, brief bool) (string, []string) {
-		events := slices.DeleteFunc(slices.Clone(r.Events), func(e fleet.BMCEvent) bool { return brief && !alarming(e.Severity) })
-		return r.Node, append(p.sensors(&fleet.Hardware{Problem: r.Problem}), p.events(&fleet.Hardware{Events: events})...)
+		events := slices.DeleteFunc(slices.Clone(r.Events), func(e fleet.BMCEvent) bool {
+			return brief && !alarming(e.Severity)
+		})
+		return r.Node, append(p.sensors(&fleet.Hardware{Problem: r.Problem}),
+			p.events(&fleet.Hardware{Events: events})...)
 	})
 }
 
@@ -107,7 +112,8 @@ func (p Page) Outcomes(outcomes []work.Outcome) (lines []string) {
 			title += " (" + view.Count(len(o.Nodes), "node") + ")"
 		}
 		glyph, textStyle := p.tone(tone)
-		lines = append(append(lines, ""), style.Hang(" "+textStyle.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
+		lines = append(append(lines, ""),
+			style.Hang(" "+textStyle.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
 		shown := o.Lines[max(len(o.Lines)-share, 0):]
 		if dropped := o.Dropped + len(o.Lines) - len(shown); dropped > 0 {
 			lines = append(lines, p.Faint.Render("   … "+view.Count(dropped, "earlier line")))

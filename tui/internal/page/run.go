@@ -49,13 +49,15 @@ func (p Page) ClaimLine(c fleet.Claim) string {
 	if c.CancelledBy != "" {
 		state = "stopping…"
 	}
-	return p.Accent.Render("◐") + " " + style.Cut(fleet.Clean(c.Command), p.Width/4) + ", by " + p.Bold.Render(fleet.Clean(c.Who)) +
+	return p.Accent.Render("◐") + " " + style.Cut(fleet.Clean(c.Command),
+		p.Width/4) + ", by " + p.Bold.Render(fleet.Clean(c.Who)) +
 		"  " + state + p.Faint.Render("  "+style.Duration(p.Now.Sub(c.Since)))
 }
 
 // Claim is another process's run, in full.
 func (p Page) Claim(c fleet.Claim) []string {
-	lines := slices.Concat([]string{" " + p.ClaimLine(c)}, p.hang("   ", c.String()), p.hang("   holds ", fleet.Fold(c.Nodes)))
+	lines := slices.Concat([]string{" " + p.ClaimLine(c)}, p.hang("   ", c.String()),
+		p.hang("   holds ", fleet.Fold(c.Nodes)))
 	if c.CancelledBy != "" {
 		lines = append(lines, p.hang("   cancelled by ", c.CancelledBy)...)
 	}
@@ -122,7 +124,9 @@ func (p Page) atWork(r work.Run) (lines []string) {
 			nodes, width = append(nodes, n), max(width, min(len(name), p.Width/4))
 		}
 	}
-	if i := slices.IndexFunc(r.Waves, func(w plan.Wave) bool { return slices.Contains(w.Nodes, r.Latest.Node) }); i >= 0 && len(r.Waves) > 1 {
+	if i := slices.IndexFunc(r.Waves, func(w plan.Wave) bool {
+		return slices.Contains(w.Nodes, r.Latest.Node)
+	}); i >= 0 && len(r.Waves) > 1 {
 		lines = p.hang("   ", fmt.Sprintf("wave %d of %d: %s", i+1, len(r.Waves), r.Waves[i]))
 	}
 	for _, n := range nodes[:min(len(nodes), shownAtWork)] {

@@ -100,7 +100,9 @@ func ServiceRows(inv *inventory.Inventory, snap *fleet.Snapshot) []ServiceRow {
 			return " " + p.Bold.Render(kind+" "+fleet.Clean(name)) + p.Faint.Render(" "+driver) + "   " + state(p)
 		}})
 		if problem != nil {
-			all = append(all, ServiceRow{title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) }})
+			all = append(all, ServiceRow{
+				title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) },
+			})
 		}
 		for _, s := range foldPlain(rows) {
 			s.Key = kind + " " + name + " " + cmp.Or(s.Key, s.Stranger, s.name)
@@ -112,11 +114,13 @@ func ServiceRows(inv *inventory.Inventory, snap *fleet.Snapshot) []ServiceRow {
 		if s.tone != bad {
 			problem = nil
 		}
-		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, func(p Page) string { return p.standing(s) }, problem, members(inv, snap, c))
+		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver,
+			func(p Page) string { return p.standing(s) }, problem, members(inv, snap, c))
 	}
 	for _, pool := range snap.Pools {
 		rows, tone, text := entries(inv, snap, pool)
-		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver, func(p Page) string { return p.toned(tone, text) }, pool.Problem, rows)
+		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver,
+			func(p Page) string { return p.toned(tone, text) }, pool.Problem, rows)
 	}
 	return all
 }
@@ -135,7 +139,8 @@ func foldPlain(rows []ServiceRow) []ServiceRow {
 	if len(names) <= manyPlain {
 		return rows
 	}
-	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", view.Count(len(names), "node"), fleet.Fold(names)
+	folded.Key, folded.Node, folded.name, folded.remark = "the rest", "", view.Count(len(names), "node"),
+		fleet.Fold(names)
 	return append(slices.DeleteFunc(rows, func(s ServiceRow) bool { return s.plain }), folded)
 }
 
@@ -156,7 +161,10 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 		if place == nil && n.Want.Cluster != c.Name {
 			continue
 		}
-		s := ServiceRow{Node: n.Name, name: n.Name, wanted: cmp.Or(out(n, inv), string(inv.Node(n.Name).Member.Role)), actual: "not in", remark: n.Reason}
+		s := ServiceRow{
+			Node: n.Name, name: n.Name, wanted: cmp.Or(out(n, inv), string(inv.Node(n.Name).Member.Role)),
+			actual: "not in", remark: n.Reason,
+		}
 		switch {
 		case place != nil:
 			s.describe(c, *place.Member)
@@ -196,7 +204,9 @@ func (s *ServiceRow) describe(c *fleet.Cluster, m fleet.Member) {
 	}
 }
 
-func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (rows []ServiceRow, _ tone, summary string) {
+func entries(
+	inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool,
+) (rows []ServiceRow, _ tone, summary string) {
 	byNode, in, wanted := map[string]fleet.PoolEntry{}, 0, 0
 	var strangers []ServiceRow
 	for _, e := range pool.Entries {
@@ -205,7 +215,9 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 		}
 		byNode[e.Node] = e
 		if e.Node == "" && e.In {
-			strangers = append(strangers, ServiceRow{name: cmp.Or(e.Name, e.Address), wanted: "unknown", actual: "in", tone: warning, remark: e.Address})
+			strangers = append(strangers, ServiceRow{
+				name: cmp.Or(e.Name, e.Address), wanted: "unknown", actual: "in", tone: warning, remark: e.Address,
+			})
 		}
 	}
 	for _, n := range snap.Nodes {
@@ -253,7 +265,8 @@ func entries(inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool) (
 func (p Page) ServiceRows(rows []ServiceRow, cursor string, nameWidth int) []string {
 	nameWidth = min(max(nameWidth, 9), p.Width/3)
 	row := func(cells ...string) string {
-		return style.Fit(cells[0], nameWidth) + gap + style.Fit(cells[1], 13) + gap + style.Fit(cells[2], 10) + gap + cells[3]
+		return style.Fit(cells[0], nameWidth) + gap + style.Fit(cells[1], 13) + gap + style.Fit(cells[2],
+			10) + gap + cells[3]
 	}
 	indent := strings.Repeat(" ", gutter)
 	lines := []string{p.Faint.Render(indent + row("NODE", "WANTED", "ACTUAL", "DETAIL"))}

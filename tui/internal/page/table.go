@@ -74,7 +74,9 @@ func Layout(inv *inventory.Inventory, width int) Columns {
 			columns, left = append(columns, c), left-c.width-len(gap)
 		}
 	}
-	return append(columns, column{"STEP OR REASON", left, func(p Page, r Row) string { return p.remarks(r.Node, left) }})
+	return append(columns, column{
+		"STEP OR REASON", left, func(p Page, r Row) string { return p.remarks(r.Node, left) },
+	})
 }
 
 // Table draws the titles and the rows that it is given. The arrow goes beside the title that they are sorted by.

@@ -25,7 +25,8 @@ func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []str
 	}
 	var lines []string
 	add := func(glyph, title, remark, bar string) {
-		lines = append(lines, "  "+glyph+" "+style.Fit(fleet.Clean(title), titles)+" "+p.Faint.Render(style.Fit(remark, 15))+bar)
+		lines = append(lines,
+			"  "+glyph+" "+style.Fit(fleet.Clean(title), titles)+" "+p.Faint.Render(style.Fit(remark, 15))+bar)
 	}
 	var total, before time.Duration
 	for _, s := range run.Steps {

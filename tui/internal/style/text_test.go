@@ -29,7 +29,9 @@ func TestWrapFitsAndLosesNothing(t *testing.T) {
 }
 
 func TestDuration(t *testing.T) {
-	for d, want := range map[time.Duration]string{-time.Second: "0s", 59 * time.Second: "59s", 65 * time.Second: "1m05s", 125 * time.Minute: "2h05m"} {
+	for d, want := range map[time.Duration]string{
+		-time.Second: "0s", 59 * time.Second: "59s", 65 * time.Second: "1m05s", 125 * time.Minute: "2h05m",
+	} {
 		assert.Equal(t, want, Duration(d))
 	}
 }

@@ -53,7 +53,10 @@ type output struct {
 // Exec starts a command. Like a run, it outlasts the terminal.
 func (runner *Runner) Exec(names []string, script string) *Execution {
 	ctx, stop := context.WithCancel(runner.work)
-	x := &Execution{Stop: stop, names: names, outputs: map[string]*output{}, keep: min(max(outputBudget/len(names), 2), outputLines)}
+	x := &Execution{
+		Stop: stop, names: names, outputs: map[string]*output{},
+		keep: min(max(outputBudget/len(names), 2), outputLines),
+	}
 	for _, name := range names {
 		x.outputs[name] = &output{stdout: sha256.New(), stderr: sha256.New()}
 	}

@@ -97,7 +97,8 @@ func writeLog(path string, lines []fleet.LogLine) error {
 	}
 	w := bufio.NewWriter(file)
 	for _, line := range lines {
-		fmt.Fprintf(w, "%s %s: %s\n", line.Time.Local().Format(time.RFC3339), fleet.Clean(line.Node), fleet.Clean(line.Text))
+		fmt.Fprintf(w, "%s %s: %s\n", line.Time.Local().Format(time.RFC3339), fleet.Clean(line.Node),
+			fleet.Clean(line.Text))
 	}
 	return errors.Join(w.Flush(), file.Close())
 }

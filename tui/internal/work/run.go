@@ -82,7 +82,8 @@ func (runner *Runner) Apply(title string, p *plan.Plan, consent ops.Consent) {
 	nodes := p.Nodes()
 	runner.change(func(s *State) {
 		id = s.add(Run{
-			Title: title, Request: p.Request, Nodes: nodes, Waves: p.Waves, Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel,
+			Title: title, Request: p.Request, Nodes: nodes, Waves: p.Waves,
+			Notes: slices.Clone(p.Notes), Steps: len(p.Steps), cancel: cancel,
 		})
 	})
 	runner.do(func(engine Engine) {

@@ -51,7 +51,10 @@ type Runner struct {
 
 // Start begins to watch the fleet, and its inventory.
 func Start(ctx context.Context, engine Engine, open Opener) *Runner {
-	runner := &Runner{first: engine, changes: make(chan struct{}, 1), unfollow: func() {}, state: State{Inventory: engine.Inventory()}}
+	runner := &Runner{
+		first: engine, changes: make(chan struct{}, 1), unfollow: func() {},
+		state: State{Inventory: engine.Inventory()},
+	}
 	runner.work, runner.stop = context.WithCancel(ctx)
 	runner.ctx, runner.leave = context.WithCancel(runner.work)
 	runner.begin(engine)
@@ -126,7 +129,10 @@ func (runner *Runner) watch(ctx context.Context, ref *engineRef) (cancelled bool
 				case e.Type == fleet.Notice:
 					s.Notice = e
 				case e.Type == fleet.RunStarted:
-					resumed = s.add(Run{Title: "resumed work", Request: plan.Request{Verb: plan.Apply}, Notes: []string{e.Text}, cancel: cancel})
+					resumed = s.add(Run{
+						Title: "resumed work", Request: plan.Request{Verb: plan.Apply},
+						Notes: []string{e.Text}, cancel: cancel,
+					})
 					fallthrough
 				case resumed >= 0:
 					s.Runs[resumed].note(e)

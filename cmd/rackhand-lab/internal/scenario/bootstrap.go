@@ -61,7 +61,8 @@ func retireUnderLoad(s *stage) {
 	s.run(exitOK, "retry", "boot", "--confirm", "boot")
 	seen := stopClients()
 	s.check(fmt.Sprintf("no request failed, out of %d", seen.requests), len(seen.failures) == 0, seen.failures)
-	s.check(fmt.Sprintf("boot answered %d of the requests", seen.answers["boot"]), seen.answers["boot"] > 0, seen.answers)
+	s.check(fmt.Sprintf("boot answered %d of the requests", seen.answers["boot"]),
+		seen.answers["boot"] > 0, seen.answers)
 	s.checkPool("the name is down to cp1 and cp2", servedHosts, "cp1", "cp2")
 	s.checkVoters("the cluster is down to cp1 and cp2", "cp1", "cp2")
 

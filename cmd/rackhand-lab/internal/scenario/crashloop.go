@@ -31,7 +31,9 @@ workflows:
 		s.fault("cp1", "crash-loop", true)
 		s.fault("w2", "low-memory", true)
 		var st status
-		s.await("the crash loop to show", s.shows(&st, func(st status) bool { return strings.Contains(st["cp1"].Reason, "crash loop") }))
+		s.await("the crash loop to show", s.shows(&st, func(st status) bool {
+			return strings.Contains(st["cp1"].Reason, "crash loop")
+		}))
 		s.check("cp1 is unhealthy, and not in error", st.are("unhealthy", "cp1"), st)
 	},
 	story: outlastTheFaults,
@@ -53,7 +55,9 @@ func outlastTheFaults(s *stage) {
 	s.say("Meanwhile, in another terminal:")
 	s.run(exitOK, "status")
 	st = s.status()
-	s.check("neither fault is recorded as an error", !slices.ContainsFunc(s.Nodes(), func(node string) bool { return st.are("error", node) }), st)
+	s.check("neither fault is recorded as an error", !slices.ContainsFunc(s.Nodes(), func(node string) bool {
+		return st.are("error", node)
+	}), st)
 	s.checkPowered("w1 waits for cp1, and is still off", "cp1", "w2")
 	s.checkTraces("no step has run on either worker", "", "w1", "w2")
 

@@ -56,7 +56,8 @@ func containAFailure(s *stage) {
 	s.fault("w1", "bmc-dead", false)
 	summary := s.run(exitFailed, "apply", "--yes").output.String()
 	st := s.status()
-	s.check("prov and w1 are ready, and only w2 is in error", st.are("ready", "prov", "w1") && st.are("error", "w2"), st)
+	s.check("prov and w1 are ready, and only w2 is in error",
+		st.are("ready", "prov", "w1") && st.are("error", "w2"), st)
 	s.checkPowered("all three are still on", s.Nodes()...)
 	s.check("the summary says how to retry, and how to tear down what is up",
 		strings.Contains(summary, "rackhand retry w2") && strings.Contains(summary, "rackhand teardown"), summary)

@@ -57,7 +57,8 @@ func removeTheFirstMember(s *stage) {
 	st = s.status()
 	s.check("cp1 shows as missing", st["cp1"].Membership == "missing", st)
 	after := s.timeStatus()
-	s.check(fmt.Sprintf("status doesn't wait for it (%s before, %s now)", before, after), after < before+time.Second, after)
+	s.check(fmt.Sprintf("status doesn't wait for it (%s before, %s now)", before, after),
+		after < before+time.Second, after)
 }
 
 // timeStatus takes the best of three, as the machine may be busy.

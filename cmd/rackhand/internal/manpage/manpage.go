@@ -104,11 +104,14 @@ func Page(root *cobra.Command, shared *pflag.FlagSet, date, docs string) string 
 	r.item("SSH_AUTH_SOCK", "the SSH agent whose keys are tried")
 	r.WriteString(".SH COMPANIONS\n")
 	r.item("rackhand-lab -- rackhand", "opens the console on a simulated rack; see rackhand-lab --help")
-	r.item("rackhand-build-installer FOLDER", "builds vmlinuz and initrd.img, the in-memory Linux that installs systems. It needs apt, but no root")
+	r.item("rackhand-build-installer FOLDER",
+		"builds vmlinuz and initrd.img, the in-memory Linux that installs systems. It needs apt, but no root")
 	r.item("rackhand-build-image FOLDER", "builds debian.img.zst, a system to install. It needs root")
 	r.WriteString(".SH SEE ALSO\n")
-	r.text("The manual is in " + docs + ": start with README.md.\n\nrackhand completion --help says how to set up a shell.")
+	r.text("The manual is in " + docs +
+		": start with README.md.\n\nrackhand completion --help says how to set up a shell.")
 	return r.String()
 }
 
-var RoffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`, "^", `\(ha`, "…", "...")
+var RoffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~",
+	`\(ti`, "^", `\(ha`, "…", "...")

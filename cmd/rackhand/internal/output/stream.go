@@ -79,7 +79,8 @@ func encode(value any, indent string) (string, error) {
 	return escapeControls(b.String()), err
 }
 
-// escapeControls escapes what JSON allows as it is, but a terminal would obey. Such characters occur only inside strings.
+// escapeControls escapes what JSON allows as it is, but a terminal would obey.
+// Such characters occur only inside strings.
 func escapeControls(text string) string {
 	obeyed := func(r rune) bool {
 		return r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
@@ -123,5 +124,6 @@ func (s *Stream) WhenGone(gone func()) {
 // Lost reports whether a write has failed for want of a reader.
 func (s *Stream) Lost() bool {
 	err := s.Failure()
-	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || s.Terminal && errors.Is(err, syscall.EIO)
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) ||
+		s.Terminal && errors.Is(err, syscall.EIO)
 }

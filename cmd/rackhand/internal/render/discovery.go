@@ -36,7 +36,8 @@ func Discovery(node string, found *fleet.Discovery) string {
 		comment("As its BMC lists them; it was not booted.")
 	}
 	if !found.Verified {
-		comment("Unverified: the machine and its BMC have no serial or UUID to compare. Check that this is " + node + ".")
+		comment("Unverified: the machine and its BMC have no serial or UUID to compare. Check that this is " +
+			node + ".")
 	}
 	return b.String()
 }

@@ -14,10 +14,13 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-var riskColors = map[plan.Risk]output.Color{plan.Safe: output.Faint, plan.Disruptive: output.Yellow, plan.Destructive: output.Red}
+var riskColors = map[plan.Risk]output.Color{
+	plan.Safe: output.Faint, plan.Disruptive: output.Yellow, plan.Destructive: output.Red,
+}
 
 func PlanDocument(p plan.Plan) plan.Plan {
-	p.Steps, p.Refusals, p.Skipped, p.Notes = output.List(slices.Clone(p.Steps)), output.List(p.Refusals), output.List(p.Skipped), output.List(p.Notes)
+	p.Steps, p.Refusals, p.Skipped, p.Notes = output.List(slices.Clone(p.Steps)),
+		output.List(p.Refusals), output.List(p.Skipped), output.List(p.Notes)
 	for i := range p.Steps {
 		p.Steps[i].After = output.List(p.Steps[i].After)
 	}
@@ -31,7 +34,8 @@ func Plan(pal output.Palette, p *plan.Plan, path string) string {
 	if p.Request.Offline {
 		title += " (offline: no node was asked)"
 	}
-	heading := fmt.Sprintf("%s\nInventory: %s (%s)\nStore:     %s\n", pal.Paint(output.Bold, title), p.Inventory, path, p.Store)
+	heading := fmt.Sprintf("%s\nInventory: %s (%s)\nStore:     %s\n", pal.Paint(output.Bold, title),
+		p.Inventory, path, p.Store)
 	blocks := []string{Warnings(pal, v.Warnings), heading}
 	for _, group := range v.Groups {
 		blocks = append(blocks, groupText(pal, group))
@@ -52,7 +56,8 @@ func groupText(pal output.Palette, group view.Group) string {
 			word = strings.ToUpper(word)
 		}
 		padding := strings.Repeat(" ", len(plan.Destructive)-len(word))
-		fmt.Fprintf(&b, "  %s%s  %s%s\n", pal.Paint(riskColors[step.Risk], word), padding, fleet.Clean(step.Summary), pal.Paint(output.Faint, step.After))
+		fmt.Fprintf(&b, "  %s%s  %s%s\n", pal.Paint(riskColors[step.Risk], word), padding,
+			fleet.Clean(step.Summary), pal.Paint(output.Faint, step.After))
 	}
 	return b.String()
 }
@@ -120,11 +125,13 @@ func PlanClosing(pal output.Palette, p *plan.Plan, hint bool) string {
 			parts = append(parts, pal.Paint(riskColors[risk], fmt.Sprintf("%d %s", risks[risk], risk)))
 		}
 	}
-	line := fmt.Sprintf("%s on %s: %s.", view.Count(len(p.Steps), "step"), view.Count(len(p.Nodes()), "node"), strings.Join(parts, ", "))
+	line := fmt.Sprintf("%s on %s: %s.", view.Count(len(p.Steps), "step"),
+		view.Count(len(p.Nodes()), "node"), strings.Join(parts, ", "))
 	switch {
 	case !hint:
 	case p.Phrase() != "":
-		line += fmt.Sprintf(" To confirm: type %q, or pass --confirm %s.", p.Phrase(), command.Quote(fleet.Fold(p.Destroys())))
+		line += fmt.Sprintf(" To confirm: type %q, or pass --confirm %s.", p.Phrase(),
+			command.Quote(fleet.Fold(p.Destroys())))
 	case p.Asks():
 		line += " To confirm: answer y, or pass --yes."
 	default:

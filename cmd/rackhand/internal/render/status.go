@@ -60,9 +60,15 @@ type clusterJSON struct {
 }
 
 func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
-	doc := statusJSON{Version: output.JsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{}, Orphans: output.List(orphans(snap))}
+	doc := statusJSON{
+		Version: output.JsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{},
+		Orphans: output.List(orphans(snap)),
+	}
 	for _, n := range nodes {
-		doc.Nodes = append(doc.Nodes, nodeJSON{n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, output.List(n.Pools), currentStep(n), describeHolder(n.Holder), describeHardware(n)})
+		doc.Nodes = append(doc.Nodes, nodeJSON{
+			n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, output.List(n.Pools),
+			currentStep(n), describeHolder(n.Holder), describeHardware(n),
+		})
 	}
 	for _, c := range snap.Clusters {
 		doc.Clusters = append(doc.Clusters, describeCluster(c))
@@ -104,7 +110,9 @@ var stateColors = map[fleet.State]output.Color{
 func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 	rows := [][]output.Cell{output.Heading("NAME", "STATE", "POWER", "MEMBERSHIP", "POOLS", "DETAIL")}
 	for _, n := range nodes {
-		state, membership := output.Cell{Text: string(n.State), Color: stateColors[n.State]}, output.Cell{Text: string(n.Membership)}
+		state, membership := output.Cell{
+			Text: string(n.State), Color: stateColors[n.State],
+		}, output.Cell{Text: string(n.Membership)}
 		if n.Outdated {
 			state.Text += " (outdated)"
 		}
@@ -122,7 +130,8 @@ func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) strin
 			detail = strings.TrimSuffix(step+": "+detail, ": ")
 		}
 		rows = append(rows, []output.Cell{
-			{Text: n.Name}, state, {Text: string(n.Seen.Power)}, membership, {Text: cmp.Or(strings.Join(n.Pools, ","), "-")}, {Text: detail},
+			{Text: n.Name}, state, {Text: string(n.Seen.Power)}, membership,
+			{Text: cmp.Or(strings.Join(n.Pools, ","), "-")}, {Text: detail},
 		})
 	}
 	var footer strings.Builder
@@ -195,7 +204,9 @@ type hardwareJSON struct {
 
 func describeHardware(n *fleet.Node) hardwareJSON {
 	h := cmp.Or(n.Hardware, &fleet.Hardware{})
-	doc := hardwareJSON{h.Product.Vendor, h.Product.Model, cmp.Or(h.Product.Serial, n.Seen.Identity.Serial), output.List(h.Alerts), ""}
+	doc := hardwareJSON{
+		h.Product.Vendor, h.Product.Model, cmp.Or(h.Product.Serial, n.Seen.Identity.Serial), output.List(h.Alerts), "",
+	}
 	if p := cmp.Or(h.Problem, n.Seen.BMC.Problem); p != nil {
 		doc.Unread = p.Reason
 	}

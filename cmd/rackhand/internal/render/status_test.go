@@ -17,14 +17,17 @@ func TestClusterText(t *testing.T) {
 	learner := fleet.Member{Node: "cp4", Healthy: true, Peer: fleet.Peer{Learner: true}}
 	stranger := fleet.Member{Peer: fleet.Peer{ID: "8e9e", Name: "old\x1b[2J", Address: "192.0.2.9"}}
 	for want, members := range map[string][]fleet.Member{
-		"3 voters, 3 healthy, leader cp1; can lose 1 more":                                                 {leader, up, up, learner},
-		"3 voters, 2 healthy, leader cp1; can lose no more":                                                {leader, up, down},
-		"3 voters, 1 healthy; no quorum, which takes 2":                                                    {up, down, down},
-		"3 voters, 2 healthy, leader cp1; can lose no more\n  unknown member: old (ID 8e9e, at 192.0.2.9)": {leader, up, stranger},
+		"3 voters, 3 healthy, leader cp1; can lose 1 more": {leader,
+			up, up, learner},
+		"3 voters, 2 healthy, leader cp1; can lose no more": {leader, up, down},
+		"3 voters, 1 healthy; no quorum, which takes 2":     {up, down, down},
+		"3 voters, 2 healthy, leader cp1; can lose no more\n  unknown member: old (ID 8e9e, at 192.0.2.9)": {leader,
+			up, stranger},
 	} {
 		c := &fleet.Cluster{Name: "main", ClusterView: fleet.ClusterView{Answered: true, Members: members}}
 		assert.Equal(t, "Cluster main: "+want+"\n", clusterText(output.Palette{}, c))
-		assert.Equal(t, strings.Contains(want, "unknown member"), NeedsAttention(&fleet.Snapshot{Clusters: []*fleet.Cluster{c}}, nil))
+		assert.Equal(t, strings.Contains(want, "unknown member"),
+			NeedsAttention(&fleet.Snapshot{Clusters: []*fleet.Cluster{c}}, nil))
 	}
 	silent := &fleet.Cluster{Name: "main", Record: &fleet.ClusterRecord{}}
 	silent.Members, silent.Problem = []fleet.Member{down}, &fleet.Problem{Reason: "timed out"}
@@ -32,6 +35,8 @@ func TestClusterText(t *testing.T) {
 }
 
 func TestEqualReasonsFold(t *testing.T) {
-	text := Refusals(output.Palette{}, []plan.Refusal{{Node: "w1", Reason: "held"}, {Node: "cp1", Reason: "off"}, {Node: "w2", Reason: "held"}})
+	text := Refusals(output.Palette{}, []plan.Refusal{
+		{Node: "w1", Reason: "held"}, {Node: "cp1", Reason: "off"}, {Node: "w2", Reason: "held"},
+	})
 	assert.Equal(t, "Refused:\n  w[1-2]: held\n  cp1: off\n", text)
 }

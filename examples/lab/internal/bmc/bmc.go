@@ -112,7 +112,8 @@ func newCore(config Config) (*ipmi.BMC, error) {
 	}
 	const hasSensorsLogAndFRU, exampleVendor = 0x0F, 32473 // the enterprise number that RFC 5612 sets aside
 	info := ipmi.DeviceInfo{
-		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor, AdditionalDeviceSupport: hasSensorsLogAndFRU,
+		DeviceID: 0x20, FirmwareMajor: 1, IPMIVersion: 0x02, ManufacturerID: exampleVendor,
+		AdditionalDeviceSupport: hasSensorsLogAndFRU,
 	}
 	core := ipmi.New(info, guid, wiredBoard{board, config.Port})
 	_ = core.SOL.Config().SetParam(paramRetry, []byte{mostRetries, 10}) // any two bytes will do

@@ -32,17 +32,20 @@ func (b *BMC) registry() *handlers.Registry {
 	r.Use(b.guardConsole)
 	handlers.RegisterAllHandlers(r)
 	handle := func(c types.Command, answer func(request []byte) ([]byte, types.CompletionCode)) {
-		r.RegisterFunc(c, func(_ context.Context, _ *handlers.HandlerContext, request []byte) ([]byte, types.CompletionCode, error) {
-			reply, code := answer(request)
-			return reply, code, nil
-		})
+		r.RegisterFunc(c,
+			func(_ context.Context, _ *handlers.HandlerContext, request []byte) ([]byte, types.CompletionCode, error) {
+				reply, code := answer(request)
+				return reply, code, nil
+			})
 	}
 	handle(types.CommandGetChassisStatus, b.status)
 	handle(types.CommandChassisControl, b.control)
 	handle(types.CommandChassisIdentify, b.identify)
 	handle(types.CommandSetSystemBootOptions, b.setBootOption)
 	handle(types.CommandGetSystemBootOptions, b.bootOption)
-	handle(types.CommandGetSystemGUID, func([]byte) ([]byte, types.CompletionCode) { return b.core.GUID[:], types.CodeOK })
+	handle(types.CommandGetSystemGUID, func([]byte) ([]byte, types.CompletionCode) {
+		return b.core.GUID[:], types.CodeOK
+	})
 	handle(types.CommandGetSDRRepoInfo, repositoryInfo)
 	handle(types.CommandReserveSDRRepo, b.reserve)
 	handle(types.CommandGetSDR, b.readRecord)
@@ -120,7 +123,9 @@ func (b *BMC) identify(request []byte) ([]byte, types.CompletionCode) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.light = light{forced: len(request) > 1 && request[1]&1 != 0, until: time.Now().Add(time.Duration(seconds) * time.Second)}
+	b.light = light{
+		forced: len(request) > 1 && request[1]&1 != 0, until: time.Now().Add(time.Duration(seconds) * time.Second),
+	}
 	return nil, types.CodeOK
 }
 

@@ -38,7 +38,8 @@ func (h *health) logFault(fault string, on bool) {
 func (h *health) add(kind, number, reading byte, data []byte) {
 	if len(h.log) < logSize {
 		entry := append(le.AppendUint16(nil, uint16(len(h.log)+1)), 0x02)
-		entry = append(le.AppendUint32(entry, uint32(time.Now().Unix())), protocol.BMCAddr, 0, 0x04, kind, number, reading)
+		entry = append(le.AppendUint32(entry, uint32(time.Now().Unix())), protocol.BMCAddr,
+			0, 0x04, kind, number, reading)
 		h.log = append(h.log, append(entry, data...))
 	}
 }

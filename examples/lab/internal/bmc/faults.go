@@ -75,7 +75,8 @@ var Faults = map[string]string{
 // SetFault switches one of Faults on or off.
 func (b *BMC) SetFault(name string, on bool) error {
 	if _, ok := Faults[name]; !ok {
-		return fmt.Errorf("unknown BMC fault %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
+		return fmt.Errorf("unknown BMC fault %q; there are %s", name,
+			strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -15,7 +15,9 @@ func ipmitool(t *testing.T, b *BMC, args ...string) (string, error) {
 	t.Helper()
 	program, err := exec.LookPath("ipmitool")
 	require.NoError(t, err, "install it with: apt-get install ipmitool")
-	login := []string{"-I", "lanplus", "-H", b.Addr().Addr().String(), "-p", strconv.Itoa(int(b.Addr().Port())), "-U", "admin", "-P", "secret"}
+	login := []string{
+		"-I", "lanplus", "-H", b.Addr().Addr().String(), "-p", strconv.Itoa(int(b.Addr().Port())), "-U", "admin", "-P", "secret",
+	}
 	out, err := exec.Command(program, append(login, args...)...).CombinedOutput()
 	return string(out), err
 }
@@ -76,11 +78,17 @@ func TestPeerIpmitoolReadsSensorsAndEvents(t *testing.T) {
 		require.NoError(t, b.SetFault(fault, true))
 	}
 	sensors := run(t, b, "sdr", "elist")
-	for _, want := range []string{`CPU Temp .* ucr .* 97 degrees C`, `Fan 1 .* ok .* 5400 RPM`, `12V .* 12.06 Volts`, `PSU 2 .* Presence detected, Failure detected`} {
+	for _, want := range []string{
+		`CPU Temp .* ucr .* 97 degrees C`, `Fan 1 .* ok .* 5400 RPM`, `12V .* 12.06 Volts`,
+		`PSU 2 .* Presence detected, Failure detected`,
+	} {
 		assert.Regexp(t, want, sensors)
 	}
 	events := run(t, b, "sel", "elist")
-	for _, want := range []string{`CPU Temp .* Upper Critical going high .* Reading 97 > Threshold 90`, `PSU 2 .* Failure detected`, `DIMM A1 .* Uncorrectable ECC`} {
+	for _, want := range []string{
+		`CPU Temp .* Upper Critical going high .* Reading 97 > Threshold 90`,
+		`PSU 2 .* Failure detected`, `DIMM A1 .* Uncorrectable ECC`,
+	} {
 		assert.Regexp(t, want, events)
 	}
 }

@@ -37,14 +37,17 @@ type sensor struct {
 }
 
 var sensors = []sensor{
-	{name: "Inlet Temp", kind: kindTemperature, unit: 1, scale: 1, on: 23, off: 21, limits: [6]byte{upperWarning: 38, upperCritical: 42}},
+	{name: "Inlet Temp", kind: kindTemperature, unit: 1, scale: 1, on: 23, off: 21,
+		limits: [6]byte{upperWarning: 38, upperCritical: 42}},
 	{
-		name: "CPU Temp", kind: kindTemperature, unit: 1, scale: 1, on: 48, limits: [6]byte{upperWarning: 80, upperCritical: 90},
-		fault: faultOverheat, faulty: 97, offset: 9,
+		name: "CPU Temp", kind: kindTemperature, unit: 1, scale: 1, on: 48,
+		limits: [6]byte{upperWarning: 80, upperCritical: 90},
+		fault:  faultOverheat, faulty: 97, offset: 9,
 	},
 	{name: "Fan 1", kind: kindFan, unit: 18, scale: 60, on: 90, limits: [6]byte{lowerCritical: 10}},
 	{name: "Fan 2", kind: kindFan, unit: 18, scale: 60, on: 92, limits: [6]byte{lowerCritical: 10}},
-	{name: "12V", kind: kindVoltage, unit: 4, scale: 6, power: -2, on: 201, limits: [6]byte{lowerCritical: 180, upperCritical: 220}},
+	{name: "12V", kind: kindVoltage, unit: 4, scale: 6, power: -2, on: 201,
+		limits: [6]byte{lowerCritical: 180, upperCritical: 220}},
 	{name: "Power", kind: kindOther, unit: 6, scale: 4, on: 46, off: 3},
 	{name: "PSU 1", kind: kindSupply, on: 1, off: 1},
 	{name: "PSU 2", kind: kindSupply, on: 1, off: 1, fault: faultSupply, faulty: 3, offset: 1},
@@ -123,7 +126,8 @@ func (b *BMC) readRecord(request []byte) ([]byte, types.CompletionCode) {
 		return nil, codeCancelled
 	}
 	record := sensors[number-1].record(byte(number))
-	return append(next(number, len(sensors)), record[min(offset, len(record)):min(offset+size, len(record))]...), types.CodeOK
+	return append(next(number, len(sensors)),
+		record[min(offset, len(record)):min(offset+size, len(record))]...), types.CodeOK
 }
 
 // next is the ID that follows one of count records.

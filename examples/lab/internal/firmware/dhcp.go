@@ -36,7 +36,8 @@ func (b *boot) dhcp(ctx context.Context, asIPXE bool, wait time.Duration) (offer
 	switch {
 	case !reply.YourIPAddr.IsUnspecified():
 		reply, err = exchange(s, server, patience, dhcpv4.MessageTypeRequest, identity, relayed,
-			dhcpv4.WithTransactionID(reply.TransactionID), dhcpv4.WithOptionCopied(reply, dhcpv4.OptionServerIdentifier),
+			dhcpv4.WithTransactionID(reply.TransactionID),
+			dhcpv4.WithOptionCopied(reply, dhcpv4.OptionServerIdentifier),
 			dhcpv4.WithOption(dhcpv4.OptRequestedIPAddress(reply.YourIPAddr)))
 		if err == nil {
 			err = b.lease(reply)
@@ -45,7 +46,8 @@ func (b *boot) dhcp(ctx context.Context, asIPXE bool, wait time.Duration) (offer
 		err = errors.New("the DHCP offer has no address, and is not from a PXE proxy")
 	case !asIPXE || bootFile(reply) == "":
 		// The address is the site's to give. A ROM then asks the proxy again, on its own port.
-		reply, err = exchange(s, netip.AddrPortFrom(b.Server, b.ProxyPort), patience, dhcpv4.MessageTypeRequest, identity, dhcpv4.WithClientIP(own))
+		reply, err = exchange(s, netip.AddrPortFrom(b.Server, b.ProxyPort), patience,
+			dhcpv4.MessageTypeRequest, identity, dhcpv4.WithClientIP(own))
 	}
 	if err != nil {
 		return offer{}, err
@@ -67,7 +69,8 @@ func (b *boot) identify(asIPXE bool) dhcpv4.Modifier {
 		p.UpdateOption(dhcpv4.OptClassIdentifier(fmt.Sprintf("PXEClient:Arch:%05d:UNDI:002001", uint16(arch))))
 		p.UpdateOption(dhcpv4.OptClientArch(arch))
 		p.UpdateOption(dhcpv4.OptParameterRequestList(dhcpv4.OptionSubnetMask, dhcpv4.OptionRouter,
-			dhcpv4.OptionDomainNameServer, dhcpv4.OptionClassIdentifier, dhcpv4.OptionTFTPServerName, dhcpv4.OptionBootfileName))
+			dhcpv4.OptionDomainNameServer, dhcpv4.OptionClassIdentifier, dhcpv4.OptionTFTPServerName,
+			dhcpv4.OptionBootfileName))
 		if asIPXE {
 			p.UpdateOption(dhcpv4.OptUserClass("iPXE"))
 		}
@@ -76,7 +79,8 @@ func (b *boot) identify(asIPXE bool) dhcpv4.Modifier {
 
 func (b *boot) lease(ack *dhcpv4.DHCPv4) error {
 	if !ack.YourIPAddr.Equal(b.Address.Addr().AsSlice()) {
-		return fmt.Errorf("DHCP gave %s, but a node of the lab can only have its own address, %s", ack.YourIPAddr, b.Address.Addr())
+		return fmt.Errorf("DHCP gave %s, but a node of the lab can only have its own address, %s",
+			ack.YourIPAddr, b.Address.Addr())
 	}
 	if mask := ack.SubnetMask(); mask != nil {
 		b.netmask = mask
@@ -88,7 +92,9 @@ func (b *boot) lease(ack *dhcpv4.DHCPv4) error {
 	return nil
 }
 
-func exchange(s *socket, to netip.AddrPort, wait time.Duration, kind dhcpv4.MessageType, with ...dhcpv4.Modifier) (reply *dhcpv4.DHCPv4, _ error) {
+func exchange(
+	s *socket, to netip.AddrPort, wait time.Duration, kind dhcpv4.MessageType, with ...dhcpv4.Modifier,
+) (reply *dhcpv4.DHCPv4, _ error) {
 	request, err := dhcpv4.New(append(with, dhcpv4.WithMessageType(kind))...)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,8 @@ import (
 
 func testConfig(device string) Config {
 	return Config{
-		MAC: net.HardwareAddr{2, 0, 0, 0, 0, 1}, Address: netip.MustParsePrefix("127.0.0.1/24"), Server: netip.MustParseAddr("127.0.0.1"),
+		MAC: net.HardwareAddr{2, 0, 0, 0, 0, 1}, Address: netip.MustParsePrefix("127.0.0.1/24"),
+		Server:   netip.MustParseAddr("127.0.0.1"),
 		Override: func() (string, bool) { return device, true },
 	}
 }
@@ -26,7 +27,8 @@ func testConfig(device string) Config {
 func archive(name, content string) string {
 	entry := func(name, content string) string {
 		pad := func(s string) string { return s + strings.Repeat("\x00", -len(s)&3) }
-		return pad(fmt.Sprintf("070701%08x%08x%032x%08x%032x%08x%08x%s\x00", 1, 0o100600, 0, len(content), 0, len(name)+1, 0, name)) + pad(content)
+		return pad(fmt.Sprintf("070701%08x%08x%032x%08x%032x%08x%08x%s\x00", 1, 0o100600,
+			0, len(content), 0, len(name)+1, 0, name)) + pad(content)
 	}
 	return entry(name, content) + entry("TRAILER!!!", "")
 }
@@ -48,7 +50,8 @@ func runScript(ctx context.Context, script string) (*System, error) {
 }
 
 func TestAScriptBootsLinux(t *testing.T) {
-	system, err := runScript(t.Context(), "# a note\nkernel missing || kernel kernel initrd=k\ninitrd --name k keys\nboot\nexit\n")
+	system, err := runScript(t.Context(),
+		"# a note\nkernel missing || kernel kernel initrd=k\ninitrd --name k keys\nboot\nexit\n")
 	require.NoError(t, err)
 	assert.Equal(t, &System{Files: map[string][]byte{"/etc/port": []byte("22\n")}, Netmask: "255.255.255.0"}, system)
 }

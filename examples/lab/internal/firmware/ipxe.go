@@ -149,7 +149,9 @@ func (x *ipxe) linux() error {
 		return errors.New("boot: no kernel that this machine can run")
 	}
 	// Under UEFI, Linux loads only the initrds that its command line names.
-	initrds := slices.DeleteFunc(x.initrds, func(i image) bool { return x.uefi && !slices.Contains(x.kernel.args, "initrd="+i.name) })
+	initrds := slices.DeleteFunc(x.initrds, func(i image) bool {
+		return x.uefi && !slices.Contains(x.kernel.args, "initrd="+i.name)
+	})
 	switch {
 	case x.panics:
 		return errPanic

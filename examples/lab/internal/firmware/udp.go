@@ -40,7 +40,9 @@ func (s *socket) send(to netip.AddrPort, packet []byte) error {
 }
 
 // ask sends a packet again and again, until an answer is accepted or the wait is over.
-func (s *socket) ask(to netip.AddrPort, packet []byte, wait time.Duration, accept func([]byte, netip.AddrPort) bool) error {
+func (s *socket) ask(
+	to netip.AddrPort, packet []byte, wait time.Duration, accept func([]byte, netip.AddrPort) bool,
+) error {
 	buffer := make([]byte, 2048)
 	for range wait / resend {
 		if err := errors.Join(s.send(to, packet), s.conn.SetReadDeadline(time.Now().Add(resend))); err != nil {

@@ -41,12 +41,14 @@ func (s *system) loadMemory(m *Memory) error {
 	}
 	for name, content := range m.Files {
 		name = "." + absolute("/", name)
-		if err := errors.Join(s.root.MkdirAll(path.Dir(name), 0o755), s.root.WriteFile(name, content, 0o600)); err != nil {
+		if err := errors.Join(s.root.MkdirAll(path.Dir(name), 0o755),
+			s.root.WriteFile(name, content, 0o600)); err != nil {
 			return err
 		}
 	}
 	s.route(m.Netmask, m.Gateway)
-	return s.useKeys(m.Files["/etc/rackhand/host_key"], strings.Split(string(m.Files["/etc/rackhand/authorized_keys"]), "\n"))
+	return s.useKeys(m.Files["/etc/rackhand/host_key"],
+		strings.Split(string(m.Files["/etc/rackhand/authorized_keys"]), "\n"))
 }
 
 func (s *system) loadDisk() error {
@@ -83,7 +85,8 @@ func (s *system) cloudInit(seed map[string][]byte) error {
 			Keys []string `yaml:"ssh_authorized_keys"`
 		}
 	}
-	if err := errors.Join(yaml.Unmarshal(seed["meta-data"], &meta), yaml.Unmarshal(seed["user-data"], &user)); err != nil {
+	if err := errors.Join(yaml.Unmarshal(seed["meta-data"], &meta),
+		yaml.Unmarshal(seed["user-data"], &user)); err != nil {
 		return err
 	}
 	last := filepath.Join(s.host.config.Dir, "instance-id")
@@ -138,7 +141,9 @@ func openRoot(dir string) (*os.Root, error) {
 
 // makeStandardFolders makes the folders that every system has.
 func makeStandardFolders(root *os.Root) error {
-	return each([]string{home, "/etc/default", wantsDir, "/opt", "/run", "/srv", "/tmp", "/usr/local/bin", "/var/lib", "/var/log"},
+	return each([]string{
+		home, "/etc/default", wantsDir, "/opt", "/run", "/srv", "/tmp", "/usr/local/bin", "/var/lib", "/var/log",
+	},
 		func(dir string) error { return root.MkdirAll("."+dir, 0o755) })
 }
 

@@ -37,7 +37,11 @@ func TestBlankHostBootsFromMemoryAndThenFromDisk(t *testing.T) {
 	require.Error(t, err)
 	h.PowerOff()
 
-	network.Store(&Memory{Netmask: "255.0.0.0", Files: map[string][]byte{"/etc/rackhand/host_key": pem.EncodeToMemory(text), "/table": factoryTable(2 * mib)}})
+	network.Store(&Memory{
+		Netmask: "255.0.0.0", Files: map[string][]byte{
+			"/etc/rackhand/host_key": pem.EncodeToMemory(text), "/table": factoryTable(2 * mib),
+		},
+	})
 	h.PowerOn()
 	assert.Equal(t, "B\nA", run(t, h, "ls /srv; cat /sys/block/sd*/device/serial"))
 	assert.Contains(t, string(h.HostKey().Marshal()), string(key[ed25519.SeedSize:]))

@@ -172,7 +172,10 @@ func wait(c *call, ids []string) error {
 	return exit(status)
 }
 
-var signals = map[string]int{"0": 0, "HUP": 1, "1": 1, "INT": 2, "2": 2, "QUIT": 3, "3": 3, "KILL": sigKill, "9": sigKill, "TERM": sigTerm, "15": sigTerm}
+var signals = map[string]int{
+	"0": 0, "HUP": 1, "1": 1, "INT": 2, "2": 2, "QUIT": 3, "3": 3, "KILL": sigKill,
+	"9": sigKill, "TERM": sigTerm, "15": sigTerm,
+}
 
 func kill(c *call, args []string) error {
 	name := "TERM"
@@ -193,7 +196,9 @@ func kill(c *call, args []string) error {
 		if id == 0 {
 			id = -int(c.process.group.Load())
 		}
-		if err != nil || !c.system.processes.kill(func(p *process) bool { return p.pid == id || int(p.group.Load()) == -id }, signal) {
+		if err != nil || !c.system.processes.kill(func(p *process) bool {
+			return p.pid == id || int(p.group.Load()) == -id
+		}, signal) {
 			return fmt.Errorf("%s: no such process", arg)
 		}
 		return nil

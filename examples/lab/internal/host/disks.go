@@ -38,7 +38,8 @@ func (h *Host) makeDisks() error {
 	seen := map[string]bool{}
 	for i, d := range h.config.Disks {
 		if d.Serial == "" || seen[d.Serial] || d.Size < 2*mib || d.Size%sector != 0 || i >= 26 {
-			return fmt.Errorf("disk %d: each of at most 26 disks needs its own serial, and 2 MiB or more in whole sectors", i+1)
+			return fmt.Errorf(
+				"disk %d: each of at most 26 disks needs its own serial, and 2 MiB or more in whole sectors", i+1)
 		}
 		seen[d.Serial] = true
 		file := h.DiskPath(d.Serial)

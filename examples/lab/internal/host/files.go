@@ -34,7 +34,8 @@ func (c *call) generated(name string) (content string, ok bool) {
 		return s.bootID + "\n", true
 	case "/proc/meminfo":
 		kB := s.memory() >> 10
-		return fmt.Sprintf("MemTotal:       %8d kB\nMemFree:        %8d kB\nMemAvailable:   %8d kB\n", kB, kB/2, kB*3/4), true
+		return fmt.Sprintf("MemTotal:       %8d kB\nMemFree:        %8d kB\nMemAvailable:   %8d kB\n",
+			kB, kB/2, kB*3/4), true
 	case "/proc/self/mountinfo":
 		return "1 1 0:2 / / rw - rootfs rootfs rw\n", true
 	case "/proc/uptime":

@@ -16,13 +16,16 @@ func (s *system) findHardware(boot int) {
 		name := fmt.Sprintf("sd%c", 'a'+(i+boot)%len(config.Disks))
 		s.devices["/dev/"+name] = d
 		s.hardware["dev/"+name] = &fstest.MapFile{Mode: fs.ModeDevice | 0o660}
-		s.hardware[fmt.Sprintf("dev/disk/by-path/pci-0000:00:17.0-ata-%d", i+1)] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../../" + name)}
+		s.hardware[fmt.Sprintf("dev/disk/by-path/pci-0000:00:17.0-ata-%d", i+1)] = &fstest.MapFile{
+			Mode: fs.ModeSymlink, Data: []byte("../../" + name),
+		}
 		rotational := "0"
 		if d.Rotational {
 			rotational = "1"
 		}
 		for file, value := range map[string]string{
-			"size": fmt.Sprint(d.Size / sector), "ro": "0", "removable": "0", "device/serial": d.Serial, "device/model": d.Model,
+			"size": fmt.Sprint(d.Size / sector), "ro": "0", "removable": "0",
+			"device/serial": d.Serial, "device/model": d.Model,
 			"queue/rotational": rotational, "queue/logical_block_size": fmt.Sprint(sector),
 		} {
 			s.provide("sys/block/"+name+"/"+file, value)

@@ -227,7 +227,8 @@ func (h *Host) Close() error {
 // SetFault switches one of Faults on or off.
 func (h *Host) SetFault(name string, on bool) error {
 	if Faults[name] == "" {
-		return fmt.Errorf("no host fault is called %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
+		return fmt.Errorf("no host fault is called %q; there are %s", name,
+			strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
 	}
 	h.mu.Lock()
 	was, s := h.faults[name], h.system

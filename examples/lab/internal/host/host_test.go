@@ -76,8 +76,10 @@ func TestTheRealMachineIsOutOfReach(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte("echo real\n"), 0o755))
 	require.NoError(t, os.Symlink(outside, h.Path("link")))
 	for _, script := range []string{
-		"cat FILE", "cat <FILE", "cat ../../../../../../..FILE", "cat link/sh-interp-real", ". FILE", "command . FILE", "FILE", "exec FILE",
-		"test -e FILE", "test -r FILE", "cd DIR", "ls DIR/*", "echo x >FILE", "rm FILE", "chmod 0 FILE", "PATH=DIR command -v sh-interp-real",
+		"cat FILE", "cat <FILE", "cat ../../../../../../..FILE", "cat link/sh-interp-real",
+		". FILE", "command . FILE", "FILE", "exec FILE",
+		"test -e FILE", "test -r FILE", "cd DIR", "ls DIR/*", "echo x >FILE", "rm FILE",
+		"chmod 0 FILE", "PATH=DIR command -v sh-interp-real",
 		"PATH=DIR type sh-interp-real", "TMPDIR=DIR sh -c 'cat <FILE'", "eval 'cat <(echo x)'",
 	} {
 		script = strings.NewReplacer("FILE", file, "DIR", outside).Replace(script)

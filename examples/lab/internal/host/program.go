@@ -65,7 +65,8 @@ func (c *call) run(args []string) int {
 }
 
 func builtIn(name string) bool {
-	return programs[path.Base(name)] != nil && slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, path.Dir(name))
+	return programs[path.Base(name)] != nil &&
+		slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, path.Dir(name))
 }
 
 // lookUp finds a program in the table, or a script among the host's files.

@@ -23,7 +23,9 @@ func init() {
 		"gzip":     decompressor(func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }),
 		"xz":       decompressor(func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }),
 		// Without concurrency, the decoder has nothing to close.
-		"zstd": decompressor(func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) }),
+		"zstd": decompressor(func(r io.Reader) (io.Reader, error) {
+			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+		}),
 	})
 }
 

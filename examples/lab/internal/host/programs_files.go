@@ -18,18 +18,22 @@ import (
 
 func init() {
 	maps.Copy(programs, map[string]program{
-		"ls":       withFlags("1aAdlth", 0, ls),
-		"mkdir":    withFlags("pm:", 1, mkdir),
-		"mktemp":   withFlags("d", 0, mktemp),
-		"rm":       withFlags("rRf", 0, rm),
-		"rmdir":    withFlags("", 1, rmdir),
-		"mv":       withFlags("f", 2, mv),
-		"cp":       withFlags("afprR", 2, cp),
-		"touch":    withFlags("", 1, touch),
-		"chmod":    withFlags("", 2, chmod),
-		"chown":    withFlags("R", 2, chown),
-		"basename": withFlags("", 1, func(c *call, _ flags, args []string) error { return c.println(path.Base(args[0])) }),
-		"dirname":  withFlags("", 1, func(c *call, _ flags, args []string) error { return c.println(path.Dir(path.Clean(args[0]))) }),
+		"ls":     withFlags("1aAdlth", 0, ls),
+		"mkdir":  withFlags("pm:", 1, mkdir),
+		"mktemp": withFlags("d", 0, mktemp),
+		"rm":     withFlags("rRf", 0, rm),
+		"rmdir":  withFlags("", 1, rmdir),
+		"mv":     withFlags("f", 2, mv),
+		"cp":     withFlags("afprR", 2, cp),
+		"touch":  withFlags("", 1, touch),
+		"chmod":  withFlags("", 2, chmod),
+		"chown":  withFlags("R", 2, chown),
+		"basename": withFlags("", 1, func(c *call, _ flags, args []string) error {
+			return c.println(path.Base(args[0]))
+		}),
+		"dirname": withFlags("", 1, func(c *call, _ flags, args []string) error {
+			return c.println(path.Dir(path.Clean(args[0])))
+		}),
 	})
 }
 
@@ -39,7 +43,8 @@ func ls(c *call, f flags, names []string) error {
 	}
 	show := func(name string, info fs.FileInfo) error {
 		if f.has("l") {
-			name = fmt.Sprintf("%s 1 root root %8d %s %s", info.Mode(), info.Size(), info.ModTime().UTC().Format("Jan _2 15:04"), name)
+			name = fmt.Sprintf("%s 1 root root %8d %s %s", info.Mode(), info.Size(),
+				info.ModTime().UTC().Format("Jan _2 15:04"), name)
 		}
 		return c.println(name)
 	}
@@ -54,7 +59,8 @@ func ls(c *call, f flags, names []string) error {
 		entries, err := c.readDir(name)
 		var infos []fs.FileInfo
 		for _, entry := range entries {
-			if info, err := c.stat(path.Join(name, entry.Name())); err == nil && (f.has("aA") || entry.Name()[0] != '.') {
+			if info, err := c.stat(path.Join(name, entry.Name())); err == nil &&
+				(f.has("aA") || entry.Name()[0] != '.') {
 				infos = append(infos, info)
 			}
 		}
@@ -137,7 +143,9 @@ func (c *call) transfer(args []string, do func(from, to string) error) error {
 }
 
 func mv(c *call, _ flags, args []string) error {
-	return c.transfer(args, func(from, to string) error { return pathError(from, c.disk().Rename(c.rooted(from), c.rooted(to))) })
+	return c.transfer(args, func(from, to string) error {
+		return pathError(from, c.disk().Rename(c.rooted(from), c.rooted(to)))
+	})
 }
 
 func cp(c *call, f flags, args []string) error {

@@ -87,7 +87,8 @@ func date(c *call, _ flags, args []string) error {
 	}
 	fields := []string{"%%", "%", "%s", strconv.FormatInt(now.Unix(), 10), "%N", fmt.Sprintf("%09d", now.Nanosecond())}
 	for field, layout := range map[string]string{
-		"%Y": "2006", "%m": "01", "%d": "02", "%H": "15", "%M": "04", "%S": "05", "%F": time.DateOnly, "%T": time.TimeOnly, "%Z": "MST",
+		"%Y": "2006", "%m": "01", "%d": "02", "%H": "15", "%M": "04", "%S": "05",
+		"%F": time.DateOnly, "%T": time.TimeOnly, "%Z": "MST",
 	} {
 		fields = append(fields, field, now.Format(layout))
 	}

@@ -168,7 +168,9 @@ func withCount(run func(w io.Writer, r io.Reader, e extent) error) program {
 		if err != nil || n < 0 {
 			return fmt.Errorf("invalid count %q", count)
 		}
-		return c.inputs(names, func(_ string, r io.Reader) error { return run(c.stdout, r, extent{n, f.has("c"), count[0] == '+'}) })
+		return c.inputs(names, func(_ string, r io.Reader) error {
+			return run(c.stdout, r, extent{n, f.has("c"), count[0] == '+'})
+		})
 	})
 	return func(c *call, args []string) error {
 		if len(args) > 0 {

@@ -56,7 +56,8 @@ func gptStarts(disk io.ReaderAt) (starts []int64) {
 	header := readAt(disk, sector, 92)
 	sum, count := le.Uint32(header[16:]), le.Uint32(header[80:])
 	clear(header[16:20])
-	if string(header[:8]) != "EFI PART" || crc32.ChecksumIEEE(header) != sum || le.Uint32(header[84:]) != 128 || count > 4096 {
+	if string(header[:8]) != "EFI PART" || crc32.ChecksumIEEE(header) != sum ||
+		le.Uint32(header[84:]) != 128 || count > 4096 {
 		return nil
 	}
 	entries := readAt(disk, int64(le.Uint64(header[72:]))*sector, int(count)*128)

@@ -79,8 +79,12 @@ func (c *call) newRunner(params []string) (*interp.Runner, error) {
 			}
 			return c.open(name, flag)
 		}),
-		interp.ReadDirHandler2(func(ctx context.Context, name string) ([]fs.DirEntry, error) { return s.caller(ctx).readDir(name) }),
-		interp.StatHandler(func(ctx context.Context, name string, _ bool) (fs.FileInfo, error) { return s.caller(ctx).stat(name) }),
+		interp.ReadDirHandler2(func(ctx context.Context, name string) ([]fs.DirEntry, error) {
+			return s.caller(ctx).readDir(name)
+		}),
+		interp.StatHandler(func(ctx context.Context, name string, _ bool) (fs.FileInfo, error) {
+			return s.caller(ctx).stat(name)
+		}),
 		interp.AccessHandler(func(ctx context.Context, name string, mode interp.AccessMode) error {
 			info, err := s.caller(ctx).stat(name)
 			if err == nil && mode&interp.AccessExec != 0 && info.Mode()&0o111 == 0 {
@@ -130,7 +134,8 @@ func (s *system) caller(ctx context.Context) *call {
 	limit, _ := strconv.ParseInt(hc.Env.Get(varLimit).String(), 10, 64)
 	return &call{
 		system: s, process: s.processes.find(pid), dir: hc.Dir, umask: fs.FileMode(umask), fileLimit: limit,
-		env: map[string]string{"PATH": hc.Env.Get("PATH").String()}, stdin: hc.Stdin, stdout: hc.Stdout, stderr: hc.Stderr,
+		env: map[string]string{"PATH": hc.Env.Get("PATH").String()}, stdin: hc.Stdin,
+		stdout: hc.Stdout, stderr: hc.Stderr,
 	}
 }
 

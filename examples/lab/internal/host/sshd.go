@@ -69,7 +69,9 @@ func (d *sshd) serverConfig() *ssh.ServerConfig {
 	c, denied := d.system.host.config, errors.New("permission denied")
 	config := &ssh.ServerConfig{
 		PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			if !slices.ContainsFunc(d.system.authorized, func(k ssh.PublicKey) bool { return bytes.Equal(key.Marshal(), k.Marshal()) }) {
+			if !slices.ContainsFunc(d.system.authorized, func(k ssh.PublicKey) bool {
+				return bytes.Equal(key.Marshal(), k.Marshal())
+			}) {
 				return nil, denied
 			}
 			return nil, nil

@@ -64,7 +64,9 @@ func newSystem(h *Host) *system {
 
 func (s *system) boot() {
 	defer close(s.booted)
-	fmt.Fprintf(s.port, "\x1b[2J\x1b[1;1H\x1b[1mrackhand-lab firmware\x1b[0m\x1b[2;1HSerial number %s\nTesting memory...\n", s.host.config.Serial)
+	fmt.Fprintf(s.port,
+		"\x1b[2J\x1b[1;1H\x1b[1mrackhand-lab firmware\x1b[0m\x1b[2;1HSerial number %s\nTesting memory...\n",
+		s.host.config.Serial)
 	if !sleep(s.ctx, s.host.config.BootTime) || !s.await(s.ctx, "no-boot", false) {
 		return
 	}

@@ -107,7 +107,8 @@ func (o systemctlOptions) query(c *call, verb string, p map[string]string) error
 			return c.println(name + "=" + p[name])
 		})
 	case "status":
-		answer = strings.TrimSpace(fmt.Sprintf("%s\n  Loaded: %s\n  Active: %s (%s)\n  %s", p["Id"], p["LoadState"], answer, p["SubState"], p["StatusText"]))
+		answer = strings.TrimSpace(fmt.Sprintf("%s\n  Loaded: %s\n  Active: %s (%s)\n  %s",
+			p["Id"], p["LoadState"], answer, p["SubState"], p["StatusText"]))
 	case "is-enabled":
 		answer, yes, no = p["UnitFileState"], p["UnitFileState"] == "enabled", 1
 	case "is-failed":
@@ -126,7 +127,9 @@ func (o systemctlOptions) query(c *call, verb string, p map[string]string) error
 
 // properties describes a unit, which is nil if there is no such one.
 func properties(name string, u *service) map[string]string {
-	p := map[string]string{"Id": name + ".service", "LoadState": "loaded", "UnitFileState": "disabled", "ExecMainStatus": "0"}
+	p := map[string]string{
+		"Id": name + ".service", "LoadState": "loaded", "UnitFileState": "disabled", "ExecMainStatus": "0",
+	}
 	switch {
 	case u == nil:
 		u = &service{state: stopped}

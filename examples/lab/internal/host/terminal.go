@@ -119,7 +119,9 @@ func (s *system) interact(ctx context.Context, t *terminal) (status int) {
 	return status
 }
 
-func (c *call) runTyped(ctx context.Context, t *terminal, runner *interp.Runner, line string) (status int, exited bool) {
+func (c *call) runTyped(
+	ctx context.Context, t *terminal, runner *interp.Runner, line string,
+) (status int, exited bool) {
 	file, err := parse(line)
 	if err != nil {
 		return c.report("sh", err), false
@@ -128,7 +130,9 @@ func (c *call) runTyped(ctx context.Context, t *terminal, runner *interp.Runner,
 	defer cancel()
 	stop := func() {
 		cancel()
-		c.system.processes.kill(func(p *process) bool { return p != c.process && p.group.Load() == c.process.group.Load() }, sigTerm)
+		c.system.processes.kill(func(p *process) bool {
+			return p != c.process && p.group.Load() == c.process.group.Load()
+		}, sigTerm)
 	}
 	t.interrupt.Store(&stop)
 	defer t.interrupt.Store(nil)
@@ -151,7 +155,9 @@ func (c *call) runTyped(ctx context.Context, t *terminal, runner *interp.Runner,
 func (s *system) login(stdin io.Reader, stdout, stderr io.Writer) *call {
 	return &call{
 		system: s, dir: home, umask: 0o022, stdin: stdin, stdout: stdout, stderr: stderr,
-		env: map[string]string{"HOME": home, "USER": "root", "LOGNAME": "root", "SHELL": "/bin/sh", "PATH": "/usr/local/bin:/usr/bin:/bin"},
+		env: map[string]string{
+			"HOME": home, "USER": "root", "LOGNAME": "root", "SHELL": "/bin/sh", "PATH": "/usr/local/bin:/usr/bin:/bin",
+		},
 	}
 }
 

@@ -18,7 +18,8 @@ type Authority tls.Certificate
 // NewAuthority makes one with a key of its own.
 func NewAuthority() (*Authority, error) {
 	c, err := (*Authority)(nil).sign(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "rackhand-lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{CommonName: "rackhand-lab"}, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageCertSign,
 	})
 	return (*Authority)(c), err
 }

@@ -23,7 +23,10 @@ type object map[string]any
 func link(path string) object { return object{id: path} }
 
 func (s *Server) root() object {
-	root := object{id: rootPath, "RedfishVersion": "1.15.0", "Systems": link(systemsPath), "Links": object{"Sessions": link(sessionsPath)}}
+	root := object{
+		id: rootPath, "RedfishVersion": "1.15.0", "Systems": link(systemsPath),
+		"Links": object{"Sessions": link(sessionsPath)},
+	}
 	if !s.has(faultOld) {
 		root["ProtocolFeaturesSupported"] = object{"ExpandQuery": object{"NoLinks": true}}
 	}
@@ -90,18 +93,26 @@ func (y *System) documents(on bool) tree {
 	t, at, faults := tree{}, y.Path(), y.server.faults
 	reset := object{"target": at + resetPath, "ResetType@Redfish.AllowableValues": resetTypes(false)}
 	if faults[faultResetTypes] {
-		info := t.add(at+"/ResetActionInfo", object{"Parameters": []object{{"Name": "ResetType", "AllowableValues": resetTypes(true)}}})
+		info := t.add(at+"/ResetActionInfo", object{
+			"Parameters": []object{{"Name": "ResetType", "AllowableValues": resetTypes(true)}},
+		})
 		reset = object{"target": at + resetPath, "@Redfish.ActionInfo": info[id]}
 	}
 	box, manager, managerPath := y.chassis(t, on), object{"ManagerType": "BMC"}, rootPath+"/Managers/"+y.ID
 	system := object{
 		"@odata.type": "#ComputerSystem.v1_13_0.ComputerSystem", "Name": y.ID,
 		"Manufacturer": "rackhand", "Model": "Lab node", "SerialNumber": y.Serial, "UUID": y.UUID,
-		"PowerState": map[bool]string{true: "On", false: "Off"}[on], "Boot": y.boot, "Actions": object{"#ComputerSystem.Reset": reset},
-		"Links":   object{"Chassis": []object{t.add(y.chassisPath(), box)}, "ManagedBy": []object{t.add(managerPath, manager)}},
+		"PowerState": map[bool]string{true: "On", false: "Off"}[on], "Boot": y.boot,
+		"Actions": object{"#ComputerSystem.Reset": reset},
+		"Links": object{
+			"Chassis": []object{t.add(y.chassisPath(), box)}, "ManagedBy": []object{t.add(managerPath, manager)},
+		},
 		"Storage": y.storage(t),
 		"EthernetInterfaces": t.collect(at+"/EthernetInterfaces",
-			object{"MACAddress": "02:00:00:00:00:01", "LinkStatus": "LinkUp", "Links": object{"HostInterface": link(managerPath + "/HostInterfaces/1")}},
+			object{
+				"MACAddress": "02:00:00:00:00:01", "LinkStatus": "LinkUp",
+				"Links": object{"HostInterface": link(managerPath + "/HostInterfaces/1")},
+			},
 			object{"MACAddress": y.MAC, "LinkStatus": "LinkUp"}),
 	}
 	if faults[faultBootSettings] {
@@ -126,7 +137,8 @@ func (y *System) storage(t tree) object {
 			"MediaType": map[bool]string{true: "HDD", false: "SSD"}[d.Rotational],
 		}))
 	}
-	drives = append(drives, t.add(at+"/1/Drives/spare", object{"Name": "Empty bay", "Status": object{"State": "Absent"}}))
+	drives = append(drives,
+		t.add(at+"/1/Drives/spare", object{"Name": "Empty bay", "Status": object{"State": "Absent"}}))
 	if y.server.faults[faultRAID] {
 		volumes = append(volumes, object{"RAIDType": "RAID1"})
 	}

@@ -60,7 +60,8 @@ var Faults = map[string]string{
 	faultTwoSystems:    "the BMC lists another system first",
 }
 
-// SetFault switches a fault of the machine's hardware, or one of the whole BMC. One that means nothing to Redfish does nothing.
+// SetFault switches a fault of the machine's hardware, or one of the whole BMC.
+// One that means nothing to Redfish does nothing.
 func (y *System) SetFault(name string, on bool) {
 	s := y.server
 	s.mu.Lock()

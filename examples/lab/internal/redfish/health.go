@@ -46,7 +46,9 @@ func (y *System) chassis(t tree, on bool) object {
 	if !y.server.faults[faultOld] {
 		box["Sensors"] = t.collect(at+"/Sensors",
 			with(gauge("Inlet Temp", "Reading", 22, "OK"), object{"ReadingUnits": "Cel"}),
-			with(gauge("CPU Temp", "Reading", heat, health), object{"ReadingUnits": "Cel", "Thresholds": object{"UpperCritical": object{"Reading": cpuLimit}}}),
+			with(gauge("CPU Temp", "Reading", heat, health), object{
+				"ReadingUnits": "Cel", "Thresholds": object{"UpperCritical": object{"Reading": cpuLimit}},
+			}),
 			with(gauge("Total Power", "Reading", 180, "OK"), object{"ReadingUnits": "W"}))
 	}
 	return box
@@ -83,8 +85,9 @@ func (y *System) logs(t tree, owner string) object {
 	var entries []object
 	for _, e := range y.log {
 		entries = append(entries, object{
-			"Created": e.time.Format(time.RFC3339), "EntryType": "SEL", "SensorType": e.sensor, "SensorNumber": e.number,
-			"Message": e.message, "Severity": e.severity, "EntryCode": e.code,
+			"Created": e.time.Format(time.RFC3339), "EntryType": "SEL", "SensorType": e.sensor,
+			"SensorNumber": e.number,
+			"Message":      e.message, "Severity": e.severity, "EntryCode": e.code,
 		})
 	}
 	events := t.collect(at+"/2/Entries", entries...)

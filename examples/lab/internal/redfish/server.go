@@ -83,13 +83,16 @@ func Start(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, systems: map[string]*System{}, faults: map[string]bool{}, sessions: map[string]*session{}}
-	listener, err := tls.Listen("tcp", config.Address, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if s.has(faultCertificate) {
-			return selfSigned, nil
-		}
-		return signed, nil
-	}})
+	s := &Server{
+		config: config, systems: map[string]*System{}, faults: map[string]bool{}, sessions: map[string]*session{},
+	}
+	listener, err := tls.Listen("tcp", config.Address,
+		&tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if s.has(faultCertificate) {
+				return selfSigned, nil
+			}
+			return signed, nil
+		}})
 	if err != nil {
 		return nil, fmt.Errorf("BMC %s: %w", config.Address, err)
 	}
@@ -159,12 +162,16 @@ func (s *Server) logIn(body []byte) answer {
 	s.stats.Logins++
 	token, path := rand.Text(), sessionsPath+"/"+strconv.Itoa(s.stats.Logins)
 	s.sessions[token] = &session{path: path}
-	return answer{status: http.StatusCreated, document: object{id: path}, header: map[string]string{"X-Auth-Token": token, "Location": path}}
+	return answer{
+		status: http.StatusCreated, document: object{id: path},
+		header: map[string]string{"X-Auth-Token": token, "Location": path},
+	}
 }
 
 // check needs mu.
 func (s *Server) check(user, password string) (refusal answer, ok bool) {
-	if user == s.config.User && password == s.config.Password && !s.faults[faultPassword] && !s.faults[faultSilentPassword] {
+	if user == s.config.User && password == s.config.Password && !s.faults[faultPassword] &&
+		!s.faults[faultSilentPassword] {
 		return answer{}, true
 	}
 	s.stats.FailedLogins++
@@ -197,7 +204,8 @@ func (s *Server) admit(r *http.Request, path string) (_ answer, done bool) {
 		}
 	}
 	s.requests++
-	return refuse(http.StatusServiceUnavailable, "ServiceTemporarilyUnavailable"), s.faults[faultBusy] && s.requests%3 != 0
+	return refuse(http.StatusServiceUnavailable, "ServiceTemporarilyUnavailable"), s.faults[faultBusy] &&
+		s.requests%3 != 0
 }
 
 func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
@@ -205,7 +213,12 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
 		w.Header().Set(name, value)
 	}
 	if a.message != "" {
-		a.document = object{"error": object{"code": "Base.1.8.GeneralError", "@Message.ExtendedInfo": []object{{"MessageId": "Base.1.8." + a.message}}}}
+		a.document = object{
+			"error": object{
+				"code":                  "Base.1.8.GeneralError",
+				"@Message.ExtendedInfo": []object{{"MessageId": "Base.1.8." + a.message}},
+			},
+		}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	var out io.Writer = w

@@ -129,7 +129,10 @@ func (y *System) answer(r *http.Request, path string, body []byte) answer {
 	case documents[path] == nil:
 		return refuse(http.StatusNotFound, "ResourceNotFound")
 	case r.Method == http.MethodGet:
-		return answer{status: http.StatusOK, document: view(documents, path, r.URL.Query()), header: map[string]string{"ETag": y.etag()}}
+		return answer{
+			status: http.StatusOK, document: view(documents, path, r.URL.Query()),
+			header: map[string]string{"ETag": y.etag()},
+		}
 	case r.Method == http.MethodPatch:
 		return y.patch(path, r.Header.Get("If-Match"), body)
 	}
@@ -213,7 +216,8 @@ func (y *System) patch(path, etag string, body []byte) answer {
 		return y.setBoot(*given.Boot)
 	case given.LocationIndicatorActive != nil && path == y.Path() && !faults[faultOld]:
 		y.lit = *given.LocationIndicatorActive
-	case (given.IndicatorLED == "Blinking" || given.IndicatorLED == "Off") && path == y.chassisPath() && faults[faultOld]:
+	case (given.IndicatorLED == "Blinking" || given.IndicatorLED == "Off") &&
+		path == y.chassisPath() && faults[faultOld]:
 		y.lit = given.IndicatorLED != "Off"
 	default:
 		return refuse(http.StatusBadRequest, "PropertyNotWritable")

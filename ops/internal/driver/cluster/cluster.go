@@ -107,7 +107,8 @@ type Leader interface {
 	HandOver(ctx context.Context, known Known, memberID string, say func(string)) error
 }
 
-// SelfChecker is a Driver whose Observe has a member's health at second hand, and so may not have noticed a quick restart.
+// SelfChecker is a Driver whose Observe has a member's health at second hand,
+// and so may not have noticed a quick restart.
 type SelfChecker interface {
 	// CheckSelf fails unless the node itself says that it is a healthy member.
 	CheckSelf(ctx context.Context, node Node) error

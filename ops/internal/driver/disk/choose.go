@@ -38,17 +38,24 @@ func Choose(disks []fleet.Disk, hints inventory.DiskHints) (fleet.Disk, error) {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(disks) == 0:
-		err = fault.Errorf(fault.Permanent, "found no disk; check that the in-memory system has the controller's driver, and that a RAID card has a volume")
+		err = fault.Errorf(fault.Permanent,
+			"found no disk; check that the in-memory system has the controller's driver, and that a RAID card has a volume")
 	case len(matches) == 0:
-		err = fault.Errorf(fault.Permanent, "no disk matches the node's disk hints; found %s; fix disk in the inventory", listed(disks))
+		err = fault.Errorf(fault.Permanent,
+			"no disk matches the node's disk hints; found %s; fix disk in the inventory", listed(disks))
 	case hints == inventory.DiskHints{}:
-		err = fault.Errorf(fault.Permanent, "found %d disks and no hint: %s; name one with disk.serial, wwn or path in the inventory", len(disks), listed(disks))
+		err = fault.Errorf(fault.Permanent,
+			"found %d disks and no hint: %s; name one with disk.serial, wwn or path in the inventory",
+			len(disks), listed(disks))
 	default:
 		others := ""
-		if rest := slices.DeleteFunc(slices.Clone(disks), func(d fleet.Disk) bool { return Matches(hints, d) }); len(rest) > 0 {
+		if rest := slices.DeleteFunc(slices.Clone(disks), func(d fleet.Disk) bool {
+			return Matches(hints, d)
+		}); len(rest) > 0 {
 			others = "; also found " + listed(rest)
 		}
-		err = fault.Errorf(fault.Permanent, "%d disks match the node's disk hints: %s%s; name one with disk.serial, wwn or path in the inventory",
+		err = fault.Errorf(fault.Permanent,
+			"%d disks match the node's disk hints: %s%s; name one with disk.serial, wwn or path in the inventory",
 			len(matches), listed(matches), others)
 	}
 	return fleet.Disk{}, err

@@ -27,7 +27,9 @@ type device struct {
 }
 
 func open(ctx context.Context, h Host, want fleet.Disk) (*device, error) {
-	d := &device{Disk: want, host: h, env: map[string]string{"RH_DISK": path.Base(want.Device), "RH_OWNER": rand.Text()}}
+	d := &device{
+		Disk: want, host: h, env: map[string]string{"RH_DISK": path.Base(want.Device), "RH_OWNER": rand.Text()},
+	}
 	out, err := h.Output(ctx, script("describe", "open", "probe"), d.env)
 	if err != nil {
 		return nil, err
@@ -46,7 +48,8 @@ func open(ctx context.Context, h Host, want fleet.Disk) (*device, error) {
 		return nil, fault.Errorf(fault.Permanent, "it is no longer that disk; the node now has [%s]", listed(disks))
 	}
 	if d.sector < 512 || mib%d.sector != 0 {
-		return nil, fault.Errorf(fault.Permanent, "its sectors of %d bytes are not supported; format it with 512 or 4096", d.sector)
+		return nil, fault.Errorf(fault.Permanent,
+			"its sectors of %d bytes are not supported; format it with 512 or 4096", d.sector)
 	}
 	return d, nil
 }

@@ -124,7 +124,9 @@ func (m *Images) download(ctx context.Context, image *inventory.Image, file stri
 }
 
 // get hands the body to use. It gives up when the server has sent nothing for as long as patience.
-func (m *Images) get(ctx context.Context, image *inventory.Image, patience time.Duration, use func(body io.Reader, size int64) error) error {
+func (m *Images) get(
+	ctx context.Context, image *inventory.Image, patience time.Duration, use func(body io.Reader, size int64) error,
+) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %s", patience)) })

@@ -31,7 +31,8 @@ func fatVolume(files []file, sector, at int64) []byte {
 	copy(boot, "\xeb\x3c\x90rackhand")
 	boot[13], boot[16], boot[21], boot[36], boot[38] = byte(perBlock), 2, 0xf8, 0x80, 0x29 // cluster, FATs, fixed disk, drive, has a label
 	for offset, value := range map[int]uint16{
-		11: uint16(sector), 14: perBlock, 17: block / 32, 19: uint16(seedSize / sector), 22: perBlock, 24: 32, 26: 2, 510: 0xaa55,
+		11: uint16(sector), 14: perBlock, 17: block / 32, 19: uint16(seedSize / sector),
+		22: perBlock, 24: 32, 26: 2, 510: 0xaa55,
 	} {
 		le.PutUint16(boot[offset:], value)
 	}
@@ -88,7 +89,8 @@ func longEntries(name, short string) (entries []byte) {
 		text = append(text, 0xff)
 	}
 	for i, part := range slices.Collect(slices.Chunk(text, 26)) {
-		entries = slices.Concat([]byte{byte(i + 1)}, part[:10], []byte{0x0f, 0, sum}, part[10:22], []byte{0, 0}, part[22:], entries)
+		entries = slices.Concat([]byte{byte(i + 1)}, part[:10], []byte{0x0f, 0, sum},
+			part[10:22], []byte{0, 0}, part[22:], entries)
 	}
 	entries[0] |= 0x40
 	return entries

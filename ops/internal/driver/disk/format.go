@@ -47,7 +47,8 @@ func (c compression) reader(r io.Reader) (io.Reader, error) {
 	switch c {
 	case useZstd:
 		// Without concurrency, the decoder has nothing to close.
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(2<<30))
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false),
+			zstd.WithDecoderMaxWindow(2<<30))
 	case useGzip:
 		return gzip.NewReader(r)
 	case useXz:

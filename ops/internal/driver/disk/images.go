@@ -41,7 +41,9 @@ type source struct {
 // NewImages returns an Images that downloads through d.
 func NewImages(d dial.Dialer) *Images {
 	// The sum is of the file as it is, so the transport must not decompress it.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: d.DialContext, DisableCompression: true, DisableKeepAlives: true}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: d.DialContext, DisableCompression: true, DisableKeepAlives: true,
+	}
 	return &Images{client: &http.Client{Transport: transport}, stall: time.Minute, sources: map[[2]string]*source{}}
 }
 

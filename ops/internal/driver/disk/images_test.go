@@ -27,8 +27,10 @@ func TestBadImagesAreRefused(t *testing.T) {
 		return newImages(t).Check(t.Context(), &inventory.Image{Source: save(t, data)})
 	}
 	for want, data := range map[string][]byte{
-		"qemu-img convert -f qcow2 -O raw /": []byte("QFI\xfb"), "-f vmdk": []byte("KDMV"), "once unpacked with xz": pack(t, useXz, []byte("QFI\xfb")),
-		"no partition table": body(2 * mib), "whole disk": nil, "cut off": good[:mib+512], "GPT is damaged": damaged, "no free slot": full,
+		"qemu-img convert -f qcow2 -O raw /": []byte("QFI\xfb"), "-f vmdk": []byte("KDMV"),
+		"once unpacked with xz": pack(t, useXz, []byte("QFI\xfb")),
+		"no partition table":    body(2 * mib), "whole disk": nil, "cut off": good[:mib+512],
+		"GPT is damaged": damaged, "no free slot": full,
 	} {
 		assert.ErrorContains(t, check(data), want)
 	}
@@ -42,7 +44,8 @@ func TestBadImagesAreRefused(t *testing.T) {
 		assert.ErrorContains(t, check(packed), "corrupt", c)
 	}
 	m := newImages(t)
-	assert.ErrorContains(t, m.Check(t.Context(), &inventory.Image{Source: save(t, good), SHA256: sumOf(nil)}), "it is "+sumOf(good))
+	assert.ErrorContains(t, m.Check(t.Context(), &inventory.Image{Source: save(t, good), SHA256: sumOf(nil)}),
+		"it is "+sumOf(good))
 	assert.ErrorIs(t, m.Check(t.Context(), &inventory.Image{Source: t.TempDir() + "/none"}), os.ErrNotExist)
 	assert.ErrorContains(t, m.Check(t.Context(), &inventory.Image{Source: t.TempDir()}), "not a regular file")
 }

@@ -111,7 +111,8 @@ func (h spartan) Output(ctx context.Context, script string, env map[string]strin
 func TestListAndBlank(t *testing.T) {
 	s := startServer(t)
 	assert.Equal(t, fleet.Disk{
-		Device: "/dev/sda", Serial: "os", Model: "Fast SSD", Size: diskSize, Paths: []string{"/dev/disk/by-path/pci-0000:00:17.0-ata-1"},
+		Device: "/dev/sda", Serial: "os", Model: "Fast SSD", Size: diskSize,
+		Paths: []string{"/dev/disk/by-path/pci-0000:00:17.0-ata-1"},
 	}, s.disk)
 	macs, err := MACs(t.Context(), s)
 	require.NoError(t, err)
@@ -131,7 +132,8 @@ func TestWriteEachFormat(t *testing.T) {
 		for _, h := range []Host{s, spartan{s}} {
 			overwrite(t, s.file, mib, []byte("old"))
 			var seen []int64
-			require.NoError(t, Write(t.Context(), h, img, s.disk, s.seed, Hooks{Progress: func(done, _ int64) { seen = append(seen, done) }}), c)
+			require.NoError(t,
+				Write(t.Context(), h, img, s.disk, s.seed, Hooks{Progress: func(done, _ int64) { seen = append(seen, done) }}), c)
 			s.holds(t, image)
 			assert.True(t, slices.IsSorted(seen))
 			assert.EqualValues(t, len(image), seen[len(seen)-1])

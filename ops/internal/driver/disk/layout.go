@@ -25,7 +25,8 @@ func parseLayout(head []byte, size int64) (layout, error) {
 	l := layout{head: head, size: size, sector: 512}
 	used, free := parseMBR(head)
 	if len(used) == 0 {
-		return l, errors.New("it has no partition table; give an image of a whole disk, not of one file system or an archive")
+		return l,
+			errors.New("it has no partition table; give an image of a whole disk, not of one file system or an archive")
 	}
 	var parts []span
 	l.gpt = slices.ContainsFunc(used, func(e mbrEntry) bool { return e.kind() == typeProtective })
@@ -56,7 +57,9 @@ func parseLayout(head []byte, size int64) (layout, error) {
 	}
 	for _, p := range parts {
 		if end := p.at + p.size; end > size {
-			return l, fmt.Errorf("it is cut off: it has %d bytes, and a partition ends at %d (%s); fetch or build it again", size, end, fleet.Bytes(end))
+			return l, fmt.Errorf(
+				"it is cut off: it has %d bytes, and a partition ends at %d (%s); fetch or build it again",
+				size, end, fleet.Bytes(end))
 		}
 	}
 	l.partitions = parts

@@ -84,7 +84,8 @@ func (f blockDevice) isReal() bool {
 	// RAID cards and hypervisors call their disks virtual too, but those are fixed.
 	plugged := f["removable"] == "1" || strings.Contains(f["bus"], "/usb")
 	media := plugged && virtualMedia.MatchString(f["device/vendor"]+" "+f["device/model"])
-	return !notADisk.MatchString(f["disk"]) && f["ro"] != "1" && f["hidden"] != "1" && f["device/type"] != scsiOptical && !media
+	return !notADisk.MatchString(f["disk"]) && f["ro"] != "1" && f["hidden"] != "1" &&
+		f["device/type"] != scsiOptical && !media
 }
 
 // disk prefers the kernel's word on identity, which is the same with and without udev.

@@ -78,7 +78,9 @@ nameserver 127.0.0.53
 nameserver 192.0.2.53
 `
 	ip := netip.MustParseAddr
-	assert.Equal(t, &inventory.Subnet{CIDR: netip.MustParsePrefix("192.0.2.0/25"), Gateway: ip("192.0.2.1"), DNS: []netip.Addr{ip("192.0.2.53")}},
+	assert.Equal(t, &inventory.Subnet{
+		CIDR: netip.MustParsePrefix("192.0.2.0/25"), Gateway: ip("192.0.2.1"), DNS: []netip.Addr{ip("192.0.2.53")},
+	},
 		parseLease(out, ip("192.0.2.9")))
 	assert.Nil(t, parseLease(out, ip("192.0.2.200")))
 	assert.Nil(t, parseLease(out, netip.Addr{}))

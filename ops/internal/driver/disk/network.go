@@ -22,7 +22,8 @@ func MACs(ctx context.Context, h Host) ([]string, error) {
 	var macs []string
 	for line := range strings.Lines(out) {
 		_, value := fact(line)
-		if mac, _ := net.ParseMAC(value); len(mac) == 6 && [6]byte(mac) != [6]byte{} && !slices.Contains(macs, mac.String()) {
+		if mac, _ := net.ParseMAC(value); len(mac) == 6 && [6]byte(mac) != [6]byte{} &&
+			!slices.Contains(macs, mac.String()) {
 			macs = append(macs, mac.String())
 		}
 	}
@@ -52,7 +53,8 @@ func parseLease(out string, ip netip.Addr) *inventory.Subnet {
 				subnet.DNS = append(subnet.DNS, server)
 			}
 		}
-		if _, err := fmt.Sscanf(line, "%s %x %x %x %d %d %d %x", &word, &to, &via, &other, &other, &other, &other, &mask); err != nil {
+		if _, err := fmt.Sscanf(line, "%s %x %x %x %d %d %d %x", &word, &to, &via, &other,
+			&other, &other, &other, &mask); err != nil {
 			continue
 		}
 		prefix := netip.PrefixFrom(routeAddress(to), bits.OnesCount32(mask))

@@ -68,12 +68,15 @@ func newShellHost(t *testing.T, sector int, shell ...string) *shellHost {
 }
 
 func (h *shellHost) run(ctx context.Context, c ssh.Command) (string, error) {
-	script := strings.NewReplacer("=/dev/$", "="+h.root+"/dev/$", "/dev/disk", h.root+"/dev/disk", "/sys/block", h.root+"/sys/block",
+	script := strings.NewReplacer("=/dev/$", "="+h.root+"/dev/$", "/dev/disk", h.root+"/dev/disk",
+		"/sys/block", h.root+"/sys/block",
 		"/run/", h.root+"/run/", "[ -b ", "[ -f ", "udevadm", h.udevadm, "blockdev", "true",
 		"/proc/self/mountinfo", h.root+"/mountinfo", "/proc/swaps", h.root+"/swaps").Replace(c.Script)
 	cmd := exec.CommandContext(ctx, h.shell[0], slices.Concat(h.shell[1:], []string{"-c", script})...)
 	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.SysProcAttr = &stdout, &stderr, []string{"PATH=" + h.path}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.SysProcAttr = &stdout, &stderr, []string{
+		"PATH=" + h.path,
+	}, &syscall.SysProcAttr{Setsid: true}
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -121,7 +124,8 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 				h, file := newShellHost(t, 512, shell...), save(t, body(8*mib))
 				tool(t, "label: "+c.label+"\n,1MiB\n,4MiB\n", "sfdisk", file)
 				image := load(t, file)
-				require.NoError(t, Write(t.Context(), h, openImage(t, []byte(tool(t, string(image), c.packer))), h.disk, seed, Hooks{}))
+				require.NoError(t,
+					Write(t.Context(), h, openImage(t, []byte(tool(t, string(image), c.packer))), h.disk, seed, Hooks{}))
 
 				assert.True(t, bytes.Equal(image[mib:7*mib], load(t, h.file)[mib:7*mib]))
 				report := tool(t, "", "sfdisk", "--verify", h.file)
@@ -132,7 +136,8 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 				}
 				h.checkSeed(t, seed)
 				tool(t, ",+\n", "sfdisk", "-N", "2", h.file)
-				assert.Regexp(t, `2 : start= +4096, size= +120832,.*\n.*3 : start= +124928, size= +4096,`, tool(t, "", "sfdisk", "--dump", h.file))
+				assert.Regexp(t, `2 : start= +4096, size= +120832,.*\n.*3 : start= +124928, size= +4096,`,
+					tool(t, "", "sfdisk", "--dump", h.file))
 
 				require.NoError(t, Wipe(t.Context(), h, h.disk))
 				assert.Empty(t, tool(t, "", "wipefs", "--no-act", h.file))

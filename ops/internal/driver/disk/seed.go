@@ -66,7 +66,8 @@ type writeFile struct {
 	Content string `yaml:"content"`
 }
 
-// movePort covers the systems where the setting isn't enough: SELinux must allow the port, and a socket unit may hold the old one.
+// movePort covers the systems where the setting isn't enough: SELinux must allow the port,
+// and a socket unit may hold the old one.
 const movePort = `if command -v semanage >/dev/null; then semanage port -a -t ssh_port_t -p tcp %d; fi
 if systemctl is-active -q ssh.socket; then systemctl disable --now ssh.socket; systemctl enable ssh.service; systemctl restart ssh.service
 else systemctl start ssh.service || systemctl start sshd.service; fi || true
@@ -101,7 +102,10 @@ func NewSeed(n *inventory.Node, in SeedInput) (Seed, error) {
 
 func newUserData(n *inventory.Node, keys []string) userData {
 	login := user{Name: cmp.Or(n.SSH.User, "root"), Keys: keys}
-	config := userData{Hostname: n.Name, ManageEtcHosts: "localhost", DisableRoot: login.Name != "root", DeleteKeys: true, NoFingerprints: true}
+	config := userData{
+		Hostname: n.Name, ManageEtcHosts: "localhost", DisableRoot: login.Name != "root",
+		DeleteKeys: true, NoFingerprints: true,
+	}
 	var sshd string
 	if login.Name == "root" {
 		sshd = "PermitRootLogin prohibit-password\n"
@@ -135,7 +139,8 @@ func newHostKey() (public, private string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))), string(pem.EncodeToMemory(text)), nil
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))),
+		string(pem.EncodeToMemory(text)), nil
 }
 
 func encode[Document any](header string, document Document) ([]byte, error) {

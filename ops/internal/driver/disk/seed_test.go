@@ -19,7 +19,9 @@ func TestUserData(t *testing.T) {
 	var config userData
 	require.NoError(t, yaml.Unmarshal(text, &config))
 	assert.Contains(t, string(text), "#cloud-config\nhostname: \"no\"\n")
-	assert.Equal(t, []user{{Name: "ops", Shell: "/bin/bash", Sudo: "ALL=(ALL) NOPASSWD:ALL", Keys: []string{someKey}}}, config.Users)
+	assert.Equal(t, []user{
+		{Name: "ops", Shell: "/bin/bash", Sudo: "ALL=(ALL) NOPASSWD:ALL", Keys: []string{someKey}},
+	}, config.Users)
 	assert.Equal(t, "Port 2222\n", config.WriteFiles[0].Content)
 	assert.True(t, config.DisableRoot)
 	key, err := ssh.ParsePrivateKey([]byte(config.HostKeys["ed25519_private"]))
@@ -49,7 +51,8 @@ func TestNetworkConfig(t *testing.T) {
 	assert.Contains(t, render(inventory.Node{Address: "192.0.2.9"}, SeedInput{BootMAC: in.BootMAC}), "dhcp4: true")
 
 	template := save(t, []byte("version: 2 # {{.Address}}/{{.Prefix}} {{.Gateway}} {{index .DNS 0}} {{.BootMAC}}"))
-	assert.Equal(t, "version: 2 # 192.0.2.9/25 192.0.2.1 192.0.2.53 52:54:00:12:34:56", render(inventory.Node{Address: "192.0.2.9", Network: template}, in))
+	assert.Equal(t, "version: 2 # 192.0.2.9/25 192.0.2.1 192.0.2.53 52:54:00:12:34:56",
+		render(inventory.Node{Address: "192.0.2.9", Network: template}, in))
 	assert.NoError(t, CheckNetwork(&inventory.Node{Network: template}))
 	for text, want := range map[string]string{"{{.Vars.vlan}}": "vlan", "a: [": "YAML", "": "version: 2"} {
 		assert.ErrorContains(t, CheckNetwork(&inventory.Node{Network: save(t, []byte(text))}), want)

@@ -24,7 +24,9 @@ type networkData struct {
 // CheckNetwork tries the node's network template, with stand-ins for what only a boot will tell.
 func CheckNetwork(n *inventory.Node) error {
 	example := netip.MustParseAddr("192.0.2.1")
-	subnet := &inventory.Subnet{CIDR: netip.PrefixFrom(example, 24), Gateway: example, DNS: []netip.Addr{example, example, example}}
+	subnet := &inventory.Subnet{
+		CIDR: netip.PrefixFrom(example, 24), Gateway: example, DNS: []netip.Addr{example, example, example},
+	}
 	_, err := networkConfig(n, SeedInput{BootMAC: "02:00:00:00:00:01", Subnet: subnet})
 	return err
 }
@@ -56,10 +58,12 @@ func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
 		Network struct{ Version int }
 	}
 	if err := yaml.Unmarshal(config, &parsed); err != nil {
-		return nil, fmt.Errorf("%s does not render to a YAML network configuration: %s", n.Network, strings.Join(strings.Fields(err.Error()), " "))
+		return nil, fmt.Errorf("%s does not render to a YAML network configuration: %s",
+			n.Network, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	if version := max(parsed.Version, parsed.Network.Version); version != 1 && version != 2 {
-		return nil, fmt.Errorf("%s is not a cloud-init network configuration; it needs version: 1 or version: 2", n.Network)
+		return nil, fmt.Errorf("%s is not a cloud-init network configuration; it needs version: 1 or version: 2",
+			n.Network)
 	}
 	return config, nil
 }

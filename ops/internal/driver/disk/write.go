@@ -21,11 +21,13 @@ import (
 func Fits(img *Image, d fleet.Disk) error {
 	needs := img.layout.needs()
 	if d.Size < needs {
-		return fault.Errorf(fault.Permanent, "%s is too small by %s: the image and its first-boot seed need %s; choose another disk, or a smaller image",
+		return fault.Errorf(fault.Permanent,
+			"%s is too small by %s: the image and its first-boot seed need %s; choose another disk, or a smaller image",
 			d, fleet.Bytes(needs-d.Size), fleet.Bytes(needs))
 	}
 	if img.layout.seedAt(d.Size) < img.Size() {
-		return fault.Errorf(fault.Permanent, "the image fills all that an MBR can address, with no room for the first-boot seed; use an image with GPT")
+		return fault.Errorf(fault.Permanent,
+			"the image fills all that an MBR can address, with no room for the first-boot seed; use an image with GPT")
 	}
 	return nil
 }
@@ -52,7 +54,9 @@ func Write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 	return nil
 }
 
-func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, begin func(string) error, m *meter) error {
+func write(
+	ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, begin func(string) error, m *meter,
+) error {
 	if seed.files == nil {
 		return errors.New("there is no first-boot seed")
 	}
@@ -70,7 +74,8 @@ func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 	}
 	l := img.layout
 	if l.sector != d.sector {
-		return fault.Errorf(fault.Permanent, "the image is laid out for sectors of %d bytes, and the disk has %d; use an image built for those, or reformat the disk",
+		return fault.Errorf(fault.Permanent,
+			"the image is laid out for sectors of %d bytes, and the disk has %d; use an image built for those, or reformat the disk",
 			l.sector, d.sector)
 	}
 	m.report(0)
@@ -103,13 +108,18 @@ func write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 
 func (img *Image) changed() error {
 	img.stale.Store(true)
-	return fault.Errorf(fault.Permanent, "image %s changed after it was checked; try again once it is complete", img.path)
+	return fault.Errorf(fault.Permanent,
+		"image %s changed after it was checked; try again once it is complete", img.path)
 }
 
 // stream sends the file as it is if the node can decompress it, which spares the network.
 func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (err error) {
 	file := &verifyingReader{image: img, r: io.LimitReader(f, img.info.Size()+1)}
-	c := ssh.Command{Env: map[string]string{"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"]}, Stdin: file}
+	c := ssh.Command{
+		Env: map[string]string{
+			"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"],
+		}, Stdin: file,
+	}
 	length := img.info.Size()
 	if img.unpackHere || d.tools[string(img.packed)] == "" {
 		c.Env["RH_UNPACK"], length = "", img.Size()

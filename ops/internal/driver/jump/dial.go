@@ -62,7 +62,8 @@ func (f *forwarder) DialContext(ctx context.Context, network, address string) (n
 	case !refused:
 		return nil, fault.Errorf(fault.Transient, "jump host %s: %w (%w)", f.name, errBroken, err)
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
-		return nil, fmt.Errorf("jump host %s %w; see AllowTcpForwarding and PermitOpen in its sshd_config", f.name, dial.ErrForbidden)
+		return nil, fmt.Errorf("jump host %s %w; see AllowTcpForwarding and PermitOpen in its sshd_config",
+			f.name, dial.ErrForbidden)
 	}
 	cause := fmt.Errorf("jump host %s says: %s", f.name, cmp.Or(fleet.Clean(refusal.Message), "no connection"))
 	for text, errno := range causes {

@@ -63,7 +63,10 @@ func New(written []inventory.Hop) *Link {
 		return nil
 	}
 	last := written[len(written)-1]
-	l := &Link{name: last.Address, relayPath: last.Relay, keepAlive: keepAlive, wake: make(chan struct{}, 1), changed: make(chan struct{})}
+	l := &Link{
+		name: last.Address, relayPath: last.Relay, keepAlive: keepAlive, wake: make(chan struct{}, 1),
+		changed: make(chan struct{}),
+	}
 	l.hops, l.invalid = route(written)
 	l.hops = dropLocalHops(l.hops)
 	if len(l.hops) == 0 && l.invalid == nil {
@@ -178,7 +181,8 @@ func (l *Link) await(ctx context.Context, patience time.Duration) (*chain, Mark,
 	l.start.Do(func() { l.keeper.Go(l.keep) })
 	for {
 		l.mu.Lock()
-		c, direct, problem, mark, changed, left := l.chain, l.direct, l.problem, l.mark, l.changed, time.Until(l.lost.Add(patience))
+		c, direct, problem, mark, changed, left := l.chain, l.direct, l.problem, l.mark,
+			l.changed, time.Until(l.lost.Add(patience))
 		l.mu.Unlock()
 		var tired <-chan time.Time
 		switch {
@@ -242,7 +246,9 @@ func (l *Link) Status() *fleet.Link {
 	}
 	status := &fleet.Link{Name: l.name, Up: l.chain != nil}
 	if l.problem != nil {
-		status.Problem = &fleet.Problem{Reason: fleet.Clean(l.problem.Error()), Lasting: fault.KindOf(l.problem) != fault.Transient}
+		status.Problem = &fleet.Problem{
+			Reason: fleet.Clean(l.problem.Error()), Lasting: fault.KindOf(l.problem) != fault.Transient,
+		}
 	}
 	return status
 }

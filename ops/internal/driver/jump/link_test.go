@@ -196,7 +196,8 @@ func TestARelayThatWontStartSaysWhy(t *testing.T) {
 		status         uint32
 	}{
 		"not installed on jump host 127.0.0.1 (./my bin/rackhand)": {stderr: "sh: 1: rackhand: not found\n", status: 127},
-		"too old":                              {stderr: "rackhand: unknown command \"relay\"\nSee 'rackhand --help'.\n", status: 4},
+		"too old": {stderr: "rackhand: unknown command \"relay\"\nSee 'rackhand --help'.\n",
+			status: 4},
 		"upgrade it there":                     {stdout: "rackhand relay protocol 0\n"},
 		"upgrade rackhand here":                {stdout: "Welcome!\nrackhand relay protocol 99\n"},
 		"ended at once: sh: Permission denied": {stderr: "sh: Permission denied\n", status: 126},

@@ -41,7 +41,8 @@ func closed(c <-chan struct{}) bool {
 }
 
 func (r *relayRun) over() bool {
-	return r == nil || closed(r.settled) && (r.err != nil && time.Since(r.at) > relayRetryDelay || r.err == nil && closed(r.client.Ended()))
+	return r == nil || closed(r.settled) &&
+		(r.err != nil && time.Since(r.at) > relayRetryDelay || r.err == nil && closed(r.client.Ended()))
 }
 
 // ListenPacket opens a UDP socket on the jump host. It breaks when the link does.
@@ -114,7 +115,8 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	}
 	session, err := c.last().NewSession()
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
-		return nil, fmt.Errorf("jump host %s runs no commands for this user, and IPMI needs it to run: %s", c.name, command)
+		return nil, fmt.Errorf("jump host %s runs no commands for this user, and IPMI needs it to run: %s",
+			c.name, command)
 	} else if err != nil {
 		return nil, fault.Errorf(fault.Transient, "jump host %s: %w", c.name, errBroken)
 	}
@@ -141,7 +143,8 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	}
 	defer session.Close()
 	if version, ok := errors.AsType[relay.VersionError](err); ok && version > relay.Version {
-		return nil, fmt.Errorf("rackhand on jump host %s is too new to relay IPMI for this one; upgrade rackhand here", c.name)
+		return nil,
+			fmt.Errorf("rackhand on jump host %s is too new to relay IPMI for this one; upgrade rackhand here", c.name)
 	} else if ok {
 		return nil, c.tooOld()
 	}

@@ -24,7 +24,8 @@ type hop struct {
 	ssh.Gate
 }
 
-// route fills in what the inventory leaves out from ~/.ssh/config. As with ssh -J, only the first hop's ProxyJump counts.
+// route fills in what the inventory leaves out from ~/.ssh/config.
+// As with ssh -J, only the first hop's ProxyJump counts.
 func route(written []inventory.Hop) ([]hop, error) {
 	home, _ := os.UserHomeDir()
 	config := sshConfig{home: home}
@@ -93,7 +94,8 @@ func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 			Key: w.Key, Passphrase: w.Passphrase, Password: w.Password, AcceptNew: w.AcceptNew,
 		},
 	}}
-	tokens := strings.NewReplacer("%%", "%", "%d", c.home, "%h", h.Address, "%n", alias, "%p", strconv.Itoa(h.SSH.Port), "%r", h.SSH.User, "%u", me)
+	tokens := strings.NewReplacer("%%", "%", "%d", c.home, "%h", h.Address, "%n", alias,
+		"%p", strconv.Itoa(h.SSH.Port), "%r", h.SSH.User, "%u", me)
 	path := func(text string) string {
 		if rest, ok := strings.CutPrefix(text, "~/"); ok {
 			text = "%d/" + rest

@@ -41,12 +41,14 @@ Host *
   User ops
   Port 22
 `, "\n", "\r\n"))
-	require.NoError(t, os.WriteFile(filepath.Join(home, ".ssh", "more"), []byte("Host dc1\n  UserKnownHostsFile ~/dc1 ~/second\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(home, ".ssh", "more"),
+		[]byte("Host dc1\n  UserKnownHostsFile ~/dc1 ~/second\n"), 0o600))
 	hops, err := route([]inventory.Hop{{Address: "dc1", User: "ann"}, {Address: "inner", Port: 23, KnownHosts: "/site/hosts"}})
 	require.NoError(t, err)
 	var got []string
 	for _, h := range hops {
-		got = append(got, strings.ReplaceAll(fmt.Sprintf("%s@%s %d %s %v", h.SSH.User, h.Address, h.SSH.Port, h.SSH.KnownHosts, h.Identities), home, "~"))
+		got = append(got, strings.ReplaceAll(fmt.Sprintf("%s@%s %d %s %v", h.SSH.User,
+			h.Address, h.SSH.Port, h.SSH.KnownHosts, h.Identities), home, "~"))
 	}
 	assert.Equal(t, []string{
 		"me@edge.example.org 2022 ~/.ssh/known_hosts []",
@@ -71,7 +73,8 @@ func TestAnIncludedFileIsReadLikeTheFirst(t *testing.T) {
 
 func TestABadSSHConfigIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"ProxyJump dc1": "circle", "Port ssh": "Port of dc1", "ProxyCommand nc %h %p": "use ProxyJump", "ProxyJump a:b": "[USER@]HOST[:PORT]",
+		"ProxyJump dc1": "circle", "Port ssh": "Port of dc1", "ProxyCommand nc %h %p": "use ProxyJump",
+		"ProxyJump a:b":  "[USER@]HOST[:PORT]",
 		"Include config": "includes itself",
 	} {
 		withConfig(t, text+"\n")

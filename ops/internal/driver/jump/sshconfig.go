@@ -50,7 +50,8 @@ func (c *sshConfig) read(path string, within []*ssh_config.Host) error {
 				return fmt.Errorf("%s: %w", filepath.Base(path), err)
 			}
 			c.parts, text = append(c.parts, part{config, within}), block
-			if err := c.include(words[1:], append(slices.Clone(within), config.Hosts[len(config.Hosts)-1])); err != nil {
+			if err := c.include(words[1:],
+				append(slices.Clone(within), config.Hosts[len(config.Hosts)-1])); err != nil {
 				return err
 			}
 		default:

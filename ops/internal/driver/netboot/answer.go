@@ -72,13 +72,15 @@ func (g *Grant) takeHostKey(w http.ResponseWriter, r *http.Request, from netip.A
 		return false
 	}
 	if !g.isNode(r, from) {
-		g.reportError(w, http.StatusForbidden, fmt.Sprintf("a host key from %s was refused, since that is not the node's address", from))
+		g.reportError(w, http.StatusForbidden,
+			fmt.Sprintf("a host key from %s was refused, since that is not the node's address", from))
 		return true
 	}
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 16<<10)) // half a key doesn't parse
 	key, _, _, _, err := ssh.ParseAuthorizedKey(body)
 	if err != nil {
-		g.reportError(w, http.StatusBadRequest, "what the installer posted is not a public key, such as /etc/ssh/ssh_host_ed25519_key.pub holds")
+		g.reportError(w, http.StatusBadRequest,
+			"what the installer posted is not a public key, such as /etc/ssh/ssh_host_ed25519_key.pub holds")
 		return true
 	}
 	g.mu.Lock()

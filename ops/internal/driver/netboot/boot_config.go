@@ -66,7 +66,9 @@ func newBootConfig(b *inventory.Netboot, r Request) (*bootConfig, error) {
 			return nil, fmt.Errorf("profile %s: %w", p.Name, err)
 		}
 	}
-	c.data = templateData{TemplateData: n.TemplateData(), AuthorizedKeys: r.AuthorizedKeys, User: n.SSH.User, Disk: n.Disk}
+	c.data = templateData{
+		TemplateData: n.TemplateData(), AuthorizedKeys: r.AuthorizedKeys, User: n.SSH.User, Disk: n.Disk,
+	}
 	if lease := leaseFor(b, n); lease != nil {
 		c.data.Prefix = lease.Address.Bits()
 		c.data.Netmask = net.IP(net.CIDRMask(c.data.Prefix, 32)).String()

@@ -78,7 +78,10 @@ boot
 		m.refused(url)
 	}
 	g.Close()
-	assert.Equal(t, []string{"DHCP from " + macOf(10) + " (UEFI)", "fetched iPXE", "fetched the boot script", "fetched the kernel", "fetched the initrd"}, said)
+	assert.Equal(t, []string{
+		"DHCP from " + macOf(10) + " (UEFI)", "fetched iPXE", "fetched the boot script",
+		"fetched the kernel", "fetched the initrd",
+	}, said)
 
 	paths, _ := filepath.Glob(filepath.Join(r.dir, "store", "*.db*"))
 	require.NotEmpty(t, paths)
@@ -96,7 +99,10 @@ func TestOnlyTheProfilesFilesAreServedAndOnlyToTheNode(t *testing.T) {
 	m.refused(g.base() + "kernel")
 	script := m.discover(asIPXE).BootFileName
 	m.get(script)
-	for _, url := range []string{g.url + "/", g.url + "/" + g.id + "/kernel", g.base() + overlayName, g.base() + "preseed", g.base() + "answer", g.base() + "../vmlinuz"} {
+	for _, url := range []string{
+		g.url + "/", g.url + "/" + g.id + "/kernel", g.base() + overlayName, g.base() + "preseed",
+		g.base() + "answer", g.base() + "../vmlinuz",
+	} {
 		m.refused(url)
 	}
 	r.machine(11).refused(g.base() + "kernel")
@@ -119,7 +125,8 @@ func TestDiagnosisFollowsTheBoot(t *testing.T) {
 	for _, other := range []machine{r.machine(11), r.machine(99)} {
 		other.ignored(s, dhcpv4.MessageTypeDiscover, other.pxe)
 	}
-	assert.Regexp(t, `^no DHCP: .*:0a .*unknown MACs heard: \S+:0b \(listed for n1\), \S+:63\. Check the node's mac`, g.Diagnosis())
+	assert.Regexp(t, `^no DHCP: .*:0a .*unknown MACs heard: \S+:0b \(listed for n1\), \S+:63\. Check the node's mac`,
+		g.Diagnosis())
 	loader := m.discover().BootFileName
 
 	// OVMF asks for the size, and aborts.
@@ -127,7 +134,8 @@ func TestDiagnosisFollowsTheBoot(t *testing.T) {
 	require.NoError(t, err)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
-	_, err = conn.WriteToUDPAddrPort([]byte("\x00\x01"+loader+"\x00octet\x00tsize\x000\x00"), netip.AddrPortFrom(r.addr(1), uint16(r.inv.Netboot.Ports.TFTP)))
+	_, err = conn.WriteToUDPAddrPort([]byte("\x00\x01"+loader+"\x00octet\x00tsize\x000\x00"),
+		netip.AddrPortFrom(r.addr(1), uint16(r.inv.Netboot.Ports.TFTP)))
 	require.NoError(t, err)
 	buffer := make([]byte, 600)
 	n, server, err := conn.ReadFromUDP(buffer)
@@ -178,7 +186,9 @@ func TestADistributionsInstallerReportsItsHostKey(t *testing.T) {
 
 	installer, other, done := r.machine(101), r.machine(102), g.base()+"done"
 	answer := installer.get(g.base() + "answer")
-	assert.Equal(t, []string{done, "admin", r.net + "10/24", "255.255.255.0", r.net + "254", r.net + "53", macOf(10), "D1", loginKey}, strings.SplitN(answer, " ", 9))
+	assert.Equal(t, []string{
+		done, "admin", r.net + "10/24", "255.255.255.0", r.net + "254", r.net + "53", macOf(10), "D1", loginKey,
+	}, strings.SplitN(answer, " ", 9))
 	assert.Equal(t, answer, m.get(g.base()+"user-data"))
 	assert.Contains(t, m.get(g.base()+"meta-data"), `local-hostname: "n0"`)
 	assert.Empty(t, m.get(g.base()+"vendor-data"))

@@ -16,7 +16,9 @@ const portCheckTTL = 2 * time.Second
 
 // Check says why the node couldn't be booted into the profile. It leaves nothing behind.
 func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) error {
-	if _, err := s.prepare(Request{Node: n, Profile: p, Discover: discover, AuthorizedKeys: []string{"ssh-ed25519 AAAA"}}); err != nil {
+	if _, err := s.prepare(Request{
+		Node: n, Profile: p, Discover: discover, AuthorizedKeys: []string{"ssh-ed25519 AAAA"},
+	}); err != nil {
 		return err
 	}
 	s.life.Lock()
@@ -69,13 +71,18 @@ func (s *Service) prepare(r Request) (*bootConfig, error) {
 	case b == nil:
 		return nil, errNoSettings
 	case len(n.MAC) == 0 && !r.Discover:
-		return nil, fmt.Errorf("it has no mac, which a network boot needs. Add it, or find it with: rackhand discover %s", n.Name)
+		return nil, fmt.Errorf(
+			"it has no mac, which a network boot needs. Add it, or find it with: rackhand discover %s", n.Name)
 	case r.Discover && r.Profile.Answer != "":
-		return nil, fmt.Errorf("profile %s is a distribution's installer, and would write a disk; discover needs an in-memory system", r.Profile.Name)
+		return nil, fmt.Errorf(
+			"profile %s is a distribution's installer, and would write a disk; discover needs an in-memory system",
+			r.Profile.Name)
 	case r.Profile.Answer == "" && len(r.AuthorizedKeys) == 0:
 		return nil, errors.New("there is no SSH key to log in to the in-memory system with; set ssh.key")
 	case b.Mode == inventory.NetbootDHCP && leaseFor(b, n) == nil:
-		return nil, fmt.Errorf("netboot in mode dhcp leases a node its own address, and %q is not an IPv4 address in netboot.subnets", n.Address)
+		return nil, fmt.Errorf(
+			"netboot in mode dhcp leases a node its own address, and %q is not an IPv4 address in netboot.subnets",
+			n.Address)
 	}
 	if err := checkLoader(b, n.Firmware); err != nil {
 		return nil, err

@@ -142,7 +142,8 @@ func isIPXE(req *dhcpv4.DHCPv4) bool {
 	return bytes.Contains(req.Options.Get(dhcpv4.OptionUserClassInformation), []byte("iPXE"))
 }
 
-// offerBoot names the next file: iPXE for firmware, and the script for iPXE, which would otherwise load itself for ever.
+// offerBoot names the next file: iPXE for firmware, and the script for iPXE,
+// which would otherwise load itself for ever.
 func (r *responder) offerBoot(req, reply *dhcpv4.DHCPv4, g *fleet.Grant) bool {
 	mac, running := req.ClientHWAddr.String(), isIPXE(req)
 	archs := append(req.ClientArch(), 0) // old cards don't say

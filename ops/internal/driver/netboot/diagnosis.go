@@ -35,7 +35,9 @@ func (g *Grant) Diagnosis() string {
 	if len(g.heard.Strangers) > 0 && !g.spent {
 		macs := slices.Clone(g.heard.Strangers)
 		for i, mac := range macs {
-			if j := slices.IndexFunc(s.inv.Nodes, func(n *inventory.Node) bool { return slices.Contains(n.MAC, mac) }); j >= 0 {
+			if j := slices.IndexFunc(s.inv.Nodes, func(n *inventory.Node) bool {
+				return slices.Contains(n.MAC, mac)
+			}); j >= 0 {
 				macs[i] += " (listed for " + s.inv.Nodes[j].Name + ")"
 			}
 		}
@@ -49,7 +51,8 @@ func (g *Grant) stage() (stage, check string) {
 	const console = "the node's console"
 	switch {
 	case g.installedKey != "":
-		return "installed but no SSH: the installer reported its end", console + ", and the address, user and keys that the answer file sets"
+		return "installed but no SSH: the installer reported its end", console +
+			", and the address, user and keys that the answer file sets"
 	case g.answered.IsValid():
 		return fmt.Sprintf("no end of the install: %s fetched the answer file, and posted no host key", g.answered),
 			console + " for a question or an error, and that the answer file posts the key to {{.DoneURL}}"
@@ -58,7 +61,9 @@ func (g *Grant) stage() (stage, check string) {
 			console + ", that the cmdline names {{.AnswerURL}} or {{.SeedURL}}, and that the installer has a driver for the network card"
 	case g.spent:
 		return fmt.Sprintf("kernel but no SSH: %s fetched all its boot files", g.from),
-			fmt.Sprintf("%s, that the initrd has a driver for the network card, and that port %d is open to this machine", console, g.node.SSH.Port)
+			fmt.Sprintf(
+				"%s, that the initrd has a driver for the network card, and that port %d is open to this machine",
+				console, g.node.SSH.Port)
 	case g.fetched > 0:
 		return fmt.Sprintf("no initrd: %s fetched the kernel, and not %s", g.from, g.config.files[g.fetched].name),
 			console + ", that the kernel suits its processor and firmware, and that it has memory for the initrd"
@@ -73,7 +78,9 @@ func (g *Grant) stage() (stage, check string) {
 	case h.MAC != "":
 		check = "that no firewall blocks UDP to " + at.port(at.Ports.TFTP)
 		if at.Mode == inventory.NetbootProxy {
-			check += fmt.Sprintf(" or port %d, and that the site's DHCP server gives the node an address and no boot file", at.Ports.Proxy)
+			check += fmt.Sprintf(
+				" or port %d, and that the site's DHCP server gives the node an address and no boot file",
+				at.Ports.Proxy)
 		} else {
 			check += ", and that no other DHCP server answers the node"
 		}
@@ -88,5 +95,6 @@ func (g *Grant) stage() (stage, check string) {
 			"the node's mac, that it boots from the network with Secure Boot off, the site's DHCP server's boot settings, and the firewall"
 	}
 	return fmt.Sprintf("no DHCP: no boot request from %s was heard on %s", who, at.nic.Name),
-		fmt.Sprintf("the node's mac, that PXE is on for that card, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d", at.Ports.DHCP)
+		fmt.Sprintf("the node's mac, that PXE is on for that card, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d",
+			at.Ports.DHCP)
 }

@@ -63,7 +63,9 @@ func FuzzDHCP(f *testing.F) {
 }
 
 func FuzzTFTPName(f *testing.F) {
-	for _, name := range []string{entryScript, macFolder + "02-00-00-00-00-0a", macFolder + "02-00-00-00-00-0b", "granted/snponly.efi", "/../x"} {
+	for _, name := range []string{
+		entryScript, macFolder + "02-00-00-00-00-0a", macFolder + "02-00-00-00-00-0b", "granted/snponly.efi", "/../x",
+	} {
 		f.Add(name, true)
 		f.Add(name, false)
 	}

@@ -101,7 +101,9 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 }
 
 func (g *Grant) stored() fleet.Grant {
-	stored := fleet.Grant{ID: g.id, Host: g.site.host, Node: g.node.Name, MACs: g.node.MAC, Discover: g.discover, URL: g.url}
+	stored := fleet.Grant{
+		ID: g.id, Host: g.site.host, Node: g.node.Name, MACs: g.node.MAC, Discover: g.discover, URL: g.url,
+	}
 	if g.site.Mode == inventory.NetbootDHCP {
 		stored.Lease = leaseFor(g.site.Netboot, g.node)
 	}
@@ -121,7 +123,9 @@ func checkConflict(g, other fleet.Grant) error {
 		return nil
 	}
 	if g.Discover && other.Discover {
-		return fmt.Errorf("%s is being discovered, and two unknown machines can't be told apart; try again when it has booted", other.Node)
+		return fmt.Errorf(
+			"%s is being discovered, and two unknown machines can't be told apart; try again when it has booted",
+			other.Node)
 	}
 	for _, mac := range g.MACs {
 		if slices.Contains(other.MACs, mac) || other.MAC == mac {

@@ -109,7 +109,8 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 		return false
 	}
 	if g.site.Mode == inventory.NetbootDHCP && from.String() != g.node.Address {
-		g.reportError(w, http.StatusForbidden, fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
+		g.reportError(w, http.StatusForbidden,
+			fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
 		return true
 	}
 	script, err := g.config.script(g.base(), mac)

@@ -51,7 +51,10 @@ func locate(b *inventory.Netboot) (listenConfig, error) {
 		if nic.Flags&net.FlagUp == 0 {
 			return listenConfig{}, fmt.Errorf("interface %s is down; bring it up, or fix netboot.interface", nic.Name)
 		}
-		return listenConfig{b, nic, addr, fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP)}, nil
+		return listenConfig{
+			b, nic, addr,
+			fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP),
+		}, nil
 	}
 	switch {
 	case b.Interface == "":
@@ -59,9 +62,11 @@ func locate(b *inventory.Netboot) (listenConfig, error) {
 	case !named:
 		return listenConfig{}, fmt.Errorf("this machine has no interface %s; fix netboot.interface", b.Interface)
 	case b.Listen.IsValid():
-		return listenConfig{}, fmt.Errorf("%s is not an IPv4 address of interface %s; fix netboot.listen", b.Listen, b.Interface)
+		return listenConfig{}, fmt.Errorf("%s is not an IPv4 address of interface %s; fix netboot.listen",
+			b.Listen, b.Interface)
 	}
-	return listenConfig{}, fmt.Errorf("interface %s has no IPv4 address; give it one, or fix netboot.interface", b.Interface)
+	return listenConfig{},
+		fmt.Errorf("interface %s has no IPv4 address; give it one, or fix netboot.interface", b.Interface)
 }
 
 // addressOn returns want if the interface has it or, if want is unset, the interface's first IPv4 address.

@@ -23,9 +23,15 @@ type loader struct {
 }
 
 var (
-	bios    = &loader{"BIOS", []iana.Arch{0}, "undionly.kpxe", []string{"undionly.kpxe"}}
-	uefi    = &loader{"UEFI", []iana.Arch{7, 9}, "ipxe.efi", []string{"snponly.efi", "ipxe-snponly-x86_64.efi", "ipxe.efi", "ipxe-x86_64.efi"}}
-	arm64   = &loader{"ARM64 UEFI", []iana.Arch{11}, "ipxe-arm64.efi", []string{"snponly-arm64.efi", "arm64-efi/snponly.efi", "ipxe-arm64.efi", "arm64-efi/ipxe.efi"}}
+	bios = &loader{"BIOS", []iana.Arch{0}, "undionly.kpxe", []string{"undionly.kpxe"}}
+	uefi = &loader{
+		"UEFI", []iana.Arch{7, 9}, "ipxe.efi",
+		[]string{"snponly.efi", "ipxe-snponly-x86_64.efi", "ipxe.efi", "ipxe-x86_64.efi"},
+	}
+	arm64 = &loader{
+		"ARM64 UEFI", []iana.Arch{11}, "ipxe-arm64.efi",
+		[]string{"snponly-arm64.efi", "arm64-efi/snponly.efi", "ipxe-arm64.efi", "arm64-efi/ipxe.efi"},
+	}
 	loaders = []*loader{bios, uefi, arm64}
 )
 

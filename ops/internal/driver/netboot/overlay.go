@@ -42,7 +42,9 @@ func newOverlay(authorizedKeys []string, port int) (archive []byte, hostKey stri
 	} {
 		// A newc header: inode, mode, owner, group, links, time, size, four device numbers, name size, checksum.
 		archive = append(archive, "070701"...)
-		for _, field := range []int{i + 1, entry.mode, 0, 0, 1, 0, len(entry.body), 0, 0, 0, 0, len(entry.name) + 1, 0} {
+		for _, field := range []int{
+			i + 1, entry.mode, 0, 0, 1, 0, len(entry.body), 0, 0, 0, 0, len(entry.name) + 1, 0,
+		} {
 			archive = fmt.Appendf(archive, "%08X", field)
 		}
 		for _, part := range []string{entry.name + "\x00", entry.body} {

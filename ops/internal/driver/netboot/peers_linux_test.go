@@ -27,7 +27,9 @@ func TestPeerKernelCarriesBroadcasts(t *testing.T) {
 		_, err := exec.LookPath("ip")
 		require.NoError(t, err, "apt-get install iproute2")
 		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env, cmd.SysProcAttr = append(os.Environ(), outer+"="+namespace), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+		cmd.Env, cmd.SysProcAttr = append(os.Environ(), outer+"="+namespace), &syscall.SysProcAttr{
+			Cloneflags: syscall.CLONE_NEWNET,
+		}
 		out, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		return
@@ -50,7 +52,8 @@ func TestPeerKernelCarriesBroadcasts(t *testing.T) {
 	var from netip.AddrPort
 	var n int
 	require.Eventually(t, func() bool {
-		_, _ = client.WriteToUDP(m.packet(dhcpv4.MessageTypeDiscover, m.pxe).ToBytes(), &net.UDPAddr{IP: net.IPv4bcast, Port: dhcpv4.ServerPort})
+		_, _ = client.WriteToUDP(m.packet(dhcpv4.MessageTypeDiscover, m.pxe).ToBytes(),
+			&net.UDPAddr{IP: net.IPv4bcast, Port: dhcpv4.ServerPort})
 		_ = client.SetReadDeadline(time.Now().Add(time.Second))
 		n, from, err = client.ReadFromUDPAddrPort(buffer)
 		return err == nil

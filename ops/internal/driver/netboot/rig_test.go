@@ -48,13 +48,19 @@ func newRig(t *testing.T, mode inventory.NetbootMode) *rig {
 	for _, name := range []string{"undionly.kpxe", "snponly.efi", "ipxe-arm64.efi"} {
 		r.file(name, strings.Repeat(name, 300))
 	}
-	r.memory = &inventory.Profile{Name: "memory", Kernel: r.file("vmlinuz", "linux"), Initrd: []string{r.file("initrd.img", "files")}, Cmdline: "name={{.Name}}\nquiet"}
+	r.memory = &inventory.Profile{
+		Name: "memory", Kernel: r.file("vmlinuz", "linux"), Initrd: []string{r.file("initrd.img", "files")},
+		Cmdline: "name={{.Name}}\nquiet",
+	}
 	r.distro = &inventory.Profile{
-		Name: "distro", Kernel: r.memory.Kernel, Initrd: r.memory.Initrd, Cmdline: "url={{.AnswerURL}} ds=nocloud;s={{.SeedURL}} --- quiet",
-		Answer: r.file("preseed", "{{.DoneURL}} {{.User}} {{.Address}}/{{.Prefix}} {{.Netmask}} {{.Gateway}} {{index .DNS 0}} {{.BootMAC}} {{.Disk.Serial}} {{index .AuthorizedKeys 0}}"),
+		Name: "distro", Kernel: r.memory.Kernel, Initrd: r.memory.Initrd,
+		Cmdline: "url={{.AnswerURL}} ds=nocloud;s={{.SeedURL}} --- quiet",
+		Answer: r.file("preseed",
+			"{{.DoneURL}} {{.User}} {{.Address}}/{{.Prefix}} {{.Netmask}} {{.Gateway}} {{index .DNS 0}} {{.BootMAC}} {{.Disk.Serial}} {{index .AuthorizedKeys 0}}"),
 	}
 	r.inv = &inventory.Inventory{Netboot: &inventory.Netboot{
-		Listen: r.addr(1), Mode: mode, IPXE: r.dir, Ports: inventory.NetbootPorts{DHCP: 10067, Proxy: 14011, TFTP: 10069, HTTP: 18069},
+		Listen: r.addr(1), Mode: mode, IPXE: r.dir,
+		Ports:   inventory.NetbootPorts{DHCP: 10067, Proxy: 14011, TFTP: 10069, HTTP: 18069},
 		Subnets: []inventory.Subnet{{CIDR: netip.PrefixFrom(r.addr(0), 24), Gateway: r.addr(254), DNS: []netip.Addr{r.addr(53)}}},
 	}}
 	for i := range 3 {

@@ -51,7 +51,9 @@ func (r *responder) sendFile(name string, to io.ReaderFrom) error {
 	if external {
 		file = name
 	}
-	i := slices.IndexFunc(grants, func(g fleet.Grant) bool { return !g.Spent && (external || g.ID == id && g.MAC != "") })
+	i := slices.IndexFunc(grants, func(g fleet.Grant) bool {
+		return !g.Spent && (external || g.ID == id && g.MAC != "")
+	})
 	l := findLoader(func(l *loader) bool { return l.name == file })
 	if i < 0 || l == nil {
 		return errNoFile

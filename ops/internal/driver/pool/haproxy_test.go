@@ -105,7 +105,9 @@ func TestSilenceIsPassing(t *testing.T) {
 	mute, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer mute.Close()
-	for _, keys := range []string{fmt.Sprintf(proxyKeys, mute.Addr()), dnsKeys(mute.Addr().String(), "api.dc1.example", "rackhand", secret)} {
+	for _, keys := range []string{
+		fmt.Sprintf(proxyKeys, mute.Addr()), dnsKeys(mute.Addr().String(), "api.dc1.example", "rackhand", secret),
+	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		_, err := s.open("%s", keys).List(ctx)
 		cancel()

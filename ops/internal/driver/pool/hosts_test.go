@@ -78,11 +78,14 @@ func TestHostsRefusals(t *testing.T) {
 	s := here(t)
 	require.NoError(t, os.Symlink("loop", s.path("loop")))
 	require.NoError(t, os.Mkdir(s.path("folder"), 0o755))
-	for file, cause := range map[string]string{"gone/hosts": "does not exist", "loop": "form a loop", "folder": "not a regular file"} {
+	for file, cause := range map[string]string{
+		"gone/hosts": "does not exist", "loop": "form a loop", "folder": "not a regular file",
+	} {
 		fails(t, listError(t, s.open("driver: hosts, name: api, file: %s", file)), fault.Permanent, cause)
 	}
 	for _, address := range []string{"web1.example", "", "127.0.0.1 other\n"} {
-		fails(t, s.open(hostsKeys).Add(t.Context(), pool.Server{Name: "web1", Address: address}), fault.Permanent, "only IP addresses")
+		fails(t, s.open(hostsKeys).Add(t.Context(), pool.Server{Name: "web1", Address: address}),
+			fault.Permanent, "only IP addresses")
 	}
 	assert.NoFileExists(t, s.path("api.hosts"))
 }
@@ -90,8 +93,11 @@ func TestHostsRefusals(t *testing.T) {
 func TestHostsReloads(t *testing.T) {
 	t.Parallel()
 	s := here(t)
-	d := s.open(hostsKeys + `, reload: 'grep -c api api.hosts >>reloads; if [ -e broken ]; then echo "no such unit" >&2; exit 5; fi'`)
-	for _, change := range []func() error{func() error { return d.Add(t.Context(), web1) }, func() error { return d.Withdraw(t.Context(), web1) }} {
+	d := s.open(hostsKeys +
+		`, reload: 'grep -c api api.hosts >>reloads; if [ -e broken ]; then echo "no such unit" >&2; exit 5; fi'`)
+	for _, change := range []func() error{
+		func() error { return d.Add(t.Context(), web1) }, func() error { return d.Withdraw(t.Context(), web1) },
+	} {
 		require.NoError(t, change())
 		require.NoError(t, change())
 	}

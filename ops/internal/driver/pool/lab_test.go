@@ -53,7 +53,8 @@ func TestLockWithoutFlock(t *testing.T) {
 func TestTroubleWithTheNode(t *testing.T) {
 	t.Parallel()
 	s, rack := startLab(t)
-	fails(t, listError(t, s.open("driver: haproxy, socket: admin.sock, backend: api")), fault.Permanent, "does not forward to /root/admin.sock")
+	fails(t, listError(t, s.open("driver: haproxy, socket: admin.sock, backend: api")),
+		fault.Permanent, "does not forward to /root/admin.sock")
 	rack.SetPower("lb", false)
 	fails(t, listError(t, s.open(hostsKeys)), fault.Transient, "pool api on lb: api.hosts: no answer")
 }

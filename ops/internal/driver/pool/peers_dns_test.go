@@ -28,9 +28,12 @@ func serves(t *testing.T, lookup func(string) ([]string, time.Duration, error), 
 
 func TestPeerDnsmasq(t *testing.T) {
 	t.Parallel()
-	s, server := here(t), dnsmasq.Start(t, dnsmasq.Config{Address: "127.77.0.53", TTL: time.Second, Hosts: "127.0.0.9 other.dc1.example\n"})
+	s, server := here(t), dnsmasq.Start(t, dnsmasq.Config{
+		Address: "127.77.0.53", TTL: time.Second, Hosts: "127.0.0.9 other.dc1.example\n",
+	})
 	open := func() pool.Driver {
-		return s.open("driver: hosts, name: api.dc1.example, ttl: 1s, file: %q, reload: %q", server.File(), server.ReloadCommand())
+		return s.open("driver: hosts, name: api.dc1.example, ttl: 1s, file: %q, reload: %q",
+			server.File(), server.ReloadCommand())
 	}
 	conform(t, time.Second, open)
 	serves(t, server.Lookup, "api.dc1.example", web1.Address, web2.Address)

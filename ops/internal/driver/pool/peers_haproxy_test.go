@@ -97,14 +97,18 @@ func TestPeerHAProxyDrains(t *testing.T) {
 
 func TestPeerHAProxyRefusals(t *testing.T) {
 	s, port := here(t), greet(t, web1, web2)
-	for cause, config := range map[string]haproxy.Config{"has level operator": {Level: "operator"}, "no backend api": {Backend: "other"}} {
+	for cause, config := range map[string]haproxy.Config{
+		"has level operator": {Level: "operator"}, "no backend api": {Backend: "other"},
+	} {
 		fails(t, listError(t, s.open(proxyKeys, haproxy.Start(t, config).Socket())), fault.Permanent, cause)
 	}
 	for cause, config := range map[string]haproxy.Config{
 		"set the pool's port":      {},
 		"static balance algorithm": {Balance: "source", Targets: []haproxy.Target{target(web1, port, "")}},
 		"speaks TLS":               {Targets: []haproxy.Target{target(web1, port, "ssl verify none")}},
-		"which is node web1":       {Targets: []haproxy.Target{target(pool.Server{Name: "web2", Address: web1.Address}, port, "")}},
+		"which is node web1": {Targets: []haproxy.Target{
+			target(pool.Server{Name: "web2", Address: web1.Address}, port, ""),
+		}},
 	} {
 		fails(t, s.open(proxyKeys, haproxy.Start(t, config).Socket()).Add(t.Context(), web2), fault.Permanent, cause)
 	}

@@ -20,7 +20,8 @@ import (
 const secret = "c2VjcmV0IG9mIHRoZSB0ZXN0cw=="
 
 func dnsKeys(server, name, key, secret string) string {
-	return fmt.Sprintf("driver: rfc2136, server: %q, zone: dc1.example, ttl: 1s, name: %s, tsig: {name: %s, secret: %q}", server, name, key, secret)
+	return fmt.Sprintf("driver: rfc2136, server: %q, zone: dc1.example, ttl: 1s, name: %s, tsig: {name: %s, secret: %q}",
+		server, name, key, secret)
 }
 
 // nameServer holds one name's records, and knows the key "rackhand".
@@ -72,7 +73,9 @@ func (n *nameServer) ServeDNS(w dns.ResponseWriter, request *dns.Msg) {
 	case len(n.records) == 0:
 		answer.Rcode = dns.RcodeNameError
 	default:
-		answer.Answer = slices.DeleteFunc(slices.Clone(n.records), func(rr dns.RR) bool { return rr.Header().Rrtype != request.Question[0].Qtype })
+		answer.Answer = slices.DeleteFunc(slices.Clone(n.records), func(rr dns.RR) bool {
+			return rr.Header().Rrtype != request.Question[0].Qtype
+		})
 	}
 	if n.quirk == nil || n.quirk(request, answer) {
 		answer.SetTsig("rackhand.", dns.HmacSHA256, 300, time.Now().Unix()).IsTsig().Error = complaint
@@ -131,5 +134,6 @@ func TestRFC2136Refusals(t *testing.T) {
 	n := startNameServer(t, nil)
 	fails(t, listError(t, s.open("%s", dnsKeys(n.address, "api.dc1.example", "rackhand", "d3Jvbmc="))), fault.Rejected, "BADSIG")
 	fails(t, listError(t, s.open("%s", dnsKeys(n.address, "api", "rackhand", secret))), fault.Permanent, "not in zone")
-	fails(t, s.open("%s", n.keys()).Add(t.Context(), pool.Server{Name: "web1", Address: "web1.example"}), fault.Permanent, "only IP addresses")
+	fails(t, s.open("%s", n.keys()).Add(t.Context(), pool.Server{Name: "web1", Address: "web1.example"}),
+		fault.Permanent, "only IP addresses")
 }

@@ -49,7 +49,8 @@ func TestScriptRunsOnlyWhatIsNeeded(t *testing.T) {
 
 	s.write(t, "list", "web1 127.0.0.9")
 	fails(t, d.Withdraw(t.Context(), web1), fault.Permanent, "list still prints web1 127.0.0.9")
-	fails(t, d.Add(t.Context(), pool.Server{Name: "$(touch ran); 'x", Address: "127.0.0.8"}), fault.Permanent, "list does not print")
+	fails(t, d.Add(t.Context(), pool.Server{Name: "$(touch ran); 'x", Address: "127.0.0.8"}),
+		fault.Permanent, "list does not print")
 	assert.Equal(t, "remove 127.0.0.9\nadd $(touch ran); 'x\n", s.read("calls"))
 	assert.NoFileExists(t, s.path("ran"))
 }

@@ -58,7 +58,9 @@ func readFrame(r io.Reader) (frame, error) {
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return frame{}, err
 	}
-	f, size := frame{kind: kind(header[0]), id: binary.BigEndian.Uint32(header[1:])}, int(binary.BigEndian.Uint16(header[5:]))
+	f, size := frame{
+		kind: kind(header[0]), id: binary.BigEndian.Uint32(header[1:]),
+	}, int(binary.BigEndian.Uint16(header[5:]))
 	if f.kind < datagram || f.kind > noAnswer || size > maxPayload+math.MaxUint8+1 {
 		return frame{}, fmt.Errorf("not a frame of the relay's protocol: %q", header[:])
 	}
@@ -67,7 +69,8 @@ func readFrame(r io.Reader) (frame, error) {
 		return frame{}, io.ErrUnexpectedEOF
 	}
 	if f.kind == datagram {
-		if size == 0 || int(f.data[0]) >= size || f.peer.UnmarshalBinary(f.data[1:1+int(f.data[0])]) != nil || !f.peer.IsValid() {
+		if size == 0 || int(f.data[0]) >= size || f.peer.UnmarshalBinary(f.data[1:1+int(f.data[0])]) != nil ||
+			!f.peer.IsValid() {
 			return frame{}, fmt.Errorf("a datagram of %d bytes has no address", size)
 		}
 		f.data = f.data[1+int(f.data[0]):]

@@ -42,7 +42,8 @@ func (h *Host) open(ctx context.Context, slots chan struct{}) (*channel, error) 
 			return ch, nil
 		}
 		// sshd frees a session a moment after it closes, and may allow fewer than ten.
-		if _, full := errors.AsType[*ssh.OpenChannelError](err); !full || time.Now().After(deadline) || !pause(ctx, attempt) {
+		if _, full := errors.AsType[*ssh.OpenChannelError](err); !full || time.Now().After(deadline) ||
+			!pause(ctx, attempt) {
 			<-slots
 			return nil, err
 		}

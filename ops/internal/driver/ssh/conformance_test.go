@@ -64,7 +64,8 @@ func exitOf(t *testing.T, err error) ExitError {
 func outputAndStatus(t *testing.T, tg target) {
 	h, _ := connect(t, tg.node(t))
 	var lines []string
-	require.NoError(t, h.Run(t.Context(), Command{Script: `printf 'a\r\n\n10%%\r20%%\rlast'; touch here`, Output: record(&lines)}))
+	require.NoError(t,
+		h.Run(t.Context(), Command{Script: `printf 'a\r\n\n10%%\r20%%\rlast'; touch here`, Output: record(&lines)}))
 	assert.Equal(t, []string{"a", "", "10%", "20%", "last"}, lines)
 	assert.FileExists(t, tg.path("here"))
 
@@ -78,7 +79,8 @@ func outputAndStatus(t *testing.T, tg target) {
 	assert.Equal(t, 137, exitOf(t, h.Run(t.Context(), Command{Script: "kill -9 $$"})).Status)
 
 	lines = nil
-	require.NoError(t, h.Run(t.Context(), Command{Script: "cat\necho $#", Stdin: strings.NewReader("in\n"), Output: record(&lines)}))
+	require.NoError(t,
+		h.Run(t.Context(), Command{Script: "cat\necho $#", Stdin: strings.NewReader("in\n"), Output: record(&lines)}))
 	assert.Equal(t, []string{"in", "0"}, lines)
 
 	out, err := h.Output(t.Context(), "cat\nprintf 'a\\r\\nb'; echo noise >&2", nil)
@@ -93,7 +95,9 @@ func hostileValues(t *testing.T, tg target) {
 	out, err := h.Output(t.Context(), `sh -c 'printf %s "$V"'`, env)
 	require.NoError(t, err)
 	assert.Equal(t, value, out)
-	require.NoError(t, h.RunOnce(t.Context(), "../"+value, Command{Script: `printf %s "$V" >v; cat >>v`, Env: env, Stdin: strings.NewReader(value + "\x00%")}))
+	require.NoError(t, h.RunOnce(t.Context(), "../"+value, Command{
+		Script: `printf %s "$V" >v; cat >>v`, Env: env, Stdin: strings.NewReader(value + "\x00%"),
+	}))
 	assert.Equal(t, value+value+"\x00%", tg.read("v"))
 	require.NoError(t, h.Upload(t.Context(), "-"+value+"x", 0o644, strings.NewReader("x")))
 	assert.Equal(t, "x", tg.read("-"+value+"x"))
@@ -156,7 +160,9 @@ func onceStores(t *testing.T, tg target) {
 	h, _ := connect(t, tg.node(t))
 	for range 2 {
 		var lines []string
-		err := h.RunOnce(t.Context(), "stored", Command{Script: "echo run >>stored; echo a; printf b >&2; exit 137", Output: record(&lines)})
+		err := h.RunOnce(t.Context(), "stored", Command{
+			Script: "echo run >>stored; echo a; printf b >&2; exit 137", Output: record(&lines),
+		})
 		assert.Equal(t, ExitError{137, "b"}, exitOf(t, err))
 		assert.Equal(t, []string{"a", "b"}, lines)
 	}
@@ -183,11 +189,15 @@ func onceAcrossKill(t *testing.T, tg target) {
 	h, _ := connect(t, tg.node(t))
 	attached := make(chan string, 2)
 	again := inBackground(func() error {
-		return h.RunOnce(t.Context(), "orphan", Command{Script: gated("orphan"), Output: func(line string, _ bool) { attached <- line }})
+		return h.RunOnce(t.Context(), "orphan", Command{
+			Script: gated("orphan"), Output: func(line string, _ bool) { attached <- line },
+		})
 	})
 	assert.Equal(t, "before", <-attached)
 	// Another id says that it is waiting, and only then may the first end.
-	require.NoError(t, h.RunOnce(t.Context(), "next", Command{Script: "test -e orphan.go", Output: func(string, bool) { tg.open(t, "orphan") }}))
+	require.NoError(t, h.RunOnce(t.Context(), "next", Command{
+		Script: "test -e orphan.go", Output: func(string, bool) { tg.open(t, "orphan") },
+	}))
 	require.NoError(t, <-again)
 	assert.Equal(t, "after", <-attached)
 	assert.Equal(t, "run\n", tg.read("orphan.runs"))
@@ -212,7 +222,8 @@ func onceExcludes(t *testing.T, tg target) {
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() {
-			assert.NoError(t, h.RunOnce(t.Context(), fmt.Sprint("race", i/2), Command{Script: "echo in >>race; sleep 0.05; echo out >>race"}))
+			assert.NoError(t, h.RunOnce(t.Context(), fmt.Sprint("race", i/2),
+				Command{Script: "echo in >>race; sleep 0.05; echo out >>race"}))
 		})
 	}
 	wg.Wait()

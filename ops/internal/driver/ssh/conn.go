@@ -91,7 +91,9 @@ func (h *Host) login(ctx context.Context) (*conn, error) {
 var errRefused = errors.New("login refused")
 
 // handshake dials and shakes hands within the SSH time-out. An error from verify comes back as it is.
-func (h *Host) handshake(parent context.Context, pins pins, auth []ssh.AuthMethod, verify func(ssh.PublicKey) error) (*conn, error) {
+func (h *Host) handshake(
+	parent context.Context, pins pins, auth []ssh.AuthMethod, verify func(ssh.PublicKey) error,
+) (*conn, error) {
 	if h.node.Address == "" {
 		return nil, errNoAddress
 	}
@@ -119,11 +121,13 @@ func (h *Host) handshake(parent context.Context, pins pins, auth []ssh.AuthMetho
 		case parent.Err() != nil:
 			return nil, h.interrupted(parent)
 		case ctx.Err() != nil:
-			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s (timeouts.ssh)", h.address, h.node.Timeouts.SSH)
+			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s (timeouts.ssh)",
+				h.address, h.node.Timeouts.SSH)
 		case errors.Is(err, dial.ErrForbidden):
 			return nil, err
 		case mismatch != nil:
-			return nil, fault.Errorf(fault.Permanent, "SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
+			return nil, fault.Errorf(fault.Permanent,
+				"SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
 		case verified != nil && refusal(err):
 			return nil, errRefused
 		case verified == nil && hungUp(err) && attempt < 6 && pause(ctx, attempt):

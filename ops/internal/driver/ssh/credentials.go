@@ -70,7 +70,8 @@ func (h *Host) credentials(ctx context.Context) (*credentials, error) {
 	}
 	if len(c.sources) == 0 {
 		c.close()
-		return nil, errors.New("nothing to log in with over SSH: no key in an agent or usable in ~/.ssh; set ssh.key or ssh.password")
+		return nil, errors.New(
+			"nothing to log in with over SSH: no key in an agent or usable in ~/.ssh; set ssh.key or ssh.password")
 	}
 	return c, nil
 }

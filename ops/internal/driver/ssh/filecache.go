@@ -24,7 +24,8 @@ func (c *fileCache[T]) load(path string, parse func([]byte) T) (value T, err err
 	if err != nil {
 		return value, err
 	}
-	if old, ok := c.files[path]; ok && os.SameFile(old.info, info) && old.info.Size() == info.Size() && old.info.ModTime().Equal(info.ModTime()) {
+	if old, ok := c.files[path]; ok && os.SameFile(old.info, info) && old.info.Size() == info.Size() &&
+		old.info.ModTime().Equal(info.ModTime()) {
 		return old.value, nil
 	}
 	data, err := os.ReadFile(path)

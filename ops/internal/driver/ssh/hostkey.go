@@ -47,14 +47,17 @@ func (h *Host) verify(p pins, key ssh.PublicKey) error {
 	fingerprint := ssh.FingerprintSHA256(plain(key))
 	switch {
 	case p.revokes(key):
-		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key", fingerprint, h.address, h.node.SSH.KnownHosts)
+		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key",
+			fingerprint, h.address, h.node.SSH.KnownHosts)
 	case p.accepts(key, h.node.Address):
 		h.accepted = nil
 		return nil
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
-		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s", h.address, fingerprint, h.trustCommand(fingerprint))
+		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s",
+			h.address, fingerprint, h.trustCommand(fingerprint))
 	case !h.node.SSH.AcceptNew:
-		return fmt.Errorf("unknown host key %s at %s; check it, then: %s", fingerprint, h.address, h.trustCommand(fingerprint))
+		return fmt.Errorf("unknown host key %s at %s; check it, then: %s", fingerprint,
+			h.address, h.trustCommand(fingerprint))
 	}
 	h.accepted = plain(key)
 	return nil
@@ -68,7 +71,10 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 	}
 	var shown ssh.PublicKey
 	seen := errors.New("seen")
-	if _, err := h.handshake(ctx, p, nil, func(key ssh.PublicKey) error { shown = key; return seen }); !errors.Is(err, seen) {
+	if _, err := h.handshake(ctx, p, nil, func(key ssh.PublicKey) error {
+		shown = key
+		return seen
+	}); !errors.Is(err, seen) {
 		return HostKey{}, err
 	}
 	if p.revokes(shown) {

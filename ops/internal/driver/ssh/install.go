@@ -19,7 +19,8 @@ func (p *Pool) UsePins(pinned func(node string) string) { p.pinned = pinned }
 func (p *Pool) Installer(n *inventory.Node, address, hostKey string) *Host {
 	inMemory := *n
 	inMemory.Address = address
-	inMemory.SSH.User, inMemory.SSH.Sudo, inMemory.SSH.Password, inMemory.SSH.AcceptNew = "root", false, inventory.Secret{}, false
+	inMemory.SSH.User, inMemory.SSH.Sudo, inMemory.SSH.Password, inMemory.SSH.AcceptNew = "root",
+		false, inventory.Secret{}, false
 	return p.host("installer of "+n.Name, &inMemory, hostKey)
 }
 
@@ -47,7 +48,8 @@ func (h *Host) PublicKeys(ctx context.Context) ([]string, error) {
 	}
 	switch {
 	case len(keys) == 0:
-		return nil, errors.New("a new system takes only SSH keys, and there is none; set ssh.key, or load one with ssh-add")
+		return nil,
+			errors.New("a new system takes only SSH keys, and there is none; set ssh.key, or load one with ssh-add")
 	case h.node.SSH.Key != "":
 		return keys[:1], nil
 	}

@@ -156,7 +156,8 @@ func (j *job) onCut(why string) {
 }
 
 func (j *job) diskError() error {
-	return fmt.Errorf("can't write to ~/%s on the node: %s; make room or fix the disk, for example with: rackhand exec %s",
+	return fmt.Errorf(
+		"can't write to ~/%s on the node: %s; make room or fix the disk, for example with: rackhand exec %s",
 		j.folder, j.unwritable, j.host.node.Name)
 }
 

@@ -52,18 +52,19 @@ func onceAcrossItsDeadline(t *testing.T, tg target) {
 		h, c := connect(t, n)
 		ctx := newExpiring()
 		var lines []string
-		err := h.RunOnce(ctx, name, Command{Script: fmt.Sprint(gated(name), "; exit ", status), Output: func(line string, _ bool) {
-			lines = append(lines, line)
-			if line != "before" {
-				return
-			}
-			if name != "suspended" {
-				c.deafen()
-			}
-			tg.open(t, name)
-			tg.awaitStatus(t, name)
-			ctx.expire()
-		}})
+		err := h.RunOnce(ctx, name,
+			Command{Script: fmt.Sprint(gated(name), "; exit ", status), Output: func(line string, _ bool) {
+				lines = append(lines, line)
+				if line != "before" {
+					return
+				}
+				if name != "suspended" {
+					c.deafen()
+				}
+				tg.open(t, name)
+				tg.awaitStatus(t, name)
+				ctx.expire()
+			}})
 		if status == 0 {
 			require.NoError(t, err, name)
 		} else {
@@ -113,7 +114,9 @@ func onceBoundsOutput(t *testing.T, tg target) {
 		},
 	})
 	assert.Equal(t, ExitError{4, "the cause"}, exitOf(t, err))
-	assert.Equal(t, []string{"[output is missing here: the node keeps only the first 16 MiB, and the last lines]", "the cause"}, others)
+	assert.Equal(t, []string{
+		"[output is missing here: the node keeps only the first 16 MiB, and the last lines]", "the cause",
+	}, others)
 	info, err := os.Stat(tg.path(".rackhand/run/cp1/flood.out"))
 	require.NoError(t, err)
 	assert.EqualValues(t, 16<<20, info.Size())

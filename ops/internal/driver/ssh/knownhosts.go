@@ -172,7 +172,9 @@ func without(file, name string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(file) {
 		if e, ok := parseEntry(line); ok && e.marker == "" {
-			others := slices.DeleteFunc(slices.Clone(e.names), func(written string) bool { return names(written, name) })
+			others := slices.DeleteFunc(slices.Clone(e.names), func(written string) bool {
+				return names(written, name)
+			})
 			if len(others) == 0 {
 				continue
 			}

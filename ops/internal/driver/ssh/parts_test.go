@@ -61,7 +61,9 @@ func TestKnownHosts(t *testing.T) {
 func TestCertificatesAndRevocation(t *testing.T) {
 	_, authority := writeKey(t, "")
 	_, host := writeKey(t, "")
-	cert := &ssh.Certificate{Key: host.PublicKey(), CertType: ssh.HostCert, ValidPrincipals: []string{"a"}, ValidBefore: ssh.CertTimeInfinity}
+	cert := &ssh.Certificate{
+		Key: host.PublicKey(), CertType: ssh.HostCert, ValidPrincipals: []string{"a"}, ValidBefore: ssh.CertTimeInfinity,
+	}
 	require.NoError(t, cert.SignCert(rand.Reader, authority))
 	file := "@cert-authority * " + authorized(authority)
 	p := parseKnownHosts([]byte(file)).lookup("a")
@@ -75,7 +77,8 @@ func TestTrustKeepsTheRestOfTheFile(t *testing.T) {
 	_, fresh := writeKey(t, "")
 	file, link := filepath.Join(t.TempDir(), "real"), filepath.Join(t.TempDir(), "link")
 	key := " " + authorized(old)
-	require.NoError(t, os.WriteFile(file, []byte("# h0 is old\nh0,other"+key+knownhosts.HashHostname("h0")+key+"@revoked h0"+key+"junk"), 0o640))
+	require.NoError(t, os.WriteFile(file,
+		[]byte("# h0 is old\nh0,other"+key+knownhosts.HashHostname("h0")+key+"@revoked h0"+key+"junk"), 0o640))
 	require.NoError(t, os.Symlink(file, link))
 	want := []string{"# h0 is old\n", "other" + key, "@revoked h0" + key, "junk\n"}
 	var wg sync.WaitGroup
@@ -103,7 +106,8 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 		"key: " + locked + ", passphrase: {env: WRONG}": "does not unlock",
 		"key: " + locked + ", passphrase: {env: RIGHT}": "rackhand trust cp1",
 	} {
-		inv, err := inventory.Parse(filepath.Join(t.TempDir(), "rack.yaml"), []byte("version: 1\nnodes:\n  - {name: cp1, address: 127.0.0.1, ssh: {"+login+"}}\n"))
+		inv, err := inventory.Parse(filepath.Join(t.TempDir(), "rack.yaml"),
+			[]byte("version: 1\nnodes:\n  - {name: cp1, address: 127.0.0.1, ssh: {"+login+"}}\n"))
 		require.NoError(t, err)
 		assert.ErrorContains(t, NewPool(nil).Host(inv.Nodes[0]).Check(t.Context()), want, login)
 	}
@@ -113,7 +117,11 @@ func TestNotesSurviveAnySplit(t *testing.T) {
 	const stream = "a\x1e\x1eMAb\x1eMARK end 3\nc\x1eM\n"
 	for size := 1; size <= len(stream); size++ {
 		var got string
-		n := notes{mark: []byte("\x1eMARK"), data: func(p []byte) { got += string(p) }, note: func(w, r string) { got += "<" + w + r + ">" }}
+		n := notes{
+			mark: []byte("\x1eMARK"), data: func(p []byte) { got += string(p) }, note: func(w, r string) {
+				got += "<" + w + r + ">"
+			},
+		}
 		for piece := range slices.Chunk([]byte(stream), size) {
 			_, _ = n.Write(piece)
 		}
@@ -138,11 +146,14 @@ func TestUnitState(t *testing.T) {
 	for show, want := range map[string]UnitState{
 		up + "Uptime=160.5": {Active: true, Summary: "active (running)"},
 		up + "Uptime=100.5": {Summary: "only just up after 9 restarts"},
-		"ActiveState=activating SubState=auto-restart NRestarts=1":                  {Summary: "activating (auto-restart)"},
-		"ActiveState=activating SubState=auto-restart NRestarts=4 ExecMainStatus=2": {CrashLoop: true, Summary: "crash loop: 4 restarts, last exit status 2"},
-		"ActiveState=failed Result=start-limit-hit":                                 {CrashLoop: true, Summary: "crash loop: systemd gave up restarting it"},
-		"ActiveState=failed Result=oom-kill":                                        {CrashLoop: true, Summary: "killed for lack of memory"},
-		"ActiveState=inactive SubState=dead NRestarts=4":                            {Summary: "inactive (dead)"},
+		"ActiveState=activating SubState=auto-restart NRestarts=1": {Summary: "activating (auto-restart)"},
+		"ActiveState=activating SubState=auto-restart NRestarts=4 ExecMainStatus=2": {CrashLoop: true,
+			Summary: "crash loop: 4 restarts, last exit status 2"},
+		"ActiveState=failed Result=start-limit-hit": {CrashLoop: true,
+			Summary: "crash loop: systemd gave up restarting it"},
+		"ActiveState=failed Result=oom-kill": {CrashLoop: true,
+			Summary: "killed for lack of memory"},
+		"ActiveState=inactive SubState=dead NRestarts=4": {Summary: "inactive (dead)"},
 	} {
 		assert.Equal(t, want, unitState(fields(strings.ReplaceAll(show, " ", "\n"), "=")), show)
 	}

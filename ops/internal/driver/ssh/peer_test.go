@@ -41,7 +41,12 @@ func peerTarget(t *testing.T, s *sshd.Server, login string) target {
 		s.Address, sshd.User, s.Port, strings.Replace(login, "KEY", s.KeyFile(), 1))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(text), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "known_hosts"), []byte(s.KnownHostsLine()), 0o600))
-	return target{inventory: filepath.Join(dir, "rack.yaml"), home: s.Home(), powerCycle: func() { s.Stop(); s.Start() }, changeKey: s.ChangeHostKey}
+	return target{
+		inventory: filepath.Join(dir, "rack.yaml"), home: s.Home(), powerCycle: func() {
+			s.Stop()
+			s.Start()
+		}, changeKey: s.ChangeHostKey,
+	}
 }
 
 func peerHost(t *testing.T, s *sshd.Server, login string) *Host {
@@ -130,13 +135,16 @@ func TestPeerSudo(t *testing.T) {
 	assert.Equal(t, fault.Rejected, fault.KindOf(err))
 
 	h := peerHost(t, asking, sudo+", "+withPassword)
-	require.NoError(t, h.RunOnce(t.Context(), "ps", Command{Script: "cat /proc/[0-9]*/cmdline >args; true", Env: map[string]string{"TOKEN": "hush"}}))
+	require.NoError(t, h.RunOnce(t.Context(), "ps", Command{
+		Script: "cat /proc/[0-9]*/cmdline >args; true", Env: map[string]string{"TOKEN": "hush"},
+	}))
 	args, err := os.ReadFile(filepath.Join(asking.Home(), "args"))
 	require.NoError(t, err)
 	assert.Contains(t, string(args), "sudo")
 	assert.NotRegexp(t, `hush|peer pa|>args`, string(args))
 
-	assert.ErrorContains(t, peerHost(t, startPeer(t, sshd.Config{}), sudo+", "+withPassword).Run(t.Context(), Command{}), "sudoers")
+	assert.ErrorContains(t,
+		peerHost(t, startPeer(t, sshd.Config{}), sudo+", "+withPassword).Run(t.Context(), Command{}), "sudoers")
 }
 
 func TestPeerShowsThePinnedKindOfKey(t *testing.T) {
@@ -155,11 +163,16 @@ func TestPeerStubbornCommands(t *testing.T) {
 	tg := peerTarget(t, s, withKeyFile)
 	h, _ := connect(t, tg.node(t))
 	ctx, cancel := context.WithCancel(t.Context())
-	err := h.Run(ctx, Command{Script: `trap '' TERM; sleep 300 & echo $! >child; echo up; wait`, Output: func(string, bool) { cancel() }})
+	err := h.Run(ctx, Command{
+		Script: `trap '' TERM; sleep 300 & echo $! >child; echo up; wait`, Output: func(string, bool) { cancel() },
+	})
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Error(t, h.Run(t.Context(), Command{Script: `grep -v ') Z' "/proc/$(cat child)/stat"`}), "the child lives")
 
 	// With its supervisor killed, a command still keeps a second copy from starting.
-	require.ErrorContains(t, h.RunOnce(t.Context(), "a", Command{Script: `kill -9 "-$(cut -d. -f2 .rackhand/run/cp1/a.pid)"; ` + gated("a")}), "no exit status")
-	require.NoError(t, h.RunOnce(t.Context(), "a", Command{Script: "test -e a.go", Output: func(string, bool) { tg.open(t, "a") }}))
+	require.ErrorContains(t, h.RunOnce(t.Context(), "a", Command{
+		Script: `kill -9 "-$(cut -d. -f2 .rackhand/run/cp1/a.pid)"; ` + gated("a"),
+	}), "no exit status")
+	require.NoError(t,
+		h.RunOnce(t.Context(), "a", Command{Script: "test -e a.go", Output: func(string, bool) { tg.open(t, "a") }}))
 }

@@ -161,7 +161,8 @@ func (s *session) onNote(stream int, word, rest string) {
 		s.shell.token = token
 	case "password":
 		if s.asked {
-			s.fail(s.host.reject(fmt.Errorf("sudo on %s rejected the password of %q; fix ssh.password, then: rackhand retry %s",
+			s.fail(s.host.reject(fmt.Errorf(
+				"sudo on %s rejected the password of %q; fix ssh.password, then: rackhand retry %s",
 				s.host.address, s.host.node.SSH.User, s.host.node.Name)))
 			return
 		}
@@ -246,7 +247,8 @@ func (s *session) cutShort() (int, error) {
 	case !s.exited || s.started[0]:
 		return 0, h.lost(io.EOF)
 	case s.sudo && s.shell.group != 0 && s.password == "" && strings.Contains(said, "is required"):
-		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a password for %q; set ssh.password", h.address, h.node.SSH.User)
+		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a password for %q; set ssh.password",
+			h.address, h.node.SSH.User)
 	case s.sudo && s.shell.group != 0:
 		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.address, h.node.SSH.User, said)
 		if s.asked {
@@ -254,10 +256,12 @@ func (s *session) cutShort() (int, error) {
 		}
 		return 0, err
 	}
-	return 0, fault.Errorf(fault.Permanent, "user %q can't run sh on %s (exit status %d): %s", h.node.SSH.User, h.address, s.status, said)
+	return 0, fault.Errorf(fault.Permanent, "user %q can't run sh on %s (exit status %d): %s",
+		h.node.SSH.User, h.address, s.status, said)
 }
 
-// stopTimeout bounds the effort to end a command: two seconds' grace, one more after SIGKILL, and time to reach the node.
+// stopTimeout bounds the effort to end a command: two seconds' grace, one more after SIGKILL,
+// and time to reach the node.
 const stopTimeout = 8 * time.Second
 
 // abort stops the work, and keeps what it prints meanwhile.

@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	if file := os.Getenv("REMOTE_TEST_INVENTORY"); file != "" {
 		inv, err := inventory.Load(file)
 		if err == nil {
-			err = NewPool(&dial.Direct{}).Host(inv.Nodes[0]).RunOnce(context.Background(), "orphan", Command{Script: gated("orphan")})
+			err = NewPool(&dial.Direct{}).Host(inv.Nodes[0]).RunOnce(context.Background(),
+				"orphan", Command{Script: gated("orphan")})
 		}
 		fmt.Println(err)
 		os.Exit(1)

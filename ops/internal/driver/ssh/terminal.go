@@ -38,7 +38,8 @@ func (h *Host) Terminal(ctx context.Context, kind string, columns, rows int) (*T
 		return nil, h.lost(errSilent)
 	case err != nil:
 		c.Close()
-		return nil, fault.Errorf(fault.Permanent, "SSH at %s gives user %q no terminal: %s. Check PermitTTY and the key's options there",
+		return nil, fault.Errorf(fault.Permanent,
+			"SSH at %s gives user %q no terminal: %s. Check PermitTTY and the key's options there",
 			h.address, h.node.SSH.User, brief(err))
 	}
 	return t, nil

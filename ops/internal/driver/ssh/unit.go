@@ -55,7 +55,8 @@ func unitState(p map[string]string) UnitState {
 		return UnitState{CrashLoop: true, Summary: "killed for lack of memory"}
 	case p["Result"] == "start-limit-hit":
 		s = UnitState{CrashLoop: true, Summary: "crash loop: systemd gave up restarting it"}
-	case restarts >= loopRestarts && (p["SubState"] == "auto-restart" || p["SubState"] == "auto-restart-queued" || p["ActiveState"] == "failed"):
+	case restarts >= loopRestarts &&
+		(p["SubState"] == "auto-restart" || p["SubState"] == "auto-restart-queued" || p["ActiveState"] == "failed"):
 		s = UnitState{CrashLoop: true, Summary: fmt.Sprintf("crash loop: %d restarts", restarts)}
 	}
 	if status := p["ExecMainStatus"]; status != "" && status != "0" {

@@ -62,7 +62,8 @@ func verdict(met bool) string { return map[bool]string{true: "met", false: "MISS
 // compare adds a line to the table. A goal that is missed is no failure; a wrong answer is.
 func compare(work string, ours time.Duration, peer string, theirs time.Duration, goal float64) {
 	ratio := ours.Seconds() / theirs.Seconds()
-	fmt.Fprintf(&table, "%s\t%s\t%s\t%s\t%.2f\t%g\t%s\n", work, brief(ours), peer, brief(theirs), ratio, goal, verdict(ratio <= goal))
+	fmt.Fprintf(&table, "%s\t%s\t%s\t%s\t%.2f\t%g\t%s\n", work, brief(ours), peer, brief(theirs),
+		ratio, goal, verdict(ratio <= goal))
 }
 
 // observe adds a figure that has a limit and no peer.

@@ -187,7 +187,8 @@ func (c *console) soak(f *fleet, goroutines int) {
 	observe("  most open files", files, 1023, "")
 	observe("  their last quarter against their second", 100*mean(3).files/mean(1).files, 110, "%")
 	// Each question under way has a few, so the count wavers.
-	observe(fmt.Sprintf("  goroutines at the end, against %d early on", goroutines), 100*float64(c.goroutines())/float64(goroutines), 125, "%")
+	observe(fmt.Sprintf("  goroutines at the end, against %d early on", goroutines),
+		100*float64(c.goroutines())/float64(goroutines), 125, "%")
 }
 
 func BenchmarkConsole(b *testing.B) {

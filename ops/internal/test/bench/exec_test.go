@@ -22,7 +22,8 @@ func startHosts(b *testing.B, dir string) (_ *sshd.Server, defaults, config stri
 	hosts := sshd.New(b, sshd.Config{Port: 2201, Options: []string{"ListenAddress 0.0.0.0:2200", "MaxStartups 200"}})
 	hosts.Start()
 	known := write(b, dir+"/known_hosts", "[*]:2200 "+string(ssh.MarshalAuthorizedKey(hosts.HostKey())))
-	defaults = fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: %s}}\n", sshd.User, hosts.KeyFile(), known)
+	defaults = fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: %s}}\n",
+		sshd.User, hosts.KeyFile(), known)
 	// Left to itself, ssh would agree on a key exchange and a cipher that cost it more than rackhand's do.
 	config = fmt.Sprintf("Host *\n User %s\n Port 2200\n IdentityFile %s\n UserKnownHostsFile %s\n KexAlgorithms curve25519-sha256\n Ciphers aes128-gcm@openssh.com\n BatchMode yes\n",
 		sshd.User, hosts.KeyFile(), known)
@@ -42,7 +43,8 @@ func BenchmarkExec(b *testing.B) {
 				jump := sshd.New(b, sshd.Config{Options: []string{"DisableForwarding no", "MaxStartups 200"}})
 				jump.Start()
 				known := write(b, dir+"/jump_hosts", jump.KnownHostsLine())
-				inventory += fmt.Sprintf("jump: {address: %s, port: %d, user: %s, key: %s, known_hosts: %s}\n", jump.Address, jump.Port, sshd.User, jump.KeyFile(), known)
+				inventory += fmt.Sprintf("jump: {address: %s, port: %d, user: %s, key: %s, known_hosts: %s}\n",
+					jump.Address, jump.Port, sshd.User, jump.KeyFile(), known)
 				config = fmt.Sprintf("Host jump\n HostName %s\n Port %d\n IdentityFile %s\n UserKnownHostsFile %s\nHost 127.9.9.*\n ProxyJump jump\n%s",
 					jump.Address, jump.Port, jump.KeyFile(), known, config)
 			}

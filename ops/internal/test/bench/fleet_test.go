@@ -40,7 +40,9 @@ func hostRacks(dirs []string) error {
 		}
 		config := lab.Config{Dir: dir, BootTime: time.Millisecond}
 		for i := range perRack {
-			config.Nodes = append(config.Nodes, lab.Node{Name: fmt.Sprintf("n%05d", number*perRack+i), On: true, Redfish: i%10 == 9, Disks: []lab.Disk{}})
+			config.Nodes = append(config.Nodes, lab.Node{
+				Name: fmt.Sprintf("n%05d", number*perRack+i), On: true, Redfish: i%10 == 9, Disks: []lab.Disk{},
+			})
 		}
 		rack, err := lab.Start(config)
 		if err != nil {
@@ -108,10 +110,13 @@ func startFleet(b *testing.B, count int) *fleet {
 		fmt.Fprintf(&groups, "  g%d: {workflow: base, bmc: {user: %s, password: {file: %s/bmc-password}, ca: %s}, ssh: {port: %d, key: %[3]s/id_ed25519, known_hosts: %[3]s/known_hosts}}\n",
 			i, inv.Nodes[9].BMC.User, dir, inv.Nodes[9].BMC.CA, inv.Nodes[0].SSH.Port)
 		for j, n := range inv.Nodes {
-			fmt.Fprintf(&nodes, "  - {name: %s, group: g%d, rack: r%03d, address: %s, bmc: %q}\n", n.Name, i, (i*perRack+j)/40, n.Address, n.BMC.Address)
+			fmt.Fprintf(&nodes, "  - {name: %s, group: g%d, rack: r%03d, address: %s, bmc: %q}\n",
+				n.Name, i, (i*perRack+j)/40, n.Address, n.BMC.Address)
 		}
 	}
-	f.inventory = write(b, dir+"/bench.yaml", "workflows: {base: {provision: [{run: 'true'}], health: [{run: test ! -e sick}]}}\ngroups:\n"+groups.String()+"nodes:\n"+nodes.String())
+	f.inventory = write(b, dir+"/bench.yaml",
+		"workflows: {base: {provision: [{run: 'true'}], health: [{run: test ! -e sick}]}}\ngroups:\n"+
+			groups.String()+"nodes:\n"+nodes.String())
 	_, c := timed(b, f.command("adopt", "--all", "--yes"))
 	b.Logf("%d nodes were adopted in %s", count, brief(c.wall))
 	return f

@@ -112,7 +112,8 @@ func BenchmarkImage(b *testing.B) {
 			dir := b.TempDir()
 			server, defaults, config := startHosts(b, dir)
 			sshConfig := write(b, dir+"/config", config)
-			inv, err := inventory.Parse(dir+"/bench.yaml", fmt.Appendf(nil, "%snodes: [{name: \"n[1-%d]\", address: \"127.9.9.[1-%[2]d]\"}]", defaults, count))
+			inv, err := inventory.Parse(dir+"/bench.yaml",
+				fmt.Appendf(nil, "%snodes: [{name: \"n[1-%d]\", address: \"127.9.9.[1-%[2]d]\"}]", defaults, count))
 			require.NoError(b, err)
 			key := strings.TrimSpace(string(gossh.MarshalAuthorizedKey(server.HostKey()))) // any will do
 			// side empties the disks, writes to all at once, and checks them.
@@ -123,10 +124,13 @@ func BenchmarkImage(b *testing.B) {
 					var hosts []fileHost
 					for _, n := range inv.Nodes {
 						h := fileHost{pool.Host(n), n, filepath.Join(server.Home(), n.Name)}
-						require.NoError(b, h.Host.Run(b.Context(), ssh.Command{Env: map[string]string{"ROOT": h.root}, Script: fmt.Sprintf(`set -e
+						require.NoError(b,
+							h.Host.Run(b.Context(),
+								ssh.Command{Env: map[string]string{"ROOT": h.root}, Script: fmt.Sprintf(`set -e
 							rm -rf "$ROOT"; mkdir -p "$ROOT/dev" "$ROOT/sys/block/file0/queue" "$ROOT/sys/block/file0/device"; cd "$ROOT"
 							truncate -s %d dev/file0; cd sys/block/file0
-							echo %d >size; echo 512 >queue/logical_block_size; echo BENCH >device/serial; sync -f .`, diskSize, diskSize/512)}))
+							echo %d >size; echo 512 >queue/logical_block_size; echo BENCH >device/serial; sync -f .`,
+									diskSize, diskSize/512)}))
 						h.Drop()
 						hosts = append(hosts, h)
 					}
@@ -148,7 +152,8 @@ func BenchmarkImage(b *testing.B) {
 			}
 			byHand := func(flags string) func() cost {
 				return side(func(h fileHost) error {
-					return exec.Command("sh", "-c", `ssh -F "$0" "$1" "zstd -dc | dd of=$2 bs=1M iflag=fullblock conv=notrunc,fsync $4" <"$3"`,
+					return exec.Command("sh", "-c",
+						`ssh -F "$0" "$1" "zstd -dc | dd of=$2 bs=1M iflag=fullblock conv=notrunc,fsync $4" <"$3"`,
 						sshConfig, h.node.Address, h.file(), source, flags).Run()
 				})
 			}
@@ -157,7 +162,9 @@ func BenchmarkImage(b *testing.B) {
 				if err != nil {
 					return err
 				}
-				seed, err := disk.NewSeed(h.node, disk.SeedInput{InstanceID: "bench", AuthorizedKeys: []string{key}, BootMAC: "52:54:00:00:00:01"})
+				seed, err := disk.NewSeed(h.node, disk.SeedInput{
+					InstanceID: "bench", AuthorizedKeys: []string{key}, BootMAC: "52:54:00:00:00:01",
+				})
 				if err != nil {
 					return err
 				}
@@ -169,7 +176,8 @@ func BenchmarkImage(b *testing.B) {
 			heap := peakHeap()
 			costs := race(min(*rounds, max(5/count, 3)), sides...)
 			const peer = "ssh, zstd -dc, dd"
-			compare(fmt.Sprintf("write_image of %.1f GiB, to %d", float64(checked.Size())/(1<<30), count), costs[0].wall, peer, costs[1].wall, 1)
+			compare(fmt.Sprintf("write_image of %.1f GiB, to %d", float64(checked.Size())/(1<<30), count),
+				costs[0].wall, peer, costs[1].wall, 1)
 			compare("  with the image's check beforehand", costs[0].wall+check.wall, peer, costs[1].wall, 1)
 			if count == 1 {
 				compare("  beside the same dd as its own", costs[0].wall, "with oflag=nocache", costs[2].wall, 1)

@@ -76,7 +76,9 @@ func (f *bmcs) keptSessions(path string) func() cost {
 	return func() cost {
 		var out strings.Builder
 		began := time.Now()
-		require.NoError(f.b, engine.Power(f.b.Context(), f.names, func(r ops.PowerReading) { fmt.Fprintln(&out, r.Node, r.Power) }))
+		require.NoError(f.b, engine.Power(f.b.Context(), f.names, func(r ops.PowerReading) {
+			fmt.Fprintln(&out, r.Node, r.Power)
+		}))
 		took := time.Since(began)
 		f.check(out.String())
 		return cost{wall: took}
@@ -114,8 +116,9 @@ func BenchmarkPower(b *testing.B) {
 			sides := []func() cost{f.command(rackhand(), "-i", path, "power", "status"), f.keptSessions(path)}
 			fanOuts := []int{16, 64, 256, 1024}
 			for _, fanOut := range fanOuts {
-				sides = append(sides, f.command("ipmipower", "-D", "LAN_2_0", "-I", "3", "-W", "opensesspriv", "-u", "admin", "-p", "secret",
-					"-F", fmt.Sprint(fanOut), "--stat", "-h", strings.Join(f.names, ",")))
+				sides = append(sides,
+					f.command("ipmipower", "-D", "LAN_2_0", "-I", "3", "-W", "opensesspriv", "-u", "admin", "-p", "secret",
+						"-F", fmt.Sprint(fanOut), "--stat", "-h", strings.Join(f.names, ",")))
 			}
 			costs := race(*rounds, sides...)
 			best := slices.MinFunc(costs[2:], func(x, y cost) int { return int(x.wall - y.wall) })

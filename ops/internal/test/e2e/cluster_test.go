@@ -46,7 +46,9 @@ func TestAClusterIsBuiltRebuiltAndDecommissioned(t *testing.T) {
 	l.run(3, "teardown", "--all", "--confirm", "cp[1-2]")
 	l.run(0, "teardown", "--all", "--confirm", "cp[1-3]")
 	for _, n := range l.status().Nodes {
-		assert.Equal(t, nodeStatus{Name: n.Name, State: "retired", Reason: n.Reason, Power: "off", Membership: "none", Pools: []string{}}, n)
+		assert.Equal(t, nodeStatus{
+			Name: n.Name, State: "retired", Reason: n.Reason, Power: "off", Membership: "none", Pools: []string{},
+		}, n)
 		assert.Contains(t, l.trace(n.Name), "undo")
 	}
 	l.requireNothingToDo()
@@ -65,7 +67,8 @@ func TestQuorumIsGuardedAndADeadBoardIsReplacedInOneApply(t *testing.T) {
 	l.SetPower("cp3", false)
 	l.fault("cp3", "bmc-dead", true)
 	l.awaitVoters(3, 2)
-	assert.Contains(t, l.run(3, "teardown", "cp1", "--confirm", "cp1"), "main has 3 voters, 2 healthy (not cp3); without cp1, 1 of 2 would be healthy, and quorum needs 2")
+	assert.Contains(t, l.run(3, "teardown", "cp1", "--confirm", "cp1"),
+		"main has 3 voters, 2 healthy (not cp3); without cp1, 1 of 2 would be healthy, and quorum needs 2")
 	for _, args := range [][]string{{"leave", "cp2"}, {"provision", "cp2"}, {"power", "cycle", "cp2"}, {"power", "soft", "cp2"}} {
 		assert.Contains(t, l.run(3, append(args, "--yes")...), "quorum needs 2")
 	}

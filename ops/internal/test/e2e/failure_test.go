@@ -43,7 +43,8 @@ func TestAFailureStaysWithItsNodeAndRetryRepeatsNothing(t *testing.T) {
 	assert.Contains(t, summary, "rackhand retry w1")
 	assert.Contains(t, summary, "rackhand teardown 'prov,w[1-2]'")
 	st := l.status()
-	assert.Equal(t, []string{"ready", "error", "ready"}, []string{st.node("prov").State, st.node("w1").State, st.node("w2").State})
+	assert.Equal(t, []string{"ready", "error", "ready"},
+		[]string{st.node("prov").State, st.node("w1").State, st.node("w2").State})
 	assert.Contains(t, st.node("w1").Reason, "two")
 
 	require.NoError(t, os.Remove(l.Path("w1", "/root/broken")))
@@ -142,7 +143,9 @@ func TestAWatchRepairsButKnowsItsLimits(t *testing.T) {
 
 	l.SetPower("w3", false)
 	watch.awaitOutput("w3: needs an operator to power on")
-	l.await("w3 out of the pool", func(st status) bool { return len(st.node("w3").Pools) == 0 && st.node("w3").State == "unhealthy" })
+	l.await("w3 out of the pool", func(st status) bool {
+		return len(st.node("w3").Pools) == 0 && st.node("w3").State == "unhealthy"
+	})
 	assert.False(t, l.Powered("w3"))
 
 	for range 3 {
@@ -161,7 +164,8 @@ func TestAWatchRepairsButKnowsItsLimits(t *testing.T) {
 
 func TestAPoolThatCannotBeUpdatedStopsATeardown(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, counted+strings.Replace(withPool, "}", ", reload: test ! -e stuck}", 1), nodes("workflow: base, pools: [api]", "w1", "w2"))
+	l := newLab(t, counted+strings.Replace(withPool, "}", ", reload: test ! -e stuck}", 1),
+		nodes("workflow: base, pools: [api]", "w1", "w2"))
 	l.run(0, "apply", "--yes")
 	write(t, l.path("stuck"), "")
 	l.run(1, "teardown", "w1", "--confirm", "w1")

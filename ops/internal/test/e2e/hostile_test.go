@@ -176,7 +176,8 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	require.NoError(t, filepath.WalkDir(l.path("."), func(path string, entry fs.DirEntry, err error) error {
 		require.NoError(t, err)
 		assert.NotEqual(t, "ran", entry.Name(), "text was run, and made %s", path)
-		if name, _ := filepath.Rel(l.path("."), path); entry.Type().IsRegular() && (strings.HasPrefix(name, "state") || filepath.Ext(name) == ".json") {
+		if name, _ := filepath.Rel(l.path("."), path); entry.Type().IsRegular() &&
+			(strings.HasPrefix(name, "state") || filepath.Ext(name) == ".json") {
 			content := read(t, path)
 			kept++
 			if at := max(strings.Index(content, secretMark), strings.Index(content, bmcPassword)); at >= 0 {

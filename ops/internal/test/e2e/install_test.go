@@ -196,7 +196,9 @@ func TestABadImageIsRefusedBeforeAnythingStarts(t *testing.T) {
 	}{
 		"corrupt": {func(s string) string { return s[:9000] + "rot" + s[9003:] }, false, "SHA-256"},
 		"cut off": {func(s string) string { return s[:len(s)/2] }, true, "cut off"},
-		"qcow2":   {func(string) string { return "QFI\xfb\x00\x00\x00\x03" + strings.Repeat("\x00", 4088) }, true, "qemu-img convert"},
+		"qcow2": {func(string) string {
+			return "QFI\xfb\x00\x00\x00\x03" + strings.Repeat("\x00", 4088)
+		}, true, "qemu-img convert"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newInstall(t, blank("w1"))

@@ -20,7 +20,8 @@ import (
 func (l *labSite) behindJump() *jumptest.Server {
 	s := jumptest.Start(l.t)
 	write(l.t, l.inventory, read(l.t, l.inventory)+
-		fmt.Sprintf("\njump: {address: \"ops@127.0.0.1:%d\", key: %s, known_hosts: %s}\n", s.Hop.Port, s.Hop.Key, s.Hop.KnownHosts))
+		fmt.Sprintf("\njump: {address: \"ops@127.0.0.1:%d\", key: %s, known_hosts: %s}\n",
+			s.Hop.Port, s.Hop.Key, s.Hop.KnownHosts))
 	return s
 }
 
@@ -41,7 +42,8 @@ func TestADeadJumpHostIsOneRefusal(t *testing.T) {
 
 func TestAStepOutlastsAnOutageOfTheJumpHost(t *testing.T) {
 	t.Parallel()
-	slow := strings.Replace(counted, "test ! -e broken && echo two >>trace", "echo two >>trace; while test ! -e go; do sleep 0.05; done", 1)
+	slow := strings.Replace(counted, "test ! -e broken && echo two >>trace",
+		"echo two >>trace; while test ! -e go; do sleep 0.05; done", 1)
 	l := newLab(t, slow, nodes("workflow: base, timeouts: {ssh: 3s}", "w1"))
 	jump := l.behindJump()
 	apply := l.start("apply", "--yes")
@@ -87,7 +89,8 @@ func TestNetworkBootIsSentToTheJumpHost(t *testing.T) {
 	l := newInstall(t, blank("w1"), blank("w2"))
 	l.behindJump()
 	for args, want := range map[string]string{
-		"apply --yes": "rackhand apply --no-jump", "provision w[1-2] --plan": "rackhand provision 'w[1-2]' --no-jump", "discover --all --yes": "rackhand discover --all --no-jump",
+		"apply --yes": "rackhand apply --no-jump", "provision w[1-2] --plan": "rackhand provision 'w[1-2]' --no-jump",
+		"discover --all --yes": "rackhand discover --all --no-jump",
 	} {
 		out := l.run(3, strings.Fields(args)...)
 		assert.Equal(t, 1, strings.Count(out, want), out)

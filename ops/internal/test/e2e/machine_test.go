@@ -14,7 +14,9 @@ import (
 
 func TestSwappedBMCsAreRefused(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, counted, nodes("workflow: base", "w1", "w2"), []lab.Node{{Name: "w3", Keys: "workflow: base", On: true}, {Name: "w4", Keys: "workflow: base", On: true}})
+	l := newLab(t, counted, nodes("workflow: base", "w1", "w2"), []lab.Node{
+		{Name: "w3", Keys: "workflow: base", On: true}, {Name: "w4", Keys: "workflow: base", On: true},
+	})
 	l.run(0, "apply", "w1", "w2", "--yes")
 	l.edit(l.Address("w1")+":", l.Address("w2")+":", l.Address("w2")+":", l.Address("w1")+":",
 		l.Address("w3")+":", l.Address("w4")+":", l.Address("w4")+":", l.Address("w3")+":")
@@ -56,7 +58,8 @@ func TestABMCUnderASecondProtocolIsStillItsNodes(t *testing.T) {
 
 func TestTheRecordFollowsARenamedMachine(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, counted+withPool, nodes("workflow: base, pools: [api]", "kept", "drained", "failed", "retired"), nodes("workflow: base", "off"))
+	l := newLab(t, counted+withPool, nodes("workflow: base, pools: [api]", "kept", "drained", "failed", "retired"),
+		nodes("workflow: base", "off"))
 	write(t, l.Path("failed", "/root/broken"), "")
 	l.run(0, "power", "off", "off", "--yes")
 	l.run(1, "apply", "--yes")

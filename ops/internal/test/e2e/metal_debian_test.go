@@ -37,6 +37,7 @@ func TestDebianBecomesAnEtcdCluster(t *testing.T) {
 	for i := 1; i <= 3; i++ {
 		assert.Regexp(t, fmt.Sprintf(`(?m)started, cp%d, .*, false$`, i), members)
 		grown := `test "$(df -m --output=size / | tail -n 1)" -gt 3500 && echo grown`
-		assert.Equal(t, fmt.Sprintf("cp%d\nenabled\ngrown", i), m.ssh(fmt.Sprint("192.0.2.1", i), "hostname; systemctl is-enabled etcd; "+grown))
+		assert.Equal(t, fmt.Sprintf("cp%d\nenabled\ngrown", i),
+			m.ssh(fmt.Sprint("192.0.2.1", i), "hostname; systemctl is-enabled etcd; "+grown))
 	}
 }

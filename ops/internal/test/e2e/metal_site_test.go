@@ -29,7 +29,10 @@ func newMetal(t *testing.T) *metalSite {
 	require.NoError(t, err)
 	require.FileExists(t, filepath.Join(repository, "bin/installer/initrd.img"), "build it with: make installer")
 	m := &metalSite{Network: metal.NewNetwork(t), repository: repository}
-	m.site = site{t: t, inventory: filepath.Join(t.TempDir(), "examples/dc1.yaml"), env: []string{"BMC_PASSWORD=" + metal.Password}, wrap: m.Wrap}
+	m.site = site{
+		t: t, inventory: filepath.Join(t.TempDir(), "examples/dc1.yaml"),
+		env: []string{"BMC_PASSWORD=" + metal.Password}, wrap: m.Wrap,
+	}
 	require.NoError(t, os.MkdirAll(m.path(".ssh"), 0o700))
 	require.NoError(t, os.Symlink(filepath.Join(repository, "bin"), m.path("../bin")))
 	out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", m.path(".ssh/id_ed25519")).CombinedOutput()
@@ -48,8 +51,10 @@ func (m *metalSite) succeeds(args ...string) {
 // ssh logs in with OpenSSH, which accepts only the host key that rackhand has put in known_hosts.
 func (m *metalSite) ssh(address, script string) string {
 	m.t.Helper()
-	out, err := m.Command("ssh", "-F", "/dev/null", "-i", m.path(".ssh/id_ed25519"), "-o", "IdentityAgent=none", "-o", "BatchMode=yes",
-		"-o", "StrictHostKeyChecking=yes", "-o", "UserKnownHostsFile="+m.path(".ssh/known_hosts"), "root@"+address, script).CombinedOutput()
+	out, err := m.Command("ssh", "-F", "/dev/null", "-i", m.path(".ssh/id_ed25519"), "-o",
+		"IdentityAgent=none", "-o", "BatchMode=yes",
+		"-o", "StrictHostKeyChecking=yes", "-o", "UserKnownHostsFile="+m.path(".ssh/known_hosts"),
+		"root@"+address, script).CombinedOutput()
 	require.NoError(m.t, err, string(out))
 	return strings.TrimSpace(string(out))
 }

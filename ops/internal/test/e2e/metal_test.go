@@ -71,7 +71,8 @@ func TestMetalFromBlankDisksToSSHAndBack(t *testing.T) {
 	assert.Equal(t, "new\nuefi", m.ssh("192.0.2.12", "hostname; test -d /sys/firmware/efi && echo uefi"))
 	assert.Contains(t, machines["new"].Console(), "NBP file downloaded successfully", "the firmware's own PXE and TFTP")
 	for name, machine := range machines {
-		assert.Regexp(t, `DHCPACK\(site\) 192.0.2.2\d\d 00:00:5e:00:53:1`+map[string]string{"old": "1", "new": "2"}[name], leases())
+		assert.Regexp(t,
+			`DHCPACK\(site\) 192.0.2.2\d\d 00:00:5e:00:53:1`+map[string]string{"old": "1", "new": "2"}[name], leases())
 		out, err := exec.Command("sfdisk", "--verify", machine.DiskPath(0)).CombinedOutput()
 		require.NoError(t, err, string(out))
 		assert.Contains(t, string(out), "No errors detected", name)

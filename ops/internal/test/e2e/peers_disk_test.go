@@ -30,7 +30,8 @@ func (s *site) mountSmallDisk(dir string) func(script string) {
 	target := strconv.Itoa(holder.Process.Pid)
 	s.wrap = []string{"nsenter", "--mount", "--target", target}
 	return func(script string) {
-		out, err := exec.Command("nsenter", "--mount", "--target", target, "sh", "-c", `cd "$0" && mountpoint -q . && `+script, dir).CombinedOutput()
+		out, err := exec.Command("nsenter", "--mount", "--target", target, "sh", "-c",
+			`cd "$0" && mountpoint -q . && `+script, dir).CombinedOutput()
 		require.NoError(s.t, err, string(out))
 	}
 }

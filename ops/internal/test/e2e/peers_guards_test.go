@@ -34,7 +34,8 @@ func TestPeerARetryOfTheFounderDoesNotCreateASecondCluster(t *testing.T) {
 	}
 	p.run(0, "exec", "cp2", "cp3", "--", `client=http://$RACKHAND_ADDRESS:2379 peer=http://$RACKHAND_ADDRESS:2380
 		nohup etcd --name $RACKHAND_NODE --data-dir etcd-data --listen-client-urls $client --advertise-client-urls $client \
-			--listen-peer-urls $peer --initial-advertise-peer-urls $peer --initial-cluster `+strings.Join(peers, ",")+` >etcd.log 2>&1 &
+			--listen-peer-urls $peer --initial-advertise-peer-urls $peer --initial-cluster `+strings.Join(peers,
+		",")+` >etcd.log 2>&1 &
 		echo $! >etcd.pid`)
 	p.awaitVoters(2, 2)
 	require.NoError(t, os.Remove(p.file("cp1", "stuck")))
@@ -68,7 +69,9 @@ func TestPeerThePowerIsNotCutIfAnotherVoterDiesDuringAShutdown(t *testing.T) {
 			p.edit("power: 20s", "power: 6s")
 			p.bmcs["cp2"].IgnoreShutdown()
 			run := p.start(append(strings.Fields(verb), "cp2", "--yes")...)
-			require.Eventually(t, func() bool { return slices.Contains(p.bmcs["cp2"].Calls(), "shutdown 1") }, patience, 10*time.Millisecond)
+			require.Eventually(t, func() bool {
+				return slices.Contains(p.bmcs["cp2"].Calls(), "shutdown 1")
+			}, patience, 10*time.Millisecond)
 			p.bmcs["cp3"].SetPower(false)
 			assert.Contains(t, run.exits(1).output(), "its power was not cut")
 			assert.True(t, p.bmcs["cp2"].Power())
@@ -93,7 +96,8 @@ func TestPeerSwappedAddressesAreRefused(t *testing.T) {
 			for name, other := range map[string]string{"a": "b", "b": "a"} {
 				own, theirs := p.hosts[name], p.hosts[other]
 				swap = append(swap, "address: "+own.Address, "address: "+theirs.Address,
-					fmt.Sprintf("port: %d, key: %s", own.Port, own.KeyFile()), fmt.Sprintf("port: %d, key: %s", theirs.Port, theirs.KeyFile()))
+					fmt.Sprintf("port: %d, key: %s", own.Port, own.KeyFile()),
+					fmt.Sprintf("port: %d, key: %s", theirs.Port, theirs.KeyFile()))
 				if path := p.file(name, ".rackhand/mark"); mark != "named" {
 					store, _, _ := strings.Cut(read(t, path), "\n")
 					write(t, path, store+"\n")
@@ -101,7 +105,9 @@ func TestPeerSwappedAddressesAreRefused(t *testing.T) {
 			}
 			original := read(t, p.inventory)
 			p.edit(swap...)
-			for _, args := range [][]string{{"teardown", "--confirm", "a"}, {"provision", "--yes"}, {"reboot", "--yes"}, {"leave", "--yes"}} {
+			for _, args := range [][]string{
+				{"teardown", "--confirm", "a"}, {"provision", "--yes"}, {"reboot", "--yes"}, {"leave", "--yes"},
+			} {
 				assert.Regexp(t, `(marked as|on record for) b`, p.run(3, append(args, "a")...))
 			}
 			assert.NotContains(t, read(t, p.file("b", "trace")), "undo")

@@ -55,11 +55,14 @@ func twoNetworks(t *testing.T) (laptop []string) {
 
 // behindJump puts the site's operator on the laptop, whose ~/.ssh/config knows the jump host as bastion.
 func (p *peerSite) behindJump(laptop []string, hosts string) *sshd.Server {
-	jump := sshd.New(p.t, sshd.Config{Hosts: hosts, Options: []string{"DisableForwarding no", "ListenAddress " + jumpAddress + ":22"}})
+	jump := sshd.New(p.t, sshd.Config{
+		Hosts: hosts, Options: []string{"DisableForwarding no", "ListenAddress " + jumpAddress + ":22"},
+	})
 	jump.Start()
 	p.wrap = laptop
 	require.NoError(p.t, os.Mkdir(p.path(".ssh"), 0o700))
-	write(p.t, p.path(".ssh/config"), fmt.Sprintf("Host bastion\n HostName %s\n User %s\n IdentityFile %s\n", jumpAddress, sshd.User, jump.KeyFile()))
+	write(p.t, p.path(".ssh/config"),
+		fmt.Sprintf("Host bastion\n HostName %s\n User %s\n IdentityFile %s\n", jumpAddress, sshd.User, jump.KeyFile()))
 	write(p.t, p.path(".ssh/known_hosts"), jumpAddress+" "+string(ssh.MarshalAuthorizedKey(jump.HostKey())))
 	write(p.t, p.inventory, "jump: {address: bastion, relay: "+binary+"}\n"+read(p.t, p.inventory))
 	return jump
@@ -69,14 +72,17 @@ func logins(s *sshd.Server) int { return strings.Count(s.Log(), "Accepted public
 
 func TestPeerMainJobThroughAJumpHostThatRestarts(t *testing.T) {
 	laptop := twoNetworks(t)
-	sections := strings.Replace(peerSections, "test ! -e broken && echo two >>trace", "echo two >>trace; until test -e go; do sleep 0.1; done", 1)
+	sections := strings.Replace(peerSections, "test ! -e broken && echo two >>trace",
+		"echo two >>trace; until test -e go; do sleep 0.1; done", 1)
 	p := newPeers(t, rackSubnet, sections, "cp1: "+peerVoter, "cp2: "+peerVoter, "cp3: "+peerVoter)
 	jump := p.behindJump(laptop, rackSubnet+"11 cp1-bmc.rack.invalid\n")
 	p.edit(p.bmcs["cp1"].Addr().String(), fmt.Sprint("cp1-bmc.rack.invalid:", p.bmcs["cp1"].Port), "bmc: 3s", "bmc: 5s, ssh: 5s")
 
 	apply := p.start("apply", "--yes")
 	for name := range p.hosts {
-		require.Eventually(t, func() bool { return read(t, p.file(name, "trace")) == "one\ntwo\n" }, patience, 20*time.Millisecond, "%s", &apply.stdout)
+		require.Eventually(t, func() bool {
+			return read(t, p.file(name, "trace")) == "one\ntwo\n"
+		}, patience, 20*time.Millisecond, "%s", &apply.stdout)
 	}
 	assert.Equal(t, 1, logins(jump))
 	jump.Stop()
@@ -86,7 +92,10 @@ func TestPeerMainJobThroughAJumpHostThatRestarts(t *testing.T) {
 	}
 	jump.Start()
 	// Again, and briefly, while the cluster is being changed.
-	require.Eventually(t, func() bool { _, err := os.Stat(p.file("cp2", "etcd.pid")); return err == nil }, patience, 10*time.Millisecond, "%s", &apply.stdout)
+	require.Eventually(t, func() bool {
+		_, err := os.Stat(p.file("cp2", "etcd.pid"))
+		return err == nil
+	}, patience, 10*time.Millisecond, "%s", &apply.stdout)
 	jump.Stop()
 	jump.Start()
 	apply.exits(0)
@@ -109,7 +118,8 @@ func TestPeerExecOnAHundredNodesThroughAJumpHost(t *testing.T) {
 	nodes := sshd.New(t, sshd.Config{Port: 2201, Options: []string{"ListenAddress 0.0.0.0:2200", "MaxStartups 200"}})
 	nodes.Start()
 	p := &peerSite{site: site{t: t, inventory: t.TempDir() + "/dc1.yaml"}}
-	text := fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: known_hosts}, timeouts: {ssh: 1m}}\nnodes:\n", sshd.User, nodes.KeyFile())
+	text := fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: known_hosts}, timeouts: {ssh: 1m}}\nnodes:\n",
+		sshd.User, nodes.KeyFile())
 	var hosts string
 	for i := 1; i <= 100; i++ {
 		text += fmt.Sprintf("  - {name: n%d, address: n%[1]d.rack.invalid}\n", i)
@@ -119,7 +129,8 @@ func TestPeerExecOnAHundredNodesThroughAJumpHost(t *testing.T) {
 	jump := p.behindJump(laptop, hosts)
 	p.edit("n1.rack.invalid", rackSubnet+"1")
 	write(t, p.path("known_hosts"), "[*]:2200 "+string(ssh.MarshalAuthorizedKey(nodes.HostKey())))
-	assert.Contains(t, p.run(1, "exec", "n1", "--no-jump", "--", "true"), "connection refused", "the laptop has no way of its own")
+	assert.Contains(t, p.run(1, "exec", "n1", "--no-jump", "--", "true"), "connection refused",
+		"the laptop has no way of its own")
 	out := p.run(0, "exec", "--all", "--parallel", "100", "--", "echo $SSH_CONNECTION")
 	for i := 1; i <= 100; i++ {
 		assert.Contains(t, out, fmt.Sprintf(" %s%d 2200\n", rackSubnet, i))
@@ -132,7 +143,8 @@ func (p *peerSite) stickySwitch() string {
 	// A child forked while the script is open for writing would make it "text file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	require.NoError(p.t, os.WriteFile(p.path("switch"), []byte("#!/bin/sh\ntest $1 = off || test ! -e "+p.path("stuck")+"\n"), 0o700))
+	require.NoError(p.t,
+		os.WriteFile(p.path("switch"), []byte("#!/bin/sh\ntest $1 = off || test ! -e "+p.path("stuck")+"\n"), 0o700))
 	return p.path("switch")
 }
 
@@ -163,7 +175,8 @@ func TestPeerAChainOfJumpHosts(t *testing.T) {
 	inner.Start()
 	write(t, p.path(".ssh/known_hosts"), read(t, p.path(".ssh/known_hosts"))+inner.KnownHostsLine())
 	write(t, p.path(".ssh/config"), read(t, p.path(".ssh/config"))+
-		fmt.Sprintf("Host inner\n HostName 127.0.0.1\n Port %d\n User %s\n IdentityFile %s\n ProxyJump bastion\n", inner.Port, sshd.User, inner.KeyFile()))
+		fmt.Sprintf("Host inner\n HostName 127.0.0.1\n Port %d\n User %s\n IdentityFile %s\n ProxyJump bastion\n",
+			inner.Port, sshd.User, inner.KeyFile()))
 
 	p.edit("address: bastion, relay: "+binary, "address: inner, relay: /nowhere/rackhand")
 	out := p.run(3, "power", "on", "--all")

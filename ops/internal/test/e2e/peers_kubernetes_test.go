@@ -19,7 +19,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/test/peers/kube"
 )
 
-// kubeadm stands in for the real one on a lab node. It prints its configuration, token and all, as a careless command might.
+// kubeadm stands in for the real one on a lab node. It prints its configuration, token and all,
+// as a careless command might.
 const kubeadm = `echo "$*" >>/root/kubeadm.log
 case $1 in
 join) cat "$3"; cp "$3" /root/joined; touch /etc/kubernetes/kubelet.conf /root/register ;;
@@ -245,7 +246,9 @@ func kubeBehindJump(t *testing.T, c *kube.Cluster) {
 	// Only the jump host knows the server's name.
 	jump := k.behindJump()
 	jump.Names = map[string]string{"api.invalid": "127.0.0.1"}
-	write(t, k.path("admin.conf"), strings.Replace(c.Read("admin.conf"), `server: "https://127.0.0.1`, `tls-server-name: kubernetes, server: "https://api.invalid`, 1))
+	write(t, k.path("admin.conf"),
+		strings.Replace(c.Read("admin.conf"), `server: "https://127.0.0.1`,
+			`tls-server-name: kubernetes, server: "https://api.invalid`, 1))
 	require.Contains(t, read(t, k.path("admin.conf")), "api.invalid")
 	k.run(0, "apply", "j1", "--yes")
 	k.api.Deploy("ReplicaSet", "web", 1)
@@ -264,7 +267,8 @@ func kubeBehindJump(t *testing.T, c *kube.Cluster) {
 }
 
 func kubeStacked(t *testing.T, c *kube.Cluster) {
-	sections := strings.Replace(kubeSections, "admin.conf}", "admin.conf, etcd: main}\n  main: {driver: etcd, client_port: 2379, peer_port: 2380}", 1)
+	sections := strings.Replace(kubeSections, "admin.conf}",
+		"admin.conf, etcd: main}\n  main: {driver: etcd, client_port: 2379, peer_port: 2380}", 1)
 	k := newKubeSite(t, c, "stacked", sections, voters("cp1", "cp2", "cp3"))
 	// What kubeadm would have made by hand: three etcd members, with a Node on each.
 	k.run(0, "apply", "--yes")

@@ -60,7 +60,8 @@ func TestPeerBadDays(t *testing.T) {
 
 	p.bmcs["cp3"].SetPower(false)
 	p.awaitVoters(3, 2)
-	assert.Contains(t, p.run(3, "leave", "cp2", "--yes"), "main has 3 voters, 2 healthy (not cp3); without cp2, 1 of 2 would be healthy, and quorum needs 2")
+	assert.Contains(t, p.run(3, "leave", "cp2", "--yes"),
+		"main has 3 voters, 2 healthy (not cp3); without cp2, 1 of 2 would be healthy, and quorum needs 2")
 
 	p.bmcs["cp1"].SetPower(false)
 	p.bmcs["cp2"].SetPower(false)
@@ -75,7 +76,8 @@ func TestPeerBadDays(t *testing.T) {
 func TestPeerEachFaultNamesItsCauseAndSparesTheOthers(t *testing.T) {
 	t.Parallel()
 	const worker = "workflow: base"
-	p := newPeers(t, newSubnet(), peerSections, "good: "+worker, "dead: "+worker, "failing: "+worker, "rekeyed: "+worker, "unknown: "+worker)
+	p := newPeers(t, newSubnet(), peerSections, "good: "+worker, "dead: "+worker,
+		"failing: "+worker, "rekeyed: "+worker, "unknown: "+worker)
 	untouched := func() {
 		t.Helper()
 		assert.Empty(t, p.bmcs["good"].Calls())
@@ -97,7 +99,8 @@ func TestPeerEachFaultNamesItsCauseAndSparesTheOthers(t *testing.T) {
 	assert.Regexp(t, `dead\b.*BMC .*answer`, p.run(3, "apply", "--yes"))
 	untouched()
 
-	write(t, p.path("known_hosts"), p.hosts["good"].KnownHostsLine()+"\n"+p.hosts["failing"].KnownHostsLine()+"\n"+p.hosts["rekeyed"].KnownHostsLine()+"\n")
+	write(t, p.path("known_hosts"),
+		p.hosts["good"].KnownHostsLine()+"\n"+p.hosts["failing"].KnownHostsLine()+"\n"+p.hosts["rekeyed"].KnownHostsLine()+"\n")
 	assert.Contains(t, p.run(3, "apply", "good", "unknown", "--yes"), "rackhand trust unknown")
 	untouched()
 

@@ -133,7 +133,8 @@ pools:
   dns: {driver: hosts, file: %q, name: api.dc1.example, ttl: 3s, reload: %q}
 `, proxy.Socket(), dns.File(), dns.ReloadCommand())
 	const keys = peerVoter + ", pools: [api, dns]"
-	p := newPeers(t, subnet, peerSections+pools, "boot: bootstrap: true, "+keys, "cp1: needs: [boot], "+keys, "cp2: needs: [boot], "+keys, "cp3: needs: [boot], "+keys)
+	p := newPeers(t, subnet, peerSections+pools, "boot: bootstrap: true, "+keys,
+		"cp1: needs: [boot], "+keys, "cp2: needs: [boot], "+keys, "cp3: needs: [boot], "+keys)
 	p.run(0, "apply", "boot", "--yes")
 	boot := fmt.Sprint(p.members("boot")[0].ID)
 

@@ -57,7 +57,8 @@ func TestPeerARollingRebootLosesNoWrite(t *testing.T) {
 	)
 	writers := startHammer(t, func() (string, error) {
 		key := fmt.Sprint("key/", next.Add(1))
-		member, err := callEtcd(proxy.Endpoint(), "/v3/kv/put", fmt.Sprintf(`{"key":%q}`, base64.StdEncoding.EncodeToString([]byte(key))))
+		member, err := callEtcd(proxy.Endpoint(), "/v3/kv/put",
+			fmt.Sprintf(`{"key":%q}`, base64.StdEncoding.EncodeToString([]byte(key))))
 		if err == nil {
 			acknowledged.Store(key, true)
 		}

@@ -32,7 +32,9 @@ func newBalanced(t *testing.T, extra string) *balanced {
 	var targets []haproxy.Target
 	for _, name := range b.Nodes() {
 		b.listen(name)
-		targets = append(targets, haproxy.Target{Name: name, Address: b.Address(name), Port: webPort, Options: "check inter 200ms fall 1 rise 1"})
+		targets = append(targets, haproxy.Target{
+			Name: name, Address: b.Address(name), Port: webPort, Options: "check inter 200ms fall 1 rise 1",
+		})
 	}
 	b.proxy = haproxy.Start(t, haproxy.Config{Targets: targets})
 	b.edit("SOCKET", b.proxy.Socket())

@@ -32,7 +32,9 @@ func TestPeerATeamOnPostgres(t *testing.T) {
 
 	t.Run("two racing processes run a node once", func(t *testing.T) {
 		l, db, alice, bob := onPostgres(t, server, "w1")
-		for _, args := range [][]string{{"apply", "--plan"}, {"apply", "--plan", "--json"}, {"exec", "w1", "--plan", "--json", "--", "true"}} {
+		for _, args := range [][]string{
+			{"apply", "--plan"}, {"apply", "--plan", "--json"}, {"exec", "w1", "--plan", "--json", "--", "true"},
+		} {
 			out := alice.run(0, args...)
 			assert.Contains(t, out, "postgres://"+server.Endpoint+"/"+db+" (schema rackhand_lab)")
 			assert.NotContains(t, out, "swordfish")
@@ -75,7 +77,9 @@ func TestPeerATeamOnPostgres(t *testing.T) {
 		l.edit("    provision:\n", "    health: [{run: echo asked >>probes; false}]\n    provision:\n")
 		l.openGate("w1")
 		apply := alice.start("apply", "--yes", "--json")
-		require.Eventually(t, func() bool { return strings.Count(read(t, l.Path("w1", "/root/probes")), "asked") > 2 }, patience, 10*time.Millisecond)
+		require.Eventually(t, func() bool {
+			return strings.Count(read(t, l.Path("w1", "/root/probes")), "asked") > 2
+		}, patience, 10*time.Millisecond)
 		server.Exec("postgres", `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+db+`'`)
 		out := apply.exits(1).output()
 		assert.Contains(t, out, "the connection was lost")

@@ -80,7 +80,8 @@ nodes:
 		bmc := ipmisim.Start(t, ipmisim.Config{Address: host.Address, Password: "hunter22", OnPower: host.PowerProgram()})
 		p.hosts[name], p.bmcs[name] = host, bmc
 		knownHosts += strings.TrimSpace(host.KnownHostsLine()) + "\n"
-		text += fmt.Sprintf("  - {name: %s, address: %s, bmc: %q, ssh: {port: %d, key: %s}, %s}\n", name, host.Address, bmc.Addr(), host.Port, host.KeyFile(), keys)
+		text += fmt.Sprintf("  - {name: %s, address: %s, bmc: %q, ssh: {port: %d, key: %s}, %s}\n",
+			name, host.Address, bmc.Addr(), host.Port, host.KeyFile(), keys)
 	}
 	write(t, p.inventory, text)
 	write(t, p.path("known_hosts"), knownHosts)

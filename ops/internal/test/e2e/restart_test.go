@@ -33,7 +33,9 @@ func (l *labSite) stallReboot(node string, args ...string) *process {
 	l.t.Helper()
 	l.fault(node, "no-boot", true)
 	reboot := l.start(append(args, "--yes")...)
-	require.Eventually(l.t, func() bool { return l.command("exec", node, "--yes", "--", "true").Run() != nil }, patience, 50*time.Millisecond)
+	require.Eventually(l.t, func() bool {
+		return l.command("exec", node, "--yes", "--", "true").Run() != nil
+	}, patience, 50*time.Millisecond)
 	return reboot
 }
 
@@ -68,7 +70,9 @@ func TestARebootOverSSHOutlastsAnOutageOfTheJumpHost(t *testing.T) {
 	jump.SetDown(true)
 	reboot.awaitOutput("waiting for jump host")
 	l.fault("w1", "no-boot", false)
-	require.Eventually(t, func() bool { return l.command("exec", "w1", "--no-jump", "--yes", "--", "true").Run() == nil }, patience, 50*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return l.command("exec", "w1", "--no-jump", "--yes", "--", "true").Run() == nil
+	}, patience, 50*time.Millisecond)
 	jump.SetDown(false)
 	reboot.exits(0)
 	assert.True(t, l.inPool("w1"))

@@ -83,7 +83,8 @@ func TestScriptClusterIsPlannedAndMended(t *testing.T) {
 		return st.node("db1").Membership == "missing" && assert.ObjectsAreEqual([]string{"odd"}, st.Clusters[0].Strangers)
 	})
 	l.run(0, "apply", "--yes")
-	assert.Equal(t, "join voter ["+l.Address("db2")+" "+l.Address("db3")+"]\n", l.take("db1", "calls"), "it joins, and doesn't found")
+	assert.Equal(t, "join voter ["+l.Address("db2")+" "+l.Address("db3")+"]\n",
+		l.take("db1", "calls"), "it joins, and doesn't found")
 	l.run(0, "leave", "odd", "--yes")
 	assert.Empty(t, read(t, l.path("ring-odd")))
 
@@ -121,14 +122,17 @@ func TestScriptClusterKeepsItsMinimum(t *testing.T) {
 
 	l.SetPower("db4", false)
 	write(t, l.path("ring-db4"), l.ringLine("db4", "down"))
-	assert.Contains(t, l.run(3, "leave", "db1", "--yes"), "db has 4 voters, 3 healthy (not db4); without db1, 2 of 3 would be healthy, and quorum needs 3")
+	assert.Contains(t, l.run(3, "leave", "db1", "--yes"),
+		"db has 4 voters, 3 healthy (not db4); without db1, 2 of 3 would be healthy, and quorum needs 3")
 	assert.Contains(t, l.run(3, "reboot", "db1", "--yes"), "quorum needs 3")
 	assert.Contains(t, l.run(3, "power", "off", "db1", "--yes"), "quorum needs 3")
 	l.run(0, "leave", "db4", "--yes")
-	assert.Contains(t, l.take("db1", "calls")+l.take("db2", "calls")+l.take("db3", "calls"), "leave db4 []\n", "a dead member leaves through a survivor")
+	assert.Contains(t, l.take("db1", "calls")+l.take("db2", "calls")+l.take("db3", "calls"),
+		"leave db4 []\n", "a dead member leaves through a survivor")
 
 	write(t, l.path("ring-odd"), "Node Address Status\n")
-	assert.Contains(t, l.run(3, "leave", "db1", "--yes"), `it printed "Node Address Status": "Status" is neither up nor down; a line is NAME ADDRESS up|down`)
+	assert.Contains(t, l.run(3, "leave", "db1", "--yes"),
+		`it printed "Node Address Status": "Status" is neither up nor down; a line is NAME ADDRESS up|down`)
 }
 
 func TestScriptClusterThatIsSilentIsNotFoundedAgain(t *testing.T) {
@@ -142,7 +146,8 @@ func TestScriptClusterThatIsSilentIsNotFoundedAgain(t *testing.T) {
 		}
 	}
 	stopAll()
-	assert.Contains(t, l.status().node("db2").Reason, "cluster db doesn't answer: members on db1: exit status 7: connection refused")
+	assert.Contains(t, l.status().node("db2").Reason,
+		"cluster db doesn't answer: members on db1: exit status 7: connection refused")
 	l.run(0, "apply", "--yes")
 	assert.Equal(t, "start\nstart\n", l.take("db1", "calls")+l.take("db2", "calls"))
 
@@ -150,7 +155,8 @@ func TestScriptClusterThatIsSilentIsNotFoundedAgain(t *testing.T) {
 	stopAll()
 	l.run(0, "forget", "--all", "--yes")
 	l.unplant("db1", "joined")
-	assert.Contains(t, l.run(3, "apply", "--yes"), "cluster db is not created: db2 may be in a cluster that this store has no record of")
+	assert.Contains(t, l.run(3, "apply", "--yes"),
+		"cluster db is not created: db2 may be in a cluster that this store has no record of")
 	assert.Empty(t, l.take("db1", "calls")+l.take("db2", "calls"))
 
 	l.plant("db1", "joined", "")

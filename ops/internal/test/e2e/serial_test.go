@@ -33,7 +33,8 @@ func TestAnOperatorTakesTheConsoleFromAnInstall(t *testing.T) {
 	l.fault("w1", "no-boot", true)
 	logged := func(text string) {
 		t.Helper()
-		for deadline := time.Now().Add(patience); !strings.Contains(l.run(0, "logs", "w1"), text); time.Sleep(100 * time.Millisecond) {
+		for deadline := time.Now().Add(patience); !strings.Contains(l.run(0, "logs", "w1"),
+			text); time.Sleep(100 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "the log never had %q", text)
 		}
 	}

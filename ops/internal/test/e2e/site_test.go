@@ -45,7 +45,8 @@ func buildAndRun(m *testing.M) int {
 	}
 	if err == nil {
 		binary = filepath.Join(dir, "rackhand")
-		build := exec.Command("go", append(append([]string{"build"}, buildFlags...), "-o", binary, "github.com/rackhand/rackhand/cmd/rackhand")...)
+		build := exec.Command("go",
+			append(append([]string{"build"}, buildFlags...), "-o", binary, "github.com/rackhand/rackhand/cmd/rackhand")...)
 		build.Stderr = os.Stderr
 		err = build.Run()
 	}

@@ -38,7 +38,8 @@ func TestAShutdownOverSSHCountsOnlyIfItStarted(t *testing.T) {
 
 func TestATeardownWithNoBMCIsNotDoneWhileTheMachineMayBeOn(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, "workflows:\n  base:\n    provision: [{run: echo one >>trace}]\n", []lab.Node{{Name: "w1", Keys: "workflow: base, bmc: null", On: true}})
+	l := newLab(t, "workflows:\n  base:\n    provision: [{run: echo one >>trace}]\n",
+		[]lab.Node{{Name: "w1", Keys: "workflow: base, bmc: null", On: true}})
 	l.run(0, "apply", "--yes")
 	l.fault("w1", "ssh-dead", true)
 	assert.Contains(t, l.run(3, "teardown", "w1", "--confirm", "w1"), "rackhand forget w1")

@@ -101,7 +101,8 @@ func TestRebootGoesInWaves(t *testing.T) {
 
 func TestProvisionGoesInWavesAndResumes(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, counted+withCluster+withPool, nodes(pooled+", cluster: main", "cp1", "cp2", "cp3"), nodes(pooled, "w1", "w2", "w3"))
+	l := newLab(t, counted+withCluster+withPool, nodes(pooled+", cluster: main", "cp1", "cp2", "cp3"),
+		nodes(pooled, "w1", "w2", "w3"))
 	l.run(0, "apply", "--yes")
 	l.put("cp1", "kept")
 	order := l.leaderLast("cp1", "cp2", "cp3")
@@ -124,7 +125,8 @@ func TestProvisionGoesInWavesAndResumes(t *testing.T) {
 
 func TestAResumedReinstallIsConfirmedAgain(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, strings.Replace(installing, "run: echo one", "run: test $RACKHAND_NODE != w1 -o $RACKHAND_VAR_W1 = well && echo one", 1),
+	l := newLab(t, strings.Replace(installing, "run: echo one",
+		"run: test $RACKHAND_NODE != w1 -o $RACKHAND_VAR_W1 = well && echo one", 1),
 		[]lab.Node{blank("w1", "vars: {w1: well}"), blank("w2", "vars: {w1: well}")})
 	l.run(0, "apply", "--yes")
 	l.plant("w2", "old", "kept")
@@ -195,7 +197,8 @@ func TestARebootThatIsKilledIsResumed(t *testing.T) {
 			reboot := l.start("reboot", c.nodes, "--yes")
 			require.Eventually(t, func() bool {
 				var entries []entry
-				return json.Unmarshal(historyOf(l), &entries) == nil && slices.Contains(entries, entry{"reboot " + c.nodes, "w2", c.at})
+				return json.Unmarshal(historyOf(l), &entries) == nil &&
+					slices.Contains(entries, entry{"reboot " + c.nodes, "w2", c.at})
 			}, patience, 50*time.Millisecond)
 			reboot.kill()
 			if c.off {

@@ -68,7 +68,8 @@ func TestTheExamplePreseedRefusesWhatItCannotHonour(t *testing.T) {
 		"- netboot: installer\n      - write_image:", "- netboot: debian\n      # write_image:")
 	l.run(0, "provision", "w1", "--plan")
 	l.edit(`serial: "w1-1"`, "max_size: 1TB")
-	assert.Contains(t, l.run(3, "provision", "w1", "--confirm", "w1"), "debian.cfg refuses it: it chooses the disk by serial or path alone")
+	assert.Contains(t, l.run(3, "provision", "w1", "--confirm", "w1"),
+		"debian.cfg refuses it: it chooses the disk by serial or path alone")
 }
 
 func TestASelectorDoesNotEraseAnAdoptedSystem(t *testing.T) {

@@ -118,7 +118,9 @@ func (d clusterDriver) hostOf(node cluster.Node) host {
 	return host{p: d.p, node: nodes[i], address: node.Host}
 }
 
-func (d clusterDriver) onNode(ctx context.Context, node cluster.Node, what string, do func(*Machine, judge) error) error {
+func (d clusterDriver) onNode(
+	ctx context.Context, node cluster.Node, what string, do func(*Machine, judge) error,
+) error {
 	h := d.hostOf(node)
 	return h.change(ctx, func(m *Machine) error { return do(m, d.p.judge(h.node.Name, m, what)) })
 }

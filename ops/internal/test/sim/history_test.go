@@ -80,7 +80,8 @@ var episodes = []episode{
 		s.anyAccident()()
 		anyCommand(s)
 	},
-	repairAndRetry, repairAndRetry, fixTypo, renameNode, renamePool, swapAddresses, aliasBMC, markAbsent, loseStore, forgetNode, slowShutdown,
+	repairAndRetry, repairAndRetry, fixTypo, renameNode, renamePool, swapAddresses, aliasBMC,
+	markAbsent, loseStore, forgetNode, slowShutdown,
 }
 
 func build(s *site) {

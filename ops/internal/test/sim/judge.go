@@ -89,7 +89,11 @@ func (j judge) keepsQuorum(removed bool) {
 			continue
 		}
 		up := func(other *member) bool { return other.runs() && !other.m.stopping }
-		after := &instance{members: slices.DeleteFunc(slices.Clone(c.members), func(other *member) bool { return removed && other == x })}
+		after := &instance{
+			members: slices.DeleteFunc(slices.Clone(c.members), func(other *member) bool {
+				return removed && other == x
+			}),
+		}
 		keeps := after.hasQuorum(func(other *member) bool { return other != x && up(other) })
 		if c.hasQuorum(up) && x.Votes() && (!keeps || len(after.members) == 0) {
 			j.fail("cluster %s loses its quorum", c.name)
@@ -118,7 +122,8 @@ func (j judge) removeMember(x *member, restartsWork bool) {
 func (j judge) createCluster(name string) {
 	for _, c := range j.w.instances {
 		survives := slices.ContainsFunc(c.members, func(x *member) bool { return x.m.data == x })
-		if c.name == name && survives && !c.ended && !j.consent.warned && !j.consent.forces(plan.GuardQuorum) && !j.unlucky() {
+		if c.name == name && survives && !c.ended && !j.consent.warned &&
+			!j.consent.forces(plan.GuardQuorum) && !j.unlucky() {
 			j.fail("cluster %s exists already", name)
 		}
 		if c.name == name && j.consent.warned {
@@ -159,7 +164,9 @@ func (j judge) leavePool() {
 	m := j.m
 	memberWell := m.data == nil || m.data.runs() && m.data.of.works()
 	well := m.inService && m.runsOwnSystem() && m.Faults == Faults{} && memberWell && time.Since(m.upSince) > raceWindow
-	othersOn := slices.ContainsFunc(j.w.machines, func(other *Machine) bool { return other != m && j.w.pool.in[other] && other.on })
+	othersOn := slices.ContainsFunc(j.w.machines, func(other *Machine) bool {
+		return other != m && j.w.pool.in[other] && other.on
+	})
 	raced := j.unlucky() || time.Since(j.w.lastPowerCommand) < shutdownTime+raceWindow
 	if well && !othersOn && !raced && !j.consent.forces(plan.GuardPools) && !j.consent.has(m, destroys) {
 		j.fail("nothing is left to serve the pool")

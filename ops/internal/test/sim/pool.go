@@ -47,7 +47,8 @@ func (d poolDriver) List(ctx context.Context) (entries []fleet.PoolEntry, err er
 			}
 			e := fleet.PoolEntry{Address: m.Address, In: true}
 			if w.PoolChecks {
-				e.Health = map[bool]fleet.EntryHealth{true: fleet.EntryUp, false: fleet.EntryDown}[m.runsOwnSystem() && !m.Sick]
+				e.Health = map[bool]fleet.EntryHealth{true: fleet.EntryUp, false: fleet.EntryDown}[m.runsOwnSystem() &&
+					!m.Sick]
 			}
 			entries = append(entries, e)
 		}

@@ -64,7 +64,8 @@ func (w *World) start(name, storePath string) *Process {
 	p.ctx, p.Interrupt = context.WithCancel(context.Background())
 	drivers := p.newDrivers(inv)
 	p.loop = &loop.Loop{
-		Inventory: inv, Store: s, Drivers: drivers, Observer: observe.New(inv, s, drivers), Parallel: 32, Who: name, Where: "sim",
+		Inventory: inv, Store: s, Drivers: drivers, Observer: observe.New(inv, s, drivers),
+		Parallel: 32, Who: name, Where: "sim",
 	}
 	return p
 }
@@ -103,7 +104,8 @@ func (p *Process) Kill() {
 	p.Interrupt()
 }
 
-// At has something happen at one of the moments just before and just after each of the process's changes, counted from 0.
+// At has something happen at one of the moments just before and just after each of the process's changes,
+// counted from 0.
 func (p *Process) At(moment int, happen func()) { p.triggers[moment] = happen }
 
 // Inventory is the one that the process read.
@@ -148,7 +150,8 @@ func (p *Process) Watch(d time.Duration) {
 	p.w.Note("%s: watches", p.name)
 	ctx, cancel := context.WithTimeout(p.ctx, d)
 	defer cancel()
-	reconcile.Watch(ctx, p.loop, &p.backlog, reconcile.Options{Repair: true, Event: p.logEvent, Work: p.ctx}, func(*fleet.Snapshot) {})
+	reconcile.Watch(ctx, p.loop, &p.backlog, reconcile.Options{Repair: true, Event: p.logEvent, Work: p.ctx},
+		func(*fleet.Snapshot) {})
 }
 
 func (p *Process) logEvent(e fleet.Event) {

@@ -70,7 +70,10 @@ func (w *World) confirmed(p *Process, approved *plan.Plan) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	req := approved.Request
-	c := consent{req: req, warned: len(approved.Warnings) > 0, steps: map[*Machine][]plan.Step{}, wasUp: map[*Machine]int{}, starts: map[string]int{}}
+	c := consent{
+		req: req, warned: len(approved.Warnings) > 0, steps: map[*Machine][]plan.Step{},
+		wasUp: map[*Machine]int{}, starts: map[string]int{},
+	}
 	for _, s := range approved.Steps {
 		m := p.meant[s.Node]
 		c.steps[m] = append(c.steps[m], s)

@@ -36,8 +36,12 @@ func (s *site) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
 // newSite has three members of a cluster, and two nodes that are only in the pool. The rest is chance.
 func newSite(t *testing.T, dir string, r *rand.Rand) *site {
-	s := &site{random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"}}
-	s.World = sim.New(t, dir, sim.Options{StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2)})
+	s := &site{
+		random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"},
+	}
+	s.World = sim.New(t, dir, sim.Options{
+		StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2),
+	})
 	if s.oneIn(4) {
 		s.steps[1] += sim.Typo
 	}
@@ -104,7 +108,8 @@ func (s *site) save() {
 	text, meant := sections, map[string]*sim.Machine{}
 	for _, l := range s.lines {
 		workflow := map[bool]string{true: "install", false: "base"}[l.installs]
-		text += fmt.Sprintf("  - {name: %s, address: %s, workflow: %s, absent: %t, %s", l.name, l.address, workflow, l.absent, l.keys)
+		text += fmt.Sprintf("  - {name: %s, address: %s, workflow: %s, absent: %t, %s",
+			l.name, l.address, workflow, l.absent, l.keys)
 		if l.bmc != "" {
 			text += ", bmc: " + l.bmc
 		}

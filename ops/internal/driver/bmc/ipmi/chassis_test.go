@@ -34,7 +34,9 @@ func TestPowerActions(t *testing.T) {
 	for _, action := range []bmc.Action{bmc.Soft, bmc.Cycle, bmc.Cycle, bmc.Soft, bmc.Off} {
 		require.NoError(t, c.SetPower(t.Context(), action))
 	}
-	assert.Equal(t, []string{sentStatus, sentRaise, sentOn, sentStatus, sentCycle, sentStatus, sentSoft, sentOff}, slices.Compact(f.log()))
+	assert.Equal(t, []string{
+		sentStatus, sentRaise, sentOn, sentStatus, sentCycle, sentStatus, sentSoft, sentOff,
+	}, slices.Compact(f.log()))
 	require.ErrorContains(t, c.SetPower(t.Context(), "warp"), `unknown power action "warp"`)
 }
 

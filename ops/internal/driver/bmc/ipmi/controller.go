@@ -50,7 +50,8 @@ type controller struct {
 func newController(open context.Context, p *port, node *inventory.Node) *controller {
 	c := &controller{
 		open: open, port: p, config: *node.BMC, uefi: node.Firmware == inventory.UEFI, timeout: node.Timeouts.BMC,
-		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3}, monitor: monitor{readingLock: make(chan struct{}, 1)},
+		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3},
+		monitor: monitor{readingLock: make(chan struct{}, 1)},
 	}
 	switch c.config.Cipher {
 	case suite17.id:
@@ -59,7 +60,8 @@ func newController(open context.Context, p *port, node *inventory.Node) *control
 		c.suites = []*suite{suite3}
 	}
 	if !c.parseAddress() {
-		c.invalid = fault.Errorf(fault.Permanent, "BMC address %q is not of the form ipmi://host:port", c.config.Address)
+		c.invalid = fault.Errorf(fault.Permanent, "BMC address %q is not of the form ipmi://host:port",
+			c.config.Address)
 	}
 	return c
 }
@@ -145,8 +147,9 @@ func (c *controller) do(ctx context.Context, cmd command, data ...byte) ([]byte,
 		switch {
 		case cmd.once && (err != nil && s.sequence != before || code == codeTimeout):
 			// The fault is permanent, so that no caller repeats the command automatically.
-			return nil, fault.Errorf(fault.Permanent, "BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
-				"and the command was not repeated. Look at the machine before trying again", c.name, cmd.purpose)
+			return nil, fault.Errorf(fault.Permanent,
+				"BMC %s was told to %s but didn't confirm it; the outcome is unknown, "+
+					"and the command was not repeated. Look at the machine before trying again", c.name, cmd.purpose)
 		case errors.Is(err, errSilent):
 		case errors.Is(err, errTimeout) && busy != codeOK:
 			return nil, c.stayedBusy(cmd, busy)
@@ -182,7 +185,8 @@ func (c *controller) ensureSession(ctx context.Context, privileged bool) error {
 	_, err := c.do(ctx, setPrivilege, c.privilege())
 	if refused(err) {
 		// Only the text is kept, since this refusal is not of the command that was asked for.
-		return fault.Errorf(fault.Permanent, "%s. Fix bmc.privilege or the rights of user %q", err.Error(), c.config.User)
+		return fault.Errorf(fault.Permanent, "%s. Fix bmc.privilege or the rights of user %q",
+			err.Error(), c.config.User)
 	}
 	if err == nil {
 		c.session.raised = true
@@ -208,7 +212,9 @@ func (c *controller) stayedBusy(cmd command, code completion) error {
 func (c *controller) unreachable(err error) error {
 	switch {
 	case errors.Is(err, errTimeout):
-		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s (timeouts.bmc). Check its address, and that IPMI over LAN is on", c.name, c.timeout)
+		return fault.Errorf(fault.Transient,
+			"BMC %s didn't answer within %s (timeouts.bmc). Check its address, and that IPMI over LAN is on",
+			c.name, c.timeout)
 	case errors.Is(err, errClosed):
 		return fmt.Errorf("BMC %s: %w", c.name, err)
 	}

@@ -76,7 +76,8 @@ func FuzzReplies(f *testing.F) {
 	info, last := append([]byte{0x51, 2}, make([]byte, 12)...), []byte{0xFF, 0xFF}
 	record := thermometers(1)[0]
 	f.Add(byte(0), script(info, []byte{1, 0}, append(last, record...), []byte{9, 0xC0, 0x10}, []byte{0x3F, 1, 2, 3, 4, 5, 6}))
-	f.Add(byte(0), script(info, []byte{1, 0}, last, append(last, record[:5]...), append(last, record[5:37]...), append(last, record[37:]...)))
+	f.Add(byte(0), script(info, []byte{1, 0}, last, append(last, record[:5]...),
+		append(last, record[5:37]...), append(last, record[37:]...)))
 	event := append(last, 2, 0, 2, 0, 0, 0, 0x60, 0x20, 0, 4, 1, 0, 1, 0x59, 95, 90)
 	f.Add(byte(1), script(info, event, event, event, info))
 	fru := append([]byte{0}, packFRU(f, "P1", "C1", "B1")...)
@@ -98,7 +99,8 @@ func FuzzReplies(f *testing.F) {
 			if code := completion(reply[0]); code.busy() || code == codeFRUBusy || code == codeCancelled {
 				reply[0] = byte(codeTooMuch) // these only make it wait
 			}
-			return s.keys.seal(payloadCommand, 1, s.sequence, protocol.BuildIPMIResponse(m[1]>>2, m[5], m[4]>>2, reply[0], reply[1:]))
+			return s.keys.seal(payloadCommand, 1, s.sequence,
+				protocol.BuildIPMIResponse(m[1]>>2, m[5], m[4]>>2, reply[0], reply[1:]))
 		})
 		c.session = s
 		var err error

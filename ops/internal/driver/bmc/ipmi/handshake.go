@@ -186,7 +186,9 @@ func (h *handshake) prove(ctx context.Context) (*session, error) {
 	integrityKey := h.suite.mac(h.password, h.ourRandom, h.theirRandom, account)
 	proof := h.suite.mac(h.password, h.theirRandom, le.AppendUint32(nil, h.ours), account)
 	want := h.suite.mac(integrityKey, h.ourRandom, le.AppendUint32(nil, h.theirs), h.guid)[:h.suite.macSize]
-	s := &session{transport: h.transport, keys: newKeys(h.suite, integrityKey), ours: h.ours, theirs: h.theirs, heard: time.Now()}
+	s := &session{
+		transport: h.transport, keys: newKeys(h.suite, integrityKey), ours: h.ours, theirs: h.theirs, heard: time.Now(),
+	}
 	request := plainPacket(payloadRAKP3, append(h.header(0, h.theirs), proof...))
 	var result status
 	err := h.transport.exchange(ctx, 0, func(try int) {

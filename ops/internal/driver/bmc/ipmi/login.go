@@ -48,7 +48,8 @@ func (c *controller) logIn(ctx context.Context) error {
 		case errors.Is(err, errStale):
 			stale++
 			if stale == maxStale {
-				return c.guard.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row", c.name, stale))
+				return c.guard.backOff(fault.Errorf(fault.Transient, "BMC %s broke off %d logins in a row",
+					c.name, stale))
 			}
 		case !refused:
 			return c.unanswered(&h, err)
@@ -56,7 +57,8 @@ func (c *controller) logIn(ctx context.Context) error {
 			c.closeSpareSession()
 			waits++
 			if !pause(ctx, waits) {
-				return fault.Errorf(fault.Transient, "BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
+				return fault.Errorf(fault.Transient,
+					"BMC %s can't take a login now: %w. Other tools may be holding its sessions", c.name, refusal)
 			}
 		case h.shared && !refusal.aboutRole() && doubted < maxStale:
 			doubted++ // the password is right, so the BMC may have drawn again unheard
@@ -73,7 +75,8 @@ func (c *controller) logIn(ctx context.Context) error {
 // prepare gathers what a handshake needs.
 func (c *controller) prepare(ctx context.Context) (handshake, error) {
 	if len(c.config.User) > maxUser {
-		return handshake{}, fault.Errorf(fault.Permanent, "BMC %s: user %q is longer than IPMI's %d bytes", c.name, c.config.User, maxUser)
+		return handshake{}, fault.Errorf(fault.Permanent, "BMC %s: user %q is longer than IPMI's %d bytes",
+			c.name, c.config.User, maxUser)
 	}
 	password, err := c.password(ctx)
 	if err != nil {
@@ -93,7 +96,9 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 		return handshake{}, c.unreachable(err)
 	}
 	transport := newTransport(socket, addr, c.timeout)
-	return handshake{transport: transport, user: c.config.User, password: []byte(password), privilege: c.privilege()}, nil
+	return handshake{
+		transport: transport, user: c.config.User, password: []byte(password), privilege: c.privilege(),
+	}, nil
 }
 
 func (c *controller) password(ctx context.Context) (string, error) {
@@ -136,9 +141,11 @@ func (c *controller) noSuite(refusal status) error {
 	case refusal.aboutRole():
 		return c.guard.block(c.rejection(refusal, 0))
 	case len(c.suites) == 1:
-		return fault.Errorf(fault.Permanent, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out", c.name, c.suites[0].id, refusal)
+		return fault.Errorf(fault.Permanent, "BMC %s refused cipher suite %d: %w. Fix bmc.cipher, or leave it out",
+			c.name, c.suites[0].id, refusal)
 	}
-	return fault.Errorf(fault.Permanent, "BMC %s refused cipher suites 17 and 3: %w. Enable one of them on the BMC", c.name, refusal)
+	return fault.Errorf(fault.Permanent, "BMC %s refused cipher suites 17 and 3: %w. Enable one of them on the BMC",
+		c.name, refusal)
 }
 
 // unanswered explains a handshake that ran out of time.
@@ -148,7 +155,8 @@ func (c *controller) unanswered(h *handshake, err error) error {
 		return c.unreachable(err)
 	case h.otherKey:
 		return c.guard.backOff(fault.Errorf(fault.Permanent,
-			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use", c.name))
+			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use",
+			c.name))
 	}
 	return c.guard.backOff(fault.Errorf(fault.Transient,
 		"BMC %s fell silent during the login of user %q; the cause is unknown, so polling is slowed. Some BMCs refuse a login this way: check bmc.user and %s",

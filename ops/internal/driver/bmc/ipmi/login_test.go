@@ -110,7 +110,9 @@ func TestNoFreeSessionIsRetried(t *testing.T) {
 func TestSuite3IsFoundAndRemembered(t *testing.T) {
 	t.Parallel()
 	for _, silent := range []bool{false, true} {
-		f, c := connect(t, patient, hooks{drop: func(p packet) bool { return silent && p.kind == payloadOpen && p.payload[12] == 3 }})
+		f, c := connect(t, patient, hooks{
+			drop: func(p packet) bool { return silent && p.kind == payloadOpen && p.payload[12] == 3 },
+		})
 		f.core.SetCipherSuites([]types.CipherSuiteID{types.CipherSuiteID3})
 		requirePower(t, c, fleet.PowerOff)
 		offers := len(f.received(payloadOpen))

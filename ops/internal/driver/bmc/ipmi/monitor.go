@@ -99,7 +99,8 @@ func (c *controller) untilContended(ctx context.Context) (context.Context, conte
 }
 
 func (c *controller) malformedReply(what string) error {
-	return fault.Errorf(fault.Transient, "BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
+	return fault.Errorf(fault.Transient,
+		"BMC %s sent %s that can't be read. If that lasts, restart the BMC", c.name, what)
 }
 
 // Product reads the machine's FRU data.

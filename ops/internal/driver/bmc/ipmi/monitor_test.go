@@ -52,7 +52,8 @@ func (s shelf) hooks() hooks {
 			case i < 0:
 				return codeNotPresent, nil, true
 			}
-			return codeOK, slices.Concat(next(s.ids[(i+1)%len(s.ids)], i == len(s.ids)-1), le.AppendUint16(nil, s.ids[i]), make([]byte, 14)), true
+			return codeOK, slices.Concat(next(s.ids[(i+1)%len(s.ids)], i == len(s.ids)-1),
+				le.AppendUint16(nil, s.ids[i]), make([]byte, 14)), true
 		}
 		return 0, nil, false
 	}}
@@ -86,7 +87,8 @@ func TestTheNewestEventsHoweverTheyAreNumbered(t *testing.T) {
 		even = append(even, 20*i+4)
 	}
 	for name, ids := range map[string][]uint16{
-		"evenly": even, "with gaps": {1, 2, 3, 10, 12, 13}, "closer later": {1, 3, 4, 5, 6, 7, 8, 9}, "wrapped": {7, 8, 9, 1, 2}, "backwards": {9, 8, 7, 6, 5},
+		"evenly": even, "with gaps": {1, 2, 3, 10, 12, 13}, "closer later": {1, 3, 4, 5, 6, 7, 8, 9},
+		"wrapped": {7, 8, 9, 1, 2}, "backwards": {9, 8, 7, 6, 5},
 	} {
 		f, c := connect(t, patient, shelf{ids: ids}.hooks())
 		for range 2 {

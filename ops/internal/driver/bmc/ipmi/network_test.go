@@ -98,7 +98,8 @@ func TestBurstLosesNothingAndCloseEndsEverySession(t *testing.T) {
 
 	require.NoError(t, n.Close())
 	for i, f := range fakes {
-		want := fmt.Sprintf("06 3c % x", le.AppendUint32(nil, le.Uint32(f.received(payloadRAKP1)[len(f.received(payloadRAKP1))-1][4:])))
+		want := fmt.Sprintf("06 3c % x",
+			le.AppendUint32(nil, le.Uint32(f.received(payloadRAKP1)[len(f.received(payloadRAKP1))-1][4:])))
 		require.Eventually(t, func() bool { return f.count(want) > 0 }, patient, time.Microsecond, "BMC %d", i)
 	}
 }

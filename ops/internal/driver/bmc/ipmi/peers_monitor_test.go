@@ -21,7 +21,9 @@ import (
 // oracle returns the lines that ipmitool prints, cut into columns.
 func oracle(t *testing.T, sim *ipmisim.BMC, separator string, args ...string) (rows [][]string) {
 	t.Helper()
-	cmd := exec.Command("ipmitool", append([]string{"-I", "lanplus", "-C", "3", "-H", sim.Address, "-p", strconv.Itoa(sim.Port), "-U", sim.User, "-P", sim.Password}, args...)...)
+	cmd := exec.Command("ipmitool", append([]string{
+		"-I", "lanplus", "-C", "3", "-H", sim.Address, "-p", strconv.Itoa(sim.Port), "-U", sim.User, "-P", sim.Password,
+	}, args...)...)
 	cmd.Env = []string{"TZ=UTC", "LC_ALL=C"}
 	out, err := cmd.Output()
 	require.NoError(t, err, "install it with: apt-get install ipmitool")
@@ -59,7 +61,9 @@ func TestPeerSensorsAgreeWithIpmitool(t *testing.T) {
 	var emulation string
 	for i, a := range analogs {
 		a.name, a.number, a.kind, a.reading = fmt.Sprint("Analog ", i), byte(i+1), 1, readingThreshold
-		emulation += a.emulation() + fmt.Sprintf("sensor_set_threshold 0x20 %d %d settable 111111 240 220 200 10 20 30\nsensor_set_value 0x20 %[1]d %[2]d %d 0\n", a.lun, a.number, a.raw)
+		emulation += a.emulation() +
+			fmt.Sprintf("sensor_set_threshold 0x20 %d %d settable 111111 240 220 200 10 20 30\nsensor_set_value 0x20 %[1]d %[2]d %d 0\n",
+				a.lun, a.number, a.raw)
 	}
 	discretes := []struct {
 		kind, reading byte
@@ -74,7 +78,9 @@ func TestPeerSensorsAgreeWithIpmitool(t *testing.T) {
 		{0x0D, readingSpecific, []int{2}, "Predictive Failure", "failure predicted", fleet.SeverityWarning},
 	}
 	for i, d := range discretes {
-		emulation += spec{name: fmt.Sprint("Discrete ", i), number: byte(100 + i), kind: d.kind, reading: d.reading, compact: true}.emulation()
+		emulation += spec{
+			name: fmt.Sprint("Discrete ", i), number: byte(100 + i), kind: d.kind, reading: d.reading, compact: true,
+		}.emulation()
 		for _, bit := range d.bits {
 			emulation += fmt.Sprintf("sensor_set_bit 0x20 0 %d %d 1 0\n", 100+i, bit)
 		}
@@ -84,7 +90,9 @@ func TestPeerSensorsAgreeWithIpmitool(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, sensors, len(analogs)+len(discretes))
 
-	severities := map[string]fleet.Severity{"ok": fleet.SeverityOK, "nc": fleet.SeverityWarning, "cr": fleet.SeverityCritical, "nr": fleet.SeverityCritical}
+	severities := map[string]fleet.Severity{
+		"ok": fleet.SeverityOK, "nc": fleet.SeverityWarning, "cr": fleet.SeverityCritical, "nr": fleet.SeverityCritical,
+	}
 	unitNames := map[string]string{"degrees C": "C", "RPM": "RPM", "Volts": "V", "Amps": "A", "Watts": "W"}
 	for i, row := range oracle(t, sim, "|", "sensor", "list")[:len(analogs)] {
 		s := sensors[i]
@@ -92,7 +100,8 @@ func TestPeerSensorsAgreeWithIpmitool(t *testing.T) {
 		require.NoError(t, err)
 		require.NotNil(t, s.Value, s.Name)
 		assert.InDelta(t, want, *s.Value, 0.001+math.Abs(want)/1e5, s.Name)
-		assert.Equal(t, []string{row[0], unitNames[row[2]], string(severities[row[3]])}, []string{s.Name, s.Unit, string(s.Severity)})
+		assert.Equal(t, []string{row[0], unitNames[row[2]], string(severities[row[3]])},
+			[]string{s.Name, s.Unit, string(s.Severity)})
 	}
 	assert.Equal(t, "above the critical limit of 220 C", sensors[2].Detail)
 	assert.Equal(t, "below the warning limit of 9000 RPM", sensors[4].Detail)
@@ -118,7 +127,8 @@ func TestPeerEventsAndProductAgreeWithIpmitool(t *testing.T) {
 		{"19 4 0x6f 5 255 255", "PCI SERR", "PCI system error", fleet.SeverityCritical},
 		{"35 5 0x6f 1 255 255", "Hard reset", "reset the machine", fleet.SeverityWarning},
 	}
-	emulation := "sel_enable 0x20 100 0x0a\n" + spec{name: "CPU Temp", number: 1, kind: 1, reading: 1, unit: 1, m: 1}.emulation() +
+	emulation := "sel_enable 0x20 100 0x0a\n" +
+		spec{name: "CPU Temp", number: 1, kind: 1, reading: 1, unit: 1, m: 1}.emulation() +
 		spec{name: "PSU 1", number: 2, kind: 8, reading: readingSpecific, compact: true}.emulation()
 	sim := ipmisim.Start(t, ipmisim.Config{Emulation: emulation})
 	c := simController(t, sim)
@@ -155,6 +165,8 @@ func TestPeerEventsAndProductAgreeWithIpmitool(t *testing.T) {
 
 	product, err := c.Product(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, [][]string{{"Product Manufacturer", product.Vendor}, {"Product Name", product.Model}, {"Product Serial", product.Serial}},
+	assert.Equal(t, [][]string{
+		{"Product Manufacturer", product.Vendor}, {"Product Name", product.Model}, {"Product Serial", product.Serial},
+	},
 		oracle(t, sim, ":", "fru", "print", "0"))
 }

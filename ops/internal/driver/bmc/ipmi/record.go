@@ -41,7 +41,8 @@ type sensor struct {
 
 func recordSize(record []byte) int { return recordHeader + int(record[4]) }
 
-// parseRecord returns the sensors that a record describes: none for other kinds of record, and several for one that is shared.
+// parseRecord returns the sensors that a record describes: none for other kinds of record,
+// and several for one that is shared.
 func parseRecord(record []byte) []sensor {
 	if len(record) < recordHeader {
 		return nil
@@ -52,7 +53,8 @@ func parseRecord(record []byte) []sensor {
 		return nil
 	}
 	s := sensor{
-		sensorKey: sensorKey{record[5], record[6] & 3, record[7]}, kind: record[at.kind], reading: record[at.kind+1] & 0x7F,
+		sensorKey: sensorKey{record[5], record[6] & 3, record[7]}, kind: record[at.kind],
+		reading:   record[at.kind+1] & 0x7F,
 		eventOnly: record[3] == recordEventOnly, format: formatNone,
 	}
 	text := record[at.name+1:]

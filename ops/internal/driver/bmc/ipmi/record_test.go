@@ -23,8 +23,14 @@ type spec struct {
 
 func (s spec) record() []byte {
 	r := make([]byte, 47)
-	copy(r, []byte{s.number, 0, 0x51, recordFull, 0, 0x20, s.lun, s.number, 7, 1, 0x7F, 0x68, s.kind, s.reading, 0, 0x70, 0, 0x70, 0x3F, 0x3F})
-	copy(r[20:], []byte{s.format << 6, s.unit, 0, s.curve, byte(s.m), byte(s.m >> 8 << 6), byte(s.b), byte(s.b >> 8 << 6), 0, byte(s.scale<<4 | s.bScale&0x0F)})
+	copy(r, []byte{
+		s.number, 0, 0x51, recordFull, 0, 0x20, s.lun, s.number, 7, 1, 0x7F, 0x68, s.kind,
+		s.reading, 0, 0x70, 0, 0x70, 0x3F, 0x3F,
+	})
+	copy(r[20:], []byte{
+		s.format << 6, s.unit, 0, s.curve, byte(s.m), byte(s.m >> 8 << 6), byte(s.b),
+		byte(s.b >> 8 << 6), 0, byte(s.scale<<4 | s.bScale&0x0F),
+	})
 	if s.compact {
 		r = append(r[:18], 0xFF, 0x7F, 0xC0, 0, 0, s.sharing[0], s.sharing[1], 0, 0, 0, 0, 0, 0)
 		r[3] = recordCompact
@@ -42,7 +48,9 @@ func replies(by map[byte][]byte) func(command, ...byte) []byte {
 }
 
 func TestSharedRecordsNameEachSensor(t *testing.T) {
-	for sharing, want := range map[[2]byte][]string{{0x03, 1}: {"DIMM 1", "DIMM 2", "DIMM 3"}, {0x12, 25}: {"DIMM Z", "DIMM AA"}, {0x01, 4}: {"DIMM"}} {
+	for sharing, want := range map[[2]byte][]string{
+		{0x03, 1}: {"DIMM 1", "DIMM 2", "DIMM 3"}, {0x12, 25}: {"DIMM Z", "DIMM AA"}, {0x01, 4}: {"DIMM"},
+	} {
 		sensors := parseRecord(spec{name: "DIMM ", number: 9, compact: true, sharing: sharing}.record())
 		require.Len(t, sensors, len(want))
 		for i, s := range sensors {
@@ -62,7 +70,9 @@ func TestAReadingThatIsNoNumberHasNoValue(t *testing.T) {
 	assert.Nil(t, spec{reading: 1, m: 1, curve: 0x40}.sensor().convert(1), "an unknown curve")
 	s := spec{name: "T", reading: 1, m: 1, curve: curveTable}.sensor()
 	assert.Nil(t, s.read(replies(map[byte][]byte{readSensor.code: {10, 0xC0, 0}})).Value, "the record's factors don't hold")
-	assert.Equal(t, "T: 3.5", s.read(replies(map[byte][]byte{readSensor.code: {10, 0xC0, 0}, readFactors.code: {0, 35, 0, 0, 0, 0, 0xE0}})).String())
+	assert.Equal(t, "T: 3.5", s.read(replies(map[byte][]byte{
+		readSensor.code: {10, 0xC0, 0}, readFactors.code: {0, 35, 0, 0, 0, 0, 0xE0},
+	})).String())
 	for _, reply := range [][]byte{nil, {1}, {1, 0xE0, 0x10}, {1, 0x80, 0x10}} {
 		assert.Equal(t, s.unread("no reading"), s.read(replies(map[byte][]byte{readSensor.code: reply})))
 	}
@@ -79,7 +89,9 @@ func TestEventsInWords(t *testing.T) {
 		return new(fleet.Hardware).Next(fleet.Hardware{At: time.Unix(0x60000000, 0), Events: events}).Alerts
 	}
 	hot, lost := event(1, 1, 0x59, 95, 90), event(8, 0x0B, 1)
-	assert.Equal(t, []string{"Power supply 0x01: redundancy lost (logged)", "Temp: above the critical limit of 90 C, at 95 C (logged)"}, alerts(hot, lost))
+	assert.Equal(t, []string{
+		"Power supply 0x01: redundancy lost (logged)", "Temp: above the critical limit of 90 C, at 95 C (logged)",
+	}, alerts(hot, lost))
 	assert.Empty(t, alerts(hot, event(1, 0x81, 0x59, 70, 90)))
 	assert.Empty(t, alerts(hot, event(1, 1, 0x08)), "the way back, as an event of its own")
 	assert.Len(t, alerts(hot, event(1, 0x81, 0x07)), 1, "the end of the warning is another matter")
@@ -90,13 +102,17 @@ func TestEventsInWords(t *testing.T) {
 
 	assert.Equal(t, "event of type 0x71 with data 010203", event(0xC0, 0x71, 1, 2, 3).Message)
 	assert.Zero(t, entry{1, 0, entrySystem, 9}.decode(nil).Time, "nine seconds after the BMC's start")
-	assert.Equal(t, fleet.BMCEvent{ID: "1f", Message: "vendor's record e000000060000000000000000000", Severity: fleet.SeverityUnknown},
+	assert.Equal(t, fleet.BMCEvent{
+		ID: "1f", Message: "vendor's record e000000060000000000000000000", Severity: fleet.SeverityUnknown,
+	},
 		entry{0x1F, 0, 0xE0, 0, 0, 0, 0x60}.decode(nil))
 }
 
 func FuzzSensor(f *testing.F) {
-	f.Add(spec{name: "Temp", kind: 1, reading: 1, unit: 1, m: 1}.record(), []byte{95, 0xC0, 0x18, 1, 2, 3, 4}, []byte{1, 0, 2, 0, 0, 0, 0x60, 0x20, 0, 4, 1, 0, 1, 0x59, 95, 90})
-	f.Add(spec{name: "PSU", kind: 8, reading: 0x6F, compact: true, sharing: [2]byte{0x13, 1}}.record(), []byte{0, 0xC0, 3}, []byte{1, 0, 0xC0})
+	f.Add(spec{name: "Temp", kind: 1, reading: 1, unit: 1, m: 1}.record(),
+		[]byte{95, 0xC0, 0x18, 1, 2, 3, 4}, []byte{1, 0, 2, 0, 0, 0, 0x60, 0x20, 0, 4, 1, 0, 1, 0x59, 95, 90})
+	f.Add(spec{name: "PSU", kind: 8, reading: 0x6F, compact: true, sharing: [2]byte{0x13, 1}}.record(),
+		[]byte{0, 0xC0, 3}, []byte{1, 0, 0xC0})
 	f.Fuzz(func(t *testing.T, record, reply, logged []byte) {
 		var texts []string
 		sensors := map[sensorKey]sensor{}

@@ -97,7 +97,8 @@ func (r *recordReader) read(ctx context.Context, id uint16) (record []byte, next
 			return record, next, err
 		}
 	}
-	return nil, 0, fault.Errorf(fault.Transient, "BMC %s keeps cancelling the reading of its sensors. Another tool may be reading them", r.name)
+	return nil, 0, fault.Errorf(fault.Transient,
+		"BMC %s keeps cancelling the reading of its sensors. Another tool may be reading them", r.name)
 }
 
 func (r *recordReader) reserve(ctx context.Context) error {
@@ -123,7 +124,8 @@ func (r *recordReader) try(ctx context.Context, id uint16) (record []byte, next 
 		default:
 			size = min(size, recordSize(record)-len(record))
 		}
-		reply, err := r.request(ctx, readRepository, r.reservation[0], r.reservation[1], byte(id), byte(id>>8), byte(len(record)), byte(size))
+		reply, err := r.request(ctx, readRepository, r.reservation[0], r.reservation[1],
+			byte(id), byte(id>>8), byte(len(record)), byte(size))
 		if err != nil || len(reply) <= 2 {
 			return nil, 0, err
 		}
@@ -135,7 +137,8 @@ func (r *recordReader) try(ctx context.Context, id uint16) (record []byte, next 
 	return record, next, nil
 }
 
-// complete reports whether all that is wanted of a record is there, which for other kinds than a sensor's is the header.
+// complete reports whether all that is wanted of a record is there,
+// which for other kinds than a sensor's is the header.
 func complete(record []byte) bool {
 	return len(record) >= recordHeader && (layouts[record[3]] == layout{} || len(record) >= recordSize(record))
 }

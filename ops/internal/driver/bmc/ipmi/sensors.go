@@ -25,8 +25,10 @@ const (
 
 // thresholds are in the order of their bits.
 var thresholds = [6]state{
-	warning("below the warning limit"), critical("below the critical limit"), critical("below the non-recoverable limit"),
-	warning("above the warning limit"), critical("above the critical limit"), critical("above the non-recoverable limit"),
+	warning("below the warning limit"), critical("below the critical limit"),
+	critical("below the non-recoverable limit"),
+	warning("above the warning limit"), critical("above the critical limit"),
+	critical("above the non-recoverable limit"),
 }
 
 // Sensors reads every sensor, in the order of the BMC's records.

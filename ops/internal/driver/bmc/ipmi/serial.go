@@ -79,7 +79,8 @@ func (c *controller) activate(ctx context.Context, take bool) (*console, error) 
 		code, _ := errors.AsType[completion](err)
 		switch {
 		case code == codeSerialDisabled:
-			return nil, fault.Errorf(fault.Permanent, "BMC %s has Serial over LAN switched off. Enable it there, also for user %q", c.name, c.config.User)
+			return nil, fault.Errorf(fault.Permanent,
+				"BMC %s has Serial over LAN switched off. Enable it there, also for user %q", c.name, c.config.User)
 		case err != nil && code != codeSerialHeld && code != codeSerialFull:
 			return nil, err
 		}
@@ -121,7 +122,8 @@ func (c *controller) serialPacketSize(reply []byte) (chunk int, err error) {
 	// A BMC behind a forwarded port names the usual one, and some swap the bytes.
 	usable := func(port uint16) bool { return port == 0 || port == defaultPort || port == c.udpPort }
 	if port := le.Uint16(reply[8:]); !usable(port) && !usable(bits.ReverseBytes16(port)) {
-		return 0, fault.Errorf(fault.Permanent, "BMC %s has its serial console on UDP port %d. Set it to the port of IPMI itself", c.name, port)
+		return 0, fault.Errorf(fault.Permanent,
+			"BMC %s has its serial console on UDP port %d. Set it to the port of IPMI itself", c.name, port)
 	}
 	if size := int(le.Uint16(reply[4:])); size > serialHeader && size <= 0xFF {
 		return size - serialHeader, nil

@@ -53,7 +53,9 @@ func (s *session) nextRequest(cmd command, data []byte) []byte {
 }
 
 // ask sends a command and returns its reply. See transport.exchange for tries.
-func (s *session) ask(ctx context.Context, tries int, cmd command, data []byte) (code completion, reply []byte, err error) {
+func (s *session) ask(
+	ctx context.Context, tries int, cmd command, data []byte,
+) (code completion, reply []byte, err error) {
 	request := s.nextRequest(cmd, data)
 	err = s.transport.exchange(ctx, tries, func(try int) {
 		if try == 0 || !cmd.once {

@@ -19,7 +19,8 @@ type bootOverride struct {
 	Mode    string `json:"BootSourceOverrideMode,omitempty"`
 }
 
-// SetBoot chooses the device for the next boot only. It waits for a machine to finish its self-test, if the BMC asks that.
+// SetBoot chooses the device for the next boot only. It waits for a machine to finish its self-test,
+// if the BMC asks that.
 func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 	target, ok := bootTargets[device]
 	if !ok {
@@ -38,7 +39,8 @@ func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
 
 func mustWait(err error) bool {
 	answer, ok := refusal(err)
-	return ok && (answer.status == http.StatusConflict || answer.hasMessageID("UnableToModifyDuringSystemPOST", "ResourceInUse"))
+	return ok &&
+		(answer.status == http.StatusConflict || answer.hasMessageID("UnableToModifyDuringSystemPOST", "ResourceInUse"))
 }
 
 // mayAcceptOtherForm reports whether the BMC may take the same change in another form or place.
@@ -66,7 +68,9 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	// Some BMCs reset the fields that a PATCH leaves out, and others refuse a PATCH that includes the boot mode.
 	forms := []bootOverride{{Target: target, Enabled: "Once"}}
 	if s.Boot.Mode != "" {
-		forms = slices.Insert(forms, 0, bootOverride{target, "Once", map[bool]string{true: "UEFI", false: "Legacy"}[c.uefi]})
+		forms = slices.Insert(forms, 0, bootOverride{
+			target, "Once", map[bool]string{true: "UEFI", false: "Legacy"}[c.uefi],
+		})
 	}
 	var first error
 	for _, place := range places {

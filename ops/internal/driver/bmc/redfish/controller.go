@@ -72,7 +72,8 @@ func (c *controller) refused(purpose string, answer *reply) error {
 	case answer.status >= 500 && !answer.absent():
 		return fault.Errorf(fault.Transient, "BMC %s failed to %s: %w", c.name, purpose, answer)
 	case answer.status == http.StatusForbidden:
-		return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w. Check the role of user %q", c.name, purpose, answer, c.user)
+		return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w. Check the role of user %q",
+			c.name, purpose, answer, c.user)
 	}
 	return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w", c.name, purpose, answer)
 }
@@ -106,7 +107,8 @@ func get[T any, P document[T]](ctx context.Context, c *controller, path string) 
 	}
 	doc := new(T)
 	if err := decode(answer.body, doc); err != nil {
-		return nil, fault.Errorf(fault.Transient, "BMC %s sent something other than Redfish for %s: %w", c.name, brief(path), err)
+		return nil, fault.Errorf(fault.Transient, "BMC %s sent something other than Redfish for %s: %w",
+			c.name, brief(path), err)
 	}
 	r := P(doc).base()
 	r.Path, r.ETag = path, cmp.Or(answer.header.Get("ETag"), r.ETag)
@@ -130,7 +132,8 @@ func (c *controller) pages(ctx context.Context, path string) ([]json.RawMessage,
 		case err != nil:
 			return nil, err
 		case len(all) > maxMembers:
-			return nil, fault.Errorf(fault.Permanent, "BMC %s lists more than %d entries at %s", c.name, maxMembers, brief(path))
+			return nil, fault.Errorf(fault.Permanent, "BMC %s lists more than %d entries at %s",
+				c.name, maxMembers, brief(path))
 		}
 		seen[path], all, path = true, append(all, p.Members...), cmp.Or(p.Next, p.OldNext)
 	}
@@ -160,7 +163,8 @@ func members[T any, P document[T]](ctx context.Context, c *controller, collectio
 		if json.Unmarshal(raw, &fields) != nil || decode(raw, doc) != nil {
 			continue
 		}
-		if path := P(doc).base().Path; path != "" && fields["Id"] == nil && fields["Name"] == nil && fields["Message"] == nil {
+		if path := P(doc).base().Path; path != "" && fields["Id"] == nil && fields["Name"] == nil &&
+			fields["Message"] == nil {
 			doc, err = get[T, P](ctx, c, path)
 			if missing(err) {
 				continue

@@ -34,7 +34,8 @@ func (l *logService) rank() int {
 	id := strings.ToLower(l.ID)
 	other := func(word string) bool { return strings.Contains(id, word) }
 	switch {
-	case l.Entries.Path == "" || slices.ContainsFunc([]string{"dump", "postcode", "journal", "hostlogger", "audit"}, other):
+	case l.Entries.Path == "" ||
+		slices.ContainsFunc([]string{"dump", "postcode", "journal", "hostlogger", "audit"}, other):
 		return 0
 	case id == "sel" || id == "iml" || l.LogEntryType == "SEL":
 		return 3
@@ -123,7 +124,9 @@ func (l *logEntry) event() fleet.BMCEvent {
 	default:
 		e.Condition = clean(origin)
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
+	for _, layout := range []string{
+		time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",
+	} {
 		if t, err := time.Parse(layout, cmp.Or(l.EventTimestamp, l.Created)); err == nil && t.Year() >= firstYear {
 			e.Time = t.UTC()
 		}

@@ -46,7 +46,8 @@ func faulty(t *testing.T, faults ...string) (*lab.Rack, *inventory.Node) {
 func TestQuirksThatNobodyShouldNotice(t *testing.T) {
 	t.Parallel()
 	for _, quirk := range []string{
-		"boot-resend", "boot-settings", "fixed-mode", "gzip", "no-etag", "no-sessions", "old", "post", "reset-types", "sessions-full", "strong-etag",
+		"boot-resend", "boot-settings", "fixed-mode", "gzip", "no-etag", "no-sessions",
+		"old", "post", "reset-types", "sessions-full", "strong-etag",
 	} {
 		t.Run(quirk, func(t *testing.T) {
 			rack, node := faulty(t, "redfish-"+quirk)
@@ -78,7 +79,8 @@ func TestTheFirstOfSeveralSystemsIsNotTaken(t *testing.T) {
 	bare := node.BMC.Address
 	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Permanent, "has 2 systems", listed)
 	node.BMC.Address = bare + "/redfish/v1/Systems/typo"
-	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On), fault.Permanent, "no system /redfish/v1/Systems/typo", listed)
+	requireFault(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On),
+		fault.Permanent, "no system /redfish/v1/Systems/typo", listed)
 	assert.False(t, rack.Powered("n"))
 	node.BMC.Address = bare + "/redfish/v1/Systems/n"
 	require.NoError(t, testNetwork(t).Controller(node).SetPower(t.Context(), bmc.On))
@@ -86,7 +88,8 @@ func TestTheFirstOfSeveralSystemsIsNotTaken(t *testing.T) {
 }
 
 func TestSystemsOfOneBMCShareItsSession(t *testing.T) {
-	rack, nodes := startLab(t, lab.Node{Name: "a", Enclosure: "e"}, lab.Node{Name: "b", Enclosure: "e"}, lab.Node{Name: "c", Enclosure: "e"})
+	rack, nodes := startLab(t, lab.Node{Name: "a", Enclosure: "e"}, lab.Node{Name: "b", Enclosure: "e"},
+		lab.Node{Name: "c", Enclosure: "e"})
 	n := testNetwork(t)
 	require.NoError(t, n.Controller(nodes[1]).SetPower(t.Context(), bmc.On))
 	for i, node := range nodes {
@@ -117,7 +120,9 @@ func TestASilentLoginSlowsThePolling(t *testing.T) {
 	rack, node := faulty(t, "bmc-silent-password")
 	node.Timeouts.BMC = time.Second
 	c := testNetwork(t).Controller(node)
-	require.Eventually(t, func() bool { return c.SetPower(t.Context(), bmc.On) != nil && rack.Stats("n").FailedLogins > 0 }, patience, time.Millisecond)
+	require.Eventually(t, func() bool {
+		return c.SetPower(t.Context(), bmc.On) != nil && rack.Stats("n").FailedLogins > 0
+	}, patience, time.Millisecond)
 	requireFault(t, c.SetPower(t.Context(), bmc.On), fault.Transient, "the cause is unknown")
 	assert.Equal(t, lab.Stats{FailedLogins: 1}, rack.Stats("n"))
 }

@@ -124,7 +124,9 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 	case answer.ok() && answer.header.Get("X-Auth-Token") != "":
 		var session link
 		_ = decode(answer.body, &session) // the header is enough
-		c.login = &login{token: answer.header.Get("X-Auth-Token"), path: cmp.Or(answer.header.Get("Location"), session.Path)}
+		c.login = &login{
+			token: answer.header.Get("X-Auth-Token"), path: cmp.Or(answer.header.Get("Location"), session.Path),
+		}
 	case answer.ok(), answer.absent(), answer.hasMessageID("SessionLimitExceeded", "CreateLimitReachedForResource"):
 		c.login = &login{password: password}
 	case answer.busy():
@@ -153,7 +155,8 @@ func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
 	case answer.is(http.StatusUnauthorized, http.StatusForbidden), answer.busy():
 		return sessionsPath, nil // the root should be open to all, but isn't everywhere
 	case answer.absent(), answer.ok() && decode(answer.body, &root) != nil:
-		return "", fault.Errorf(fault.Permanent, "BMC %s has no Redfish service at %s. Check bmc.address, and that Redfish is on", c.name, rootPath)
+		return "", fault.Errorf(fault.Permanent,
+			"BMC %s has no Redfish service at %s. Check bmc.address, and that Redfish is on", c.name, rootPath)
 	case !answer.ok():
 		return "", c.refused("describe its service", answer)
 	}
@@ -173,7 +176,10 @@ func (c *controller) reject(answer *reply) error {
 	if answer.status != http.StatusUnauthorized {
 		how = " with " + answer.Error()
 	}
-	c.pause = loginGuard{reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s", c.name, c.user, how, c.passwordSource())}
+	c.pause = loginGuard{
+		reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s",
+			c.name, c.user, how, c.passwordSource()),
+	}
 	return c.pause.reason
 }
 

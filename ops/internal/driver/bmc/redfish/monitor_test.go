@@ -24,7 +24,8 @@ func TestSensorsAndEventsOfEitherGeneration(t *testing.T) {
 	rack, node := faulty(t, "overheat")
 	rack.SetPower("n", true)
 	want := []string{
-		"PSU 1: ok [ok]", "PSU 2: ok [ok]", "CPU Temp: 98 C, above the critical limit of 95 C [critical]", "Inlet Temp: 22 C [ok]",
+		"PSU 1: ok [ok]", "PSU 2: ok [ok]", "CPU Temp: 98 C, above the critical limit of 95 C [critical]",
+		"Inlet Temp: 22 C [ok]",
 		"Fan 1: 5400 RPM [ok]", "12V: 12.1 V [ok]", "Total Power: 180 W [ok]",
 	}
 	for _, old := range []bool{false, true} {
@@ -54,5 +55,6 @@ func TestSensorsAndEventsOfEitherGeneration(t *testing.T) {
 	assert.Contains(t, describe(sensors), "CPU Temp: no reading [unknown]")
 	events, err := c.Events(t.Context(), 0)
 	require.NoError(t, err)
-	assert.Empty(t, new(fleet.Hardware).Next(fleet.Hardware{At: time.Now(), Events: events}).Alerts, "the end of the heat clears its start")
+	assert.Empty(t, new(fleet.Hardware).Next(fleet.Hardware{At: time.Now(), Events: events}).Alerts,
+		"the end of the heat clears its start")
 }

@@ -48,7 +48,10 @@ type serviceKey struct {
 // NewNetwork returns a network that connects through d when it first needs to.
 func NewNetwork(d dial.Dialer) *Network {
 	open, cancel := context.WithCancel(context.Background())
-	n := &Network{dialer: d, open: open, limiter: newConnLimiter(maxConnections), controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{}}
+	n := &Network{
+		dialer: d, open: open, limiter: newConnLimiter(maxConnections),
+		controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{},
+	}
 	n.close = sync.OnceFunc(func() {
 		cancel()
 		n.logOut()
@@ -70,7 +73,9 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	if err != nil {
 		address = &url.URL{} // the inventory lets none such through, and a request to no host fails
 	}
-	key := serviceKey{"https", address.Host, node.BMC.User, certPolicy{node.BMC.CA, node.BMC.Fingerprint, node.BMC.Insecure}}
+	key := serviceKey{
+		"https", address.Host, node.BMC.User, certPolicy{node.BMC.CA, node.BMC.Fingerprint, node.BMC.Insecure},
+	}
 	if address.Scheme == "redfish+http" {
 		key.scheme, key.trust = "http", certPolicy{}
 	}

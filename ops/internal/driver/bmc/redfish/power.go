@@ -91,8 +91,9 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	}
 	once := action == bmc.Cycle || kind == pushButton
 	_, err = c.do(ctx, reset.purpose, request{
-		method: http.MethodPost, path: cmp.Or(s.Actions.Reset.Target, strings.TrimSuffix(s.Path, "/")+"/Actions/ComputerSystem.Reset"),
-		body: fmt.Appendf(nil, `{"ResetType":%q}`, kind), once: once,
+		method: http.MethodPost,
+		path:   cmp.Or(s.Actions.Reset.Target, strings.TrimSuffix(s.Path, "/")+"/Actions/ComputerSystem.Reset"),
+		body:   fmt.Appendf(nil, `{"ResetType":%q}`, kind), once: once,
 	})
 	answer, answered := refusal(err)
 	unsure := errors.As(err, new(unconfirmed)) || answered && answer.status >= 500 && !answer.absent()
@@ -143,5 +144,6 @@ func (c *controller) resetType(ctx context.Context, s *system, action bmc.Action
 			return kind, nil
 		}
 	}
-	return "", fault.Errorf(fault.Permanent, "BMC %s offers no way to %s: it has only the reset types %s", c.name, resets[action].purpose, some(allowed))
+	return "", fault.Errorf(fault.Permanent, "BMC %s offers no way to %s: it has only the reset types %s",
+		c.name, resets[action].purpose, some(allowed))
 }

@@ -21,7 +21,8 @@ type chassis struct {
 type number struct{ value *float64 }
 
 func (n *number) UnmarshalJSON(data []byte) error {
-	if v, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64); err == nil && !math.IsNaN(v) && !math.IsInf(v, 0) {
+	if v, err := strconv.ParseFloat(strings.Trim(string(data), `"`), 64); err == nil &&
+		!math.IsNaN(v) && !math.IsInf(v, 0) {
 		n.value = &v
 	}
 	return nil
@@ -84,7 +85,9 @@ func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b fleet.Sensor) int { return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(all, func(a, b fleet.Sensor) int {
+		return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.Name, b.Name))
+	})
 	return all, nil
 }
 
@@ -108,7 +111,8 @@ func (c *controller) readings(ctx context.Context, box *chassis) (all []reading,
 		for _, g := range list {
 			if name := cmp.Or(g.Name, g.FanName, kind+" "+g.MemberID); !named[name] {
 				all = append(all, reading{
-					name, cmp.Or(g.ReadingUnits, unit), cmp.Or(g.ReadingCelsius, g.ReadingVolts, g.PowerConsumedWatts, g.Reading), g.Status,
+					name, cmp.Or(g.ReadingUnits, unit),
+					cmp.Or(g.ReadingCelsius, g.ReadingVolts, g.PowerConsumedWatts, g.Reading), g.Status,
 					[3]number{g.UpperThresholdFatal, g.UpperThresholdCritical, g.UpperThresholdNonCritical},
 					[3]number{g.LowerThresholdFatal, g.LowerThresholdCritical, g.LowerThresholdNonCritical},
 				})
@@ -125,7 +129,9 @@ func (c *controller) readings(ctx context.Context, box *chassis) (all []reading,
 	return all, err
 }
 
-var severities = map[string]fleet.Severity{"ok": fleet.SeverityOK, "warning": fleet.SeverityWarning, "critical": fleet.SeverityCritical}
+var severities = map[string]fleet.Severity{
+	"ok": fleet.SeverityOK, "warning": fleet.SeverityWarning, "critical": fleet.SeverityCritical,
+}
 
 func severity(health string) fleet.Severity {
 	return cmp.Or(severities[strings.ToLower(health)], fleet.SeverityUnknown)
@@ -134,7 +140,10 @@ func severity(health string) fleet.Severity {
 // sensor uses the health that the BMC reports, since unused thresholds are often given as 0. It compares the reading
 // with the thresholds only if the BMC reports no health.
 func (r reading) sensor() fleet.Sensor {
-	s := fleet.Sensor{Name: clean(r.name), Value: r.value.value, Unit: clean(cmp.Or(units[r.unit], r.unit)), Severity: severity(r.status.Health)}
+	s := fleet.Sensor{
+		Name: clean(r.name), Value: r.value.value, Unit: clean(cmp.Or(units[r.unit], r.unit)),
+		Severity: severity(r.status.Health),
+	}
 	crossed, detail := r.crossed(s.Unit)
 	running := r.status.State == "" || r.status.State == "Enabled"
 	switch {

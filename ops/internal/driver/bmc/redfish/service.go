@@ -51,7 +51,10 @@ type service struct {
 
 func newService(open context.Context, d dial.Dialer, p *connLimiter, key serviceKey) *service {
 	usual := map[string]string{"https": ":443", "http": ":80"}[key.scheme]
-	return &service{serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d, limiter: p, requestLock: make(chan struct{}, 1)}
+	return &service{
+		serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d,
+		limiter: p, requestLock: make(chan struct{}, 1),
+	}
 }
 
 type request struct {
@@ -83,7 +86,8 @@ func (s *service) connect() error {
 		},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			// The login must not go elsewhere, nor a POST turn into a GET that looks like success.
-			if len(via) > maxRedirects || next.Method != via[0].Method || next.URL.Scheme != s.scheme || next.URL.Host != s.host && next.URL.Host != s.name {
+			if len(via) > maxRedirects || next.Method != via[0].Method || next.URL.Scheme != s.scheme ||
+				next.URL.Host != s.host && next.URL.Host != s.name {
 				return http.ErrUseLastResponse
 			}
 			return nil
@@ -107,7 +111,8 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	// The request always goes to this BMC, even if a link in a document names another host.
 	target, err := url.Parse(r.path)
 	if err != nil || !strings.HasPrefix(target.Path, "/") {
-		return nil, fault.Errorf(fault.Permanent, "BMC %s gave the link \"%s\", which is no path", s.name, brief(r.path))
+		return nil, fault.Errorf(fault.Permanent, "BMC %s gave the link \"%s\", which is no path",
+			s.name, brief(r.path))
 	}
 	target.Scheme, target.Host, target.User = s.scheme, s.name, nil
 
@@ -120,7 +125,9 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		connected.Store(true)
+	}})
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, fault.Errorf(fault.Permanent, "BMC %s: %w", s.name, err)
@@ -179,9 +186,11 @@ func (s *service) unreachable(err error, timeout time.Duration) error {
 	}
 	switch {
 	case errors.Is(err, errTimeout):
-		return fault.Errorf(fault.Transient, "BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout)
+		return fault.Errorf(fault.Transient,
+			"BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout)
 	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
-		return fault.Errorf(fault.Permanent, "BMC %s doesn't speak TLS on that port. Check the port, or use redfish+http://", s.name)
+		return fault.Errorf(fault.Permanent,
+			"BMC %s doesn't speak TLS on that port. Check the port, or use redfish+http://", s.name)
 	case errors.Is(err, errClosed), errors.Is(err, dial.ErrForbidden):
 		return fmt.Errorf("BMC %s: %w", s.name, err)
 	}

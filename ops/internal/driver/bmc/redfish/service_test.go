@@ -51,13 +51,16 @@ func canned(t *testing.T, documents map[string]string, rest http.HandlerFunc) (b
 		}
 	}))
 	t.Cleanup(server.Close)
-	node := &inventory.Node{BMC: &inventory.BMC{Address: "redfish+" + server.URL + oneSystem}, Timeouts: inventory.Timeouts{BMC: patience}}
+	node := &inventory.Node{
+		BMC: &inventory.BMC{Address: "redfish+" + server.URL + oneSystem}, Timeouts: inventory.Timeouts{BMC: patience},
+	}
 	return testNetwork(t).Controller(node), node
 }
 
 func TestACycleIsSentOnceWhateverTheAnswer(t *testing.T) {
 	for status, says := range map[int]string{
-		302: "not followed", 400: "refused", 403: "role", 429: "busy", 500: "outcome is unknown", 503: "outcome is unknown", 504: "outcome is unknown",
+		302: "not followed", 400: "refused", 403: "role", 429: "busy", 500: "outcome is unknown",
+		503: "outcome is unknown", 504: "outcome is unknown",
 	} {
 		var sent atomic.Int32
 		c, _ := canned(t, map[string]string{oneSystem: `{"PowerState":"On"}`}, func(w http.ResponseWriter, _ *http.Request) {
@@ -71,7 +74,9 @@ func TestACycleIsSentOnceWhateverTheAnswer(t *testing.T) {
 }
 
 func TestAnUnconfirmedShutdownIsNoReasonToCutThePower(t *testing.T) {
-	c, _ := canned(t, map[string]string{oneSystem: `{"PowerState":"On"}`}, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	c, _ := canned(t, map[string]string{oneSystem: `{"PowerState":"On"}`}, func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	})
 	require.NoError(t, c.SetPower(t.Context(), bmc.Soft))
 	requireFault(t, c.SetPower(t.Context(), bmc.Off), fault.Transient)
 }
@@ -95,8 +100,10 @@ func TestABasicLoginThatFailsInAnyWayIsNotRepeated(t *testing.T) {
 
 func TestOnlyOffIsOff(t *testing.T) {
 	for document, want := range map[string]fleet.Power{
-		`{"PowerState":"Off"}`: fleet.PowerOff, `{"PowerState":"PoweringOff"}`: fleet.PowerOn, `{"PowerState":"PoweringOn","Boot":7}`: fleet.PowerOn,
-		`{"PowerState":null}`: fleet.PowerUnknown, `<html>`: fleet.PowerUnknown, `[]`: fleet.PowerUnknown, ``: fleet.PowerUnknown,
+		`{"PowerState":"Off"}`: fleet.PowerOff, `{"PowerState":"PoweringOff"}`: fleet.PowerOn,
+		`{"PowerState":"PoweringOn","Boot":7}`: fleet.PowerOn,
+		`{"PowerState":null}`:                  fleet.PowerUnknown, `<html>`: fleet.PowerUnknown,
+		`[]`: fleet.PowerUnknown, ``: fleet.PowerUnknown,
 	} {
 		c, _ := canned(t, map[string]string{oneSystem: document}, http.NotFound)
 		power, err := c.Power(t.Context())
@@ -106,9 +113,13 @@ func TestOnlyOffIsOff(t *testing.T) {
 }
 
 func TestTheLoginGoesToNoOtherServer(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the other server was asked") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the other server was asked")
+	}))
 	defer other.Close()
-	c, _ := canned(t, map[string]string{oneSystem: `{"Links":{"Chassis":[{"@odata.id":"` + other.URL + `/box"}]}}`}, func(w http.ResponseWriter, r *http.Request) {
+	c, _ := canned(t, map[string]string{
+		oneSystem: `{"Links":{"Chassis":[{"@odata.id":"` + other.URL + `/box"}]}}`,
+	}, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, other.URL+r.URL.Path, http.StatusTemporaryRedirect)
 	})
 	_, err := c.Sensors(t.Context())

@@ -41,7 +41,9 @@ func (c *controller) Survey(ctx context.Context) (fleet.Discovery, error) {
 	if err != nil {
 		return fleet.Discovery{}, err
 	}
-	found := fleet.Discovery{Identity: fleet.Identity{UUID: s.UUID, Serial: s.serial()}.Usable(), Verified: true, ByBMC: true}
+	found := fleet.Discovery{
+		Identity: fleet.Identity{UUID: s.UUID, Serial: s.serial()}.Usable(), Verified: true, ByBMC: true,
+	}
 	if found.MACs, err = c.macs(ctx, s); err != nil {
 		return fleet.Discovery{}, err
 	}
@@ -65,7 +67,8 @@ func (c *controller) macs(ctx context.Context, s *system) ([]string, error) {
 		mac, err := net.ParseMAC(strings.TrimSpace(cmp.Or(card.MACAddress, card.PermanentMACAddress)))
 		switch text := mac.String(); {
 		case err != nil || len(mac) != 6 || mac[0]&1 != 0 || text == "00:00:00:00:00:00":
-		case card.Status.absent() || card.Links.HostInterface.Path != "" || slices.Contains(linked, text) || slices.Contains(others, text):
+		case card.Status.absent() || card.Links.HostInterface.Path != "" ||
+			slices.Contains(linked, text) || slices.Contains(others, text):
 		case card.LinkStatus == "LinkUp":
 			linked = append(linked, text)
 		default:
@@ -94,7 +97,10 @@ func (c *controller) disks(ctx context.Context, s *system) (disks []fleet.Disk, 
 			return nil, "", err
 		}
 		for _, d := range drives {
-			disk := fleet.Disk{Device: clean(cmp.Or(d.Name, d.ID)), Serial: clean(d.SerialNumber), Model: clean(d.Model), Rotational: d.MediaType == "HDD"}
+			disk := fleet.Disk{
+				Device: clean(cmp.Or(d.Name, d.ID)), Serial: clean(d.SerialNumber),
+				Model: clean(d.Model), Rotational: d.MediaType == "HDD",
+			}
 			switch {
 			case d.Status.absent():
 			case disk.Serial == "" || d.CapacityBytes.value == nil:

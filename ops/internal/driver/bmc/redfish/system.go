@@ -51,9 +51,12 @@ func (c *controller) system(ctx context.Context) (*system, error) {
 	case len(paths) == 0:
 		return nil, fault.Errorf(fault.Transient, "BMC %s lists no system. It may still be starting", c.name)
 	case c.given != "":
-		return nil, fault.Errorf(fault.Permanent, "BMC %s has no system %s. Fix bmc.address; it has %s", c.name, c.given, some(paths))
+		return nil, fault.Errorf(fault.Permanent, "BMC %s has no system %s. Fix bmc.address; it has %s",
+			c.name, c.given, some(paths))
 	case len(paths) > 1:
-		return nil, fault.Errorf(fault.Permanent, "BMC %s has %d systems. Put this node's path at the end of bmc.address: %s", c.name, len(paths), some(paths))
+		return nil, fault.Errorf(fault.Permanent,
+			"BMC %s has %d systems. Put this node's path at the end of bmc.address: %s",
+			c.name, len(paths), some(paths))
 	}
 	c.found.Store(&paths[0])
 	return get[system](ctx, c, paths[0])

@@ -22,7 +22,9 @@ var errOtherPin = errors.New("it is not the one in bmc.fingerprint")
 
 func (t certPolicy) config() (*tls.Config, error) {
 	// Older BMCs know only RSA key exchange, which Go no longer offers by itself.
-	config := &tls.Config{CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}}
+	config := &tls.Config{
+		CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384},
+	}
 	for _, suite := range tls.CipherSuites() {
 		config.CipherSuites = append(config.CipherSuites, suite.ID)
 	}
@@ -31,7 +33,9 @@ func (t certPolicy) config() (*tls.Config, error) {
 		config.InsecureSkipVerify = true // the pin stands in for the chain, the name and the dates
 		config.VerifyConnection = func(state tls.ConnectionState) error {
 			if fingerprint(state.PeerCertificates[0]) != t.fingerprint {
-				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: errOtherPin}
+				return &tls.CertificateVerificationError{
+					UnverifiedCertificates: state.PeerCertificates, Err: errOtherPin,
+				}
 			}
 			return nil
 		}
@@ -42,7 +46,8 @@ func (t certPolicy) config() (*tls.Config, error) {
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fault.Errorf(fault.Permanent, "bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
+			return nil, fault.Errorf(fault.Permanent,
+				"bmc.ca: %s holds no PEM certificate. A DER file converts with: openssl x509 -inform der", t.ca)
 		}
 	default:
 		config.InsecureSkipVerify = t.insecure
@@ -55,12 +60,15 @@ func fingerprint(c *x509.Certificate) string { return fmt.Sprintf("sha256:%x", s
 func untrusted(name string, refusal *tls.CertificateVerificationError) error {
 	shown := fingerprint(refusal.UnverifiedCertificates[0])
 	if errors.Is(refusal, errOtherPin) {
-		return fault.Errorf(fault.Permanent, "BMC %s shows another certificate than the one pinned. If it was replaced, set bmc.fingerprint: %s", name, shown)
+		return fault.Errorf(fault.Permanent,
+			"BMC %s shows another certificate than the one pinned. If it was replaced, set bmc.fingerprint: %s",
+			name, shown)
 	}
 	why := fleet.Clean(refusal.Err.Error())
 	if errors.As(refusal, new(x509.UnknownAuthorityError)) {
 		why = "unknown authority"
 	}
-	return fault.Errorf(fault.Permanent, "BMC %s has an untrusted certificate (%s). If it is the BMC's own, set bmc.fingerprint: %s; "+
-		"or name its authority in bmc.ca; or check nothing, with bmc.insecure: true", name, why, shown)
+	return fault.Errorf(fault.Permanent,
+		"BMC %s has an untrusted certificate (%s). If it is the BMC's own, set bmc.fingerprint: %s; "+
+			"or name its authority in bmc.ca; or check nothing, with bmc.insecure: true", name, why, shown)
 }

@@ -184,7 +184,9 @@ func otherClusterIsNotBelieved(f *fixture) {
 	assert.Contains(f.t, view.Problem.Reason, "another cluster")
 
 	newcomer := f.readOnly(f.rig.NewNode())
-	for _, err := range []error{f.driver.Remove(f.ctx, pinned, id, f.progress), f.driver.Join(f.ctx, pinned, newcomer)} {
+	for _, err := range []error{
+		f.driver.Remove(f.ctx, pinned, id, f.progress), f.driver.Join(f.ctx, pinned, newcomer),
+	} {
 		f.requireFault(fault.Permanent, err)
 		assert.ErrorContains(f.t, err, "another cluster")
 	}

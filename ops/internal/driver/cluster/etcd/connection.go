@@ -160,7 +160,9 @@ func (d *driver) list(ctx context.Context, endpoint, clusterID string) ([]*pb.Me
 }
 
 // change makes a call on a new connection, after checking that this connection leads to the pinned cluster.
-func (d *driver) change(ctx context.Context, endpoint, clusterID string, call func(context.Context, *connection) error) error {
+func (d *driver) change(
+	ctx context.Context, endpoint, clusterID string, call func(context.Context, *connection) error,
+) error {
 	brief, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	l, err := d.connect(brief, endpoint)

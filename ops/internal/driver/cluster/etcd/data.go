@@ -53,7 +53,8 @@ func (d *driver) otherDataDir(ctx context.Context, node cluster.Node, dir string
 }
 
 func dataDirsDiffer(units, ours string) error {
-	return fault.Errorf(fault.Permanent, "etcd's unit keeps data in %s, but the cluster's data_dir is %s; make them agree", units, ours)
+	return fault.Errorf(fault.Permanent,
+		"etcd's unit keeps data in %s, but the cluster's data_dir is %s; make them agree", units, ours)
 }
 
 func holdsData(ctx context.Context, node cluster.Node, dir string) (bool, error) {
@@ -66,7 +67,8 @@ func holdsData(ctx context.Context, node cluster.Node, dir string) (bool, error)
 	case "yes", "no":
 		return word == "yes", nil
 	case "denied":
-		return false, fault.Errorf(fault.Permanent, "cannot look for etcd's data: the login may not enter %s; set ssh.sudo", rest)
+		return false, fault.Errorf(fault.Permanent,
+			"cannot look for etcd's data: the login may not enter %s; set ssh.sudo", rest)
 	}
 	return false, fault.Errorf(fault.Permanent, "looking for etcd's data in %s: the node answered %q", dir, out)
 }
@@ -94,7 +96,8 @@ func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
 	}
 	has, err := d.HasData(ctx, node)
 	if has {
-		return fault.Errorf(fault.Permanent, "etcd's data is still in %s after the cluster's reset command", d.config.DataDir)
+		return fault.Errorf(fault.Permanent, "etcd's data is still in %s after the cluster's reset command",
+			d.config.DataDir)
 	}
 	return err
 }

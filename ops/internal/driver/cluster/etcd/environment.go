@@ -111,7 +111,8 @@ func (d *driver) listenAddress(ctx context.Context, node cluster.Node) (string, 
 	}
 	ips, err := dial.Lookup(ctx, d.dialer, node.Address)
 	if err != nil {
-		return "", fault.Errorf(fault.Permanent, "etcd listens only on an IP address, and %s has none (%w); set member.address", node.Address, err)
+		return "", fault.Errorf(fault.Permanent,
+			"etcd listens only on an IP address, and %s has none (%w); set member.address", node.Address, err)
 	}
 	return ips[0].Unmap().String(), nil
 }

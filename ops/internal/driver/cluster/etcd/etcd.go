@@ -38,7 +38,10 @@ type driver struct {
 
 // New returns the driver of one cluster. It does no I/O.
 func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver {
-	return &driver{config: c, dialer: d, portTimeout: portTimeout, joining: make(chan struct{}, 1), connections: map[string]*connection{}}
+	return &driver{
+		config: c, dialer: d, portTimeout: portTimeout, joining: make(chan struct{}, 1),
+		connections: map[string]*connection{},
+	}
 }
 
 func (d *driver) Close() error {

@@ -91,7 +91,9 @@ func (j *join) run(ctx context.Context) error {
 		if m.Name != "" {
 			err = j.Start(ctx, j.known, j.node)
 		} else {
-			err = j.launch(ctx, j.node, bootstrap{"existing", j.known.Token, initialCluster(seen.members, m, j.node.Name)})
+			err = j.launch(ctx, j.node, bootstrap{
+				"existing", j.known.Token, initialCluster(seen.members, m, j.node.Name),
+			})
 		}
 		if err != nil {
 			return err
@@ -110,7 +112,8 @@ func (j *join) find(ctx context.Context) (*clusterStatus, *member, error) {
 	return seen, m, nil
 }
 
-// prepareNode stops and resets a node that is not a member. Started on old data, etcd would use its old member ID and exit.
+// prepareNode stops and resets a node that is not a member.
+// Started on old data, etcd would use its old member ID and exit.
 func (j *join) prepareNode(ctx context.Context, running bool) error {
 	if running {
 		// Only a process that answers for this cluster, and so was removed from it, may be stopped.
@@ -123,7 +126,8 @@ func (j *join) prepareNode(ctx context.Context, running bool) error {
 				return err
 			}
 			if running {
-				return fault.Errorf(fault.Permanent, "an etcd that is not a member runs at %s; stop it first", j.node.Address)
+				return fault.Errorf(fault.Permanent, "an etcd that is not a member runs at %s; stop it first",
+					j.node.Address)
 			}
 		} else if err := j.Stop(ctx, j.node); err != nil {
 			return err
@@ -139,7 +143,8 @@ func (j *join) prepareNode(ctx context.Context, running bool) error {
 // checkCanAdd checks that the node can be added as a learner, and returns the member to ask.
 func (j *join) checkCanAdd(ctx context.Context, seen *clusterStatus) (*member, error) {
 	if twin := seen.find(func(o *member) bool { return o.Name == j.node.Name }); twin != nil {
-		return nil, fault.Errorf(fault.Permanent, "etcd has a member named %s already, at %s (ID %s); it must leave first",
+		return nil, fault.Errorf(fault.Permanent,
+			"etcd has a member named %s already, at %s (ID %s); it must leave first",
 			twin.Name, twin.Address, twin.ID)
 	}
 	via, err := seen.changeTarget(nil)
@@ -168,8 +173,12 @@ func (j *join) add(ctx context.Context) (seen *clusterStatus, m *member, err err
 			_, err := pb.NewClusterClient(l).MemberAdd(ctx, request)
 			return err
 		})
-		if other := seen.find(func(o *member) bool { return o.Learner }); other != nil && errors.Is(err, rpctypes.ErrTooManyLearners) {
-			err = fault.Errorf(fault.Transient, "etcd takes one learner at a time, and has one at %s (ID %s), which must join or leave first", other.Address, other.ID)
+		if other := seen.find(func(o *member) bool {
+			return o.Learner
+		}); other != nil && errors.Is(err, rpctypes.ErrTooManyLearners) {
+			err = fault.Errorf(fault.Transient,
+				"etcd takes one learner at a time, and has one at %s (ID %s), which must join or leave first",
+				other.Address, other.ID)
 			if time.Since(began) > j.portTimeout {
 				return noRetry{err}
 			}

@@ -39,7 +39,9 @@ func labServer(t *testing.T, n *inventory.Node) *server {
 	}, wait, 50*time.Millisecond)
 	t.Cleanup(func() { client.Close() })
 
-	s := &server{Node: cluster.Node{Name: n.Name, Address: n.Address, Progress: func(text string) { t.Log(n.Name + ": " + text) }}}
+	s := &server{
+		Node: cluster.Node{Name: n.Name, Address: n.Address, Progress: func(text string) { t.Log(n.Name + ": " + text) }},
+	}
 	s.Ask = func(_ context.Context, script string, env map[string]string) (string, error) {
 		session, err := client.NewSession()
 		if err != nil {
@@ -97,7 +99,10 @@ func TestDefaultScriptsRunInTheLab(t *testing.T) {
 	rack.SetPower("n2", false)
 	r.expect("unanswered, n1 stopped, n2 stopped")
 	rack.SetPower("n1", true)
-	require.Eventually(t, func() bool { open, _ := r.listens(ctx, rack.EtcdEndpoint("n1")); return open }, wait, 50*time.Millisecond)
+	require.Eventually(t, func() bool {
+		open, _ := r.listens(ctx, rack.EtcdEndpoint("n1"))
+		return open
+	}, wait, 50*time.Millisecond)
 	r.Observe(ctx, r.known)
 	began := time.Now()
 	rack.SetPower("n1", false)

@@ -198,7 +198,8 @@ func (s *observer) discover(endpoints []string) (id string, answering []string, 
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		names = append(names, fmt.Sprintf("%s at %s", id, strings.Join(byID[id], ", ")))
 	}
-	return "", nil, fault.Errorf(fault.Permanent, "%d different etcd clusters answer: %s", len(names), strings.Join(names, "; "))
+	return "", nil, fault.Errorf(fault.Permanent, "%d different etcd clusters answer: %s",
+		len(names), strings.Join(names, "; "))
 }
 
 // fetchMemberList gets a member list. It asks the next member as soon as one fails or is slow.

@@ -54,7 +54,9 @@ func (r *rig) fakeMember(id, leader uint64, members ...uint64) *fakeMember {
 	p := &fakeMember{id: id, leader: leader, server: grpc.NewServer()}
 	p.version.Store(new("3.5.0"))
 	for _, m := range members {
-		p.members = append(p.members, &pb.Member{ID: m, Name: fmt.Sprint("n", m), PeerURLs: []string{r.url(r.peerEndpoint(fmt.Sprint(r.prefix, m)))}})
+		p.members = append(p.members, &pb.Member{
+			ID: m, Name: fmt.Sprint("n", m), PeerURLs: []string{r.url(r.peerEndpoint(fmt.Sprint(r.prefix, m)))},
+		})
 	}
 	pb.RegisterClusterServer(p.server, p)
 	pb.RegisterMaintenanceServer(p.server, p)
@@ -67,7 +69,9 @@ func (r *rig) fakeMember(id, leader uint64, members ...uint64) *fakeMember {
 func (r *rig) knowing(ids ...uint64) cluster.Known {
 	known := cluster.Known{ID: "c1"}
 	for _, id := range ids {
-		known.Members = append(known.Members, fleet.Peer{ID: formatID(id), Name: fmt.Sprint("n", id), Address: fmt.Sprint(r.prefix, id)})
+		known.Members = append(known.Members, fleet.Peer{
+			ID: formatID(id), Name: fmt.Sprint("n", id), Address: fmt.Sprint(r.prefix, id),
+		})
 	}
 	return known
 }
@@ -130,8 +134,11 @@ func TestInitialClusterNamesEveryMember(t *testing.T) {
 		return &member{Member: fleet.Member{Peer: fleet.Peer{ID: id, Name: name}}, peerURLs: urls}
 	}
 	self := entry("3", "", "http://c:1")
-	members := []*member{entry("1", "a", "http://a:1", "http://a:2"), entry("2", "", "http://b:1"), self, entry("4", "a", "http://d:1")}
-	assert.Equal(t, "a=http://a:1,a=http://a:2,member-2=http://b:1,me=http://c:1,member-4=http://d:1", initialCluster(members, self, "me"))
+	members := []*member{
+		entry("1", "a", "http://a:1", "http://a:2"), entry("2", "", "http://b:1"), self, entry("4", "a", "http://d:1"),
+	}
+	assert.Equal(t, "a=http://a:1,a=http://a:2,member-2=http://b:1,me=http://c:1,member-4=http://d:1",
+		initialCluster(members, self, "me"))
 }
 
 func TestEnvironmentFileKeepsValuesAsText(t *testing.T) {

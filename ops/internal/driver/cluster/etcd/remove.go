@@ -98,7 +98,8 @@ func (d *driver) HandOver(ctx context.Context, known cluster.Known, memberID str
 		}
 		if !m.answered {
 			// If it is dead, the others soon elect another.
-			return fault.Errorf(fault.Transient, "%s leads etcd, and can't be asked to step down: %s", m.Label(), m.Reason)
+			return fault.Errorf(fault.Transient, "%s leads etcd, and can't be asked to step down: %s",
+				m.Label(), m.Reason)
 		}
 		return d.handOver(ctx, seen, m, progress)
 	})

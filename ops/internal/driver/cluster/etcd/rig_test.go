@@ -197,7 +197,9 @@ func (r *rig) byHand(via *server, call func(context.Context, pb.ClusterClient) e
 
 func (r *rig) addLearner(via, learner *server) {
 	r.byHand(via, func(ctx context.Context, c pb.ClusterClient) error {
-		_, err := c.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{r.url(r.peerEndpoint(learner.Address))}, IsLearner: true})
+		_, err := c.MemberAdd(ctx, &pb.MemberAddRequest{
+			PeerURLs: []string{r.url(r.peerEndpoint(learner.Address))}, IsLearner: true,
+		})
 		return err
 	})
 }

@@ -18,7 +18,9 @@ func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (f
 	if _, err := clientTLS(d.config.TLS, ""); err != nil {
 		return fleet.ClusterView{}, err // found out before a cluster starts that could not be asked
 	}
-	if err := d.startUnlessRunning(ctx, "", node, func() error { return d.launch(ctx, node, d.singleMember(node, "new", token)) }); err != nil {
+	if err := d.startUnlessRunning(ctx, "", node, func() error {
+		return d.launch(ctx, node, d.singleMember(node, "new", token))
+	}); err != nil {
 		return fleet.ClusterView{}, err
 	}
 	var view fleet.ClusterView
@@ -32,11 +34,13 @@ func (d *driver) Create(ctx context.Context, token string, node cluster.Node) (f
 			return seen.err
 		}
 		if len(seen.members) > 1 {
-			return fault.Errorf(fault.Permanent, "it runs a member of cluster %s, which has other members; if that is wanted: rackhand adopt", seen.id)
+			return fault.Errorf(fault.Permanent,
+				"it runs a member of cluster %s, which has other members; if that is wanted: rackhand adopt", seen.id)
 		}
 		m := d.memberOf(ctx, seen, node)
 		if m == nil {
-			return fault.Errorf(fault.Permanent, "etcd at %s answers for cluster %s, but is not one of its members", d.endpoint(node.Address), seen.id)
+			return fault.Errorf(fault.Permanent, "etcd at %s answers for cluster %s, but is not one of its members",
+				d.endpoint(node.Address), seen.id)
 		}
 		if !m.Healthy {
 			return m.healthError()
@@ -80,13 +84,16 @@ func (d *driver) restart(ctx context.Context, known cluster.Known, node cluster.
 		return err
 	}
 	if !has {
-		return fault.Errorf(fault.Permanent, "etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
+		return fault.Errorf(fault.Permanent,
+			"etcd has no data in %s to start on; the node must leave the cluster and join again", d.config.DataDir)
 	}
 	return runStart(ctx, node, startScript, nil)
 }
 
 // startUnlessRunning calls start unless etcd is running on the node.
-func (d *driver) startUnlessRunning(ctx context.Context, clusterID string, node cluster.Node, start func() error) error {
+func (d *driver) startUnlessRunning(
+	ctx context.Context, clusterID string, node cluster.Node, start func() error,
+) error {
 	var running bool
 	err := retry(ctx, node.Progress, func() (err error) {
 		running, err = d.runningInCluster(ctx, clusterID, node.Address)
@@ -117,7 +124,8 @@ func (d *driver) peerListens(ctx context.Context, endpoint string) (bool, error)
 	return open, nil
 }
 
-// expired also covers the moment when a dial has met the context's deadline, and the context's own timer has yet to fire.
+// expired also covers the moment when a dial has met the context's deadline,
+// and the context's own timer has yet to fire.
 func expired(ctx context.Context) bool {
 	deadline, has := ctx.Deadline()
 	return ctx.Err() != nil || has && !time.Now().Before(deadline)
@@ -189,7 +197,8 @@ func (d *driver) startupCheck(node cluster.Node) func(context.Context) error {
 			}
 		}
 		if time.Now().After(deadline) {
-			return fault.Errorf(fault.Permanent, "etcd %w, or does not listen on %s; %s", cluster.ErrExited, endpoint, hint)
+			return fault.Errorf(fault.Permanent, "etcd %w, or does not listen on %s; %s",
+				cluster.ErrExited, endpoint, hint)
 		}
 		return fault.Errorf(fault.Transient, "etcd does not listen on %s yet", endpoint)
 	}
@@ -221,7 +230,8 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 		case !running:
 			return err
 		case time.Now().After(deadline):
-			return fault.Errorf(fault.Permanent, "etcd still listens at %s after it was stopped; check the cluster's stop command", node.Address)
+			return fault.Errorf(fault.Permanent,
+				"etcd still listens at %s after it was stopped; check the cluster's stop command", node.Address)
 		}
 		return fault.Errorf(fault.Transient, "etcd still listens at %s", node.Address)
 	})

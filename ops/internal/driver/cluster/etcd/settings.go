@@ -43,7 +43,8 @@ func parseUnitSettings(out string) (unitSettings, error) {
 		}
 		settings[name], ok = unquote(strings.TrimSpace(value))
 		if !ok {
-			return nil, fault.Errorf(fault.Permanent, "cannot read %s in %s; put its whole value on one line", name, file)
+			return nil, fault.Errorf(fault.Permanent, "cannot read %s in %s; put its whole value on one line",
+				name, file)
 		}
 	}
 	return settings, nil

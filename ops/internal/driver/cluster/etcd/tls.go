@@ -32,7 +32,8 @@ func clientTLS(files *inventory.TLS, endpoint string) (*tls.Config, error) {
 	if files.Cert != "" || files.Key != "" {
 		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
 		if err != nil {
-			return nil, fault.Errorf(fault.Permanent, "etcd's tls.cert %s and tls.key %s: %w", files.Cert, files.Key, err)
+			return nil, fault.Errorf(fault.Permanent, "etcd's tls.cert %s and tls.key %s: %w",
+				files.Cert, files.Key, err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -47,12 +48,14 @@ func tlsAlert(err error) *net.OpError {
 }
 
 func alertFault(endpoint string, alert error) error {
-	return fault.Errorf(fault.Permanent, "etcd at %s refused the TLS connection (%w); check the cluster's tls.cert and tls.key", endpoint, alert)
+	return fault.Errorf(fault.Permanent,
+		"etcd at %s refused the TLS connection (%w); check the cluster's tls.cert and tls.key", endpoint, alert)
 }
 
 func handshakeFault(ctx context.Context, endpoint string, err error) error {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fault.Errorf(fault.Permanent, "the certificate of etcd at %s is not trusted (%w); check the cluster's tls.ca", endpoint, bad.Err)
+		return fault.Errorf(fault.Permanent,
+			"the certificate of etcd at %s is not trusted (%w); check the cluster's tls.ca", endpoint, bad.Err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return fault.Errorf(fault.Permanent, "etcd at %s does not speak TLS, but the cluster has tls set", endpoint)
@@ -63,5 +66,6 @@ func handshakeFault(ctx context.Context, endpoint string, err error) error {
 	if ctx.Err() != nil {
 		return noAnswer(ctx, endpoint)
 	}
-	return fault.Errorf(fault.Transient, "etcd at %s hung up during the TLS handshake; does it serve plain HTTP?", endpoint)
+	return fault.Errorf(fault.Transient,
+		"etcd at %s hung up during the TLS handshake; does it serve plain HTTP?", endpoint)
 }

@@ -47,7 +47,8 @@ func overTLS(t *testing.T, r *rig) {
 	good, other := certificate(t, r.prefix), certificate(t, r.prefix)
 	r.config.TLS = &good
 	for _, p := range []string{"ETCD_", "ETCD_PEER_"} {
-		r.settings += fmt.Sprintf("%[1]sCERT_FILE=%[2]s\n%[1]sKEY_FILE=%[3]s\n%[1]sTRUSTED_CA_FILE=%[2]s\n%[1]sCLIENT_CERT_AUTH=true\n", p, good.Cert, good.Key)
+		r.settings += fmt.Sprintf("%[1]sCERT_FILE=%[2]s\n%[1]sKEY_FILE=%[3]s\n%[1]sTRUSTED_CA_FILE=%[2]s\n%[1]sCLIENT_CERT_AUTH=true\n",
+			p, good.Cert, good.Key)
 	}
 	servers := r.cluster(2)
 	r.expect("n1 healthy, n2 healthy")

@@ -40,7 +40,8 @@ func (d *driver) checkLearners(ctx context.Context, seen *clusterStatus, via *me
 			"start it, or have it leave first", silent.Label(), err)
 	}
 	if !hasLearners(version) {
-		return fault.Errorf(fault.Permanent, "%s doesn't answer, etcd's cluster version is %q, %s", silent.Label(), version, advice)
+		return fault.Errorf(fault.Permanent, "%s doesn't answer, etcd's cluster version is %q, %s",
+			silent.Label(), version, advice)
 	}
 	return nil
 }

@@ -53,8 +53,11 @@ func (d *driver) open() (*client, error) {
 	transport := func(name string, insecure bool) *http.Transport {
 		// HTTP/1 drops a connection with the request that timed out on it, so a dead server holds up no later one.
 		return &http.Transport{
-			DialContext: d.dialer.DialContext, TLSHandshakeTimeout: readTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 8,
-			TLSClientConfig: &tls.Config{RootCAs: a.roots, ServerName: name, InsecureSkipVerify: insecure, GetClientCertificate: c.certificate},
+			DialContext: d.dialer.DialContext, TLSHandshakeTimeout: readTimeout,
+			IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 8,
+			TLSClientConfig: &tls.Config{
+				RootCAs: a.roots, ServerName: name, InsecureSkipVerify: insecure, GetClientCertificate: c.certificate,
+			},
 		}
 	}
 	c.named, c.direct = transport(a.ServerName, a.Insecure), transport(memberName, false)

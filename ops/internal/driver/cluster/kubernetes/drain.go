@@ -82,7 +82,8 @@ func (dr *drain) begin(ctx context.Context, s server) (err error) {
 func (dr *drain) evictable(ctx context.Context, s server) ([]pod, error) {
 	pods, err := s.podsOn(ctx, dr.target)
 	if lost := losses(pods, dr.config.Eviction); len(lost) > 0 && !dr.how.Lose {
-		return nil, fmt.Errorf("a drain would lose %s; move that, or allow it under the cluster's drain key", strings.Join(lost, ", "))
+		return nil, fmt.Errorf("a drain would lose %s; move that, or allow it under the cluster's drain key",
+			strings.Join(lost, ", "))
 	}
 	return slices.DeleteFunc(pods, pod.stays), err
 }

@@ -31,7 +31,8 @@ func (d *driver) env(node cluster.Node) map[string]string {
 
 func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Node) error {
 	if !validName.MatchString(nodeName(node)) {
-		return fmt.Errorf("%q can't be a Node's name; give it a member.name of letters, digits, hyphens and dots", node.Name)
+		return fmt.Errorf("%q can't be a Node's name; give it a member.name of letters, digits, hyphens and dots",
+			node.Name)
 	}
 	var (
 		existing *apiNode
@@ -72,13 +73,15 @@ func (d *driver) checkNameIsFree(ctx context.Context, s server, node cluster.Nod
 	if err != nil || other == nil {
 		return err
 	}
-	return fmt.Errorf("cluster %s has a Node %s at %s, not %s; correct member.name or member.address, or delete that Node",
+	return fmt.Errorf(
+		"cluster %s has a Node %s at %s, not %s; correct member.name or member.address, or delete that Node",
 		d.config.Name, other.Metadata.Name, other.address(nil), node.Address)
 }
 
 func (d *driver) runJoinCommand(ctx context.Context, known cluster.Known, node cluster.Node, join joinInfo) error {
 	if len(join.hashes) == 0 && d.config.Join == "" {
-		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins", d.config.Kubeconfig)
+		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins",
+			d.config.Kubeconfig)
 	}
 	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
 		join.token, err = s.issueToken(ctx, node)

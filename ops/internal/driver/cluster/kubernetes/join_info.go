@@ -37,7 +37,8 @@ type joinInfo struct {
 // readJoinInfo reads the cluster-info ConfigMap. If the cluster has none, the kubeconfig's values are used.
 func (s server) readJoinInfo(ctx context.Context) (joinInfo, error) {
 	join := joinInfo{server: s.Server, hashes: keyHashes(s.ca)}
-	info, err := get[struct{ Data struct{ Kubeconfig string } }](ctx, s, "/api/v1/namespaces/kube-public/configmaps/cluster-info")
+	info, err := get[struct{ Data struct{ Kubeconfig string } }](ctx, s,
+		"/api/v1/namespaces/kube-public/configmaps/cluster-info")
 	if err != nil && !notFound(err) {
 		return join, err
 	}
@@ -99,7 +100,9 @@ func (join joinInfo) kubeadmConfig(node cluster.Node) (string, error) {
 	registration, local := object{"name": nodeName(node)}, object{}
 	config := object{
 		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "nodeRegistration": registration,
-		"discovery": object{"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": join.token, "caCertHashes": join.hashes}},
+		"discovery": object{
+			"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": join.token, "caCertHashes": join.hashes},
+		},
 	}
 	if join.minor < firstV1beta4 {
 		config["apiVersion"] = "kubeadm.k8s.io/v1beta3"

@@ -95,7 +95,8 @@ func parseKubeconfig(text []byte, dir string) (*access, error) {
 	case a.Proxy != "":
 		return nil, errors.New("rackhand doesn't use proxy-url; remove it, and give the inventory a jump host")
 	case user.Username != "" || user.As != "" || user.Provider != nil:
-		return nil, errors.New("rackhand doesn't use username, as or auth-provider; give the user a certificate, a token or an exec plugin")
+		return nil, errors.New(
+			"rackhand doesn't use username, as or auth-provider; give the user a certificate, a token or an exec plugin")
 	case user.Exec != nil && user.Exec.Interactive == "Always":
 		return nil, errors.New("its exec plugin needs a terminal, which rackhand doesn't give it")
 	}

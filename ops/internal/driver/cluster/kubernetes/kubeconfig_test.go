@@ -8,7 +8,8 @@ import (
 )
 
 func configWith(cluster, user string) string {
-	return "contexts: [{name: c, context: {cluster: k, user: u}}]\nclusters: [{name: k, cluster: {" + cluster + "}}]\nusers: [{name: u, user: {" + user + "}}]\n"
+	return "contexts: [{name: c, context: {cluster: k, user: u}}]\nclusters: [{name: k, cluster: {" +
+		cluster + "}}]\nusers: [{name: u, user: {" + user + "}}]\n"
 }
 
 const someServer = `server: "https://192.0.2.1:6443"`

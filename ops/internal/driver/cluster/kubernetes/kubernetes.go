@@ -62,7 +62,9 @@ func (d *driver) lastKnown() cluster.Known {
 func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
 
 func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
-	return fleet.ClusterView{}, fmt.Errorf("rackhand can't create a Kubernetes cluster; start cluster %s by hand, then: rackhand adopt", d.config.Name)
+	return fleet.ClusterView{},
+		fmt.Errorf("rackhand can't create a Kubernetes cluster; start cluster %s by hand, then: rackhand adopt",
+			d.config.Name)
 }
 
 // Start has nothing to do: a kubelet starts with its machine.

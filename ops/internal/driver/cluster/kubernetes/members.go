@@ -20,10 +20,14 @@ func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.Cluster
 			return fleet.ClusterView{}, err
 		}
 		d.learnPort(ctx, s)
-		return fleet.ClusterView{Answered: true, ID: s.clusterID, Members: members(nodes, known, d.apiPort(s.client))}, nil
+		return fleet.ClusterView{
+			Answered: true, ID: s.clusterID, Members: members(nodes, known, d.apiPort(s.client)),
+		}, nil
 	})
 	if err != nil {
-		view = fleet.ClusterView{ID: known.ID, Problem: &fleet.Problem{Reason: err.Error(), Lasting: fault.KindOf(err) != fault.Transient}}
+		view = fleet.ClusterView{
+			ID: known.ID, Problem: &fleet.Problem{Reason: err.Error(), Lasting: fault.KindOf(err) != fault.Transient},
+		}
 		for _, p := range known.Members {
 			view.Members = append(view.Members, fleet.Member{Peer: p, Reason: err.Error()})
 		}
@@ -45,7 +49,9 @@ func members(nodes []*apiNode, known cluster.Known, port string) (members []flee
 	}
 	for _, n := range nodes {
 		m := fleet.Member{
-			Peer:    fleet.Peer{ID: n.Metadata.UID, Name: n.Metadata.Name, Address: n.address(wanted), Worker: !n.isControlPlane()},
+			Peer: fleet.Peer{
+				ID: n.Metadata.UID, Name: n.Metadata.Name, Address: n.address(wanted), Worker: !n.isControlPlane(),
+			},
 			Healthy: n.notReadyReason() == "", Reason: n.notReadyReason(),
 		}
 		if n.isControlPlane() {
@@ -65,7 +71,8 @@ func (d *driver) learnPort(ctx context.Context, s server) {
 	if known {
 		return
 	}
-	slice, err := get[struct{ Ports []struct{ Port int } }](ctx, s, "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
+	slice, err := get[struct{ Ports []struct{ Port int } }](ctx, s,
+		"/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes")
 	if err == nil && len(slice.Ports) > 0 {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -83,7 +90,9 @@ func (d *driver) CheckSelf(ctx context.Context, node cluster.Node) error {
 	if bootID == "" {
 		return transientf("its boot ID can't be read, so its kubelet's report may be from before a restart")
 	}
-	n, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (*apiNode, error) { return s.find(ctx, node) })
+	n, err := firstAnswer(ctx, d, d.lastKnown(), func(ctx context.Context, s server) (*apiNode, error) {
+		return s.find(ctx, node)
+	})
 	switch {
 	case err != nil:
 		return err

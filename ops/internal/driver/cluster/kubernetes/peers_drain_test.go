@@ -154,7 +154,8 @@ func othersCordon(r *rig) {
 func apiServerWaitedFor(r *rig) {
 	require.NoError(r.t, r.Register(r.b.Name, r.b.Address, true))
 	r.Freeze(r.b.Name, true)
-	r.Must(http.MethodPost, r.PodsPath(), `{metadata: {name: api, labels: {tier: control-plane}, annotations: {kubernetes.io/config.mirror: x}},
+	r.Must(http.MethodPost, r.PodsPath(),
+		`{metadata: {name: api, labels: {tier: control-plane}, annotations: {kubernetes.io/config.mirror: x}},
   spec: {nodeName: `+r.b.Name+`, containers: [{name: main, image: none}]}}`)
 	ended := make(chan error, 1)
 	go func() { ended <- r.Undrain(r.ctx, cluster.Known{}, r.b) }()

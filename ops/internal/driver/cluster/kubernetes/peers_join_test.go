@@ -21,7 +21,8 @@ import (
 )
 
 func (r *rig) tokensFor(node cluster.Node) int {
-	return strings.Count(r.Must(http.MethodGet, secretsPath+"?labelSelector="+tokenLabel+"%3D"+tokenOwner(node), ""), `"name":"bootstrap-token-`)
+	return strings.Count(r.Must(http.MethodGet, secretsPath+"?labelSelector="+tokenLabel+"%3D"+tokenOwner(node), ""),
+		`"name":"bootstrap-token-`)
 }
 
 func joinToken(r *rig) {
@@ -32,7 +33,10 @@ func joinToken(r *rig) {
 	assert.Zero(r.t, r.tokensFor(r.b))
 
 	// As a run that was killed leaves one.
-	require.NoError(r.t, r.retry(r.ctx, cluster.Known{}, nil, func(s server) error { _, err := s.issueToken(r.ctx, r.b); return err }))
+	require.NoError(r.t, r.retry(r.ctx, cluster.Known{}, nil, func(s server) error {
+		_, err := s.issueToken(r.ctx, r.b)
+		return err
+	}))
 	r.b.Run = func(_ context.Context, script string, env map[string]string) error {
 		assert.NotContains(r.t, script, concealed)
 		assert.Regexp(r.t, `^[a-z0-9]{6}\.`+concealed+`$`, env["KUBE_TOKEN"])
@@ -42,7 +46,8 @@ func joinToken(r *rig) {
 		require.NoError(r.t, os.WriteFile(file, []byte(configWith(server, "token: "+env["KUBE_TOKEN"])), 0o600))
 		// The API server knows who holds it, and has granted it nothing.
 		assert.EventuallyWithT(r.t, func(c *assert.CollectT) {
-			assert.Contains(c, r.using(file).Observe(r.ctx, cluster.Known{}).Problem.Reason, `User "system:bootstrap:`+env["KUBE_TOKEN"][:6])
+			assert.Contains(c, r.using(file).Observe(r.ctx, cluster.Known{}).Problem.Reason,
+				`User "system:bootstrap:`+env["KUBE_TOKEN"][:6])
 		}, tokenLife, firstPause)
 		return r.Register(env["KUBE_NODE_NAME"], env["KUBE_NODE_ADDRESS"], false)
 	}
@@ -71,8 +76,13 @@ func foreignKubelet(r *rig) {
 
 func TestPeerKubeadmTakesTheJoinConfiguration(t *testing.T) {
 	for _, minor := range []int{30, 34} {
-		for _, node := range []cluster.Node{{Name: "W1", Address: "192.0.2.1", Worker: true}, {Name: "cp1", Address: "2001:db8::1"}} {
-			inv := joinInfo{server: "https://192.0.2.9", hashes: []string{"sha256:" + strings.Repeat("0", 64)}, token: "abcdef.0123456789abcdef", minor: minor}
+		for _, node := range []cluster.Node{
+			{Name: "W1", Address: "192.0.2.1", Worker: true}, {Name: "cp1", Address: "2001:db8::1"},
+		} {
+			inv := joinInfo{
+				server: "https://192.0.2.9", hashes: []string{"sha256:" + strings.Repeat("0", 64)},
+				token: "abcdef.0123456789abcdef", minor: minor,
+			}
 			config, err := inv.kubeadmConfig(node)
 			require.NoError(t, err)
 			assert.Contains(t, config, "192.0.2.9:443")

@@ -139,10 +139,13 @@ func membersAndReadiness(r *rig) {
 	r.Lose(r.b.Name)
 	second := r.net + "9"
 	r.Must(http.MethodPatch, nodePath(r.a.Name)+"/status",
-		`{"status": {"addresses": [{"type": "InternalIP", "address": "`+r.a.Address+`"}, {"type": "InternalIP", "address": "`+second+`"}]}}`)
+		`{"status": {"addresses": [{"type": "InternalIP", "address": "`+r.a.Address+
+			`"}, {"type": "InternalIP", "address": "`+second+`"}]}}`)
 	view := r.Observe(r.ctx, cluster.Known{Addresses: []string{second}})
 	assert.Contains(r.t, r.Must(http.MethodGet, "/api/v1/namespaces/kube-system", ""), `"uid":"`+view.ID+`"`)
-	assert.Equal(r.t, fleet.Member{Peer: fleet.Peer{ID: r.Node(r.a.Name).Metadata.UID, Name: r.a.Name, Address: second, Worker: true}, Healthy: true}, r.member(view, r.a))
+	assert.Equal(r.t, fleet.Member{
+		Peer: fleet.Peer{ID: r.Node(r.a.Name).Metadata.UID, Name: r.a.Name, Address: second, Worker: true}, Healthy: true,
+	}, r.member(view, r.a))
 	b := r.member(view, r.b)
 	assert.True(r.t, b.Votes() && !b.Healthy)
 	assert.Equal(r.t, "NotReady: Kubelet stopped posting node status.", b.Reason)
@@ -154,7 +157,8 @@ func membersAndReadiness(r *rig) {
 func everyKindOfLogin(r *rig) {
 	dir := r.t.TempDir()
 	for name, text := range map[string]string{
-		"ca.crt": r.Read("ca.crt"), "admin.crt": r.Read("admin.crt"), "admin.key": r.Read("admin.key"), "token": kube.AdminToken + "\n",
+		"ca.crt": r.Read("ca.crt"), "admin.crt": r.Read("admin.crt"), "admin.key": r.Read("admin.key"),
+		"token":  kube.AdminToken + "\n",
 		"plugin": "echo >>\"$0.runs\"; printf '{\"status\": {%s}}' \"$STATUS\"\n",
 	} {
 		require.NoError(r.t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
@@ -185,7 +189,8 @@ func everyKindOfLogin(r *rig) {
 	} {
 		runs := filepath.Join(dir, "plugin.runs")
 		require.NoError(r.t, os.WriteFile(runs, nil, 0o600))
-		require.NoError(r.t, os.WriteFile(d.config.Kubeconfig, []byte(configWith(`server: "https://`+r.Endpoint+`", `+c.server, c.user)), 0o600))
+		require.NoError(r.t, os.WriteFile(d.config.Kubeconfig,
+			[]byte(configWith(`server: "https://`+r.Endpoint+`", `+c.server, c.user)), 0o600))
 		view := d.Observe(r.ctx, cluster.Known{})
 		if c.problem == "" {
 			assert.Nil(r.t, view.Problem, c.user)
@@ -216,7 +221,8 @@ func silentServer(r *rig) {
 		}
 	}()
 	file := filepath.Join(r.t.TempDir(), "config")
-	require.NoError(r.t, os.WriteFile(file, []byte(strings.Replace(r.Read("admin.conf"), r.Endpoint, silent.Addr().String(), 1)), 0o600))
+	require.NoError(r.t,
+		os.WriteFile(file, []byte(strings.Replace(r.Read("admin.conf"), r.Endpoint, silent.Addr().String(), 1)), 0o600))
 	for _, known := range []cluster.Known{
 		{Voters: []string{r.a.Address, r.b.Address}},
 		{Members: []fleet.Peer{{Endpoint: relay.Addr().String()}}},

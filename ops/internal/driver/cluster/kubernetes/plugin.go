@@ -31,7 +31,10 @@ func (a *access) runPlugin(ctx context.Context) (_ login, expiry time.Time, _ er
 	p := a.plugin
 	spec := object{"interactive": false}
 	if p.WantsInfo {
-		spec["cluster"] = object{"server": a.Server, "certificate-authority-data": a.ca, "tls-server-name": a.ServerName, "insecure-skip-tls-verify": a.Insecure}
+		spec["cluster"] = object{
+			"server": a.Server, "certificate-authority-data": a.ca, "tls-server-name": a.ServerName,
+			"insecure-skip-tls-verify": a.Insecure,
+		}
 	}
 	info, err := json.Marshal(object{"apiVersion": p.APIVersion, "kind": "ExecCredential", "spec": spec})
 	if err != nil {
@@ -51,9 +54,11 @@ func (a *access) runPlugin(ctx context.Context) (_ login, expiry time.Time, _ er
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		said := bytes.TrimSpace(exit.Stderr)
-		return login{}, expiry, fmt.Errorf("its exec plugin %s: %w: %s", p.Command, err, said[bytes.LastIndexByte(said, '\n')+1:])
+		return login{}, expiry, fmt.Errorf("its exec plugin %s: %w: %s", p.Command, err,
+			said[bytes.LastIndexByte(said, '\n')+1:])
 	} else if err != nil {
-		return login{}, expiry, fmt.Errorf("its exec plugin: %w; %s", err, cmp.Or(strings.Join(strings.Fields(p.Hint), " "), "install it"))
+		return login{}, expiry, fmt.Errorf("its exec plugin: %w; %s", err,
+			cmp.Or(strings.Join(strings.Fields(p.Hint), " "), "install it"))
 	}
 	var answer struct {
 		Status struct {
@@ -63,7 +68,8 @@ func (a *access) runPlugin(ctx context.Context) (_ login, expiry time.Time, _ er
 	}
 	s := &answer.Status
 	if json.Unmarshal(out, &answer) != nil || s.Token+s.ClientCertificateData == "" {
-		return login{}, expiry, fmt.Errorf("its exec plugin %s printed no ExecCredential with a token or a certificate", p.Command)
+		return login{}, expiry, fmt.Errorf("its exec plugin %s printed no ExecCredential with a token or a certificate",
+			p.Command)
 	}
 	cert, err := keyPair([]byte(s.ClientCertificateData), []byte(s.ClientKeyData))
 	return login{s.Token, cert}, s.ExpirationTimestamp, err

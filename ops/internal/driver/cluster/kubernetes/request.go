@@ -75,7 +75,9 @@ func (s server) send(ctx context.Context, method, path string, body object) ([]b
 	if err != nil {
 		return nil, err
 	}
-	req.Header = http.Header{"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {agent}}
+	req.Header = http.Header{
+		"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {agent},
+	}
 	if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
@@ -106,7 +108,8 @@ func (s server) refused(code int, content []byte) error {
 	switch {
 	case code == http.StatusUnauthorized:
 		s.rejected.Store(true)
-		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the login in %s (%w); it may have expired", s.host(), s.file, r)
+		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the login in %s (%w); it may have expired",
+			s.host(), s.file, r)
 	case code == http.StatusConflict, code == http.StatusTooManyRequests:
 		return transientf("Kubernetes at %s says: %w", s.host(), r)
 	case code >= http.StatusInternalServerError:
@@ -125,7 +128,8 @@ func (s server) connectionError(ctx context.Context, err error) error {
 		return fmt.Errorf("%s doesn't trust the server at %s: %w", s.file, s.host(), err)
 	case isOp && op.Op == "remote error":
 		s.rejected.Store(true)
-		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the certificate in %s: %w", s.host(), s.file, op.Err)
+		return fault.Errorf(fault.Rejected, "Kubernetes at %s rejected the certificate in %s: %w",
+			s.host(), s.file, op.Err)
 	case errors.Is(err, dial.ErrForbidden) || fault.KindOf(err) == fault.Rejected:
 		return fmt.Errorf("cannot reach Kubernetes at %s: %w", s.host(), err) // a jump host's fault keeps its kind
 	case isOp:

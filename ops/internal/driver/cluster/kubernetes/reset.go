@@ -67,10 +67,12 @@ func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s: %w; if that continues, reset it by hand",
+		return fmt.Errorf(
+			"cannot tell whether its kubelet belongs to cluster %s: %w; if that continues, reset it by hand",
 			d.config.Name, err)
 	case len(join.hashes) == 0:
-		return fmt.Errorf("cannot tell whether its kubelet belongs to cluster %s; put the cluster's CA in %s, or reset it by hand",
+		return fmt.Errorf(
+			"cannot tell whether its kubelet belongs to cluster %s; put the cluster's CA in %s, or reset it by hand",
 			d.config.Name, d.config.Kubeconfig)
 	case !slices.ContainsFunc(join.hashes, isTrusted):
 		return fmt.Errorf("its kubelet belongs to another cluster than %s, going by the CA in %s; reset it by hand",
@@ -83,7 +85,8 @@ func (d *driver) checkOurs(ctx context.Context, trusted []string) error {
 func (d *driver) Reset(ctx context.Context, node cluster.Node) error {
 	data, err := d.HasData(ctx, node)
 	if data {
-		return fmt.Errorf("the reset command left a kubelet's files in %s; correct the cluster's reset or data_dir", d.config.DataDir)
+		return fmt.Errorf("the reset command left a kubelet's files in %s; correct the cluster's reset or data_dir",
+			d.config.DataDir)
 	}
 	return err
 }

@@ -61,7 +61,9 @@ func (d *driver) demote(known cluster.Known, url string) {
 
 // firstAnswer sends a read to one server after another, without waiting for a slow one, and returns the first answer. A
 // dead server therefore can't hold up the caller.
-func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, read func(context.Context, server) (T, error)) (none T, _ error) {
+func firstAnswer[T any](
+	ctx context.Context, d *driver, known cluster.Known, read func(context.Context, server) (T, error),
+) (none T, _ error) {
 	c, err := d.open()
 	if err != nil {
 		return none, err
@@ -103,7 +105,8 @@ func firstAnswer[T any](ctx context.Context, d *driver, known cluster.Known, rea
 				return r.value, nil
 			}
 			// The kubeconfig's server explains best, unless another has refused the login.
-			if failure == nil || fault.KindOf(r.err) == fault.Rejected || r.url == c.Server && fault.KindOf(failure) != fault.Rejected {
+			if failure == nil || fault.KindOf(r.err) == fault.Rejected ||
+				r.url == c.Server && fault.KindOf(failure) != fault.Rejected {
 				failure = r.err
 			}
 		}
@@ -123,7 +126,8 @@ func (s *server) identify(ctx context.Context, want string) error {
 	case s.clusterID == "":
 		return fmt.Errorf("the server at %s doesn't answer as Kubernetes does; check %s", s.host(), s.file)
 	case want != "" && s.clusterID != want:
-		return fmt.Errorf("the server at %s belongs to another cluster (%s, not %s); check %s", s.host(), s.clusterID, want, s.file)
+		return fmt.Errorf("the server at %s belongs to another cluster (%s, not %s); check %s",
+			s.host(), s.clusterID, want, s.file)
 	}
 	return nil
 }

@@ -61,15 +61,19 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 		return err
 	}
 	dr.workloads = nil
-	if mark := n.Metadata.Annotations[workloadsAnnotation]; mark != "" && json.Unmarshal([]byte(mark), &dr.workloads) != nil {
-		return fmt.Errorf("cannot read what an earlier drain moved; once that runs elsewhere: kubectl annotate node %s %s-",
+	if mark := n.Metadata.Annotations[workloadsAnnotation]; mark != "" &&
+		json.Unmarshal([]byte(mark), &dr.workloads) != nil {
+		return fmt.Errorf(
+			"cannot read what an earlier drain moved; once that runs elsewhere: kubectl annotate node %s %s-",
 			n.Metadata.Name, workloadsAnnotation)
 	}
 	before, all := len(dr.workloads), podCache{}
 	for _, p := range pods {
 		owner := p.owner()
 		// A job's pod may finish instead of becoming ready.
-		if owner.UID == "" || owner.Kind == "Job" || slices.ContainsFunc(dr.workloads, func(w workload) bool { return w.UID == owner.UID }) {
+		if owner.UID == "" || owner.Kind == "Job" || slices.ContainsFunc(dr.workloads, func(w workload) bool {
+			return w.UID == owner.UID
+		}) {
 			continue
 		}
 		w := workload{Namespace: p.Metadata.Namespace, Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
@@ -103,7 +107,9 @@ func (dr *drain) settled(ctx context.Context, s server) error {
 			continue
 		}
 		if len(stuck) <= w.Stuck {
-			short = cmp.Or(short, error(shortfall{transientf("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, ready, w.Ready)}))
+			short = cmp.Or(short, error(shortfall{
+				transientf("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, ready, w.Ready),
+			}))
 			continue
 		}
 		p := stuck[len(stuck)-1]
@@ -125,7 +131,8 @@ func (s server) replicas(ctx context.Context, w workload) int {
 	if w.Kind != "ReplicaSet" && w.Kind != "StatefulSet" {
 		return w.Ready
 	}
-	path := "/apis/apps/v1/namespaces/" + url.PathEscape(w.Namespace) + "/" + strings.ToLower(w.Kind) + "s/" + url.PathEscape(w.Name)
+	path := "/apis/apps/v1/namespaces/" + url.PathEscape(w.Namespace) + "/" + strings.ToLower(w.Kind) +
+		"s/" + url.PathEscape(w.Name)
 	owner, err := get[struct {
 		Metadata metadata
 		Spec     struct{ Replicas int }

@@ -120,7 +120,8 @@ func (d *Driver) Join(ctx context.Context, known cluster.Known, node cluster.Nod
 		case err != nil:
 			return err
 		case self == nil:
-			return fault.Errorf(fault.Transient, "join has run, but members doesn't list %s at %s", node.Name, node.Address)
+			return fault.Errorf(fault.Transient, "join has run, but members doesn't list %s at %s",
+				node.Name, node.Address)
 		case !self.Healthy:
 			return fault.Errorf(fault.Transient, "%s", self.Reason)
 		}
@@ -177,7 +178,9 @@ func (d *Driver) Remove(ctx context.Context, known cluster.Known, memberID strin
 		return err
 	}
 	progress("running leave on " + on.Name)
-	err = d.host(on).RunOnce(ctx, rand.Text(), ssh.Command{Script: d.config.Leave, Env: vars, Output: func(line string, _ bool) { progress(line) }})
+	err = d.host(on).RunOnce(ctx, rand.Text(), ssh.Command{
+		Script: d.config.Leave, Env: vars, Output: func(line string, _ bool) { progress(line) },
+	})
 	if err != nil {
 		return failed(ctx, "leave", err)
 	}

@@ -133,7 +133,9 @@ func (d *Driver) collectAnswers(ctx context.Context, nodes []*inventory.Node) (g
 				askMore(1)
 				continue
 			}
-			if i := slices.IndexFunc(good, func(b answer) bool { return a.entry(b.node) != nil && b.entry(a.node) != nil }); i >= 0 {
+			if i := slices.IndexFunc(good, func(b answer) bool {
+				return a.entry(b.node) != nil && b.entry(a.node) != nil
+			}); i >= 0 {
 				return []answer{good[i], a}, bad
 			}
 			good = append(good, a)
@@ -212,8 +214,9 @@ func (d *Driver) whyUnanswered(split, bad []answer) *fleet.Problem {
 	name := "cluster " + d.config.Name
 	switch garbled := slices.IndexFunc(bad, func(a answer) bool { return errors.Is(a.err, errFormat) }); {
 	case len(split) > 1:
-		return &fleet.Problem{Lasting: true, Reason: fmt.Sprintf("%s is split: %s and %s don't list each other; stop the one that is not in it",
-			name, split[0].node.Name, split[1].node.Name)}
+		return &fleet.Problem{Lasting: true,
+			Reason: fmt.Sprintf("%s is split: %s and %s don't list each other; stop the one that is not in it",
+				name, split[0].node.Name, split[1].node.Name)}
 	case garbled >= 0:
 		return &fleet.Problem{Lasting: true, Reason: name + ": " + bad[garbled].err.Error()}
 	case len(bad) > 0:

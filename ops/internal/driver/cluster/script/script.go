@@ -35,13 +35,19 @@ type Driver struct {
 	startupTimeout time.Duration
 
 	mu sync.Mutex
-	// lastAnswered gave the last list. They are asked first, so that the view doesn't alternate between members that lag.
+	// lastAnswered gave the last list. They are asked first, so that the view doesn't alternate between members that
+	// lag.
 	lastAnswered []*inventory.Node
 }
 
 // New returns a driver. The nodes' records tell it which have been removed.
-func New(inv *inventory.Inventory, c *inventory.Cluster, host func(*inventory.Node) Host, records func(context.Context) map[string]fleet.Record) *Driver {
-	return &Driver{config: c, nodes: inv.Nodes, host: host, records: records, redact: inv.Redact, startupTimeout: 15 * time.Second}
+func New(
+	inv *inventory.Inventory, c *inventory.Cluster, host func(*inventory.Node) Host,
+	records func(context.Context) map[string]fleet.Record,
+) *Driver {
+	return &Driver{
+		config: c, nodes: inv.Nodes, host: host, records: records, redact: inv.Redact, startupTimeout: 15 * time.Second,
+	}
 }
 
 // Close has nothing to close: the connections are the caller's.
@@ -51,7 +57,8 @@ func keyOf(n *inventory.Node) fleet.MemberKey {
 	return fleet.MemberKey{Name: n.Member.Name, Address: n.Member.Address, Host: n.Address}
 }
 
-// nodeOf finds a member's node, even one that has lost its cluster key. It is nil for a member that is not in the inventory.
+// nodeOf finds a member's node, even one that has lost its cluster key.
+// It is nil for a member that is not in the inventory.
 func (d *Driver) nodeOf(p fleet.Peer) *inventory.Node {
 	// Any node's address counts for more than another's name, so the first round leaves the name out.
 	for _, peer := range []fleet.Peer{{Address: p.Address}, p} {
@@ -75,7 +82,8 @@ func (d *Driver) nodeAt(address string) (*inventory.Node, error) {
 // env describes the member that a command is about.
 func env(name, address string, worker bool, peers []string) map[string]string {
 	vars := map[string]string{
-		"RACKHAND_MEMBER": name, "RACKHAND_MEMBER_ADDRESS": address, "RACKHAND_ROLE": "voter", "RACKHAND_PEERS": strings.Join(peers, " "),
+		"RACKHAND_MEMBER": name, "RACKHAND_MEMBER_ADDRESS": address, "RACKHAND_ROLE": "voter",
+		"RACKHAND_PEERS": strings.Join(peers, " "),
 	}
 	if worker {
 		vars["RACKHAND_ROLE"] = "worker"
@@ -112,7 +120,8 @@ func failed(ctx context.Context, key string, err error) error {
 		if key == "drain" || key == "undrain" || key == "leave" {
 			limit = "timeouts.drain"
 		}
-		return fault.Errorf(fault.Transient, "the cluster's %s command did not end in time; if it needs longer, raise %s", key, limit)
+		return fault.Errorf(fault.Transient,
+			"the cluster's %s command did not end in time; if it needs longer, raise %s", key, limit)
 	}
 	return fmt.Errorf("the cluster's %s command: %w", key, err)
 }

@@ -55,7 +55,8 @@ func newDriver(t *testing.T, hosts ...fixedHost) (*Driver, cluster.Known) {
 		n := inv.Nodes[i]
 		byName[n.Name], known.Members = host, append(known.Members, fleet.Peer{ID: n.Name, Name: n.Name, Address: n.Address})
 	}
-	return New(inv, inv.Clusters["db"], func(n *inventory.Node) Host { return byName[n.Name] }, func(context.Context) map[string]fleet.Record { return nil }), known
+	return New(inv, inv.Clusters["db"], func(n *inventory.Node) Host { return byName[n.Name] },
+		func(context.Context) map[string]fleet.Record { return nil }), known
 }
 
 func TestTheListIsRead(t *testing.T) {
@@ -94,8 +95,10 @@ func TestWhoIsBelieved(t *testing.T) {
 		"it is alone, and a survivor is out": {[]fixedHost{lists("1"), lists("23"), ""}, "n2 n3"},
 		"the first two hang":                 {[]fixedHost{hangs, hangs, lists("1234"), lists("1234")}, "n1 n2 n3 n4"},
 		"one has yet to see a newcomer":      {[]fixedHost{lists("12"), lists("123")}, "n1 n2 n3"},
-		"two halves":                         {[]fixedHost{lists("1"), lists("2")}, "cluster db is split: n1 and n2 don't list each other; stop the one that is not in it"},
-		"it is not healthy":                  {[]fixedHost{"n1 127.0.0.1 down"}, "cluster db doesn't answer: members on n1 lists it as down"},
+		"two halves": {[]fixedHost{lists("1"), lists("2")},
+			"cluster db is split: n1 and n2 don't list each other; stop the one that is not in it"},
+		"it is not healthy": {[]fixedHost{"n1 127.0.0.1 down"},
+			"cluster db doesn't answer: members on n1 lists it as down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, known := newDriver(t, c.hosts...)

@@ -162,7 +162,8 @@ func (s *Server) session(offer ssh.NewChannel) {
 	if request := <-requests; request != nil && ssh.Unmarshal(request.Payload, &exec) == nil {
 		s.Commands.Add(1)
 		_ = request.Reply(true, nil)
-		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{s.Run(exec.Command, channel)}))
+		_, _ = channel.SendRequest("exit-status", false,
+			ssh.Marshal(struct{ Status uint32 }{s.Run(exec.Command, channel)}))
 	}
 }
 

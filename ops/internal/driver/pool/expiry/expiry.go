@@ -40,7 +40,9 @@ func (t *Table) deadline(s pool.Server) time.Time {
 }
 
 // Wait waits out what Start began, or else all of ttl. Then it asks whether the server is still out.
-func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say func(string), listed func() (bool, error)) error {
+func (t *Table) Wait(
+	ctx context.Context, s pool.Server, ttl time.Duration, say func(string), listed func() (bool, error),
+) error {
 	if !t.Started(s) {
 		t.Start(s, ttl)
 	}
@@ -50,7 +52,8 @@ func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say 
 		select {
 		case <-time.After(left):
 		case <-ctx.Done():
-			return fault.Errorf(fault.Transient, "clients may use its address for another %s: %w", wholeSeconds(time.Until(until)), dial.Stopped(ctx))
+			return fault.Errorf(fault.Transient, "clients may use its address for another %s: %w",
+				wholeSeconds(time.Until(until)), dial.Stopped(ctx))
 		}
 	}
 	t.mu.Lock()
@@ -60,7 +63,8 @@ func (t *Table) Wait(ctx context.Context, s pool.Server, ttl time.Duration, say 
 	t.mu.Unlock()
 	in, err := listed()
 	if err == nil && in {
-		return fault.Errorf(fault.Transient, "%s is back in the pool: something else has added it since it was withdrawn", s.Name)
+		return fault.Errorf(fault.Transient,
+			"%s is back in the pool: something else has added it since it was withdrawn", s.Name)
 	}
 	return err
 }

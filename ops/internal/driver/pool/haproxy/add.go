@@ -45,7 +45,8 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	}
 	own = d.serversAt(all, s)
 	if len(own) == 0 || slices.ContainsFunc(own, func(v server) bool { return !v.In || v.checksOff }) {
-		return fmt.Errorf("HAProxy took the commands, but backend %s has no ready server at %s", d.pool.Backend, s.Address)
+		return fmt.Errorf("HAProxy took the commands, but backend %s has no ready server at %s",
+			d.pool.Backend, s.Address)
 	}
 	return nil
 }
@@ -86,14 +87,16 @@ func (d *Driver) serversAt(all []server, s pool.Server) []server {
 func (d *Driver) ensureServer(ctx context.Context, all []server, s pool.Server) error {
 	ip, err := roster.IP(s)
 	if err != nil {
-		return fmt.Errorf("backend %s has no server %q, and to add one takes an IP address, not %q; put it in HAProxy's configuration", d.pool.Backend, s.Name, s.Address)
+		return fmt.Errorf("backend %s has no server %q, and to add one takes an IP address, not %q; put it in HAProxy's configuration",
+			d.pool.Backend, s.Name, s.Address)
 	}
 	i := slices.IndexFunc(all, func(v server) bool { return v.Name == s.Name })
 	if i < 0 {
 		return d.create(ctx, all, s.Name, ip.String())
 	}
 	if v := all[i]; (v.In || v.Draining) && !d.nodes.Owns(s, v.PoolEntry) {
-		return fmt.Errorf("server %s sends traffic to %s, which is node %s; correct HAProxy's configuration", d.path(v.Name), v.Address, d.nodes.Holder(v.Address))
+		return fmt.Errorf("server %s sends traffic to %s, which is node %s; correct HAProxy's configuration",
+			d.path(v.Name), v.Address, d.nodes.Holder(v.Address))
 	}
 	answer, err := d.query(ctx, "set server", d.path(s.Name), "addr", ip.String())
 	if err == nil && answer != "" && !strings.Contains(answer, "change") {
@@ -105,14 +108,16 @@ func (d *Driver) ensureServer(ctx context.Context, all []server, s pool.Server) 
 func (d *Driver) create(ctx context.Context, others []server, name, ip string) error {
 	// A server added at run time inherits nothing from default-server.
 	if slices.ContainsFunc(others, func(v server) bool { return v.ssl }) {
-		return fmt.Errorf("backend %s speaks TLS to its servers, which one added at run time would not; put %s in HAProxy's configuration", d.pool.Backend, name)
+		return fmt.Errorf("backend %s speaks TLS to its servers, which one added at run time would not; put %s in HAProxy's configuration",
+			d.pool.Backend, name)
 	}
 	port := d.pool.Port
 	if port == 0 {
 		port = shared(others, func(v server) int { return v.port })
 	}
 	if port == 0 {
-		return fmt.Errorf("backend %s has no server %s, and no one port that its servers share; set the pool's port", d.pool.Backend, name)
+		return fmt.Errorf("backend %s has no server %s, and no one port that its servers share; set the pool's port",
+			d.pool.Backend, name)
 	}
 	// HAProxy takes the last colon for the port's, so IPv6 needs no brackets.
 	args := []string{d.path(name), ip + ":" + strconv.Itoa(port), "check"}

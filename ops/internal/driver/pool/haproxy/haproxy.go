@@ -91,7 +91,8 @@ func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 func (d *Driver) withdrawn(ctx context.Context, s pool.Server) ([]server, error) {
 	own, err := d.own(ctx, s)
 	if i := slices.IndexFunc(own, isIn); i >= 0 {
-		return nil, fault.Errorf(fault.Transient, "server %s is back in the pool; a reload of HAProxy forgets a drain", d.path(own[i].Name))
+		return nil, fault.Errorf(fault.Transient, "server %s is back in the pool; a reload of HAProxy forgets a drain",
+			d.path(own[i].Name))
 	}
 	return own, err
 }

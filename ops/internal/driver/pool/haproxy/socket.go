@@ -73,7 +73,8 @@ func (d *Driver) checkLevel(ctx context.Context) error {
 	case err != nil || level == "admin":
 		return err
 	case level == "user" || level == "operator":
-		return fmt.Errorf("the socket %s has level %s; add \"level admin\" to its stats socket line", d.pool.Socket, level)
+		return fmt.Errorf("the socket %s has level %s; add \"level admin\" to its stats socket line",
+			d.pool.Socket, level)
 	}
 	return d.refused("show cli level", level)
 }

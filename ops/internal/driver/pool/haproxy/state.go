@@ -55,7 +55,9 @@ func (d *Driver) servers(ctx context.Context) ([]server, error) {
 	for i, r := range rows {
 		admin := r.number("srv_admin_state") & (forcedMaint | forcedDrain)
 		servers[i] = server{
-			PoolEntry: fleet.PoolEntry{Name: r["srv_name"], Address: r["srv_addr"], In: admin == 0, Draining: admin == forcedDrain},
+			PoolEntry: fleet.PoolEntry{
+				Name: r["srv_name"], Address: r["srv_addr"], In: admin == 0, Draining: admin == forcedDrain,
+			},
 			backendID: r["be_id"],
 			port:      r.number("srv_port"),
 			checkPort: r.number("srv_check_port"),
@@ -122,7 +124,8 @@ func (d *Driver) stats(ctx context.Context, servers []server) ([]row, error) {
 	for i, s := range servers {
 		stats[i] = byName[s.Name]
 		if stats[i] == nil {
-			return nil, fault.Errorf(fault.Transient, "HAProxy has no statistics for %s; was it just reloaded?", d.path(s.Name))
+			return nil, fault.Errorf(fault.Transient, "HAProxy has no statistics for %s; was it just reloaded?",
+				d.path(s.Name))
 		}
 	}
 	return stats, nil

@@ -58,7 +58,9 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 		// With the line left in, the node would look added, and no later plan would reload.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 		defer cancel()
-		if _, stuck := d.file.edit(ctx, func(text string) string { return without(text, d.pool.DNSName, ip) }); stuck != nil {
+		if _, stuck := d.file.edit(ctx, func(text string) string {
+			return without(text, d.pool.DNSName, ip)
+		}); stuck != nil {
 			return fmt.Errorf("%w; the file has the address, so reload by hand", err)
 		}
 	}

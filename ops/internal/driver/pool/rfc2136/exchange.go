@@ -84,11 +84,13 @@ func (d *Driver) refusal(m, answer *dns.Msg) error {
 	if signature := answer.IsTsig(); signature != nil && key != nil {
 		switch signature.Error {
 		case dns.RcodeBadKey:
-			return fault.Errorf(fault.Rejected, "%s knows no TSIG key %s of algorithm %s (BADKEY)", server, key.Name, key.Algorithm)
+			return fault.Errorf(fault.Rejected, "%s knows no TSIG key %s of algorithm %s (BADKEY)",
+				server, key.Name, key.Algorithm)
 		case dns.RcodeBadSig:
 			return fault.Errorf(fault.Rejected, "%s rejected the secret of TSIG key %s (BADSIG)", server, key.Name)
 		case dns.RcodeBadTime:
-			return fmt.Errorf("the clocks of %s and this machine differ by more than %d seconds (BADTIME)", server, fudge)
+			return fmt.Errorf("the clocks of %s and this machine differ by more than %d seconds (BADTIME)",
+				server, fudge)
 		}
 	}
 	code := cmp.Or(dns.RcodeToString[answer.Rcode], strconv.Itoa(answer.Rcode))
@@ -98,11 +100,15 @@ func (d *Driver) refusal(m, answer *dns.Msg) error {
 	case answer.Rcode == dns.RcodeServerFailure:
 		return fault.Errorf(fault.Transient, "%s failed on zone %s (SERVFAIL); its log says why", server, d.pool.Zone)
 	case !update:
-		return fmt.Errorf("%s refused a query for %s (%s); it must serve zone %s and allow queries from here", server, d.pool.DNSName, code, d.pool.Zone)
+		return fmt.Errorf("%s refused a query for %s (%s); it must serve zone %s and allow queries from here",
+			server, d.pool.DNSName, code, d.pool.Zone)
 	case answer.Rcode == dns.RcodeRefused && key == nil:
-		return fmt.Errorf("%s refused an unsigned update of %s (REFUSED); give the pool a tsig key", server, d.pool.DNSName)
+		return fmt.Errorf("%s refused an unsigned update of %s (REFUSED); give the pool a tsig key",
+			server, d.pool.DNSName)
 	case answer.Rcode == dns.RcodeRefused:
-		return fmt.Errorf("%s refused an update of %s (REFUSED); let key %s change its address records", server, d.pool.DNSName, key.Name)
+		return fmt.Errorf("%s refused an update of %s (REFUSED); let key %s change its address records",
+			server, d.pool.DNSName, key.Name)
 	}
-	return fmt.Errorf("%s refused an update of %s (%s); it must be the primary for zone %s, and take updates", server, d.pool.DNSName, code, d.pool.Zone)
+	return fmt.Errorf("%s refused an update of %s (%s); it must be the primary for zone %s, and take updates",
+		server, d.pool.DNSName, code, d.pool.Zone)
 }

@@ -11,7 +11,9 @@ import (
 )
 
 func (d *Driver) record(ip netip.Addr) dns.RR {
-	header := dns.RR_Header{Name: d.name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: uint32(d.pool.TTL / time.Second)}
+	header := dns.RR_Header{
+		Name: d.name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: uint32(d.pool.TTL / time.Second),
+	}
 	if ip.Is4() {
 		return &dns.A{Hdr: header, A: ip.AsSlice()}
 	}
@@ -37,7 +39,8 @@ func (d *Driver) query(ctx context.Context, kind uint16) (ips []netip.Addr, ttl 
 		return nil, 0, err
 	}
 	if !answer.Authoritative {
-		return nil, 0, fmt.Errorf("%s is not authoritative for %s; name the primary of zone %s", d.pool.Server, d.pool.DNSName, d.pool.Zone)
+		return nil, 0, fmt.Errorf("%s is not authoritative for %s; name the primary of zone %s",
+			d.pool.Server, d.pool.DNSName, d.pool.Zone)
 	}
 	for _, rr := range answer.Answer {
 		var ip netip.Addr

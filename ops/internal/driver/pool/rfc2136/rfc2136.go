@@ -35,7 +35,9 @@ type Driver struct {
 
 // New returns a driver that reaches the name server from m.
 func New(p *inventory.Pool, m machine.Machine, nodes roster.Roster) *Driver {
-	return &Driver{pool: p, machine: m, nodes: nodes, name: dns.CanonicalName(p.DNSName), zone: dns.CanonicalName(p.Zone)}
+	return &Driver{
+		pool: p, machine: m, nodes: nodes, name: dns.CanonicalName(p.DNSName), zone: dns.CanonicalName(p.Zone),
+	}
 }
 
 // List gives the name's addresses, and finds out whether they could be changed.
@@ -130,7 +132,8 @@ func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 	if in, _, err := d.has(ctx, ip); !in || err != nil {
 		return err
 	}
-	return fmt.Errorf("%s took the update, but still gives %s for %s; does a wildcard cover the name?", d.pool.Server, ip, d.pool.DNSName)
+	return fmt.Errorf("%s took the update, but still gives %s for %s; does a wildcard cover the name?",
+		d.pool.Server, ip, d.pool.DNSName)
 }
 
 // Settle waits the longer of the pool's TTL and the one that clients were given.

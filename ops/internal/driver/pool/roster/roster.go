@@ -45,7 +45,9 @@ func (r Roster) Holder(address string) string {
 func IP(s pool.Server) (netip.Addr, error) {
 	ip, err := netip.ParseAddr(s.Address)
 	if err != nil || ip.Zone() != "" {
-		return netip.Addr{}, fmt.Errorf("it holds only IP addresses, and the node's address is %q; give the node an IP address in the inventory", s.Address)
+		return netip.Addr{}, fmt.Errorf(
+			"it holds only IP addresses, and the node's address is %q; give the node an IP address in the inventory",
+			s.Address)
 	}
 	return ip.Unmap(), nil
 }

@@ -161,7 +161,8 @@ func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 		listed := pool.Server{Name: cmp.Or(e.Name, s.Name), Address: cmp.Or(e.Address, s.Address)}
 		if tried[e] {
 			shown := d.conceal(own[0])
-			return fmt.Errorf("remove succeeded, but list still prints %s", strings.TrimSpace(shown.Name+" "+shown.Address))
+			return fmt.Errorf("remove succeeded, but list still prints %s",
+				strings.TrimSpace(shown.Name+" "+shown.Address))
 		}
 		tried[e] = true
 		if err := d.run(ctx, "remove", d.pool.Remove, listed); err != nil {

@@ -105,7 +105,8 @@ func (s *Server) Reload() {
 	}
 	s.launch(exec.Command("named", "-g", "-4", "-n", "1", "-c", s.path("named.conf")))
 	s.await(ready, 0)
-	require.Contains(s.t, s.Log(), fmt.Sprintf("%s#%d", s.Address, s.Port), "BIND listens only on an interface's own addresses")
+	require.Contains(s.t, s.Log(), fmt.Sprintf("%s#%d", s.Address, s.Port),
+		"BIND listens only on an interface's own addresses")
 }
 
 // Endpoint is the server's host:port.

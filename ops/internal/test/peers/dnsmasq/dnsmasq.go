@@ -72,9 +72,11 @@ func (s *Server) Reload() {
 		s.await(read, before)
 		return
 	}
-	s.launch(exec.Command("dnsmasq", "--keep-in-foreground", "--conf-file="+os.DevNull, "--log-facility=-", "--user=root", "--group=root",
+	s.launch(exec.Command("dnsmasq", "--keep-in-foreground", "--conf-file="+os.DevNull,
+		"--log-facility=-", "--user=root", "--group=root",
 		"--pid-file="+s.path("pid"), "--bind-interfaces", "--listen-address="+s.Address, "--port="+strconv.Itoa(s.Port),
-		"--no-resolv", "--local=/#/", "--no-hosts", "--addn-hosts="+s.File(), fmt.Sprintf("--local-ttl=%d", s.TTL/time.Second)))
+		"--no-resolv", "--local=/#/", "--no-hosts", "--addn-hosts="+s.File(),
+		fmt.Sprintf("--local-ttl=%d", s.TTL/time.Second)))
 	s.await(read, 0)
 }
 

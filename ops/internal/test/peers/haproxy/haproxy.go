@@ -108,7 +108,8 @@ frontend %s
   default_backend %[5]s
 backend %[5]s
   balance %[7]s
-`, s.Socket(), cmp.Or(s.Level, "admin"), s.StatsEndpoint(), cmp.Or(s.Mode, "tcp"), s.Backend, s.Endpoint(), cmp.Or(s.Balance, "roundrobin"))
+`, s.Socket(), cmp.Or(s.Level, "admin"), s.StatsEndpoint(), cmp.Or(s.Mode, "tcp"), s.Backend,
+		s.Endpoint(), cmp.Or(s.Balance, "roundrobin"))
 	for _, target := range s.Targets {
 		require.True(s.t, net.ParseIP(target.Address).IsLoopback(), "%s is not a loopback address", target.Address)
 		text += fmt.Sprintf("  server %s %s:%d %s\n", target.Name, target.Address, target.Port, target.Options)

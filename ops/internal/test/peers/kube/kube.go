@@ -53,7 +53,9 @@ type Cluster struct {
 // Start returns a cluster that is serving. It is stopped when the test ends.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, Dir: t.TempDir(), Endpoint: freeEndpoint(t), crashing: map[string]bool{}, frozen: map[string]bool{}}
+	c := &Cluster{
+		t: t, Dir: t.TempDir(), Endpoint: freeEndpoint(t), crashing: map[string]bool{}, frozen: map[string]bool{},
+	}
 	c.writePKI()
 	inline := func(name string) string { return base64.StdEncoding.EncodeToString([]byte(c.Read(name))) }
 	c.write("admin.conf", fmt.Sprintf(`apiVersion: v1
@@ -73,19 +75,23 @@ users: [{name: admin, user: {client-certificate-data: %s, client-key-data: %s}}]
 
 	etcd := "http://" + freeEndpoint(t)
 	_, port, _ := net.SplitHostPort(c.Endpoint)
-	c.run("etcd", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls=http://127.0.0.1:0")
-	c.run("kube-apiserver", "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
+	c.run("etcd", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+		"--listen-peer-urls=http://127.0.0.1:0")
+	c.run("kube-apiserver", "--etcd-servers="+etcd, "--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1", "--secure-port="+port,
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=192.0.2.0/24", "--authorization-mode=RBAC",
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 		"--token-auth-file=tokens", "--enable-bootstrap-token-auth", "--enable-priority-and-fairness=false",
-		"--service-account-issuer=test", "--service-account-key-file=server.key", "--service-account-signing-key-file=server.key",
+		"--service-account-issuer=test", "--service-account-key-file=server.key",
+		"--service-account-signing-key-file=server.key",
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		_, err := c.Call(http.MethodGet, "/readyz", "")
 		assert.NoError(t, err, c.Read("kube-apiserver.log"))
 	}, patience, 100*time.Millisecond)
 	common := []string{"--kubeconfig=admin.conf", "--leader-elect=false", "--secure-port=0"}
-	c.run("kube-controller-manager", append(common, "--controllers=disruption,replicaset,statefulset", "--kube-api-qps=200")...)
+	c.run("kube-controller-manager",
+		append(common, "--controllers=disruption,replicaset,statefulset", "--kube-api-qps=200")...)
 	c.run("kube-scheduler", common...)
 	Every(t, c.runPods)
 	return c

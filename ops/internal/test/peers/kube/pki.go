@@ -35,7 +35,12 @@ func (c *Cluster) writePKI() {
 		c.write(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 		c.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER})))
 	}
-	issue("ca", &x509.Certificate{Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
-	issue("server", &x509.Certificate{Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"kubernetes"}, IPAddresses: []net.IP{{127, 0, 0, 1}}})
+	issue("ca", &x509.Certificate{
+		Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	})
+	issue("server", &x509.Certificate{
+		Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"kubernetes"},
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+	})
 	issue("admin", &x509.Certificate{Subject: pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}}})
 }

@@ -42,7 +42,8 @@ func (s *Site) Register(name, address string, controls bool) error {
 	if controls {
 		labels += `, node-role.kubernetes.io/control-plane: ""`
 	}
-	_, err := s.Call(http.MethodPost, "/api/v1/nodes", fmt.Sprintf(`{metadata: {name: %s, labels: {%s}}, status: {allocatable: {pods: "99"},
+	_, err := s.Call(http.MethodPost, "/api/v1/nodes",
+		fmt.Sprintf(`{metadata: {name: %s, labels: {%s}}, status: {allocatable: {pods: "99"},
   addresses: [{type: InternalIP, address: %q}], conditions: [{type: Ready, status: "True"}]}}`, name, labels, address))
 	return err
 }
@@ -51,7 +52,8 @@ func (s *Site) Register(name, address string, controls bool) error {
 func (s *Site) Report(name, bootID string) error {
 	s.Freeze(name, false)
 	_, err := s.Call(http.MethodPatch, "/api/v1/nodes/"+name+"/status",
-		fmt.Sprintf(`{"status": {"nodeInfo": {"bootID": %q}, "conditions": [{"type": "Ready", "status": "True"}]}}`, bootID))
+		fmt.Sprintf(
+			`{"status": {"nodeInfo": {"bootID": %q}, "conditions": [{"type": "Ready", "status": "True"}]}}`, bootID))
 	return err
 }
 
@@ -104,7 +106,8 @@ func (s *Site) Cordon(name string, on bool) {
 // Deploy makes a ReplicaSet or a StatefulSet, and waits until it is ready.
 func (s *Site) Deploy(kind, name string, replicas int) {
 	s.t.Helper()
-	s.Must(http.MethodPost, "/apis/apps/v1/namespaces/"+s.Name+"/"+strings.ToLower(kind)+"s", fmt.Sprintf(`{metadata: {name: %s}, spec: {
+	s.Must(http.MethodPost, "/apis/apps/v1/namespaces/"+s.Name+"/"+strings.ToLower(kind)+"s",
+		fmt.Sprintf(`{metadata: {name: %s}, spec: {
   replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
   spec: {nodeSelector: {site: %[3]s}, containers: [{name: main, image: none}]}}}}`, name, replicas, s.Name))
 	require.Eventually(s.t, func() bool { return len(s.Ready(name)) == replicas }, patience, 50*time.Millisecond)
@@ -122,7 +125,8 @@ func (s *Site) Pod(name, node, metadata, spec string) {
 func (s *Site) Budget(name, app string, minAvailable int) {
 	s.t.Helper()
 	s.Must(http.MethodPost, s.BudgetsPath(),
-		fmt.Sprintf("{metadata: {name: %s}, spec: {minAvailable: %d, selector: {matchLabels: {app: %s}}}}", name, minAvailable, app))
+		fmt.Sprintf("{metadata: {name: %s}, spec: {minAvailable: %d, selector: {matchLabels: {app: %s}}}}",
+			name, minAvailable, app))
 	require.Eventually(s.t, func() bool {
 		text, _ := s.Call(http.MethodGet, s.BudgetsPath()+"/"+name, "")
 		return strings.Contains(text, `"observedGeneration":1`)

@@ -70,7 +70,8 @@ func (n *Network) Add(config Config) *Machine {
 	n.ip("link set tap%d master %s up", m.Number, Bridge)
 	n.ip("address add %s/32 dev lo", address)
 	m.BMC = ipmisim.Start(t, ipmisim.Config{
-		Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true, SerialPort: m.serialPort(),
+		Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true,
+		SerialPort: m.serialPort(),
 	})
 	m.supplyPower()
 	t.Cleanup(func() {
@@ -106,10 +107,13 @@ func (m *Machine) fromNetwork() bool {
 // qemu returns the command for one boot. It emulates the CPU, since /dev/kvm can exist and not work.
 func (m *Machine) qemu() []string {
 	words := []string{
-		"qemu-system-x86_64", "-accel", "tcg", "-machine", "q35", "-nodefaults", "-nographic", "-m", fmt.Sprint(cmp.Or(m.MemoryMiB, 512)),
+		"qemu-system-x86_64", "-accel", "tcg", "-machine", "q35", "-nodefaults", "-nographic",
+		"-m", fmt.Sprint(cmp.Or(m.MemoryMiB, 512)),
 		"-uuid", m.BMC.UUID, "-smbios", "type=1,serial=" + m.BMC.Serial, "-boot", "menu=on,splash-time=0",
-		"-chardev", "file,id=console,append=on,path=" + m.path("console"), "-serial", "chardev:console", "-monitor", "stdio",
-		"-device", "virtio-rng-pci", "-netdev", fmt.Sprintf("tap,id=net,ifname=tap%d,script=no,downscript=no", m.Number),
+		"-chardev", "file,id=console,append=on,path=" + m.path("console"), "-serial",
+		"chardev:console", "-monitor", "stdio",
+		"-device", "virtio-rng-pci", "-netdev",
+		fmt.Sprintf("tap,id=net,ifname=tap%d,script=no,downscript=no", m.Number),
 	}
 	card := fmt.Sprintf("virtio-net-pci,netdev=net,mac=00:00:5e:00:53:%d", m.Number)
 	if m.fromNetwork() {
@@ -117,7 +121,8 @@ func (m *Machine) qemu() []string {
 	}
 	if m.UEFI {
 		card += ",romfile="
-		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+ovmfCode, "-drive", "if=pflash,format=raw,file="+m.path("vars"))
+		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+ovmfCode,
+			"-drive", "if=pflash,format=raw,file="+m.path("vars"))
 	}
 	words = append(words, "-device", card)
 	for i, disk := range m.Disks {
@@ -125,7 +130,8 @@ func (m *Machine) qemu() []string {
 		if i == 0 {
 			device += ",bootindex=2"
 		}
-		words = append(words, "-drive", fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.DiskPath(i)), "-device", device)
+		words = append(words, "-drive",
+			fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.DiskPath(i)), "-device", device)
 	}
 	return words
 }

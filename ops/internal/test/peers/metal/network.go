@@ -92,7 +92,8 @@ func (n *Network) StartDHCP() (log func() string) {
 		ip address add 2001:db8::2/64 dev site nodad
 		ip link set site up
 		exec dnsmasq --no-daemon --conf-file=/dev/null --port=0 --leasefile-ro --no-ping --log-dhcp --interface=site \
-			--dhcp-range=192.0.2.200,192.0.2.250 --dhcp-range=2001:db8::,ra-only`, strings.TrimPrefix(n.Wrap[1], "--net="))
+			--dhcp-range=192.0.2.200,192.0.2.250 --dhcp-range=2001:db8::,ra-only`,
+		strings.TrimPrefix(n.Wrap[1], "--net="))
 	cmd.Stdout, cmd.Stderr = file, file
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
@@ -100,7 +101,9 @@ func (n *Network) StartDHCP() (log func() string) {
 		_ = cmd.Wait()
 	})
 	log = func() string { return readFile(path) }
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.Contains(c, log(), "DHCP, IP range") }, time.Minute, 20*time.Millisecond)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.Contains(c, log(), "DHCP, IP range")
+	}, time.Minute, 20*time.Millisecond)
 	n.ip("link set site-port master %s up", Bridge)
 	return log
 }

@@ -62,7 +62,8 @@ func Start(t testing.TB) *Server {
 		require.NoError(t, os.Chown(dir, nobody, nobody))
 		require.NoError(t, os.Chown(secret, nobody, nobody))
 	}
-	out, err := s.command("initdb", "-D", "data", "-U", Admin, "--pwfile", secret, "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
+	out, err := s.command("initdb", "-D", "data", "-U", Admin, "--pwfile", secret, "-A",
+		"scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -70,7 +71,8 @@ func Start(t testing.TB) *Server {
 	l.Close()
 	s.Resume()
 	s.Exec("postgres", fmt.Sprintf(`CREATE ROLE ops; CREATE ROLE eve LOGIN PASSWORD '%s';
-		CREATE ROLE alice LOGIN PASSWORD '%[1]s' IN ROLE ops; CREATE ROLE bob LOGIN PASSWORD '%[1]s' IN ROLE ops`, Password))
+		CREATE ROLE alice LOGIN PASSWORD '%[1]s' IN ROLE ops; CREATE ROLE bob LOGIN PASSWORD '%[1]s' IN ROLE ops`,
+		Password))
 	return s
 }
 
@@ -128,7 +130,9 @@ func (s *Server) NewDatabase() string {
 
 // URL is how a role reaches a database.
 func (s *Server) URL(role, database string) string {
-	return (&url.URL{Scheme: "postgres", User: url.UserPassword(role, Password), Host: s.Endpoint, Path: database}).String()
+	return (&url.URL{
+		Scheme: "postgres", User: url.UserPassword(role, Password), Host: s.Endpoint, Path: database,
+	}).String()
 }
 
 // Exec runs statements as the superuser, and returns how many rows the last one found or changed.

@@ -88,7 +88,8 @@ func (s *Server) writeFiles(login ssh.PublicKey) {
 		{"pam.d/other", 0o644, pamRules},
 		{"shadow", 0o600, "root:*:20000::::::\n" + User + ":" + passwordHash + ":20000::::::\n"},
 		{"group", 0o644, fmt.Sprintf("root:x:0:\nnogroup:x:65534:\n%s:x:%d:\n", User, uid)},
-		{"passwd", 0o644, fmt.Sprintf("root:x:0:0::/nonexistent:/bin/sh\nsshd:x:64122:65534::/run/sshd:/bin/false\n%s:x:%d:%[2]d::%s:%s\n",
+		{"passwd", 0o644, fmt.Sprintf(
+			"root:x:0:0::/nonexistent:/bin/sh\nsshd:x:64122:65534::/run/sshd:/bin/false\n%s:x:%d:%[2]d::%s:%s\n",
 			User, uid, s.Home(), cmp.Or(s.Shell, "/bin/sh"))},
 	} {
 		// A child forked meanwhile would hold the script open, and running it would fail with "text file busy".
