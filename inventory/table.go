@@ -105,8 +105,11 @@ func (t *table[T]) unknown(d *decoder, k *yaml.Node) string {
 	if i := strings.IndexAny(word, ":= \t"); i >= 0 && t.index(word[:i]) >= 0 {
 		word = word[:i]
 		fix = "put a colon and a space after " + word
-	} else if word = d.speller.nearest(word, slices.Values(t.names())); word != "" {
-		fix = didYouMean(word)
+	} else {
+		word = d.speller.nearest(word, slices.Values(t.names()))
+		if word != "" {
+			fix = didYouMean(word)
+		}
 	}
 	d.report(k.Line, fix, "unknown key %s in %s", quoteKey(k.Value), t.what)
 	return word

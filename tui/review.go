@@ -87,10 +87,13 @@ func (r *review) planned(m *model, draft draft) {
 	r.draft, r.width = &draft, 0
 	if !r.runnable() {
 		r.wantsRun = r.wantsRun && draft.Err == nil && len(draft.Plan.Refusals) > 0
-	} else if r.phrase = draft.Plan.Phrase(); r.wantsRun && !r.maybePasted && m.top() == r &&
-		!draft.Plan.Asks() && !r.req.SkipFailed && !draft.Plan.NeedsAgent {
-		r.start(m, ops.Consent{})
-		return
+	} else {
+		r.phrase = draft.Plan.Phrase()
+		needsReview := draft.Plan.Asks() || r.req.SkipFailed || draft.Plan.NeedsAgent || r.maybePasted
+		if r.wantsRun && !needsReview && m.top() == r {
+			r.start(m, ops.Consent{})
+			return
+		}
 	}
 	if r.wantsRun {
 		r.hold(m, settleTime)

@@ -29,7 +29,10 @@ func (s *services) update(m *model) {
 	i := slices.IndexFunc(s.rows, func(line page.ServiceRow) bool { return line.Key == s.cursor })
 	if s.cursor == "" {
 		s.move(m, -manyLines)
-	} else if s.lost = i < 0; !s.lost {
+		return
+	}
+	s.lost = i < 0
+	if !s.lost {
 		s.at = i
 	}
 }

@@ -181,8 +181,8 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, why
 	}
 	for _, name := range n.Record.Pools {
-		if p := s.Pool(name); p != nil && p.Answered && slices.Contains(n.Want.Pools, name) &&
-			!slices.Contains(n.Pools, name) {
+		missing := slices.Contains(n.Want.Pools, name) && !slices.Contains(n.Pools, name)
+		if p := s.Pool(name); p != nil && p.Answered && missing {
 			return Unhealthy, "missing from pool " + name
 		}
 	}

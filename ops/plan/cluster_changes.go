@@ -173,8 +173,7 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	b := np.b
 	if ch.creator != nil {
 		np.memberStep.after(ch.creator.memberStep)
-	} else if creator := b.creators[c.Name]; (c.Record == nil || c.Record.ID == "") &&
-		!b.onlyJoins(np.node.Cluster.Name) {
+	} else if creator := b.creators[c.Name]; !pinned(c) && !b.onlyJoins(np.node.Cluster.Name) {
 		awaitCreator(np, c, creator)
 		return
 	}

@@ -19,14 +19,15 @@ func (b *builder) chooseCreators() {
 		}
 	}
 	for _, n := range b.inv.Nodes {
-		if n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name) &&
-			b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
+		mayCreate := n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name)
+		if mayCreate && b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
 			b.creators[n.Cluster.Name] = n.Name
 		}
 	}
 	for _, np := range b.nodes {
-		if c := np.node.Cluster; np.goal.enters && c != nil && b.creators[c.Name] == "" &&
-			b.yetToCreate(c.Name) && !b.needsPeer(np.node) && !np.isWorker() {
+		c := np.node.Cluster
+		needsCreator := c != nil && b.creators[c.Name] == "" && b.yetToCreate(c.Name)
+		if needsCreator && np.goal.enters && !b.needsPeer(np.node) && !np.isWorker() {
 			b.creators[c.Name] = np.name
 		}
 	}

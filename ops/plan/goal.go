@@ -103,8 +103,8 @@ func planKeepOut(np *nodePlan) {
 	if holds := np.seen.Record.Holds; len(holds) > 1 || holds[0].Kind != fleet.HoldOff {
 		for _, name := range np.seen.Pools {
 			off := np.seen.Seen.Power == fleet.PowerOff
-			if slices.Contains(np.seen.Want.Pools, name) &&
-				(off || othersIn(np, name, func(*fleet.Node) bool { return true })) {
+			anyNode := func(*fleet.Node) bool { return true }
+			if slices.Contains(np.seen.Want.Pools, name) && (off || othersIn(np, name, anyNode)) {
 				planWithdrawal(np, name, Safe).Binding.MayEmpty = off
 			}
 		}

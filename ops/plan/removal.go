@@ -60,8 +60,8 @@ func planRemoval(np *nodePlan) {
 		np.last().Binding.Settles = kind
 	}
 	// Whatever is left of a teardown is confirmed as one.
-	if kind == fleet.HoldTeardown && len(np.steps) > before && np.b.req.Unattended == nil &&
-		!slices.ContainsFunc(np.steps, func(s *Step) bool { return s.Risk == Destructive }) {
+	destroys := slices.ContainsFunc(np.steps, func(s *Step) bool { return s.Risk == Destructive })
+	if kind == fleet.HoldTeardown && len(np.steps) > before && np.b.req.Unattended == nil && !destroys {
 		np.last().Risk = Destructive
 	}
 }

@@ -118,11 +118,14 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 	}
 	if b.node.BMC != nil {
 		err = power{b.step}.restartFrom(ctx, bmc.PXE, grant)
-	} else if err = grant(); err == nil {
-		b.progress("it has no BMC: please boot it from the network")
+	} else {
+		err = grant()
 	}
 	if err != nil {
 		return err
+	}
+	if b.node.BMC == nil {
+		b.progress("it has no BMC: please boot it from the network")
 	}
 	b.releaseSlot()
 	bounded, cancel := context.WithTimeout(ctx, b.node.Timeouts.Boot)

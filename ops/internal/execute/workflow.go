@@ -113,8 +113,8 @@ func (a workflowAction) pendingKeys() []string {
 	}
 	var keys []string
 	for _, s := range a.later {
-		if kind := s.Binding.Kind; kind != "" && !slices.Contains(fixed, kind) &&
-			s.Binding.Teardown == a.Binding.Teardown {
+		inSameList := s.Binding.Kind != "" && s.Binding.Teardown == a.Binding.Teardown
+		if inSameList && !slices.Contains(fixed, s.Binding.Kind) {
 			keys = append(keys, s.Binding.Subject)
 		}
 	}

@@ -37,7 +37,10 @@ func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Eve
 	)
 	if len(approved.Steps) == 0 {
 		snap, err = l.Observer.Observe(ctx, nil, 0)
-	} else if lease, err = l.Store.Lock(ctx, holder, lockKeys(approved)); err == nil {
+	} else {
+		lease, err = l.Store.Lock(ctx, holder, lockKeys(approved))
+	}
+	if err == nil && lease != nil {
 		defer func() { _ = lease.Release() }() // a row left behind dies with the process
 		p, snap, err = l.planAgain(ctx, approved)
 	}

@@ -39,8 +39,9 @@ func (r *schedule) launch(now time.Time, ask func(i int) bool) {
 // prioritize begins the turns of those nodes once the last is that old, with places of their own beyond the limit.
 func (r *schedule) prioritize(now time.Time, nodes []int, age time.Duration, ask func(i int) bool) {
 	for _, i := range nodes {
-		if t := r.slots[i]; r.active < r.limit+r.limit/2 && !t.busy &&
-			(now.Sub(t.began) >= age || t.due.IsZero()) && ask(i) {
+		t := r.slots[i]
+		hasRoom, stale := r.active < r.limit+r.limit/2, now.Sub(t.began) >= age || t.due.IsZero()
+		if hasRoom && stale && !t.busy && ask(i) {
 			r.begin(i, now)
 		}
 	}

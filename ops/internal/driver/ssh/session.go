@@ -290,7 +290,10 @@ func (s *session) abort(ctx context.Context, cause error) error {
 		case e, open := <-events:
 			if open {
 				s.handle(e)
-			} else if events = nil; last != nil {
+				continue
+			}
+			events = nil
+			if last != nil {
 				return cause
 			}
 		case err := <-result:
