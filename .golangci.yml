@@ -16,7 +16,7 @@ linters:
     misspell:
       ignore-rules: [cancelled, cancelling]
     nolintlint: {require-explanation: true, require-specific: true}
-    # These rules hold the package table of docs/architecture.md.
+    # These rules keep the layers of docs/architecture.md.
     depguard:
       rules:
         leaves:
@@ -35,7 +35,8 @@ linters:
           files: ["**/ops/plan/*.go", "!$test"]
           list-mode: strict
           allow: [cmp$, encoding/json$, errors$, fmt$, maps$, slices$, strconv$, strings$, time$,
-            github.com/rackhand/rackhand/inventory$, github.com/rackhand/rackhand/ops/fleet$]
+            github.com/rackhand/rackhand/inventory$, github.com/rackhand/rackhand/ops/fleet$,
+            github.com/rackhand/rackhand/ops/internal/driver/cluster$]
         store:
           files: ["**/ops/internal/store/**", "!$test"]
           list-mode: lax
@@ -55,14 +56,22 @@ linters:
           files: ["**/ops/internal/observe/**", "!$test"]
           deny:
             - {pkg: github.com/rackhand/rackhand/ops/plan, desc: observing comes before planning}
+        core:
+          files: ["**/ops/internal/observe/**", "**/ops/internal/execute/**", "**/ops/internal/loop/**", "**/ops/internal/reconcile/**", "!$test"]
+          deny:
+            - {pkg: github.com/rackhand/rackhand/ops/internal/driver/bmc/, desc: only ops opens a driver}
+            - {pkg: github.com/rackhand/rackhand/ops/internal/driver/cluster/, desc: only ops opens a driver}
+            - {pkg: github.com/rackhand/rackhand/ops/internal/driver/pool/builtin, desc: only ops opens a driver}
         tui:
           files: ["**/tui/**", "!$test"]
           deny:
             - {pkg: net, desc: the console never talks to a node}
             - {pkg: golang.org/x/crypto/ssh, desc: the console never talks to a node}
         product:
-          files: ["**/cmd/rackhand/**", "**/tui/**", "**/ops/**", "**/inventory/**", "!**/ops/internal/test/e2e/**", "!$test"]
+          files: ["**/cmd/rackhand/**", "**/tui/**", "**/ops/**", "**/inventory/**", "!**/ops/internal/test/**", "!$test"]
           deny:
+            - {pkg: github.com/rackhand/rackhand/ops/internal/test, desc: tests are not linked into rackhand}
+            - {pkg: github.com/rackhand/rackhand/internal/test, desc: tests are not linked into rackhand}
             - {pkg: github.com/rackhand/rackhand/examples, desc: the lab is not linked into rackhand}
 
 issues:

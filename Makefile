@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-compat record-release test-peers test-metal test-debian test-kills bench lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-metal test-debian test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -48,8 +48,27 @@ bin/installer/initrd.img: $(shell find examples/installer -type f)
 bin/image/debian.img.zst: $(shell find examples/debian -type f)
 	examples/debian/build.sh bin/image
 
-test:
-	go test $(RACE) -timeout 20m ./...
+GO_TEST := RACKHAND_TEST_BIN='$(CURDIR)/bin/test' go run ./internal/test/progress
+
+# Several packages run the real program. Go links it again only if it has changed.
+test-programs:
+	CGO_ENABLED=0 go build -buildvcs=false -o bin/test/ ./cmd/rackhand
+	$(if $(RACE),go build -buildvcs=false -race -o bin/test/race/ ./cmd/rackhand)
+
+test: test-programs
+	$(GO_TEST) $(RACE) -timeout 20m ./...
+
+# All but the packages that run the real program, or wait on real time-outs. Those still have their tables checked.
+SLOW := cmd/rackhand cmd/rackhand-lab ops ops/internal/test/e2e ops/internal/test/sim ops/internal/store tui \
+	$(addprefix ops/internal/driver/,bmc/ipmi cluster/etcd disk ssh)
+test-quick:
+	go test $(filter-out $(addprefix %/rackhand/,$(SLOW)),$(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...))
+	go test ./tui ./cmd/rackhand -run 'Tables|Manual|Troubleshooting|KeyReference'
+	go test ./ops/internal/test/sim -histories 40
+
+HISTORIES ?= 100000
+test-histories:
+	go test -v -timeout 0 ./ops/internal/test/sim -histories $(HISTORIES)
 
 # These tests look at code that they don't import, so Go's cache of results would miss a change.
 test-compat:
@@ -64,8 +83,8 @@ record-release:
 	go test -count 1 ./ops/internal/test/compat -record '$(RELEASE)'
 	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/test/e2e -record '$(RELEASE)'
 
-test-peers:
-	go test $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
+test-peers: test-programs
+	$(GO_TEST) $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
 
 test-metal: installer
 	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/test/e2e

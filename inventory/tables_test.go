@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rackhand/rackhand/internal/declared"
+	"github.com/rackhand/rackhand/internal/test/declared"
 )
 
 func TestTablesHaveEveryStepKind(t *testing.T) {

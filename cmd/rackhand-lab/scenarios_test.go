@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	testprogram "github.com/rackhand/rackhand/internal/test/program"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -36,10 +38,8 @@ func standIn(t *testing.T, script string) string {
 
 func TestScenarios(t *testing.T) {
 	bin := t.TempDir()
-	build := exec.Command("go", "build", "-o", bin, "github.com/rackhand/rackhand/cmd/rackhand")
-	build.Env = append(build.Environ(), "CGO_ENABLED=0") // as it is shipped
-	built, err := build.CombinedOutput()
-	require.NoError(t, err, string(built))
+	_, err := testprogram.Build(bin, false)
+	require.NoError(t, err)
 
 	// The stories mostly wait, so all run at once, however few cores there are.
 	var stories sync.WaitGroup

@@ -103,7 +103,7 @@ func (a *app) claimsOn(ctx context.Context, sel inventory.Selector) ([]fleet.Cla
 }
 
 func cancelPlan(inv *inventory.Inventory, store string, claims []fleet.Claim) plan.Plan {
-	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
+	p := plan.Plan{Version: output.JSONVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, c := range claims {
 		for _, name := range c.Nodes {
 			p.Steps = append(p.Steps, plan.Step{
@@ -160,7 +160,7 @@ func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) erro
 func (a *app) printEnded(how string, c fleet.Claim) {
 	text := how + fleet.Clean(c.String())
 	if a.json {
-		a.out.Print(output.JsonLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
+		a.out.Print(output.JSONLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
 	} else {
 		a.out.Print(text + "\n")
 	}

@@ -98,7 +98,7 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 
 // execPlan gives exec the shape of other plans. What a command risks is unknown, so it isn't called safe.
 func execPlan(inv *inventory.Inventory, store string, names []string, script string) plan.Plan {
-	p := plan.Plan{Version: output.JsonVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
+	p := plan.Plan{Version: output.JSONVersion, Inventory: inv.Name, Hash: inv.Hash, Store: store}
 	for _, name := range names {
 		p.Steps = append(p.Steps, plan.Step{
 			ID: name + "/exec", Node: name, Action: "exec", Risk: plan.Disruptive, Summary: script,
@@ -132,7 +132,7 @@ func (a *app) execOn(ctx context.Context, names []string, script string) error {
 			event.Stream, to = "stderr", a.err
 		}
 		if a.json {
-			a.out.Print(output.JsonLine(event))
+			a.out.Print(output.JSONLine(event))
 		} else if !e.Ended || e.Problem != nil {
 			to.Print(e.Node + ": " + event.Text + "\n")
 		}

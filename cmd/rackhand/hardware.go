@@ -182,7 +182,7 @@ func (s *survey[T]) print() (err error) {
 		err = a.out.Document(struct {
 			Version int `json:"version"`
 			Nodes   []T `json:"nodes"`
-		}{output.JsonVersion, output.List(s.nodes)})
+		}{output.JSONVersion, output.List(s.nodes)})
 	} else if len(s.rows) > 1 {
 		a.out.Print(a.out.Table(s.rows))
 	}

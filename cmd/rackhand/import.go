@@ -105,5 +105,5 @@ func (a *app) printImport(result *importer.Result) error {
 		Version   int      `json:"version"`
 		Inventory string   `json:"inventory"`
 		Notes     []string `json:"notes"`
-	}{output.JsonVersion, result.YAML, notes})
+	}{output.JSONVersion, result.YAML, notes})
 }

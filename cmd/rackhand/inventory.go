@@ -38,7 +38,7 @@ func (a *app) validateCommand() *cobra.Command {
 					Version int               `json:"version"`
 					Name    string            `json:"name"`
 					Nodes   []*inventory.Node `json:"nodes"`
-				}{output.JsonVersion, inv.Name, output.List(inv.Nodes)})
+				}{output.JSONVersion, inv.Name, output.List(inv.Nodes)})
 			}
 			a.out.Printf("%s is valid: %s, %s, %s, %s.\n", a.path(), view.Count(len(inv.Nodes), "node"),
 				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"),
@@ -102,7 +102,7 @@ func (a *app) initialise(path string, preview bool) error {
 			Version int    `json:"version"`
 			Path    string `json:"path"`
 			Written bool   `json:"written"`
-		}{output.JsonVersion, path, !preview})
+		}{output.JSONVersion, path, !preview})
 	case preview:
 		a.out.Printf("Would write a starter inventory to %s.\n", path)
 	default:

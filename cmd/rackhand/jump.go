@@ -53,7 +53,7 @@ func (a *app) trustJumpCommand() *cobra.Command {
 				return a.out.Document(struct {
 					Version int    `json:"version"`
 					Host    string `json:"host"`
-				}{output.JsonVersion, name})
+				}{output.JSONVersion, name})
 			}
 			a.out.Printf("pinned the host key of jump host %s\n", name)
 			return nil

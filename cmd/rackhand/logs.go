@@ -79,7 +79,7 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 			switch {
 			case last.none():
 			case a.json:
-				b.WriteString(output.JsonLine(line))
+				b.WriteString(output.JSONLine(line))
 			default:
 				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)),
 					line.Node, fleet.Clean(line.Text))
@@ -117,7 +117,7 @@ func (a *app) historyCommand() *cobra.Command {
 				return a.out.Document(struct {
 					Version int           `json:"version"`
 					Entries []fleet.Entry `json:"entries"`
-				}{output.JsonVersion, output.List(entries)})
+				}{output.JSONVersion, output.List(entries)})
 			}
 			a.out.Print(historyText(a.out.Palette, entries))
 			return nil

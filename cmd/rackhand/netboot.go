@@ -25,7 +25,7 @@ func (a *app) netbootConfigCommand() *cobra.Command {
 				return a.out.Document(struct {
 					Version int    `json:"version"`
 					Text    string `json:"text"`
-				}{output.JsonVersion, text})
+				}{output.JSONVersion, text})
 			}
 			a.out.Print(text)
 			return nil

@@ -114,7 +114,7 @@ func (a *app) powerStatus(ctx context.Context, names []string) error {
 		err = a.out.Document(struct {
 			Version int         `json:"version"`
 			Nodes   []powerJSON `json:"nodes"`
-		}{output.JsonVersion, readings})
+		}{output.JSONVersion, readings})
 	}
 	if err != nil {
 		return err

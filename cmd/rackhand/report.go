@@ -48,7 +48,7 @@ func (r *reporter) event(e fleet.Event) {
 	}
 	switch {
 	case r.json:
-		r.spool.Add(r.out, output.JsonLine(e))
+		r.spool.Add(r.out, output.JSONLine(e))
 	case e.Summary != nil:
 		r.spool.Add(r.verdicts(), render.Summary(r.verdicts().Palette, e.Summary))
 	case e.Found != nil:

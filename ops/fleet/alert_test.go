@@ -13,7 +13,7 @@ func TestWhichEventsAreAlerts(t *testing.T) {
 	failed := func(age time.Duration) BMCEvent {
 		return BMCEvent{Time: now.Add(-age), Source: "PSU", Message: "failed", Severity: SeverityCritical}
 	}
-	mended := BMCEvent{Time: now, Source: "PSU", Severity: SeverityOK, Cleared: true}
+	fixed := BMCEvent{Time: now, Source: "PSU", Severity: SeverityOK, Cleared: true}
 	for name, tc := range map[string]struct {
 		events []BMCEvent
 		want   string
@@ -23,8 +23,8 @@ func TestWhichEventsAreAlerts(t *testing.T) {
 		"clock ahead":        {[]BMCEvent{failed(-9 * time.Hour)}, "PSU: failed (logged)"},
 		"old":                {[]BMCEvent{failed(25 * time.Hour)}, ""},
 		"no time":            {[]BMCEvent{{Severity: SeverityCritical}}, ""},
-		"cleared":            {[]BMCEvent{failed(time.Hour), mended}, ""},
-		"failed again":       {[]BMCEvent{failed(time.Hour), mended, failed(0)}, "PSU: failed (logged)"},
+		"cleared":            {[]BMCEvent{failed(time.Hour), fixed}, ""},
+		"failed again":       {[]BMCEvent{failed(time.Hour), fixed, failed(0)}, "PSU: failed (logged)"},
 		"another is cleared": {[]BMCEvent{failed(time.Hour), {Source: "Fan", Cleared: true}}, "PSU: failed (logged)"},
 		"buried":             {append([]BMCEvent{failed(0)}, make([]BMCEvent, 50)...), "PSU: failed (logged)"},
 		"only a warning":     {[]BMCEvent{{Time: now, Severity: SeverityWarning}}, ""},

@@ -79,13 +79,13 @@ func (c *Cluster) Voters() (voters, healthy int) {
 
 // Strangers lists the members that the inventory doesn't know.
 func (c *Cluster) Strangers() []Member {
-	var strangers []Member
+	var unknowns []Member
 	for _, m := range c.Members {
 		if m.Node == "" {
-			strangers = append(strangers, m)
+			unknowns = append(unknowns, m)
 		}
 	}
-	return strangers
+	return unknowns
 }
 
 // Label is the best name that a member has: the inventory's, the cluster's, or its ID.

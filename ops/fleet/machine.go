@@ -78,7 +78,7 @@ func (m *machines) markIsOwn(n *Node) bool {
 	return name == n.Name || slices.Contains(n.Record.FormerNames, name) && m.markOwner(name, &n.Record)
 }
 
-// markOwner reports whether a mark that bears a former name of r's is r's, and not that of the name's present bearer.
+// markOwner reports whether a mark with a former name of r's is r's, and not that of the node that has the name now.
 func (m *machines) markOwner(name string, r *Record) bool {
 	bearer := m.byName[name]
 	return bearer == nil || m.nodes[r.Name] != nil && SameHost(r.Address, m.nodes[r.Name].Want.Address)

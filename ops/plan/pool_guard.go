@@ -249,7 +249,7 @@ func (c *poolChange) hasStandIn(np *nodePlan) bool {
 	// An override must also cover what the step would find out only when it runs.
 	needsProof := c.b.req.forces(GuardPools)
 	return stake == idle || slices.ContainsFunc(c.staying, func(r rating) bool {
-		return r.service >= stake && !(r.unproven && needsProof) && !np.seen.Owns(r.PoolEntry)
+		return r.service >= stake && (!r.unproven || !needsProof) && !np.seen.Owns(r.PoolEntry)
 	})
 }
 

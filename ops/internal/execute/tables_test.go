@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rackhand/rackhand/internal/declared"
+	"github.com/rackhand/rackhand/internal/test/declared"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/plan"
 )

@@ -39,7 +39,7 @@ func (p Page) toned(t tone, text string) string {
 type standing struct {
 	cluster, text string
 	tone          tone
-	strangers     int
+	unknowns      int
 }
 
 func stand(c *fleet.Cluster) standing {
@@ -64,14 +64,14 @@ func stand(c *fleet.Cluster) standing {
 		}
 	}
 	if c.Answered {
-		s.strangers = len(v.Unknown)
+		s.unknowns = len(v.Unknown)
 	}
 	return s
 }
 
 func (p Page) standing(s standing) string {
-	if s.strangers > 0 {
-		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.strangers, "unknown member"))
+	if s.unknowns > 0 {
+		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.unknowns, "unknown member"))
 	}
 	return p.toned(s.tone, s.text)
 }
@@ -208,14 +208,14 @@ func entries(
 	inv *inventory.Inventory, snap *fleet.Snapshot, pool *fleet.Pool,
 ) (rows []ServiceRow, _ tone, summary string) {
 	byNode, in, wanted := map[string]fleet.PoolEntry{}, 0, 0
-	var strangers []ServiceRow
+	var unknowns []ServiceRow
 	for _, e := range pool.Entries {
 		if e.In {
 			in++
 		}
 		byNode[e.Node] = e
 		if e.Node == "" && e.In {
-			strangers = append(strangers, ServiceRow{
+			unknowns = append(unknowns, ServiceRow{
 				name: cmp.Or(e.Name, e.Address), wanted: "unknown", actual: "in", tone: warning, remark: e.Address,
 			})
 		}
@@ -246,7 +246,7 @@ func entries(
 		}
 		rows = append(rows, s)
 	}
-	rows = append(rows, strangers...)
+	rows = append(rows, unknowns...)
 	summary = fmt.Sprintf("%d in, %d wanted", in, wanted)
 	switch {
 	case pool.Problem != nil:

@@ -113,5 +113,6 @@ func Page(root *cobra.Command, shared *pflag.FlagSet, date, docs string) string 
 	return r.String()
 }
 
+// RoffEscapes keeps roff from reading text as markup, and from turning - and quotes into other characters.
 var RoffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~",
 	`\(ti`, "^", `\(ha`, "…", "...")

@@ -22,6 +22,7 @@ type spooled struct {
 	text string
 }
 
+// Add queues text, and never waits for the reader.
 func (s *Spool) Add(to *Stream, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -33,6 +34,7 @@ func (s *Spool) Add(to *Stream, text string) {
 	}
 }
 
+// Full reports whether more than MaxBacklog bytes are waiting.
 func (s *Spool) Full() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -25,6 +25,7 @@ type Stream struct {
 	Failed   atomic.Pointer[error]
 }
 
+// NewStream uses colour only on a terminal that allows it.
 func NewStream(file *os.File) *Stream {
 	terminal := term.IsTerminal(int(file.Fd()))
 	colour := terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
@@ -39,6 +40,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// Failure returns the error of the first write that failed, if any.
 func (s *Stream) Failure() error {
 	if err := s.Failed.Load(); err != nil {
 		return *err
@@ -46,16 +48,18 @@ func (s *Stream) Failure() error {
 	return nil
 }
 
+// Print writes the text. Failure tells whether that worked.
 func (s *Stream) Print(text string) {
 	if text != "" {
 		_, _ = s.Write([]byte(text))
 	}
 }
 
+// Printf is Print with a format.
 func (s *Stream) Printf(format string, args ...any) { s.Print(fmt.Sprintf(format, args...)) }
 
-// JsonVersion is the "version" of every JSON document.
-const JsonVersion = 1
+// JSONVersion is the "version" of every JSON document.
+const JSONVersion = 1
 
 // Document prints a result as indented JSON.
 func (s *Stream) Document(value any) error {
@@ -64,8 +68,8 @@ func (s *Stream) Document(value any) error {
 	return err
 }
 
-// JsonLine is for the flat records that are printed one a line, whose encoding can't fail.
-func JsonLine(value any) string {
+// JSONLine is for the flat records that are printed one a line, whose encoding can't fail.
+func JSONLine(value any) string {
 	text, _ := encode(value, "")
 	return text
 }

@@ -18,6 +18,7 @@ var riskColors = map[plan.Risk]output.Color{
 	plan.Safe: output.Faint, plan.Disruptive: output.Yellow, plan.Destructive: output.Red,
 }
 
+// PlanDocument is the plan for --json, in which no list is null.
 func PlanDocument(p plan.Plan) plan.Plan {
 	p.Steps, p.Refusals, p.Skipped, p.Notes = output.List(slices.Clone(p.Steps)),
 		output.List(p.Refusals), output.List(p.Skipped), output.List(p.Notes)
@@ -74,6 +75,7 @@ func wavesText(pal output.Palette, waves []plan.Wave) string {
 	return b.String()
 }
 
+// Warnings gives each a line of its own.
 func Warnings(pal output.Palette, warnings []string) string {
 	var b strings.Builder
 	for _, warning := range warnings {
@@ -82,10 +84,12 @@ func Warnings(pal output.Palette, warnings []string) string {
 	return b.String()
 }
 
+// Notes lists them under a title. With none, it is empty.
 func Notes(pal output.Palette, notes []string) string {
 	return listText(pal, output.Bold, "Notes", notes)
 }
 
+// Refusals lists them under a title, with nodes that share a reason folded into a range.
 func Refusals(pal output.Palette, refusals []plan.Refusal) string {
 	return listText(pal, output.Red, "Refused", view.Refusals(refusals))
 }

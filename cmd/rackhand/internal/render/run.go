@@ -13,6 +13,7 @@ import (
 // slowStep is how many seconds a step must take for its end to be worth a line.
 const slowStep = 5
 
+// Event is the line of progress for an event, if it has one.
 func Event(pal output.Palette, e fleet.Event) string {
 	text := e.Text
 	switch e.Type {
@@ -39,6 +40,7 @@ func Event(pal output.Palette, e fleet.Event) string {
 	return pal.Paint(output.Faint, e.Time.Local().Format(time.TimeOnly)) + " " + text + "\n"
 }
 
+// Summary says how a run ended, and how to go on.
 func Summary(pal output.Palette, s *fleet.Summary) string {
 	var b strings.Builder
 	b.WriteString(outcomeLine(pal, s) + "\n")

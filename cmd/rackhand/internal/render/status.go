@@ -12,7 +12,8 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-type statusJSON struct {
+// StatusJSON is what status --json prints.
+type StatusJSON struct {
 	Version  int           `json:"version"`
 	Nodes    []nodeJSON    `json:"nodes"`
 	Clusters []clusterJSON `json:"clusters"`
@@ -59,9 +60,10 @@ type clusterJSON struct {
 	Answered      bool     `json:"answered"`
 }
 
-func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) statusJSON {
-	doc := statusJSON{
-		Version: output.JsonVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{},
+// StatusDocument is the status of those nodes, and of all clusters.
+func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) StatusJSON {
+	doc := StatusJSON{
+		Version: output.JSONVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{},
 		Orphans: output.List(orphans(snap)),
 	}
 	for _, n := range nodes {
@@ -107,6 +109,7 @@ var stateColors = map[fleet.State]output.Color{
 	fleet.Unhealthy: output.Yellow, fleet.Interrupted: output.Yellow, fleet.Unmanaged: output.Yellow,
 }
 
+// Status is the table of those nodes, followed by the clusters.
 func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) string {
 	rows := [][]output.Cell{output.Heading("NAME", "STATE", "POWER", "MEMBERSHIP", "POOLS", "DETAIL")}
 	for _, n := range nodes {
@@ -243,6 +246,7 @@ func hardwareText(pal output.Palette, nodes []*fleet.Node) string {
 	return b.String()
 }
 
+// NeedsAttention reports whether status --check should exit with 2.
 func NeedsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *fleet.Node) bool {
 		return n.State == fleet.Unhealthy || n.State == fleet.Error || n.State == fleet.Interrupted ||

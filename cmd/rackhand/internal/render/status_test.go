@@ -15,14 +15,14 @@ func TestClusterText(t *testing.T) {
 	up, down := fleet.Member{Node: "cp2", Healthy: true}, fleet.Member{Node: "cp3"}
 	leader := fleet.Member{Node: "cp1", Healthy: true, Leader: true}
 	learner := fleet.Member{Node: "cp4", Healthy: true, Peer: fleet.Peer{Learner: true}}
-	stranger := fleet.Member{Peer: fleet.Peer{ID: "8e9e", Name: "old\x1b[2J", Address: "192.0.2.9"}}
+	unknown := fleet.Member{Peer: fleet.Peer{ID: "8e9e", Name: "old\x1b[2J", Address: "192.0.2.9"}}
 	for want, members := range map[string][]fleet.Member{
 		"3 voters, 3 healthy, leader cp1; can lose 1 more": {leader,
 			up, up, learner},
 		"3 voters, 2 healthy, leader cp1; can lose no more": {leader, up, down},
 		"3 voters, 1 healthy; no quorum, which takes 2":     {up, down, down},
 		"3 voters, 2 healthy, leader cp1; can lose no more\n  unknown member: old (ID 8e9e, at 192.0.2.9)": {leader,
-			up, stranger},
+			up, unknown},
 	} {
 		c := &fleet.Cluster{Name: "main", ClusterView: fleet.ClusterView{Answered: true, Members: members}}
 		assert.Equal(t, "Cluster main: "+want+"\n", clusterText(output.Palette{}, c))

@@ -36,8 +36,8 @@ func TestOneProcessAnswersForAllAndAnotherTakesOver(t *testing.T) {
 	require.ErrorContains(t, err, "already waiting for a network boot, as n0")
 	first, second := r.grant(b, r.request(1)), r.grant(b, r.request(2))
 
-	m, stranger := r.machine(11), r.machine(99)
-	stranger.ignored(a, dhcpv4.MessageTypeDiscover, stranger.pxe)
+	m, unknown := r.machine(11), r.machine(99)
+	unknown.ignored(a, dhcpv4.MessageTypeDiscover, unknown.pxe)
 	url := m.discover(asIPXE).BootFileName
 	assert.Contains(t, url, ":18070/")
 	assert.Regexp(t, "^no script.*"+macOf(99), first.Diagnosis())

@@ -70,7 +70,7 @@ func TestPeerBIND(t *testing.T) {
 		keys string
 	}{
 		"BADSIG":                  {fault.Rejected, keys(api, bind.Key, "d3Jvbmc=")},
-		"BADKEY":                  {fault.Rejected, keys(api, "stranger", bind.Secret)},
+		"BADKEY":                  {fault.Rejected, keys(api, "unknown", bind.Secret)},
 		"let key reader change":   {fault.Permanent, keys(api, bind.ReaderKey, bind.Secret)},
 		"give the pool a tsig":    {fault.Permanent, unsigned},
 		"is an alias":             {fault.Permanent, keys("alias.dc1.example", bind.Key, bind.Secret)},

@@ -46,11 +46,11 @@ func hear(t *testing.T, conn net.PacketConn) (string, net.Addr) {
 }
 
 func TestOnlyAnAddressThatWasWrittenToIsHeard(t *testing.T) {
-	socket, bmc, stranger := connect(t).Socket(), listen(t), listen(t)
+	socket, bmc, unknown := connect(t).Socket(), listen(t), listen(t)
 	say(t, socket, "question", bmc.LocalAddr())
 	text, relay := hear(t, bmc)
 	assert.Equal(t, "question", text)
-	say(t, stranger, "noise", relay)
+	say(t, unknown, "noise", relay)
 	say(t, bmc, "answer", relay)
 	text, from := hear(t, socket)
 	assert.Equal(t, "answer", text)

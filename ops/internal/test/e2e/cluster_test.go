@@ -121,18 +121,18 @@ func TestDriftIsSeenAndMended(t *testing.T) {
 	assert.True(t, l.inPool("cp3"))
 	assert.Contains(t, read(t, l.path("api.hosts")), "192.0.2.1 other.example")
 
-	var stranger string
+	var unknown string
 	l.etcd("cp1", func(ctx context.Context, c *clientv3.Client) error {
 		added, err := c.MemberAddAsLearner(ctx, []string{"http://" + l.Address("cp1") + "0:1"})
 		if err == nil {
-			stranger = fmt.Sprintf("%x", added.Member.ID)
+			unknown = fmt.Sprintf("%x", added.Member.ID)
 		}
 		return err
 	})
-	l.await("the stranger", func(st status) bool { return len(st.Clusters[0].Strangers) == 1 })
+	l.await("the unknown member", func(st status) bool { return len(st.Clusters[0].Strangers) == 1 })
 	l.run(2, "status", "--check")
-	assert.Contains(t, l.run(0, "apply", "--yes"), "rackhand leave "+stranger)
-	l.run(0, "leave", stranger, "--yes")
+	assert.Contains(t, l.run(0, "apply", "--yes"), "rackhand leave "+unknown)
+	l.run(0, "leave", unknown, "--yes")
 	l.requireVoters("cp1", "cp1", "cp2", "cp3")
 	l.run(0, "status", "--check")
 	for _, name := range l.Nodes() {
@@ -200,7 +200,7 @@ func TestTheSiteLosesPowerAndThenItsStore(t *testing.T) {
 	l.run(0, "adopt", "--all", "--yes")
 	l.requireNothingToDo()
 	_, after := l.members("cp2")
-	assert.Equal(t, id, after, "no second cluster was founded")
+	assert.Equal(t, id, after, "no second cluster was created")
 	assert.Equal(t, "kept", l.get("cp2"))
 	assert.Equal(t, built, l.trace("cp2"))
 }

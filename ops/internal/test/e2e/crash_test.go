@@ -34,7 +34,7 @@ workflows:
 // boundaries is how many step starts and ends the story has: boot's 15 steps, and 9 for each of two others.
 const boundaries = 2 * (15 + 9 + 9)
 
-// The story has every kind of step: a bootstrap node founds the cluster, two join, and it is torn down.
+// The story has every kind of step: a bootstrap node creates the cluster, two join, and it is torn down.
 // The first kills are at each boundary in turn, and the rest a seeded moment after one.
 func TestAKilledRunIsFinishedByTheNext(t *testing.T) {
 	t.Parallel()

@@ -63,7 +63,7 @@ workflows:
       - boot: disk
       - upload: {from: secrets, to: /etc/secrets, template: true}
       - {name: keep, run: 'printf %s "$RACKHAND_VAR_V" >var; echo "$RACKHAND_VAR_V"; cat /etc/secrets*'}
-      - run: cat /etc/secrets* >&2; test -e mended
+      - run: cat /etc/secrets* >&2; test -e fixed
     health:
       - {name: well, run: cat /etc/secrets*; test ! -e sick}
   own: {provision: [{netboot: own}, {boot: disk}]}
@@ -156,7 +156,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	run(1, "apply", "--from", l.path("saved.json"), "--confirm", "w1")
 	look()
 	assert.Contains(t, run(0, "logs", "w1"), "[secret]")
-	write(t, l.Path("w1", "/root/mended"), "")
+	write(t, l.Path("w1", "/root/fixed"), "")
 	run(0, "retry", "w1", "--yes", "--json")
 	assert.Equal(t, shellText+controlText, read(t, l.Path("w1", "/root/var")))
 	assert.FileExists(t, l.Path("w1", "/etc/secrets"+shellText))

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/test/program"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -22,8 +24,8 @@ import (
 const patience = 90 * time.Second
 
 var (
-	binary     string
-	buildFlags []string
+	binary   string
+	withRace bool
 )
 
 func TestMain(m *testing.M) {
@@ -44,11 +46,7 @@ func buildAndRun(m *testing.M) int {
 		err = os.Chmod(dir, 0o755)
 	}
 	if err == nil {
-		binary = filepath.Join(dir, "rackhand")
-		build := exec.Command("go",
-			append(append([]string{"build"}, buildFlags...), "-o", binary, "github.com/rackhand/rackhand/cmd/rackhand")...)
-		build.Stderr = os.Stderr
-		err = build.Run()
+		binary, err = program.Build(dir, withRace)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "building rackhand:", err)

@@ -110,7 +110,7 @@ func TestProvisionGoesInWavesAndResumes(t *testing.T) {
 
 	l.plant("w2", "broken", "")
 	assert.Equal(t, []string{"w1", "w2"}, l.roll(1, "provision", leader, follower, "w[1-3]"))
-	assert.Equal(t, []string{"w2"}, l.roll(1, "provision", "--resume"), "the failure stands in the way until it is mended")
+	assert.Equal(t, []string{"w2"}, l.roll(1, "provision", "--resume"), "the failure stands in the way until it is fixed")
 	assert.False(t, l.inPool("w2"))
 	l.unplant("w2", "broken")
 	assert.Equal(t, []string{"w2", "w3", follower, leader}, l.roll(0, "provision", "--resume"))

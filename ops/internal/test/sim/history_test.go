@@ -34,6 +34,9 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 					defer os.RemoveAll(dir)
 					play(t, dir, seed)
 				})
+				if seed%1000 == 0 {
+					t.Log("seed", seed)
+				}
 			}
 		})
 	}

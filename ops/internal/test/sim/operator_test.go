@@ -7,7 +7,6 @@ import (
 
 	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/test/sim"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -51,21 +50,21 @@ func (s *site) anyRequest() plan.Request {
 }
 
 // run is an operator who confirms whatever the plan shows.
-func (s *site) run(p *sim.Process, req plan.Request) *fleet.Summary {
+func (s *site) run(p *sim.Process, req plan.Request) {
 	s.Note("$ %s", command.Line(req))
 	approved, err := p.Plan(req)
 	if err != nil {
 		s.Note("%v", err)
-		return nil
+		return
 	}
-	return p.Run(approved)
+	p.Run(approved)
 }
 
 // calmly runs a request with nothing going wrong meanwhile.
-func (s *site) calmly(req plan.Request) *fleet.Summary {
+func (s *site) calmly(req plan.Request) {
 	p := s.Start("alice")
 	defer p.Exit()
-	return s.run(p, req)
+	s.run(p, req)
 }
 
 // unluckily runs a request, and may have up to two things go wrong in the middle of it.

@@ -137,11 +137,11 @@ func TestProductFallsBackToTheBoard(t *testing.T) {
 
 func TestASilentSensorDoesNotHoldUpThePower(t *testing.T) {
 	t.Parallel()
-	var stuck, mended atomic.Bool
+	var stuck, fixed atomic.Bool
 	h := shelf{records: thermometers(2)}.hooks()
 	shelved := h.answer
 	h.answer = func(command string) (completion, []byte, bool) {
-		stuck.Store(command == "04 2d 01" && !mended.Load())
+		stuck.Store(command == "04 2d 01" && !fixed.Load())
 		return shelved(command)
 	}
 	h.reply = func(r []byte) [][]byte {
@@ -156,7 +156,7 @@ func TestASilentSensorDoesNotHoldUpThePower(t *testing.T) {
 	}()
 	require.Eventually(t, stuck.Load, patient, time.Millisecond)
 	requirePower(t, c, fleet.PowerOff)
-	mended.Store(true)
+	fixed.Store(true)
 	assert.Equal(t, "T1: 1", (<-done)[1].String())
 	assert.Equal(t, 1, f.logins())
 }
