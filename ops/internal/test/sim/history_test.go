@@ -54,7 +54,11 @@ func fastTempDir(t *testing.T) string {
 func play(t *testing.T, dir string, seed uint64) {
 	s := newSite(t, dir, rand.New(rand.NewPCG(seed, 0)))
 	time.Sleep(3 * time.Second)
-	pick(s.random, openings...)(s)
+	opening := pick(s.random, openings...)
+	if s.lines[0].name == "boot" && s.oneIn(3) {
+		opening = bootstrapTwice
+	}
+	opening(s)
 	for range 5 {
 		if len(s.Violations()) == 0 {
 			time.Sleep(time.Duration(s.random.IntN(4000)) * time.Millisecond)
@@ -85,6 +89,7 @@ var episodes = []episode{
 	},
 	repairAndRetry, repairAndRetry, fixTypo, renameNode, renamePool, swapAddresses, aliasBMC,
 	markAbsent, loseStore, forgetNode, slowShutdown,
+	sshDiesBeforeShutdown, drainLastServer,
 }
 
 func build(s *site) {
@@ -102,7 +107,25 @@ func twoOperators(s *site) {
 
 func twoStoresBuild(s *site) {
 	req := named(plan.Apply, s.lines[len(s.lines)-1])
-	s.together(s.Start("alice"), s.StartWithOwnStore("bob"), req, req)
+	alice := s.Start("alice")
+	alice.At(s.random.IntN(4), func() { time.Sleep(4 * time.Second) }) // she stalls between a check and a change
+	s.together(alice, s.StartWithOwnStore("bob"), req, req)
+}
+
+// bootstrapTwice leaves no trace of the cluster but on its members' disks.
+func bootstrapTwice(s *site) {
+	build(s)
+	s.Accident("the site loses power, and the bootstrap node is reinstalled", func() {
+		for _, l := range s.lines {
+			l.machine.PowerOff()
+		}
+		s.lines[0].machine.SetDisk(sim.Installed)
+	})
+	s.LoseStore()
+	time.Sleep(time.Second)
+	req := forAll(plan.Apply)
+	req.SkipFailed = true
+	s.calmly(req)
 }
 
 func repairAndRetry(s *site) {
@@ -219,7 +242,7 @@ func aliasBMC(s *site) {
 	s.whenMarked([]*line{other}, func() {
 		before := s.lines
 		m := s.AddMachine(sim.Installed)
-		alias := &line{name: "new", machine: m, address: m.Address, bmc: other.machine.BMCName, keys: "pools: []"}
+		alias := &line{name: "new", machine: m, address: m.Address, bmc: other.machine.BMCName, keys: "pools: []", workflow: "base"}
 		s.edit("a new node has the BMC of "+other.name, func() { s.lines = append(slices.Clone(before), alias) })
 		s.calmly(named(pick(s.random, plan.PowerOff, plan.PowerCycle, plan.Apply, plan.Teardown), alias))
 		s.calmly(named(plan.Forget, alias))
@@ -273,4 +296,26 @@ func slowShutdown(s *site) {
 		},
 	))
 	s.run(p, named(pick(s.random, plan.PowerSoft, plan.Reboot), l))
+}
+
+// sshDiesBeforeShutdown takes the node that may have no BMC.
+func sshDiesBeforeShutdown(s *site) {
+	l := s.lines[len(s.lines)-1]
+	p := s.Start("alice")
+	defer p.Exit()
+	p.At(s.random.IntN(2), func() { s.Accident(l.name+" loses its sshd", func() { l.machine.DeadSSH = true }) })
+	s.run(p, named(pick(s.random, plan.PowerOff, plan.PowerSoft, plan.Teardown), l))
+}
+
+func drainLastServer(s *site) {
+	last := pick(s.random, s.lines[len(s.lines)-2:]...)
+	s.Accident("all but "+last.name+" lose power", func() {
+		for _, l := range s.lines {
+			if l != last {
+				l.machine.PowerOff()
+			}
+		}
+	})
+	time.Sleep(time.Second)
+	s.calmly(named(pick(s.random, plan.Drain, plan.Leave, plan.Reboot), last))
 }

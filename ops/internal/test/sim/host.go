@@ -90,6 +90,9 @@ func (h host) Mark(ctx context.Context, storeID string, take bool) (owner string
 	err = h.change(ctx, func(m *Machine) error {
 		if take || m.mark == "" || m.mark == storeID {
 			h.p.judge(h.node.Name, m, "mark")
+			if take && m.mark != "" && m.mark != storeID {
+				m.owed, m.held = "", nil // the operator has taken another store's machine as it is
+			}
 			m.mark, m.markedAs = storeID, h.node.Name
 		}
 		owner = m.mark

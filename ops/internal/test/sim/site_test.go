@@ -17,7 +17,7 @@ type line struct {
 	address, bmc string
 	keys         string
 	absent       bool
-	installs     bool
+	workflow     string
 }
 
 // A site is a world and its inventory, which the operator edits.
@@ -64,14 +64,19 @@ func newSite(t *testing.T, dir string, r *rand.Rand) *site {
 }
 
 func (s *site) add(name, keys string, installs, hasBMC bool) {
-	disk := sim.Installed
-	if installs {
-		disk = sim.Blank
+	disk, workflow := sim.Installed, "base"
+	switch {
+	case installs:
+		disk, workflow = sim.Blank, "install"
+	case hasBMC && !strings.Contains(keys, "cluster") && s.oneIn(3):
+		workflow = "restarts"
 	}
 	m := s.AddMachine(disk)
-	l := &line{name: name, machine: m, address: m.Address, bmc: m.BMC, keys: keys, installs: installs}
+	l := &line{name: name, machine: m, address: m.Address, bmc: m.BMC, keys: keys, workflow: workflow}
 	if !hasBMC {
 		l.bmc = ""
+	}
+	if !hasBMC || workflow == "restarts" {
 		s.Accident(name+" is switched on by hand", m.PowerOn)
 	}
 	s.lines = append(s.lines, l)
@@ -93,6 +98,9 @@ workflows:
     provision: [STEPS]
     health: [{run: well}]
     teardown: [{run: undo}]
+  restarts:
+    provision: [{boot: disk}, STEPS]
+    health: [{run: well}]
   install:
     provision: [{netboot: installer}, {write_image: os.raw}, {boot: disk}, STEPS]
     health: [{run: well}]
@@ -107,9 +115,8 @@ nodes:
 func (s *site) save() {
 	text, meant := sections, map[string]*sim.Machine{}
 	for _, l := range s.lines {
-		workflow := map[bool]string{true: "install", false: "base"}[l.installs]
 		text += fmt.Sprintf("  - {name: %s, address: %s, workflow: %s, absent: %t, %s",
-			l.name, l.address, workflow, l.absent, l.keys)
+			l.name, l.address, l.workflow, l.absent, l.keys)
 		if l.bmc != "" {
 			text += ", bmc: " + l.bmc
 		}
