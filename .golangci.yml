@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [peers, metal, bench]
+  build-tags: [peers, metal, bench, recordings]
   allow-parallel-runners: true
 
 formatters:

@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-metal test-debian test-kills bench lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-recordings test-metal test-debian test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -86,6 +86,10 @@ record-release:
 test-peers: test-programs
 	$(GO_TEST) $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
 
+# The recordings are other people's, and are not part of the project. See docs/testing.md.
+test-recordings:
+	go test -count 1 -tags recordings -run '^TestRecorded' ./ops/internal/driver/bmc/redfish
+
 test-metal: installer
 	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/test/e2e
 
@@ -111,7 +115,7 @@ bench: build $(if $(filter . Image%,$(BENCH)),image)
 # go vet is pinned by go.mod's go line, and golangci-lint by .ci/conda-packages.
 lint:
 	go build ./...
-	go vet -tags peers,metal,bench ./...
+	go vet -tags peers,metal,bench,recordings ./...
 	$(or $(wildcard .ci/conda/bin/golangci-lint),golangci-lint) run
 
 clean:

@@ -2,6 +2,9 @@ module github.com/rackhand/rackhand
 
 go 1.26.8
 
+// Some BMCs sign their certificate with a negative serial number, which Go otherwise refuses to parse.
+godebug x509negativeserial=1
+
 require (
 	github.com/bougou/go-ipmi v0.9.1
 	github.com/charmbracelet/bubbles v1.0.0
@@ -24,6 +27,7 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
+	github.com/stmcginnis/gofish v0.20.0
 	github.com/stretchr/testify v1.12.1
 	github.com/ulikunitz/xz v0.5.17
 	go.etcd.io/bbolt v1.5.0

@@ -35,6 +35,7 @@ type bmcJSON struct {
 	Password  Secret `json:"password,omitzero"`
 	Cipher    int    `json:"cipher,omitempty"`
 	Privilege string `json:"privilege"`
+	Kg        Secret `json:"kg,omitzero"`
 
 	CA          string `json:"ca,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`

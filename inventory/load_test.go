@@ -49,7 +49,7 @@ func TestDefaults(t *testing.T) {
 		SSH: SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"},
 		Timeouts: Timeouts{
 			5 * time.Second, 15 * time.Second, 2 * time.Minute, 15 * time.Minute,
-			30 * time.Minute, 5 * time.Minute, 5 * time.Minute,
+			30 * time.Minute, 5 * time.Minute, 5 * time.Minute, time.Minute,
 		},
 		Cluster: &Cluster{Name: "main", Driver: "etcd", ClientPort: 2379, PeerPort: 2380, DataDir: "/var/lib/etcd/default"},
 	}, inv.Node("a"))
@@ -95,6 +95,7 @@ pools:
 
 	assert.Equal(t, SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"}, cleared.SSH)
 	assert.Equal(t, 5*time.Second, cleared.Timeouts.BMC)
+	assert.Equal(t, []time.Duration{9 * time.Second, time.Minute}, []time.Duration{own.Timeouts.BMCReply, cleared.Timeouts.BMCReply})
 	assert.Empty(t, cleared.Labels)
 	assert.Empty(t, cleared.Pools)
 	assert.False(t, cleared.BMC.Password.IsSet())

@@ -70,6 +70,7 @@ var meanings = map[string]map[string]string{
 		"password":    "A secret: text, {env: NAME}, {file: PATH} or {command: TEXT}.",
 		"cipher":      "The IPMI cipher suite. Default: 17, then 3.",
 		"privilege":   "The IPMI session's level. Default: administrator.",
+		"kg":          "A secret: IPMI's BMC key, as text or as 0x and hex digits. Default: none.",
 		"ca":          "A PEM file of the authorities that may sign a Redfish BMC's certificate. Default: the system's.",
 		"fingerprint": "The SHA-256 of a Redfish BMC's certificate, in place of an authority.",
 		"insecure":    "Take any certificate from a Redfish BMC.",
@@ -91,7 +92,7 @@ var meanings = map[string]map[string]string{
 		"relay":   "rackhand on the last hop, which carries IPMI. Default: the one on its PATH.",
 	},
 	"timeouts": {
-		"bmc":    "A request to the BMC. Default: 5s.",
+		"bmc":    "A request to the BMC. Default: 5s, and 1m for the reply of a Redfish BMC that has taken the connection.",
 		"ssh":    "Logging in, and one run of a health check. Default: 15s.",
 		"power":  "A change of power state. Default: 2m.",
 		"boot":   "The wait for SSH after power-on. Default: 15m.",

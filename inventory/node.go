@@ -39,6 +39,7 @@ type BMC struct {
 	Password  Secret
 	Cipher    int    // 3 or 17; 0 tries 17, then 3
 	Privilege string // administrator or operator
+	Kg        Secret // IPMI's BMC key, if the BMC has one
 
 	// At most one of these says how a Redfish BMC's certificate is checked. With none, the system's authorities do.
 	CA          string // a file of PEM certificates
@@ -70,6 +71,9 @@ const (
 // Timeouts bound each kind of wait. None is zero.
 type Timeouts struct {
 	BMC, SSH, Power, Boot, Step, Health, Drain time.Duration
+	// BMCReply is how long a Redfish BMC that has taken the connection may then take to answer.
+	// It is a minute, unless the inventory sets the BMC time-out, which then bounds both.
+	BMCReply time.Duration
 }
 
 // Member is how a cluster knows a node. Name and Address default to the node's own.

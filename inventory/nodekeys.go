@@ -66,6 +66,7 @@ var bmcKeys = table[bmcDraft]{what: "bmc", blank: bmcDraft{BMC: BMC{Privilege: "
 	secretField("password", func(b *bmcDraft) *Secret { return &b.Password }),
 	field("cipher", cipher, func(b *bmcDraft) *int { return &b.Cipher }),
 	field("privilege", choice("administrator", "operator"), func(b *bmcDraft) *string { return &b.Privilege }),
+	secretField("kg", func(b *bmcDraft) *Secret { return &b.Kg }),
 	field("ca", localPath, func(b *bmcDraft) *string { return &b.CA }),
 	field("fingerprint", certificateSum, func(b *bmcDraft) *string { return &b.Fingerprint }),
 	field("insecure", boolean, func(b *bmcDraft) *bool { return &b.Insecure }),
@@ -88,10 +89,13 @@ var timeoutKeys = table[Timeouts]{
 	what: "timeouts",
 	blank: Timeouts{
 		BMC: 5 * time.Second, SSH: 15 * time.Second, Power: 2 * time.Minute, Boot: 15 * time.Minute,
-		Step: 30 * time.Minute, Health: 5 * time.Minute, Drain: 5 * time.Minute,
+		Step: 30 * time.Minute, Health: 5 * time.Minute, Drain: 5 * time.Minute, BMCReply: time.Minute,
 	},
 	keys: []key[Timeouts]{
-		field("bmc", timeout, func(t *Timeouts) *time.Duration { return &t.BMC }),
+		{name: "bmc", read: func(d *decoder, n *yaml.Node, t *Timeouts) {
+			timeout(d, n, &t.BMC)
+			t.BMCReply = t.BMC
+		}, clear: func(t, blank *Timeouts) { t.BMC, t.BMCReply = blank.BMC, blank.BMCReply }},
 		field("ssh", timeout, func(t *Timeouts) *time.Duration { return &t.SSH }),
 		field("power", timeout, func(t *Timeouts) *time.Duration { return &t.Power }),
 		field("boot", timeout, func(t *Timeouts) *time.Duration { return &t.Boot }),

@@ -40,6 +40,7 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ driver.Set, closeAll func() error, _ error) {
 	bmcs := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}
+	bmcs.ipmi.UseRedfishProbe(bmcs.redfish.Answers)
 	hosts, boots, images := newSSHPool(inv, s, dialer), netboot.New(inv, s), disk.NewImages(dialer)
 	drivers := driver.Set{
 		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots},

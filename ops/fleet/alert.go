@@ -99,8 +99,10 @@ func (h *Hardware) alerts() (alerts []string, kept []BMCEvent) {
 		if e.Cleared {
 			settled[c] = true
 		}
+		group, _, _ := strings.Cut(e.Condition, "/")
+		ended := settled[c] || settled[condition{e.Source, group}]
 		// A BMC's clock is often set to local time, so an event may seem to lie ahead.
-		open := e.Severity == SeverityCritical && !settled[c] && h.At.Sub(e.Time).Abs() < alertAge
+		open := e.Severity == SeverityCritical && !ended && h.At.Sub(e.Time).Abs() < alertAge
 		if open || i >= len(h.Events)-keptEvents {
 			kept = append(kept, e)
 		}

@@ -41,5 +41,6 @@ type BMCEvent struct {
 	// Cleared says that the entry reports the end of a condition.
 	Cleared bool
 	// Condition tells apart the conditions of one source, so that an end is matched with its beginning.
+	// The end of "a" is also the end of "a/b".
 	Condition string
 }

@@ -180,6 +180,9 @@ func (m *machines) bmcOwner(n *Node, matchesPin bool) string {
 			continue // a value that several machines have proves nothing
 		}
 		r := records[0]
+		if otherSystem(n, m.nodes[r.Name]) {
+			continue // the machines of one blade may share its serial
+		}
 		_, differ := seen.Compare(r.Identity)
 		if moved := m.nodes[r.Name].Want.BMC != r.BMC; moved || !differ && m.identitiesAreUnique() {
 			return r.Name

@@ -102,3 +102,10 @@ func sameBMC(a, b *Node) bool {
 	bothBuilt := bmcClaim(a) == 2 && bmcClaim(b) == 2
 	return agree && !differ && !comparable && !bothBuilt
 }
+
+// otherSystem reports whether the two nodes are different systems of one Redfish BMC.
+func otherSystem(a, b *Node) bool {
+	x, y := bmcEndpoint(a), bmcEndpoint(b)
+	unmoved := b.Want.BMC == b.Record.BMC
+	return unmoved && x.host == y.host && x.port == y.port && x.system != "" && y.system != "" && x.system != y.system
+}

@@ -93,6 +93,11 @@ func (b networkBoot) preflight(ctx context.Context) error {
 	if _, err := b.ownHost().PublicKeys(ctx); err != nil {
 		return err
 	}
+	if b.seen.Seen.BMC.OK {
+		if err := (power{b.step}).checkBoot(ctx); err != nil {
+			return err
+		}
+	}
 	return b.drivers.Netboot.Check(b.node, b.profile, b.anyMAC)
 }
 

@@ -110,6 +110,9 @@ func (p power) shutDown(ctx context.Context) error {
 // restartFrom goes off, sets the boot device and goes on, since a boot override lapses within a minute.
 // whileOff is called in between.
 func (p power) restartFrom(ctx context.Context, device bmc.Device, whileOff func() error) error {
+	if err := p.checkBoot(ctx); err != nil {
+		return err
+	}
 	stop := p.cut // firmware and in-memory systems have nothing to lose
 	if p.machine.systemRuns || device == bmc.Disk && !p.Binding.InMemory {
 		stop = p.shutDown
@@ -133,4 +136,15 @@ func (p power) startFrom(ctx context.Context, device bmc.Device) error {
 	err := p.on(ctx)
 	p.machine.up = err == nil
 	return err
+}
+
+// checkBoot keeps a machine from being switched off for a boot override that it won't take.
+func (p power) checkBoot(ctx context.Context) error {
+	if p.node.BMC == nil {
+		return nil
+	}
+	if checker, can := p.bmc().(bmc.BootChecker); can {
+		return checker.CheckBoot(ctx)
+	}
+	return nil
 }

@@ -25,6 +25,7 @@ func link(path string) object { return object{id: path} }
 func (s *Server) root() object {
 	root := object{
 		id: rootPath, "RedfishVersion": "1.15.0", "Systems": link(systemsPath),
+		"Chassis": link(chassisPath), "Managers": link(managersPath),
 		"Links": object{"Sessions": link(sessionsPath)},
 	}
 	if !s.has(faultOld) {
@@ -33,15 +34,16 @@ func (s *Server) root() object {
 	return root
 }
 
-func (s *Server) listSystems(systems map[string]*System) object {
+// list is the collection of systems, chassis or managers. Each system has one of each, with its own ID.
+func (s *Server) list(at string, systems map[string]*System) object {
 	members := []object{}
-	if s.has(faultTwoSystems) {
+	if at == systemsPath && s.has(faultTwoSystems) {
 		members = append(members, link(systemsPath+"/Accelerator"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(systems)) {
-		members = append(members, link(systems[name].Path()))
+		members = append(members, link(at+"/"+name))
 	}
-	return object{id: systemsPath, "Members": members, "Members@odata.count": len(members)}
+	return object{id: at, "Members": members, "Members@odata.count": len(members)}
 }
 
 // tree holds documents by path.
@@ -86,7 +88,7 @@ func view(t tree, at string, query url.Values) object {
 	return document
 }
 
-func (y *System) chassisPath() string { return rootPath + "/Chassis/" + y.ID }
+func (y *System) chassisPath() string { return chassisPath + "/" + y.ID }
 
 // documents returns all that the BMC shows of the system. It needs the server's mu.
 func (y *System) documents(on bool) tree {
@@ -98,7 +100,7 @@ func (y *System) documents(on bool) tree {
 		})
 		reset = object{"target": at + resetPath, "@Redfish.ActionInfo": info[id]}
 	}
-	box, manager, managerPath := y.chassis(t, on), object{"ManagerType": "BMC"}, rootPath+"/Managers/"+y.ID
+	box, manager, managerPath := y.chassis(t, on), object{"ManagerType": "BMC"}, managersPath+"/"+y.ID
 	system := object{
 		"@odata.type": "#ComputerSystem.v1_13_0.ComputerSystem", "Name": y.ID,
 		"Manufacturer": "rackhand", "Model": "Lab node", "SerialNumber": y.Serial, "UUID": y.UUID,

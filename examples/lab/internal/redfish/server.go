@@ -19,6 +19,8 @@ import (
 const (
 	rootPath     = "/redfish/v1"
 	systemsPath  = rootPath + "/Systems"
+	chassisPath  = rootPath + "/Chassis"
+	managersPath = rootPath + "/Managers"
 	sessionsPath = rootPath + "/SessionService/Sessions"
 
 	sessionSlots     = 32
@@ -134,8 +136,8 @@ func (s *Server) answer(r *http.Request, body []byte) answer {
 	s.mu.Lock()
 	systems := maps.Clone(s.systems)
 	s.mu.Unlock()
-	if path == systemsPath {
-		return answer{status: http.StatusOK, document: s.listSystems(systems)}
+	if path == systemsPath || path == chassisPath || path == managersPath {
+		return answer{status: http.StatusOK, document: s.list(path, systems)}
 	}
 	// A system, its chassis and its manager have one ID.
 	if parts := strings.Split(path, "/"); len(parts) > 4 && systems[parts[4]] != nil {

@@ -56,3 +56,8 @@ type Monitor interface {
 	// Events returns the newest limit entries (0: all), oldest first.
 	Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error)
 }
+
+// BootChecker is a Controller that can tell, before a machine is switched off, that SetBoot would be refused.
+type BootChecker interface {
+	CheckBoot(ctx context.Context) error
+}

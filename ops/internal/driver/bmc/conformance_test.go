@@ -160,7 +160,7 @@ func TestABusyBMCIsWaitedFor(t *testing.T) {
 
 func TestADeadBMCMayComeBack(t *testing.T) {
 	eachDriver(t, func(r rig) {
-		r.node.Timeouts.BMC = 500 * time.Millisecond
+		r.node.Timeouts.BMC, r.node.Timeouts.BMCReply = 500*time.Millisecond, 0
 		r.fault("bmc-dead", true)
 		err := r.bmc().SetPower(r.Context(), bmc.Cycle)
 		require.ErrorContains(r, err, "didn't answer within 500ms")

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +38,7 @@ type controller struct {
 
 	guard   loginGuard
 	monitor monitor
+	hint    redfishHint
 	waiting atomic.Int32 // calls that want the queue
 
 	spare atomic.Pointer[console] // see bmc.Spare
@@ -96,6 +99,9 @@ func (c *controller) call(ctx context.Context, work func(context.Context) error)
 	defer context.AfterFunc(c.open, func() { cancel(errClosed) })()
 	// Reading a secret for the first time may prompt the operator, so it doesn't count against the BMC's time-out.
 	if _, err := c.password(ctx); err != nil {
+		return err
+	}
+	if _, err := c.bmcKey(ctx); err != nil {
 		return err
 	}
 	ctx, stop := context.WithTimeoutCause(ctx, c.timeout, errTimeout)
@@ -211,6 +217,11 @@ func (c *controller) stayedBusy(cmd command, code completion) error {
 
 func (c *controller) unreachable(err error) error {
 	switch {
+	case errors.Is(err, errTimeout) && c.hint.applies():
+		host := strings.TrimSuffix(net.JoinHostPort(c.host, ""), ":")
+		return fault.Errorf(fault.Transient,
+			"BMC %s doesn't answer IPMI, but does answer Redfish. Give it the address redfish://%s, or switch IPMI over LAN on",
+			c.name, host)
 	case errors.Is(err, errTimeout):
 		return fault.Errorf(fault.Transient,
 			"BMC %s didn't answer within %s (timeouts.bmc). Check its address, and that IPMI over LAN is on",

@@ -160,11 +160,9 @@ func (e entry) decode(sensors map[sensorKey]sensor) fleet.BMCEvent {
 		// A BMC may log a recovery as an event of its own. Deasserting that event doesn't mean that the problem has
 		// ended.
 		event.Cleared = ended != (state.severity == fleet.SeverityOK)
-	case genericStates[reading] != nil && state.severity == fleet.SeverityCritical:
-		event.Condition = fmt.Sprintf("%02x", reading)
 	case genericStates[reading] != nil && offset == 0 && !ended:
 		// The first state is the healthy one. Many BMCs log entering it, instead of leaving the faulty state.
-		event.Cleared = slices.ContainsFunc(genericStates[reading], isCritical)
+		event.Cleared = slices.ContainsFunc(statesOf(kind, reading), isCritical)
 		event.Condition = fmt.Sprintf("%02x", reading)
 	case state.severity == fleet.SeverityUnknown:
 		state.words = fmt.Sprintf("event of type 0x%02X with data %x", reading, e[13:])

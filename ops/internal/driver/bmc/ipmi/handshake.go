@@ -1,6 +1,7 @@
 package ipmi
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -21,6 +22,7 @@ type handshake struct {
 	transport *transport
 	user      string
 	password  []byte
+	kg        []byte
 	privilege byte
 
 	suite                  *suite
@@ -183,7 +185,11 @@ func (h *handshake) abort(reason status) {
 // prove shows the BMC that we hold the password too.
 func (h *handshake) prove(ctx context.Context) (*session, error) {
 	account := h.account()
-	integrityKey := h.suite.mac(h.password, h.ourRandom, h.theirRandom, account)
+	key := h.kg
+	if len(bytes.Trim(key, "\x00")) == 0 { // a key of zeros is how a BMC has none
+		key = h.password
+	}
+	integrityKey := h.suite.mac(key, h.ourRandom, h.theirRandom, account)
 	proof := h.suite.mac(h.password, h.theirRandom, le.AppendUint32(nil, h.ours), account)
 	want := h.suite.mac(integrityKey, h.ourRandom, le.AppendUint32(nil, h.theirs), h.guid)[:h.suite.macSize]
 	s := &session{

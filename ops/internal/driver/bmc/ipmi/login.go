@@ -2,9 +2,11 @@ package ipmi
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -29,6 +31,7 @@ func (c *controller) logIn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer c.lookForRedfish(ctx)()
 	suites := slices.Clone(c.suites)
 	for waits, stale, doubted := 0, 0, 1; ; {
 		h := start
@@ -38,6 +41,9 @@ func (c *controller) logIn(ctx context.Context) error {
 			c.session, err = h.authenticate(ctx)
 		}
 		refusal, refused := errors.AsType[status](err)
+		if opened || refused {
+			c.hint.answered.Store(true)
+		}
 		switch {
 		case err == nil:
 			if h.suite != c.suites[0] {
@@ -86,6 +92,10 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 		return handshake{}, fault.Errorf(fault.Permanent, "BMC %s: the password is longer than IPMI's %d bytes. Fix %s",
 			c.name, maxPassword, c.passwordSource())
 	}
+	kg, err := c.bmcKey(ctx)
+	if err != nil {
+		return handshake{}, err
+	}
 	socket, err := c.port.open(ctx)
 	if err != nil {
 		// A jump host may have said what kind of fault this is. It is the same for every BMC, so none is named.
@@ -97,7 +107,7 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 	}
 	transport := newTransport(socket, addr, c.timeout)
 	return handshake{
-		transport: transport, user: c.config.User, password: []byte(password), privilege: c.privilege(),
+		transport: transport, user: c.config.User, password: []byte(password), kg: kg, privilege: c.privilege(),
 	}, nil
 }
 
@@ -107,6 +117,23 @@ func (c *controller) password(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("BMC %s: no password: %w", c.name, err)
 	}
 	return password, nil
+}
+
+// bmcKey returns Kg, which is empty for most BMCs. It is text or, as FreeIPMI takes it, 0x and hex digits.
+func (c *controller) bmcKey(ctx context.Context) ([]byte, error) {
+	text, err := c.config.Kg.Resolve(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("BMC %s: no bmc.kg: %w", c.name, err)
+	}
+	key := []byte(text)
+	if digits, isHex := strings.CutPrefix(text, "0x"); isHex {
+		key, err = hex.DecodeString(digits)
+	}
+	if err != nil || len(key) > maxPassword {
+		return nil, fault.Errorf(fault.Permanent, "BMC %s: bmc.kg must be at most %d bytes, as text or as 0x and hex digits. Fix %s",
+			c.name, maxPassword, c.config.Kg.Source())
+	}
+	return key, nil
 }
 
 func (c *controller) privilege() byte {
@@ -155,7 +182,7 @@ func (c *controller) unanswered(h *handshake, err error) error {
 		return c.unreachable(err)
 	case h.otherKey:
 		return c.guard.backOff(fault.Errorf(fault.Permanent,
-			"BMC %s took the password but derived other session keys. Clear its BMC key (Kg), which rackhand doesn't use",
+			"BMC %s took the password but derived other session keys. Set bmc.kg to its BMC key (Kg), or leave that out if it has none",
 			c.name))
 	}
 	return c.guard.backOff(fault.Errorf(fault.Transient,

@@ -30,6 +30,7 @@ type Network struct {
 	dialer dial.Dialer
 	open   context.Context // ends when Close begins
 	close  func()
+	probe  RedfishProbe
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -66,6 +67,7 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 		n.ports = append(n.ports, newPort(n.dialer))
 	}
 	c := newController(n.open, n.ports[i], node)
+	c.hint.probe = n.probe
 	n.controllers[key] = c
 	return c
 }

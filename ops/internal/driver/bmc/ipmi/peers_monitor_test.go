@@ -5,7 +5,9 @@ package ipmi
 import (
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -169,4 +171,21 @@ func TestPeerEventsAndProductAgreeWithIpmitool(t *testing.T) {
 		{"Product Manufacturer", product.Vendor}, {"Product Name", product.Model}, {"Product Serial", product.Serial},
 	},
 		oracle(t, sim, ":", "fru", "print", "0"))
+}
+
+func TestPeerAssertedSensorsAreRatedAsFreeIPMIDoes(t *testing.T) {
+	defaults, err := os.ReadFile("/etc/freeipmi/freeipmi_interpret_sensor.conf")
+	require.NoError(t, err, "apt-get install freeipmi-common")
+	types := map[string]byte{ // from the IPMI specification's table of sensor types
+		"Temperature": 0x01, "Voltage": 0x02, "Fan": 0x04, "Processor": 0x07, "Power_Supply": 0x08, "Power_Unit": 0x09,
+		"Memory": 0x0C, "Drive_Slot": 0x0D, "POST_Memory_Resize": 0x0E, "System_Firmware_Progress": 0x0F,
+		"System_Event": 0x12, "Button_Switch": 0x14, "Module_Board": 0x15, "Boot_Error": 0x1E,
+		"OS_Critical_Stop": 0x20, "Platform_Alert": 0x24,
+	}
+	rows := regexp.MustCompile(`IPMI_(\w+)_State_Asserted\s+(\w+)`).FindAllStringSubmatch(string(defaults), -1)
+	require.Len(t, rows, len(types))
+	for _, row := range rows {
+		want := strings.ToLower(strings.Replace(row[2], "Nominal", "ok", 1))
+		assert.EqualValues(t, want, stateOf(types[row[1]], readingAsserted, 1).severity, row[1])
+	}
 }

@@ -99,6 +99,12 @@ func TestEventsInWords(t *testing.T) {
 	assert.Empty(t, alerts(lost, event(8, 0x0B, 0)))
 	assert.Empty(t, alerts(lost, event(8, 0x8B, 1)))
 	assert.Len(t, alerts(lost, event(8, 0x8B, 0)), 1, "no longer fully redundant")
+	insufficient := event(8, 0x0B, 5)
+	assert.Len(t, alerts(lost, insufficient, event(8, 0x8B, 5)), 1, "the end of one condition leaves the other")
+	assert.Empty(t, alerts(lost, insufficient, event(8, 0x0B, 0)))
+	assert.Equal(t, []string{"Processor 0x01: asserted (logged)"}, alerts(event(7, 3, 1)))
+	assert.Empty(t, alerts(event(7, 3, 1), event(7, 3, 0)))
+	assert.Empty(t, alerts(event(0x0C, 3, 1), event(0x0C, 0x83, 1)))
 
 	assert.Equal(t, "event of type 0x71 with data 010203", event(0xC0, 0x71, 1, 2, 3).Message)
 	assert.Zero(t, entry{1, 0, entrySystem, 9}.decode(nil).Time, "nine seconds after the BMC's start")

@@ -75,7 +75,8 @@ func (s *session) ask(
 // close frees the session's slot on the BMC. If the first reply is lost there will be no other, so it
 // tries only a few times.
 func (s *session) close(ctx context.Context) {
-	s.transport.first, s.transport.longest, s.transport.minWait = closeTimeout/8, closeTimeout/8, 0
+	t := s.transport
+	t.first, t.longest, t.minWait, t.expected = closeTimeout/8, closeTimeout/8, 0, 0
 	for try := 0; ; try++ {
 		code, _, err := s.ask(ctx, 4, closeSession, le.AppendUint32(nil, s.theirs))
 		if err != nil || !code.busy() || !pause(ctx, try) {

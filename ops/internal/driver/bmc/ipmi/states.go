@@ -47,6 +47,19 @@ var genericStates = map[byte][]state{
 	0x0C: {fine("power state D0"), fine("power state D1"), fine("power state D2"), fine("power state D3")},
 }
 
+// readingAsserted is a sensor that is either asserted or not. What that means depends on its type.
+const readingAsserted = 0x03
+
+// whenAsserted rates that by the type of sensor, as FreeIPMI does. For other types it is no fault.
+var whenAsserted = map[byte]fleet.Severity{
+	0x01: fleet.SeverityWarning, 0x02: fleet.SeverityWarning, 0x04: fleet.SeverityWarning,
+	0x08: fleet.SeverityWarning, 0x09: fleet.SeverityWarning, 0x0E: fleet.SeverityWarning,
+	0x0F: fleet.SeverityWarning, 0x12: fleet.SeverityWarning,
+
+	0x07: fleet.SeverityCritical, 0x0C: fleet.SeverityCritical, 0x15: fleet.SeverityCritical,
+	0x1E: fleet.SeverityCritical, 0x20: fleet.SeverityCritical, 0x24: fleet.SeverityCritical,
+}
+
 // kinds are the types of sensor, each with its own states by offset.
 var kinds = map[byte]struct {
 	name   string
@@ -183,11 +196,18 @@ func kindName(kind byte) string {
 	return "Sensor"
 }
 
-func stateOf(kind, reading, offset byte) state {
-	states := genericStates[reading]
-	if reading == readingSpecific {
-		states = kinds[kind].states
+func statesOf(kind, reading byte) []state {
+	if severity, rated := whenAsserted[kind]; rated && reading == readingAsserted {
+		return []state{fine("not asserted"), {"asserted", severity}}
 	}
+	if reading == readingSpecific {
+		return kinds[kind].states
+	}
+	return genericStates[reading]
+}
+
+func stateOf(kind, reading, offset byte) state {
+	states := statesOf(kind, reading)
 	if int(offset) < len(states) && states[offset].words != "" {
 		return states[offset]
 	}

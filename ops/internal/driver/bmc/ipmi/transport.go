@@ -23,13 +23,19 @@ type transport struct {
 	first, longest time.Duration
 	// minWait is the lower bound of that wait. It is raised when the BMC turns out to be slow.
 	minWait time.Duration
+	// expected is how long to wait before the first repeat. It starts long, since a repeat only adds to the queue
+	// of a slow BMC, and then follows the replies.
+	expected time.Duration
 	// sendErr is why the last packet couldn't be sent. The packet is treated as lost, since the cause may be transient.
 	sendErr error
 }
 
 func newTransport(s *socket, addr netip.AddrPort, timeout time.Duration) *transport {
 	first := min(max(timeout/20, 100*time.Millisecond), 500*time.Millisecond, timeout/4)
-	return &transport{socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second)}
+	return &transport{
+		socket: s, addr: addr, first: first, longest: min(max(timeout/8, first), 2*time.Second),
+		expected: min(timeout/5, 2*time.Second),
+	}
 }
 
 func (l *transport) send(datagram []byte) {
@@ -45,13 +51,15 @@ func (l *transport) exchange(ctx context.Context, tries int, send func(try int),
 	inbox, stop := l.socket.listen(l.addr)
 	defer stop()
 	try, wait, sent := 0, l.first, time.Now()
+	began := sent
 	send(try)
-	timer := time.NewTimer(wait)
+	timer := time.NewTimer(max(wait, l.expected))
 	defer timer.Stop()
 	for {
 		select {
 		case datagram := <-inbox:
 			if p, ok := parsePacket(datagram); ok && accept(p) {
+				l.learn(time.Since(began), try > 0)
 				return nil
 			}
 		case <-timer.C:
@@ -75,6 +83,17 @@ func (l *transport) exchange(ctx context.Context, tries int, send func(try int),
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// learn adapts to the time that a reply took. After a repeat, that may be of either packet, so it is only an upper
+// bound: the next request waits longer, and so gets a true measure.
+func (l *transport) learn(took time.Duration, repeated bool) {
+	if repeated {
+		l.expected = min(took*3/2, 2*l.longest)
+		return
+	}
+	l.expected = took * 3 / 2
+	l.minWait = max(l.minWait/2, l.expected)
 }
 
 // pause waits before try number n at a busy BMC, and reports whether there is time left for it.

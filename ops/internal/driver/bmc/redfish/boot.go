@@ -1,11 +1,13 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -17,6 +19,46 @@ type bootOverride struct {
 	Target  string `json:"BootSourceOverrideTarget"`
 	Enabled string `json:"BootSourceOverrideEnabled"`
 	Mode    string `json:"BootSourceOverrideMode,omitempty"`
+}
+
+// bootSettings are a system's Boot.
+type bootSettings struct {
+	bootOverride
+	Allowed []string `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+}
+
+func (s *system) boot() bootSettings { return *cmp.Or(s.Boot, &bootSettings{}) }
+
+// CheckBoot fails if a boot override would change the machine's boot mode for good.
+func (c *controller) CheckBoot(ctx context.Context) error {
+	s, err := c.system(ctx)
+	if err == nil {
+		_, err = c.bootForms(s, bootTargets[bmc.PXE])
+	}
+	return err
+}
+
+// bootForms lists the ways to ask for an override, the best first.
+func (c *controller) bootForms(s *system, target string) ([]bootOverride, error) {
+	boot, mode := s.boot(), "Legacy"
+	if c.uefi {
+		mode = "UEFI"
+	}
+	plain := bootOverride{Target: target, Enabled: "Once"}
+	switch {
+	case boot.Mode == "" && c.uefi && s.has(uefiHasOwnTargets) && slices.Contains(boot.Allowed, "Uefi"+target):
+		return []bootOverride{{Target: "Uefi" + target, Enabled: "Once"}}, nil
+	case boot.Mode == "":
+		return []bootOverride{plain}, nil
+	case !s.has(bootModeIsASetting):
+		// Some BMCs reset the fields that a PATCH leaves out, and others refuse a PATCH that includes the mode.
+		return []bootOverride{{target, "Once", mode}, plain}, nil
+	case boot.Mode == mode || target == bootTargets[bmc.Setup]: // the setup is where the mode is changed
+		return []bootOverride{plain}, nil
+	}
+	other := map[bool]string{true: "bios", false: "uefi"}[c.uefi]
+	return nil, fault.Errorf(fault.Permanent, "BMC %s says that the machine boots by %s, but the inventory says %s. "+
+		"Change the boot mode in its BIOS setup, or give the node firmware: %s", c.name, brief(boot.Mode), mode, other)
 }
 
 // SetBoot chooses the device for the next boot only. It waits for a machine to finish its self-test,
@@ -57,81 +99,55 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
+	forms, err := c.bootForms(s, target)
+	if err != nil {
+		return err
+	}
 	settings, err := follow[system](ctx, c, s.Settings.SettingsObject)
 	if err != nil {
 		return err
 	}
 	places := append([]*system{s}, settings...)
-	if len(settings) > 0 && settings[0].Boot.Target != "" {
+	if len(settings) > 0 && settings[0].boot().Target != "" {
 		slices.Reverse(places) // where the settings hold an override, the system's may be only a report
-	}
-	// Some BMCs reset the fields that a PATCH leaves out, and others refuse a PATCH that includes the boot mode.
-	forms := []bootOverride{{Target: target, Enabled: "Once"}}
-	if s.Boot.Mode != "" {
-		forms = slices.Insert(forms, 0, bootOverride{
-			target, "Once", map[bool]string{true: "UEFI", false: "Legacy"}[c.uefi],
-		})
 	}
 	var first error
 	for _, place := range places {
-		for _, form := range forms {
-			change, _ := json.Marshal(struct{ Boot bootOverride }{form}) // strings always encode
-			err = c.patch(ctx, "set the boot device", place.resource, change)
-			if !mayAcceptOtherForm(err) {
-				return err
-			}
-			if first == nil {
-				first = err
-			}
+		err = c.patchBoot(ctx, place, forms)
+		if !mayAcceptOtherForm(err) {
+			return err
 		}
+		first = cmp.Or(first, err)
+	}
+	// AMI's BMCs name their settings only in the refusal.
+	named, err := follow[system](ctx, c, settingsNamedIn(first, s))
+	if err != nil || len(named) == 0 {
+		return cmp.Or(err, first)
+	}
+	return c.patchBoot(ctx, named[0], forms)
+}
+
+// patchBoot tries each form. If all are refused, it returns the first refusal.
+func (c *controller) patchBoot(ctx context.Context, place *system, forms []bootOverride) (first error) {
+	for _, form := range forms {
+		change, _ := json.Marshal(struct{ Boot bootOverride }{form}) // strings always encode
+		err := c.patch(ctx, "set the boot device", place.resource, change)
+		if !mayAcceptOtherForm(err) {
+			return err
+		}
+		first = cmp.Or(first, err)
 	}
 	return first
 }
 
-// identifyLight holds the identify light's property under both its current and its deprecated Redfish name.
-type identifyLight struct {
-	LocationIndicatorActive *bool
-	IndicatorLED            string
-}
-
-// changes lists the ways to switch it.
-func (l identifyLight) changes(on bool) (ways []string) {
-	if l.LocationIndicatorActive != nil {
-		ways = append(ways, fmt.Sprintf(`{"LocationIndicatorActive":%t}`, on))
-	}
-	switch {
-	case l.IndicatorLED == "":
-		return ways
-	case on:
-		return append(ways, `{"IndicatorLED":"Lit"}`, `{"IndicatorLED":"Blinking"}`)
-	}
-	return append(ways, `{"IndicatorLED":"Off"}`)
-}
-
-// Identify switches the system's light or, if it has none, that of its chassis.
-func (c *controller) Identify(ctx context.Context, on bool) error {
-	s, err := c.system(ctx)
-	if err != nil {
-		return err
-	}
-	err = fault.Errorf(fault.Permanent, "BMC %s has no identify light", c.name)
-	settled := func(r resource, l identifyLight) bool {
-		return slices.ContainsFunc(l.changes(on), func(change string) bool {
-			err = c.patch(ctx, "switch the identify light", r, []byte(change))
-			return !mayAcceptOtherForm(err)
-		})
-	}
-	if settled(s.resource, s.identifyLight) {
-		return err
-	}
-	boxes, readErr := follow[chassis](ctx, c, s.Links.Chassis...)
-	if readErr != nil {
-		return readErr
-	}
-	for _, box := range boxes {
-		if settled(box.resource, box.identifyLight) {
-			break
+// settingsNamedIn finds a path just below the system's own in a refusal. One of another system is never taken.
+func settingsNamedIn(err error, s *system) link {
+	answer, _ := refusal(err)
+	below := regexp.MustCompile(regexp.QuoteMeta(strings.TrimSuffix(s.Path, "/")) + `/\w+`)
+	for _, m := range answer.messages() {
+		if path := below.FindString(m.Message + " " + strings.Join(m.MessageArgs, " ")); path != "" {
+			return link{path}
 		}
 	}
-	return err
+	return link{}
 }

@@ -53,7 +53,7 @@ func TestManyBMCsShareFewConnections(t *testing.T) {
 		s := newService(t.Context(), dialer, shared, serviceKey{scheme: "http", host: server.Listener.Addr().String()})
 		wg.Go(func() {
 			for range 3 {
-				_, err := s.exchange(t.Context(), time.Minute, request{method: http.MethodGet, path: "/"})
+				_, err := s.exchange(t.Context(), limits{time.Minute, time.Minute}, request{method: http.MethodGet, path: "/"})
 				assert.NoError(t, err)
 			}
 		})

@@ -3,7 +3,6 @@ package redfish
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,8 +13,8 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// maxMembers bounds a collection whose pages never end.
-const maxMembers = 20000
+// rereadAfter is how long what was learned of a BMC's layout, or read of its log, is relied on.
+const rereadAfter = 10 * time.Minute
 
 // controller is one system of a service.
 type controller struct {
@@ -26,6 +25,9 @@ type controller struct {
 
 	given string                 // the system's path, if the address has one
 	found atomic.Pointer[string] // or else the path of the only one
+
+	boxes chassisList
+	log   logReader
 }
 
 type link struct {
@@ -48,7 +50,7 @@ type document[T any] interface {
 // do sends a request, retries while the BMC is busy, and turns a refusal into an error. In that error, purpose follows
 // the words "refused to".
 func (c *controller) do(ctx context.Context, purpose string, r request) (*reply, error) {
-	for wait := newRetryTimer(c.timeouts.BMC); ; {
+	for wait := newRetryTimer(c.limits().reply); ; {
 		answer, err := c.send(ctx, r)
 		changes := r.method != http.MethodGet
 		switch {
@@ -101,7 +103,12 @@ func (w *retryTimer) again(ctx context.Context) bool {
 
 // get reads a document, and notes in it where it came from and its ETag.
 func get[T any, P document[T]](ctx context.Context, c *controller, path string) (*T, error) {
-	answer, err := c.do(ctx, "show "+brief(path), request{method: http.MethodGet, path: path})
+	return getUnless[T, P](ctx, c, path, "")
+}
+
+// getUnless is get, but the BMC may refuse with 304 if the document still has that ETag.
+func getUnless[T any, P document[T]](ctx context.Context, c *controller, path, etag string) (*T, error) {
+	answer, err := c.do(ctx, "show "+brief(path), request{method: http.MethodGet, path: path, etag: etag})
 	if err != nil {
 		return nil, err
 	}
@@ -113,68 +120,6 @@ func get[T any, P document[T]](ctx context.Context, c *controller, path string) 
 	r := P(doc).base()
 	r.Path, r.ETag = path, cmp.Or(answer.header.Get("ETag"), r.ETag)
 	return doc, nil
-}
-
-// pages returns a collection's members as they are listed: in full, or as links.
-func (c *controller) pages(ctx context.Context, path string) ([]json.RawMessage, error) {
-	type page struct {
-		resource
-		Members []json.RawMessage
-		Next    string `json:"Members@odata.nextLink"`
-		OldNext string `json:"@odata.nextLink"`
-	}
-	var all []json.RawMessage
-	for seen := map[string]bool{}; path != "" && !seen[path]; {
-		p, err := get[page](ctx, c, path)
-		switch {
-		case len(all) > 0 && missing(err), err == nil && len(p.Members) == 0:
-			return all, nil // some link to a page past the last
-		case err != nil:
-			return nil, err
-		case len(all) > maxMembers:
-			return nil, fault.Errorf(fault.Permanent, "BMC %s lists more than %d entries at %s",
-				c.name, maxMembers, brief(path))
-		}
-		seen[path], all, path = true, append(all, p.Members...), cmp.Or(p.Next, p.OldNext)
-	}
-	return all, nil
-}
-
-// members reads all of a collection. One that isn't there is empty.
-func members[T any, P document[T]](ctx context.Context, c *controller, collection link) ([]*T, error) {
-	if collection.Path == "" {
-		return nil, nil
-	}
-	path := collection.Path
-	if c.expands.Load() {
-		path += "?$expand=."
-	}
-	listed, err := c.pages(ctx, path)
-	if _, refused := refusal(err); refused && path != collection.Path {
-		listed, err = c.pages(ctx, collection.Path)
-	}
-	if err != nil && !missing(err) {
-		return nil, err
-	}
-	var docs []*T
-	for _, raw := range listed {
-		var fields map[string]json.RawMessage
-		doc := new(T)
-		if json.Unmarshal(raw, &fields) != nil || decode(raw, doc) != nil {
-			continue
-		}
-		if path := P(doc).base().Path; path != "" && fields["Id"] == nil && fields["Name"] == nil &&
-			fields["Message"] == nil {
-			doc, err = get[T, P](ctx, c, path)
-			if missing(err) {
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		docs = append(docs, doc)
-	}
-	return docs, nil
 }
 
 // follow reads the documents behind links, except those that aren't there.

@@ -29,28 +29,27 @@ type logEntry struct {
 	Links                                          struct{ OriginOfCondition link }
 }
 
-// rank is higher the likelier that a log is of the hardware's events, and 0 for one that is surely not.
-func (l *logService) rank() int {
-	id := strings.ToLower(l.ID)
-	other := func(word string) bool { return strings.Contains(id, word) }
-	switch {
-	case l.Entries.Path == "" ||
-		slices.ContainsFunc([]string{"dump", "postcode", "journal", "hostlogger", "audit"}, other):
-		return 0
-	case id == "sel" || id == "iml" || l.LogEntryType == "SEL":
-		return 3
-	case id == "eventlog":
-		return 2
-	}
-	return 1
-}
-
 // eventLog returns the best of the system's logs and its managers', or nil.
-func (c *controller) eventLog(ctx context.Context) (best *logService, _ error) {
+func (c *controller) eventLog(ctx context.Context) (*logService, error) {
 	s, err := c.system(ctx)
 	if err != nil {
 		return nil, err
 	}
+	logs, err := members[logService](ctx, c, s.LogServices)
+	// A manager's log may be of other systems too, so a good one of the system's own comes first.
+	if err == nil && !slices.ContainsFunc(logs, func(l *logService) bool { return l.rank() > 1 }) {
+		var more []*logService
+		more, err = c.managersLogs(ctx, s)
+		logs = append(logs, more...)
+	}
+	logs = slices.DeleteFunc(logs, func(l *logService) bool { return l.rank() == 0 })
+	if err != nil || len(logs) == 0 {
+		return nil, err
+	}
+	return slices.MaxFunc(logs, func(a, b *logService) int { return a.rank() - b.rank() }), nil
+}
+
+func (c *controller) managersLogs(ctx context.Context, s *system) (all []*logService, _ error) {
 	type manager struct {
 		resource
 		LogServices link
@@ -59,55 +58,50 @@ func (c *controller) eventLog(ctx context.Context) (best *logService, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	top := 0
-	for _, owner := range append([]*manager{{LogServices: s.LogServices}}, managers...) {
-		logs, err := members[logService](ctx, c, owner.LogServices)
+	for _, m := range managers {
+		logs, err := members[logService](ctx, c, m.LogServices)
 		if err != nil {
 			return nil, err
 		}
-		for _, l := range logs {
-			if l.rank() > top {
-				best, top = l, l.rank()
-			}
-		}
-		if top > 1 {
-			break // a manager's log may be of other systems too
-		}
+		all = append(all, logs...)
 	}
-	return best, nil
+	return all, nil
 }
 
-// Events reads every page of the log, since BMCs differ in which end comes first.
+// Events reads the log of the hardware's events.
 func (c *controller) Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error) {
-	log, err := c.eventLog(ctx)
-	if log == nil {
-		return nil, err
+	events, err := c.log.read(ctx, c, limit)
+	matchEnds(events)
+	return events, err
+}
+
+// oldestFirst sorts by number, which outlasts a change of the clock, or lacking that by time.
+func oldestFirst(events []fleet.BMCEvent) {
+	numbers := map[string]uint64{}
+	for _, e := range events {
+		number, err := strconv.ParseUint(e.ID, 10, 64)
+		if err != nil {
+			slices.SortStableFunc(events, func(a, b fleet.BMCEvent) int { return a.Time.Compare(b.Time) })
+			return
+		}
+		numbers[e.ID] = number
 	}
-	entries, err := members[logEntry](ctx, c, log.Entries)
-	if err != nil {
-		return nil, err
-	}
-	var events []fleet.BMCEvent
-	seen, numbers := map[fleet.BMCEvent]bool{}, map[string]uint64{}
-	numbered := true
-	for _, entry := range entries {
-		// An entry that arrives meanwhile pushes another onto a second page.
-		if e := entry.event(); !seen[e] {
-			seen[e], events = true, append(events, e)
-			numbers[e.ID], err = strconv.ParseUint(e.ID, 10, 64)
-			numbered = numbered && err == nil
+	slices.SortStableFunc(events, func(a, b fleet.BMCEvent) int { return cmp.Compare(numbers[a.ID], numbers[b.ID]) })
+}
+
+// matchEnds has a deassertion that repeats the words of one of its sensor's conditions end only that one.
+// One in other words ends them all, since Redfish doesn't say which it means.
+func matchEnds(events []fleet.BMCEvent) {
+	begun := map[string]bool{}
+	for i, e := range events {
+		exact := e.Condition + "/" + e.Message
+		if !e.Cleared {
+			begun[exact] = true
+		}
+		if begun[exact] {
+			events[i].Condition = exact
 		}
 	}
-	slices.SortStableFunc(events, func(a, b fleet.BMCEvent) int {
-		if numbered { // numbers outlast a change of the clock
-			return cmp.Compare(numbers[a.ID], numbers[b.ID])
-		}
-		return a.Time.Compare(b.Time)
-	})
-	if limit > 0 {
-		events = events[max(0, len(events)-limit):]
-	}
-	return events, nil
 }
 
 func (l *logEntry) event() fleet.BMCEvent {
@@ -122,7 +116,7 @@ func (l *logEntry) event() fleet.BMCEvent {
 	case l.SensorNumber.value != nil:
 		e.Condition = fleet.Quantity(*l.SensorNumber.value, "")
 	default:
-		e.Condition = clean(origin)
+		e.Condition = strings.ReplaceAll(clean(origin), "/", " ")
 	}
 	for _, layout := range []string{
 		time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",

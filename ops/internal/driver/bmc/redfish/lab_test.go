@@ -118,7 +118,7 @@ func TestAWrongBasicPasswordIsTriedOnce(t *testing.T) {
 
 func TestASilentLoginSlowsThePolling(t *testing.T) {
 	rack, node := faulty(t, "bmc-silent-password")
-	node.Timeouts.BMC = time.Second
+	node.Timeouts.BMC, node.Timeouts.BMCReply = time.Second, 0
 	c := testNetwork(t).Controller(node)
 	require.Eventually(t, func() bool {
 		return c.SetPower(t.Context(), bmc.On) != nil && rack.Stats("n").FailedLogins > 0

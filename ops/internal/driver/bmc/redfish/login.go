@@ -56,14 +56,14 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 	case c.requestLock <- struct{}{}:
 		defer func() { <-c.requestLock }()
 	case <-ctx.Done():
-		return nil, c.unreachable(context.Cause(ctx), 0)
+		return nil, c.unreachable(context.Cause(ctx))
 	}
 	if c.rearmed.Swap(false) {
 		c.pause = loginGuard{}
 	}
 	switch {
 	case c.open.Err() != nil:
-		return nil, c.unreachable(errClosed, 0)
+		return nil, c.unreachable(errClosed)
 	case c.pause.active():
 		return nil, c.pause.reason
 	case c.silentAt.After(asked):
@@ -79,7 +79,7 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 		// With no session, the first request is the login.
 		basic := c.login.token == ""
 		trying := basic && !c.login.proven
-		answer, err := c.exchange(ctx, c.timeouts.BMC, r)
+		answer, err := c.exchange(ctx, c.limits(), r)
 		switch {
 		case trying && errors.As(err, new(unconfirmed)) && ctx.Err() == nil && r.method == http.MethodGet:
 			return nil, c.backOff("fell silent")
@@ -112,7 +112,7 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 		return nil
 	}
 	body, _ := json.Marshal(map[string]string{"UserName": c.user, "Password": password}) // strings always encode
-	answer, err := c.exchange(ctx, c.timeouts.BMC, request{method: http.MethodPost, path: sessions, body: body})
+	answer, err := c.exchange(ctx, c.limits(), request{method: http.MethodPost, path: sessions, body: body})
 	lost, isLost := errors.AsType[unconfirmed](err)
 	switch {
 	case isLost && ctx.Err() != nil:
@@ -141,7 +141,7 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 
 // readRoot returns where sessions are made, or "" if the BMC has none.
 func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
-	answer, err := c.exchange(ctx, c.timeouts.BMC, request{method: http.MethodGet, path: rootPath})
+	answer, err := c.exchange(ctx, c.limits(), request{method: http.MethodGet, path: rootPath})
 	if lost, ok := errors.AsType[unconfirmed](err); ok {
 		return "", lost.error
 	}
@@ -194,7 +194,7 @@ func (c *controller) backOff(what string) error {
 // endSession gives the session back. If that fails, it lapses by itself.
 func (s *service) endSession(ctx context.Context) {
 	if s.login != nil && s.login.path != "" {
-		_, _ = s.exchange(ctx, closeTimeout, request{method: http.MethodDelete, path: s.login.path})
+		_, _ = s.exchange(ctx, limits{closeTimeout, closeTimeout}, request{method: http.MethodDelete, path: s.login.path})
 	}
 	s.login = nil
 }

@@ -19,6 +19,8 @@ import (
 // closeTimeout allows for a new TLS handshake with a slow BMC.
 const closeTimeout = 2 * time.Second
 
+const maxProbes = 64
+
 var errClosed = errors.New("rackhand is closing its BMC sessions")
 
 // Network holds the sessions to a set of BMCs.
@@ -27,6 +29,7 @@ type Network struct {
 	open    context.Context // ends when Close begins
 	close   func()
 	limiter *connLimiter
+	probes  chan struct{}
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -49,7 +52,7 @@ type serviceKey struct {
 func NewNetwork(d dial.Dialer) *Network {
 	open, cancel := context.WithCancel(context.Background())
 	n := &Network{
-		dialer: d, open: open, limiter: newConnLimiter(maxConnections),
+		dialer: d, open: open, limiter: newConnLimiter(maxConnections), probes: make(chan struct{}, maxProbes),
 		controllers: map[nodeKey]*controller{}, services: map[serviceKey]*service{},
 	}
 	n.close = sync.OnceFunc(func() {

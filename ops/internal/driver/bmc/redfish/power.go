@@ -18,6 +18,7 @@ import (
 const pushButton = "PushPowerButton"
 
 // resets gives, for each action, the reset types that carry it out: the best first.
+// "Off" is not in the standard. Cray's BMCs list it beside ForceOff, for a clean shutdown.
 var resets = map[bmc.Action]struct {
 	purpose string
 	types   []string
@@ -25,7 +26,7 @@ var resets = map[bmc.Action]struct {
 }{
 	bmc.On:    {"power on", []string{"On", "ForceOn", pushButton}, fleet.PowerOn},
 	bmc.Off:   {"power off", []string{"ForceOff"}, fleet.PowerOff},
-	bmc.Soft:  {"shut down", []string{"GracefulShutdown", pushButton}, fleet.PowerOff},
+	bmc.Soft:  {"shut down", []string{"GracefulShutdown", pushButton, "Off"}, fleet.PowerOff},
 	bmc.Cycle: {"cycle the power", []string{"PowerCycle", "ForceRestart"}, fleet.PowerUnknown},
 }
 
@@ -73,21 +74,64 @@ func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*syste
 
 // SetPower changes the power. A cycle starts a machine that is off, which not every BMC would do.
 func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
-	reset, ok := resets[action]
-	if !ok {
+	if _, ok := resets[action]; !ok {
 		return fault.Errorf(fault.Permanent, "unknown power action %q", action)
 	}
-	// Reading the power also checks that the session is alive. That matters because a power cycle is sent only once.
-	s, power, err := c.powerBefore(ctx, action)
-	switch {
-	case err != nil || power == reset.leaves:
-		return err
-	case action == bmc.Cycle && power == fleet.PowerOff:
-		action, reset = bmc.On, resets[bmc.On]
+	for wait := newRetryTimer(c.timeouts.Power); ; {
+		// Reading the power also checks that the session is alive, which matters since a cycle is sent only once.
+		s, power, err := c.powerBefore(ctx, action)
+		if err != nil || power == resets[action].leaves {
+			return err
+		}
+		if action == bmc.Cycle && power == fleet.PowerOff {
+			action = bmc.On
+		}
+		err = c.reset(ctx, s, action)
+		// For up to a minute after a power-off, some BMCs answer that they can't switch the machine on yet.
+		answer, answered := refusal(err)
+		if action != bmc.On || !answered || !answer.is(http.StatusConflict) {
+			return err
+		}
+		if !wait.again(ctx) {
+			return fault.Errorf(fault.Transient, "%w, for %s (timeouts.power)", err, c.timeouts.Power)
+		}
 	}
-	kind, err := c.resetType(ctx, s, action)
+}
+
+// cycleInTwoSteps is for a BMC that can only switch off and on. Its errors are permanent,
+// so that no caller repeats the cycle.
+func (c *controller) cycleInTwoSteps(ctx context.Context) error {
+	err := c.SetPower(ctx, bmc.Off)
+	for wait, power := newRetryTimer(c.timeouts.Power), fleet.PowerOn; err == nil && power != fleet.PowerOff; {
+		if !wait.again(ctx) {
+			err = fmt.Errorf("it is not off after %s (timeouts.power)", c.timeouts.Power)
+			break
+		}
+		power, _ = c.Power(ctx) // some BMCs drop off the network for a moment when the power changes
+	}
+	if err == nil {
+		err = c.SetPower(ctx, bmc.On)
+	}
+	if err != nil {
+		return fault.Errorf(fault.Permanent, "the power cycle stopped half-way, and the machine may be off: %s", err.Error())
+	}
+	return nil
+}
+
+func (c *controller) reset(ctx context.Context, s *system, action bmc.Action) error {
+	reset := resets[action]
+	allowed, err := c.resetTypes(ctx, s)
 	if err != nil {
 		return err
+	}
+	kind := resetType(action, allowed)
+	switch {
+	case kind != "":
+	case action == bmc.Cycle && resetType(bmc.Off, allowed) != "" && resetType(bmc.On, allowed) != "":
+		return c.cycleInTwoSteps(ctx)
+	default:
+		return fault.Errorf(fault.Permanent, "BMC %s offers no way to %s: it has only the reset types %s",
+			c.name, reset.purpose, some(allowed))
 	}
 	once := action == bmc.Cycle || kind == pushButton
 	_, err = c.do(ctx, reset.purpose, request{
@@ -113,8 +157,8 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 	return err
 }
 
-// resetType chooses among the types that the BMC advertises.
-func (c *controller) resetType(ctx context.Context, s *system, action bmc.Action) (string, error) {
+// resetTypes are those that the BMC advertises.
+func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error) {
 	allowed := s.Actions.Reset.Allowed
 	if len(allowed) == 0 {
 		type actionInfo struct {
@@ -126,7 +170,7 @@ func (c *controller) resetType(ctx context.Context, s *system, action bmc.Action
 		}
 		infos, err := follow[actionInfo](ctx, c, link{s.Actions.Reset.Info})
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		for _, info := range infos {
 			for _, p := range info.Parameters {
@@ -139,11 +183,15 @@ func (c *controller) resetType(ctx context.Context, s *system, action bmc.Action
 	if len(allowed) == 0 {
 		allowed = []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart"} // the commonest
 	}
+	return allowed, nil
+}
+
+// resetType is the best of the allowed types for the action, or "".
+func resetType(action bmc.Action, allowed []string) string {
 	for _, kind := range resets[action].types {
 		if slices.Contains(allowed, kind) {
-			return kind, nil
+			return kind
 		}
 	}
-	return "", fault.Errorf(fault.Permanent, "BMC %s offers no way to %s: it has only the reset types %s",
-		c.name, resets[action].purpose, some(allowed))
+	return ""
 }

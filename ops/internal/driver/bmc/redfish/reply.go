@@ -28,9 +28,10 @@ func (r *reply) absent() bool {
 }
 
 type message struct {
-	MessageID string `json:"MessageId"`
-	Code      string
-	Message   string
+	MessageID   string `json:"MessageId"`
+	Code        string
+	Message     string
+	MessageArgs []string
 }
 
 // messages returns what the BMC said of a refusal, the most exact first.

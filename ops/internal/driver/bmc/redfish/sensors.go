@@ -11,12 +11,6 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-type chassis struct {
-	resource
-	identifyLight
-	Sensors, Thermal, Power link
-}
-
 // number is a reading or a threshold. Some BMCs give one as a string, and "N/A" for none.
 type number struct{ value *float64 }
 
@@ -41,7 +35,7 @@ type sensor struct {
 
 // gauge is an entry of the older Thermal and Power documents.
 type gauge struct {
-	Name, FanName, MemberID, ReadingUnits                                  string
+	Name, FanName, ReadingUnits                                            string
 	Reading, ReadingCelsius, ReadingVolts, PowerConsumedWatts              number
 	UpperThresholdFatal, UpperThresholdCritical, UpperThresholdNonCritical number
 	LowerThresholdFatal, LowerThresholdCritical, LowerThresholdNonCritical number
@@ -50,48 +44,82 @@ type gauge struct {
 
 type gauges struct {
 	resource
-	Temperatures, Fans, Voltages, PowerControl, PowerSupplies []gauge
+	Temperatures, Fans, Voltages, PowerControl, PowerSupplies, Redundancy []gauge
 }
 
 // reading is a sensor of either kind.
 type reading struct {
-	name, unit   string
-	value        number
-	status       status
+	name, unit string
+	// id and box tell apart readings that have one name.
+	id, box string
+	value   number
+	status  status
+	// detail is what the BMC says is wrong.
+	detail       string
 	upper, lower [3]number // fatal, critical, warning
 }
 
 var units = map[string]string{"Cel": "C", "Percent": "%", "{rev}/min": "RPM", "kW.h": "kWh", "W.h": "Wh"}
 
-// Sensors reads those of the system's chassis. Where a BMC has both kinds, neither need be complete.
+// Sensors reads those of the machine's chassis, and the health of its parts.
 func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 	s, err := c.system(ctx)
 	if err != nil {
 		return nil, err
 	}
-	boxes, err := follow[chassis](ctx, c, s.Links.Chassis...)
+	boxes, err := c.chassisOf(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	var all []fleet.Sensor
+	var readings []reading
 	for _, box := range boxes {
-		readings, err := c.readings(ctx, box)
+		more, err := c.readings(ctx, s, box)
 		if err != nil {
 			return nil, err
 		}
-		for _, r := range readings {
-			if !r.status.absent() {
-				all = append(all, r.sensor())
-			}
-		}
+		readings = append(readings, more...)
 	}
+	parts, err := c.partsHealth(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	readings = slices.DeleteFunc(append(readings, parts...), func(r reading) bool { return r.status.absent() })
+	tellApart(readings)
+	all := make([]fleet.Sensor, len(readings))
+	for i, r := range readings {
+		all[i] = r.sensor()
+	}
+	all, err = c.addUnexplained(ctx, all, s, boxes)
 	slices.SortStableFunc(all, func(a, b fleet.Sensor) int {
 		return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.Name, b.Name))
 	})
-	return all, nil
+	return all, err
 }
 
-func (c *controller) readings(ctx context.Context, box *chassis) (all []reading, _ error) {
+// tellApart adds to a name that several readings share the first of their chassis, unit and ID in which they differ.
+func tellApart(readings []reading) {
+	for _, mark := range []func(reading) string{
+		func(r reading) string { return r.box },
+		func(r reading) string { return cmp.Or(units[r.unit], r.unit) },
+		func(r reading) string { return r.id },
+	} {
+		first, differ := map[string]string{}, map[string]bool{}
+		for _, r := range readings {
+			if _, seen := first[r.name]; !seen {
+				first[r.name] = mark(r)
+			}
+			differ[r.name] = differ[r.name] || first[r.name] != mark(r)
+		}
+		for i, r := range readings {
+			if differ[r.name] && mark(r) != "" {
+				readings[i].name += " (" + mark(r) + ")"
+			}
+		}
+	}
+}
+
+// readings has both kinds of sensor, since where a BMC has both, neither need be complete.
+func (c *controller) readings(ctx context.Context, owner *system, box *chassis) (all []reading, _ error) {
 	sensors, err := members[sensor](ctx, c, box.Sensors)
 	if err != nil {
 		return nil, err
@@ -101,32 +129,55 @@ func (c *controller) readings(ctx context.Context, box *chassis) (all []reading,
 		t := s.Thresholds
 		named[s.Name] = true
 		all = append(all, reading{
-			cmp.Or(s.Name, s.ID), s.ReadingUnits, s.Reading, s.Status,
-			[3]number{t.UpperFatal.Reading, t.UpperCritical.Reading, t.UpperCaution.Reading},
-			[3]number{t.LowerFatal.Reading, t.LowerCritical.Reading, t.LowerCaution.Reading},
+			name: cmp.Or(s.Name, s.ID), id: s.ID, unit: s.ReadingUnits, value: s.Reading, status: s.Status,
+			upper: [3]number{t.UpperFatal.Reading, t.UpperCritical.Reading, t.UpperCaution.Reading},
+			lower: [3]number{t.LowerFatal.Reading, t.LowerCritical.Reading, t.LowerCaution.Reading},
 		})
 	}
 	older, err := follow[gauges](ctx, c, box.Thermal, box.Power)
-	add := func(list []gauge, kind, unit string) {
-		for _, g := range list {
-			if name := cmp.Or(g.Name, g.FanName, kind+" "+g.MemberID); !named[name] {
-				all = append(all, reading{
-					name, cmp.Or(g.ReadingUnits, unit),
-					cmp.Or(g.ReadingCelsius, g.ReadingVolts, g.PowerConsumedWatts, g.Reading), g.Status,
-					[3]number{g.UpperThresholdFatal, g.UpperThresholdCritical, g.UpperThresholdNonCritical},
-					[3]number{g.LowerThresholdFatal, g.LowerThresholdCritical, g.LowerThresholdNonCritical},
-				})
-			}
-		}
+	if err != nil {
+		return nil, err
 	}
+	var hasFans, hasSupplies bool
 	for _, doc := range older {
-		add(doc.Temperatures, "Temperature", "C")
-		add(doc.Fans, "Fan", "RPM")
-		add(doc.Voltages, "Voltage", "V")
-		add(doc.PowerControl, "Power", "W")
-		add(doc.PowerSupplies, "Power supply", "")
+		hasFans, hasSupplies = hasFans || len(doc.Fans) > 0, hasSupplies || len(doc.PowerSupplies) > 0
+		all = append(all, slices.DeleteFunc(doc.readings(owner), func(r reading) bool { return named[r.name] })...)
+	}
+	parts, err := c.subsystems(ctx, box, !hasFans, !hasSupplies)
+	all = append(all, parts...)
+	for i := range all {
+		all[i].box = box.ID
 	}
 	return all, err
+}
+
+func (doc *gauges) readings(owner *system) (all []reading) {
+	add := func(list []gauge, kind, unit string, useNames bool) {
+		for i, g := range list {
+			number := strconv.Itoa(i + 1)
+			name := strings.TrimSpace(cmp.Or(g.Name, g.FanName))
+			if name == "" || name == "nil" || !useNames {
+				name = kind + " " + number
+			}
+			all = append(all, g.reading(name, number, unit))
+		}
+	}
+	add(doc.Temperatures, "Temperature", "C", true)
+	add(doc.Fans, "Fan", "RPM", true)
+	add(doc.Voltages, "Voltage", "V", true)
+	add(doc.PowerControl, "Power", "W", true)
+	add(doc.PowerSupplies, "Power supply", "", !owner.has(suppliesShareAName))
+	add(doc.Redundancy, "Redundancy", "", true)
+	return all
+}
+
+func (g gauge) reading(name, id, unit string) reading {
+	return reading{
+		name: name, id: id, unit: cmp.Or(g.ReadingUnits, unit), status: g.Status,
+		value: cmp.Or(g.ReadingCelsius, g.ReadingVolts, g.PowerConsumedWatts, g.Reading),
+		upper: [3]number{g.UpperThresholdFatal, g.UpperThresholdCritical, g.UpperThresholdNonCritical},
+		lower: [3]number{g.LowerThresholdFatal, g.LowerThresholdCritical, g.LowerThresholdNonCritical},
+	}
 }
 
 var severities = map[string]fleet.Severity{
@@ -146,10 +197,16 @@ func (r reading) sensor() fleet.Sensor {
 	}
 	crossed, detail := r.crossed(s.Unit)
 	running := r.status.State == "" || r.status.State == "Enabled"
+	// A sensor that is switched off keeps whatever health it last had. A part that has failed may well be offline.
+	measures := r.unit != "" || s.Value != nil
+	switchedOff := measures && (r.status.State == "Disabled" || r.status.State == "StandbyOffline")
 	switch {
-	case s.Severity == fleet.SeverityWarning || s.Severity == fleet.SeverityCritical:
-		s.Detail = cmp.Or(detail, "the BMC rates it "+string(s.Severity))
-	case !running || s.Value == nil && s.Unit != "":
+	case isBad(s.Severity) && !switchedOff:
+		s.Detail = clean(cmp.Or(detail, r.detail, r.status.condition(), "the BMC rates it "+string(s.Severity)))
+	case s.Severity == fleet.SeverityOK && !measures:
+	case s.Severity == fleet.SeverityOK && running && s.Value == nil:
+		s.Unit = "" // it has only a state, as a "power good" signal has
+	case !running || s.Value == nil:
 		s.Value, s.Severity, s.Detail = nil, fleet.SeverityUnknown, "no reading"
 	case s.Severity == fleet.SeverityUnknown && s.Value != nil:
 		s.Severity, s.Detail = crossed, detail

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -25,8 +24,6 @@ const (
 	maxRedirects = 3
 	idleTimeout  = 30 * time.Second
 )
-
-var errTimeout = errors.New("timed out")
 
 // service is one account on one BMC, which all the systems behind it share.
 type service struct {
@@ -60,7 +57,7 @@ func newService(open context.Context, d dial.Dialer, p *connLimiter, key service
 type request struct {
 	method, path string
 	body         []byte
-	etag         string
+	etag         string // of the document that a change is for, or of the one that a reader has already
 	// once forbids sending it again, whatever the answer.
 	once bool
 }
@@ -82,12 +79,11 @@ func (s *service) connect() error {
 		// With a dialer of its own, a transport speaks only HTTP/1, and never repeats a POST that was written.
 		Transport: &http.Transport{
 			DialContext: s.dial, TLSClientConfig: config, DisableCompression: true, MaxConnsPerHost: 1,
-			IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: idleTimeout,
+			IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: time.Minute,
 		},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			// The login must not go elsewhere, nor a POST turn into a GET that looks like success.
-			if len(via) > maxRedirects || next.Method != via[0].Method || next.URL.Scheme != s.scheme ||
-				next.URL.Host != s.host && next.URL.Host != s.name {
+			if len(via) > maxRedirects || next.Method != via[0].Method || !s.isOwn(next.URL) {
 				return http.ErrUseLastResponse
 			}
 			return nil
@@ -104,7 +100,25 @@ func (s *service) dial(ctx context.Context, network, address string) (net.Conn, 
 }
 
 // exchange sends one request, with the login if there is one. The caller must hold requestLock.
-func (s *service) exchange(ctx context.Context, timeout time.Duration, r request) (*reply, error) {
+func (s *service) exchange(ctx context.Context, limits limits, r request) (*reply, error) {
+	answer, err := s.roundTrip(ctx, limits, r)
+	if err != nil || !answer.is(http.StatusMovedPermanently) || r.method == http.MethodGet {
+		return answer, err
+	}
+	// net/http would follow this with a GET. The BMC has not carried the change out, and only wants another spelling.
+	to, err := url.Parse(answer.header.Get("Location"))
+	if err != nil || !strings.HasPrefix(to.Path, "/redfish/") || to.Host != "" && !s.isOwn(to) {
+		return answer, nil //nolint:nilerr // the redirect itself is reported
+	}
+	r.path = to.RequestURI()
+	return s.roundTrip(ctx, limits, r)
+}
+
+func (s *service) isOwn(u *url.URL) bool {
+	return u.Scheme == s.scheme && (u.Host == s.host || u.Host == s.name)
+}
+
+func (s *service) roundTrip(ctx context.Context, limits limits, r request) (*reply, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
@@ -119,15 +133,11 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	// Waiting for a free connection doesn't count against the BMC's time-out.
 	release, err := s.limiter.acquire(ctx, s.client)
 	if err != nil {
-		return nil, s.unreachable(err, timeout)
+		return nil, s.unreachable(err)
 	}
 	defer release()
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
-	defer cancel()
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
-		connected.Store(true)
-	}})
+	ctx, watch := s.watch(ctx, limits)
+	defer watch.stop()
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, fault.Errorf(fault.Permanent, "BMC %s: %w", s.name, err)
@@ -145,12 +155,12 @@ func (s *service) exchange(ctx context.Context, timeout time.Duration, r request
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	timedOut := errors.Is(err, errTimeout)
-	err = s.unreachable(err, timeout)
+	timedOut := errors.As(err, new(timeoutError))
+	err = s.unreachable(err)
 	if timedOut {
 		s.lastNoAnswer, s.silentAt = err, time.Now()
 	}
-	if connected.Load() {
+	if watch.sent.Load() {
 		err = unconfirmed{err}
 	}
 	return nil, err
@@ -164,7 +174,11 @@ func (s *service) setHeaders(req *http.Request, r request) {
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if r.etag != "" {
+	switch {
+	case r.etag == "":
+	case r.method == http.MethodGet:
+		req.Header.Set("If-None-Match", r.etag)
+	default:
 		req.Header.Set("If-Match", r.etag)
 	}
 	switch {
@@ -176,7 +190,7 @@ func (s *service) setHeaders(req *http.Request, r request) {
 	}
 }
 
-func (s *service) unreachable(err error, timeout time.Duration) error {
+func (s *service) unreachable(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
@@ -184,10 +198,11 @@ func (s *service) unreachable(err error, timeout time.Duration) error {
 		s.client = nil // so that a corrected bmc.ca is read
 		return untrusted(s.name, refusal)
 	}
+	timeout, timedOut := errors.AsType[timeoutError](err)
 	switch {
-	case errors.Is(err, errTimeout):
+	case timedOut:
 		return fault.Errorf(fault.Transient,
-			"BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout)
+			"BMC %s didn't answer within %s. Check its address or, if it is slow, raise timeouts.bmc", s.name, timeout.after)
 	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
 		return fault.Errorf(fault.Permanent,
 			"BMC %s doesn't speak TLS on that port. Check the port, or use redfish+http://", s.name)

@@ -17,24 +17,6 @@ type networkCard struct {
 	Links                                       struct{ HostInterface link }
 }
 
-type storage struct {
-	resource
-	Drives  []link
-	Volumes link
-}
-
-type volume struct {
-	resource
-	RAIDType, VolumeType string
-}
-
-type drive struct {
-	resource
-	ID, Name, Model, SerialNumber, MediaType string
-	CapacityBytes                            number
-	Status                                   status
-}
-
 // Survey lists the system's network cards and drives.
 func (c *controller) Survey(ctx context.Context) (fleet.Discovery, error) {
 	s, err := c.system(ctx)
@@ -80,43 +62,40 @@ func (c *controller) macs(ctx context.Context, s *system) ([]string, error) {
 
 // disks returns the drives, or why they aren't the disks that a system on the machine would see.
 func (c *controller) disks(ctx context.Context, s *system) (disks []fleet.Disk, gap string, _ error) {
-	controllers, err := members[storage](ctx, c, s.Storage)
+	cards, err := c.storage(ctx, s)
 	if err != nil {
 		return nil, "", err
 	}
-	for _, controller := range controllers {
-		volumes, err := members[volume](ctx, c, controller.Volumes)
-		if err != nil {
-			return nil, "", err
-		}
-		if slices.ContainsFunc(volumes, (*volume).isRAID) {
+	gap = "its BMC lists no drive"
+	for _, card := range cards {
+		if slices.ContainsFunc(card.volumes, (*volume).isRAID) {
 			return nil, "its drives are behind RAID volumes", nil
 		}
-		drives, err := follow[drive](ctx, c, controller.Drives...)
+		controllers, err := members[storageController](ctx, c, card.Controllers)
 		if err != nil {
 			return nil, "", err
 		}
-		for _, d := range drives {
+		isRAID := slices.ContainsFunc(append(controllers, card.StorageControllers...), (*storageController).isRAID)
+		for _, d := range card.drives {
 			disk := fleet.Disk{
 				Device: clean(cmp.Or(d.Name, d.ID)), Serial: clean(d.SerialNumber),
 				Model: clean(d.Model), Rotational: d.MediaType == "HDD",
 			}
+			otherPath := slices.ContainsFunc(disks, func(other fleet.Disk) bool { return other.Serial == disk.Serial })
 			switch {
-			case d.Status.absent():
+			case d.Status.absent(), otherPath:
+			case isRAID && d.isUnconfigured(s):
+				gap = "its RAID card " + clean(cmp.Or(card.Name, card.ID)) + " has no volume, so Linux won't see its drives"
 			case disk.Serial == "" || d.CapacityBytes.value == nil:
 				return nil, "its BMC lists a drive with no serial or size", nil
-			case !slices.ContainsFunc(disks, func(other fleet.Disk) bool { return other.Serial == disk.Serial }): // one drive may have two paths
+			default:
 				disk.Size = int64(*d.CapacityBytes.value)
 				disks = append(disks, disk)
 			}
 		}
 	}
-	if len(disks) == 0 {
-		gap = "its BMC lists no drive"
+	if len(disks) > 0 {
+		gap = ""
 	}
 	return disks, gap, nil
-}
-
-func (v *volume) isRAID() bool {
-	return v.RAIDType != "" && v.RAIDType != "None" || v.VolumeType != "" && v.VolumeType != "RawDevice"
 }

@@ -2,6 +2,7 @@ package redfish
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -13,7 +14,12 @@ type system struct {
 	identifyLight
 	PowerState                                   string
 	UUID, Manufacturer, Model, SerialNumber, SKU string
-	Boot                                         bootOverride
+	ID                                           string
+	Boot                                         *bootSettings // nil for a system that is a part of another, such as a GPU board
+	Status                                       status
+	MemorySummary, ProcessorSummary              struct{ Status status }
+	Memory, Processors                           link
+	Oem                                          map[string]json.RawMessage
 	Settings                                     struct{ SettingsObject link } `json:"@Redfish.Settings"`
 	Actions                                      struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
@@ -21,10 +27,6 @@ type system struct {
 	EthernetInterfaces, Storage, LogServices link
 	Links                                    struct{ Chassis, ManagedBy []link }
 }
-
-type status struct{ State, Health string }
-
-func (s status) absent() bool { return s.State == "Absent" }
 
 // system reads the node's system afresh.
 func (c *controller) system(ctx context.Context) (*system, error) {
@@ -37,15 +39,9 @@ func (c *controller) system(ctx context.Context) (*system, error) {
 			return s, err
 		}
 	}
-	listed, err := c.pages(ctx, systemsPath)
+	paths, err := c.paths(ctx, systemsPath)
 	if err != nil {
 		return nil, err
-	}
-	paths := make([]string, len(listed))
-	for i, raw := range listed {
-		var l link
-		_ = decode(raw, &l) // one that can't be read still counts
-		paths[i] = l.Path
 	}
 	switch {
 	case len(paths) == 0:
@@ -70,9 +66,9 @@ func some(paths []string) string {
 	return clean(strings.Join(paths, ", "))
 }
 
-// serial is the one that the host's firmware gives. Dell's is the service tag, which its BMCs call the SKU.
+// serial is the one that the host's firmware gives.
 func (s *system) serial() string {
-	if strings.HasPrefix(s.Manufacturer, "Dell") && s.SKU != "" {
+	if s.has(serialIsSKU) && s.SKU != "" {
 		return clean(s.SKU)
 	}
 	return clean(s.SerialNumber)
