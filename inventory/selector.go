@@ -89,7 +89,7 @@ func (inv *Inventory) selectNames(args []string) (map[*Node]bool, error) {
 	if len(unknown) > 1 {
 		others = fmt.Sprintf(" (and %d more)", len(unknown)-1)
 	}
-	fix := new(suggester).fix(unknown[0], maps.Keys(inv.byName), "rackhand status lists the nodes")
+	fix := new(suggester).fix(unknown[0], maps.Keys(inv.byName), "the inventory doesn't have it, and rackhand status lists the nodes")
 	return nil, fmt.Errorf("unknown node %s%s; %s", quote(unknown[0]), others, fix)
 }
 

@@ -85,6 +85,7 @@ var All = []Command{{
 }, {
 	Verb: plan.Join, Group: Lifecycle,
 	Short:   "Bring held nodes back into service",
+	Long:    "A retired node is built again, if that erases nothing.",
 	Example: "  rackhand join cp2",
 	Hint:    "bring back into service from any hold",
 }, {

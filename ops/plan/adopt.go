@@ -37,8 +37,10 @@ func planAdopt(np *nodePlan) {
 		np.note("already managed")
 		return
 	case !running && np.b.req.Bulk():
-		np.note("not running, so there is nothing to take over")
+		np.note("not running, so it is not taken over, and apply would treat it as new. To keep its system: power it on, and adopt again")
 		return
+	case !running && seen.Power == fleet.PowerOff:
+		np.refuse("it is off; first: rackhand power on %s", np.name)
 	case !running && seen.SSH.Problem != nil:
 		np.refuse("%s", seen.SSH.Problem.Reason)
 	case !running:
@@ -46,6 +48,9 @@ func planAdopt(np *nodePlan) {
 	}
 	if p := seen.SSH.Problem; p != nil && p.Lasting && !np.renamed() {
 		np.refuse("%s", p.Reason)
+	}
+	if mark := seen.Host.Mark; mark != "" && mark != np.b.snap.StoreID {
+		np.note("another store manages it, and loses it. That store's holds and unfinished steps are not carried over")
 	}
 	guardAdoptedMachine(np)
 	if c := np.b.snap.Cluster(np.seen.Want.Cluster); c != nil && !np.renamed() {

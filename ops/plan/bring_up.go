@@ -17,7 +17,12 @@ func joinGoal(np *nodePlan) goal {
 		return goal{}
 	}
 	record := np.seen.Record
-	return bringUpGoal(np, record.Phase == fleet.PhaseRetired || len(record.Teardown.Steps) > 0)
+	retired, partlyTornDown := record.Phase == fleet.PhaseRetired, len(record.Teardown.Steps) > 0
+	if !retired && partlyTornDown && np.node.Workflow.Installs() {
+		np.refuse("its teardown has begun, so it needs a new install, and join erases no disk: rackhand provision %s", np.name)
+		return goal{}
+	}
+	return bringUpGoal(np, retired || partlyTornDown)
 }
 
 // refuseAbsent reports whether the inventory wants the node gone.

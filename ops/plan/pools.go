@@ -162,8 +162,9 @@ func (b *builder) linkPoolHosts() {
 					s.after(healthy)
 				}
 			case s.Action == ActPoolRemove:
-				for _, own := range host.find(ActRun, ActUpload, ActNetboot, ActPowerSoft) {
-					if host.goal.leaves != "" && np.goal.leaves != "" {
+				for _, own := range host.steps {
+					mayStopPool := own.Binding.Kind != "" || own.Action == ActPowerSoft
+					if mayStopPool && host.goal.leaves != "" && np.goal.leaves != "" {
 						own.after(s)
 					}
 				}

@@ -32,7 +32,7 @@ func planRemoval(np *nodePlan) {
 	before := len(np.steps)
 	hold := np.seen.Record.Hold(kind)
 	if hold == nil || !hold.Pending && breaksHold(np, kind) {
-		np.add(ActHold, risk, fmt.Sprintf("record the %s, and hold it out", kind),
+		np.add(ActHold, risk, fmt.Sprintf("record the %s, so that apply leaves it alone", kind),
 			Binding{Hold: kind, Cause: holdCause(np, kind)})
 	} else if !hold.Pending {
 		np.note("already held (%s)", np.seen.Reason)
@@ -56,7 +56,7 @@ func planRemoval(np *nodePlan) {
 	if len(np.steps) == before {
 		np.add(ActSettle, risk, fmt.Sprintf("record the %s as done", kind), Binding{})
 	}
-	if !np.truncated {
+	if !np.truncated { // a plan that stops short leaves the hold pending
 		np.last().Binding.Settles = kind
 	}
 	// Whatever is left of a teardown is confirmed as one.
@@ -80,9 +80,9 @@ func planTeardown(np *nodePlan) bool {
 		all = np.node.Workflow.Teardown
 		left = stepsLeft(np, all, record.Teardown)
 	}
-	needsSystem := needsOwnSystem(all, left)
+	needsSSH := needsOwnSystem(all, left)
 	up := np.reachable() || np.loggedIn != nil
-	if obstacle := teardownObstacle(np, up, needsSystem); obstacle != "" {
+	if obstacle := teardownObstacle(np, up, needsSSH); obstacle != "" {
 		// A dead node must be able to leave, so only what needs the node itself waits for it.
 		alive := slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
 		if np.b.req.Verb == Teardown && np.firstOut == nil || alive {
@@ -92,13 +92,13 @@ func planTeardown(np *nodePlan) bool {
 			obstacle, theseNodes)
 		return false
 	}
-	goingOn := np.b.req.Verb == Apply && (record.Hold(fleet.HoldTeardown) != nil || np.node.Absent)
-	if p := seen.BMC.Problem; p != nil && goingOn && np.firstOut == nil {
+	resumed := np.b.req.Verb == Apply && (record.Hold(fleet.HoldTeardown) != nil || np.node.Absent)
+	if p := seen.BMC.Problem; p != nil && resumed && np.firstOut == nil {
 		np.note("the rest of its teardown stays pending: %s", p.Reason)
 		return false
 	}
 	np.needBMC()
-	if needsSystem && np.loggedIn == nil {
+	if needsSSH && np.loggedIn == nil {
 		planPowerAndLogin(np, false)
 		np.needSSH()
 	}
@@ -132,7 +132,7 @@ func workflowLeftTraces(np *nodePlan) bool {
 	}
 }
 
-// teardownObstacle says why a node that isn't up can't be dismantled now.
+// teardownObstacle says why a node that isn't up can't be torn down now.
 func teardownObstacle(np *nodePlan, up, needsSSH bool) string {
 	seen := np.seen.Seen
 	switch {

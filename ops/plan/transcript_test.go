@@ -155,7 +155,10 @@ func (s *site) befall(accident, name string) {
 		})
 		return
 	case "stopped-after-write":
-		s.killAfterWrite(name)
+		s.killAfter(plan.ActWriteImage, "apply", name)
+		return
+	case "stopped-before-wipe":
+		s.killAfter(plan.ActNetboot, "teardown", name)
 		return
 	}
 	s.Accident(accident, map[string]func(){
@@ -174,15 +177,15 @@ func (s *site) befall(accident, name string) {
 	time.Sleep(time.Minute) // on the fake clock: long enough for a boot
 }
 
-func (s *site) killAfterWrite(name string) {
+func (s *site) killAfter(action plan.Action, words ...string) {
 	p := s.Start("ops")
 	defer p.Exit()
 	p.OnEvent = func(e fleet.Event) {
-		if e.Type == fleet.StepDone && e.Action == string(plan.ActWriteImage) {
+		if e.Type == fleet.StepDone && e.Action == string(action) {
 			p.Kill()
 		}
 	}
-	planned, err := p.Plan(parseRequest(s.t, []string{"apply", name}))
+	planned, err := p.Plan(parseRequest(s.t, words))
 	require.NoError(s.t, err)
 	p.Run(planned)
 }

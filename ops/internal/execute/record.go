@@ -2,6 +2,7 @@ package execute
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -49,6 +50,13 @@ func (n *nodeRecord) moveFrom(former fleet.Record) {
 		name := r.Name
 		*r = former.Clone()
 		r.Name, r.FormerNames, n.formerName = name, append(r.FormerNames, former.Name), former.Name
+		if r.Fault != nil {
+			// Its advice must not name whichever machine gets the former name next.
+			advice := regexp.MustCompile(`(rackhand [a-z]+(?: on)? )` + regexp.QuoteMeta(former.Name) + `($|[ ,;]|\.(?: |$))`)
+			fault := *r.Fault
+			fault.Reason = advice.ReplaceAllString(fault.Reason, "${1}"+name+"${2}")
+			r.Fault = &fault
+		}
 	})
 }
 

@@ -17,9 +17,13 @@ func TestTablesHaveEveryStepKind(t *testing.T) {
 }
 
 func TestTablesHaveEveryAction(t *testing.T) {
-	missing := slices.DeleteFunc(plan.Actions(), func(a plan.Action) bool { return actions[a] != nil })
-	// The planner has one action for each kind of step, and those go by the other table.
-	assert.Len(t, missing, len(stepKinds), "one of these has no row")
+	ofWorkflows := []plan.Action{plan.ActBootDisk} // the others are named as their kinds are
+	for kind := range stepKinds {
+		ofWorkflows = append(ofWorkflows, plan.Action(kind))
+	}
+	for _, action := range plan.Actions() {
+		assert.True(t, actions[action] != nil || slices.Contains(ofWorkflows, action), "%s has no row", action)
+	}
 }
 
 func TestWhatNoTableHasIsNotRun(t *testing.T) {

@@ -91,6 +91,7 @@ func (l *Loop) plan(
 		return nil, nil, err
 	}
 	p, err := plan.Make(l.Inventory, snap, req)
+	// Preflight notes in the snapshot what the steps lack, so that a second plan refuses their nodes.
 	if err == nil && !req.Offline && !execute.Preflight(ctx, l.executeConfig(p, snap), req.Verb.Builds()) {
 		p, err = plan.Make(l.Inventory, snap, req)
 	}

@@ -155,7 +155,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 			}
 		} else {
 			c.Problem = &fleet.Problem{
-				Reason: "cluster " + name + " is on record, but no longer in the inventory", Lasting: true,
+				Reason: "cluster " + name + " is on record, but no longer in the inventory. If it was renamed, adopt its nodes", Lasting: true,
 			}
 		}
 		if _, asked := svc.clusters[name]; !asked && c.Record != nil {
