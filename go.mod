@@ -18,7 +18,6 @@ require (
 	github.com/gofrs/flock v0.13.2
 	github.com/insomniacslk/dhcp v0.0.0-20260901064844-234b97448fae
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/kevinburke/ssh_config v1.6.0
 	github.com/klauspost/compress v1.20.5
 	github.com/melbahja/goph v1.5.2
 	github.com/miekg/dns v1.1.73

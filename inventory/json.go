@@ -51,6 +51,7 @@ type sshJSON struct {
 	Sudo       bool   `json:"sudo"`
 	KnownHosts string `json:"known_hosts"`
 	HostKeys   string `json:"host_keys"`
+	Config     bool   `json:"config"`
 }
 
 type memberJSON struct {
@@ -64,7 +65,7 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 	s, t := n.SSH, n.Timeouts
 	out := nodeJSON{
 		Name: n.Name, Group: n.Group, Address: n.Address, MAC: append([]string{}, n.MAC...), BMC: (*bmcJSON)(n.BMC),
-		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict"},
+		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict", s.Config},
 		Firmware: n.Firmware, Disk: n.Disk, Network: n.Network,
 		Timeouts: map[string]string{
 			"bmc": shortDuration(t.BMC), "ssh": shortDuration(t.SSH), "power": shortDuration(t.Power),

@@ -78,11 +78,12 @@ var meanings = map[string]map[string]string{
 	"ssh": {
 		"user":        "The login's name. Default: root.",
 		"port":        "The SSH server's port. Default: 22.",
-		"key":         "The path of a private key. Default: the agent, then the usual files in ~/.ssh.",
+		"key":         "The path of a key to offer first. The agent and the keys that ~/.ssh/config names are offered too.",
 		"passphrase":  "A secret that opens the key.",
 		"password":    "A secret for the login, and on a node for sudo.",
 		"sudo":        "Run commands through sudo.",
 		"known_hosts": "The file of pinned host keys. Default: ~/.ssh/known_hosts.",
+		"config":      "Take HostName, User, Port, ProxyJump and ProxyCommand from ~/.ssh/config, where the inventory is silent.",
 		"host_keys":   "accept-new pins a host's key at first contact. A changed key is refused either way. Default: strict.",
 	},
 	"a jump host": {

@@ -57,6 +57,9 @@ type SSH struct {
 	Sudo       bool
 	KnownHosts string
 	AcceptNew  bool // host_keys: accept-new
+	// Config lets OpenSSH's configuration choose the host name, the user, the port and a proxy. With it, User and Port
+	// are zero where the inventory leaves them out.
+	Config bool
 }
 
 // Firmware is how a node boots.

@@ -74,7 +74,7 @@ var bmcKeys = table[bmcDraft]{what: "bmc", blank: bmcDraft{BMC: BMC{Privilege: "
 
 const usualKnownHosts = "~/.ssh/known_hosts"
 
-var sshKeys = table[SSH]{what: "ssh", blank: SSH{User: "root", Port: 22, KnownHosts: usualKnownHosts}, keys: []key[SSH]{
+var sshKeys = table[SSH]{what: "ssh", blank: SSH{KnownHosts: usualKnownHosts}, keys: []key[SSH]{
 	field("user", checked(checkSSHUser), func(s *SSH) *string { return &s.User }),
 	field("port", port, func(s *SSH) *int { return &s.Port }),
 	field("key", keyPath, func(s *SSH) *string { return &s.Key }),
@@ -83,6 +83,7 @@ var sshKeys = table[SSH]{what: "ssh", blank: SSH{User: "root", Port: 22, KnownHo
 	field("sudo", boolean, func(s *SSH) *bool { return &s.Sudo }),
 	field("known_hosts", localPath, func(s *SSH) *string { return &s.KnownHosts }),
 	field("host_keys", either("strict", "accept-new"), func(s *SSH) *bool { return &s.AcceptNew }),
+	field("config", boolean, func(s *SSH) *bool { return &s.Config }),
 }}
 
 var timeoutKeys = table[Timeouts]{

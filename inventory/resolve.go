@@ -44,6 +44,9 @@ func (d *decoder) readNodes(n *yaml.Node) {
 		if !d.countValues(e.line, e.name.count*len(e.macs)) {
 			return
 		}
+		if !e.SSH.Config {
+			e.SSH.User, e.SSH.Port = cmp.Or(e.SSH.User, "root"), cmp.Or(e.SSH.Port, 22)
+		}
 		if e.SSH.KnownHosts == usualKnownHosts {
 			e.SSH.KnownHosts = knownHosts
 			if noHome != nil && e.address.line > 0 {

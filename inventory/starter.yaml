@@ -17,8 +17,9 @@ defaults:
     user: admin
     password: {env: BMC_PASSWORD}  # or {file: PATH}, {command: TEXT} or a string
   ssh:
-    user: root                     # or another user, with sudo: true
-    # key: ~/.ssh/id_ed25519       # default: the agent, then the usual files in ~/.ssh
+    config: true                   # log in as "ssh ADDRESS" would, by ~/.ssh/config
+    # user: ops                    # default: as that says, or else root. Others need sudo: true
+    # key: ~/.ssh/id_ed25519       # default: the agent, and the files that ssh would try
     host_keys: strict              # pin them with: rackhand trust --all
 
 groups:

@@ -72,7 +72,7 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 	ownName := d.claimUnique(e, n, claim{kind: "name", value: strings.ToLower(n.Name)},
 		e.name.line, n.Name, "give each node its own name")
 	ownAddress := n.Address == "" ||
-		d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: n.SSH.Port},
+		d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: cmp.Or(n.SSH.Port, 22)},
 			e.address.line, n.Address, "give each node its own address, or its own ssh port")
 	if n.BMC != nil {
 		d.claimBMC(e, n)

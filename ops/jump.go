@@ -6,6 +6,7 @@ import (
 
 	"github.com/rackhand/rackhand/ops/internal/driver/jump"
 	"github.com/rackhand/rackhand/ops/internal/driver/relay"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
 // Relay is the jump host's end of a link. It carries UDP for the rackhand at the other end of in and out,
@@ -17,7 +18,18 @@ func (e *Engine) TrustJump(ctx context.Context, fingerprint string) (string, err
 	if e.opts.ReadOnly {
 		return "", errReadOnly
 	}
-	return e.drivers.Link.Trust(ctx, fingerprint)
+	name, err := e.drivers.Link.Trust(ctx, fingerprint)
+	tried := map[ssh.Proxy]bool{nil: true}
+	for _, n := range e.inv.Nodes {
+		if err == nil || !n.SSH.Config {
+			continue
+		}
+		if proxy := e.drivers.SSH.Host(n).Proxy(); !tried[proxy] {
+			tried[proxy] = true
+			name, err = proxy.Trust(ctx, fingerprint)
+		}
+	}
+	return name, err
 }
 
 // awaitLink gives one refusal where each node would otherwise fail by itself.

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/prompt"
+
 	"github.com/rackhand/rackhand/internal/view"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -63,7 +65,9 @@ func open(ctx, screen context.Context, engine work.Engine, reopen work.Opener, t
 			}
 		}
 	}()
+	undo := prompt.Use(m.lendTo(program))
 	_, err := program.Run()
+	undo()
 	runner.Leave()
 	if active := runner.State().Active(); len(active) > 0 {
 		doing := "Finishing"

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const prompt = "root@w1:/root# "
+const shellPrompt = "root@w1:/root# "
 
 // ioctl works on the keyboard without making it blocking.
 func (p *process) ioctl(do func(fd int) error) *process {
@@ -46,7 +46,7 @@ func TestTheSerialConsoleIsReleasedOnEveryExit(t *testing.T) {
 		t.Helper()
 		s.eventually(func() bool { return !s.ConsoleInUse("w1") && s.Stats("w1").OpenSessions == 0 })
 	}
-	p := open().awaits("Press Enter for a shell").press("\r").awaits(prompt)
+	p := open().awaits("Press Enter for a shell").press("\r").awaits(shellPrompt)
 	p.press("echo $((6*7))~.\r").awaits("42~.").press(ctrlC).awaits("^C").press("\r~.").exits(0).isRaw(false)
 	free()
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
@@ -84,14 +84,14 @@ func TestAHeldConsoleIsTakenOnlyAfterAsking(t *testing.T) {
 
 func TestSSHIsAShell(t *testing.T) {
 	s := runningSite(t)
-	p := s.atTerminal("ssh w1", "").awaits(prompt).isRaw(true).press("stty size\r").awaits("24 80")
+	p := s.atTerminal("ssh w1", "").awaits(shellPrompt).isRaw(true).press("stty size\r").awaits("24 80")
 	p.ioctl(func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 100}) })
 	s.eventually(func() bool { return strings.Contains(p.press("stty size\r").all(), "40 100") })
 	p.press("echo $((6*7)); sleep 1000\r").awaits("42").press(ctrlC).awaits("^C").press("exit 7\r").exits(7).isRaw(false)
 
-	s.atTerminal("ssh w1", "").awaits(prompt).press(ctrlD).exits(0)
-	s.atTerminal("ssh w1", "").awaits(prompt).press("~.").exits(0).isRaw(false)
-	p = s.atTerminal("ssh w1", "").awaits(prompt)
+	s.atTerminal("ssh w1", "").awaits(shellPrompt).press(ctrlD).exits(0)
+	s.atTerminal("ssh w1", "").awaits(shellPrompt).press("~.").exits(0).isRaw(false)
+	p = s.atTerminal("ssh w1", "").awaits(shellPrompt)
 	s.SetPower("w1", false)
 	p.exits(1).prints("w1: lost the SSH connection").isRaw(false)
 	s.atTerminal("ssh w1", "").exits(1).prints("w1: no answer from SSH")

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/rackhand/rackhand/internal/prompt"
+
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/notermquery"
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
@@ -43,6 +45,9 @@ func main() {
 func run(args []string) exitCode {
 	a := &app{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)}
 	ctx := a.catchSignals()
+	if a.attended() {
+		defer prompt.Use(func(ask func()) { ask() })()
+	}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

@@ -17,7 +17,11 @@ var (
 func render(hosts []*host) string {
 	var b strings.Builder
 	b.WriteString("version: 1\n")
-	if defaults := extractDefaults(hosts); len(defaults) > 0 {
+	defaults := extractDefaults(hosts)
+	if slices.ContainsFunc(hosts, func(h *host) bool { return h.values[addressKey] != nil }) {
+		defaults[key{"ssh", "config"}] = &value{text: "true"} // so that the operator's own way to log in works
+	}
+	if len(defaults) > 0 {
 		b.WriteString("\ndefaults:\n")
 		writeKeys(&b, "  ", defaults, nil)
 	}
@@ -102,7 +106,8 @@ func spell(k key, text string) string {
 	switch k {
 	case bmcPassword, sshPassword: // YAML already
 		return text
-	case sshPort, key{"bmc", "cipher"}, key{"bmc", "insecure"}, key{"ssh", "sudo"}, key{"disk", "rotational"}: // numbers and truths
+	case sshPort, key{"bmc", "cipher"}, key{"bmc", "insecure"}, key{"ssh", "sudo"}, key{"ssh", "config"},
+		key{"disk", "rotational"}: // numbers and truths
 		return text
 	case bmcAddress:
 		return quote(shortBMC(text))

@@ -43,6 +43,8 @@ type Hosts interface {
 
 // Host is one running system. ssh.Host says what each method does.
 type Host interface {
+	Node() *inventory.Node
+	Proxy() ssh.Proxy
 	Check(ctx context.Context) error
 	Connect(ctx context.Context) error
 	Drop()

@@ -50,7 +50,7 @@ func (k *bootDisk) leaveInstallerOverSSH(ctx context.Context) error {
 	if k.record.get().Installer == nil {
 		return nil
 	}
-	if _, err := k.observer.FactsOf(ctx, k.node, k.host()); err != nil && ctx.Err() == nil && !k.link.broke() {
+	if _, err := k.observer.FactsOf(ctx, k.host()); err != nil && ctx.Err() == nil && !k.link.broke() {
 		k.progress("it has no BMC: please boot it from its disk")
 		return k.forgetInstaller()
 	}

@@ -12,6 +12,10 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/observe"
 )
 
+// refusedLoginPause is longer than the 5 s that OpenSSH 9.8 and later hold against an address for each refused login.
+// Penalties that add up to 15 s shut the address out.
+const refusedLoginPause = 6 * time.Second
+
 // connect waits for SSH, makes sure that this is our machine and fit for its workflow, and marks it.
 type connect struct {
 	*step
@@ -63,7 +67,7 @@ func (a connect) awaitLogin(ctx context.Context, firstBoot bool) (host fleet.Hos
 		case last != nil && firstBoot:
 			// sshd may come up before cloud-init has given it its keys.
 			a.ownHost().ResetAuth()
-			return false, sleep(ctx, time.Second)
+			return false, sleep(ctx, refusedLoginPause)
 		}
 		return true, last
 	})

@@ -98,7 +98,7 @@ func (b networkBoot) preflight(ctx context.Context) error {
 			return err
 		}
 	}
-	return b.drivers.Netboot.Check(b.node, b.profile, b.anyMAC)
+	return b.drivers.Netboot.Check(b.ownHost().Node(), b.profile, b.anyMAC)
 }
 
 // start grants the boot, restarts the machine, and waits until it has taken the grant.
@@ -116,7 +116,7 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 	}()
 	grant := func() (err error) {
 		request := netboot.Request{
-			Node: b.node, Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
+			Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
 		}
 		b.grant, err = b.drivers.Netboot.Grant(ctx, request)
 		return err
@@ -145,7 +145,7 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 // awaitLogin waits for the in-memory system's SSH server, until the boot's time is up.
 func (b *networkBoot) awaitLogin(ctx context.Context) (host fleet.Host, err error) {
 	err = poll(ctx, b.node.Timeouts.Boot-time.Since(b.began), func() (_ bool, err error) {
-		host, err = b.observer.FactsOf(ctx, b.node, b.installerHost(b.installer))
+		host, err = b.observer.FactsOf(ctx, b.installerHost(b.installer))
 		if transient(err) {
 			return false, nil
 		}

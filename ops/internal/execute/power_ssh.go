@@ -95,7 +95,7 @@ func (d *sshShutdown) reboot(ctx context.Context, s *step) error {
 // awaitProof asks the host about itself until its answer, or the lack of one, proves that the command has worked.
 func awaitProof(ctx context.Context, s *step, limit time.Duration, proves func(fleet.Host, error) bool) error {
 	return poll(ctx, limit, func() (bool, error) {
-		done := proves(s.observer.FactsOf(ctx, s.node, s.host()))
+		done := proves(s.observer.FactsOf(ctx, s.host()))
 		if ctx.Err() == nil && s.link.broke() {
 			return false, errDisconnected // silence proves nothing then
 		}

@@ -95,5 +95,5 @@ func (k writeImage) newSeed(ctx context.Context) (disk.Seed, error) {
 			return disk.Seed{}, err
 		}
 	}
-	return disk.NewSeed(k.node, input)
+	return disk.NewSeed(k.ownHost().Node(), input)
 }

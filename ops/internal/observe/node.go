@@ -132,8 +132,7 @@ func (o *Observer) facts(
 	defer release()
 	if installer != nil {
 		// Its key is good for one boot, so an answer proves that it is the same system.
-		if host, err := o.FactsOf(ctx, n,
-			o.drivers.SSH.Installer(n, installer.Address, installer.HostKey)); err == nil {
+		if host, err := o.FactsOf(ctx, o.drivers.SSH.Installer(n, installer.Address, installer.HostKey)); err == nil {
 			return host, true, nil
 		}
 	}
@@ -152,18 +151,12 @@ func (o *Observer) takeSSHSlot(ctx context.Context) (release func(), err error) 
 
 // Facts asks the node's own system about itself, within its SSH time-out.
 func (o *Observer) Facts(ctx context.Context, n *inventory.Node) (fleet.Host, error) {
-	return o.FactsOf(ctx, n, o.drivers.SSH.Host(n))
+	return o.FactsOf(ctx, o.drivers.SSH.Host(n))
 }
 
 // FactsOf is Facts for any system that the node runs.
-func (o *Observer) FactsOf(ctx context.Context, n *inventory.Node, h driver.Host) (fleet.Host, error) {
-	// The driver's own time-out covers the login, and gives the better message.
-	bounded, cancel := context.WithTimeout(ctx, n.Timeouts.SSH+time.Second)
-	defer cancel()
-	host, err := h.Facts(bounded)
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		err = fault.Errorf(fault.Transient, "SSH %s did not answer within %s", n.Address, n.Timeouts.SSH)
-	}
+func (o *Observer) FactsOf(ctx context.Context, h driver.Host) (fleet.Host, error) {
+	host, err := h.Facts(ctx)
 	host.Identity, host.Mark = host.Identity.Usable(), fleet.Clean(host.Mark)
 	return host, err
 }
@@ -178,7 +171,7 @@ func (o *Observer) scan(ctx context.Context, n *inventory.Node, seen *fleet.Seen
 	seen.Offer, seen.SSH.Problem = fleet.HostKey(key), o.problem(err)
 }
 
-// preflight looks at what steps will need, so that a run is refused before it spends anything.
+// preflight looks at what steps will need, so that a run is refused before it changes anything.
 func (o *Observer) preflight(
 	ctx context.Context, n *inventory.Node, record fleet.Record, seen *fleet.Seen, svc func() services,
 ) {

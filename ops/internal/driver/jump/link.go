@@ -96,12 +96,12 @@ func (l *Link) change(edit func()) {
 
 // remainingHops is the hops that are left once the first one's name has been resolved.
 func (l *Link) remainingHops(ctx context.Context) []hop {
-	if len(l.hops) == 0 {
-		return nil
+	if len(l.hops) == 0 || l.hops[0].ProxyCommand != "" {
+		return l.hops
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestPause)
 	defer cancel()
-	if ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", l.hops[0].Address); resolvesToLocal(l.hops[0].Address, ips) {
+	if ips, _ := net.DefaultResolver.LookupIP(ctx, "ip", l.hops[0].HostName); resolvesToLocal(l.hops[0].HostName, ips) {
 		return l.hops[1:]
 	}
 	return l.hops

@@ -1,16 +1,15 @@
 package jump
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
-	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
@@ -24,90 +23,53 @@ type hop struct {
 	ssh.Gate
 }
 
-// route fills in what the inventory leaves out from ~/.ssh/config.
-// As with ssh -J, only the first hop's ProxyJump counts.
+// route fills in what the inventory leaves out from OpenSSH's configuration.
+// As with ssh -J, only the first hop's ProxyJump or ProxyCommand counts.
 func route(written []inventory.Hop) ([]hop, error) {
-	home, _ := os.UserHomeDir()
-	config := sshConfig{home: home}
-	var err error
-	if home != "" {
-		err = config.read(filepath.Join(home, ".ssh", "config"), nil)
-	}
-	var hops []hop
-	if err == nil {
-		hops, err = config.chain(written, 0)
-	}
+	config, err := sshconfig.Load()
 	if err != nil {
-		return nil, fmt.Errorf("~/.ssh/config: %w", err)
+		return nil, err
 	}
-	return hops, nil
+	return resolveHops(config, written, 0)
 }
 
-func (c *sshConfig) chain(written []inventory.Hop, depth int) (hops []hop, err error) {
-	first := written[0].Address
-	switch proxies := c.get(first, "ProxyJump"); {
-	case proxies == "" && c.get(first, "ProxyCommand") != "":
-		return nil, fmt.Errorf("%s has a ProxyCommand, which rackhand doesn't run; use ProxyJump", first)
-	case proxies == "":
-	case depth == maxProxyDepth:
-		return nil, fmt.Errorf("ProxyJump goes round in a circle at %s; give that host ProxyJump none", first)
-	default:
-		var before []inventory.Hop
-		for text := range strings.SplitSeq(proxies, ",") {
-			u, err := url.Parse("ssh://" + strings.TrimPrefix(strings.TrimSpace(text), "ssh://"))
-			if err != nil || u.Hostname() == "" {
-				return nil, fmt.Errorf("the ProxyJump of %s is not of the form [USER@]HOST[:PORT]", first)
+func resolveHops(config *sshconfig.Config, written []inventory.Hop, depth int) (hops []hop, _ error) {
+	for i, w := range written {
+		host, err := config.Resolve(sshconfig.Query{Alias: w.Address, User: w.User, Port: w.Port})
+		switch {
+		case err != nil:
+			return nil, err
+		case i > 0:
+			host.ProxyCommand = ""
+		case host.ProxyJump != "" && depth == maxProxyDepth:
+			return nil, fmt.Errorf("~/.ssh/config: ProxyJump goes round in a circle at %s; give that host ProxyJump none", w.Address)
+		case host.ProxyJump != "":
+			before, err := parseProxyJump(host.ProxyJump)
+			if err == nil {
+				hops, err = resolveHops(config, before, depth+1)
 			}
-			port, _ := strconv.Atoi(u.Port())
-			before = append(before, inventory.Hop{Address: u.Hostname(), User: u.User.Username(), Port: port})
+			if err != nil {
+				return nil, err
+			}
 		}
-		if hops, err = c.chain(before, depth+1); err != nil {
-			return nil, err
+		login := inventory.SSH{
+			Key: w.Key, Passphrase: w.Passphrase, Password: w.Password, KnownHosts: w.KnownHosts, AcceptNew: w.AcceptNew,
 		}
-	}
-	for _, w := range written {
-		h, err := c.hop(w)
-		if err != nil {
-			return nil, err
-		}
-		hops = append(hops, h)
+		hops = append(hops, hop{name: w.Address, Gate: ssh.Gate{Host: host, SSH: login}})
 	}
 	return hops, nil
 }
 
-func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
-	alias, me := w.Address, os.Getenv("USER")
-	if u, err := user.Current(); err == nil {
-		me = u.Username
-	}
-	if text := c.get(alias, "Port"); w.Port == 0 && text != "" {
-		port, err := strconv.ParseUint(text, 10, 16)
-		w.Port = int(port)
-		if err != nil || port == 0 {
-			return hop{}, fmt.Errorf("the Port of %s is %q; write a number from 1 to 65535", alias, text)
+func parseProxyJump(list string) (hops []inventory.Hop, _ error) {
+	for text := range strings.SplitSeq(list, ",") {
+		u, err := url.Parse("ssh://" + strings.TrimPrefix(strings.TrimSpace(text), "ssh://"))
+		if err != nil || u.Hostname() == "" {
+			return nil, fmt.Errorf("~/.ssh/config: the ProxyJump %q is not of the form [USER@]HOST[:PORT]", text)
 		}
+		port, _ := strconv.Atoi(u.Port())
+		hops = append(hops, inventory.Hop{Address: u.Hostname(), User: u.User.Username(), Port: port})
 	}
-	h := hop{name: alias, Gate: ssh.Gate{
-		Address: strings.NewReplacer("%%", "%", "%h", alias).Replace(cmp.Or(c.get(alias, "HostName"), "%h")),
-		SSH: inventory.SSH{
-			User: cmp.Or(w.User, c.get(alias, "User"), me), Port: cmp.Or(w.Port, 22),
-			Key: w.Key, Passphrase: w.Passphrase, Password: w.Password, AcceptNew: w.AcceptNew,
-		},
-	}}
-	tokens := strings.NewReplacer("%%", "%", "%d", c.home, "%h", h.Address, "%n", alias,
-		"%p", strconv.Itoa(h.SSH.Port), "%r", h.SSH.User, "%u", me)
-	path := func(text string) string {
-		if rest, ok := strings.CutPrefix(text, "~/"); ok {
-			text = "%d/" + rest
-		}
-		return tokens.Replace(text)
-	}
-	for _, file := range c.all(alias, "IdentityFile") {
-		h.Identities = append(h.Identities, path(file))
-	}
-	known := append(strings.Fields(c.get(alias, "UserKnownHostsFile")), "~/.ssh/known_hosts")
-	h.SSH.KnownHosts = cmp.Or(w.KnownHosts, path(known[0]))
-	return h, nil
+	return hops, nil
 }
 
 // dropLocalHops drops the hops up to and including the one that is this machine, without any DNS lookup. Later hops are
@@ -115,7 +77,7 @@ func (c *sshConfig) hop(w inventory.Hop) (hop, error) {
 func dropLocalHops(hops []hop) []hop {
 	name, _ := os.Hostname()
 	for i, h := range slices.Backward(hops) {
-		if name != "localhost" && strings.EqualFold(h.Address, name) || i == 0 && isOwn(net.ParseIP(h.Address)) {
+		if name != "localhost" && strings.EqualFold(h.HostName, name) || i == 0 && isOwn(net.ParseIP(h.HostName)) {
 			return hops[i+1:]
 		}
 	}

@@ -1,6 +1,7 @@
 package jump
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -26,7 +27,7 @@ func withConfig(t *testing.T, text string) (home string) {
 
 func TestSSHConfigFillsInWhatTheInventoryLeavesOut(t *testing.T) {
 	home := withConfig(t, strings.ReplaceAll(`Include more
-Match exec "on-vpn"
+Match exec "exit 1"
   User wrong
 Host	other dc1 # the bastion
   HostName=%h.example.net
@@ -47,8 +48,8 @@ Host *
 	require.NoError(t, err)
 	var got []string
 	for _, h := range hops {
-		got = append(got, strings.ReplaceAll(fmt.Sprintf("%s@%s %d %s %v", h.SSH.User,
-			h.Address, h.SSH.Port, h.SSH.KnownHosts, h.Identities), home, "~"))
+		got = append(got, strings.ReplaceAll(fmt.Sprintf("%s@%s %d %s %v", h.User,
+			h.HostName, h.Port, cmp.Or(h.SSH.KnownHosts, h.UserKnownHosts[0]), h.IdentityFiles), home, "~"))
 	}
 	assert.Equal(t, []string{
 		"me@edge.example.org 2022 ~/.ssh/known_hosts []",
@@ -62,18 +63,18 @@ func TestAnIncludedFileIsReadLikeTheFirst(t *testing.T) {
 	home := withConfig(t, "Host other\n Include theirs\nHost dc1\n Include ou*\n Port 2200\n")
 	for name, text := range map[string]string{
 		"theirs": "Host *\n User wrong\n",
-		"ours":   "Match exec \"on-vpn\"\n User wrong\nMatch host dc1\n User ops\nMatch final all\n Port 1",
+		"ours":   "Match exec false\n User wrong\nMatch host dc1\n User ops\nMatch final all\n Port 1",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(home, ".ssh", name), []byte(text), 0o600))
 	}
 	hops, err := route([]inventory.Hop{{Address: "dc1"}})
 	require.NoError(t, err)
-	assert.Equal(t, "ops 2200", fmt.Sprint(hops[0].SSH.User, " ", hops[0].SSH.Port))
+	assert.Equal(t, "ops 2200", fmt.Sprint(hops[0].User, " ", hops[0].Port))
 }
 
 func TestABadSSHConfigIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"ProxyJump dc1": "circle", "Port ssh": "Port of dc1", "ProxyCommand nc %h %p": "use ProxyJump",
+		"ProxyJump dc1": "circle", "Port ssh": "Port of dc1",
 		"ProxyJump a:b":  "[USER@]HOST[:PORT]",
 		"Include config": "includes itself",
 	} {

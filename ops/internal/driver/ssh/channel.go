@@ -84,7 +84,7 @@ func (h *Host) openOnce(ctx context.Context) (*channel, error) {
 	}
 	if ch == nil {
 		h.pool.release(c)
-		return nil, fault.Errorf(fault.Transient, "SSH at %s refused a session: %w", h.address, refused[c])
+		return nil, fault.Errorf(fault.Transient, "SSH at %s refused a session: %w", h.to().address, refused[c])
 	}
 	ch.release = func() { h.pool.release(c) }
 	return ch, nil

@@ -341,5 +341,5 @@ func hostKeys(t *testing.T, tg target) {
 	require.NoError(t, easy.Connect(t.Context()))
 	pinned, err := os.ReadFile(file)
 	require.NoError(t, err)
-	assert.Equal(t, h.knownName()+" "+second.Key+"\n", string(pinned))
+	assert.Equal(t, h.to().knownNames()[0]+" "+second.Key+"\n", string(pinned))
 }

@@ -70,40 +70,26 @@ func (c *conn) keepAlive(every time.Duration) {
 	}
 }
 
-func (h *Host) login(ctx context.Context) (*conn, error) {
-	creds, err := h.credentials(ctx)
-	if err != nil {
-		return nil, h.settingsOf(err)
-	}
-	defer creds.close()
-	pins, err := h.pins()
-	if err != nil {
-		return nil, err
-	}
-	c, err := h.handshake(ctx, pins, creds.methods(), func(key ssh.PublicKey) error { return h.verify(pins, key) })
-	if errors.Is(err, errRefused) {
-		return nil, h.reject(fault.Errorf(fault.Rejected, "SSH at %s rejected user %q (tried %s); %s",
-			h.address, h.node.SSH.User, creds, h.afterRefusal()))
-	}
-	return c, err
-}
-
-var errRefused = errors.New("login refused")
-
 // handshake dials and shakes hands within the SSH time-out. An error from verify comes back as it is.
 func (h *Host) handshake(
-	parent context.Context, pins pins, auth []ssh.AuthMethod, verify func(ssh.PublicKey) error,
+	parent context.Context, pins pins, auth func(*loginClock) goph.Auth, verify func(ssh.PublicKey) error,
 ) (*conn, error) {
-	if h.node.Address == "" {
-		return nil, errNoAddress
+	if err := h.to().err; err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(parent, h.node.Timeouts.SSH)
-	defer cancel()
+	if proxy := h.Proxy(); proxy != nil {
+		if err := proxy.Ready(parent); err != nil {
+			return nil, err
+		}
+	}
+	clock := startClock(parent, h.node.Timeouts.SSH)
+	defer clock.stop()
+	ctx := clock.ctx
 	for attempt := 0; ; attempt++ {
 		var verdict atomic.Pointer[error]
 		c, err := h.handshakeOnce(ctx, &ssh.ClientConfig{
-			User:              h.node.SSH.User,
-			Auth:              auth,
+			User:              h.to().User,
+			Auth:              auth(clock),
 			HostKeyAlgorithms: pins.algorithms(),
 			HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 				err := verify(key)
@@ -122,46 +108,51 @@ func (h *Host) handshake(
 			return nil, h.interrupted(parent)
 		case ctx.Err() != nil:
 			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s within %s (timeouts.ssh)",
-				h.address, h.node.Timeouts.SSH)
+				h.to().address, h.node.Timeouts.SSH)
 		case errors.Is(err, dial.ErrForbidden):
 			return nil, err
 		case mismatch != nil:
 			return nil, fault.Errorf(fault.Permanent,
-				"SSH at %s offers no %s algorithm that is still safe; update its sshd", h.address, mismatch.What)
-		case verified != nil && refusal(err):
-			return nil, errRefused
-		case verified == nil && hungUp(err) && attempt < 6 && pause(ctx, attempt):
-			// sshd drops logins at random once ten are under way.
+				"SSH at %s offers no %s algorithm that is still safe; update its sshd", h.to().address, mismatch.What)
+		case verified != nil && refusal(err) != nil:
+			return nil, refusal(err)
+		case (verified == nil || clock.waited.Swap(false)) && hungUp(err) && attempt < 6 && pause(ctx, attempt):
+			// sshd drops logins at random once ten are under way, and any that keeps it waiting.
 		default:
-			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s: %s", h.address, brief(err))
+			return nil, fault.Errorf(fault.Transient, "no answer from SSH at %s: %s", h.to().address, brief(err))
 		}
 	}
 }
 
 func (h *Host) handshakeOnce(ctx context.Context, config *ssh.ClientConfig) (*conn, error) {
-	socket, err := h.pool.dialer.DialContext(ctx, "tcp", h.address)
+	socket, err := h.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	disarm := context.AfterFunc(ctx, func() { socket.Close() })
 	w := &activityConn{Conn: socket}
-	transport, channels, requests, err := ssh.NewClientConn(w, h.address, config)
+	transport, channels, requests, err := ssh.NewClientConn(w, h.to().address, config)
 	disarm()
 	if err != nil {
 		return nil, err
 	}
 	client := &goph.Client{
 		Client: ssh.NewClient(transport, channels, requests),
-		Config: &goph.Config{User: config.User, Addr: h.node.Address, Port: uint(h.node.SSH.Port)},
+		Config: &goph.Config{User: config.User, Addr: h.to().HostName, Port: uint(h.to().Port)},
 	}
 	return &conn{Client: client, host: h, wire: w}, nil
 }
 
-// refusal goes by the text, since the library has no type for a failed login.
-func refusal(err error) bool {
+// refusal returns errTooMany, errRefused or nil. It goes by the text, since the library has no type for a failed login.
+func refusal(err error) error {
 	text := strings.ToLower(err.Error())
-	return errors.Is(err, errRefused) || strings.Contains(text, "unable to authenticate") ||
-		strings.Contains(text, "too many authentication failures")
+	switch {
+	case strings.Contains(text, "too many authentication failures"):
+		return errTooMany
+	case errors.Is(err, errRefused), strings.Contains(text, "unable to authenticate"):
+		return errRefused
+	}
+	return nil
 }
 
 func hungUp(err error) bool {

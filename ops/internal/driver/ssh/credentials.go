@@ -2,31 +2,50 @@ package ssh
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/rackhand/rackhand/internal/prompt"
 )
 
-// credentials are what one login may offer.
-type credentials struct {
-	signers  []ssh.Signer
-	password *string
-	sources  []string
-	agent    net.Conn
+// usualKeys are the files in ~/.ssh that ssh tries by default.
+var usualKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"}
+
+// An identity is a key or a certificate that can be offered.
+type identity struct {
+	source string // for messages
+	public ssh.PublicKey
+	sign   signFunc
+	// asks says that it needs the operator's passphrase.
+	asks bool
 }
 
-func (h *Host) credentials(ctx context.Context) (*credentials, error) {
-	login, c := h.node.SSH, &credentials{}
+// credentials are what a login may offer.
+type credentials struct {
+	identities []identity // the likeliest first
+	password   *string
+	// unusable says why keys that were named are not offered.
+	unusable []string
+
+	passphrase string
+	agent      *sharedAgent
+	held       []ssh.PublicKey // by the agent
+}
+
+func (h *Host) credentials(ctx context.Context) (_ *credentials, err error) {
+	login, to := h.node.SSH, h.to()
+	if to.err != nil {
+		return nil, to.err
+	}
+	c := &credentials{agent: agentAt(to.Agent)}
 	if login.Password.IsSet() {
 		password, err := login.Password.Resolve(ctx)
 		if err != nil {
@@ -34,165 +53,126 @@ func (h *Host) credentials(ctx context.Context) (*credentials, error) {
 		}
 		c.password = &password
 	}
-	var passphrase string
-	if login.Passphrase.IsSet() {
-		var err error
-		if passphrase, err = login.Passphrase.Resolve(ctx); err != nil {
-			return nil, fmt.Errorf("ssh.passphrase: %w", err)
-		}
+	if c.passphrase, err = login.Passphrase.Resolve(ctx); err != nil {
+		return nil, fmt.Errorf("ssh.passphrase: %w", err)
 	}
-	held := c.askAgent(ctx, h.node.Timeouts.SSH)
-	if login.Key != "" {
-		signer, err := h.pool.signer(login.Key, passphrase, held)
-		if err != nil {
-			c.close()
-			return nil, fmt.Errorf("SSH key %s: %w", login.Key, err)
-		}
-		c.add("key "+login.Key, signer)
+	c.held = c.agent.list(ctx, h.node.Timeouts.SSH)
+	if err := c.gather(ctx, h); err != nil {
+		return nil, err
 	}
-	chosen := login.Key != ""
-	if !chosen && h.gate != nil && len(h.gate.Identities) > 0 {
-		chosen = true
-		h.addIdentities(c, passphrase, held)
+	if ctx.Err() != nil {
+		return nil, h.interrupted(ctx)
 	}
-	c.add("the agent", held...)
-	if home, err := os.UserHomeDir(); err == nil && !chosen {
-		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-			if signer, err := h.pool.signer(filepath.Join(home, ".ssh", name), passphrase, nil); err == nil {
-				c.add("key ~/.ssh/"+name, signer)
-			}
-		}
-	}
-	if c.password != nil {
-		// sshd hangs up after six failures, and the password must get its turn.
-		c.signers = c.signers[:min(len(c.signers), 4)]
-		c.sources = append(c.sources, "the password")
-	}
-	if len(c.sources) == 0 {
-		c.close()
-		return nil, errors.New(
-			"nothing to log in with over SSH: no key in an agent or usable in ~/.ssh; set ssh.key or ssh.password")
+	if len(c.identities) == 0 && c.password == nil && (h.gate == nil || !prompt.Possible()) {
+		return nil, errors.New("nothing to log in with over SSH: no key in an agent or usable in ~/.ssh; set ssh.key or ssh.password" +
+			c.whyUnusable())
 	}
 	return c, nil
 }
 
-// askAgent returns the agent's keys. An agent that is gone counts as none, as it does for ssh.
-func (c *credentials) askAgent(ctx context.Context, timeout time.Duration) []ssh.Signer {
-	path := os.Getenv("SSH_AUTH_SOCK")
-	if path == "" {
-		return nil
+// gather puts the inventory's key first, then those that OpenSSH's configuration names, the agent's, and the usual files.
+func (c *credentials) gather(ctx context.Context, h *Host) error {
+	to, own := h.to(), h.node.SSH.Key
+	var certificates []ssh.PublicKey
+	for _, path := range to.CertificateFiles {
+		certificates = append(certificates, publicKeyIn(path))
 	}
-	socket, err := new(net.Dialer).DialContext(ctx, "unix", path)
-	if err != nil {
-		return nil
-	}
-	c.agent = socket
-	defer context.AfterFunc(ctx, c.close)()
-	_ = socket.SetDeadline(time.Now().Add(timeout))
-	signers, _ := agent.NewClient(socket).Signers()
-	return signers
-}
-
-func (c *credentials) add(source string, signers ...ssh.Signer) {
-	before := len(c.signers)
-	for _, signer := range signers {
-		if holder(c.signers, signer.PublicKey()) == nil {
-			c.signers = append(c.signers, signer)
+	if own != "" {
+		if err := c.addFile(ctx, own, "key "+own, certificates); err != nil {
+			return fmt.Errorf("SSH key %s: %w", own, err)
 		}
 	}
-	if len(c.signers) > before {
-		c.sources = append(c.sources, source)
-	}
-}
-
-func (c *credentials) close() {
-	if c.agent != nil {
-		c.agent.Close()
-	}
-}
-
-func (c *credentials) String() string { return strings.Join(c.sources, ", ") }
-
-// methods offers the password only once, by either route, since each failure counts towards a lock-out.
-func (c *credentials) methods() []ssh.AuthMethod {
-	methods := []ssh.AuthMethod{ssh.PublicKeys(c.signers...)}
-	if c.password == nil {
-		return methods
-	}
-	spent := false
-	password := func() (string, error) {
-		if spent {
-			return "", errRefused
+	chosen := len(c.identities)
+	optional := func(path, name string) {
+		if err := c.addFile(ctx, path, "key "+name, certificates); err != nil && !errors.Is(err, errNoSuchKey) {
+			c.unusable = append(c.unusable, name+": "+err.Error())
 		}
-		spent = true
-		return *c.password, nil
 	}
-	return append(methods, ssh.PasswordCallback(password),
-		ssh.KeyboardInteractive(func(_, _ string, questions []string, echoed []bool) ([]string, error) {
-			if len(questions) == 0 {
-				return nil, nil
-			}
-			if len(questions) > 1 || echoed[0] {
-				return nil, errRefused
-			}
-			answer, err := password()
-			return []string{answer}, err
-		}))
-}
-
-// keyFile is a private key. Unlocking is slow by design, so its outcome is kept.
-type keyFile struct {
-	pem    []byte
-	signer ssh.Signer
-	err    error
-
-	mu       sync.Mutex
-	unlocked map[string]func() (ssh.Signer, error) // by passphrase
-}
-
-func (p *Pool) signer(path, passphrase string, held []ssh.Signer) (ssh.Signer, error) {
-	key, err := p.keys.load(path, func(pem []byte) *keyFile {
-		signer, err := ssh.ParsePrivateKey(pem)
-		return &keyFile{pem: pem, signer: signer, err: err, unlocked: map[string]func() (ssh.Signer, error){}}
+	for _, path := range to.IdentityFiles {
+		optional(path, path)
+	}
+	// These are offered even under IdentitiesOnly, which is there to keep them from coming first.
+	for _, key := range c.held {
+		c.add(identity{source: "the agent", public: key, sign: c.agent.signer(key)}, certificates)
+	}
+	if home, err := os.UserHomeDir(); err == nil && own == "" {
+		for _, name := range usualKeys {
+			optional(filepath.Join(home, ".ssh", name), "~/.ssh/"+name)
+		}
+	}
+	// Nobody is asked for a passphrase while another key may do.
+	slices.SortStableFunc(c.identities[chosen:], func(a, b identity) int {
+		return cmp.Compare(map[bool]int{true: 1}[a.asks], map[bool]int{true: 1}[b.asks])
 	})
-	if err != nil {
-		return nil, fmt.Errorf("%s; fix ssh.key", brief(err))
-	}
-	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](key.err)
-	switch {
-	case key.err == nil:
-		return key.signer, nil
-	case !isLocked:
-		return nil, fmt.Errorf("not a usable private key (%w); fix ssh.key", key.err)
-	case passphrase != "":
-		return key.unlock(passphrase)
-	}
-	if signer := holder(held, locked.PublicKey); signer != nil {
-		return signer, nil
-	}
-	return nil, errors.New("it has a passphrase; set ssh.passphrase, or load it with ssh-add")
-}
-
-func (k *keyFile) unlock(passphrase string) (ssh.Signer, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.unlocked[passphrase] == nil {
-		k.unlocked[passphrase] = sync.OnceValues(func() (ssh.Signer, error) {
-			signer, err := ssh.ParsePrivateKeyWithPassphrase(k.pem, []byte(passphrase))
-			if err != nil {
-				return nil, fmt.Errorf("the passphrase does not unlock it (%w); fix ssh.passphrase", err)
-			}
-			return signer, nil
-		})
-	}
-	return k.unlocked[passphrase]()
-}
-
-func holder(signers []ssh.Signer, key ssh.PublicKey) ssh.Signer {
-	if i := slices.IndexFunc(signers, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), key) }); i >= 0 {
-		return signers[i]
-	}
 	return nil
+}
+
+var errNoSuchKey = errors.New("no such file or directory; fix ssh.key")
+
+// addFile takes a private key, or any file that shows which of the agent's keys is meant.
+func (c *credentials) addFile(ctx context.Context, path, source string, certificates []ssh.PublicKey) error {
+	file, err := loadKeyFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		if file, err = loadKeyFile(path + ".pub"); err != nil {
+			return errNoSuchKey
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s; fix ssh.key", brief(err))
+	}
+	id, signer := identity{source: source, public: file.public}, file.signer
+	if id.public == nil && file.locked {
+		id.public = publicKeyIn(path + ".pub")
+	}
+	inAgent := among(c.held, id.public)
+	switch {
+	case signer != nil:
+	case file.locked && c.passphrase != "" && !inAgent:
+		signer, err = file.unlock(c.passphrase)
+	case inAgent:
+		id.sign = c.agent.signer(id.public)
+	case !file.locked:
+		err = file.err
+	case id.public == nil && len(c.held) > 0:
+		return nil // it may be any of the agent's, which are all offered
+	case !prompt.Possible():
+		err = errors.New("it has a passphrase; set ssh.passphrase, or load it with ssh-add")
+	case id.public != nil:
+		id.sign, id.asks = signWith(file.asked), true
+	case len(c.identities) == 0 && c.password == nil:
+		clock := startClock(ctx, signTimeout)
+		defer clock.stop()
+		signer, err = offTheClock(clock, file.asked)
+	default:
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if signer != nil {
+		id.public, id.sign = signer.PublicKey(), signWith(func() (ssh.Signer, error) { return signer, nil })
+	}
+	c.add(id, append(slices.Clone(certificates), publicKeyIn(strings.TrimSuffix(path, ".pub")+"-cert.pub")))
+	return nil
+}
+
+// add takes a key, after those of the certificates that are for it.
+func (c *credentials) add(id identity, certificates []ssh.PublicKey) {
+	key := id.public
+	for _, public := range append(slices.Clone(certificates), key) {
+		has := slices.ContainsFunc(c.identities, func(other identity) bool { return sameKey(other.public, public) })
+		if !has && (sameKey(public, key) || sameKey(plain(public), key)) {
+			id.public = public
+			c.identities = append(c.identities, id)
+		}
+	}
+}
+
+func (c *credentials) whyUnusable() string {
+	if len(c.unusable) == 0 {
+		return ""
+	}
+	return ". Not offered: " + strings.Join(c.unusable, ". ")
 }
 
 func sameKey(a, b ssh.PublicKey) bool {

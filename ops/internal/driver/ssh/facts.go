@@ -6,17 +6,30 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
 var factsScript = evaluated(script("facts"))
 
-// Facts asks the running system about itself. It changes nothing.
+// Facts asks the running system about itself. It changes nothing. The login and the answer each get the SSH time-out.
 func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
-	out, err := h.capture(ctx, request{body: factsScript})
+	c, _, _, err := h.connection(ctx)
+	if err != nil {
+		return fleet.Host{}, err
+	}
+	h.pool.release(c)
+	// If that connection is dead, the new login's own time-out comes first, and gives the better message.
+	bounded, cancel := context.WithTimeout(ctx, h.node.Timeouts.SSH+time.Second)
+	defer cancel()
+	out, err := h.capture(bounded, request{body: factsScript})
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		err = fault.Errorf(fault.Transient, "SSH %s did not answer within %s", h.node.Address, h.node.Timeouts.SSH)
+	}
 	if err != nil {
 		return fleet.Host{}, err
 	}
@@ -43,7 +56,7 @@ func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner strin
 	if take {
 		body += assign("rh_take", "1")
 	}
-	out, err := h.capture(ctx, request{asLogin: true, body: body + markScript})
+	out, err := h.capture(ctx, request{asLogin: true, keepsState: true, body: body + markScript})
 	if err != nil {
 		return "", fmt.Errorf("writing ~/.rackhand/mark: %w", err)
 	}
@@ -52,7 +65,7 @@ func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner strin
 
 // HasKeyOf reports whether the host shows the key that known_hosts has for another address.
 func (h *Host) HasKeyOf(ctx context.Context, address string) bool {
-	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
+	known, err := h.lookUp([]string{knownName(address, strconv.Itoa(h.to().Port))})
 	if err != nil {
 		return false
 	}
@@ -61,7 +74,7 @@ func (h *Host) HasKeyOf(ctx context.Context, address string) bool {
 		return false
 	}
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(shown.Key))
-	return err == nil && among(file.lookup(knownName(address, strconv.Itoa(h.node.SSH.Port))).keys, key)
+	return err == nil && among(known.keys, key)
 }
 
 // fields reads lines that each hold a name and a value.

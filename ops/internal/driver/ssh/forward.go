@@ -34,19 +34,19 @@ func (h *Host) DialContext(ctx context.Context, network, address string) (net.Co
 	switch {
 	case ctx.Err() != nil:
 		return nil, fault.Errorf(fault.Transient, "no answer from %s through SSH at %s: %w",
-			address, h.address, dial.Stopped(ctx))
+			address, h.to().address, dial.Stopped(ctx))
 	case !refused:
 		return nil, h.lost(err)
 	case refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType:
 		return nil, fault.Errorf(fault.Permanent,
-			"SSH at %s does not forward to %s; allow forwarding in its sshd_config", h.address, address)
+			"SSH at %s does not forward to %s; allow forwarding in its sshd_config", h.to().address, address)
 	case network == "unix": // OpenSSH gives one answer for every cause
 		return nil, fault.Errorf(fault.Transient,
 			"no answer from %s through SSH at %s: nothing listens there, user %q may not open it, or sshd forbids forwarding",
-			address, h.address, h.node.SSH.User)
+			address, h.to().address, h.to().User)
 	}
 	return nil, fault.Errorf(fault.Transient, "no answer from %s through SSH at %s: %s",
-		address, h.address, brief(errors.New(refusal.Message)))
+		address, h.to().address, brief(errors.New(refusal.Message)))
 }
 
 // forwarded keeps its SSH connection borrowed until it is closed.

@@ -34,7 +34,7 @@ func WithoutAgent(login inventory.SSH) (sure bool, spare string) {
 		return true, ""
 	}
 	if home, err := os.UserHomeDir(); err == nil {
-		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
+		for _, name := range usualKeys {
 			if usable(filepath.Join(home, ".ssh", name)) {
 				return false, "~/.ssh/" + name
 			}

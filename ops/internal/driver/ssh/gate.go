@@ -3,9 +3,10 @@ package ssh
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 
 	"golang.org/x/crypto/ssh"
 
@@ -15,16 +16,15 @@ import (
 
 // Gate is a jump host. It is logged in to as a node is, but its connection is the caller's to keep.
 type Gate struct {
-	Address string
-	SSH     inventory.SSH
-	// Identities are tried where SSH.Key is empty, in place of the usual files. Those that won't do are passed over.
-	Identities []string
-	Timeout    time.Duration // for the login
-	KeepAlive  time.Duration
+	sshconfig.Host
+	// SSH has the inventory's key, secrets and host key settings.
+	SSH       inventory.SSH
+	Timeout   time.Duration // for the login
+	KeepAlive time.Duration
 }
 
 func (g Gate) host(d dial.Dialer) *Host {
-	h := NewPool(d).Host(&inventory.Node{Address: g.Address, SSH: g.SSH, Timeouts: inventory.Timeouts{SSH: g.Timeout}})
+	h := NewPool(d).Host(&inventory.Node{Address: g.Alias, SSH: g.SSH, Timeouts: inventory.Timeouts{SSH: g.Timeout}})
 	h.gate = &g
 	return h
 }
@@ -79,19 +79,4 @@ func (h *Host) settingsOf(err error) error {
 		return err
 	}
 	return errors.New(strings.NewReplacer("ssh.key", "jump.key", "ssh.pass", "jump.pass").Replace(err.Error()))
-}
-
-// addIdentities offers a gate's IdentityFile lines. One may name a public key, to choose among the agent's.
-func (h *Host) addIdentities(c *credentials, passphrase string, held []ssh.Signer) {
-	for _, path := range h.gate.Identities {
-		signer, err := h.pool.signer(path, passphrase, held)
-		if err != nil {
-			text, _ := os.ReadFile(path)
-			public, _, _, _, _ := ssh.ParseAuthorizedKey(text)
-			signer = holder(held, public)
-		}
-		if signer != nil {
-			c.add("key "+path, signer)
-		}
-	}
 }

@@ -25,10 +25,14 @@ var (
 type Host struct {
 	pool    *Pool
 	node    *inventory.Node
-	address string
 	onlyKey string // the host key of an in-memory system
 	gate    *Gate  // set for a jump host
-	conn    *conn
+	// installerOf is the node's own system, if this is its in-memory one.
+	installerOf *Host
+	conn        *conn
+
+	resolve     sync.Once
+	destination *destination // see to
 
 	dialing chan struct{} // held while logging in, so that callers share the result
 	// sshd allows ten channels a connection. Two are spare, so that a command can always be killed.
@@ -37,25 +41,23 @@ type Host struct {
 	mu       sync.Mutex
 	rejected error         // latched, so that polling can't lock the account
 	accepted ssh.PublicKey // taken under accept-new, and not yet pinned
+	// worked is the key of the last login, which is offered first. After a password, it is nil and byPassword is set.
+	worked     ssh.PublicKey
+	byPassword bool
 }
 
 // Check tests what can be tested without the network: the credentials load, and the host key is known if it must be.
 func (h *Host) Check(ctx context.Context) error {
-	if h.node.Address == "" {
-		return errNoAddress
-	}
-	creds, err := h.credentials(ctx)
-	if err != nil {
+	if _, err := h.credentials(ctx); err != nil {
 		return err
 	}
-	creds.close()
 	pins, err := h.pins()
 	if err != nil {
 		return err
 	}
 	if pins.empty() && !h.node.SSH.AcceptNew {
-		return fault.Errorf(fault.Permanent, "host key of %s is not in %s; check it, then: rackhand trust %s",
-			h.address, h.node.SSH.KnownHosts, h.node.Name)
+		return h.suggestConfig(fault.Errorf(fault.Permanent, "host key of %s is not in %s; check it, then: rackhand trust %s",
+			h.to().address, h.to().pinFile, h.node.Name))
 	}
 	return nil
 }
@@ -85,6 +87,9 @@ func (h *Host) Drop() {
 
 // ResetAuth allows another login after a refused one.
 func (h *Host) ResetAuth() {
+	if h.node.SSH.Config && h.Proxy() != nil {
+		h.Proxy().ResetAuth()
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.rejected = nil
@@ -170,11 +175,11 @@ func (h *Host) acquireSlot(ctx context.Context, slots chan struct{}) error {
 
 // interrupted is the fault for a context that ended before the node had answered.
 func (h *Host) interrupted(ctx context.Context) error {
-	return fault.Errorf(fault.Transient, "no answer from SSH at %s: %w", h.address, dial.Stopped(ctx))
+	return fault.Errorf(fault.Transient, "no answer from SSH at %s: %w", h.to().address, dial.Stopped(ctx))
 }
 
 func (h *Host) lost(cause error) error {
-	return fault.Errorf(fault.Transient, "%w to %s: %s", errLost, h.address, brief(cause))
+	return fault.Errorf(fault.Transient, "%w to %s: %s", errLost, h.to().address, brief(cause))
 }
 
 // pause waits longer with each attempt, with jitter. It reports false if ctx ends first.

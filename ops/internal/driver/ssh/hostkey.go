@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/melbahja/goph"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/crypto/ssh"
@@ -25,20 +26,44 @@ type HostKey struct {
 	Changed     bool // the host was known by another
 }
 
-func (h *Host) knownName() string { return knownName(h.node.Address, strconv.Itoa(h.node.SSH.Port)) }
-
 func (h *Host) pins() (pins, error) {
 	if own, ok := h.ownPins(); ok {
 		return own, nil
 	}
-	file, err := h.pool.known.load(h.node.SSH.KnownHosts, parseKnownHosts)
-	if errors.Is(err, fs.ErrNotExist) {
-		return pins{}, nil
+	to := h.to()
+	p, err := h.lookUp(to.knownNames())
+	if p.empty() && to.Port != 22 {
+		// As ssh does, take the key of the host's usual port. Another one is no change.
+		usual, _ := h.lookUp([]string{to.HostName})
+		p.also, p.authorities, p.revoked = append(usual.keys, usual.also...), usual.authorities, append(p.revoked, usual.revoked...)
 	}
-	if err != nil {
-		return pins{}, fmt.Errorf("read known hosts: %w", err)
+	p.principals = []string{to.HostName, to.HostKeyAlias}
+	return p, err
+}
+
+// lookUp goes through all the known_hosts files. Only the one that keys are pinned in must be readable.
+func (h *Host) lookUp(names []string) (all pins, _ error) {
+	to := h.to()
+	for i, path := range append([]string{to.pinFile}, to.otherFiles...) {
+		file, err := h.pool.known.load(path, parseKnownHosts)
+		if err != nil && i == 0 && !errors.Is(err, fs.ErrNotExist) {
+			return all, fmt.Errorf("read known hosts: %w", err)
+		}
+		if err != nil {
+			continue
+		}
+		for _, name := range names {
+			p := file.lookup(name)
+			all.revoked = append(all.revoked, p.revoked...)
+			switch {
+			case i == 0 || !to.ownFile:
+				all.keys, all.authorities = append(all.keys, p.keys...), append(all.authorities, p.authorities...)
+			case len(all.keys) == 0:
+				all.also, all.authorities = append(all.also, p.keys...), append(all.authorities, p.authorities...)
+			}
+		}
 	}
-	return file.lookup(h.knownName()), nil
+	return all, nil
 }
 
 func (h *Host) verify(p pins, key ssh.PublicKey) error {
@@ -47,17 +72,17 @@ func (h *Host) verify(p pins, key ssh.PublicKey) error {
 	fingerprint := ssh.FingerprintSHA256(plain(key))
 	switch {
 	case p.revokes(key):
-		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key",
-			fingerprint, h.address, h.node.SSH.KnownHosts)
-	case p.accepts(key, h.node.Address):
+		return fmt.Errorf("host key %s of %s is revoked in known_hosts; give the host a new key",
+			fingerprint, h.to().address)
+	case p.accepts(key):
 		h.accepted = nil
 		return nil
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
 		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s",
-			h.address, fingerprint, h.trustCommand(fingerprint))
+			h.to().address, fingerprint, h.trustCommand(fingerprint))
 	case !h.node.SSH.AcceptNew:
 		return fmt.Errorf("unknown host key %s at %s; check it, then: %s", fingerprint,
-			h.address, h.trustCommand(fingerprint))
+			h.to().address, h.trustCommand(fingerprint))
 	}
 	h.accepted = plain(key)
 	return nil
@@ -71,16 +96,16 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 	}
 	var shown ssh.PublicKey
 	seen := errors.New("seen")
-	if _, err := h.handshake(ctx, p, nil, func(key ssh.PublicKey) error {
+	if _, err := h.handshake(ctx, p, func(*loginClock) goph.Auth { return nil }, func(key ssh.PublicKey) error {
 		shown = key
 		return seen
 	}); !errors.Is(err, seen) {
-		return HostKey{}, err
+		return HostKey{}, h.suggestConfig(err)
 	}
 	if p.revokes(shown) {
 		return HostKey{}, h.verify(p, shown)
 	}
-	known, key := p.accepts(shown, h.node.Address), plain(shown)
+	known, key := p.accepts(shown), plain(shown)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return HostKey{
@@ -96,15 +121,15 @@ func (h *Host) Pin() error {
 	h.mu.Lock()
 	key := h.accepted
 	h.mu.Unlock()
-	if key == nil || h.node.SSH.KnownHosts == os.DevNull {
+	if key == nil || h.to().pinFile == os.DevNull {
 		return nil
 	}
-	err := editFile(h.node.SSH.KnownHosts, func(file string) (string, error) {
-		p := parseKnownHosts([]byte(file)).lookup(h.knownName())
+	err := editFile(h.to().pinFile, func(file string) (string, error) {
+		p := parseKnownHosts([]byte(file)).lookup(h.to().knownNames()[0])
 		if len(p.keys) > 0 { // someone else was first
 			return file, h.verify(p, key)
 		}
-		return withKey(file, h.knownName(), key), nil
+		return withKey(file, h.to().knownNames()[0], key), nil
 	})
 	if err != nil {
 		return fmt.Errorf("pin the host key: %w", err)
@@ -120,8 +145,12 @@ func (h *Host) Trust(key string) error {
 	}
 	parsed, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key))
 	if err == nil {
-		err = editFile(h.node.SSH.KnownHosts, func(file string) (string, error) {
-			return withKey(without(file, h.knownName()), h.knownName(), parsed), nil
+		err = editFile(h.to().pinFile, func(file string) (string, error) {
+			names := h.to().knownNames()
+			for _, name := range names {
+				file = without(file, name)
+			}
+			return withKey(file, names[0], parsed), nil
 		})
 	}
 	if err != nil {

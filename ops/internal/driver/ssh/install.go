@@ -3,6 +3,7 @@ package ssh
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -19,9 +20,8 @@ func (p *Pool) UsePins(pinned func(node string) string) { p.pinned = pinned }
 func (p *Pool) Installer(n *inventory.Node, address, hostKey string) *Host {
 	inMemory := *n
 	inMemory.Address = address
-	inMemory.SSH.User, inMemory.SSH.Sudo, inMemory.SSH.Password, inMemory.SSH.AcceptNew = "root",
-		false, inventory.Secret{}, false
-	return p.host("installer of "+n.Name, &inMemory, hostKey)
+	inMemory.SSH.Sudo, inMemory.SSH.Password, inMemory.SSH.AcceptNew = false, inventory.Secret{}, false
+	return p.host("installer of "+n.Name, &inMemory, hostKey, p.Host(n))
 }
 
 // ownPins returns the one key that the host must have, if rackhand gave it one.
@@ -41,10 +41,11 @@ func (h *Host) PublicKeys(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer creds.close()
 	var keys []string
-	for _, signer := range creds.signers {
-		keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(plain(signer.PublicKey())))))
+	for _, id := range creds.identities {
+		if key := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(plain(id.public)))); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
 	}
 	switch {
 	case len(keys) == 0:

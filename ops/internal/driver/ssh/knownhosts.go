@@ -7,6 +7,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -94,8 +97,14 @@ func (e entry) covers(name string) (covered bool) {
 	return covered
 }
 
-// pins is what the file says of one host.
-type pins struct{ keys, authorities, revoked []ssh.PublicKey }
+// pins is what the files say of one host.
+type pins struct {
+	keys, authorities, revoked []ssh.PublicKey
+	// also are keys that will do, but whose absence is no change of key.
+	also []ssh.PublicKey
+	// principals are the names for which a certificate may be.
+	principals []string
+}
 
 func (k *knownHosts) lookup(name string) (p pins) {
 	for _, entries := range [][]entry{k.byName[name], k.others} {
@@ -118,19 +127,33 @@ func (k *knownHosts) lookup(name string) (p pins) {
 	return p
 }
 
-func (p pins) empty() bool { return len(p.keys)+len(p.authorities) == 0 }
+func (p pins) empty() bool { return len(p.keys)+len(p.also)+len(p.authorities) == 0 }
 
 func (p pins) revokes(key ssh.PublicKey) bool {
 	cert, ok := key.(*ssh.Certificate)
 	return among(p.revoked, plain(key)) || ok && among(p.revoked, cert.SignatureKey)
 }
 
-func (p pins) accepts(key ssh.PublicKey, address string) bool {
-	if cert, ok := key.(*ssh.Certificate); ok && cert.CertType == ssh.HostCert &&
-		among(p.authorities, cert.SignatureKey) && new(ssh.CertChecker).CheckCert(address, cert) == nil {
+func (p pins) accepts(key ssh.PublicKey) bool {
+	if cert, ok := key.(*ssh.Certificate); ok && among(p.authorities, cert.SignatureKey) && p.fits(cert) {
 		return true
 	}
-	return among(p.keys, plain(key))
+	return among(p.keys, plain(key)) || among(p.also, plain(key))
+}
+
+// fits checks a host certificate as OpenSSH 9 does. The library's check refuses one that has no principals,
+// which is for any host, or that has a pattern.
+func (p pins) fits(cert *ssh.Certificate) bool {
+	forHost := len(cert.ValidPrincipals) == 0 || slices.ContainsFunc(p.principals, func(name string) bool {
+		return name != "" && sshconfig.Matches(name, cert.ValidPrincipals)
+	})
+	now := uint64(time.Now().Unix())
+	unsigned := *cert
+	unsigned.Signature = nil
+	signed := unsigned.Marshal()
+	signed = signed[:len(signed)-4] // the length of the signature that isn't there
+	return forHost && cert.CertType == ssh.HostCert && len(cert.CriticalOptions) == 0 &&
+		cert.ValidAfter <= now && now < cert.ValidBefore && cert.SignatureKey.Verify(signed, cert.Signature) == nil
 }
 
 // algorithms puts the pinned kinds first, so that a host with several keys shows the one that is on file.
@@ -144,7 +167,7 @@ func (p pins) algorithms() []string {
 	var rest []string
 	for _, algorithm := range []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384,
 		ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256} {
-		if slices.ContainsFunc(p.keys, func(key ssh.PublicKey) bool {
+		if slices.ContainsFunc(slices.Concat(p.keys, p.also), func(key ssh.PublicKey) bool {
 			return key.Type() == algorithm || key.Type() == ssh.KeyAlgoRSA && strings.HasPrefix(algorithm, "rsa-")
 		}) {
 			offer = append(offer, algorithm)

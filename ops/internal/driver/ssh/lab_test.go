@@ -69,7 +69,7 @@ func TestSilenceIsNoticed(t *testing.T) {
 	require.ErrorContains(t, err, "connection refused")
 	assert.Equal(t, fault.Transient, fault.KindOf(err))
 
-	mute, err := net.Listen("tcp", h.address)
+	mute, err := net.Listen("tcp", h.to().address)
 	require.NoError(t, err)
 	defer mute.Close()
 	assert.ErrorContains(t, h.Connect(t.Context()), "within 1s")

@@ -54,7 +54,7 @@ func TestKnownHosts(t *testing.T) {
 		{"#a", "a", false},
 	} {
 		p := parseKnownHosts([]byte("junk\n\na ssh-rsa ???\n" + c.names + " " + authorized(signer))).lookup(c.name)
-		assert.Equal(t, c.want, p.accepts(signer.PublicKey(), "a"), c)
+		assert.Equal(t, c.want, p.accepts(signer.PublicKey()), c)
 	}
 }
 
@@ -67,8 +67,8 @@ func TestCertificatesAndRevocation(t *testing.T) {
 	require.NoError(t, cert.SignCert(rand.Reader, authority))
 	file := "@cert-authority * " + authorized(authority)
 	p := parseKnownHosts([]byte(file)).lookup("a")
-	assert.True(t, p.accepts(cert, "a"))
-	assert.False(t, p.accepts(cert, "b") || p.accepts(host.PublicKey(), "a") || p.revokes(cert))
+	assert.True(t, acceptsAs(p, cert, "a"))
+	assert.False(t, acceptsAs(p, cert, "b") || acceptsAs(p, host.PublicKey(), "a") || p.revokes(cert))
 	assert.True(t, parseKnownHosts([]byte(file+"@revoked * "+authorized(host))).lookup("a").revokes(cert))
 }
 
@@ -157,4 +157,9 @@ func TestUnitState(t *testing.T) {
 	} {
 		assert.Equal(t, want, unitState(fields(strings.ReplaceAll(show, " ", "\n"), "=")), show)
 	}
+}
+
+func acceptsAs(p pins, key ssh.PublicKey, host string) bool {
+	p.principals = []string{host}
+	return p.accepts(key)
 }

@@ -3,10 +3,10 @@ package ssh
 
 import (
 	"container/list"
-	"net"
 	"reflect"
-	"strconv"
 	"sync"
+
+	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
@@ -15,14 +15,15 @@ import (
 // maxIdle leaves most of the usual 1,024 open files to the connections that are in use.
 const maxIdle = 256
 
-// Pool keeps one connection per host, and what hosts share: key files and known_hosts.
+// Pool keeps one connection per host, and what hosts share: known_hosts and OpenSSH's configuration.
 type Pool struct {
-	dialer  dial.Dialer
-	maxIdle int
-	keys    fileCache[*keyFile]
-	known   fileCache[*knownHosts]
-	pinned  func(node string) string
-	redact  func(string) string
+	dialer    dial.Dialer
+	maxIdle   int
+	config    func() (*sshconfig.Config, error)
+	proxyJump func(hops string) Proxy
+	known     fileCache[*knownHosts]
+	pinned    func(node string) string
+	redact    func(string) string
 	// firstName gives the name that a node had before any rename.
 	firstName func(node string) string
 
@@ -36,7 +37,7 @@ type Pool struct {
 // NewPool returns a pool that reaches hosts through d.
 func NewPool(d dial.Dialer) *Pool {
 	return &Pool{
-		dialer: d, maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
+		dialer: d, config: sync.OnceValues(sshconfig.Load), maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
 		redact: func(text string) string { return text }, firstName: func(node string) string { return node },
 	}
 }
@@ -50,9 +51,9 @@ func (p *Pool) UseRedactor(redact func(string) string) { p.redact = redact }
 func (p *Pool) UseFirstNames(firstName func(node string) string) { p.firstName = firstName }
 
 // Host returns the node's handle, which is the same one for as long as its settings are. It does no I/O.
-func (p *Pool) Host(n *inventory.Node) *Host { return p.host(n.Name, n, "") }
+func (p *Pool) Host(n *inventory.Node) *Host { return p.host(n.Name, n, "", nil) }
 
-func (p *Pool) host(name string, n *inventory.Node, onlyKey string) *Host {
+func (p *Pool) host(name string, n *inventory.Node, onlyKey string, installerOf *Host) *Host {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	h := p.hosts[name]
@@ -60,13 +61,13 @@ func (p *Pool) host(name string, n *inventory.Node, onlyKey string) *Host {
 		return h
 	}
 	h = &Host{
-		pool:     p,
-		node:     n,
-		onlyKey:  onlyKey,
-		address:  net.JoinHostPort(n.Address, strconv.Itoa(n.SSH.Port)),
-		dialing:  make(chan struct{}, 1),
-		channels: make(chan struct{}, 8),
-		spare:    make(chan struct{}, 2),
+		pool:        p,
+		node:        n,
+		onlyKey:     onlyKey,
+		installerOf: installerOf,
+		dialing:     make(chan struct{}, 1),
+		channels:    make(chan struct{}, 8),
+		spare:       make(chan struct{}, 2),
 	}
 	p.hosts[name] = h
 	return h

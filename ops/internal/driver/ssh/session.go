@@ -14,16 +14,17 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-// request is one piece of shell to run. The body sees the login's home as $rh_home,
+// request is one piece of shell to run. The body sees the folder that holds .rackhand as $rh_home,
 // and makes a note by printing a line that starts with $rh_mark.
 type request struct {
-	prelude string // runs first, as the login; one line that ends in a semicolon
-	body    string // one line
-	asLogin bool   // even where ssh.sudo is set
-	urgent  bool   // uses a spare channel
-	stdin   io.Reader
-	output  func(p []byte, stderr bool)
-	note    func(word, rest string)
+	prelude    string // runs first, as the login; one line that ends in a semicolon
+	body       string // one line
+	asLogin    bool   // even where ssh.sudo is set
+	keepsState bool   // it writes under $rh_home, which is made if need be
+	urgent     bool   // uses a spare channel
+	stdin      io.Reader
+	output     func(p []byte, stderr bool)
+	note       func(word, rest string)
 	// stop ends the work when the context does.
 	stop func(ctx context.Context, shell sessionShell) error
 }
@@ -93,9 +94,9 @@ func (s *session) begin() {
 		line += processScript + "; rh_identify $$; "
 		s.body = "export RACKHAND_JOB=" + s.shell.tag + "; " + s.body
 	}
-	line += `echo "$rh_mark group $$ $rh_token"; cd 2>/dev/null; ` + s.prelude
+	line += `echo "$rh_mark group $$ $rh_token"; cd 2>/dev/null; ` + findHome(s.keepsState) + s.prelude
 	if !s.sudo {
-		go s.feed(line + "rh_home=$HOME; " + announce + s.wrapped())
+		go s.feed(line + announce + s.wrapped())
 		return
 	}
 	// We can't know whether sudo will prompt, so the password and the script are each sent only when asked for.
@@ -104,7 +105,17 @@ func (s *session) begin() {
 		flags = `-S -p "$rh_mark password$rh_nl"`
 	}
 	inner := quote("rh_mark=$1 rh_home=$2; " + announce + reader)
-	go s.sendLine(line + "exec sudo " + flags + " -- sh -c " + inner + ` sh "$rh_mark" "$HOME"`)
+	go s.sendLine(line + "exec sudo " + flags + " -- sh -c " + inner + ` sh "$rh_mark" "$rh_home"`)
+}
+
+// findHome sets $rh_home to the login's home or, if that can't be written, to a private folder in /var/tmp.
+func findHome(create bool) string {
+	mkdir := ""
+	if create {
+		mkdir = `mkdir -m 700 "$rh_spare" 2>/dev/null; `
+	}
+	return `rh_home=$HOME; [ -d "$HOME/.rackhand" ] || [ -w "$HOME" ] || { rh_spare=/var/tmp/rackhand-$(id -u); ` + mkdir +
+		`[ -h "$rh_spare" ] || [ ! -O "$rh_spare" ] || rh_home=$rh_spare; }; `
 }
 
 const announce = `echo "$rh_mark start" >&2; echo "$rh_mark start"; `
@@ -163,7 +174,7 @@ func (s *session) onNote(stream int, word, rest string) {
 		if s.asked {
 			s.fail(s.host.reject(fmt.Errorf(
 				"sudo on %s rejected the password of %q; fix ssh.password, then: rackhand retry %s",
-				s.host.address, s.host.node.SSH.User, s.host.node.Name)))
+				s.host.to().address, s.host.to().User, s.host.node.Name)))
 			return
 		}
 		s.asked = true
@@ -248,16 +259,19 @@ func (s *session) cutShort() (int, error) {
 		return 0, h.lost(io.EOF)
 	case s.sudo && s.shell.group != 0 && s.password == "" && strings.Contains(said, "is required"):
 		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a password for %q; set ssh.password",
-			h.address, h.node.SSH.User)
+			h.to().address, h.to().User)
+	case s.sudo && s.shell.group != 0 && strings.Contains(said, "tty"):
+		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a terminal (%s); add this to its sudoers: Defaults:%s !requiretty",
+			h.to().address, said, h.to().User)
 	case s.sudo && s.shell.group != 0:
-		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.address, h.node.SSH.User, said)
+		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.to().address, h.to().User, said)
 		if s.asked {
 			return 0, h.reject(err)
 		}
 		return 0, err
 	}
 	return 0, fault.Errorf(fault.Permanent, "user %q can't run sh on %s (exit status %d): %s",
-		h.node.SSH.User, h.address, s.status, said)
+		h.to().User, h.to().address, s.status, said)
 }
 
 // stopTimeout bounds the effort to end a command: two seconds' grace, one more after SIGKILL,

@@ -40,7 +40,7 @@ func (h *Host) Terminal(ctx context.Context, kind string, columns, rows int) (*T
 		c.Close()
 		return nil, fault.Errorf(fault.Permanent,
 			"SSH at %s gives user %q no terminal: %s. Check PermitTTY and the key's options there",
-			h.address, h.node.SSH.User, brief(err))
+			h.to().address, h.to().User, brief(err))
 	}
 	return t, nil
 }

@@ -213,6 +213,8 @@ func (host) PublicKeys(context.Context) ([]string, error) {
 	return []string{"ssh-ed25519 AAAA operator"}, nil
 }
 
+func (h host) Node() *inventory.Node     { return h.node }
+func (host) Proxy() ssh.Proxy            { return nil }
 func (host) Check(context.Context) error { return nil }
 func (host) Pin() error                  { return nil }
 func (host) Trust(string) error          { return nil }

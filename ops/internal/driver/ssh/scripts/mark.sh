@@ -3,6 +3,7 @@
 rh_file=.rackhand/mark
 rh_temp=$rh_file.$rh_seal
 umask 077
+cd "$rh_home" || exit
 mkdir -p .rackhand || exit
 rh_machine=
 read -r rh_machine 2>/dev/null </etc/machine-id

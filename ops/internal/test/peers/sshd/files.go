@@ -52,6 +52,7 @@ echo "$1 ${21}" >init.pid
 mount -n -t proc proc /proc
 mount -n -t tmpfs -o mode=755 run /run
 mkdir /run/sshd
+mount -n -t tmpfs spare /var/tmp
 cat /proc/sys/kernel/random/uuid >/run/boot_id
 mount -n --bind /run/boot_id /proc/sys/kernel/random/boot_id
 for name in passwd shadow group sudoers pam.d; do mount -n --bind "$name" "/etc/$name"; done
@@ -62,7 +63,7 @@ echo $! >/run/reader
 wait $!
 `
 
-const pamRules = "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n"
+const pamRules = "\naccount required pam_unix.so\nsession required pam_permit.so\n"
 
 func (s *Server) writeFiles(login ssh.PublicKey) {
 	authorized := string(ssh.MarshalAuthorizedKey(login))
@@ -72,7 +73,7 @@ func (s *Server) writeFiles(login ssh.PublicKey) {
 	sudoers := "Defaults !fqdn, !lecture, !syslog, use_pty, timestamp_timeout=0\n" + map[Sudo]string{
 		SudoWithoutPassword: User + " ALL=(ALL) NOPASSWD: ALL\n",
 		SudoWithPassword:    User + " ALL=(ALL) ALL\n",
-	}[s.Sudo]
+	}[s.Sudo] + s.Sudoers
 	require.NoError(s.t, os.Mkdir(s.path("pam.d"), 0o755))
 	for _, file := range []struct {
 		name string
@@ -85,7 +86,7 @@ func (s *Server) writeFiles(login ssh.PublicKey) {
 		{"authorized_keys", 0o644, authorized},
 		{"hosts", 0o644, s.Hosts},
 		{"sudoers", 0o440, sudoers},
-		{"pam.d/other", 0o644, pamRules},
+		{"pam.d/other", 0o644, cmp.Or(s.Auth, "auth required pam_unix.so nodelay") + pamRules},
 		{"shadow", 0o600, "root:*:20000::::::\n" + User + ":" + passwordHash + ":20000::::::\n"},
 		{"group", 0o644, fmt.Sprintf("root:x:0:\nnogroup:x:65534:\n%s:x:%d:\n", User, uid)},
 		{"passwd", 0o644, fmt.Sprintf(

@@ -47,8 +47,10 @@ type Config struct {
 	Port          int           // a free one if zero
 	AuthorizedKey ssh.PublicKey // accepted besides KeyFile
 	Sudo          Sudo
-	Shell         string   // the login shell; /bin/sh if empty
-	Hosts         string   // its /etc/hosts; this machine's if empty
+	Shell         string // the login shell; /bin/sh if empty
+	Hosts         string // its /etc/hosts; this machine's if empty
+	// Auth replaces the PAM rules by which a password or a code is checked. Sudoers are more lines of that file.
+	Auth, Sudoers string
 	Options       []string // lines of sshd_config, which win over the usual ones
 }
 
@@ -121,6 +123,9 @@ func (s *Server) Home() string { return s.path("home") }
 
 // KeyFile is a private key that the user can log in with.
 func (s *Server) KeyFile() string { return s.path("id") }
+
+// AuthorizedKeysFile lists the keys that the user can log in with.
+func (s *Server) AuthorizedKeysFile() string { return s.path("authorized_keys") }
 
 // HostKey is the server's key.
 func (s *Server) HostKey() ssh.PublicKey { return s.hostKey }
