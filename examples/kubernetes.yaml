@@ -46,6 +46,10 @@ workflows:
         retries: 2
         run: |
           set -e
+          # The kubelet doesn't start with swap on.
+          swapoff -a
+          sed -i -E 's/^([^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]])/#\1/' /etc/fstab
+          systemctl mask swap.target
           apt-get update
           DEBIAN_FRONTEND=noninteractive apt-get install -y containerd kubelet kubeadm
           containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml

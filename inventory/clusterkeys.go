@@ -15,6 +15,7 @@ var clusterDrivers = map[string]*table[Cluster]{
 			field("client_port", port, func(c *Cluster) *int { return &c.ClientPort }),
 			field("peer_port", port, func(c *Cluster) *int { return &c.PeerPort }),
 			field("tls", readTLS, func(c *Cluster) **TLS { return &c.TLS }),
+			field("auth", authKeys.fresh, func(c *Cluster) **Auth { return &c.Auth }),
 			field("data_dir", remotePath, func(c *Cluster) *string { return &c.DataDir }),
 			field("start", command, func(c *Cluster) *string { return &c.Start }),
 			field("stop", command, func(c *Cluster) *string { return &c.Stop }),
@@ -27,6 +28,7 @@ var clusterDrivers = map[string]*table[Cluster]{
 		keys: []key[Cluster]{
 			field("driver", word, func(c *Cluster) *string { return &c.Driver }),
 			field("kubeconfig", localPath, func(c *Cluster) *string { return &c.Kubeconfig }).required(),
+			field("context", oneLine, func(c *Cluster) *string { return &c.Context }),
 			field("etcd", stackedEtcd, func(c *Cluster) *string { return &c.Etcd }),
 			field("drain", drainKeys.read, func(c *Cluster) *Eviction { return &c.Eviction }),
 			field("data_dir", remotePath, func(c *Cluster) *string { return &c.DataDir }),
@@ -53,6 +55,12 @@ var clusterDrivers = map[string]*table[Cluster]{
 var drainKeys = table[Eviction]{what: "drain", keys: []key[Eviction]{
 	field("delete_emptydir", boolean, func(e *Eviction) *bool { return &e.EmptyDir }),
 	field("delete_unowned", boolean, func(e *Eviction) *bool { return &e.Unowned }),
+	field("skip_wait", boolean, func(e *Eviction) *bool { return &e.SkipWait }),
+}}
+
+var authKeys = table[Auth]{what: "auth", keys: []key[Auth]{
+	field("user", oneLine, func(a *Auth) *string { return &a.User }).required(),
+	secretField("password", func(a *Auth) *Secret { return &a.Password }).required(),
 }}
 
 func stackedEtcd(d *decoder, n *yaml.Node, into *string) {

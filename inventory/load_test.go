@@ -95,7 +95,8 @@ pools:
 
 	assert.Equal(t, SSH{User: "root", Port: 22, KnownHosts: "/home/ops/.ssh/known_hosts"}, cleared.SSH)
 	assert.Equal(t, 5*time.Second, cleared.Timeouts.BMC)
-	assert.Equal(t, []time.Duration{9 * time.Second, time.Minute}, []time.Duration{own.Timeouts.BMCReply, cleared.Timeouts.BMCReply})
+	assert.Equal(t, []time.Duration{9 * time.Second, time.Minute},
+		[]time.Duration{own.Timeouts.BMCReply, cleared.Timeouts.BMCReply})
 	assert.Empty(t, cleared.Labels)
 	assert.Empty(t, cleared.Pools)
 	assert.False(t, cleared.BMC.Password.IsSet())
@@ -318,7 +319,7 @@ nodes:
 	data, err := json.Marshal(inv.Node("bare"))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"name":"bare","group":"","address":"","mac":[],"firmware":"uefi","workflow":"","cluster":"","pools":[],
-		"ssh":{"user":"root","port":22,"sudo":false,"known_hosts":"/site/kh","host_keys":"strict"},
+		"ssh":{"user":"root","port":22,"sudo":false,"known_hosts":"/site/kh","host_keys":"strict","config":false},
 		"timeouts":{"bmc":"5s","ssh":"15s","power":"2m","boot":"15m","step":"30m","health":"5m","drain":"5m"},
 		"member":{"name":"bare","address":"","role":""},"disk":{},"network":"","rack":"","labels":{},"vars":{},"needs":[],"bootstrap":false,"absent":false}`, string(data))
 

@@ -177,10 +177,15 @@ var meanings = map[string]map[string]string{
 		"client_port": "The members' port for clients. Default: 2379.",
 		"peer_port":   "The members' port for each other. Default: 2380.",
 		"tls":         "The files with which rackhand connects. Default: plain HTTP.",
+		"auth":        "The login, where etcd has authentication on.",
 		"data_dir":    "etcd's folder on the node. Default: /var/lib/etcd/default.",
 		"start":       "Starts etcd on the node. The default suits the distributions' systemd unit.",
 		"stop":        "Stops etcd on the node.",
 		"reset":       "Sets stale data aside before a node joins again.",
+	},
+	"auth": {
+		"user":     "A user that has etcd's role root.",
+		"password": "A secret: that user's password.",
 	},
 	"tls": {
 		"ca":   "The PEM file of the cluster's authority.",
@@ -189,6 +194,7 @@ var meanings = map[string]map[string]string{
 	},
 	"a kubernetes cluster": {
 		"kubeconfig": "The kubeconfig file on this machine.",
+		"context":    "The kubeconfig's context to use. Default: its current one.",
 		"etcd":       "The name of the etcd cluster that is stacked on its control plane.",
 		"drain":      "Which pods may be evicted though their data goes with them.",
 		"data_dir":   "Kubernetes' folder on the node. Default: /etc/kubernetes.",
@@ -198,6 +204,7 @@ var meanings = map[string]map[string]string{
 	"drain": {
 		"delete_emptydir": "Evict pods that have emptyDir volumes.",
 		"delete_unowned":  "Evict pods that no controller would make again.",
+		"skip_wait":       "Don't wait for the evicted pods' replacements to be ready.",
 	},
 	"a script cluster": {
 		"members":     "A command that lists the members.",
@@ -212,6 +219,7 @@ var meanings = map[string]map[string]string{
 	"a pool": {
 		"on":      "The node that the pool lives on. Default: this machine.",
 		"socket":  "HAProxy's admin socket: a path, or HOST:PORT.",
+		"options": "More options for a server that is added at run time, such as send-proxy.",
 		"backend": "The backend, whose servers are named after the nodes.",
 		"port":    "The port on which the nodes serve.",
 		"file":    "The hosts file to write.",

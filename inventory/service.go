@@ -9,11 +9,13 @@ type Cluster struct {
 	ClientPort int
 	PeerPort   int
 	TLS        *TLS   // nil: plain HTTP
+	Auth       *Auth  // nil: no password
 	DataDir    string // on the node; a relative one starts at the login's home
 	// Start, Stop and Reset run on the node. Empty means the driver's default.
 	Start, Stop, Reset string
 
 	Kubeconfig string
+	Context    string // empty: the kubeconfig's current one
 	Etcd       string // the cluster that is stacked on the control plane
 	Eviction   Eviction
 
@@ -26,6 +28,14 @@ type Cluster struct {
 // Eviction says which pods a drain may evict although their data goes with them.
 type Eviction struct {
 	EmptyDir, Unowned bool
+	// SkipWait ends a drain once the pods are gone, whether or not their replacements are ready.
+	SkipWait bool
+}
+
+// Auth is a login to etcd.
+type Auth struct {
+	User     string
+	Password Secret
 }
 
 // TLS names the files with which rackhand, as a client, checks a server and proves itself.
@@ -45,6 +55,8 @@ type Pool struct {
 	Socket  string // haproxy: a path, or host:port
 	Backend string // haproxy
 	Port    int    // haproxy
+	// Options end the line of a server that is added to HAProxy at run time.
+	Options string
 
 	DNSName string        // hosts, rfc2136: the key "name"
 	TTL     time.Duration // hosts, rfc2136, script: how long clients may go on using an old answer

@@ -3,6 +3,7 @@ package inventory
 import (
 	"encoding/base64"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ var poolDrivers = map[string]*table[Pool]{
 		field("socket", poolSocket, func(p *Pool) *Pool { return p }).required(),
 		field("backend", checked(checkBackend), func(p *Pool) *string { return &p.Backend }).required(),
 		field("port", port, func(p *Pool) *int { return &p.Port }),
+		field("options", checked(checkServerOptions), func(p *Pool) *string { return &p.Options }),
 	),
 	"hosts": poolKeys("a hosts pool", Pool{},
 		field("file", poolFile, func(p *Pool) *Pool { return p }).required(),
@@ -125,6 +127,18 @@ var recordTTL = withSchema(durationSchema, scalar(func(_ *decoder, text string) 
 }))
 
 func checkBackend(name string) *valueError { return checkName(strings.ReplaceAll(name, ":", "_")) }
+
+// serverOptions has no character that would end a command of HAProxy's, or start another.
+var serverOptions = regexp.MustCompile(`^[A-Za-z0-9_.,:/ -]+$`)
+
+func checkServerOptions(text string) *valueError {
+	if !serverOptions.MatchString(text) {
+		return &valueError{
+			"is not a list of HAProxy's server options", "use only letters, digits, spaces and . , _ : / -",
+		}
+	}
+	return nil
+}
 
 func checkDNSName(name string) *valueError {
 	if f := checkName(name); f != nil {

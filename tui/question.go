@@ -13,9 +13,10 @@ func (m *model) lendTo(program *tea.Program) prompt.Lender {
 	return func(ask func()) {
 		over := make(chan struct{})
 		program.Send(later(func() {
-			m.cmds = append(m.cmds, tea.Exec(loginQuestion{screen: m.onScreen, ask: ask, over: over}, func(error) tea.Msg {
-				return later(m.takeMouse)
-			}))
+			m.cmds = append(m.cmds,
+				tea.Exec(loginQuestion{screen: m.onScreen, ask: ask, over: over}, func(error) tea.Msg {
+					return later(m.takeMouse)
+				}))
 		}))
 		<-over // or never, if the console has ended; a login doesn't wait for this beyond its context
 	}

@@ -1,6 +1,10 @@
 package view
 
-import "github.com/rackhand/rackhand/ops/fleet"
+import (
+	"cmp"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+)
 
 // Condition is how a cluster is, in one word.
 type Condition int
@@ -12,6 +16,7 @@ const (
 	NotChecked
 	NoAnswer
 	NoVoters // as where the control plane is somebody else's
+	Alarmed  // it has a leader, but an alarm keeps its members from being healthy
 	NoQuorum
 	HasQuorum
 )
@@ -21,7 +26,7 @@ type Cluster struct {
 	Condition Condition
 	// Quorum is how many healthy voters it needs, and CanLose how many more than that it has.
 	Voters, Healthy, Quorum, CanLose int
-	Leader                           string
+	Leader, Alarm                    string
 	// Unknown are the members that the inventory doesn't have.
 	Unknown []fleet.Member
 }
@@ -33,6 +38,7 @@ func OfCluster(c *fleet.Cluster) Cluster {
 	v.Quorum = c.Quorum(v.Voters)
 	v.CanLose = max(0, v.Healthy-v.Quorum)
 	for _, m := range c.Members {
+		v.Alarm = cmp.Or(v.Alarm, m.Alarm)
 		if m.Leader {
 			v.Leader = m.Label()
 		}
@@ -49,6 +55,8 @@ func OfCluster(c *fleet.Cluster) Cluster {
 		v.Condition = NoAnswer
 	case v.Voters == 0:
 		v.Condition = NoVoters
+	case v.Alarm != "" && v.Healthy < v.Quorum:
+		v.Condition = Alarmed
 	case v.Healthy < v.Quorum:
 		v.Condition = NoQuorum
 	}

@@ -43,6 +43,7 @@ clusters:
     client_port: 2379
     peer_port: 2380
     tls: {ca: ca.pem, cert: cert.pem, key: key.pem}
+    auth: {user: root, password: etcd-password}
     data_dir: /var/lib/etcd
     start: "true"
     stop: "true"
@@ -50,14 +51,15 @@ clusters:
   apps:
     driver: kubernetes
     kubeconfig: admin.conf
+    context: dc1
     etcd: main
-    drain: {delete_emptydir: true, delete_unowned: false}
+    drain: {delete_emptydir: true, delete_unowned: false, skip_wait: true}
     data_dir: /etc/kubernetes
     join: "true"
     reset: "true"
   own: {driver: script, members: "true", join: "true", leave: "true", drain: "true", undrain: "true", start: "true", stop: "true", min_members: 1}
 pools:
-  proxy: {driver: haproxy, on: n1, socket: /run/admin.sock, backend: api, port: 80}
+  proxy: {driver: haproxy, on: n1, socket: /run/admin.sock, backend: api, port: 80, options: send-proxy}
   names: {driver: hosts, on: n1, file: /etc/api.hosts, name: api.example, ttl: 5s, reload: "true"}
   dns:
     driver: rfc2136

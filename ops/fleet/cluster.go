@@ -24,6 +24,8 @@ type Member struct {
 	// Foreign says that its endpoint answered for another cluster.
 	Foreign bool
 	Reason  string // why it is not healthy
+	// Alarm names the alarm for which a member that has a leader is not healthy, such as etcd's NOSPACE.
+	Alarm string
 
 	// Node is the inventory's name for it; empty for an unknown member. NewSnapshot fills it in.
 	Node string

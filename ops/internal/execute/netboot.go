@@ -116,7 +116,8 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 	}()
 	grant := func() (err error) {
 		request := netboot.Request{
-			Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
+			Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC,
+			Progress: b.progress,
 		}
 		b.grant, err = b.drivers.Netboot.Grant(ctx, request)
 		return err

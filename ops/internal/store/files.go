@@ -97,17 +97,18 @@ func syncFolder(dir string) error {
 	return err
 }
 
-// refuseNFS looks at dir or, if it is missing, at the folder that it would be made in.
-func refuseNFS(dir string, onNFS func(*unix.Statfs_t) bool) error {
+// refuseNetwork looks at dir or, if it is missing, at the folder that it would be made in.
+func refuseNetwork(dir string, name func(*unix.Statfs_t) string) error {
 	var stat unix.Statfs_t
 	err := unix.Statfs(dir, &stat)
 	switch {
 	case errors.Is(err, unix.EINTR):
-		return refuseNFS(dir, onNFS)
+		return refuseNetwork(dir, name)
 	case errors.Is(err, unix.ENOENT) && dir != filepath.Dir(dir):
-		return refuseNFS(filepath.Dir(dir), onNFS)
-	case err == nil && onNFS(&stat):
-		return errors.New("it is on NFS, where SQLite's locks can't be trusted. Set store: to a folder on a local disk")
+		return refuseNetwork(filepath.Dir(dir), name)
+	case err == nil && name(&stat) != "":
+		return fmt.Errorf("it is on %s, where SQLite's locks can't be trusted. Set store: to a folder on a local disk",
+			name(&stat))
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func openFolder(dir string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseNFS(dir, onNFS); err != nil {
+	if err := refuseNetwork(dir, networkFileSystem); err != nil {
 		return nil, err
 	}
 	return &folder{dir: dir, id: randomID(), records: newSQLiteFile(filepath.Join(dir, recordsFile), "FULL")}, nil

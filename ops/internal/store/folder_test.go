@@ -58,7 +58,7 @@ func TestStoreIsPrivate(t *testing.T) {
 
 func TestBadPlacesAreRefused(t *testing.T) {
 	dir := t.TempDir()
-	assert.ErrorContains(t, refuseNFS(filepath.Join(dir, "not", "yet"), func(*unix.Statfs_t) bool { return true }), "NFS")
+	assert.ErrorContains(t, refuseNetwork(filepath.Join(dir, "not", "yet"), func(*unix.Statfs_t) string { return "NFS" }), "NFS")
 	file := filepath.Join(dir, "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	_, err := Open(file)

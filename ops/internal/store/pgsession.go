@@ -61,6 +61,10 @@ func (p *postgres) beginSession(c *connection) error {
 	} else if !locked {
 		return errors.New("another session holds this one's advisory lock. Try again")
 	}
+	// Behind a pooler the process IDs differ. If another client then finds our lock free, it was given our session.
+	if s.pid != c.pgx.PgConn().PID() && !p.alive(s.id) {
+		return errSharedSession
+	}
 	p.session.Store(s)
 	go p.heartbeat(s)
 	return nil

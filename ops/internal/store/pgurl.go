@@ -35,8 +35,9 @@ func OpenPostgres(address, inventory string, dial DialFunc) (*Store, error) {
 	delete(config.RuntimeParams, "search_path")
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "rackhand")
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, usualTiming.silence)
-	// A name may be known only beyond a jump host.
-	config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
+	if err := takeLibpqParams(config); err != nil {
+		return nil, err
+	}
 	// A standby doesn't see the primary's advisory locks, so it would show every run as interrupted.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -104,6 +105,8 @@ func explainPostgres(err error) error {
 		return fmt.Errorf("%s. Create it with createdb; rackhand makes only its own schema", e.Message)
 	case "42501":
 		return fmt.Errorf("%s. %s", e.Message, joinOwner)
+	case "42P05", "26000": // another client's prepared statement is there, or ours is not
+		return errSharedSession
 	case "42P01":
 		return fmt.Errorf("%s: %w", e.Message, errReplaced)
 	}
@@ -111,3 +114,6 @@ func explainPostgres(err error) error {
 }
 
 const joinOwner = "Make your role a member of the role that owns the database; see docs/teams.md"
+
+var errSharedSession = errors.New("a pooler shares its connections between clients, so locks would not hold. " +
+	"Connect to PostgreSQL directly, or set PgBouncer's pool_mode to session")

@@ -33,6 +33,9 @@ func TestABadPostgresURLIsNotRepeated(t *testing.T) {
 		"postgres://alice:12?swordfish@db.example/ops":             "percent-encoded",
 		"postgres://alice:12#swordfish@db.example/ops":             "percent-encoded",
 		"postgres://db.example/ops?password=swordfish&sslmode=yes": "sslmode",
+		"postgres://db.example/ops?gssencmode=require":             "no GSSAPI",
+		"postgres://db.example/ops?sslcrl=revoked.pem":             "what sslcrl asks",
+		"postgres://a,b/ops?hostaddr=192.0.2.1":                    "one address for each host",
 		"postgres://alice:swordfish@db.example/o?search_path=a,b":  "one schema",
 	} {
 		_, err := OpenPostgres(url, "dc1", nil)

@@ -51,6 +51,8 @@ func TestPeerPostgres(t *testing.T) {
 		"newer or dropped":        refusesNewerOrDropped,
 		"fences after a crash":    fencesAfterCrash,
 		"a vanished machine":      freesAVanishedMachinesLocks,
+		"libpq's parameters":      takesLibpqParams,
+		"PgBouncer":               behindPgBouncer,
 		"errors":                  explainsWithoutThePassword,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server, server.NewDatabase()) })

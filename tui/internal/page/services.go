@@ -55,6 +55,8 @@ func stand(c *fleet.Cluster) standing {
 		s.tone, s.text = bad, "no answer"
 	case view.NoVoters:
 		s.tone, s.text = good, view.Count(len(c.Members), "member")
+	case view.Alarmed:
+		s.tone, s.text = bad, "alarm "+v.Alarm
 	case view.NoQuorum:
 		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", v.Healthy, v.Voters, v.Quorum)
 	case view.HasQuorum:

@@ -179,6 +179,8 @@ func clusterText(pal output.Palette, c *fleet.Cluster) string {
 		}
 	case view.NoVoters:
 		line = view.Count(len(c.Members), "worker") + ", and no control-plane node"
+	case view.Alarmed:
+		line += "; " + pal.Paint(output.Red, "alarm "+v.Alarm)
 	case view.NoQuorum:
 		line += "; " + pal.Paint(output.Red, fmt.Sprintf("no quorum, which takes %d", v.Quorum))
 	case view.HasQuorum:

@@ -129,6 +129,7 @@ func (o systemctlOptions) query(c *call, verb string, p map[string]string) error
 func properties(name string, u *service) map[string]string {
 	p := map[string]string{
 		"Id": name + ".service", "LoadState": "loaded", "UnitFileState": "disabled", "ExecMainStatus": "0",
+		"EnvironmentFiles": "/etc/default/" + name + " (ignore_errors=yes)",
 	}
 	switch {
 	case u == nil:

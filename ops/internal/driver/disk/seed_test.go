@@ -58,3 +58,14 @@ func TestNetworkConfig(t *testing.T) {
 		assert.ErrorContains(t, CheckNetwork(&inventory.Node{Network: save(t, []byte(text))}), want)
 	}
 }
+
+func TestAMACThatWouldBecomeANumberIsRefused(t *testing.T) {
+	check := func(value, mac string) error {
+		return CheckNetwork(&inventory.Node{
+			MAC: []string{mac}, Network: save(t, []byte("version: 2\nmatch:\n  macaddress: "+value)),
+		})
+	}
+	assert.ErrorContains(t, check("{{.BootMAC}}", "52:54:00:12:34:56"), "put it in quotes")
+	assert.NoError(t, check(`"{{.BootMAC}}"`, "52:54:00:12:34:56"))
+	assert.NoError(t, check("{{.BootMAC}}", "52:54:00:12:34:5a"))
+}

@@ -1,10 +1,12 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -27,7 +29,11 @@ func CheckNetwork(n *inventory.Node) error {
 	subnet := &inventory.Subnet{
 		CIDR: netip.PrefixFrom(example, 24), Gateway: example, DNS: []netip.Addr{example, example, example},
 	}
-	_, err := networkConfig(n, SeedInput{BootMAC: "02:00:00:00:00:01", Subnet: subnet})
+	mac := "02:00:00:00:00:01"
+	if len(n.MAC) == 1 {
+		mac = n.MAC[0]
+	}
+	_, err := networkConfig(n, SeedInput{BootMAC: mac, Subnet: subnet})
 	return err
 }
 
@@ -57,7 +63,8 @@ func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
 		Version int
 		Network struct{ Version int }
 	}
-	if err := yaml.Unmarshal(config, &parsed); err != nil {
+	var tree yaml.Node
+	if err := cmp.Or(yaml.Unmarshal(config, &parsed), yaml.Unmarshal(config, &tree)); err != nil {
 		return nil, fmt.Errorf("%s does not render to a YAML network configuration: %s",
 			n.Network, strings.Join(strings.Fields(err.Error()), " "))
 	}
@@ -65,7 +72,26 @@ func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a cloud-init network configuration; it needs version: 1 or version: 2",
 			n.Network)
 	}
+	if mac := unquotedMAC(&tree); mac != nil {
+		return nil, fmt.Errorf("%s: cloud-init would read the MAC %s as a number; put it in quotes",
+			n.Network, mac.Value)
+	}
 	return config, nil
+}
+
+// numberLikeMAC is a number in base 60 to cloud-init's YAML 1.1.
+var numberLikeMAC = regexp.MustCompile(`^[1-9]\d(:[0-5]\d){5}$`)
+
+func unquotedMAC(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && numberLikeMAC.MatchString(n.Value) {
+		return n
+	}
+	for _, child := range n.Content {
+		if mac := unquotedMAC(child); mac != nil {
+			return mac
+		}
+	}
+	return nil
 }
 
 type netplan struct {

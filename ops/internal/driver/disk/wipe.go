@@ -59,9 +59,9 @@ func (d *device) wipe(ctx context.Context) error {
 		return err
 	}
 	whole := span{0, d.Size}
-	spans := whole.ends(wipeDepth)
+	spans := whole.signatures()
 	for _, p := range parts {
-		spans = append(spans, p.ends(wipeDepth)...)
+		spans = append(spans, p.signatures()...)
 	}
 	// The first MiB goes last: a wipe that is cut short can find the partitions again, and doesn't look finished.
 	head := whole.ends(mib)[0]
@@ -86,6 +86,16 @@ const superblockDepth = 128 << 10
 
 // stopOtherWriters ends an earlier write, which could otherwise add a table after we have looked.
 func (d *device) stopOtherWriters(ctx context.Context) error { return d.apply(ctx, nil) }
+
+// signatures are the places where a disk or a partition may be labelled. Since Squid, Ceph keeps spare labels at 1, 10,
+// 100 and 1,000 GiB, and takes a disk that has one for an OSD. The depth allows for LVM's header before its volume.
+func (s span) signatures() []span {
+	spans := s.ends(wipeDepth)
+	for at := int64(1 << 30); at <= 1000<<30 && at < s.size; at *= 10 {
+		spans = append(spans, span{s.at + at, min(wipeDepth, s.size-at)})
+	}
+	return spans
+}
 
 func (s span) ends(depth int64) []span {
 	depth = min(depth, s.size)

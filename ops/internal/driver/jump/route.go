@@ -42,7 +42,8 @@ func resolveHops(config *sshconfig.Config, written []inventory.Hop, depth int) (
 		case i > 0:
 			host.ProxyCommand = ""
 		case host.ProxyJump != "" && depth == maxProxyDepth:
-			return nil, fmt.Errorf("~/.ssh/config: ProxyJump goes round in a circle at %s; give that host ProxyJump none", w.Address)
+			return nil, fmt.Errorf(
+				"~/.ssh/config: ProxyJump goes round in a circle at %s; give that host ProxyJump none", w.Address)
 		case host.ProxyJump != "":
 			before, err := parseProxyJump(host.ProxyJump)
 			if err == nil {
@@ -53,7 +54,8 @@ func resolveHops(config *sshconfig.Config, written []inventory.Hop, depth int) (
 			}
 		}
 		login := inventory.SSH{
-			Key: w.Key, Passphrase: w.Passphrase, Password: w.Password, KnownHosts: w.KnownHosts, AcceptNew: w.AcceptNew,
+			Key: w.Key, Passphrase: w.Passphrase, Password: w.Password, KnownHosts: w.KnownHosts,
+			AcceptNew: w.AcceptNew,
 		}
 		hops = append(hops, hop{name: w.Address, Gate: ssh.Gate{Host: host, SSH: login}})
 	}

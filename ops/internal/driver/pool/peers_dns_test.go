@@ -83,3 +83,14 @@ func TestPeerBIND(t *testing.T) {
 	server.Reload()
 	serves(t, server.Lookup, api, web1.Address, web2.Address)
 }
+
+func TestPeerBINDWithInlineSigning(t *testing.T) {
+	t.Parallel()
+	server := bind.Start(t, bind.Config{Signed: true})
+	serves(t, server.Lookup, "ns.dc1.example", "127.0.0.1")
+	d := here(t).open("%s", dnsKeys(server.Endpoint(), "api.dc1.example", bind.Key, bind.Secret))
+	for range 20 {
+		require.NoError(t, d.Add(t.Context(), web1))
+		require.NoError(t, d.Withdraw(t.Context(), web1))
+	}
+}

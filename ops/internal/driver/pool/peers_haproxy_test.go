@@ -5,6 +5,7 @@ package pool_test
 import (
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -111,5 +112,37 @@ func TestPeerHAProxyRefusals(t *testing.T) {
 		}},
 	} {
 		fails(t, s.open(proxyKeys, haproxy.Start(t, config).Socket()).Add(t.Context(), web2), fault.Permanent, cause)
+	}
+}
+
+func TestPeerHAProxyAddsAServerLikeItsSiblings(t *testing.T) {
+	port := greet(t, web1)
+	backend, err := net.Listen("tcp", net.JoinHostPort(web2.Address, strconv.Itoa(port)))
+	require.NoError(t, err)
+	defer backend.Close()
+	proxy := haproxy.Start(t, haproxy.Config{Targets: []haproxy.Target{target(web1, port, "weight 100 send-proxy")}})
+	d := here(t).open(proxyKeys+", options: send-proxy", proxy.Socket())
+	require.NoError(t, d.Add(t.Context(), web2))
+	assert.Equal(t, "100 (initial 100)", proxy.Ask("get weight api/web2"))
+	require.NoError(t, d.Withdraw(t.Context(), web1))
+	client, err := net.Dial("tcp", proxy.Endpoint())
+	require.NoError(t, err)
+	defer client.Close()
+	require.NoError(t, backend.(*net.TCPListener).SetDeadline(time.Now().Add(patience)))
+	check, err := backend.Accept()
+	require.NoError(t, err)
+	defer check.Close()
+	require.NoError(t, check.SetDeadline(time.Now().Add(patience)))
+	first, _ := io.ReadAll(io.LimitReader(check, 5))
+	assert.Equal(t, "PROXY", string(first))
+}
+
+func TestPeerHAProxyWithSeverityOutput(t *testing.T) {
+	s, port := here(t), greet(t, web1, web2, web6)
+	for _, format := range []string{"number", "string"} {
+		proxy := haproxy.Start(t, haproxy.Config{Level: "admin severity-output " + format})
+		conform(t, 0, func() pool.Driver { return s.open(proxyKeys+", port: %d", proxy.Socket(), port) })
+		other := s.open("driver: haproxy, socket: %q, backend: other", proxy.Socket())
+		fails(t, listError(t, other), fault.Permanent, "has no backend other")
 	}
 }

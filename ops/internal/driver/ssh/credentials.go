@@ -70,7 +70,8 @@ func (h *Host) credentials(ctx context.Context) (_ *credentials, err error) {
 	return c, nil
 }
 
-// gather puts the inventory's key first, then those that OpenSSH's configuration names, the agent's, and the usual files.
+// gather puts the inventory's key first, then those that OpenSSH's configuration names, the agent's,
+// and the usual files.
 func (c *credentials) gather(ctx context.Context, h *Host) error {
 	to, own := h.to(), h.node.SSH.Key
 	var certificates []ssh.PublicKey

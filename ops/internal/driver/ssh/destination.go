@@ -48,12 +48,16 @@ func (h *Host) findDestination() *destination {
 		d.HostName, d.User = h.node.Address, "root"
 	case login.Config:
 		config, unread := h.pool.config()
-		d.Host, d.err = config.Resolve(sshconfig.Query{Alias: h.node.Address, User: login.User, Port: login.Port, DefaultUser: "root"})
+		d.Host, d.err = config.Resolve(sshconfig.Query{
+			Alias: h.node.Address, User: login.User, Port: login.Port, DefaultUser: "root",
+		})
 		d.err = cmp.Or(unread, d.err)
 	default:
 		// Such a node logs in whatever is wrong with the configuration, which only adds keys.
 		config, _ := h.pool.config()
-		d.Host, _ = config.Resolve(sshconfig.Query{Alias: h.node.Address, HostName: h.node.Address, User: login.User, Port: login.Port})
+		d.Host, _ = config.Resolve(sshconfig.Query{
+			Alias: h.node.Address, HostName: h.node.Address, User: login.User, Port: login.Port,
+		})
 	}
 	if h.gate == nil && (!d.follows || h.pool.proxyJump == nil) {
 		d.ProxyJump, d.ProxyCommand = "", ""
@@ -117,7 +121,8 @@ func (h *Host) suggestConfig(err error) error {
 	other, _ := config.Resolve(q)
 	var keys []string
 	for key, differs := range map[string]bool{
-		"HostName": !strings.EqualFold(other.HostName, d.HostName), "User": other.User != d.User, "Port": other.Port != d.Port,
+		"HostName": !strings.EqualFold(other.HostName, d.HostName), "User": other.User != d.User,
+		"Port":         other.Port != d.Port,
 		"ProxyJump":    other.ProxyJump != "" && h.pool.proxyJump != nil,
 		"ProxyCommand": other.ProxyCommand != "" && h.pool.proxyJump != nil,
 	} {

@@ -56,7 +56,8 @@ func (h *Host) Check(ctx context.Context) error {
 		return err
 	}
 	if pins.empty() && !h.node.SSH.AcceptNew {
-		return h.suggestConfig(fault.Errorf(fault.Permanent, "host key of %s is not in %s; check it, then: rackhand trust %s",
+		return h.suggestConfig(fault.Errorf(fault.Permanent,
+			"host key of %s is not in %s; check it, then: rackhand trust %s",
 			h.to().address, h.to().pinFile, h.node.Name))
 	}
 	return nil

@@ -35,7 +35,8 @@ func (h *Host) pins() (pins, error) {
 	if p.empty() && to.Port != 22 {
 		// As ssh does, take the key of the host's usual port. Another one is no change.
 		usual, _ := h.lookUp([]string{to.HostName})
-		p.also, p.authorities, p.revoked = append(usual.keys, usual.also...), usual.authorities, append(p.revoked, usual.revoked...)
+		p.also, p.authorities, p.revoked = append(usual.keys, usual.also...), usual.authorities,
+			append(p.revoked, usual.revoked...)
 	}
 	p.principals = []string{to.HostName, to.HostKeyAlias}
 	return p, err

@@ -86,7 +86,8 @@ func (j *job) attach(ctx context.Context, command string) (reached bool, err err
 	status, err := j.host.do(ctx, request{
 		// The login makes the folder, so that it is the login's even under sudo.
 		keepsState: true,
-		prelude: `rh_dir=$rh_home/` + j.folder + `; [ -d "$rh_dir" ] || rh_why=$(umask 077; mkdir -p "$rh_dir" 2>&1) || ` +
+		prelude: `rh_dir=$rh_home/` + j.folder +
+			`; [ -d "$rh_dir" ] || rh_why=$(umask 077; mkdir -p "$rh_dir" 2>&1) || ` +
 			`{ echo "$rh_mark unwritable ${rh_why##*: }"; exit 1; }; `,
 		body: j.variables + assign("rh_launch", launch) + attachScript,
 		stop: j.cancel,

@@ -45,7 +45,9 @@ func loadKeyFile(path string) (*keyFile, error) {
 		case err == nil:
 			k.signer, k.public = signer, signer.PublicKey()
 		case k.public != nil && isSecurityKey(k.public):
-			k.locked, k.err = false, errors.New("it is on a security key, which rackhand reaches only through an agent; load it with ssh-add")
+			k.locked, k.err = false,
+				errors.New(
+					"it is on a security key, which rackhand reaches only through an agent; load it with ssh-add")
 		case k.locked:
 		case k.public != nil:
 			k.err = errors.New("it is a public key, and no agent holds its private one; load that with ssh-add")

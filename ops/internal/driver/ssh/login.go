@@ -108,7 +108,8 @@ func (a *attempt) explain(keysLeft bool) error {
 			"name the right one in ssh.key, or as an IdentityFile in ~/.ssh/config", to.address))
 	}
 	return fmt.Errorf("SSH at %s rejected user %q (tried %s)%s; %s",
-		to.address, to.User, cmp.Or(strings.Join(a.tried, ", "), "nothing that it takes"), a.whyUnusable(), h.afterRefusal())
+		to.address, to.User, cmp.Or(strings.Join(a.tried, ", "), "nothing that it takes"),
+		a.whyUnusable(), h.afterRefusal())
 }
 
 func (a *attempt) try(source string) {
@@ -126,18 +127,22 @@ func (a *attempt) methods(clock *loginClock) goph.Auth {
 	}
 	methods := goph.Auth{ssh.PublicKeys(signers...)}
 	if a.password != nil {
-		methods = append(methods, ssh.PasswordCallback(func() (string, error) { return a.answer(clock, "Password:", false) }))
+		methods = append(methods, ssh.PasswordCallback(func() (string, error) {
+			return a.answer(clock, "Password:", false)
+		}))
 	}
-	methods = append(methods, ssh.KeyboardInteractive(func(_, instruction string, questions []string, echoed []bool) ([]string, error) {
-		answers := make([]string, len(questions))
-		for i, question := range questions {
-			var err error
-			if answers[i], err = a.answer(clock, strings.TrimSpace(instruction+" "+question), echoed[i]); err != nil {
-				return nil, err
+	methods = append(methods,
+		ssh.KeyboardInteractive(func(_, instruction string, questions []string, echoed []bool) ([]string, error) {
+			answers := make([]string, len(questions))
+			for i, question := range questions {
+				var err error
+				if answers[i], err = a.answer(clock, strings.TrimSpace(instruction+" "+question),
+					echoed[i]); err != nil {
+					return nil, err
+				}
 			}
-		}
-		return answers, nil
-	}))
+			return answers, nil
+		}))
 	if a.password == nil && a.mayAsk() {
 		methods = append(methods, ssh.PasswordCallback(func() (string, error) {
 			if a.asked {
@@ -187,7 +192,8 @@ func (a *attempt) answer(clock *loginClock, question string, echoed bool) (strin
 		return prompt.Secret(fmt.Sprintf("(%s@%s) %s", fleet.Clean(a.host.to().User), a.host.to().Alias, question))
 	})
 	if err != nil {
-		a.stopped = fmt.Errorf("it wants a second factor (%q), but %w. Run rackhand at a terminal, or on the jump host", question, err)
+		a.stopped = fmt.Errorf("it wants a second factor (%q), but %w. Run rackhand at a terminal, or on the jump host",
+			question, err)
 		return "", errRefused
 	}
 	return answer, nil
@@ -213,7 +219,9 @@ func (o offer) Sign(rand io.Reader, data []byte) (*ssh.Signature, error) {
 
 func (o offer) SignWithAlgorithm(_ io.Reader, data []byte, algorithm string) (*ssh.Signature, error) {
 	id := o.left[o.index]
-	signature, err := offTheClock(o.clock, func() (*ssh.Signature, error) { return id.sign(o.clock.ctx, data, algorithm) })
+	signature, err := offTheClock(o.clock, func() (*ssh.Signature, error) {
+		return id.sign(o.clock.ctx, data, algorithm)
+	})
 	o.signed, o.stopped = id.public, err
 	return signature, err
 }

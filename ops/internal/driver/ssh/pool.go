@@ -37,7 +37,8 @@ type Pool struct {
 // NewPool returns a pool that reaches hosts through d.
 func NewPool(d dial.Dialer) *Pool {
 	return &Pool{
-		dialer: d, config: sync.OnceValues(sshconfig.Load), maxIdle: maxIdle, hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
+		dialer: d, config: sync.OnceValues(sshconfig.Load), maxIdle: maxIdle,
+		hosts: map[string]*Host{}, conns: map[*conn]struct{}{},
 		redact: func(text string) string { return text }, firstName: func(node string) string { return node },
 	}
 }

@@ -261,7 +261,8 @@ func (s *session) cutShort() (int, error) {
 		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a password for %q; set ssh.password",
 			h.to().address, h.to().User)
 	case s.sudo && s.shell.group != 0 && strings.Contains(said, "tty"):
-		return 0, fault.Errorf(fault.Permanent, "sudo on %s wants a terminal (%s); add this to its sudoers: Defaults:%s !requiretty",
+		return 0, fault.Errorf(fault.Permanent,
+			"sudo on %s wants a terminal (%s); add this to its sudoers: Defaults:%s !requiretty",
 			h.to().address, said, h.to().User)
 	case s.sudo && s.shell.group != 0:
 		err := fmt.Errorf("sudo on %s failed for %q: %s; fix sudoers or ssh.sudo", h.to().address, h.to().User, said)

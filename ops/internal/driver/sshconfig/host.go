@@ -47,7 +47,8 @@ func (c *Config) Resolve(q Query) (Host, error) {
 	h := p.login()
 	h.IdentityFiles, h.CertificateFiles = p.paths(h, p.all("identityfile")), p.paths(h, p.all("certificatefile"))
 	h.UserKnownHosts = p.paths(h, p.list("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"))
-	h.GlobalKnownHosts = p.paths(h, p.list("globalknownhostsfile", systemDir+"/ssh_known_hosts", systemDir+"/ssh_known_hosts2"))
+	h.GlobalKnownHosts = p.paths(h,
+		p.list("globalknownhostsfile", systemDir+"/ssh_known_hosts", systemDir+"/ssh_known_hosts2"))
 	h.Agent = p.agent(h)
 	if h.Port == 0 {
 		return h, fmt.Errorf("%s: the Port of %s is %q; write a number from 1 to 65535",
@@ -92,7 +93,8 @@ func (p *pass) login() Host {
 	}
 	h := Host{
 		Alias: p.Alias, HostName: cmp.Or(p.HostName, name), Port: cmp.Or(p.Port, int(port)),
-		User: cmp.Or(p.User, p.first("user"), p.DefaultUser, p.localUser), HostKeyAlias: strings.ToLower(p.first("hostkeyalias")),
+		User:         cmp.Or(p.User, p.first("user"), p.DefaultUser, p.localUser),
+		HostKeyAlias: strings.ToLower(p.first("hostkeyalias")),
 	}
 	if !strings.Contains(h.HostName, ":") { // the zone of an IPv6 address keeps its case
 		h.HostName = strings.ToLower(h.HostName)
@@ -144,7 +146,9 @@ func (p *pass) paths(h Host, written []string) (paths []string) {
 		if strings.Contains(path, "%") {
 			path = p.tokens(h).Replace(path)
 		}
-		path = variable.ReplaceAllStringFunc(p.expandHome(path), func(v string) string { return os.Getenv(v[2 : len(v)-1]) })
+		path = variable.ReplaceAllStringFunc(p.expandHome(path), func(v string) string {
+			return os.Getenv(v[2 : len(v)-1])
+		})
 		if !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}

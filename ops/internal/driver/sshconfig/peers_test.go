@@ -16,15 +16,18 @@ import (
 
 var (
 	blocks = []string{
-		"Host a", "Host a b", "Host * !a", "Host *.example", "Host ?", `Host "b"`, "host=a # comment", "Match all", "Match host a,b.example",
+		"Host a", "Host a b", "Host * !a", "Host *.example", "Host ?", `Host "b"`,
+		"host=a # comment", "Match all", "Match host a,b.example",
 		"Match host *.example", "Match originalhost a", "Match !host a", "Match user ann", "Match exec true", "Match exec false",
-		`Match exec "test %h = a.example"`, "Match final", "Match final host a.example", "Match canonical", "Match host b user bob",
+		`Match exec "test %h = a.example"`, "Match final", "Match final host a.example",
+		"Match canonical", "Match host b user bob",
 		"Match !exec false host a*",
 	}
 	settings = []string{
 		"HostName %h.example", "HostName B.example", "User ann", "user=bob", `User "cy"`, "Port 2200", "Port = 23 # comment",
 		"HostKeyAlias nick", "ProxyJump edge", "ProxyJump none", "ProxyCommand none", "ProxyCommand cat -", "IdentitiesOnly yes",
-		"IdentitiesOnly no", "IdentityFile /one", `IdentityFile "/two keys"`, "UserKnownHostsFile /x /y", "UserKnownHostsFile /%h-%r-%p",
+		"IdentitiesOnly no", "IdentityFile /one", `IdentityFile "/two keys"`,
+		"UserKnownHostsFile /x /y", "UserKnownHostsFile /%h-%r-%p",
 		"Include DIR/more",
 	}
 )

@@ -69,8 +69,8 @@ workflows:
   own: {provision: [{netboot: own}, {boot: disk}]}
 clusters:
   main: {driver: etcd, client_port: 2379, peer_port: 2380, data_dir: /var/lib/etcd/default}
-  locked: {driver: etcd, tls: {ca: missing, cert: missing, key: missing}, start: "true", stop: "true", reset: "true"}
-  apps: {driver: kubernetes, kubeconfig: missing, data_dir: k, join: "true", reset: "true"}
+  locked: {driver: etcd, tls: {ca: missing, cert: missing, key: missing}, auth: {user: root, password: x}, start: "true", stop: "true", reset: "true"}
+  apps: {driver: kubernetes, kubeconfig: missing, context: c, data_dir: k, join: "true", reset: "true"}
   own: {driver: script, members: "true", join: "true", leave: "true", drain: "true", undrain: "true", start: "true", stop: "true"}
 pools:
   far: {driver: hosts, on: w1, file: far.hosts, name: far.example, reload: "true"}

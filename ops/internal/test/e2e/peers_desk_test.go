@@ -108,7 +108,8 @@ func (d *desk) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(d.t.Context(), patience)
 	d.t.Cleanup(cancel)
 	const enter = `mount --bind passwd /etc/passwd && mount --bind etc /etc/ssh && exec "$@"`
-	cmd := exec.CommandContext(ctx, "unshare", append([]string{"--mount", "--propagation", "private", "sh", "-c", enter, "sh"}, args...)...)
+	cmd := exec.CommandContext(ctx, "unshare",
+		append([]string{"--mount", "--propagation", "private", "sh", "-c", enter, "sh"}, args...)...)
 	cmd.Dir, cmd.Env = d.home, d.env
 	return cmd
 }
@@ -182,7 +183,8 @@ func (d *desk) newSecurityKey() securityKey {
 	k := securityKey{Agent: agent.NewKeyring(), private: private}
 	k.public, err = cryptossh.ParsePublicKey(blob)
 	require.NoError(d.t, err)
-	secret := slices.Concat(make([]byte, 8), blob, []byte{1}, cryptossh.Marshal(struct{ Handle, Reserved, Comment string }{Handle: "handle"}))
+	secret := slices.Concat(make([]byte, 8), blob, []byte{1},
+		cryptossh.Marshal(struct{ Handle, Reserved, Comment string }{Handle: "handle"}))
 	for pad := byte(1); len(secret)%8 != 0; pad++ {
 		secret = append(secret, pad)
 	}
@@ -191,7 +193,8 @@ func (d *desk) newSecurityKey() securityKey {
 		Keys                 uint32
 		Public, Secret       []byte
 	}{"none", "none", "", 1, blob, secret})...)
-	require.NoError(d.t, os.WriteFile(d.path("fido"), pem.EncodeToMemory(&pem.Block{Type: "OPENSSH PRIVATE KEY", Bytes: file}), 0o600))
+	require.NoError(d.t,
+		os.WriteFile(d.path("fido"), pem.EncodeToMemory(&pem.Block{Type: "OPENSSH PRIVATE KEY", Bytes: file}), 0o600))
 	d.sh(`ssh-keygen -y -f fido >"$AUTHORIZED"`)
 	return k
 }

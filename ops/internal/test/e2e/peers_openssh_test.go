@@ -63,7 +63,8 @@ var sshSetUps = []struct {
 	{name: "IdentitiesOnly and a full agent", agent: true,
 		script: usualKnown + `others 9; ssh-add -q other?; config "IdentitiesOnly yes" "IdentityFile ~/key"`},
 	{name: "the fifth key, beside a password for sudo", agent: true, script: usualKnown + `others 4; ssh-add -q other? key`,
-		password: "only for sudo", sshd: sshd.Config{Options: []string{"PasswordAuthentication no", "KbdInteractiveAuthentication no"}}},
+		password: "only for sudo",
+		sshd:     sshd.Config{Options: []string{"PasswordAuthentication no", "KbdInteractiveAuthentication no"}}},
 	{name: "no key that is accepted", script: usualKnown + `cp ca .ssh/id_ed25519`, refused: true},
 
 	{name: "the system's known hosts", script: usualKey + `known "$BOX" etc/ssh_known_hosts`},
@@ -221,7 +222,8 @@ func TestPeerAJumpHostWithASecondFactor(t *testing.T) {
 	codes, users := []string{"755224", "287082", "359152", "969429"}, t.TempDir()+"/users.oath"
 	write(t, users, "HOTP rackpeer - 3132333435363738393031323334353637383930\n")
 	d := newDesk(t, sshd.Config{
-		Auth: "auth required pam_oath.so usersfile=" + users, Options: []string{"AuthenticationMethods publickey,keyboard-interactive"},
+		Auth:    "auth required pam_oath.so usersfile=" + users,
+		Options: []string{"AuthenticationMethods publickey,keyboard-interactive"},
 	})
 	d.sh(usualKey + usualKnown)
 	d.start()
@@ -243,7 +245,9 @@ func TestPeerAJumpHostWithASecondFactor(t *testing.T) {
 	for i, code := range codes[2:] {
 		console.awaits("One-time password", i+1)
 		console.answers(code)
-		require.Eventually(t, func() bool { return strings.Count(d.box.Log(), "Accepted keyboard") == 3+i }, patience, 5*time.Millisecond)
+		require.Eventually(t, func() bool {
+			return strings.Count(d.box.Log(), "Accepted keyboard") == 3+i
+		}, patience, 5*time.Millisecond)
 		console.awaits("via box", i+1)
 		if i == 0 {
 			d.box.Stop()

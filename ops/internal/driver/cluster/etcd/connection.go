@@ -72,6 +72,7 @@ func (d *driver) connect(ctx context.Context, endpoint string) (*connection, err
 	l := &connection{socket: &alertConn{Conn: conn}}
 	var used atomic.Bool
 	l.ClientConn, err = grpc.NewClient("passthrough:///etcd", grpc.WithAuthority(endpoint), grpc.WithNoProxy(),
+		grpc.WithUnaryInterceptor(d.withLogin),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // the socket is encrypted already
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			if used.Swap(true) {

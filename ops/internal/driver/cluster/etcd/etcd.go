@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -29,7 +30,8 @@ type driver struct {
 	config      *inventory.Cluster
 	dialer      dial.Dialer
 	portTimeout time.Duration
-	joining     chan struct{} // held for a whole join, as etcd takes one learner at a time
+	joining     chan struct{}          // held for a whole join, as etcd takes one learner at a time
+	token       atomic.Pointer[string] // of the last login
 
 	mu          sync.Mutex
 	connections map[string]*connection // by endpoint; nil once closed

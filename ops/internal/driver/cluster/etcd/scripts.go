@@ -22,7 +22,16 @@ printf 'read %s\n' "$file"
 
 // firstStartScript sets a new member up. It keeps the operator's own lines, such as TLS settings,
 // the file's owner and mode, and a copy of the file as it was.
-const firstStartScript = "set -e\n" + unitFileScript + `mkdir -p "${file%/*}"
+const firstStartScript = "set -e\n" + unitFileScript +
+	`unit=$(systemctl show -p LoadState -p EnvironmentFiles etcd 2>/dev/null) || true
+case $unit in
+*"=$file "*) ;;
+*LoadState=loaded*)
+	echo "etcd's unit doesn't read $file; give it the line EnvironmentFile=$file, or set the cluster's start" >&2
+	exit 1
+	;;
+esac
+mkdir -p "${file%/*}"
 [ -f "$file" ] || : >"$file"
 cp -p "$file" "$file.rackhand"
 {

@@ -141,7 +141,15 @@ func (s *observer) checkHealth(seen *clusterStatus) {
 			m.Reason = fmt.Sprintf("etcd at %s is member %s, not %s", r.endpoint, formatID(r.memberID()), m.ID)
 		case !r.hasLeader():
 			m.Reason = "etcd has no leader"
+		case slices.ContainsFunc(r.status.Errors, func(text string) bool {
+			return strings.Contains(text, "alarm:NOSPACE")
+		}):
+			m.Alarm = "NOSPACE"
+			m.Reason = "etcd is full (alarm NOSPACE), and takes no writes; compact and defragment it, then: etcdctl alarm disarm"
 		case len(r.status.Errors) > 0:
+			if strings.Contains(strings.Join(r.status.Errors, " "), "alarm:CORRUPT") {
+				m.Alarm = "CORRUPT"
+			}
 			m.Reason = "etcd reports: " + strings.Join(strings.Fields(strings.Join(r.status.Errors, "; ")), " ")
 		default:
 			m.Healthy = true

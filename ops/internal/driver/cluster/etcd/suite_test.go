@@ -33,6 +33,9 @@ func runSuite(t *testing.T, program string) {
 		"a join keeps extra URLs":      joinKeepsExtraURLs,
 		"a voter that hides from us":   hiddenVoter,
 		"a join while a voter is down": joinWhileAVoterIsDown,
+		"a password":                   withAPassword,
+		"a full database":              fullDatabase,
+		"a unit with no settings file": unitWithoutFile,
 		"TLS":                          overTLS,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })

@@ -23,7 +23,7 @@ type client struct {
 	*access
 	file          string
 	text          []byte
-	named, direct *http.Transport // to the kubeconfig's server, and to the control pnode's nodes
+	named, direct *http.Transport // to the kubeconfig's server, and to the control plane's nodes
 	// rejected has the login read afresh, from its files or its plugin.
 	rejected atomic.Bool
 
@@ -45,7 +45,7 @@ func (d *driver) open() (*client, error) {
 	if d.client != nil && bytes.Equal(text, d.client.text) && !d.client.rejected.Load() {
 		return d.client, nil
 	}
-	a, err := parseKubeconfig(text, filepath.Dir(file))
+	a, err := parseKubeconfig(text, filepath.Dir(file), d.config.Context)
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig %s: %w", file, err)
 	}
@@ -53,7 +53,7 @@ func (d *driver) open() (*client, error) {
 	transport := func(name string, insecure bool) *http.Transport {
 		// HTTP/1 drops a connection with the request that timed out on it, so a dead server holds up no later one.
 		return &http.Transport{
-			DialContext: d.dialer.DialContext, TLSHandshakeTimeout: readTimeout,
+			Proxy: http.ProxyURL(a.proxy), DialContext: d.dialer.DialContext, TLSHandshakeTimeout: readTimeout,
 			IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 8,
 			TLSClientConfig: &tls.Config{
 				RootCAs: a.roots, ServerName: name, InsecureSkipVerify: insecure, GetClientCertificate: c.certificate,
@@ -61,6 +61,10 @@ func (d *driver) open() (*client, error) {
 		}
 	}
 	c.named, c.direct = transport(a.ServerName, a.Insecure), transport(memberName, false)
+	if a.proxy == nil {
+		// NO_PROXY is written with the kubeconfig's server in mind, and says nothing of the nodes' own addresses.
+		c.named.Proxy = http.ProxyFromEnvironment
+	}
 	if d.client != nil {
 		d.client.close()
 	}

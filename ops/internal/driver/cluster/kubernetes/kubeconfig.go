@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -53,10 +54,11 @@ type userEntry struct {
 	Provider     *struct{ Name string } `yaml:"auth-provider"`
 }
 
-// access is the current context of a kubeconfig, with its files read.
+// access is one context of a kubeconfig, with its files read.
 type access struct {
 	clusterEntry
 	url   *url.URL
+	proxy *url.URL       // nil: the environment's
 	ca    []byte         // PEM; nil: the system's roots
 	roots *x509.CertPool // the same
 	login login
@@ -72,14 +74,15 @@ type login struct {
 	cert  *tls.Certificate
 }
 
-func parseKubeconfig(text []byte, dir string) (*access, error) {
+// parseKubeconfig reads the named context, or else the current one.
+func parseKubeconfig(text []byte, dir, context string) (*access, error) {
 	var file kubeconfig
 	if err := yaml.Unmarshal(text, &file); err != nil {
 		// The parser's own words may quote a key or a token.
 		line, _, _ := strings.Cut(err.Error()[max(strings.Index(err.Error(), "line "), 0):], ":")
 		return nil, fmt.Errorf("it is not a kubeconfig (%s)", line)
 	}
-	entry, user, err := file.current()
+	entry, user, err := file.choose(context)
 	if err != nil {
 		return nil, err
 	}
@@ -92,13 +95,17 @@ func parseKubeconfig(text []byte, dir string) (*access, error) {
 	switch {
 	case err != nil || a.url.Hostname() == "" || a.url.Scheme != "https" || a.url.User != nil:
 		return nil, errors.New("its server is not of the form https://HOST:PORT")
-	case a.Proxy != "":
-		return nil, errors.New("rackhand doesn't use proxy-url; remove it, and give the inventory a jump host")
 	case user.Username != "" || user.As != "" || user.Provider != nil:
 		return nil, errors.New(
 			"rackhand doesn't use username, as or auth-provider; give the user a certificate, a token or an exec plugin")
 	case user.Exec != nil && user.Exec.Interactive == "Always":
 		return nil, errors.New("its exec plugin needs a terminal, which rackhand doesn't give it")
+	}
+	if a.Proxy != "" {
+		a.proxy, err = url.Parse(a.Proxy)
+		if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, a.proxy.Scheme) {
+			return nil, errors.New("its proxy-url doesn't start with http://, https:// or socks5://")
+		}
 	}
 	if a.ca, err = a.material("certificate-authority", a.CAData, a.CAFile); err != nil {
 		return nil, err
@@ -123,16 +130,19 @@ func parseKubeconfig(text []byte, dir string) (*access, error) {
 	return a, err
 }
 
-func (k *kubeconfig) current() (entry clusterEntry, user userEntry, _ error) {
+func (k *kubeconfig) choose(context string) (entry clusterEntry, user userEntry, _ error) {
 	var names []string
 	for _, c := range k.Contexts {
 		names = append(names, c.Name)
 	}
-	i := slices.Index(names, k.Current)
-	if k.Current == "" && len(names) == 1 {
+	i := slices.Index(names, cmp.Or(context, k.Current))
+	switch {
+	case i >= 0:
+	case context != "":
+		return entry, user, fmt.Errorf("the cluster's context %q is not one of its contexts %q", context, names)
+	case k.Current == "" && len(names) == 1:
 		i = 0
-	}
-	if i < 0 {
+	default:
 		return entry, user, fmt.Errorf("its current-context %q is not one of its contexts %q", k.Current, names)
 	}
 	want := k.Contexts[i].Context

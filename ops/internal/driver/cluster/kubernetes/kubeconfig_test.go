@@ -24,7 +24,7 @@ func TestKubeconfigsAsToolsWriteThem(t *testing.T) {
 "clusters": [{"name": "a", "cluster": {"server": "https://192.0.2.2"}}, {"name": "b", "cluster": {"server": "https://192.0.2.1:6443", "extensions": []}}],
 "users": [{"name": "b", "user": {"token": "t", "exec": null}}, {"name": "a", "user": {"auth-provider": {"name": "gcp"}}}]}`,
 	} {
-		a, err := parseKubeconfig([]byte(text), ".")
+		a, err := parseKubeconfig([]byte(text), ".", "")
 		require.NoError(t, err, name)
 		assert.Equal(t, "https://192.0.2.1:6443", a.Server, name)
 		assert.Equal(t, "t", a.login.token, name)
@@ -41,7 +41,7 @@ func TestABadKubeconfigNamesItsFaultAndNoSecret(t *testing.T) {
 		configWith("", ""):                                                    "not of the form",
 		configWith(`server: "http://192.0.2.1"`, ""):                          "not of the form",
 		configWith(`server: "https://me:hunter22@192.0.2.1"`, ""):             "not of the form",
-		configWith(someServer+", proxy-url: x", ""):                           "jump host",
+		configWith(someServer+", proxy-url: x", ""):                           "proxy-url doesn't start with",
 		configWith(someServer+", certificate-authority: absent", ""):          "certificate-authority: open /nowhere/absent",
 		configWith(someServer+", certificate-authority-data: eA==", ""):       "no PEM certificate",
 		configWith(someServer, "client-key-data: hunter22!"):                  "client-key-data: illegal base64",
@@ -50,8 +50,17 @@ func TestABadKubeconfigNamesItsFaultAndNoSecret(t *testing.T) {
 		configWith(someServer, "auth-provider: {name: oidc}"):                 "exec plugin",
 		configWith(someServer, "exec: {command: x, interactiveMode: Always}"): "needs a terminal",
 	} {
-		_, err := parseKubeconfig([]byte(text), "/nowhere")
+		_, err := parseKubeconfig([]byte(text), "/nowhere", "")
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter")
 	}
+}
+
+func TestTheInventoryChoosesTheContext(t *testing.T) {
+	text := []byte("current-context: elsewhere\n" + configWith(someServer, "token: t"))
+	a, err := parseKubeconfig(text, ".", "c")
+	require.NoError(t, err)
+	assert.Equal(t, "t", a.login.token)
+	_, err = parseKubeconfig([]byte(configWith(someServer, "token: t")), ".", "typo")
+	assert.ErrorContains(t, err, `context "typo" is not one of`)
 }

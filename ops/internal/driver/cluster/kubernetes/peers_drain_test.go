@@ -163,3 +163,40 @@ func apiServerWaitedFor(r *rig) {
 	r.Freeze(r.b.Name, false)
 	assert.NoError(r.t, <-ended)
 }
+
+func ownersThatReplaceNothing(r *rig) {
+	r.Pod("step", r.a.Name, ownedBy("Workflow"), "")
+	r.Pod("orphan", r.a.Name,
+		"ownerReferences: [{apiVersion: v1, kind: ReplicationController, name: gone, uid: gone, controller: true}]", "")
+	require.NoError(r.t, r.drainA())
+	assert.Empty(r.t, r.Ready("step"))
+	assert.Empty(r.t, r.Ready("orphan"))
+}
+
+func anOperatorsReplacement(r *rig) {
+	r.open()
+	r.Pod("db", r.a.Name, ownedBy("Database"), "")
+	r.Freeze(r.a.Name, true)
+	r.Freeze(r.b.Name, true)
+	require.Error(r.t, r.drainUntil("still terminating"))
+	r.Must(http.MethodPost, r.PodsPath(), `{metadata: {name: db2, labels: {app: db}, `+ownedBy("Database")+`},
+  spec: {nodeName: `+r.b.Name+`, containers: [{name: main, image: none}]}}`)
+	r.Freeze(r.a.Name, false)
+	assert.ErrorContains(r.t, r.drainUntil("pods ready"), "Database "+r.Name+"/x has 0 of 1 pods ready")
+	r.Freeze(r.b.Name, false)
+	require.NoError(r.t, r.drainA())
+	assert.Equal(r.t, []string{r.b.Name}, r.Ready("db"))
+}
+
+func skipWaitKeepsTheGuards(r *rig) {
+	r.config.Eviction.SkipWait = true
+	r.Deploy("ReplicaSet", "web", 1)
+	r.Budget("strict", "web", 1)
+	r.Pod("alone", r.a.Name, "", "")
+	assert.ErrorContains(r.t, r.drainA(), "no controller")
+	r.config.Eviction.Unowned = true
+	assert.ErrorContains(r.t, r.drainUntil("strict"), "can't be evicted")
+	r.Must(http.MethodDelete, r.BudgetsPath()+"/strict", "")
+	require.NoError(r.t, r.drainA())
+	assert.Empty(r.t, r.Ready("web"), "it has nowhere to go")
+}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,10 @@ func TestPeerKubernetes(t *testing.T) {
 		"a crash loop ends a drain early":            crashLoop,
 		"an unschedulable pod ends a drain early":    unschedulable,
 		"a pod is gone once its UID is":              goneByUID,
+		"no wait for a pod that nothing replaces":    ownersThatReplaceNothing,
+		"an operator's replacement is waited for":    anOperatorsReplacement,
+		"skip_wait keeps the other guards":           skipWaitKeepsTheGuards,
+		"through a proxy":                            throughAProxy,
 		"a dead node is only cordoned":               deadNode,
 		"another's cordon stays":                     othersCordon,
 		"an API server is waited for":                apiServerWaitedFor,
@@ -261,4 +266,24 @@ func removalGoesByUID(r *rig) {
 	require.NoError(r.t, r.Register(r.a.Name, r.a.Address, false))
 	require.NoError(r.t, r.Remove(r.ctx, cluster.Known{}, id, nil))
 	assert.NotNil(r.t, r.Node(r.a.Name))
+}
+
+func throughAProxy(r *rig) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		assert.Equal(r.t, "CONNECT api.invalid:6443", req.Method+" "+req.Host)
+		out, err := net.Dial("tcp", r.Endpoint)
+		if !assert.NoError(r.t, err) {
+			return
+		}
+		in, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = io.WriteString(in, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(in, out); in.Close() }()
+		go func() { _, _ = io.Copy(out, in); out.Close() }()
+	}))
+	defer proxy.Close()
+	file := filepath.Join(r.t.TempDir(), "config")
+	require.NoError(r.t, os.WriteFile(file, []byte(configWith(fmt.Sprintf(
+		`server: "https://api.invalid:6443", tls-server-name: kubernetes, certificate-authority: %q, proxy-url: %q`,
+		filepath.Join(r.Dir, "ca.crt"), proxy.URL), "token: "+kube.AdminToken)), 0o600))
+	assert.True(r.t, r.member(r.using(file).Observe(r.ctx, cluster.Known{}), r.a).Healthy)
 }

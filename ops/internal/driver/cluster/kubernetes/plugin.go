@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,9 +10,16 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/rackhand/rackhand/internal/prompt"
+	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-const pluginTimeout = 30 * time.Second
+const (
+	pluginTimeout = 30 * time.Second
+	// loginTimeout is for a plugin that may be waiting for the operator, as at a web page.
+	loginTimeout = 5 * time.Minute
+)
 
 // A pluginEntry names a program that prints a login.
 type pluginEntry struct {
@@ -44,18 +50,27 @@ func (a *access) runPlugin(ctx context.Context) (_ login, expiry time.Time, _ er
 	if strings.Contains(program, "/") {
 		program = a.path(program)
 	}
-	ctx, cancel := context.WithTimeout(ctx, pluginTimeout)
+	timeout := pluginTimeout
+	if prompt.Possible() {
+		timeout = loginTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, p.Args...)
 	cmd.Env, cmd.WaitDelay = append(os.Environ(), "KUBERNETES_EXEC_INFO="+string(info)), time.Second
 	for _, e := range p.Env {
 		cmd.Env = append(cmd.Env, e.Name+"="+e.Value)
 	}
+	stderr := prompt.NewRelay(fleet.Clean)
+	cmd.Stderr = stderr
 	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		said := bytes.TrimSpace(exit.Stderr)
+	said := stderr.Close()
+	if _, ok := errors.AsType[*exec.ExitError](err); ok {
+		if ctx.Err() != nil {
+			err = errors.New("it didn't finish in time")
+		}
 		return login{}, expiry, fmt.Errorf("its exec plugin %s: %w: %s", p.Command, err,
-			said[bytes.LastIndexByte(said, '\n')+1:])
+			strings.Join(said[max(0, len(said)-5):], " "))
 	} else if err != nil {
 		return login{}, expiry, fmt.Errorf("its exec plugin: %w; %s", err,
 			cmp.Or(strings.Join(strings.Fields(p.Hint), " "), "install it"))

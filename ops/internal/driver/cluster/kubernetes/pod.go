@@ -49,8 +49,10 @@ func (p pod) mirror() bool {
 
 // stays reports a pod that a drain leaves: it belongs to the machine, or has run to its end.
 func (p pod) stays() bool {
-	return p.mirror() || p.owner().Kind == "DaemonSet" || p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed"
+	return p.mirror() || p.owner().Kind == "DaemonSet" || p.finished()
 }
+
+func (p pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
 
 func (p pod) ending() bool { return p.Metadata.DeletionTimestamp != "" }
 

@@ -12,7 +12,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -21,7 +23,10 @@ import (
 // agent is also the name under which the API records the fields that rackhand sets.
 const agent = "rackhand"
 
-const maxAnswer = 256 << 20
+const (
+	maxAnswer  = 256 << 20
+	maxRepeats = 10 // as for kubectl
+)
 
 // A server is one address of the Kubernetes API.
 type server struct {
@@ -35,9 +40,10 @@ type object = map[string]any
 
 // An apiError is the API's own answer to a request.
 type apiError struct {
-	code    int
-	Message string
-	Details struct {
+	code       int
+	retryAfter time.Duration
+	Message    string
+	Details    struct {
 		Causes []struct{ Reason, Message string }
 	}
 }
@@ -58,7 +64,26 @@ func (u unanswered) Unwrap() error { return u.error }
 
 func (s server) host() string { return strings.TrimPrefix(s.url, "https://") }
 
+// send repeats a request for as long as the server asks for that with Retry-After, and there is time.
 func (s server) send(ctx context.Context, method, path string, body object) ([]byte, error) {
+	for range maxRepeats {
+		content, err := s.sendOnce(ctx, method, path, body)
+		r, refused := errors.AsType[*apiError](err)
+		// A refusal with causes, such as a disruption budget, is for the caller to explain.
+		if !refused || r.retryAfter == 0 || len(r.Details.Causes) > 0 ||
+			r.code != http.StatusTooManyRequests && method != http.MethodGet {
+			return content, err
+		}
+		select {
+		case <-time.After(r.retryAfter):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+	return s.sendOnce(ctx, method, path, body)
+}
+
+func (s server) sendOnce(ctx context.Context, method, path string, body object) ([]byte, error) {
 	token, err := s.token(ctx)
 	if err != nil {
 		return nil, err
@@ -99,11 +124,13 @@ func (s server) send(ctx context.Context, method, path string, body object) ([]b
 	if resp.StatusCode/100 == 2 {
 		return content, nil
 	}
-	return nil, s.refused(resp.StatusCode, content)
+	return nil, s.refused(resp, content)
 }
 
-func (s server) refused(code int, content []byte) error {
-	r := &apiError{code: code}
+func (s server) refused(resp *http.Response, content []byte) error {
+	code := resp.StatusCode
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // Kubernetes never sends a date
+	r := &apiError{code: code, retryAfter: min(time.Duration(max(seconds, 0))*time.Second, listTimeout)}
 	_ = json.Unmarshal(content, r) // a balancer's page has only its code to give
 	switch {
 	case code == http.StatusUnauthorized:

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -25,6 +24,9 @@ type workload struct {
 	UID       string `json:"uid"`
 	Ready     int    `json:"ready"`
 	Stuck     int    `json:"stuck,omitempty"`
+	Unready   int    `json:"unready,omitempty"`
+	// APIVersion is empty in the annotations that an older rackhand wrote.
+	APIVersion string `json:"apiVersion,omitempty"`
 }
 
 // A shortfall is a workload that has yet to recover.
@@ -35,24 +37,33 @@ func (s shortfall) Unwrap() error { return s.error }
 // A podCache reads each namespace's pods once.
 type podCache map[string][]pod
 
-func (c podCache) count(ctx context.Context, s server, w workload) (ready int, stuck []pod, err error) {
+// A podCount is of one workload's pods. Those that are ending or finished aren't in it.
+type podCount struct {
+	ready, unready int
+	stuck          []pod
+}
+
+func (c podCache) count(ctx context.Context, s server, w workload) (n podCount, err error) {
 	pods, read := c[w.Namespace]
 	if !read {
 		if pods, err = list[pod](ctx, s, podsPath(w.Namespace), ""); err != nil {
-			return 0, nil, err
+			return n, err
 		}
 		c[w.Namespace] = pods
 	}
 	for _, p := range pods {
 		switch {
-		case p.owner().UID != w.UID:
+		case p.owner().UID != w.UID || p.ending() || p.finished():
 		case p.ready():
-			ready++
-		case p.stuck() != "":
-			stuck = append(stuck, p)
+			n.ready++
+		default:
+			n.unready++
+			if p.stuck() != "" {
+				n.stuck = append(n.stuck, p)
+			}
 		}
 	}
-	return ready, stuck, nil
+	return n, nil
 }
 
 func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error {
@@ -76,12 +87,15 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 		}) {
 			continue
 		}
-		w := workload{Namespace: p.Metadata.Namespace, Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
-		ready, stuck, err := all.count(ctx, s, w)
+		w := workload{
+			Namespace: p.Metadata.Namespace, Kind: owner.Kind, Name: owner.Name, UID: owner.UID,
+			APIVersion: owner.APIVersion,
+		}
+		now, err := all.count(ctx, s, w)
 		if err != nil {
 			return err
 		}
-		w.Ready, w.Stuck = ready, len(stuck)
+		w.Ready, w.Unready, w.Stuck = now.ready, now.unready, len(now.stuck)
 		dr.workloads = append(dr.workloads, w)
 	}
 	if len(dr.workloads) == before {
@@ -96,23 +110,26 @@ func (dr *drain) noteWorkloads(ctx context.Context, s server, pods []pod) error 
 
 // settled returns nil once every workload has as many ready pods as it had.
 func (dr *drain) settled(ctx context.Context, s server) error {
+	if dr.config.Eviction.SkipWait {
+		return nil
+	}
 	var short error
 	all := podCache{}
 	for _, w := range dr.workloads {
-		ready, stuck, err := all.count(ctx, s, w)
+		now, err := all.count(ctx, s, w)
 		if err != nil {
 			return err
 		}
-		if ready >= w.Ready || ready >= s.replicas(ctx, w) {
+		if now.ready >= w.Ready || now.ready >= s.wanted(ctx, w, now) {
 			continue
 		}
-		if len(stuck) <= w.Stuck {
+		if len(now.stuck) <= w.Stuck {
 			short = cmp.Or(short, error(shortfall{
-				transientf("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, ready, w.Ready),
+				transientf("%s %s/%s has %d of %d pods ready", w.Kind, w.Namespace, w.Name, now.ready, w.Ready),
 			}))
 			continue
 		}
-		p := stuck[len(stuck)-1]
+		p := now.stuck[len(now.stuck)-1]
 		err = transientf("pod %s is %s", p, p.stuck())
 		if dr.stuck.IsZero() {
 			dr.stuck = time.Now()
@@ -126,19 +143,26 @@ func (dr *drain) settled(ctx context.Context, s server) error {
 	return short
 }
 
-// replicas is how many pods a workload wants now, for it may have been scaled down or deleted.
-func (s server) replicas(ctx context.Context, w workload) int {
-	if w.Kind != "ReplicaSet" && w.Kind != "StatefulSet" {
-		return w.Ready
+// replicaPaths are where the API has the kinds of controller that are sure to replace a pod.
+var replicaPaths = map[string]string{
+	"apps/v1 ReplicaSet":       "/apis/apps/v1/namespaces/%s/replicasets/%s",
+	"apps/v1 StatefulSet":      "/apis/apps/v1/namespaces/%s/statefulsets/%s",
+	"v1 ReplicationController": "/api/v1/namespaces/%s/replicationcontrollers/%s",
+}
+
+// wanted is how many pods a workload wants now, for it may have been scaled down or deleted.
+func (s server) wanted(ctx context.Context, w workload, now podCount) int {
+	path, known := replicaPaths[cmp.Or(w.APIVersion, "apps/v1")+" "+w.Kind]
+	if !known {
+		// An operator may never replace the pod, so only the replacements that it has made are waited for.
+		return now.ready + now.unready - w.Unready
 	}
-	path := "/apis/apps/v1/namespaces/" + url.PathEscape(w.Namespace) + "/" + strings.ToLower(w.Kind) +
-		"s/" + url.PathEscape(w.Name)
 	owner, err := get[struct {
 		Metadata metadata
 		Spec     struct{ Replicas int }
-	}](ctx, s, path)
+	}](ctx, s, fmt.Sprintf(path, url.PathEscape(w.Namespace), url.PathEscape(w.Name)))
 	switch {
-	case notFound(err), err == nil && owner.Metadata.UID != w.UID:
+	case notFound(err), err == nil && (owner.Metadata.UID != w.UID || owner.Metadata.DeletionTimestamp != ""):
 		return 0
 	case err != nil:
 		return w.Ready

@@ -107,8 +107,9 @@ func (d *Driver) ensureServer(ctx context.Context, all []server, s pool.Server) 
 
 func (d *Driver) create(ctx context.Context, others []server, name, ip string) error {
 	// A server added at run time inherits nothing from default-server.
-	if slices.ContainsFunc(others, func(v server) bool { return v.ssl }) {
-		return fmt.Errorf("backend %s speaks TLS to its servers, which one added at run time would not; put %s in HAProxy's configuration",
+	options := strings.Fields(d.pool.Options)
+	if slices.ContainsFunc(others, func(v server) bool { return v.ssl }) && !slices.Contains(options, "ssl") {
+		return fmt.Errorf("backend %s speaks TLS to its servers, which one added at run time would not; put %s in HAProxy's configuration, or ssl in the pool's options",
 			d.pool.Backend, name)
 	}
 	port := d.pool.Port
@@ -124,7 +125,15 @@ func (d *Driver) create(ctx context.Context, others []server, name, ip string) e
 	if checkPort := shared(others, func(v server) int { return v.checkPort }); checkPort != 0 {
 		args = append(args, "port", strconv.Itoa(checkPort))
 	}
-	answer, err := d.query(ctx, "add server", args...)
+	if weight := leastWeight(others); weight > 1 {
+		args = append(args, "weight", strconv.Itoa(weight))
+	}
+	command, err := spell("add server", args)
+	if err != nil {
+		return err
+	}
+	// The inventory has checked the options. They come last, so that they win.
+	answer, err := d.send(ctx, strings.Join(append([]string{command}, options...), " "))
 	switch {
 	case err != nil || strings.Contains(answer, "New server registered"):
 		return err
@@ -141,4 +150,15 @@ func shared(servers []server, value func(server) int) int {
 		return 0
 	}
 	return value(servers[0])
+}
+
+// leastWeight is the lowest configured weight that takes traffic, or zero. HAProxy's default of 1 would starve a
+// server among others that have 100.
+func leastWeight(servers []server) (least int) {
+	for _, v := range servers {
+		if v.weight > 0 && (least == 0 || v.weight < least) {
+			least = v.weight
+		}
+	}
+	return least
 }

@@ -20,23 +20,38 @@ var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.:-]+(/[A-Za-z0-9_.:-]+)?$`)
 
 // query sends one command of the runtime API. The verb is fixed text, and each argument must be one word.
 func (d *Driver) query(ctx context.Context, verb string, args ...string) (string, error) {
+	command, err := spell(verb, args)
+	if err != nil {
+		return "", err
+	}
+	return d.send(ctx, command)
+}
+
+func spell(verb string, args []string) (string, error) {
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
 			return "", fmt.Errorf("HAProxy can't be sent %q; its names have only letters, digits and . _ : -", arg)
 		}
 	}
+	return strings.Join(append([]string{verb}, args...), " "), nil
+}
+
+// severity starts a message where the socket has severity-output.
+var severity = regexp.MustCompile(`^\[(\d|[a-z]+)\]: *`)
+
+func (d *Driver) send(ctx context.Context, command string) (string, error) {
 	network := "unix"
 	if strings.Contains(d.pool.Socket, ":") && !strings.Contains(d.pool.Socket, "/") {
 		network = "tcp"
 	}
 	// A list ends in an empty line, so one that was cut short can't pass for a shorter one. Some refusals don't.
 	end := "\n"
-	if strings.HasPrefix(verb, "show ") {
+	if strings.HasPrefix(command, "show ") {
 		end = "\n\n"
 	}
 	var answer []byte
 	err := machine.Talk(ctx, d.machine, network, d.pool.Socket, func(conn net.Conn) error {
-		_, err := io.WriteString(conn, strings.Join(append([]string{verb}, args...), " ")+"\n")
+		_, err := io.WriteString(conn, command+"\n")
 		if err == nil {
 			answer, err = io.ReadAll(io.LimitReader(conn, maxAnswer))
 		}
@@ -48,7 +63,7 @@ func (d *Driver) query(ctx context.Context, verb string, args ...string) (string
 	if err != nil {
 		return "", err
 	}
-	return strings.TrimSpace(string(answer)), nil
+	return severity.ReplaceAllString(strings.TrimSpace(string(answer)), ""), nil
 }
 
 var errCutShort = errors.New("it hung up early, or is not HAProxy's stats socket")

@@ -33,6 +33,7 @@ type server struct {
 	fleet.PoolEntry
 	backendID       string
 	port, checkPort int
+	weight          int // as configured
 	// checked says that it has a health check, and checksOff that this is not running.
 	checked, checksOff bool
 	ssl                bool
@@ -61,6 +62,7 @@ func (d *Driver) servers(ctx context.Context) ([]server, error) {
 			backendID: r["be_id"],
 			port:      r.number("srv_port"),
 			checkPort: r.number("srv_check_port"),
+			weight:    r.number("srv_iweight"),
 			checked:   r.number("srv_check_state")&checkConfigured != 0,
 			checksOff: r.number("srv_check_state")&(checkConfigured|checkEnabled) == checkConfigured,
 			ssl:       r["srv_use_ssl"] == "1",

@@ -23,6 +23,8 @@ import (
 // updateCheckTTL is how long a successful trial update is remembered, because the server logs each one.
 const updateCheckTTL = 5 * time.Minute
 
+const showTimeout, showInterval = 5 * time.Second, 50 * time.Millisecond
+
 // Driver implements pool.Driver.
 type Driver struct {
 	pool       *inventory.Pool
@@ -102,7 +104,7 @@ func (d *Driver) Add(ctx context.Context, s pool.Server) error {
 	if err := d.update(ctx, (*dns.Msg).Insert, d.record(ip)); err != nil {
 		return err
 	}
-	if in, _, err := d.has(ctx, ip); in || err != nil {
+	if shown, err := d.awaitShown(ctx, ip, true); shown || err != nil {
 		return err
 	}
 	return fmt.Errorf("%s took the update, but does not give %s for %s", d.pool.Server, ip, d.pool.DNSName)
@@ -129,11 +131,22 @@ func (d *Driver) Withdraw(ctx context.Context, s pool.Server) error {
 	if err := d.update(ctx, (*dns.Msg).Remove, d.record(ip)); err != nil {
 		return err
 	}
-	if in, _, err := d.has(ctx, ip); !in || err != nil {
+	if shown, err := d.awaitShown(ctx, ip, false); shown || err != nil {
 		return err
 	}
 	return fmt.Errorf("%s took the update, but still gives %s for %s; does a wildcard cover the name?",
 		d.pool.Server, ip, d.pool.DNSName)
+}
+
+// awaitShown reports whether an update comes to show in the server's answers. With inline signing, BIND
+// acknowledges an update before it has signed and served it.
+func (d *Driver) awaitShown(ctx context.Context, ip netip.Addr, want bool) (bool, error) {
+	for deadline := time.Now().Add(showTimeout); ; time.Sleep(showInterval) {
+		in, _, err := d.has(ctx, ip) // which fails once ctx has ended
+		if in == want || err != nil || time.Now().After(deadline) {
+			return in == want && err == nil, err
+		}
+	}
 }
 
 // Settle waits the longer of the pool's TTL and the one that clients were given.

@@ -36,6 +36,7 @@ type Config struct {
 	Port    int      // a free one if zero
 	Zone    string   // "dc1.example" if empty
 	Records []string // lines of the zone file, such as "api 5 A 127.0.0.2"
+	Signed  bool     // with inline signing
 }
 
 // Server is a BIND.
@@ -65,7 +66,7 @@ controls { };
 key "%s" { algorithm hmac-sha256; secret "%s"; };
 key "%s" { algorithm hmac-sha256; secret "%[5]s"; };
 zone "." { type primary; file "root"; };
-zone "%[7]s" { type primary; file "zone"; update-policy { grant %[4]s zonesub A AAAA; }; };
+zone "%[7]s" { type primary; file "zone"; update-policy { grant %[4]s zonesub A AAAA; }; %[8]s};
 `
 
 // Start returns a server that is answering. It is stopped and removed when the test ends.
@@ -77,9 +78,13 @@ func Start(t testing.TB, config Config) *Server {
 	s.Address, s.Zone = cmp.Or(s.Address, "127.0.0.1"), cmp.Or(s.Zone, "dc1.example")
 	require.True(t, net.ParseIP(s.Address).IsLoopback(), "%s is not a loopback address", s.Address)
 	s.choosePort()
+	signing := ""
+	if s.Signed {
+		signing = "inline-signing yes; dnssec-policy default; "
+	}
 	apex := "$TTL 1\n@ SOA ns admin 1 3600 600 86400 1\n@ NS ns\nns A " + s.Address + "\n"
 	for name, text := range map[string]string{
-		"named.conf": fmt.Sprintf(configuration, s.dir, s.Port, s.Address, Key, Secret, ReaderKey, s.Zone),
+		"named.conf": fmt.Sprintf(configuration, s.dir, s.Port, s.Address, Key, Secret, ReaderKey, s.Zone, signing),
 		"root":       apex,
 		"zone":       apex + strings.Join(s.Records, "\n") + "\n",
 	} {
