@@ -108,7 +108,7 @@ func (s *service) exchange(ctx context.Context, limits limits, r request) (*repl
 	// net/http would follow this with a GET. The BMC has not carried the change out, and only wants another spelling.
 	to, err := url.Parse(answer.header.Get("Location"))
 	if err != nil || !strings.HasPrefix(to.Path, "/redfish/") || to.Host != "" && !s.isOwn(to) {
-		return answer, nil //nolint:nilerr // the redirect itself is reported
+		return answer, nil // the caller reports the redirect itself
 	}
 	r.path = to.RequestURI()
 	return s.roundTrip(ctx, limits, r)
