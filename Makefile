@@ -48,6 +48,9 @@ bin/installer/initrd.img: $(shell find examples/installer -type f)
 bin/image/debian.img.zst: $(shell find examples/debian -type f)
 	examples/debian/build.sh bin/image
 
+bin/image/debian-4kn.img.zst: $(shell find examples/debian -type f)
+	SECTOR=4096 examples/debian/build.sh bin/image
+
 GO_TEST := RACKHAND_TEST_BIN='$(CURDIR)/bin/test' go run ./internal/test/progress
 
 # Several packages run the real program. Go links it again only if it has changed.
@@ -99,7 +102,7 @@ test-package: build
 		.dist/pack '$(VERSION)' linux/$$(go env GOHOSTARCH) "$$root" deb && \
 		dpkg-deb -x "$$root"/*.deb "$$root" && .dist/check "$$root/usr" '$(VERSION)'
 
-test-debian: installer image
+test-debian: installer image bin/image/debian-4kn.img.zst
 	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/test/e2e
 
 test-kills:

@@ -15,6 +15,7 @@ type nodeJSON struct {
 	SSH       sshJSON           `json:"ssh"`
 	Firmware  Firmware          `json:"firmware"`
 	Timeouts  map[string]string `json:"timeouts"`
+	Boot      Boot              `json:"boot,omitzero"`
 	Disk      DiskHints         `json:"disk"`
 	Network   string            `json:"network"`
 	Workflow  string            `json:"workflow"`
@@ -66,7 +67,7 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 	out := nodeJSON{
 		Name: n.Name, Group: n.Group, Address: n.Address, MAC: append([]string{}, n.MAC...), BMC: (*bmcJSON)(n.BMC),
 		SSH:      sshJSON{s.User, s.Port, s.Key, s.Passphrase, s.Password, s.Sudo, s.KnownHosts, "strict", s.Config},
-		Firmware: n.Firmware, Disk: n.Disk, Network: n.Network,
+		Firmware: n.Firmware, Boot: n.Boot, Disk: n.Disk, Network: n.Network,
 		Timeouts: map[string]string{
 			"bmc": shortDuration(t.BMC), "ssh": shortDuration(t.SSH), "power": shortDuration(t.Power),
 			"boot": shortDuration(t.Boot),

@@ -84,6 +84,14 @@ type DiskHints struct {
 	Rotational *bool  `json:"rotational,omitempty"`
 }
 
+// Boot says how the switch carries the network that a node boots on. The zero value is a plain port.
+type Boot struct {
+	// VLAN is the tag that the node must put on its frames.
+	VLAN int `json:"vlan,omitempty"`
+	// Bond is the Linux bonding mode that joins all the node's MACs, such as 802.3ad.
+	Bond string `json:"bond,omitempty"`
+}
+
 // Installs reports whether the workflow puts an operating system on the node's disk.
 func (w *Workflow) Installs() bool {
 	return w != nil && slices.ContainsFunc(w.Provision, Step.Installs)

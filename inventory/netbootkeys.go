@@ -48,6 +48,11 @@ var imageKeys = table[Image]{what: "write_image", keys: []key[Image]{
 	field("sha256", sha256Sum, func(i *Image) *string { return &i.SHA256 }),
 }}
 
+var bootKeys = table[Boot]{what: "boot", keys: []key[Boot]{
+	field("vlan", number(1, 4094), func(b *Boot) *int { return &b.VLAN }),
+	field("bond", choice("802.3ad", "active-backup", "balance-xor"), func(b *Boot) *string { return &b.Bond }),
+}}
+
 var diskKeys = table[DiskHints]{what: "disk", keys: []key[DiskHints]{
 	field("serial", oneLine, func(h *DiskHints) *string { return &h.Serial }),
 	field("wwn", oneLine, func(h *DiskHints) *string { return &h.WWN }),

@@ -13,6 +13,7 @@ type Node struct {
 	Firmware Firmware
 	Timeouts Timeouts
 
+	Boot Boot
 	Disk DiskHints
 	// Network is the path of a template of cloud-init network configuration; may be empty.
 	Network string

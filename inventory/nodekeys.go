@@ -35,6 +35,7 @@ var sharedKeys = []key[draft]{
 	field("ssh", sshKeys.read, func(n *draft) *SSH { return &n.SSH }),
 	field("firmware", choice(UEFI, BIOS), func(n *draft) *Firmware { return &n.Firmware }),
 	field("timeouts", timeoutKeys.read, func(n *draft) *Timeouts { return &n.Timeouts }),
+	field("boot", bootKeys.read, func(n *draft) *Boot { return &n.Boot }),
 	field("disk", diskKeys.read, func(n *draft) *DiskHints { return &n.Disk }),
 	field("network", localPath, func(n *draft) *string { return &n.Network }),
 	field("workflow", workflowName, func(n *draft) **Workflow { return &n.Workflow }),

@@ -1,5 +1,7 @@
 #!/bin/sh
-# Builds OUT/debian.img.zst: Debian 12 for BIOS and UEFI, with cloud-init, OpenSSH and etcd. It needs root.
+# Builds OUT/debian.img.zst: Debian for BIOS and UEFI, with cloud-init, OpenSSH and etcd. It needs root.
+#   RELEASE   bookworm (Debian 12, the default) or trixie (Debian 13). Both get Linux 6.12
+#   SECTOR    4096 builds OUT/debian-4kn.img.zst instead, for disks with sectors of that size; it boots only by UEFI
 #   PACKAGES  more packages, separated by commas
 #   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
 set -eu
@@ -10,6 +12,17 @@ for need in mmdebstrap zstd; do
 	command -v $need >/dev/null || { echo "$need is missing: apt-get install $need" >&2; exit 1; }
 done
 [ "$(id -u)" = 0 ] || { echo "$0 needs root, to give the image's files their owners" >&2; exit 1; }
+release=${RELEASE:-bookworm}
+case $release in
+bookworm) packages=linux-image-6.12-amd64 ;; # its usual 6.1 lacks drivers for current network cards
+trixie) packages=linux-image-amd64,firmware-intel-misc ;;
+*) echo "RELEASE is $release; use bookworm or trixie" >&2; exit 2 ;;
+esac
+case ${SECTOR:-512} in
+512) name=debian.img.zst ;;
+4096) name=debian-4kn.img.zst ;;
+*) echo "SECTOR is $SECTOR; use 512 or 4096" >&2; exit 2 ;;
+esac
 umask 022
 mkdir -p "$1"
 out=$(cd "$1" && pwd)
@@ -20,12 +33,20 @@ chmod 755 "$work"
 root=$work/root
 mirror=${MIRROR:-http://deb.debian.org/debian}
 
-packages=linux-image-amd64,zstd,systemd-sysv,systemd-resolved,systemd-timesyncd,dbus,udev,netplan.io,iproute2
+packages=$packages,firmware-linux-free,firmware-misc-nonfree,firmware-bnx2,firmware-bnx2x,firmware-qlogic,firmware-netxen
+packages=$packages,firmware-realtek,intel-microcode,amd64-microcode
+packages=$packages,zstd,systemd-sysv,systemd-resolved,systemd-timesyncd,dbus,udev,netplan.io,iproute2
 packages=$packages,cloud-init,cloud-guest-utils,fdisk,e2fsprogs,openssh-server,ca-certificates,etcd-server,etcd-client
+# Left alone, the microcode packages would serve only the processor of the machine that builds the image.
 mmdebstrap --mode=root --variant=minbase --architectures=amd64 --include="$packages${PACKAGES:+,$PACKAGES}" \
 	--customize-hook='chroot "$1" systemctl disable etcd' \
 	--customize-hook='chroot "$1" systemctl enable systemd-networkd' \
-	bookworm "$root" "deb $mirror bookworm main" "deb $mirror-security bookworm-security main"
+	--customize-hook='echo IUCODE_TOOL_SCANCPUS=no >>"$1/etc/default/intel-microcode"' \
+	--customize-hook='echo IUCODE_TOOL_INITRAMFS=yes >>"$1/etc/default/intel-microcode"' \
+	--customize-hook='echo AMD64UCODE_INITRAMFS=early >>"$1/etc/default/amd64-microcode"' \
+	--customize-hook='chroot "$1" update-initramfs -u' \
+	"$release" "$root" "deb $mirror $release main non-free-firmware" \
+	"deb $mirror-security $release-security main non-free-firmware"
 
 cp -R "$here/files/." "$root"
 # Each machine must come by these for itself.
@@ -35,6 +56,6 @@ echo debian >"$root/etc/hostname"
 ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 
 "$here/disk.sh" "$root" $(($(du -sm "$root" | cut -f1) * 5 / 4 + 128)) "$work/debian.img"
-zstd -q -f -T0 -6 "$work/debian.img" -o "$out/debian.img.zst.new"
-mv "$out/debian.img.zst.new" "$out/debian.img.zst"
-sha256sum "$out/debian.img.zst"
+zstd -q -f -T0 -6 "$work/debian.img" -o "$out/$name.new"
+mv "$out/$name.new" "$out/$name"
+sha256sum "$out/$name"

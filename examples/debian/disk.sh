@@ -1,12 +1,13 @@
 #!/bin/sh
 # Makes a GPT disk image that boots under BIOS and UEFI, from a folder with /boot/grub/grub.cfg in it.
 # It mounts nothing. The root file system is labelled "root", and comes last so that it can grow.
+# SECTOR=4096 lays it out for a disk with sectors of that size, which no BIOS boots from.
 set -eu
 [ $# = 3 ] || { echo "usage: $0 FOLDER ROOT_MIB IMAGE" >&2; exit 2; }
-tree=$1 root_mib=$2 image=$3
+tree=$1 root_mib=$2 image=$3 sector=${SECTOR:-512}
 PATH=$PATH:/usr/sbin:/sbin
 grub=/usr/lib/grub
-for need in grub-mkimage mformat mke2fs sfdisk $grub/i386-pc/boot.img $grub/x86_64-efi/kernel.img; do
+for need in grub-mkimage mformat mke2fs fdisk $grub/i386-pc/boot.img $grub/x86_64-efi/kernel.img; do
 	[ -e "$need" ] || command -v "$need" >/dev/null || {
 		echo "$need is missing: apt-get install grub-common grub-pc-bin grub-efi-amd64-bin mtools e2fsprogs fdisk" >&2
 		exit 1
@@ -16,16 +17,19 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # In MiB: the table, GRUB for BIOS at 1, the EFI partition at 2, then the root, and the backup table.
-esp_mib=34
+esp_mib=$((34 * sector / 512)) # FAT32 needs 65,525 clusters
 root_at=$((2 + esp_mib))
 rm -f "$image"
 truncate -s $((root_at + root_mib + 1))M "$image"
-sfdisk --quiet --no-tell-kernel "$image" <<END
+cat >"$work/table" <<END
 label: gpt
 start=1MiB, size=1MiB, type=21686148-6449-6E6F-744E-656564454649, name=bios
 start=2MiB, size=${esp_mib}MiB, type=uefi, name=efi
 start=${root_at}MiB, size=${root_mib}MiB, type=linux, name=root
 END
+# Before util-linux 2.41, only fdisk can be told a file's sector size. It exits with 0 whatever happens.
+printf 'I\n%s\nw\n' "$work/table" | LC_ALL=C fdisk --sector-size "$sector" "$image" >"$work/log" 2>&1
+grep -q 'Script successfully applied' "$work/log" || { cat "$work/log" >&2; exit 1; }
 uuid=$(cat /proc/sys/kernel/random/uuid)
 mke2fs -q -F -t ext4 -b 4096 -L root -U "$uuid" -d "$tree" -E offset=$((root_at << 20)) "$image" "${root_mib}M"
 
@@ -37,10 +41,11 @@ mkimage -O i386-pc -o "$work/core.img" biosdisk
 mkimage -O x86_64-efi -o "$work/BOOTX64.EFI" efi_gop
 
 esp=$image@@2M
-mformat -i "$esp" -F -c 1 -T $((esp_mib << 11)) -h 64 -s 32 -v EFI ::
+mformat -i "$esp" -F -c 1 -M "$sector" -T $(((esp_mib << 20) / sector)) -h 64 -s 32 -v EFI ::
 mmd -i "$esp" ::EFI ::EFI/BOOT
 mcopy -i "$esp" "$work/BOOTX64.EFI" ::EFI/BOOT/
 
+[ "$sector" = 512 ] || exit 0
 # What grub-bios-setup would do to a device: the boot sector names sector 2048, and that one names 2049.
 put() { dd of="$image" oflag=seek_bytes seek="$1" conv=notrunc status=none; }
 head -c 440 $grub/i386-pc/boot.img | put 0

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Builds OUT/vmlinuz and OUT/initrd.img, an in-memory Linux for x86-64, from Debian 12's packages.
+# Builds OUT/vmlinuz and OUT/initrd.img, an in-memory Linux for x86-64, from Debian's packages.
 # They are downloaded and unpacked, never installed, so it needs no root.
-#   FIRMWARE  packages of firmware, such as "firmware-bnx2 firmware-bnx2x firmware-qlogic"
+#   RELEASE   bookworm (Debian 12, the default) or trixie (Debian 13). Both get Linux 6.12
+#   FIRMWARE  more packages of firmware, separated by spaces
 #   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
 #   CACHE     where downloads are kept; default: ~/.cache/rackhand/installer
 set -eu
@@ -16,6 +17,14 @@ for need in apt-get dpkg-deb cpio zstd $keyring; do
 	}
 done
 [ "$(uname -m)" = x86_64 ] || { echo "$0 runs Debian's x86-64 programs, so it needs an x86-64 machine" >&2; exit 1; }
+release=${RELEASE:-bookworm}
+firmware="firmware-linux-free firmware-misc-nonfree firmware-bnx2 firmware-bnx2x firmware-qlogic firmware-netxen
+	firmware-realtek intel-microcode amd64-microcode ${FIRMWARE:-}"
+case $release in
+bookworm) linux=linux-image-6.12-amd64 ;; # its usual 6.1 lacks drivers for current network cards
+trixie) linux=linux-image-amd64 firmware="$firmware firmware-intel-misc" ;;
+*) echo "RELEASE is $release; use bookworm or trixie" >&2; exit 2 ;;
+esac
 umask 022
 cache=${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rackhand/installer}
 mkdir -p "$1" "$cache/lists/partial" "$cache/archives/partial" "$cache/none"
@@ -25,16 +34,15 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 stage=$work/stage root=$work/root
 
-packages="busybox dash kmod udev openssh-server util-linux mount fdisk coreutils zstd xz-utils gzip"
+packages="busybox dash kmod udev openssh-server util-linux mount fdisk coreutils zstd xz-utils gzip efibootmgr"
 programs="busybox dash kmod udevadm sshd lsblk blkid blockdev blkdiscard wipefs sfdisk partx findmnt setsid flock
-	dd head tail od stat sha256sum sync timeout zstd xz gzip"
+	dd head tail od stat sha256sum sync timeout zstd xz gzip efibootmgr"
 
 # An apt of our own, which believes that nothing is installed.
 mirror=${MIRROR:-http://deb.debian.org/debian}
-parts="main${FIRMWARE:+ non-free-firmware}"
 cat >"$work/sources.list" <<END
-deb [signed-by=$keyring] $mirror bookworm $parts
-deb [signed-by=$keyring] $mirror-security bookworm-security $parts
+deb [signed-by=$keyring] $mirror $release main non-free-firmware
+deb [signed-by=$keyring] $mirror-security $release-security main non-free-firmware
 END
 : >"$work/status"
 cat >"$work/apt.conf" <<END
@@ -54,10 +62,10 @@ apt() { tool=apt-$1; shift; "$tool" -c "$work/apt.conf" "$@"; }
 
 echo "Fetching Debian's packages"
 apt get -qq update
-kernel=$(apt cache depends linux-image-amd64 | awk '$1 == "Depends:" { print $2; exit }')
+kernel=$(apt cache depends $linux | awk '$1 == "Depends:" { print $2; exit }')
 [ -n "$kernel" ] || { echo "$mirror lists no kernel; can it be reached?" >&2; exit 1; }
 version=${kernel#linux-image-}
-wanted="$(apt get --simulate install $packages | awk '$1 == "Inst" { print $2 }') $kernel firmware-linux-free ${FIRMWARE:-}"
+wanted="$(apt get --simulate install $packages | awk '$1 == "Inst" { print $2 }') $kernel $firmware"
 debs=$(cd "$work" && apt get --print-uris download $wanted | awk '{ print $2 }')
 (cd "$cache/archives" && apt get -qq download $wanted && apt get -qq autoclean)
 
@@ -79,7 +87,9 @@ kmod() { tool=$1; shift; staged --argv0 "$tool" "$stage/bin/kmod" "$@"; }
 # take copies the staged files whose paths it reads.
 take() { sed "s|^$stage/||; s|^lib/|usr/lib/|" | sort -u | (cd "$stage" && xargs -r cp -L --parents -t "$root"); }
 
-for program in $programs ../lib/udev/ata_id ../lib/udev/scsi_id; do
+# Since OpenSSH 9.8, sshd hands each connection to programs of its own.
+helpers=$(cd "$stage/usr/bin" && find ../lib/openssh -name 'sshd-*')
+for program in $programs $helpers ../lib/udev/ata_id ../lib/udev/scsi_id; do
 	file=$(realpath "$stage/usr/bin/$program")
 	echo "$file"
 	staged --list "$file" | awk '$2 == "=>" && $1 !~ /ld-linux/ { print $3 }'
@@ -99,7 +109,7 @@ modules=$stage/lib/modules/$version
 kmod depmod -b "$stage" "$version"
 names=$(for entry in $(grep -v '^#' "$here/modules"); do
 	case $entry in
-	*/) find "$modules/kernel/$entry" -name '*.ko' -exec basename -s .ko {} + ;;
+	*/) find "$modules/kernel/$entry" -name '*.ko*' -printf '%f\n' | sed 's/\.ko.*//' ;;
 	*) echo "$entry" ;;
 	esac
 done)
@@ -120,6 +130,13 @@ cp -R "$here/files/." "$root"
 zstd -q -T0 -9 "$work/initrd"
 # The kernel looks for the next initrd at a multiple of four bytes, and not every loader pads.
 truncate -s %4 "$work/initrd.zst"
+
+# The kernel takes the processor's microcode only from an archive that comes first, and is not compressed.
+microcode=$work/early/kernel/x86/microcode
+mkdir -p "$microcode"
+cat "$stage"/lib/firmware/intel-ucode/* >"$microcode/GenuineIntel.bin"
+cat "$stage"/lib/firmware/amd-ucode/*.bin >"$microcode/AuthenticAMD.bin"
+(cd "$work/early" && find kernel | sort | cpio --quiet -o -H newc -R 0:0) | cat - "$work/initrd.zst" >"$work/initrd.img"
 cp "$stage/boot/vmlinuz-$version" "$out/vmlinuz"
-mv "$work/initrd.zst" "$out/initrd.img"
+mv "$work/initrd.img" "$out/initrd.img"
 du -h "$out/vmlinuz" "$out/initrd.img"

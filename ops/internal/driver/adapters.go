@@ -54,6 +54,10 @@ func (shellDisks) Blank(ctx context.Context, h Host, d fleet.Disk) (bool, error)
 
 func (shellDisks) Wipe(ctx context.Context, h Host, d fleet.Disk) error { return disk.Wipe(ctx, h, d) }
 
+func (shellDisks) RemoveBootEntries(ctx context.Context, h Host) error {
+	return disk.RemoveBootEntries(ctx, h)
+}
+
 func (s shellDisks) CheckImage(ctx context.Context, image *inventory.Image) error {
 	return s.images.Check(ctx, image)
 }
@@ -76,4 +80,8 @@ func (f imageFile) HoldsOnly(ctx context.Context, h Host, d fleet.Disk, proof st
 
 func (f imageFile) Write(ctx context.Context, h Host, d fleet.Disk, seed disk.Seed, hooks disk.Hooks) error {
 	return disk.Write(ctx, h, f.image, d, seed, hooks)
+}
+
+func (f imageFile) AddBootEntry(ctx context.Context, h Host, d fleet.Disk) error {
+	return disk.AddBootEntry(ctx, h, f.image, d)
 }

@@ -88,6 +88,8 @@ type Disks interface {
 	Lease(ctx context.Context, h Host, address string) (*inventory.Subnet, error)
 	Blank(ctx context.Context, h Host, d fleet.Disk) (bool, error)
 	Wipe(ctx context.Context, h Host, d fleet.Disk) error
+	// RemoveBootEntries removes the UEFI boot entries that AddBootEntry made.
+	RemoveBootEntries(ctx context.Context, h Host) error
 	CheckImage(ctx context.Context, image *inventory.Image) error
 	OpenImage(ctx context.Context, image *inventory.Image, progress func(string)) (Image, error)
 }
@@ -98,4 +100,6 @@ type Image interface {
 	// HoldsOnly reports whether the disk holds nothing but what a Write that gave this proof put there.
 	HoldsOnly(ctx context.Context, h Host, d fleet.Disk, proof string) (bool, error)
 	Write(ctx context.Context, h Host, d fleet.Disk, seed disk.Seed, hooks disk.Hooks) error
+	// AddBootEntry has UEFI firmware try the disk first. It does nothing on a machine that booted by BIOS.
+	AddBootEntry(ctx context.Context, h Host, d fleet.Disk) error
 }

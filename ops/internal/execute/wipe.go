@@ -54,6 +54,10 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 			return err
 		}
 	}
+	// Firmware passes over an entry whose partition is gone, so one that stays does no harm.
+	if err := k.drivers.Disks.RemoveBootEntries(ctx, k.host()); err != nil {
+		k.progress("its UEFI boot entry stays: " + err.Error())
+	}
 	return nil
 }
 

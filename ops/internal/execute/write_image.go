@@ -62,6 +62,10 @@ func (k writeImage) write(ctx context.Context) error {
 		return err
 	}
 	pinInstalledKey(k.step, seed.HostKey)
+	// Most firmware finds the disk unaided, and the boot step accepts only the system with the new host key.
+	if err := image.AddBootEntry(ctx, k.host(), target); err != nil {
+		k.progress("no UEFI boot entry was made, so the firmware may boot another disk: " + err.Error())
+	}
 	return nil
 }
 

@@ -25,6 +25,9 @@ const (
 // basicData is the partition type of a FAT volume, in its order on disk.
 var basicData = []byte{0xa2, 0xa0, 0xd0, 0xeb, 0xe5, 0xb9, 0x33, 0x44, 0x87, 0xc0, 0x68, 0xb6, 0xb7, 0x26, 0x99, 0xc7}
 
+// efiSystem is the partition type that firmware loads from.
+var efiSystem = []byte{0x28, 0x73, 0x2a, 0xc1, 0x1f, 0xf8, 0xd2, 0x11, 0xba, 0x4b, 0x00, 0xa0, 0xc9, 0x3e, 0xc9, 0x3b}
+
 // number reads a sector number, capped so that sums and products of it can't overflow.
 func number(field []byte) int64 { return int64(min(le.Uint64(field), 1<<44)) }
 
@@ -70,6 +73,12 @@ func (h gptHeader) entries(table []byte) (used []span, free []byte) {
 		}
 	}
 	return used, free
+}
+
+// efiPartition returns the number of the first EFI system partition, or 0.
+func (h gptHeader) efiPartition(table []byte) int {
+	slots := slices.Collect(slices.Chunk(table[:h.entryBytes()], h.entrySize()))
+	return 1 + slices.IndexFunc(slots, func(e []byte) bool { return bytes.HasPrefix(e, efiSystem) })
 }
 
 // fill makes a free slot into a FAT partition.

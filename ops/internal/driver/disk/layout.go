@@ -17,6 +17,8 @@ type layout struct {
 	gpt    bool
 
 	partitions []span
+	// efi is the number of the EFI system partition, from 1. It is 0 if there is none.
+	efi int
 }
 
 var errNoSlot = errors.New("its partition table has no free slot for the first-boot seed; use an image with GPT, or with at most three primary partitions")
@@ -44,7 +46,9 @@ func parseLayout(head []byte, size int64) (layout, error) {
 		if slot == nil {
 			return l, errNoSlot
 		}
+		l.efi = h.efiPartition(head[t.at:])
 	} else {
+		l.efi = mbrEFIPartition(head)
 		if len(free) == 0 {
 			return l, errNoSlot
 		}

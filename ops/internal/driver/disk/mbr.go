@@ -11,6 +11,7 @@ var le = binary.LittleEndian
 const (
 	typeFAT12      = 0x01
 	typeProtective = 0xee // stands for a GPT
+	typeEFI        = 0xef
 )
 
 // mbrEntry is one of the four slots of an MBR, in place.
@@ -45,4 +46,10 @@ func parseMBR(sector []byte) (used, free []mbrEntry) {
 		}
 	}
 	return used, free
+}
+
+// mbrEFIPartition returns the number of the first EFI system partition, or 0.
+func mbrEFIPartition(sector []byte) int {
+	slots := slices.Collect(slices.Chunk(sector[446:510], 16))
+	return 1 + slices.IndexFunc(slots, func(e []byte) bool { return mbrEntry(e).kind() == typeEFI })
 }

@@ -69,3 +69,26 @@ func TestAMACThatWouldBecomeANumberIsRefused(t *testing.T) {
 	assert.NoError(t, check(`"{{.BootMAC}}"`, "52:54:00:12:34:56"))
 	assert.NoError(t, check("{{.BootMAC}}", "52:54:00:12:34:5a"))
 }
+
+func TestTheAddressGoesOnTheBondAndVLAN(t *testing.T) {
+	const first, booted = "52:54:00:12:34:55", "52:54:00:12:34:56"
+	render := func(boot inventory.Boot) string {
+		text, err := networkConfig(&inventory.Node{Address: "192.0.2.9", MAC: []string{first, booted}, Boot: boot},
+			SeedInput{BootMAC: booted, Subnet: &inventory.Subnet{CIDR: netip.MustParsePrefix("192.0.2.0/25")}})
+		require.NoError(t, err)
+		assert.NotRegexp(t, `macaddress: \d`, string(text))
+		return string(text)
+	}
+	const (
+		card0   = `boot0: {match: {macaddress: "` + booted + `"}, set-name: boot0, dhcp4: false}`
+		card1   = `boot1: {match: {macaddress: "` + first + `"}, set-name: boot1, dhcp4: false}`
+		address = `dhcp4: false, addresses: [192.0.2.9/25]`
+		bond    = `{version: 2, ethernets: {` + card0 + `, ` + card1 + `}, bonds: {bond0: {interfaces: [boot0, boot1],
+			macaddress: "` + booted + `", parameters: {mode: 802.3ad, mii-monitor-interval: 100}, `
+	)
+	assert.YAMLEq(t, `{version: 2, ethernets: {`+card0+`}, vlans: {boot0.120: {id: 120, link: boot0, `+address+`}}}`,
+		render(inventory.Boot{VLAN: 120}))
+	assert.YAMLEq(t, bond+address+`}}}`, render(inventory.Boot{Bond: "802.3ad"}))
+	assert.YAMLEq(t, bond+`dhcp4: false}}, vlans: {bond0.120: {id: 120, link: bond0, `+address+`}}}`,
+		render(inventory.Boot{Bond: "802.3ad", VLAN: 120}))
+}

@@ -2,7 +2,6 @@ package disk
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -17,6 +16,7 @@ import (
 // networkData is what a node's network template sees. Without a subnet, Prefix is 0 and Gateway and DNS are empty.
 type networkData struct {
 	inventory.TemplateData
+	Boot    inventory.Boot
 	BootMAC string
 	Prefix  int
 	Gateway string
@@ -38,7 +38,7 @@ func CheckNetwork(n *inventory.Node) error {
 }
 
 func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
-	data := networkData{TemplateData: n.TemplateData(), BootMAC: in.BootMAC}
+	data := networkData{TemplateData: n.TemplateData(), Boot: n.Boot, BootMAC: in.BootMAC}
 	if s := in.Subnet; s != nil && s.CIDR.IsValid() {
 		data.Prefix = s.CIDR.Bits()
 		if s.Gateway.IsValid() {
@@ -92,43 +92,4 @@ func unquotedMAC(n *yaml.Node) *yaml.Node {
 		}
 	}
 	return nil
-}
-
-type netplan struct {
-	Version   int                 `yaml:"version"`
-	Ethernets map[string]ethernet `yaml:"ethernets"`
-}
-
-type ethernet struct {
-	Match struct {
-		MAC yaml.Node `yaml:"macaddress"`
-	} `yaml:"match"`
-	// Not every renderer can match by MAC, so the card is given the name that its settings are under.
-	Name        string              `yaml:"set-name"`
-	DHCP        bool                `yaml:"dhcp4"`
-	Identifier  string              `yaml:"dhcp-identifier,omitempty"`
-	Addresses   []string            `yaml:"addresses,omitempty"`
-	Routes      []map[string]string `yaml:"routes,omitempty"`
-	Nameservers map[string][]string `yaml:"nameservers,omitempty"`
-}
-
-func defaultNetwork(data networkData) ([]byte, error) {
-	if data.BootMAC == "" {
-		return nil, errors.New("the card that booted is not known; give the node a network template")
-	}
-	card := ethernet{Name: "boot0"}
-	// To cloud-init's YAML 1.1, a bare MAC of digits is a number in base 60.
-	card.Match.MAC = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: data.BootMAC}
-	if ip, _ := netip.ParseAddr(data.Address); ip.Is4() && data.Prefix > 0 {
-		card.Addresses = []string{netip.PrefixFrom(ip, data.Prefix).String()}
-		if data.Gateway != "" {
-			card.Routes = []map[string]string{{"to": "0.0.0.0/0", "via": data.Gateway}}
-		}
-		if len(data.DNS) > 0 {
-			card.Nameservers = map[string][]string{"addresses": data.DNS}
-		}
-	} else {
-		card.DHCP, card.Identifier = true, "mac" // so that it gets the lease that the boot had
-	}
-	return encode("", netplan{2, map[string]ethernet{card.Name: card}})
 }

@@ -75,7 +75,8 @@ func write(
 	l := img.layout
 	if l.sector != d.sector {
 		return fault.Errorf(fault.Permanent,
-			"the image is laid out for sectors of %d bytes, and the disk has %d; use an image built for those, or reformat the disk",
+			"the image is laid out for sectors of %d bytes, and the disk has %d; "+
+				"use an image built for those (SECTOR=%[2]d rackhand-build-image), or reformat the disk",
 			l.sector, d.sector)
 	}
 	m.report(0)

@@ -20,6 +20,7 @@ type templateData struct {
 	AuthorizedKeys              []string
 	User                        string
 	Disk                        inventory.DiskHints
+	Boot                        inventory.Boot
 	Netmask, Gateway            string
 	Prefix                      int
 	DNS                         []string
@@ -67,7 +68,7 @@ func newBootConfig(b *inventory.Netboot, r Request) (*bootConfig, error) {
 		}
 	}
 	c.data = templateData{
-		TemplateData: n.TemplateData(), AuthorizedKeys: r.AuthorizedKeys, User: n.SSH.User, Disk: n.Disk,
+		TemplateData: n.TemplateData(), AuthorizedKeys: r.AuthorizedKeys, User: n.SSH.User, Disk: n.Disk, Boot: n.Boot,
 	}
 	if lease := leaseFor(b, n); lease != nil {
 		c.data.Prefix = lease.Address.Bits()
@@ -138,7 +139,7 @@ func (c *bootConfig) script(base, mac string) (string, error) {
 		ours = append(ours, "initrd="+f.name) // under UEFI the kernel loads only those that are named
 		fmt.Fprintf(&initrds, "initrd --name %s %s%[1]s\n", f.name, base)
 	}
-	ours = append(ours, "BOOTIF=01-${netX/mac:hexhyp}", "rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway}")
+	ours = append(ours, c.networkArgs()...)
 	// What follows -- is for init, and installers copy what follows --- to the installed system.
 	end := slices.IndexFunc(args, func(arg string) bool { return arg == "--" || arg == "---" })
 	if end < 0 {
@@ -146,4 +147,20 @@ func (c *bootConfig) script(base, mac string) (string, error) {
 	}
 	args = slices.Insert(args, end, ours...)
 	return fmt.Sprintf("#!ipxe\nkernel %s%s %s\n%sboot\n", base, kernelName, strings.Join(args, " "), &initrds), nil
+}
+
+// networkArgs tell the kernel's init how to get back on the network that iPXE was on.
+func (c *bootConfig) networkArgs() []string {
+	args := []string{
+		"BOOTIF=01-${netX/mac:hexhyp}", "rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway}",
+		"rackhand.dns=${netX/dns:hexhyp}", // as an address, iPXE would give only the first server
+	}
+	boot := c.data.Boot
+	if boot.Bond != "" {
+		args = append(args, "rackhand.bond="+boot.Bond+","+strings.Join(c.data.MAC, ","))
+	}
+	if boot.VLAN != 0 {
+		args = append(args, "rackhand.vlan="+strconv.Itoa(boot.VLAN))
+	}
+	return args
 }

@@ -51,7 +51,7 @@ func TestAGrantBootsOnce(t *testing.T) {
 	m.get(urlsIn(m.get(url))[0]) // a first try that gets no further
 	script, files := m.boot(url)
 	assert.Equal(t, `#!ipxe
-kernel /kernel name=n0 quiet initrd=initrd0 initrd=rackhand.cpio BOOTIF=01-${netX/mac:hexhyp} rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway}
+kernel /kernel name=n0 quiet initrd=initrd0 initrd=rackhand.cpio BOOTIF=01-${netX/mac:hexhyp} rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway} rackhand.dns=${netX/dns:hexhyp}
 initrd --name initrd0 /initrd0
 initrd --name rackhand.cpio /rackhand.cpio
 boot
@@ -178,7 +178,7 @@ func TestADistributionsInstallerReportsItsHostKey(t *testing.T) {
 	script, files := r.machine(100).boot(m.discover(asIPXE).BootFileName)
 	assert.Len(t, files, 2)
 	assert.Contains(t, strings.ReplaceAll(script, g.base(), "/"), "url=/answer ds=nocloud;s=/ initrd=initrd0 BOOTIF")
-	assert.Contains(t, script, "${netX/gateway} --- quiet\n")
+	assert.Contains(t, script, "${netX/dns:hexhyp} --- quiet\n")
 	booted, err := g.Booted(r.ctx())
 	require.NoError(t, err)
 	assert.Equal(t, fleet.Installer{Address: r.addr(100).String(), MAC: macOf(10)}, booted)

@@ -48,7 +48,7 @@ func TestMetalFromBlankDisksToSSHAndBack(t *testing.T) {
 	const systemSize, dataSize = 256 << 20, 16 << 20
 	m := newMetal(t)
 	write(t, m.inventory, metalInventory)
-	require.NoError(t, os.Symlink(metal.TinyImage(t, m.repository), m.path("tiny.img.zst")))
+	require.NoError(t, os.Symlink(metal.TinyImage(t, m.repository, 512), m.path("tiny.img.zst")))
 	leases := m.StartDHCP()
 	machines := map[string]*metal.Machine{
 		"old": m.Add(metal.Config{Number: 11, NetworkFirst: true, Disks: []metal.Disk{

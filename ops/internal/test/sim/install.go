@@ -96,6 +96,12 @@ func (d disks) Wipe(ctx context.Context, h driver.Host, _ fleet.Disk) error {
 	})
 }
 
+func (disks) RemoveBootEntries(ctx context.Context, h driver.Host) error { return h.Connect(ctx) }
+
+func (disks) AddBootEntry(ctx context.Context, h driver.Host, _ fleet.Disk) error {
+	return h.Connect(ctx)
+}
+
 func (disks) CheckImage(context.Context, *inventory.Image) error { return nil }
 
 func (d disks) OpenImage(context.Context, *inventory.Image, func(string)) (driver.Image, error) {

@@ -3,6 +3,7 @@
 package metal
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -10,9 +11,11 @@ import (
 
 // TinyImage builds a disk image for BIOS and UEFI, and returns its path. Its system takes its name, address
 // and keys from the NoCloud seed, and adds the seed's instance ID to /root/boots at each boot.
-func TinyImage(t *testing.T, repository string) string {
+func TinyImage(t *testing.T, repository string, sector int) string {
 	t.Helper()
 	dir := t.TempDir()
-	run(t, exec.Command(filepath.Join(repository, "ops/internal/test/peers/metal/tiny/build.sh"), repository, dir))
+	build := exec.Command(filepath.Join(repository, "ops/internal/test/peers/metal/tiny/build.sh"), repository, dir)
+	build.Env = append(build.Environ(), fmt.Sprint("SECTOR=", sector))
+	run(t, build)
 	return filepath.Join(dir, "tiny.img.zst")
 }

@@ -31,8 +31,10 @@ type Config struct {
 	UEFI bool
 	// NetworkFirst makes the machine ignore its BMC's boot device, and always try the network and then the disk.
 	NetworkFirst bool
-	MemoryMiB    int // 512 by default
-	// Disks start blank. The machine boots from the first.
+	// Trunk gives it a second card, 00:00:5e:00:54:NN, and a switch that wants both in an LACP bond, with the tag VLAN.
+	Trunk     bool
+	MemoryMiB int // 512 by default
+	// Disks start blank. A BIOS boots from the first; UEFI follows its boot entries, and then tries each in turn.
 	Disks []Disk
 }
 
@@ -41,6 +43,7 @@ type Disk struct {
 	Device string // QEMU's name: virtio-blk-pci, nvme or ide-hd, which is on AHCI
 	Serial string
 	Size   int64
+	Sector int // 512 by default
 }
 
 // Machine is a server with a BMC. It starts off.
@@ -49,6 +52,7 @@ type Machine struct {
 	BMC     *ipmisim.BMC
 	network *Network
 	dir     string
+	trunk   *trunk
 }
 
 // Add plugs a machine in until the test ends. Only the test's own goroutine may call it.
@@ -67,7 +71,11 @@ func (n *Network) Add(config Config) *Machine {
 	}
 	address := fmt.Sprint("198.51.100.", m.Number)
 	n.ip("tuntap add tap%d mode tap", m.Number)
-	n.ip("link set tap%d master %s up", m.Number, Bridge)
+	if m.Trunk {
+		m.trunk = newTrunk(m)
+	} else {
+		n.ip("link set tap%d master %s up", m.Number, Bridge)
+	}
 	n.ip("address add %s/32 dev lo", address)
 	m.BMC = ipmisim.Start(t, ipmisim.Config{
 		Address: address, Port: 623, Password: Password, OnPower: m.writeHook(), Button: true,
@@ -91,6 +99,9 @@ var escapes = regexp.MustCompile(`\x1b(\[[0-9;=?]*[A-Za-z]|[()].|c)|[\r\x00\x0e\
 // Console returns all that the machine has written to its serial port, and QEMU's own complaints.
 func (m *Machine) Console() string { return escapes.ReplaceAllString(readFile(m.path("console")), "") }
 
+// COM2 returns all that the machine has written to its second serial port.
+func (m *Machine) COM2() string { return escapes.ReplaceAllString(readFile(m.path("com2")), "") }
+
 func (m *Machine) path(name string) string { return filepath.Join(m.dir, name) }
 
 // fromNetwork says where the boot that begins now looks first. A boot device holds for one boot.
@@ -112,26 +123,40 @@ func (m *Machine) qemu() []string {
 		"-uuid", m.BMC.UUID, "-smbios", "type=1,serial=" + m.BMC.Serial, "-boot", "menu=on,splash-time=0",
 		"-chardev", "file,id=console,append=on,path=" + m.path("console"), "-serial",
 		"chardev:console", "-monitor", "stdio",
-		"-device", "virtio-rng-pci", "-netdev",
-		fmt.Sprintf("tap,id=net,ifname=tap%d,script=no,downscript=no", m.Number),
+		"-chardev", "file,id=com2,append=on,path=" + m.path("com2"), "-serial", "chardev:com2",
+		"-device", "virtio-rng-pci",
 	}
-	card := fmt.Sprintf("virtio-net-pci,netdev=net,mac=00:00:5e:00:53:%d", m.Number)
+	var options string
 	if m.fromNetwork() {
-		card += ",bootindex=1"
+		options = ",bootindex=1"
 	}
 	if m.UEFI {
-		card += ",romfile="
+		options += ",romfile="
 		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+ovmfCode,
 			"-drive", "if=pflash,format=raw,file="+m.path("vars"))
 	}
-	words = append(words, "-device", card)
+	words = append(words, card(fmt.Sprint("tap", m.Number), fmt.Sprint("00:00:5e:00:53:", m.Number), options)...)
+	if m.Trunk {
+		words = append(words, card(m.trunk.second, fmt.Sprint("00:00:5e:00:54:", m.Number), ",romfile=")...)
+	}
 	for i, disk := range m.Disks {
 		device := fmt.Sprintf("%s,drive=disk%d,serial=%s", disk.Device, i, disk.Serial)
-		if i == 0 {
+		if disk.Sector != 0 {
+			device += fmt.Sprintf(",logical_block_size=%d,physical_block_size=%[1]d", disk.Sector)
+		}
+		if i == 0 && !m.UEFI { // OVMF would rewrite its boot order to suit
 			device += ",bootindex=2"
 		}
 		words = append(words, "-drive",
 			fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.DiskPath(i)), "-device", device)
 	}
 	return words
+}
+
+// card has a speed, without which LACP won't use it, and leaves no checksums to a switch that can't finish them.
+func card(tap, mac, options string) []string {
+	return []string{
+		"-netdev", fmt.Sprintf("tap,id=%s,ifname=%[1]s,script=no,downscript=no,vnet_hdr=off", tap),
+		"-device", fmt.Sprintf("virtio-net-pci,netdev=%s,mac=%s,speed=1000,duplex=full%s", tap, mac, options),
+	}
 }

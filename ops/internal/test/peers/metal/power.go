@@ -90,8 +90,12 @@ func (m *Machine) start(watchers *sync.WaitGroup) *boot {
 	defer console.Close()
 	b := &boot{cmd: m.network.Command(m.qemu()...), exited: make(chan struct{})}
 	b.cmd.Stderr = console
+	if m.Trunk {
+		m.trunk.follow(b, watchers)
+	}
 	b.monitor, err = b.cmd.StdinPipe()
 	if !assert.NoError(t, err) || !assert.NoError(t, b.cmd.Start()) {
+		close(b.exited)
 		return nil
 	}
 	watchers.Add(1)

@@ -10,5 +10,5 @@ linux /boot/vmlinuz root_uuid=$root_uuid console=ttyS0,115200 quiet no_timer_che
 initrd /boot/initrd.img /boot/init.cpio
 boot
 END
-"$repository/examples/debian/disk.sh" "$out/tree" $(($(du -sm "$out/tree" | cut -f1) + 20)) "$out/tiny.img"
+"$repository/examples/debian/disk.sh" "$out/tree" $(($(du -sm "$out/tree" | cut -f1) + 30)) "$out/tiny.img"
 zstd -q -1 --rm "$out/tiny.img"
