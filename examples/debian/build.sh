@@ -42,7 +42,7 @@ mmdebstrap --mode=root --variant=minbase --architectures=amd64 --include="$packa
 	--customize-hook='chroot "$1" systemctl disable etcd' \
 	--customize-hook='chroot "$1" systemctl enable systemd-networkd' \
 	--customize-hook='echo IUCODE_TOOL_SCANCPUS=no >>"$1/etc/default/intel-microcode"' \
-	--customize-hook='echo IUCODE_TOOL_INITRAMFS=yes >>"$1/etc/default/intel-microcode"' \
+	--customize-hook='echo IUCODE_TOOL_INITRAMFS=early >>"$1/etc/default/intel-microcode"' \
 	--customize-hook='echo AMD64UCODE_INITRAMFS=early >>"$1/etc/default/amd64-microcode"' \
 	--customize-hook='chroot "$1" update-initramfs -u' \
 	"$release" "$root" "deb $mirror $release main non-free-firmware" \

@@ -62,7 +62,8 @@ func (g *Grant) stage() (stage, check string) {
 	case g.spent:
 		return fmt.Sprintf("kernel but no SSH: %s fetched all its boot files", g.from),
 			fmt.Sprintf(
-				"%s, that the initrd has a driver for the network card, and that port %d is open to this machine",
+				"%s, that the initrd has a driver for the network card, that the node's boot names any VLAN or bond "+
+					"of its switch port, and that port %d is open to this machine",
 				console, g.node.SSH.Port)
 	case g.fetched > 0:
 		return fmt.Sprintf("no initrd: %s fetched the kernel, and not %s", g.from, g.config.files[g.fetched].name),
