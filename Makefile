@@ -58,8 +58,13 @@ test-programs:
 	CGO_ENABLED=0 go build -buildvcs=false -o bin/test/ ./cmd/rackhand
 	$(if $(RACE),go build -buildvcs=false -race -o bin/test/race/ ./cmd/rackhand)
 
+# The race detector makes these ten times slower. So they run without it, and a few histories run with it.
+SIM := ./ops/internal/test/sim
+COMPAT := ./ops/internal/test/compat
 test: test-programs
-	$(GO_TEST) $(RACE) -timeout 20m ./...
+	$(GO_TEST) $(RACE) -timeout 20m $$(go list ./... | grep -v -e '/test/sim$$' -e '/test/compat$$')
+	CGO_ENABLED=0 $(GO_TEST) $(SIM) $(COMPAT)
+	$(if $(RACE),go test -race $(SIM) -histories 10)
 
 # All but the packages that run the real program, or wait on real time-outs. Those still have their tables checked.
 SLOW := cmd/rackhand cmd/rackhand-lab ops ops/internal/test/e2e ops/internal/test/sim ops/internal/store tui \
@@ -67,15 +72,15 @@ SLOW := cmd/rackhand cmd/rackhand-lab ops ops/internal/test/e2e ops/internal/tes
 test-quick:
 	go test $(filter-out $(addprefix %/rackhand/,$(SLOW)),$(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...))
 	go test ./tui ./cmd/rackhand -run 'Tables|Manual|Troubleshooting|KeyReference'
-	go test ./ops/internal/test/sim -histories 40
+	go test $(SIM) -histories 40
 
 HISTORIES ?= 100000
 test-histories:
-	go test -v -timeout 0 ./ops/internal/test/sim -histories $(HISTORIES)
+	go test -v -timeout 0 $(SIM) -histories $(HISTORIES)
 
 # These tests look at code that they don't import, so Go's cache of results would miss a change.
 test-compat:
-	go test -count 1 ./ops/internal/test/compat
+	go test -count 1 $(COMPAT)
 	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/test/e2e
 
 # Run it at the commit that is released.
@@ -83,11 +88,12 @@ record-release:
 	$(if $(RELEASE),,$(error name the release, as in: make record-release RELEASE=v1.1.0))
 	mkdir 'ops/internal/test/e2e/testdata/releases/$(RELEASE)'
 	cp inventory/testdata/every-key.yaml 'ops/internal/test/e2e/testdata/releases/$(RELEASE)'
-	go test -count 1 ./ops/internal/test/compat -record '$(RELEASE)'
+	go test -count 1 $(COMPAT) -record '$(RELEASE)'
 	go test -count 1 -run '^TestWhatWasReleased' ./ops/internal/test/e2e -record '$(RELEASE)'
 
 test-peers: test-programs
-	$(GO_TEST) $(RACE) -timeout 20m -tags peers -run '^TestPeer' ./...
+	$(GO_TEST) $(RACE) -timeout 20m -tags peers -run '^TestPeer' \
+		$$(grep -rl --include '*_test.go' '^func TestPeer' . | xargs -n 1 dirname | sort -u)
 
 # The recordings are other people's, and are not part of the project. See docs/testing.md.
 test-recordings:

@@ -78,13 +78,13 @@ func (e *Engine) Exec(ctx context.Context, names []string, script string, each f
 }
 
 // wrongHosts says which of the nodes have an address that leads to another machine.
-// To keep exec fast, it asks only those whose address is not the one on record.
+// To keep exec fast, it asks only those whose address is not the one on record, or is an alias in ~/.ssh/config.
 func (e *Engine) wrongHosts(
 	ctx context.Context, state *store.State, nodes []*inventory.Node,
 ) (map[string]error, error) {
 	moved := slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool {
 		recorded := state.Nodes[n.Name].Address
-		return recorded == "" || fleet.SameHost(recorded, n.Address)
+		return recorded == "" || fleet.SameHost(recorded, n.Address) && !e.drivers.SSH.Host(n).Redirected()
 	})
 	wrong := map[string]error{}
 	if len(moved) == 0 {
@@ -96,8 +96,12 @@ func (e *Engine) wrongHosts(
 	}
 	for _, n := range moved {
 		if seen := snap.Node(n.Name); seen.WrongHost {
-			wrong[n.Name] = fmt.Errorf("%s; correct the inventory or, if it has moved: rackhand adopt %s",
-				seen.WrongMachine, n.Name)
+			where := "the inventory"
+			if e.drivers.SSH.Host(n).Redirected() {
+				where = "the inventory or ~/.ssh/config"
+			}
+			wrong[n.Name] = fmt.Errorf("%s; correct %s or, if it has moved: rackhand adopt %s",
+				seen.WrongMachine, where, n.Name)
 		}
 	}
 	return wrong, nil

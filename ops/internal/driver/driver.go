@@ -45,6 +45,7 @@ type Hosts interface {
 type Host interface {
 	Node() *inventory.Node
 	Proxy() ssh.Proxy
+	Redirected() bool
 	Check(ctx context.Context) error
 	Connect(ctx context.Context) error
 	Drop()

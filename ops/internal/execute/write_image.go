@@ -2,11 +2,15 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
 
 // progressPeriod is how often a write reports. Each report is a save.
@@ -44,6 +48,9 @@ func (k writeImage) write(ctx context.Context) error {
 	if err := image.Fits(target); err != nil {
 		return err
 	}
+	if err := k.checkBond(ctx); err != nil {
+		return err
+	}
 	seed, err := k.newSeed(ctx)
 	if err != nil {
 		return err
@@ -61,10 +68,31 @@ func (k writeImage) write(ctx context.Context) error {
 	if err := image.Write(ctx, k.host(), target, seed, disk.Hooks{Begin: begin, Progress: k.newMeter()}); err != nil {
 		return err
 	}
-	pinInstalledKey(k.step, seed.HostKey)
-	// Most firmware finds the disk unaided, and the boot step accepts only the system with the new host key.
-	if err := image.AddBootEntry(ctx, k.host(), target); err != nil {
+	err = image.AddBootEntry(ctx, k.host(), target)
+	if _, refused := errors.AsType[*ssh.ExitError](err); refused {
+		// Most firmware finds the disk unaided, and the boot step accepts only the system with the new host key.
 		k.progress("no UEFI boot entry was made, so the firmware may boot another disk: " + err.Error())
+	} else if err != nil {
+		return err
+	}
+	pinInstalledKey(k.step, seed.HostKey)
+	return nil
+}
+
+// checkBond refuses a bond with a card that isn't there, for which cloud-init would set up no network at all.
+func (k writeImage) checkBond(ctx context.Context) error {
+	if k.node.Boot.Bond == "" || k.node.Network != "" {
+		return nil
+	}
+	found, err := k.drivers.Disks.MACs(ctx, k.host())
+	if err != nil {
+		return err
+	}
+	for _, mac := range k.node.MAC {
+		if !slices.Contains(found, mac) {
+			return fmt.Errorf("its bond needs the card %s, and it has only %s; correct the node's mac",
+				mac, strings.Join(found, ", "))
+		}
 	}
 	return nil
 }

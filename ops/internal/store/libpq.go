@@ -30,9 +30,10 @@ func takeLibpqParams(config *pgx.ConnConfig) error {
 		return errors.New("rackhand has no GSSAPI encryption; write sslmode=verify-full in place of gssencmode=require")
 	}
 	for _, name := range protectiveParams {
-		if _, set := params[name]; set {
+		if value := params[name]; value != "" && value != "0" {
 			return fmt.Errorf("rackhand can't do what %s asks; take it out of the URL", name)
 		}
+		delete(params, name)
 	}
 	for _, name := range needlessParams {
 		delete(params, name)

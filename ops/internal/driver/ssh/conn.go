@@ -74,6 +74,9 @@ func (c *conn) keepAlive(every time.Duration) {
 func (h *Host) handshake(
 	parent context.Context, pins pins, auth func(*loginClock) goph.Auth, verify func(ssh.PublicKey) error,
 ) (*conn, error) {
+	if h.node.Address == "" {
+		return nil, errNoAddress
+	}
 	if err := h.to().err; err != nil {
 		return nil, err
 	}
@@ -150,6 +153,9 @@ func refusal(err error) error {
 	case strings.Contains(text, "too many authentication failures"):
 		return errTooMany
 	case errors.Is(err, errRefused), strings.Contains(text, "unable to authenticate"):
+		return errRefused
+	// Message 51 is a refusal. An sshd without PAM offers keyboard-interactive, and then refuses without a question.
+	case strings.Contains(text, "unexpected message type 51"):
 		return errRefused
 	}
 	return nil

@@ -31,13 +31,39 @@ type identity struct {
 // credentials are what a login may offer.
 type credentials struct {
 	identities []identity // the likeliest first
+	own        int        // how many of those are ssh.key and its certificates
 	password   *string
 	// unusable says why keys that were named are not offered.
 	unusable []string
 
 	passphrase string
-	agent      *sharedAgent
-	held       []ssh.PublicKey // by the agent
+	agents     []*sharedAgent
+	held       []identity // by the agents
+}
+
+// agentSockets are IdentityAgent's and the usual one, which inventories relied on before IdentityAgent was read.
+// They are sorted, so that all logins queue for them in one order.
+func (d *destination) agentSockets() []string {
+	if d.follows && d.Agent == "" {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values([]string{d.Agent, os.Getenv("SSH_AUTH_SOCK")})))
+}
+
+func (c *credentials) askAgents(ctx context.Context, h *Host) {
+	for _, socket := range h.to().agentSockets() {
+		agent := agentAt(socket)
+		c.agents = append(c.agents, agent)
+		var held []identity
+		for _, key := range agent.list(ctx, h.node.Timeouts.SSH) {
+			held = append(held, identity{source: "the agent", public: key, sign: agent.signer(key)})
+		}
+		if socket == h.to().Agent {
+			c.held = append(held, c.held...)
+		} else {
+			c.held = append(c.held, held...)
+		}
+	}
 }
 
 func (h *Host) credentials(ctx context.Context) (_ *credentials, err error) {
@@ -45,7 +71,7 @@ func (h *Host) credentials(ctx context.Context) (_ *credentials, err error) {
 	if to.err != nil {
 		return nil, to.err
 	}
-	c := &credentials{agent: agentAt(to.Agent)}
+	c := &credentials{}
 	if login.Password.IsSet() {
 		password, err := login.Password.Resolve(ctx)
 		if err != nil {
@@ -56,7 +82,7 @@ func (h *Host) credentials(ctx context.Context) (_ *credentials, err error) {
 	if c.passphrase, err = login.Passphrase.Resolve(ctx); err != nil {
 		return nil, fmt.Errorf("ssh.passphrase: %w", err)
 	}
-	c.held = c.agent.list(ctx, h.node.Timeouts.SSH)
+	c.askAgents(ctx, h)
 	if err := c.gather(ctx, h); err != nil {
 		return nil, err
 	}
@@ -83,7 +109,7 @@ func (c *credentials) gather(ctx context.Context, h *Host) error {
 			return fmt.Errorf("SSH key %s: %w", own, err)
 		}
 	}
-	chosen := len(c.identities)
+	c.own = len(c.identities)
 	optional := func(path, name string) {
 		if err := c.addFile(ctx, path, "key "+name, certificates); err != nil && !errors.Is(err, errNoSuchKey) {
 			c.unusable = append(c.unusable, name+": "+err.Error())
@@ -93,8 +119,8 @@ func (c *credentials) gather(ctx context.Context, h *Host) error {
 		optional(path, path)
 	}
 	// These are offered even under IdentitiesOnly, which is there to keep them from coming first.
-	for _, key := range c.held {
-		c.add(identity{source: "the agent", public: key, sign: c.agent.signer(key)}, certificates)
+	for _, id := range c.held {
+		c.add(id, certificates)
 	}
 	if home, err := os.UserHomeDir(); err == nil && own == "" {
 		for _, name := range usualKeys {
@@ -102,7 +128,7 @@ func (c *credentials) gather(ctx context.Context, h *Host) error {
 		}
 	}
 	// Nobody is asked for a passphrase while another key may do.
-	slices.SortStableFunc(c.identities[chosen:], func(a, b identity) int {
+	slices.SortStableFunc(c.identities[c.own:], func(a, b identity) int {
 		return cmp.Compare(map[bool]int{true: 1}[a.asks], map[bool]int{true: 1}[b.asks])
 	})
 	return nil
@@ -125,13 +151,14 @@ func (c *credentials) addFile(ctx context.Context, path, source string, certific
 	if id.public == nil && file.locked {
 		id.public = publicKeyIn(path + ".pub")
 	}
-	inAgent := among(c.held, id.public)
+	held := slices.IndexFunc(c.held, func(other identity) bool { return sameKey(other.public, id.public) })
+	inAgent := held >= 0
 	switch {
 	case signer != nil:
 	case file.locked && c.passphrase != "" && !inAgent:
 		signer, err = file.unlock(c.passphrase)
 	case inAgent:
-		id.sign = c.agent.signer(id.public)
+		id.sign = c.held[held].sign
 	case !file.locked:
 		err = file.err
 	case id.public == nil && len(c.held) > 0:

@@ -62,9 +62,6 @@ func (h *Host) findDestination() *destination {
 	if h.gate == nil && (!d.follows || h.pool.proxyJump == nil) {
 		d.ProxyJump, d.ProxyCommand = "", ""
 	}
-	if h.node.Address == "" {
-		d.err = errNoAddress
-	}
 	d.address = net.JoinHostPort(d.HostName, strconv.Itoa(d.Port))
 	d.chooseKnownHosts(login)
 	return d
@@ -75,8 +72,8 @@ func (d *destination) chooseKnownHosts(login inventory.SSH) {
 	usual := filepath.Join(home, ".ssh", "known_hosts")
 	d.pinFile, d.ownFile = cmp.Or(login.KnownHosts, usual), login.KnownHosts != "" && login.KnownHosts != usual
 	if !d.ownFile && d.follows && len(d.UserKnownHosts) > 0 {
-		// Where ssh is told to remember no key, trust still needs a place for one.
-		if first := d.UserKnownHosts[0]; first != os.DevNull || login.AcceptNew {
+		// Where ssh is told to remember no key, rackhand still needs a place for one.
+		if first := d.UserKnownHosts[0]; first != os.DevNull {
 			d.pinFile = first
 		}
 	}
@@ -101,6 +98,16 @@ func (h *Host) Node() *inventory.Node {
 	n := *h.node
 	n.SSH.User, n.SSH.Port = h.to().User, h.to().Port
 	return &n
+}
+
+// Redirected reports whether OpenSSH's configuration has a say in which machine the node's address leads to.
+func (h *Host) Redirected() bool {
+	if !h.node.SSH.Config {
+		return false
+	}
+	d := h.to()
+	return !strings.EqualFold(d.HostName, h.node.Address) || d.Port != cmp.Or(h.node.SSH.Port, 22) ||
+		d.ProxyJump != "" || d.ProxyCommand != ""
 }
 
 // suggestConfig adds to a failed login's error that OpenSSH's configuration would log in otherwise, if it would.

@@ -48,6 +48,9 @@ type Host struct {
 
 // Check tests what can be tested without the network: the credentials load, and the host key is known if it must be.
 func (h *Host) Check(ctx context.Context) error {
+	if h.node.Address == "" {
+		return errNoAddress
+	}
 	if _, err := h.credentials(ctx); err != nil {
 		return err
 	}

@@ -42,40 +42,51 @@ func (h *Host) pins() (pins, error) {
 	return p, err
 }
 
-// lookUp goes through all the known_hosts files. Only the one that keys are pinned in must be readable.
+// lookUp takes the first of the names that the known_hosts files have. Only the file that keys are pinned in
+// must be readable.
 func (h *Host) lookUp(names []string) (all pins, _ error) {
 	to := h.to()
-	for i, path := range append([]string{to.pinFile}, to.otherFiles...) {
-		file, err := h.pool.known.load(path, parseKnownHosts)
-		if err != nil && i == 0 && !errors.Is(err, fs.ErrNotExist) {
-			return all, fmt.Errorf("read known hosts: %w", err)
-		}
-		if err != nil {
-			continue
-		}
-		for _, name := range names {
+	for _, name := range names {
+		settled := len(all.keys) > 0
+		for i, path := range append([]string{to.pinFile}, to.otherFiles...) {
+			file, err := h.pool.known.load(path, parseKnownHosts)
+			if err != nil && i == 0 && !errors.Is(err, fs.ErrNotExist) {
+				return all, fmt.Errorf("read known hosts: %w", err)
+			}
+			if err != nil {
+				continue
+			}
 			p := file.lookup(name)
 			all.revoked = append(all.revoked, p.revoked...)
-			switch {
-			case i == 0 || !to.ownFile:
-				all.keys, all.authorities = append(all.keys, p.keys...), append(all.authorities, p.authorities...)
-			case len(all.keys) == 0:
-				all.also, all.authorities = append(all.also, p.keys...), append(all.authorities, p.authorities...)
+			if settled {
+				continue
 			}
+			all.authorities = append(all.authorities, p.authorities...)
+			if i > 0 && to.ownFile {
+				all.also = append(all.also, p.keys...)
+			} else {
+				all.keys = append(all.keys, p.keys...)
+			}
+			// To ssh, a key in any of its files will do. Otherwise no other file overrules a pin.
+			settled = i == 0 && len(p.keys) > 0 && (to.ownFile || !to.follows)
 		}
+	}
+	if len(all.keys) > 0 {
+		all.also = nil
 	}
 	return all, nil
 }
 
 func (h *Host) verify(p pins, key ssh.PublicKey) error {
+	if err := h.checkRevoked(p, key); err != nil {
+		return err
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	fingerprint := ssh.FingerprintSHA256(plain(key))
 	switch {
-	case p.revokes(key):
-		return fmt.Errorf("host key %s of %s is revoked in known_hosts; give the host a new key",
-			fingerprint, h.to().address)
-	case p.accepts(key):
+	// Under accept-new, a key that only "also" has is pinned too, or the next one would pass for new.
+	case p.accepts(key) && (!h.node.SSH.AcceptNew || !among(p.also, plain(key))):
 		h.accepted = nil
 		return nil
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
@@ -103,8 +114,8 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 	}); !errors.Is(err, seen) {
 		return HostKey{}, h.suggestConfig(err)
 	}
-	if p.revokes(shown) {
-		return HostKey{}, h.verify(p, shown)
+	if err := h.checkRevoked(p, shown); err != nil {
+		return HostKey{}, err
 	}
 	known, key := p.accepts(shown), plain(shown)
 	h.mu.Lock()

@@ -3,6 +3,7 @@ package ssh
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -47,11 +48,14 @@ func (h *Host) PublicKeys(ctx context.Context) ([]string, error) {
 			keys = append(keys, key)
 		}
 	}
-	switch {
+	switch own := h.node.SSH.Key; {
+	case own != "" && creds.own == 0:
+		return nil, fmt.Errorf("a new system needs the public half of ssh.key, which is locked; "+
+			"write it with: ssh-keygen -y -f %s >%[1]s.pub", own)
 	case len(keys) == 0:
 		return nil,
 			errors.New("a new system takes only SSH keys, and there is none; set ssh.key, or load one with ssh-add")
-	case h.node.SSH.Key != "":
+	case own != "":
 		return keys[:1], nil
 	}
 	return keys, nil

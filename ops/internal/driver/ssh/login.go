@@ -42,6 +42,9 @@ type attempt struct {
 }
 
 func (h *Host) login(ctx context.Context) (*conn, error) {
+	if h.node.Address == "" {
+		return nil, errNoAddress
+	}
 	creds, err := h.credentials(ctx)
 	if err != nil {
 		return nil, h.settingsOf(err)
@@ -50,11 +53,13 @@ func (h *Host) login(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := creds.agent.admit(ctx)
-	if err != nil {
-		return nil, h.interrupted(ctx)
+	for _, agent := range creds.agents {
+		release, err := agent.admit(ctx)
+		if err != nil {
+			return nil, h.interrupted(ctx)
+		}
+		defer release()
 	}
-	defer release()
 	a := newAttempt(h, creds)
 	for round := 1; ; round++ {
 		c, err := h.handshake(ctx, pins, a.methods, func(key ssh.PublicKey) error { return h.verify(pins, key) })
@@ -157,14 +162,22 @@ func (a *attempt) methods(clock *loginClock) goph.Auth {
 // mayAsk is only for a jump host. A rack of nodes would ask without end.
 func (a *attempt) mayAsk() bool { return a.host.gate != nil && prompt.Possible() }
 
-var asksForCode = regexp.MustCompile(`(?i)code|token|otp|one.time|factor|duo|yubi|oath`)
+var (
+	namesCode = regexp.MustCompile(`(?i)code|token|otp|one.time|factor|duo|yubi|oath`)
+	// passwordPrompt is how PAM and SSSD ask for the password, whatever the user and the host are called.
+	passwordPrompt = regexp.MustCompile(`(?i)^((\S+@\S+ |\S+'s )?password( for \S+)?|first factor):$`)
+)
+
+func asksForCode(question string) bool {
+	return namesCode.MatchString(question) && !passwordPrompt.MatchString(question)
+}
 
 // sentCodes has the secrets that have been sent as a one-time code. None is sent twice.
 var sentCodes sync.Map
 
 // answer takes the inventory's password for the first question that it fits, and otherwise asks the operator.
 func (a *attempt) answer(clock *loginClock, question string, echoed bool) (string, error) {
-	code := echoed || asksForCode.MatchString(question)
+	code := echoed || asksForCode(question)
 	usable := a.password != nil && !a.passwordSent && !echoed
 	if usable && code {
 		// With nobody to ask, the secret may be a command that makes the code.

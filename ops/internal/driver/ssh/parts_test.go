@@ -163,3 +163,12 @@ func acceptsAs(p pins, key ssh.PublicKey, host string) bool {
 	p.principals = []string{host}
 	return p.accepts(key)
 }
+
+func TestAPasswordPromptIsNotTakenForACode(t *testing.T) {
+	for _, question := range []string{"Password:", "First Factor:", "Password for root@encoder1:", "root@duo's password:"} {
+		assert.False(t, asksForCode(question), question)
+	}
+	for _, question := range []string{"Second Factor:", "Verification code:", "One-time password (OATH) for `root':", "OTP password:"} {
+		assert.True(t, asksForCode(question), question)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 )
 
 // A Proxy is the way through the hops of a ProxyJump.
@@ -57,7 +58,7 @@ type commandConn struct {
 func startProxyCommand(command string) (net.Conn, error) {
 	near, far := net.Pipe()
 	var said lastWords
-	cmd := exec.Command("sh", "-c", "exec "+command)
+	cmd := exec.Command(sshconfig.Shell(), "-c", "exec "+command)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = far, &said, time.Second
 	input, err := cmd.StdinPipe()
 	if err == nil {

@@ -33,6 +33,7 @@ type Host struct {
 	Agent string
 
 	UserKnownHosts, GlobalKnownHosts []string
+	RevokedHostKeys                  string
 }
 
 // Resolve may run the commands of Match exec. After an error, the result still has all else.
@@ -49,6 +50,9 @@ func (c *Config) Resolve(q Query) (Host, error) {
 	h.UserKnownHosts = p.paths(h, p.list("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"))
 	h.GlobalKnownHosts = p.paths(h,
 		p.list("globalknownhostsfile", systemDir+"/ssh_known_hosts", systemDir+"/ssh_known_hosts2"))
+	if path := p.first("revokedhostkeys"); path != "" {
+		h.RevokedHostKeys = strings.Join(p.paths(h, []string{path}), "")
+	}
 	h.Agent = p.agent(h)
 	if h.Port == 0 {
 		return h, fmt.Errorf("%s: the Port of %s is %q; write a number from 1 to 65535",
@@ -56,17 +60,17 @@ func (c *Config) Resolve(q Query) (Host, error) {
 	}
 	l, ok := p.proxy()
 	if !ok {
-		return h, nil
+		return h, p.undecided
 	}
 	if l.key == "proxyjump" {
 		h.ProxyJump = p.tokens(h).Replace(l.args[0])
-		return h, nil
+		return h, p.undecided
 	}
 	if err := h.checkForShell(l.rest); err != nil {
 		return h, fmt.Errorf("%s: the ProxyCommand of %s is not run: %w", l.file, q.Alias, err)
 	}
 	h.ProxyCommand = p.tokens(h).Replace(l.rest)
-	return h, nil
+	return h, p.undecided
 }
 
 // proxy is the first of ProxyJump and ProxyCommand. As in ssh, "ProxyCommand none" turns off both, and

@@ -21,7 +21,7 @@ var (
 		"Match host *.example", "Match originalhost a", "Match !host a", "Match user ann", "Match exec true", "Match exec false",
 		`Match exec "test %h = a.example"`, "Match final", "Match final host a.example",
 		"Match canonical", "Match host b user bob",
-		"Match !exec false host a*",
+		"Match !exec false host a*", "Match host=a", `Match exec="true" user = ann`, "Match !originalhost= b",
 	}
 	settings = []string{
 		"HostName %h.example", "HostName B.example", "User ann", "user=bob", `User "cy"`, "Port 2200", "Port = 23 # comment",

@@ -23,7 +23,7 @@ type Config struct {
 	lines     []line
 	home      string
 	localUser string
-	// commands has the result of each Match exec, as a func() bool, so that a fleet shares one run.
+	// commands has the result of each Match exec, as a func() (bool, error), so that a fleet shares one run.
 	commands sync.Map
 }
 
@@ -103,8 +103,14 @@ func (c *Config) include(patterns []string, dir string, depth int) (files [][]li
 }
 
 func (c *Config) expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+	first, rest, _ := strings.Cut(path, "/")
+	if first == "~" {
 		return filepath.Join(c.home, rest)
+	}
+	if name, ok := strings.CutPrefix(first, "~"); ok {
+		if u, err := user.Lookup(name); err == nil {
+			return filepath.Join(u.HomeDir, rest)
+		}
 	}
 	return path
 }

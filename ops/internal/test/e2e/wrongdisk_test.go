@@ -81,3 +81,11 @@ func TestASelectorDoesNotEraseAnAdoptedSystem(t *testing.T) {
 	assert.Zero(t, l.starts("w1"))
 	assert.Contains(t, l.run(0, "provision", "w1", "--plan"), "erasing it")
 }
+
+func TestABondWithAMissingCardIsRefusedBeforeTheWrite(t *testing.T) {
+	l := newInstall(t, blank("w1"))
+	mac := `"` + l.MAC("w1") + `"`
+	l.edit(mac, "["+mac+`, "00:00:5e:00:53:99"], boot: {bond: 802.3ad}`)
+	assert.Contains(t, l.run(1, "apply", "--yes"), "its bond needs the card 00:00:5e:00:53:99")
+	l.requireUntouched("w1", 1)
+}

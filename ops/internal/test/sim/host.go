@@ -215,6 +215,7 @@ func (host) PublicKeys(context.Context) ([]string, error) {
 
 func (h host) Node() *inventory.Node     { return h.node }
 func (host) Proxy() ssh.Proxy            { return nil }
+func (host) Redirected() bool            { return false }
 func (host) Check(context.Context) error { return nil }
 func (host) Pin() error                  { return nil }
 func (host) Trust(string) error          { return nil }
