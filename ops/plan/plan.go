@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -124,42 +125,56 @@ type GroupStep struct {
 
 // Groups folds the plan for reading.
 func (p *Plan) Groups() []Group {
-	owner := make(map[string]string, len(p.Steps))
-	steps, waveOf, alike := map[string][]GroupStep{}, map[string]int{}, map[string][]string{}
-	for _, s := range p.Steps {
-		owner[s.ID], waveOf[s.Node] = s.Node, s.Wave
-		var awaits []string
-		for _, id := range s.After {
-			// That a wave follows the one before goes without saying, and would keep its nodes from folding.
-			if owner[id] != s.Node && (s.Wave == 0 || waveOf[owner[id]] == 0) {
-				awaits = append(awaits, owner[id])
+	steps := map[string][]*Step{}
+	for i := range p.Steps {
+		s := &p.Steps[i]
+		steps[s.Node] = append(steps[s.Node], s)
+	}
+	var (
+		groups []Group
+		key    []byte
+		own    []GroupStep
+	)
+	at := map[string]int{}
+	for _, name := range slices.SortedFunc(maps.Keys(steps), naturalOrder) {
+		key, own = key[:0], own[:0]
+		for _, s := range steps[name] {
+			awaits := s.awaits(steps)
+			own = append(own, GroupStep{s.Action, s.Risk, s.Summary, awaits})
+			for _, part := range []string{string(s.Risk), s.likeness(), strings.Join(awaits, ",")} {
+				key = append(append(key, part...), '\n')
 			}
 		}
-		slices.SortFunc(awaits, naturalOrder)
-		steps[s.Node] = append(steps[s.Node], GroupStep{s.Action, s.Risk, s.Summary, slices.Compact(awaits)})
-		alike[s.Node] = append(alike[s.Node], s.likeness())
-	}
-	var groups []Group
-	at := map[string]int{}
-	for _, name := range p.Nodes() {
-		var key strings.Builder
-		for j, s := range steps[name] {
-			key.WriteString(string(s.Risk) + alike[name][j] + "\n" + strings.Join(s.Awaits, ",") + "\n")
-		}
-		i, ok := at[key.String()]
+		i, ok := at[string(key)]
 		if !ok {
 			i = len(groups)
-			at[key.String()] = i
-			groups = append(groups, Group{Steps: steps[name]})
+			at[string(key)] = i
+			groups = append(groups, Group{Steps: slices.Clone(own)})
 		}
 		groups[i].Nodes = append(groups[i].Nodes, name)
 		for j, s := range steps[name] {
 			if s.Summary != groups[i].Steps[j].Summary {
-				groups[i].Steps[j].Summary = alike[name][j]
+				groups[i].Steps[j].Summary = s.likeness()
 			}
 		}
 	}
 	return groups
+}
+
+// awaits lists the other nodes that the step waits for, given each node's steps.
+func (s *Step) awaits(steps map[string][]*Step) (nodes []string) {
+	for _, id := range s.After {
+		other := id[:max(strings.LastIndexByte(id, '/'), 0)] // an ID is NODE/NUMBER
+		if other == s.Node {
+			continue
+		}
+		// That a wave follows the one before goes without saying, and would keep its nodes from folding.
+		if theirs := steps[other]; s.Wave == 0 || len(theirs) == 0 || theirs[0].Wave == 0 {
+			nodes = append(nodes, other)
+		}
+	}
+	slices.SortFunc(nodes, naturalOrder)
+	return slices.Compact(nodes)
 }
 
 // likeness is a step's summary, less the name of a disk that loses nothing.
