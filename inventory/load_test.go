@@ -313,7 +313,7 @@ func TestJSON(t *testing.T) {
 defaults: {ssh: {known_hosts: kh}}
 nodes:
   - name: bare
-  - {name: full, address: 192.0.2.1, mac: 52-54-00-00-00-AA, needs: bare, timeouts: {boot: 1h},
+  - {name: full, address: 192.0.2.1, mac: 52-54-00-00-00-AA, needs: bare, timeouts: {boot: 1h}, boot: {vlan: 120, bond: 802.3ad},
      bmc: {address: 198.51.100.1, password: hunter2, cipher: 3}, ssh: {key: k, password: {env: PW}, passphrase: hunter2}}
 `)
 	data, err := json.Marshal(inv.Node("bare"))
@@ -342,6 +342,7 @@ nodes:
 	}
 	for name, keys := range map[string][]string{
 		"bmc": bmcKeys.names(), "ssh": sshKeys.names(), "timeouts": timeoutKeys.names(), "member": memberKeys.names(),
+		"boot": bootKeys.names(),
 	} {
 		for _, key := range keys {
 			assert.Contains(t, string(shown[name]), `"`+key+`":`, name)
