@@ -170,8 +170,9 @@ func TestPeerStubbornCommands(t *testing.T) {
 	assert.Error(t, h.Run(t.Context(), Command{Script: `grep -v ') Z' "/proc/$(cat child)/stat"`}), "the child lives")
 
 	// With its supervisor killed, a command still keeps a second copy from starting.
+	// It must be silent: the supervisor reads its output, so a write would end it with SIGPIPE.
 	require.ErrorContains(t, h.RunOnce(t.Context(), "a", Command{
-		Script: `kill -9 "-$(cut -d. -f2 .rackhand/run/cp1/a.pid)"; ` + gated("a"),
+		Script: `exec >/dev/null 2>&1; kill -9 "-$(cut -d. -f2 .rackhand/run/cp1/a.pid)"; ` + gated("a"),
 	}), "no exit status")
 	require.NoError(t,
 		h.RunOnce(t.Context(), "a", Command{Script: "test -e a.go", Output: func(string, bool) { tg.open(t, "a") }}))
