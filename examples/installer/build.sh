@@ -95,7 +95,8 @@ for program in $programs $helpers ../lib/udev/ata_id ../lib/udev/scsi_id; do
 	staged --list "$file" | awk '$2 == "=>" && $1 !~ /ld-linux/ { print $3 }'
 done >"$work/files"
 for rules in 50-udev-default 60-block 60-persistent-storage 80-drivers; do echo "lib/udev/rules.d/$rules.rules"; done >>"$work/files"
-printf '%s\n' "$stage$libs/ld-linux-x86-64.so.2" "$stage$libs/libgcc_s.so.1" >>"$work/files"
+# No list shows the libraries that are opened at run time. Debian 13's udev loads no driver without libkmod and liblzma.
+for library in ld-linux-x86-64.so.2 libgcc_s.so.1 libkmod.so.2 liblzma.so.5; do echo "$stage$libs/$library"; done >>"$work/files"
 take <"$work/files"
 ln -s "$libs/ld-linux-x86-64.so.2" "$root/lib64/"
 ln -s dash "$root/bin/sh"
