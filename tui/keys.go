@@ -26,6 +26,8 @@ func (k key) name() string {
 // split undoes what a slow link does to typing: it joins letters, and makes alt+x of esc and x.
 // burst says that more than this was read with it.
 func split(msg tea.KeyMsg, burst bool) []key {
+	// Bubble Tea gives every space the same slice, and text fields write to what they are given.
+	msg.Runes = slices.Clone(msg.Runes)
 	var keys []key
 	if msg.Alt {
 		keys, msg.Alt = append(keys, key{KeyMsg: tea.KeyMsg{Type: tea.KeyEsc}}), false
