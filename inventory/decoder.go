@@ -20,10 +20,11 @@ type decoder struct {
 	secrets  map[secretID]*source
 	redactor *redactor
 
-	claims    map[claim]claimant
-	needs     map[*Node]*needList
-	poolHosts []reference
-	stacked   []reference
+	claims      map[claim]claimant
+	needs       map[*Node]*needList
+	poolHosts   []reference
+	stacked     []reference
+	secretNodes []reference
 
 	problems Problems
 	reported map[Problem]bool
@@ -49,6 +50,7 @@ func newDecoder(file, abs string) *decoder {
 	}
 	d.inv = &Inventory{
 		Path:      abs,
+		Tasks:     map[string]*Task{},
 		Workflows: map[string]*Workflow{}, Clusters: map[string]*Cluster{}, Pools: map[string]*Pool{},
 		redact: d.redactor.redact, conceal: d.redactor.learn,
 	}
@@ -78,6 +80,13 @@ func (d *decoder) report(line int, fix, format string, args ...any) {
 	}
 	d.reported[p] = true
 	d.problems = append(d.problems, p)
+}
+
+// warn notes something that is allowed, and is probably not what was meant.
+func (d *decoder) warn(line int, fix, message string) {
+	if p := (Problem{d.file, line, message, fix}); !d.reported[p] && len(d.inv.Warnings) < maxProblems {
+		d.reported[p], d.inv.Warnings = true, append(d.inv.Warnings, p)
+	}
 }
 
 // reject reports an error in a value of the current key.

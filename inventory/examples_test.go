@@ -28,7 +28,7 @@ func TestExamplesLoad(t *testing.T) {
 			if n.Workflow == nil {
 				continue
 			}
-			for _, s := range slices.Concat(n.Workflow.Provision, n.Workflow.Teardown) {
+			for _, s := range slices.Concat(n.Workflow.Provision, n.Workflow.Configure, n.Workflow.Teardown) {
 				// Each user makes their own certificates.
 				if s.Upload != nil && !strings.Contains(s.Upload.From, "/pki/") {
 					r, err := s.Upload.Open(n)
@@ -41,10 +41,10 @@ func TestExamplesLoad(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../docs/inventory.md")
-	require.NoError(t, err)
+	page := keyPages(t)
 	for _, key := range slices.Concat(
 		fileKeys.names(), nodeKeys.names(), bmcKeys.names(), sshKeys.names(), timeoutKeys.names(), memberKeys.names(),
+		taskKeys.names(), rolloutKeys.names(),
 		workflowKeys.names(), requiresKeys.names(), stepKeys.names(), uploadKeys.names(), checkKeys.names(),
 		clusterDrivers["etcd"].names(), clusterDrivers["kubernetes"].names(),
 		clusterDrivers["script"].names(), drainKeys.names(), tlsKeys.names(), hopKeys.names(),
@@ -62,4 +62,14 @@ func TestStarterLoads(t *testing.T) {
 	suggestions := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: .*)?)$`)
 	inv := parse(t, suggestions.ReplaceAllString(string(Starter("dc1")), "$1$2"))
 	assert.Equal(t, "main", inv.Node("node3").Cluster.Name)
+}
+
+// keyPages is the part of the manual that lists the inventory's keys.
+func keyPages(t *testing.T) (text []byte) {
+	for _, name := range []string{"inventory", "workflows"} {
+		page, err := os.ReadFile("../docs/" + name + ".md")
+		require.NoError(t, err)
+		text = append(text, page...)
+	}
+	return text
 }

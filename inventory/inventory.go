@@ -16,9 +16,13 @@ type Inventory struct {
 
 	Nodes     []*Node // in the file's order, ranges expanded
 	Workflows map[string]*Workflow
+	Tasks     map[string]*Task
 	Clusters  map[string]*Cluster
 	Pools     map[string]*Pool
 	Netboot   *Netboot // nil when there is none
+
+	// Warnings are what is valid, and probably not what was meant.
+	Warnings Problems
 
 	loaded  bool // from a file, by Load
 	byName  map[string]*Node

@@ -77,6 +77,7 @@ func Parse(path string, data []byte) (*Inventory, error) {
 		fileKeys.read(d, root, d.inv)
 		if !d.stopped {
 			d.nameAndStore()
+			d.finishSteps()
 			d.checkNeeds()
 			d.checkPoolHosts()
 			d.checkStacked()
@@ -90,6 +91,7 @@ func Parse(path string, data []byte) (*Inventory, error) {
 		return nil, d.problems
 	}
 	d.titleSteps()
+	d.inv.linkPeers()
 	d.inv.Hash = hashOf(data)
 	return d.inv, nil
 }
@@ -102,6 +104,7 @@ var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
 	field("jump", readJump, func(i *Inventory) *[]Hop { return &i.Jump }),
 	field("netboot", readNetboot, func(i *Inventory) **Netboot { return &i.Netboot }),
 	field("workflows", named(readWorkflow), func(i *Inventory) *map[string]*Workflow { return &i.Workflows }),
+	field("tasks", named(readTask), func(i *Inventory) *map[string]*Task { return &i.Tasks }),
 	field("clusters", named(readCluster), func(i *Inventory) *map[string]*Cluster { return &i.Clusters }),
 	field("pools", named(readPool), func(i *Inventory) *map[string]*Pool { return &i.Pools }),
 	section("defaults", func(d *decoder, n *yaml.Node) { defaultKeys.read(d, n, &d.defaults) }),

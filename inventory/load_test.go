@@ -52,6 +52,7 @@ func TestDefaults(t *testing.T) {
 			30 * time.Minute, 5 * time.Minute, 5 * time.Minute, time.Minute,
 		},
 		Cluster: &Cluster{Name: "main", Driver: "etcd", ClientPort: 2379, PeerPort: 2380, DataDir: "/var/lib/etcd/default"},
+		peers:   inv.Node("a").peers,
 	}, inv.Node("a"))
 	assert.Same(t, inv.Clusters["main"], inv.Node("a").Cluster)
 }
@@ -257,10 +258,10 @@ workflows:
 `).Workflows["w"]
 	assert.Equal(t, Requires{2, 3 << 29}, w.Requires)
 	assert.Equal(t, Step{Kind: StepRun, Key: w.Provision[0].Key, Title: "login [secret] next", Run: "login hunter2\n\tnext",
-		Timeout: time.Minute, Retries: 2, MayPass: true}, w.Provision[0])
+		Timeout: time.Minute, Retries: 2, MayPass: true, line: w.Provision[0].line}, w.Provision[0])
 	assert.Equal(t, "upload /etc/motd", w.Provision[1].Title)
 	assert.Equal(t, fs.FileMode(0o644), w.Provision[1].Upload.Mode)
-	assert.Equal(t, &Upload{"/site/t", "bin/t", 0o4755, true, "t"}, w.Provision[2].Upload)
+	assert.Equal(t, &Upload{"/site/t", "bin/t", 0o4755, true, "", "t"}, w.Provision[2].Upload)
 	assert.Equal(t, []Check{
 		{Title: "unit getty@tty1.service", Unit: "getty@tty1.service"}, {Title: "true", Run: "true", Timeout: 2 * time.Second},
 	}, w.Health)

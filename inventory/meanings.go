@@ -31,6 +31,7 @@ var meanings = map[string]map[string]string{
 		"jump":      "The jump host, as [USER@]HOST[:PORT] or a map. A list makes a chain, the nearest first.",
 		"netboot":   "The network boot service, and what it boots.",
 		"workflows": "How nodes are built, checked and torn down, by name.",
+		"tasks":     "Steps that rackhand run takes through nodes in waves, by name.",
 		"clusters":  "The clusters that nodes may be members of, by name.",
 		"pools":     "The load balancers and DNS names that nodes may serve in, by name.",
 		"defaults":  "Keys for every node. Its group, then its own keys, are laid over them.",
@@ -149,14 +150,34 @@ var meanings = map[string]map[string]string{
 	"a workflow": {
 		"requires":  "The least hardware.",
 		"provision": "Steps that build the node, in order.",
+		"configure": "Steps that run after provision, and again whenever anything in them changes.",
+		"rollout":   "The pace at which a change to configure reaches nodes that are in service.",
 		"health":    "Checks that must all pass for the node to be ready.",
 		"teardown":  "Steps that run after the node has left its cluster, before it is powered off.",
+	},
+	"rollout": {
+		"max_unavailable": "How many nodes a wave may hold: N or N%. Default: 25%.",
+		"canary":          "How many nodes go first. A failure among them stops the rollout. Default: 1.",
+		"pause":           "How long the canary must stay healthy before the others go. Default: 0s.",
+		"drain":           "Take each node out of its pools, and move its work off, first. Default: false.",
+	},
+	"a task": {
+		"drain": "Take each node out of its pools, and move its work off, first. Default: true.",
+		"order": "Which nodes go first. Default: workers-first.",
+		"steps": "What is done on each node, in order.",
+	},
+	"a secret from a node": {
+		"node":    "The node on which command runs, in place of this machine.",
+		"command": "A command that prints the secret.",
 	},
 	"requires": {
 		"cpus":   "The least number of processors.",
 		"memory": "The least memory, such as 4GiB.",
 	},
 	"a step": {
+		"use":        "The workflow, or in a task the task, whose steps of this section take this step's place.",
+		"when":       "A command that must succeed on the node, or the step is skipped.",
+		"env":        "Secrets for the step, by the name of their variable. A template sees them as .Env.",
 		"name":       "What plans and logs call the step.",
 		"timeout":    "How long it may take. Default: the node's timeouts.step.",
 		"retries":    "Further tries after a failure. Default: 0.",
@@ -167,6 +188,7 @@ var meanings = map[string]map[string]string{
 		"to":       "The file on the node.",
 		"mode":     "Its permissions, in octal. Default: 0644.",
 		"template": "Render the file as a Go template.",
+		"owner":    "USER or USER:GROUP. Default: the login, or root with sudo.",
 	},
 	"write_image": {
 		"source": "A file, or an http or https URL.",

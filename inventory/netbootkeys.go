@@ -156,27 +156,3 @@ func readImage(d *decoder, n *yaml.Node, into **Image) {
 		d.report(n.Line, "add sha256: with its sum", "an image from a URL has no sha256")
 	}
 }
-
-// checkInstallOrder makes sure that disks are written only from an in-memory system, and that a
-// provisioned node doesn't stay in one.
-func checkInstallOrder(d *decoder, n *yaml.Node, steps []Step, mustBoot bool) {
-	var booted *Profile
-	for i, s := range steps {
-		line := n.Content[i].Line
-		switch {
-		case s.Kind == StepNetboot:
-			booted = s.Profile
-		case s.Kind == StepBoot:
-			booted = nil
-		case booted != nil && booted.Answer != "":
-			d.report(line, "put boot: disk before it",
-				"a step follows a distribution's installer, which rackhand can't log in to")
-		case booted == nil && (s.Kind == StepWriteImage || s.Kind == StepWipe):
-			d.report(line, "put netboot: PROFILE before it", "%s needs an in-memory system to run in", s.Kind)
-		}
-	}
-	if booted != nil && mustBoot {
-		d.report(n.Content[len(steps)-1].Line, "add the step boot: disk",
-			"provision ends before the node has booted from its disk")
-	}
-}

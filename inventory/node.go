@@ -30,6 +30,8 @@ type Node struct {
 	Needs     []string // node names, ranges expanded
 	Bootstrap bool
 	Absent    bool
+
+	peers *peers
 }
 
 // BMC says how to reach a node's management controller.

@@ -14,6 +14,7 @@ type Selector struct {
 	Names  []string // names and ranges, as Expand takes them
 	Labels []string // KEY=VALUE, where KEY is a label, rack, cluster, group, state or outdated
 	All    bool
+	Except []string // names and ranges to leave out
 }
 
 // Empty reports whether the selector asks for nothing. It then selects nothing.

@@ -10,8 +10,19 @@ type Workflow struct {
 	Name      string
 	Requires  Requires
 	Provision []Step
+	// Configure runs after Provision, and again whenever anything in it changes, at the pace of Rollout.
+	Configure []Step
+	Rollout   Rollout
 	Health    []Check
 	Teardown  []Step
+}
+
+// Task is steps that an operator runs on nodes that are in service.
+type Task struct {
+	Name        string
+	Drain       bool
+	VotersFirst bool
+	Steps       []Step
 }
 
 // Requires is the least hardware that a workflow accepts. Zero asks for nothing.
@@ -31,6 +42,9 @@ const (
 	StepWriteImage StepKind = "write_image"
 	StepBoot       StepKind = "boot"
 	StepWipe       StepKind = "wipe"
+	StepReboot     StepKind = "reboot"
+	StepScript     StepKind = "script"
+	StepLocal      StepKind = "local"
 )
 
 // Step is one entry of a workflow. The field that matches Kind is set.
@@ -45,6 +59,9 @@ type Step struct {
 	Retries int
 	// MayPass is on_failure: unhealthy.
 	MayPass bool
+	// When is a command that must succeed on the node, or the step is skipped. It may be empty.
+	When string
+	Env  *Env // may be nil
 
 	Run     string
 	Upload  *Upload
@@ -52,6 +69,22 @@ type Step struct {
 	Image   *Image   // write_image
 	Boot    string   // disk
 	Wipe    string   // os or all
+	Script  string   // the file's path
+	Local   string
+
+	scriptWritten string // Script as in the file, so that a step keeps its Key when the folder moves
+	use           string // the list whose steps take this one's place
+	line          int
+}
+
+// Env is the secrets of a step.
+type Env struct{ Secrets []EnvSecret }
+
+// EnvSecret is one variable. Its value is Secret or, if Node is set, what Command prints there.
+type EnvSecret struct {
+	Name          string
+	Secret        Secret
+	Node, Command string
 }
 
 // Upload copies a file of this machine to the node.
@@ -60,6 +93,7 @@ type Upload struct {
 	To       string
 	Mode     fs.FileMode // permission bits as chmod takes them; 0644 unless given
 	Template bool
+	Owner    string // USER or USER:GROUP; empty for the login's
 
 	written string // From as in the file, so that a step keeps its Key when the folder moves
 }

@@ -1,10 +1,6 @@
 package inventory
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,86 +8,24 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var workflowKeys = table[Workflow]{what: "a workflow", keys: []key[Workflow]{
+var workflowKeys = table[Workflow]{what: "a workflow", blank: Workflow{Rollout: rolloutKeys.blank}, keys: []key[Workflow]{
 	field("requires", requiresKeys.read, func(w *Workflow) *Requires { return &w.Requires }),
-	field("provision", readSteps, func(w *Workflow) *[]Step { return &w.Provision }),
+	field("provision", list(readStep), func(w *Workflow) *[]Step { return &w.Provision }),
+	field("configure", list(readStep), func(w *Workflow) *[]Step { return &w.Configure }),
+	field("rollout", rolloutKeys.read, func(w *Workflow) *Rollout { return &w.Rollout }),
 	field("health", list(readCheck), func(w *Workflow) *[]Check { return &w.Health }),
-	field("teardown", readSteps, func(w *Workflow) *[]Step { return &w.Teardown }),
+	field("teardown", list(readStep), func(w *Workflow) *[]Step { return &w.Teardown }),
+}}
+
+var taskKeys = table[Task]{what: "a task", blank: Task{Drain: true}, keys: []key[Task]{
+	field("drain", boolean, func(t *Task) *bool { return &t.Drain }),
+	field("order", either("workers-first", "voters-first"), func(t *Task) *bool { return &t.VotersFirst }),
+	field("steps", list(readStep), func(t *Task) *[]Step { return &t.Steps }).required(),
 }}
 
 var requiresKeys = table[Requires]{what: "requires", keys: []key[Requires]{
 	field("cpus", number(0, 1<<16), func(r *Requires) *int { return &r.CPUs }),
 	field("memory", size, func(r *Requires) *int64 { return &r.Memory }),
-}}
-
-// A stepKind is a key that says what a step does.
-type stepKind struct {
-	key[Step]
-	// meaning is what an editor shows for the key.
-	meaning string
-	// content is what Step.Key hashes. Stores hold those keys, so it must not change for an existing step.
-	content func(*Step) string
-	title   func(*Step) string
-}
-
-var stepKinds = []stepKind{{
-	key:     field(string(StepRun), command, func(s *Step) *string { return &s.Run }),
-	meaning: "Run a command under sh on the node.",
-	content: func(s *Step) string { return s.Run },
-	title:   func(s *Step) string { return s.Run },
-}, {
-	key:     field(string(StepUpload), uploadKeys.fresh, func(s *Step) **Upload { return &s.Upload }),
-	meaning: "Copy a file to the node.",
-	content: func(s *Step) string {
-		u := s.Upload
-		return fmt.Sprintf("%s\x00%s\x00%o\x00%t", u.written, u.To, uint32(u.Mode), u.Template)
-	},
-	title: func(s *Step) string { return "upload " + s.Upload.To },
-}, {
-	key:     field(string(StepNetboot), profileName, func(s *Step) **Profile { return &s.Profile }),
-	meaning: "Boot this profile from the network.",
-	content: func(s *Step) string { return s.Profile.Name },
-	title:   func(s *Step) string { return "boot " + s.Profile.Name + " from the network" },
-}, {
-	key:     field(string(StepWriteImage), readImage, func(s *Step) **Image { return &s.Image }),
-	meaning: "Write an image over the node's disk: a map, or just the source.",
-	content: func(s *Step) string { return s.Image.written + "\x00" + s.Image.SHA256 },
-	title: func(s *Step) string {
-		source, _, _ := strings.Cut(s.Image.written, "?")
-		return "write " + path.Base(source)
-	},
-}, {
-	key:     field(string(StepBoot), choice("disk"), func(s *Step) *string { return &s.Boot }),
-	meaning: "Boot from the disk.",
-	content: func(s *Step) string { return s.Boot },
-	title:   func(*Step) string { return "boot from disk" },
-}, {
-	key:     field(string(StepWipe), choice("os", "all"), func(s *Step) *string { return &s.Wipe }),
-	meaning: "Erase the system's disk, or all disks.",
-	content: func(s *Step) string { return s.Wipe },
-	title:   func(*Step) string { return "wipe" },
-}}
-
-var stepKeys, stepActions = func() (table[Step], []string) {
-	t := table[Step]{what: "a step"}
-	for _, kind := range stepKinds {
-		t.keys = append(t.keys, kind.key)
-	}
-	actions := t.names()
-	t.keys = append(t.keys,
-		field("name", oneLine, func(s *Step) *string { return &s.Title }),
-		field("timeout", timeout, func(s *Step) *time.Duration { return &s.Timeout }),
-		field("retries", number(0, 1000), func(s *Step) *int { return &s.Retries }),
-		field("on_failure", either("error", "unhealthy"), func(s *Step) *bool { return &s.MayPass }),
-	)
-	return t, actions
-}()
-
-var uploadKeys = table[Upload]{what: "upload", blank: Upload{Mode: 0o644}, keys: []key[Upload]{
-	field("from", uploadSource, func(u *Upload) *Upload { return u }).required(),
-	field("to", uploadTarget, func(u *Upload) *string { return &u.To }).required(),
-	field("mode", fileMode, func(u *Upload) *fs.FileMode { return &u.Mode }),
-	field("template", boolean, func(u *Upload) *bool { return &u.Template }),
 }}
 
 var checkKeys = table[Check]{what: "a health check", keys: []key[Check]{
@@ -102,35 +36,19 @@ var checkKeys = table[Check]{what: "a health check", keys: []key[Check]{
 }}
 
 func readWorkflow(d *decoder, name string, n *yaml.Node) *Workflow {
-	w := &Workflow{Name: name}
+	w := &Workflow{Name: name, Rollout: rolloutKeys.blank}
 	workflowKeys.read(d, n, w)
 	return w
 }
 
-func readSteps(d *decoder, n *yaml.Node, into *[]Step) {
-	provision, before := d.key == "provision", len(d.problems)
-	list(readStep)(d, n, into)
-	if len(d.problems) > before || d.stopped {
-		return
+func readTask(d *decoder, name string, n *yaml.Node) *Task {
+	t := new(taskKeys.blank)
+	t.Name = name
+	taskKeys.read(d, n, t)
+	if steps := lookup(n, "steps"); steps != nil && steps.Kind == yaml.SequenceNode && len(steps.Content) == 0 {
+		d.report(steps.Line, "add a step, or remove the task", "task %s has no steps", quote(name))
 	}
-	checkInstallOrder(d, n, *into, provision)
-	seen := map[string]int{}
-	for i := range *into {
-		s := &(*into)[i]
-		sum := sha256.Sum256([]byte(string(s.Kind) + "\x00" + s.kind().content(s)))
-		key := fmt.Sprintf("%x", sum[:6])
-		seen[key]++
-		if seen[key] > 1 {
-			key = fmt.Sprintf("%s-%d", key, seen[key])
-		}
-		s.Key = key
-	}
-}
-
-func (s *Step) kind() *stepKind { return &stepKinds[slices.Index(stepActions, string(s.Kind))] }
-
-func readStep(d *decoder, n *yaml.Node, into *Step) {
-	into.Kind = StepKind(readOneOf(d, n, &stepKeys, stepActions, into))
+	return t
 }
 
 func readCheck(d *decoder, n *yaml.Node, into *Check) {
@@ -162,18 +80,6 @@ func readOneOf[T any](d *decoder, n *yaml.Node, t *table[T], actions []string, i
 	return ""
 }
 
-func uploadSource(d *decoder, n *yaml.Node, into *Upload) {
-	localPath(d, n, &into.From)
-	into.written = n.Value
-}
-
-var uploadTarget = scalar(func(_ *decoder, text string) (string, *valueError) {
-	if strings.HasSuffix(text, "/") {
-		return "", &valueError{"is a folder", "add the file's name"}
-	}
-	return onNode(text)
-})
-
 var unitPunctuation = strings.NewReplacer("@", "_", ":", "_", `\`, "_")
 
 func checkUnit(unit string) *valueError {
@@ -185,16 +91,18 @@ func checkUnit(unit string) *valueError {
 
 // titleSteps describes what has no name. It runs last, when every literal secret is known and can be left out.
 func (d *decoder) titleSteps() {
-	for _, w := range d.inv.Workflows {
-		for _, steps := range [][]Step{w.Provision, w.Teardown} {
-			for i := range steps {
-				if s := &steps[i]; s.Title == "" {
+	for _, section := range d.sections() {
+		for _, steps := range section.lists {
+			for i := range *steps {
+				if s := &(*steps)[i]; s.Title == "" {
 					s.Title = d.summary(s.kind().title(s))
 				} else {
 					s.Title = d.inv.Redact(s.Title)
 				}
 			}
 		}
+	}
+	for _, w := range d.inv.Workflows {
 		for i := range w.Health {
 			switch c := &w.Health[i]; {
 			case c.Title != "":

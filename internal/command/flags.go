@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -139,40 +137,11 @@ func (f *Flags) Request(names []string) (req plan.Request, err error) {
 	return req, err
 }
 
-// Choice is the flags that choose nodes. Commands that only read have them too.
-type Choice struct {
-	labels []string
-	all    bool
-}
-
-// Register adds the flags to a set.
-func (c *Choice) Register(set *pflag.FlagSet) {
-	set.StringArrayVarP(&c.labels, "label", "l", nil,
-		"choose nodes by `KEY=VALUE`: a label, rack, cluster, group, state or outdated")
-	set.BoolVar(&c.all, "all", false, "choose every node")
-}
-
-// Selector combines the flags with the names that were typed.
-func (c *Choice) Selector(names []string) (inventory.Selector, error) {
-	expanded, err := inventory.Expand(names...)
-	switch {
-	case c.all && len(names) > 0:
-		err = errors.New("give node names or --all, not both")
-	case err == nil && len(names) > 0 && len(expanded) == 0:
-		err = errors.New("the list of nodes is empty") // an unset shell variable must not come to mean every node
-	}
-	return inventory.Selector{Names: names, Labels: c.labels, All: c.all}, err
-}
-
 // Args is the request as the words that follow "rackhand".
 func Args(req plan.Request) []string {
 	words, flag := find(req).Typed()
 	words = append(words, wordsIf(flag != "", "--"+flag)...)
-	words = append(words, wordsIf(!req.Bulk(), fleet.Fold(req.Select.Names))...)
-	for _, label := range req.Select.Labels {
-		words = append(words, "-l", label)
-	}
-	words = append(words, wordsIf(req.Select.All, "--all")...)
+	words = append(words, selectorWords(req.Select)...)
 	for _, o := range options {
 		words = append(words, o.words(req)...)
 	}

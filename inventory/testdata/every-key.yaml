@@ -31,12 +31,27 @@ workflows:
       - boot: disk
       - upload: {from: motd, to: /etc/motd, mode: 0644, template: true}
       - {run: "true", name: nothing, timeout: 1m, retries: 1, on_failure: unhealthy}
+    configure:
+      - use: common
+      - upload: {from: motd, to: /etc/issue, owner: "root:root"}
+      - {script: setup.sh, when: "true", env: {PLAIN: step-secret, TOKEN: {node: n1, command: "true"}}}
+      - local: "true"
+    rollout: {max_unavailable: 50%, canary: 2, pause: 1m, drain: true}
     health:
       - {run: "true", name: well, timeout: 5s}
       - unit: etcd
     teardown:
       - netboot: installer
       - wipe: os
+  common:
+    configure:
+      - run: "true"
+tasks:
+  patch:
+    drain: false
+    order: voters-first
+    steps:
+      - reboot: true
 clusters:
   main:
     driver: etcd

@@ -32,6 +32,10 @@ const (
 	Boot       Verb = "boot"
 	Identify   Verb = "identify"
 	Discover   Verb = "discover"
+	Configure  Verb = "configure"
+	Run        Verb = "run"
+	Rescue     Verb = "rescue"
+	Note       Verb = "note"
 )
 
 // Guard is a safety check that --force can override.
@@ -53,18 +57,28 @@ type Request struct {
 	Verb Verb
 	// Select chooses the nodes. Only Apply and Resume may leave it empty, which means all of them.
 	Select inventory.Selector
-	// Argument is pxe, disk or bios for Boot, and on or off for Identify.
+	// Argument is pxe, disk or bios for Boot, and on or off for Identify. Rescue may have end, and Note clear.
 	Argument string
+	// Operand is the task's name for Run, and the text for Note.
+	Operand string
 	// Reason is recorded with a hold.
 	Reason     string
 	Force      []Guard
 	SkipFailed bool
+	// SkipSteps lets a teardown leave out the steps that need the node's own system, if that doesn't answer.
+	SkipSteps bool
 	// Offline plans from the inventory and the store alone. Such a plan can't be run.
 	Offline bool
 	// Stagger is the least time between two changes of power.
 	Stagger time.Duration
-	// MaxUnavailable is how many nodes a wave of Reboot or Provision may take out. Zero means one.
+	// MaxUnavailable is how many nodes a wave may take out or, with Percent, which share of those that the run
+	// works on. Zero means one, and for configure steps what their workflow says.
 	MaxUnavailable int
+	Percent        bool
+	// Canary is how many nodes go first, and Pause how long they must then stay healthy.
+	// Nil means none, and for configure steps what their workflow says.
+	Canary *int
+	Pause  *time.Duration
 	// MaxFailures is how many nodes may fail before no further wave starts.
 	MaxFailures int
 	// Resume chooses only the nodes that a rolling run with this verb did not finish.

@@ -33,18 +33,24 @@ type savedPart struct {
 }
 
 type requestJSON struct {
-	Verb           Verb          `json:"verb"`
-	Names          []string      `json:"names,omitempty"`
-	Labels         []string      `json:"labels,omitempty"`
-	All            bool          `json:"all,omitempty"`
-	Argument       string        `json:"argument,omitempty"`
-	Reason         string        `json:"reason,omitempty"`
-	Force          []Guard       `json:"force,omitempty"`
-	SkipFailed     bool          `json:"skip_failed,omitempty"`
-	Stagger        time.Duration `json:"stagger_ns,omitempty"`
-	MaxUnavailable int           `json:"max_unavailable,omitempty"`
-	MaxFailures    int           `json:"max_failures,omitempty"`
-	Resume         bool          `json:"resume,omitempty"`
+	Verb           Verb           `json:"verb"`
+	Names          []string       `json:"names,omitempty"`
+	Labels         []string       `json:"labels,omitempty"`
+	All            bool           `json:"all,omitempty"`
+	Argument       string         `json:"argument,omitempty"`
+	Reason         string         `json:"reason,omitempty"`
+	Force          []Guard        `json:"force,omitempty"`
+	SkipFailed     bool           `json:"skip_failed,omitempty"`
+	Stagger        time.Duration  `json:"stagger_ns,omitempty"`
+	MaxUnavailable int            `json:"max_unavailable,omitempty"`
+	MaxFailures    int            `json:"max_failures,omitempty"`
+	Resume         bool           `json:"resume,omitempty"`
+	Except         []string       `json:"except,omitempty"`
+	Operand        string         `json:"operand,omitempty"`
+	SkipSteps      bool           `json:"skip_steps,omitempty"`
+	Percent        bool           `json:"percent,omitempty"`
+	Canary         *int           `json:"canary,omitempty"`
+	Pause          *time.Duration `json:"pause_ns,omitempty"`
 }
 
 type boundJSON struct {
@@ -60,6 +66,7 @@ func (p *Plan) Save(storeID, lastRun string) ([]byte, error) {
 		Saved: &savedPart{StoreID: storeID, LastRun: lastRun, Bindings: []boundJSON{}, Request: requestJSON{
 			r.Verb, r.Select.Names, r.Select.Labels, r.Select.All, r.Argument, r.Reason, r.Force,
 			r.SkipFailed, r.Stagger, r.MaxUnavailable, r.MaxFailures, r.Resume,
+			r.Select.Except, r.Operand, r.SkipSteps, r.Percent, r.Canary, r.Pause,
 		}}}
 	for _, s := range p.Steps {
 		file.Saved.Bindings = append(file.Saved.Bindings,
@@ -89,10 +96,11 @@ func Load(data []byte) (Saved, error) {
 	return Saved{
 		Approval: file.Approval(), Store: file.Store, StoreID: file.Saved.StoreID, LastRun: file.Saved.LastRun,
 		Request: Request{
-			Verb: r.Verb, Select: inventory.Selector{Names: r.Names, Labels: r.Labels, All: r.All},
+			Verb: r.Verb, Select: inventory.Selector{Names: r.Names, Labels: r.Labels, All: r.All, Except: r.Except},
 			Argument: r.Argument, Reason: r.Reason, Force: r.Force,
 			SkipFailed: r.SkipFailed, Stagger: r.Stagger, MaxUnavailable: r.MaxUnavailable,
 			MaxFailures: max(r.MaxFailures, 0), Resume: r.Resume,
+			Operand: r.Operand, SkipSteps: r.SkipSteps, Percent: r.Percent, Canary: r.Canary, Pause: r.Pause,
 		},
 	}, nil
 }
