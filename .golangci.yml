@@ -36,7 +36,8 @@ linters:
           list-mode: strict
           allow: [cmp$, encoding/json$, errors$, fmt$, maps$, slices$, strconv$, strings$, time$,
             github.com/rackhand/rackhand/inventory$, github.com/rackhand/rackhand/ops/fleet$,
-            github.com/rackhand/rackhand/ops/internal/driver/cluster$]
+            github.com/rackhand/rackhand/ops/internal/driver/cluster$,
+            github.com/rackhand/rackhand/ops/internal/driver/disk/hints$]
         store:
           files: ["**/ops/internal/store/**", "!$test"]
           list-mode: lax

@@ -6,6 +6,7 @@ go 1.26.8
 godebug x509negativeserial=1
 
 require (
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/bougou/go-ipmi v0.9.1
 	github.com/charmbracelet/bubbles v1.0.0
 	github.com/charmbracelet/bubbletea v1.3.10

@@ -20,6 +20,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 	"github.com/rackhand/rackhand/ops/internal/driver/jump"
+	"github.com/rackhand/rackhand/ops/internal/driver/local"
 	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/builtin"
@@ -44,7 +45,7 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ drive
 	hosts, boots, images := newSSHPool(inv, s, dialer), netboot.New(inv, s), disk.NewImages(dialer)
 	drivers := driver.Set{
 		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots},
-		Disks:    driver.NewShellDisks(images),
+		Disks: driver.NewShellDisks(images), Local: local.Runner{Inventory: inv.Path, Redact: inv.Redact},
 		Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
 		Lookup: func(ctx context.Context, host string) ([]netip.Addr, error) { return dial.Lookup(ctx, dialer, host) },
 	}

@@ -33,12 +33,18 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			warnings := []string{}
+			for _, w := range inv.Warnings {
+				warnings = append(warnings, w.String())
+				a.err.Printf("warning: %s\n", w)
+			}
 			if a.json {
 				return a.out.Document(struct {
-					Version int               `json:"version"`
-					Name    string            `json:"name"`
-					Nodes   []*inventory.Node `json:"nodes"`
-				}{output.JSONVersion, inv.Name, output.List(inv.Nodes)})
+					Version  int               `json:"version"`
+					Name     string            `json:"name"`
+					Nodes    []*inventory.Node `json:"nodes"`
+					Warnings []string          `json:"warnings"`
+				}{output.JSONVersion, inv.Name, output.List(inv.Nodes), warnings})
 			}
 			a.out.Printf("%s is valid: %s, %s, %s, %s.\n", a.path(), view.Count(len(inv.Nodes), "node"),
 				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"),

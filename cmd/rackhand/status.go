@@ -47,7 +47,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	c.register(cmd)
 	cmd.Flags().BoolVar(&check, "check", false,
-		"exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has an alert, or a cluster has an unknown member")
+		"exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has drift or an alert, or a cluster has an unknown member")
 	cmd.Flags().BoolVar(&noHardware, "no-hardware", false, "don't read sensors and events, and so show no alerts")
 	return cmd
 }

@@ -50,7 +50,7 @@ func (a *app) parentCommand(name string) *cobra.Command {
 func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
 	var c change
 	cmd := &cobra.Command{
-		Use: name + " NODES", Short: of.Short, Long: strings.TrimSpace(of.Short + ".\n" + of.Long), Example: of.Example,
+		Use: name + " " + of.Usage(), Short: of.Short, Long: strings.TrimSpace(of.Short + ".\n" + of.Long), Example: of.Example,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("from") {
 				if err := checkFrom(cmd, c.from, args); err != nil {
@@ -62,7 +62,7 @@ func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
 	}
 	c.register(cmd, of)
 	if of.Verb == plan.Apply {
-		cmd.Use = name + " [NODES]"
+
 		cmd.Flags().BoolVar(&c.watch, "watch", false,
 			"then keep repairing until interrupted; that never powers on, creates a cluster or destroys")
 		cmd.Flags().StringVar(&c.from, "from", "", "run the plan that --plan --out saved in `FILE`, unless it is stale")

@@ -19,12 +19,36 @@ type Command struct {
 	Group Group
 	// Short, Long and Example are the command line's help. Hint is the console's.
 	Short, Long, Example, Hint string
+	// Operand names the word that it takes besides nodes, if any: TASK comes before them, and TEXT after.
+	Operand Operand
 	// Key is its shortcut in the console, if any.
 	Key string
 	// Holds says that it takes nodes out, and so takes --reason. Paced says that it takes --stagger.
 	Holds, Paced bool
 	// NeedsBMC says that it is of no use on a node without one.
 	NeedsBMC bool
+}
+
+// An Operand is a kind of word that becomes a request's Operand.
+type Operand string
+
+// The operands.
+const (
+	Task Operand = "TASK"
+	Text Operand = "TEXT"
+)
+
+// Usage is the words that follow the command's name in its help.
+func (c Command) Usage() string {
+	switch {
+	case c.Operand == Task:
+		return "TASK NODES"
+	case c.Operand == Text:
+		return "NODES TEXT"
+	case c.Verb == plan.Apply:
+		return "[NODES]"
+	}
+	return "NODES"
 }
 
 // A Group is where a command is listed.
@@ -43,7 +67,7 @@ const noDrain = "Nothing is drained first, but the quorum guard applies."
 var All = []Command{{
 	Verb: plan.Apply, Group: Lifecycle, Key: "a",
 	Short:   "Bring nodes, clusters and pools to what the inventory says",
-	Long:    "It goes on from where an earlier run stopped, and leaves held nodes alone.",
+	Long:    "It goes on from where an earlier run stopped, rolls out changed configure steps, and leaves held nodes alone.",
 	Example: "  rackhand apply\n  rackhand apply -l rack=a1 --yes\n  rackhand apply --yes --watch",
 	Hint:    "bring the marked nodes, or all, to the inventory",
 }, {
@@ -58,6 +82,18 @@ var All = []Command{{
 	Long:    "The node is taken out of service first, and put back after. Nodes that are in service go in waves.",
 	Example: "  rackhand provision w01\n  rackhand provision -l outdated=true --plan",
 	Hint:    "run the workflow again from the start, in waves",
+}, {
+	Verb: plan.Configure, Group: Lifecycle,
+	Short:   "Run the workflow's configure steps now, changed or not",
+	Long:    "apply runs them when they have changed. This is for a rotated secret, or a file that was edited by hand.",
+	Example: "  rackhand configure --all --plan\n  rackhand configure w01",
+	Hint:    "run the configure steps now, in waves",
+}, {
+	Verb: plan.Run, Group: Lifecycle, Operand: Task,
+	Short:   "Run one of the inventory's tasks, in waves",
+	Long:    "Each node is drained, runs the task's steps, and is healthy and back before the next wave.",
+	Example: "  rackhand run patch --all --plan\n  rackhand run patch -l rack=a1 --canary 1\n  rackhand run patch --resume",
+	Hint:    "run a task, in waves",
 }, {
 	Verb: plan.Reboot, Group: Lifecycle,
 	Short:   "Restart nodes in waves, each drained first and healthy before the next",
@@ -128,12 +164,29 @@ var All = []Command{{
 	Verb: plan.Identify, Argument: "off", Words: "identify --off", Group: Machines, NeedsBMC: true,
 	Hint: "turn the identify light off",
 }, {
+	Verb: plan.Rescue, Group: Machines, Holds: true,
+	Short:   "Take nodes out of service, and boot them into the in-memory Linux",
+	Long:    "rackhand ssh then goes there. No disk is written, and the node's own SSH need not work.",
+	Example: "  rackhand rescue w03 --reason 'fstab'\n  rackhand ssh w03\n  rackhand rescue w03 --end",
+	Hint:    "boot the in-memory Linux, and hold; writes no disk",
+}, {
+	Verb: plan.Rescue, Argument: "end", Words: "rescue --end", Group: Machines,
+	Hint: "boot from disk, and bring back from a rescue",
+}, {
 	Verb: plan.Discover, Group: Machines,
 	Short: "Find the MACs and disks of nodes known only by their BMC",
 	Long: "It asks Redfish where it can. Other nodes are booted from the network, one at a time; no disk is written.\n" +
 		"Standard output is YAML for the inventory's nodes.",
 	Example: "  rackhand discover w07\n  rackhand discover -l rack=a2 --yes >found.yaml",
 	Hint:    "find the MACs and disks; writes no disk",
+}, {
+	Verb: plan.Note, Group: Records, Operand: Text,
+	Short:   "Leave a note on nodes, which status and plans show",
+	Example: "  rackhand note w03 'DIMM B2 is on order'\n  rackhand note w03 --clear",
+	Hint:    "leave a note for others",
+}, {
+	Verb: plan.Note, Argument: "clear", Words: "note --clear", Group: Records,
+	Hint: "remove the note",
 }, {
 	Verb: plan.Adopt, Group: Records,
 	Short:   "Take over running nodes and their cluster as they are",

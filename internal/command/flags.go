@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/spf13/pflag"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -22,7 +24,8 @@ type option struct {
 	words func(plan.Request) []string
 }
 
-func rolls(c Command) bool { return c.Verb.Rolls() }
+// rolls is false for a row that is in no group, which stands for the flags that all commands share.
+func rolls(c Command) bool { return c.Verb.Rolls() && c.Group != 0 }
 
 func wordsIf(set bool, words ...string) []string {
 	if set {
@@ -40,10 +43,53 @@ var options = []option{{
 }, {
 	takenBy: rolls,
 	register: func(set *pflag.FlagSet, f *Flags) {
-		set.IntVar(&f.req.MaxUnavailable, "max-unavailable", 1, "take at most `N` nodes out in one wave")
+		usage := "take at most `N` nodes, or N% of them, out in one wave"
+		if followsRollout(f.req.Verb) {
+			usage += " (default: the workflow's rollout)"
+		} else {
+			f.req.MaxUnavailable = 1
+		}
+		set.Var(widthFlag{&f.req}, "max-unavailable", usage)
 	},
 	words: func(r plan.Request) []string {
-		return wordsIf(r.MaxUnavailable > 1, "--max-unavailable", strconv.Itoa(r.MaxUnavailable))
+		given := r.MaxUnavailable > 1 || r.Percent || r.MaxUnavailable == 1 && followsRollout(r.Verb)
+		return wordsIf(given, "--max-unavailable", widthFlag{&r}.String())
+	},
+}, {
+	takenBy: rolls,
+	register: func(set *pflag.FlagSet, f *Flags) {
+		set.Func("canary", "let `N` nodes go first; a failure among them stops the run", func(text string) error {
+			n, err := strconv.Atoi(text)
+			if err != nil || n < 0 {
+				return errors.New("it takes a number of nodes")
+			}
+			f.req.Canary = &n
+			return nil
+		})
+	},
+	words: func(r plan.Request) []string {
+		if r.Canary == nil {
+			return nil
+		}
+		return []string{"--canary", strconv.Itoa(*r.Canary)}
+	},
+}, {
+	takenBy: rolls,
+	register: func(set *pflag.FlagSet, f *Flags) {
+		set.Func("pause", "after the canary, wait this `TIME`, and check that it is still healthy", func(text string) error {
+			d, err := time.ParseDuration(text)
+			if err != nil || d < 0 {
+				return errors.New("it takes a time, such as 5m")
+			}
+			f.req.Pause = &d
+			return nil
+		})
+	},
+	words: func(r plan.Request) []string {
+		if r.Pause == nil {
+			return nil
+		}
+		return []string{"--pause", r.Pause.String()}
 	},
 }, {
 	takenBy: rolls,
@@ -54,6 +100,13 @@ var options = []option{{
 	words: func(r plan.Request) []string {
 		return wordsIf(r.MaxFailures > 0, "--max-failures", strconv.Itoa(r.MaxFailures))
 	},
+}, {
+	takenBy: func(c Command) bool { return c.Verb == plan.Teardown },
+	register: func(set *pflag.FlagSet, f *Flags) {
+		set.BoolVar(&f.req.SkipSteps, "skip-steps", false,
+			"leave out the teardown steps that need a node's own system, if that doesn't answer")
+	},
+	words: func(r plan.Request) []string { return wordsIf(r.SkipSteps, "--skip-steps") },
 }, {
 	takenBy: func(c Command) bool { return c.Paced },
 	register: func(set *pflag.FlagSet, f *Flags) {
@@ -82,6 +135,26 @@ var options = []option{{
 	},
 	words: func(r plan.Request) []string { return wordsIf(r.Reason != "", "--reason", r.Reason) },
 }}
+
+func followsRollout(verb plan.Verb) bool { return verb == plan.Apply || verb == plan.Configure }
+
+// widthFlag is --max-unavailable.
+type widthFlag struct{ req *plan.Request }
+
+func (w widthFlag) Type() string { return "int" }
+
+func (w widthFlag) String() string {
+	return inventory.Share{N: w.req.MaxUnavailable, Percent: w.req.Percent}.String()
+}
+
+func (w widthFlag) Set(text string) error {
+	var share inventory.Share
+	if err := share.UnmarshalText([]byte(text)); err != nil {
+		return errors.New("--max-unavailable must be at least 1, or from 1% to 100%")
+	}
+	w.req.MaxUnavailable, w.req.Percent = share.N, share.Percent
+	return nil
+}
 
 // Flags holds the values of a command's flags.
 type Flags struct {
@@ -115,8 +188,8 @@ func (f *Flags) Request(names []string) (req plan.Request, err error) {
 	switch {
 	case req.Stagger < 0:
 		return req, errors.New("--stagger can't be negative")
-	case req.Verb.Rolls() && req.MaxUnavailable < 1:
-		return req, errors.New("--max-unavailable must be at least 1")
+	case req.Canary != nil && *req.Canary == 0 && req.Pause != nil && *req.Pause > 0:
+		return req, errors.New("--pause comes after the canary, so it can't go with --canary 0")
 	case req.MaxFailures < 0:
 		return req, errors.New("--max-failures can't be negative")
 	}
@@ -133,17 +206,40 @@ func (f *Flags) Request(names []string) (req plan.Request, err error) {
 			req.Argument = argument
 		}
 	}
+	if req.Operand, names, err = cutOperand(find(req), names); err != nil {
+		return req, err
+	}
 	req.Select, err = f.choice.Selector(names)
 	return req, err
 }
 
+// cutOperand takes the command's operand, if it has one, from the words that were no flags.
+func cutOperand(c Command, words []string) (operand string, names []string, err error) {
+	switch last := len(words) - 1; {
+	case c.Operand == "":
+		return "", words, nil
+	case last < 0:
+		return "", nil, fmt.Errorf("%s takes %s, as in: %s", c.Verb, c.Usage(),
+			strings.TrimSpace(strings.Split(c.Example, "\n")[0]))
+	case c.Operand == Task:
+		return words[0], words[1:], nil
+	default:
+		return words[last], words[:last], nil
+	}
+}
+
 // Args is the request as the words that follow "rackhand".
 func Args(req plan.Request) []string {
-	words, flag := find(req).Typed()
+	c := find(req)
+	words, flag := c.Typed()
+	words = append(words, wordsIf(c.Operand == Task, req.Operand)...)
 	words = append(words, wordsIf(flag != "", "--"+flag)...)
 	words = append(words, selectorWords(req.Select)...)
 	for _, o := range options {
 		words = append(words, o.words(req)...)
+	}
+	if c.Operand == Text && req.Operand != "" {
+		words = append(append(words, wordsIf(strings.HasPrefix(req.Operand, "-"), "--")...), req.Operand)
 	}
 	return words
 }
@@ -164,6 +260,9 @@ func Title(req plan.Request) string {
 	}
 	short := plan.Request{
 		Verb: req.Verb, Argument: req.Argument, Select: req.Select, Resume: req.Resume, Force: req.Force,
+	}
+	if find(req).Operand == Task {
+		short.Operand = req.Operand
 	}
 	return strings.Join(Args(short), " ")
 }

@@ -18,6 +18,7 @@ type Plan struct {
 	Refused, Skipped, Notes []string
 	// Waves is empty if a lone wave would say nothing that the steps don't.
 	Waves []plan.Wave
+	Diffs []Diff
 	// Groups has those with destructive steps first.
 	Groups []Group
 }
@@ -39,7 +40,7 @@ type Step struct {
 // OfPlan lays a plan out.
 func OfPlan(p *plan.Plan) Plan {
 	v := Plan{
-		Title:    strings.TrimSpace(string(p.Request.Verb) + " " + p.Request.Argument),
+		Title: titleOf(p.Request), Diffs: ofDiffs(p.Diffs),
 		Size:     Count(len(p.Steps), "step") + " on " + Count(len(p.Nodes()), "node"),
 		Warnings: p.Warnings, Quorum: p.Quorum, Refused: Refusals(p.Refusals), Skipped: Refusals(p.Skipped),
 	}
@@ -82,4 +83,44 @@ func ofGroup(g plan.Group) Group {
 		v.Steps = append(v.Steps, line)
 	}
 	return v
+}
+
+func titleOf(req plan.Request) string {
+	if req.Verb == plan.Run {
+		return req.RollingName()
+	}
+	return strings.TrimSpace(string(req.Verb) + " " + req.Argument)
+}
+
+// Diff is a heading, such as "/etc/motd on w[1-3]", and the lines of a unified diff, if there are any.
+type Diff struct {
+	Heading string
+	Lines   []string
+}
+
+// shownVariants is how many different diffs of one file are shown. A template may give each node its own.
+const shownVariants = 3
+
+func ofDiffs(diffs []plan.Diff) (shown []Diff) {
+	for len(diffs) > 0 {
+		path := diffs[0].Path
+		var others []string
+		for variants := 0; len(diffs) > 0 && diffs[0].Path == path; diffs = diffs[1:] {
+			d := diffs[0]
+			heading := fleet.Clean(path) + " on " + fleet.Fold(d.Nodes)
+			switch {
+			case d.Reason != "":
+				shown = append(shown, Diff{Heading: heading + ": not compared, since " + d.Reason})
+			case variants < shownVariants:
+				shown, variants = append(shown, Diff{heading, d.Lines}), variants+1
+			default:
+				others = append(others, d.Nodes...)
+			}
+		}
+		if len(others) > 0 {
+			shown = append(shown, Diff{Heading: fleet.Clean(path) + " on " + fleet.Fold(others) +
+				": changes in other ways; plan for those nodes, or with --json, to see how"})
+		}
+	}
+	return shown
 }

@@ -42,6 +42,13 @@ type Record struct {
 
 	Provision Run `json:"provision,omitzero"`
 	Teardown  Run `json:"teardown,omitzero"`
+	// Configure and Task are the latest passes through the configure steps, and through any task.
+	Configure Run `json:"configure,omitzero"`
+	Task      Run `json:"task,omitzero"`
+	// SecretFiles are the files on the node into which a template has put secrets. No plan shows what they hold.
+	SecretFiles []string `json:"secret_files,omitempty"`
+
+	Note *Note `json:"note,omitempty"`
 
 	Seat  *Seat    `json:"seat,omitempty"`
 	Pools []string `json:"pools,omitempty"` // the pools it was put in and not taken out of
@@ -54,6 +61,17 @@ type Record struct {
 
 	// PoolIDs has the Pool.ID of each of Pools, so that a renamed pool is recognised. It may lack any.
 	PoolIDs map[string]string `json:"pool_ids,omitempty"`
+}
+
+// Note is what an operator wants others to know of a node.
+type Note struct {
+	Text string    `json:"text"`
+	Who  string    `json:"who"`
+	When time.Time `json:"when"`
+}
+
+func (n *Note) String() string {
+	return n.Text + " (" + n.Who + ", " + n.When.Local().Format("2006-01-02 15:04") + ")"
 }
 
 // Turn is a node's place in a rolling run. It is on the record until the node is back in service,
@@ -84,7 +102,22 @@ type Run struct {
 	Chose Choice `json:"chose,omitzero"`
 	// Proof has checksums of what the write adds to the image, by which a later run knows the disk Began again.
 	Proof string `json:"proof,omitempty"`
+
+	// The rest is for configure and tasks.
+
+	// Name is the task's.
+	Name string `json:"name,omitempty"`
+	// Sum is a checksum of all that the configure steps were when the pass began. Vars has one for each variable.
+	Sum  string            `json:"sum,omitempty"`
+	Vars map[string]string `json:"vars,omitempty"`
+	// Ran says that the last step has succeeded. Closed says that the node was then healthy and back in service,
+	// or that an operator has given the pass up.
+	Ran    bool `json:"ran,omitempty"`
+	Closed bool `json:"closed,omitempty"`
 }
+
+// Unclosed reports whether a pass through configure or a task has begun, and is not closed.
+func (r Run) Unclosed() bool { return r.ID != "" && !r.Closed }
 
 // Choice is the ID of a disk, and the hints that led to it.
 type Choice struct {
@@ -111,6 +144,13 @@ type StepRun struct {
 	Outcome Outcome   `json:"outcome"`
 	Started time.Time `json:"started,omitzero"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Sum is a checksum of the step's file, as it was for this node, and of the variables that its commands name.
+	Sum string `json:"sum,omitempty"`
+	// Begun says that its when succeeded. Skipped says that it didn't, and that the step counts as done.
+	Begun   bool `json:"begun,omitempty"`
+	Skipped bool `json:"skipped,omitempty"`
+	// Boot is the boot ID of the system that a reboot step may have told to restart.
+	Boot string `json:"boot,omitempty"`
 }
 
 // Seat is a node's membership of a cluster, as it is on record.
@@ -131,6 +171,7 @@ const (
 	HoldLeave    HoldKind = "leave"
 	HoldOff      HoldKind = "power off"
 	HoldTeardown HoldKind = "teardown"
+	HoldRescue   HoldKind = "rescue"
 )
 
 // Hold keeps a node out until an operator names it again.
@@ -159,7 +200,7 @@ type Fault struct {
 // Work is the run that a node is part of. It outlives a process that dies, which is how an
 // interruption shows.
 type Work struct {
-	Doing State  `json:"doing,omitempty"` // Provisioning, Joining or Leaving; empty for a direct BMC command
+	Doing State  `json:"doing,omitempty"` // the node's state meanwhile; empty for a direct BMC command
 	Step  string `json:"step"`            // the step under way, or the next while it waits its turn
 	// Index counts from 1 through the node's Total steps in this run.
 	Index int       `json:"index"`
@@ -173,7 +214,8 @@ type Work struct {
 
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
-	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil
+	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil ||
+		r.Note != nil || r.Task.ID != ""
 }
 
 // Clone returns a copy that can be changed without changing r.
@@ -181,6 +223,8 @@ func (r Record) Clone() Record {
 	r.FormerNames = slices.Clone(r.FormerNames)
 	r.Provision.Steps = slices.Clone(r.Provision.Steps)
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
+	r.Configure.Steps, r.Task.Steps = slices.Clone(r.Configure.Steps), slices.Clone(r.Task.Steps)
+	r.SecretFiles, r.Note = slices.Clone(r.SecretFiles), clone(r.Note)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.PoolIDs = maps.Clone(r.PoolIDs)
 	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
@@ -188,7 +232,7 @@ func (r Record) Clone() Record {
 	return r
 }
 
-func clone[T Seat | Fault | Work | Disk | Installer | Turn](p *T) *T {
+func clone[T Seat | Fault | Work | Disk | Installer | Turn | Note](p *T) *T {
 	if p == nil {
 		return nil
 	}
@@ -235,7 +279,7 @@ type Entry struct {
 	Command string    `json:"command"`
 	Node    string    `json:"node"`
 	Action  string    `json:"action"`
-	Outcome string    `json:"outcome"` // started, done, failed, interrupted or seen
+	Outcome string    `json:"outcome"` // started, done, skipped, failed, interrupted or seen
 	Text    string    `json:"text"`
 }
 

@@ -75,6 +75,8 @@ type Seen struct {
 	Login *Problem
 	// Unusable gives, by step key, why a workflow step can't run, such as a missing file.
 	Unusable map[string]string
+	// Sums gives, by step key, what StepRun.Sum would be now.
+	Sums map[string]string
 	// Data says that the node holds data of its cluster's kind.
 	Data bool
 	// Serves is the ID of the cluster that answers at the node's address, if it isn't a member of its own.

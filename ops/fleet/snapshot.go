@@ -16,6 +16,10 @@ type Want struct {
 	Cluster       string
 	Pools         []string
 	Steps         []string // the keys of the provision steps
+	Titles        []string // and their titles
+	// Configure is what a pass through the configure steps would record now. It is nil if there are no such steps,
+	// or if their files were not looked at.
+	Configure *Run
 }
 
 // Place is a node's membership of a cluster.
@@ -40,6 +44,7 @@ type Node struct {
 	Reason     string
 	Membership Membership
 	Outdated   bool
+	Drift      []Drift
 	// Pools are the pools that send it traffic now, whatever the inventory says.
 	Pools []string
 	// Places are its memberships, whatever the inventory says.
@@ -106,7 +111,7 @@ func NewSnapshot(s Snapshot) *Snapshot {
 		s.followPools(n)
 		s.machines.identify(n)
 		n.Membership = s.membership(n)
-		n.Outdated = outdated(n)
+		n.Outdated, n.Drift = outdated(n), configureDrift(n)
 		n.State, n.Reason = s.state(n)
 	}
 	return &s

@@ -18,6 +18,8 @@ const (
 	Error        State = "error"
 	Interrupted  State = "interrupted"
 	Leaving      State = "leaving"
+	Rebooting    State = "rebooting"
+	Updating     State = "updating" // by its configure steps, or by a task
 	Held         State = "held"
 	Retired      State = "retired"
 	Unmanaged    State = "unmanaged"
@@ -58,13 +60,6 @@ func (s *Snapshot) membership(n *Node) Membership {
 		return MemberNone
 	}
 	return MemberMissing
-}
-
-func outdated(n *Node) bool {
-	return n.Record.Phase == PhaseProvisioned &&
-		!slices.EqualFunc(n.Record.Provision.Steps, n.Want.Steps, func(s StepRun, key string) bool {
-			return s.Key == key
-		})
 }
 
 // Working reports whether a live process is running a step of the node's.
@@ -172,6 +167,10 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, fault.Reason
 	case unjoined && n.Seen.Power != PowerOff && n.Seen.SSH.Problem == nil:
 		return Joining, fmt.Sprintf("not yet a full member of %s; apply joins it", n.Want.Cluster)
+	case n.Record.Task.Unclosed() && !n.Record.Task.Ran:
+		return Unhealthy, unfinishedReason("task "+n.Record.Task.Name, fault)
+	case n.Record.Configure.Unclosed() && !n.Record.Configure.Ran:
+		return Unhealthy, unfinishedReason("configure", fault)
 	case n.Record.Drained != "":
 		return Unhealthy, "still drained; apply brings it back"
 	case n.Seen.At.IsZero():
@@ -190,6 +189,13 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, why
 	}
 	return Ready, ""
+}
+
+func unfinishedReason(what string, fault *Fault) string {
+	if fault != nil {
+		return what + " stopped at " + fault.Reason
+	}
+	return what + " is unfinished; apply goes on with it"
 }
 
 // FaultPassed reports whether the node was seen to be rid of what stopped its work.

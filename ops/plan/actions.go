@@ -30,6 +30,9 @@ type actionRule struct {
 var actionRules = map[Action]actionRule{
 	ActRun:        {leastRisk: Safe, transport: bySSH, kind: inventory.StepRun, plan: planCommand},
 	ActUpload:     {leastRisk: Safe, transport: bySSH, kind: inventory.StepUpload, plan: planCommand},
+	ActScript:     {leastRisk: Safe, transport: bySSH, kind: inventory.StepScript, plan: planCommand},
+	ActLocal:      {leastRisk: Safe, transport: bySSH, kind: inventory.StepLocal, plan: planCommand},
+	ActReboot:     {leastRisk: Safe, transport: bySSH, kind: inventory.StepReboot, plan: planRebootStep, stops: true},
 	ActNetboot:    {leastRisk: Safe, transport: bySSH, kind: inventory.StepNetboot, plan: planNetboot},
 	ActWriteImage: {leastRisk: Safe, transport: bySSH, kind: inventory.StepWriteImage, plan: planWrite},
 	ActWipe:       {leastRisk: Safe, transport: bySSH, kind: inventory.StepWipe, plan: planWrite},
@@ -38,6 +41,7 @@ var actionRules = map[Action]actionRule{
 	ActConnect: {leastRisk: Safe, transport: bySSH, waits: true},
 	ActHealth:  {leastRisk: Safe, transport: bySSH, waits: true},
 
+	ActPause:   {leastRisk: Safe, transport: bySSH, waits: true},
 	ActFound:   {leastRisk: Safe, transport: bySSH, needsOperator: true},
 	ActJoin:    {leastRisk: Safe, transport: bySSH},
 	ActStart:   {leastRisk: Safe, transport: bySSH},
@@ -60,6 +64,8 @@ var actionRules = map[Action]actionRule{
 	ActIdentify:   {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActSurvey:     {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActDiscover:   {leastRisk: Disruptive, transport: bySSH},
+	ActRescue:     {leastRisk: Disruptive, transport: bySSH, stops: true},
+	ActEndRescue:  {leastRisk: Disruptive, transport: bySSH},
 
 	ActPrepare: {leastRisk: Safe, transport: bySSH},
 	ActHold:    {leastRisk: Disruptive, transport: recordOnly},
@@ -67,6 +73,7 @@ var actionRules = map[Action]actionRule{
 	ActSettle:  {leastRisk: Safe, transport: recordOnly},
 	ActAdopt:   {leastRisk: Safe, transport: bySSH, untracked: true},
 	ActForget:  {leastRisk: Safe, transport: recordOnly, untracked: true},
+	ActNote:    {leastRisk: Safe, transport: recordOnly, untracked: true},
 	ActTrust:   {leastRisk: Safe, transport: recordOnly, untracked: true},
 }
 
@@ -75,6 +82,11 @@ func Actions() []Action { return slices.Sorted(maps.Keys(actionRules)) }
 
 // Waits reports whether the action only watches the node. Such steps need no approval of their own.
 func (a Action) Waits() bool { return actionRules[a].waits }
+
+// onlyRecords reports whether the step changes nothing but the node's record.
+func (s Step) onlyRecords() bool {
+	return actionRules[s.Action].transport == recordOnly || s.Action == ActPrepare
+}
 
 // actionsByKind finds the action for a workflow's step.
 var actionsByKind = func() map[inventory.StepKind]Action {

@@ -19,7 +19,9 @@ func applyGoal(np *nodePlan) goal {
 		}
 		return removalGoal(np, fleet.HoldTeardown)
 	}
-	if f := record.Fault; f != nil && f.Lasting && (req.Verb == Apply || req.Unattended != nil) {
+	// A change to the configure steps at which a node failed is the fix that the error asks for.
+	fixed := record.Configure.Unclosed() && configureChanged(np) && req.Unattended == nil
+	if f := record.Fault; f != nil && f.Lasting && !fixed && (req.Verb == Apply || req.Unattended != nil) {
 		np.note("in error (%s). Fix that, then: rackhand retry %s", f.Reason, theseNodes)
 		return goal{}
 	}
@@ -44,7 +46,8 @@ func applyGoal(np *nodePlan) goal {
 // retryGoal is applyGoal, errors included. Retry doesn't ask, so a selector doesn't make it begin anything.
 func retryGoal(np *nodePlan) goal {
 	record, state := np.seen.Record, np.seen.State
-	begun := record.Fault != nil || record.Work != nil || state == fleet.Provisioning || state == fleet.Joining
+	begun := record.Fault != nil || record.Work != nil || state == fleet.Provisioning || state == fleet.Joining ||
+		record.Configure.Unclosed() || record.Task.Unclosed()
 	if np.b.req.Bulk() && !begun {
 		np.note("nothing to retry")
 		return goal{}
@@ -63,6 +66,9 @@ func pendingHoldGoal(np *nodePlan) goal {
 	var removal goal
 	if i := slices.IndexFunc(kinds, pending); i >= 0 {
 		removal = removalGoal(np, kinds[i])
+	}
+	if removal.plan == nil && pending(fleet.HoldRescue) && !pending(fleet.HoldOff) {
+		return goal{plan: planRescue, leaves: fleet.HoldRescue}
 	}
 	if !pending(fleet.HoldOff) || pending(fleet.HoldTeardown) {
 		return removal

@@ -18,6 +18,9 @@ func entryOf(s Step) entry {
 	if s.Risk == Destructive {
 		e.target += s.Binding.Disk
 	}
+	if s.Risk == Destructive && s.onlyRecords() {
+		e.risk = Disruptive // it is shown as destructive only if no other step is
+	}
 	return e
 }
 
@@ -25,19 +28,33 @@ func entryOf(s Step) entry {
 type Approval struct {
 	hash    string
 	entries map[entry]bool
+	// content has the checksums of the steps' files. A plan that the first release saved has none.
+	content map[entry]string
 }
 
 // Approval is what confirming the plan allows.
 func (p *Plan) Approval() Approval {
-	a := Approval{hash: p.Hash, entries: make(map[entry]bool, len(p.Steps))}
+	a := Approval{hash: p.Hash, entries: make(map[entry]bool, len(p.Steps)), content: map[entry]string{}}
 	for _, s := range p.Steps {
 		a.entries[entryOf(s)] = true
+		if s.Binding.Content != "" {
+			a.content[entryOf(s)] = s.Binding.Content
+		}
 	}
 	return a
 }
 
 func (a Approval) allows(s Step) bool {
-	return a.entries[entryOf(s)] || s.Risk == Safe && s.Action.Waits()
+	return a.entries[entryOf(s)] && !a.contentDiffers(s) || s.Risk == Safe && s.Action.Waits()
+}
+
+// contentDiffers is false for a plan that was made from a watch's snapshot, which reads no files and is never run.
+func (a Approval) contentDiffers(s Step) bool {
+	if s.Binding.Content == "" {
+		return false
+	}
+	confirmed := a.content[entryOf(s)]
+	return confirmed != "" && confirmed != s.Binding.Content
 }
 
 // Stale says why the approval doesn't cover a newer plan, or returns "" if it does.
@@ -46,6 +63,9 @@ func (a Approval) Stale(p *Plan) string {
 		return "the inventory has changed"
 	}
 	for _, s := range p.Steps {
+		if a.contentDiffers(s) {
+			return "the file of a step has changed: " + s.Summary
+		}
 		if !a.allows(s) {
 			return s.Node + " now needs a step that was not confirmed: " + s.Summary
 		}

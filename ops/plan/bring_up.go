@@ -42,11 +42,7 @@ func refuseAbsent(np *nodePlan) bool {
 func bringUpGoal(np *nodePlan, rebuild bool) goal {
 	record := np.seen.Record
 	if record.Phase == fleet.PhaseProvisioned && !rebuild {
-		return goal{enters: true, repairs: true, plan: func(np *nodePlan) {
-			if planRecovery(np) {
-				planService(np)
-			}
-		}}
+		return recoveryGoal(np)
 	}
 	stillFaulty := record.Fault != nil && record.Fault.Visible && !np.seen.FaultPassed()
 	if np.b.req.Unattended != nil && stillFaulty {
@@ -58,6 +54,24 @@ func bringUpGoal(np *nodePlan, rebuild bool) goal {
 		planBuild(np, fromStart)
 		planService(np)
 	}}
+}
+
+// recoveryGoal brings a built node back into service, by way of the configure steps or the task that it owes.
+func recoveryGoal(np *nodePlan) goal {
+	p, allowed := owedPass(np)
+	if !allowed {
+		return goal{}
+	}
+	g := p.goal()
+	g.enters, g.repairs = true, true
+	g.resumes = g.resumes || np.closesTask || np.closesConfigure
+	g.plan = func(np *nodePlan) {
+		if planRecovery(np) {
+			planPass(np, p)
+			planService(np)
+		}
+	}
+	return g
 }
 
 func planBuild(np *nodePlan, fromStart bool) {
@@ -92,11 +106,15 @@ func planBuild(np *nodePlan, fromStart bool) {
 	planStopService(np)
 	planWithdrawWhileBuilding(np)
 	planWorkflow(&workflowPlan{nodePlan: np, all: all, mayErase: erases}, left)
+	if np.node.Workflow != nil && len(np.node.Workflow.Configure) > 0 {
+		p := configurePass(np, fromStart || len(left) > 0)
+		planWorkflow(&workflowPlan{nodePlan: np, all: p.all, configure: true, begins: p.begins}, p.left)
+	}
 	if len(np.steps) == 0 {
 		np.add(ActSettle, Safe, "record it as provisioned", Binding{})
 	}
 	if !np.truncated {
-		np.last().Binding.Completes = true
+		np.last().Binding.Completes, np.last().Binding.ClosesConfigure = true, true
 	}
 }
 
@@ -108,7 +126,10 @@ func planRelease(np *nodePlan) {
 
 // planPowerAndLogin powers the node on unless it is, and waits for SSH if it did or if asked to.
 func planPowerAndLogin(np *nodePlan, connect bool) {
-	if np.seen.Seen.Power != fleet.PowerOn && !np.reachable() || np.seen.Seen.Power == fleet.PowerOff || np.poweredOff {
+	if strandedInMemory(np) {
+		planEndRescue(np)
+		connect = true
+	} else if np.seen.Seen.Power != fleet.PowerOn && !np.reachable() || np.seen.Seen.Power == fleet.PowerOff || np.poweredOff {
 		switch {
 		case np.node.BMC != nil:
 			np.needBMC()
@@ -129,10 +150,7 @@ func planRecovery(np *nodePlan) bool {
 	seen := np.seen.Seen
 	np.doing = fleet.Joining
 	planRelease(np)
-	if np.seen.Outdated {
-		np.note("outdated: its workflow has changed since it was built. To run it again: rackhand provision %s",
-			theseNodes)
-	}
+	noteOutdated(np)
 	silent := np.seen.Want.SSH && !np.reachable() && !np.b.req.Offline
 	if seen.Power == fleet.PowerOff || np.seen.Membership == fleet.MemberMissing || memberStopped(np) {
 		planWithdrawWhileDown(np)
@@ -148,8 +166,24 @@ func planRecovery(np *nodePlan) bool {
 		np.note("%s: %s", np.seen.State, np.seen.Reason)
 		return false
 	}
-	planPowerAndLogin(np, silent)
+	if p := np.goal.pass; p == nil || len(p.left) == 0 || needsOwnSystem(p.all, p.left) {
+		planPowerAndLogin(np, silent)
+	}
 	return true
+}
+
+// noteOutdated points out edits to provision steps, which apply doesn't run again.
+func noteOutdated(np *nodePlan) {
+	if np.seen.Outdated {
+		np.note("outdated: its workflow has changed since it was built (%s). To run it again: rackhand provision %s",
+			np.seen.OutdatedText(), theseNodes)
+	}
+	for _, s := range np.seen.Record.Provision.Steps {
+		if now := np.seen.Seen.Sums[s.Key]; s.Sum != "" && now != "" && now != s.Sum && !s.Skipped {
+			np.note("the file or a variable of its step %q has changed, but provision steps run only once. "+
+				"To have apply roll such changes out, move the step to configure", s.Title)
+		}
+	}
 }
 
 // hasUnfinishedRun reports whether the record shows a run that did not end well.
@@ -165,7 +199,9 @@ func memberStopped(np *nodePlan) bool {
 
 // planService takes a node that is up through its cluster and its health checks into its pools.
 func planService(np *nodePlan) {
-	np.doing = fleet.Joining
+	if np.goal.pass == nil {
+		np.doing = fleet.Joining
+	}
 	planMembership(np)
 	pools := poolsToEnter(np)
 	ailing := len(np.steps) == 0 && np.seen.Ailment() != ""
@@ -197,7 +233,7 @@ func planHealthCheck(np *nodePlan) {
 	}
 	var bind Binding
 	for _, p := range np.seen.Places {
-		if np.b.req.Verb == Reboot && p.Cluster.Name != np.seen.Want.Cluster && p.Member.Healthy {
+		if (np.b.req.Verb == Reboot || np.goal.pass != nil) && p.Cluster.Name != np.seen.Want.Cluster && p.Member.Healthy {
 			bind.AlsoMemberOf = append(bind.AlsoMemberOf, p.Cluster.Name)
 		}
 	}

@@ -30,13 +30,13 @@ func (b *builder) changesTo(c *fleet.Cluster) clusterChanges {
 		switch {
 		case np.stepOn(c.Name, ActFound) != nil:
 			ch.creator = np
-		case np.stepOn(c.Name, ActRestart) != nil:
+		case np.stepOn(c.Name, ActRestart) != nil, slices.Contains(np.disturbs, c.Name) && planned(np.firstOut):
 			ch.restarts = append(ch.restarts, np)
 		case np.stepOn(c.Name, ActStart) != nil:
 			ch.starts = append(ch.starts, np)
 		case np.stepOn(c.Name, ActJoin) != nil && (!leaves || np.goal.retires || rejoinsWhileDead):
 			ch.joins = append(ch.joins, np)
-		case np.stepOn(c.Name, ActPowerOff, ActPowerSoft, ActPowerCycle) != nil:
+		case np.stepOn(c.Name, ActPowerOff, ActPowerSoft, ActPowerCycle, ActRescue) != nil:
 			ch.downs = append(ch.downs, np)
 		}
 	}

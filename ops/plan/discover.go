@@ -31,7 +31,7 @@ func planDiscover(np *nodePlan) {
 		np.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand exec", why)
 		return
 	case profile == "":
-		np.refuse("%sdiscovery needs an in-memory system: under netboot, a profile called installer (rackhand-build-installer FOLDER builds one)", why)
+		np.refuse("%sdiscovery %s", why, needsInstaller)
 	case np.seen.Seen.Unusable[profile] != "":
 		np.refuse("%s", np.seen.Seen.Unusable[profile])
 	}
@@ -42,6 +42,10 @@ func planDiscover(np *nodePlan) {
 		Binding{Subject: profile}).Exclusive = "discover"
 }
 
+const needsInstaller = "needs an in-memory system: under netboot, a profile called installer " +
+	"(rackhand-build-installer FOLDER builds one)"
+
+// discoveryProfile is the in-memory system to boot where no step names one.
 func discoveryProfile(inv *inventory.Inventory) string {
 	if inv.Netboot == nil {
 		return ""

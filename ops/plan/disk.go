@@ -7,6 +7,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk/hints"
 )
 
 // mayErase says whether the run may erase. Only provision may write a disk that isn't blank, and with a selector
@@ -19,6 +20,8 @@ func mayErase(np *nodePlan, fromStart bool) bool {
 	return np.b.req.Verb == Provision && (!np.b.req.Bulk() || record.HostKey != "" || record.Disk != nil)
 }
 
+const allDisks = "ALL its disks"
+
 // planWrite plans write_image and wipe. It is safe only where the disk will be checked to hold nothing of value.
 func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 	bind := &s.Binding
@@ -28,9 +31,12 @@ func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 	if bind.Disk != "" {
 		target = "disk " + bind.Disk
 	}
+	if def.Wipe != "all" && pinIsRuledOut(w, bind.Disk) {
+		target = planOtherDisk(w, bind, target)
+	}
 	switch {
 	case def.Wipe == "all":
-		bind.Disk, target = "", "ALL its disks"
+		bind.Disk, target = "", allDisks
 	case def.Kind == inventory.StepWriteImage:
 		s.Summary += " to"
 	}
@@ -48,9 +54,33 @@ func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 	}
 }
 
+// pinIsRuledOut reports whether the step would name the pinned disk, though the hints no longer match that,
+// as after the disk was replaced.
+func pinIsRuledOut(w *workflowPlan, named string) bool {
+	pinned := w.seen.Record.Disk
+	return pinned != nil && named == pinned.ID() && !hints.Match(w.node.Disk, *pinned)
+}
+
+// planOtherDisk has the step name the hints, and returns that in words. A selector never reaches a disk
+// on which rackhand built nothing.
+func planOtherDisk(w *workflowPlan, bind *Binding, pinned string) string {
+	switch {
+	case w.teardown && w.b.req.Bulk():
+		return pinned
+	case w.teardown: // its old system must not be left on a disk that is still there
+		bind.OtherDisk = true
+		return pinned + " or, if that is gone, " + bind.Hints
+	case w.mayErase && w.b.req.Bulk():
+		w.refuse("its system is on %s, but the inventory now asks for %s, which a selector doesn't erase; name the node",
+			pinned, bind.Hints)
+	}
+	bind.Disk, bind.OtherDisk = "", true
+	return bind.Hints + " (not " + pinned + ", which has its system now)"
+}
+
 // diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
 // A selector doesn't reach that far, since rackhand built nothing there.
-func diskToWrite(w *workflowPlan, hints string) string {
+func diskToWrite(w *workflowPlan, described string) string {
 	// An install earlier in this plan moves the pin, as when a bootstrap node is built and then retired.
 	for _, s := range slices.Backward(w.steps) {
 		installs := s.Action == ActWriteImage || s.Action == ActNetboot && s.Binding.Erases != ""
@@ -62,9 +92,11 @@ func diskToWrite(w *workflowPlan, hints string) string {
 	chose := record.Provision.Chose
 	if w.teardown {
 		chose = record.Teardown.Chose
+	} else if w.task != "" {
+		chose = record.Task.Chose
 	}
 	switch {
-	case chose.Hints == hints && (w.teardown || !w.mayErase || !w.b.req.Bulk()):
+	case chose.Hints == described && (w.teardown || !w.mayErase || !w.b.req.Bulk()):
 		return chose.Disk
 	case record.Disk != nil:
 		return record.Disk.ID()

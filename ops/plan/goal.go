@@ -20,6 +20,7 @@ type goal struct {
 	resumes bool           // a rolling run stopped after taking it out
 	leaves  fleet.HoldKind // it is on its way out until an operator brings it back
 	retires bool           // as a bootstrap node whose work is done
+	pass    *pass          // it goes through configure or a task
 }
 
 // only is the goal of a verb that needs to know nothing of other nodes' goals.
@@ -38,7 +39,7 @@ func chooseGoal(np *nodePlan) goal {
 	if u := req.Unattended; u != nil && (slices.Contains(u.Except, np.name) || np.seen.Holder != nil) {
 		return goal{}
 	}
-	if req.Resume && (turn == nil || turn.Verb != string(req.Verb)) {
+	if req.Resume && !resumable(np) {
 		return goal{}
 	}
 	awaitsWave := turn != nil && !np.seen.HadTurn() && np.seen.Holder == nil
@@ -55,12 +56,25 @@ func chooseGoal(np *nodePlan) goal {
 			np.seen.RecordedAs, np.name)
 	case np.seen.State == fleet.Unmanaged:
 		np.refuse("unmanaged: it %s. To take it over as it is: rackhand adopt %s", np.seen.Reason, np.name)
-	case req.Resume && np.seen.HadTurn():
+	case req.Resume && (req.Verb == Reboot || req.Verb == Provision) && np.seen.HadTurn():
 		return resumeGoal(np)
 	default:
 		return verb.goal(np)
 	}
 	return goal{}
+}
+
+// resumable reports whether a rolling run of the request's kind has left the node unfinished.
+func resumable(np *nodePlan) bool {
+	req, record := np.b.req, np.seen.Record
+	awaited := record.Turn != nil && record.Turn.Verb == np.b.rollingName
+	switch req.Verb {
+	case Apply, Configure:
+		return awaited || record.Configure.Unclosed() || np.seen.Drifts(fleet.DriftConfigure)
+	case Run:
+		return awaited || record.Task.Unclosed() && record.Task.Name == req.Operand
+	}
+	return awaited
 }
 
 // resumeGoal brings back a node that a rolling run took out before it stopped.
@@ -90,6 +104,8 @@ func noteHold(np *nodePlan) {
 	case np.seen.Record.Phase == fleet.PhaseRetired && (np.node.Absent || np.node.Bootstrap):
 	case np.seen.Record.Phase == fleet.PhaseRetired:
 		np.note("retired (%s); left alone. To build again: rackhand provision %s", np.seen.Reason, theseNodes)
+	case np.seen.Record.Hold(fleet.HoldRescue) != nil:
+		np.note("held (%s); left alone. To bring back: rackhand rescue %s --end", np.seen.Reason, theseNodes)
 	case len(holds) == 1 && holds[0].Kind == fleet.HoldOff:
 		np.note("held (%s); left alone. To bring back: rackhand power on %s", np.seen.Reason, theseNodes)
 	default:

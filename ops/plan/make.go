@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,12 +16,16 @@ type builder struct {
 	snap *fleet.Snapshot
 	req  Request
 	verb verbRule
+	// rollingName is the request's.
+	rollingName string
 	// err is the first gap in the tables that was met.
 	err error
 
 	// refused and postponed outlast a draft. They only grow, so drafting comes to an end.
 	refused   map[string][]string
 	postponed map[string]string
+	// stalled are the nodes at which a rollout has stopped. It only grows, too.
+	stalled []string
 	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
 	newNames map[string][]string
 
@@ -36,7 +41,7 @@ type builder struct {
 // Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
 func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, error) {
 	sel, others, err := selector(inv, req)
-	if err != nil {
+	if err = cmp.Or(checkOperand(inv, req), err); err != nil {
 		return nil, err
 	}
 	chosen, err := Select(inv, snap, sel)
@@ -50,15 +55,15 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 	}
 	b := &builder{
 		inv: inv, snap: snap, req: req, verb: verbRules[req.Verb], refused: map[string][]string{},
-		postponed: map[string]string{}, creators: map[string]string{},
+		postponed: map[string]string{}, creators: map[string]string{}, rollingName: req.RollingName(),
 	}
 	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
 	for {
-		dropped := len(b.refused) + len(b.postponed)
+		dropped := len(b.refused) + len(b.postponed) + len(b.stalled)
 		if err := b.draft(chosen, others); err != nil {
 			return nil, err
 		}
-		if len(b.refused)+len(b.postponed) > dropped {
+		if len(b.refused)+len(b.postponed)+len(b.stalled) > dropped {
 			continue
 		}
 		if steps, ok := b.order(); ok {
@@ -96,8 +101,10 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 			return err
 		}
 	}
+	b.findStalled()
 	b.formWaves()
 	b.linkNeeds()
+	b.linkSecrets()
 	b.retireBootstraps()
 	b.linkPoolHosts()
 	for _, c := range b.snap.Clusters {
@@ -107,6 +114,7 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	for _, np := range b.nodes {
 		checkLock(np)
 		forceDrain(np)
+		noteOperatorsNote(np)
 	}
 	return b.err
 }
@@ -117,7 +125,11 @@ func (b *builder) order() (steps []Step, ok bool) {
 	total := 0
 	for _, np := range b.nodes {
 		for _, s := range np.steps {
-			s.Binding.Forced, s.Wave = np.forced, np.wave
+			s.Binding.Forced, s.Binding.Canary, s.Wave = np.forced, np.canary, np.wave
+		}
+		if last := np.last(); last != nil && !np.truncated {
+			last.Binding.ClosesConfigure = last.Binding.ClosesConfigure || np.closesConfigure
+			last.Binding.ClosesTask = np.closesTask
 		}
 		np.markForced()
 		np.offset, total = total, total+len(np.steps)
@@ -178,14 +190,16 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 			p.Stopped = append(p.Stopped, Refusal{np.name, why})
 		} else if stoppedByError(np) {
 			p.Stopped = append(p.Stopped, Refusal{np.name, np.seen.Record.Fault.Reason})
+		} else if np.stalled {
+			p.Stopped = append(p.Stopped, Refusal{np.name, b.whyStalled()})
 		}
 	}
 	if b.req.SkipFailed || b.req.Unattended != nil {
 		p.Refusals, p.Skipped = p.Skipped, p.Refusals
 	}
 	p.Notes = append(b.nodeNotes(), b.fleetNotes()...)
-	if b.req.Resume && len(steps)+len(b.refused)+len(b.postponed) == 0 {
-		p.Notes = append(p.Notes, "no rolling "+string(b.req.Verb)+" has left any of these nodes unfinished")
+	if b.req.Resume && len(steps)+len(b.refused)+len(p.Stopped)+len(b.nodeNotes()) == 0 {
+		p.Notes = append(p.Notes, "no rolling "+cmp.Or(b.rollingName, "configure")+" has left any of these nodes unfinished")
 	} else if chosen == 0 {
 		p.Notes = append(p.Notes, "no node matches")
 	}

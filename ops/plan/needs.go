@@ -73,6 +73,53 @@ func (b *builder) linkNeeds() {
 	}
 }
 
+// A secretUse is a step that takes a secret from a node.
+type secretUse struct {
+	step   *Step
+	source string
+}
+
+// linkSecrets has such a step wait until that node can be asked.
+func (b *builder) linkSecrets() {
+	for _, np := range b.nodes {
+		for _, use := range np.secretUses {
+			if use.source != np.name && planned(use.step) {
+				linkSecret(np, use)
+			}
+		}
+	}
+}
+
+func linkSecret(np *nodePlan, use secretUse) {
+	b := np.b
+	seen, source := b.snap.Node(use.source), b.byName[use.source]
+	answers := seen.Seen.SSH.OK || b.req.Offline || !seen.Want.SSH
+	switch worked := source != nil && len(source.steps) > 0; {
+	case seen.WrongHost || seen.State == fleet.Unmanaged:
+		np.refuse("it takes a secret from %s, which is %s: %s", use.source, seen.State, seen.Reason)
+	case worked && source.goal.leaves != "" && !source.goal.retires && answers:
+		source.steps[0].behind(use.step)
+	case worked && source.wave > 0 && np.wave < source.wave && answers && (np.wave > 0 || !np.goal.builds):
+		if np.wave == 0 { // otherwise the waves keep them apart
+			source.steps[0].behind(use.step)
+		}
+	case worked && planned(source.ready):
+		use.step.after(source.ready)
+	case !answers || seen.Record.Phase != fleet.PhaseProvisioned && b.inv.Node(use.source).Workflow != nil:
+		np.refuse("it takes a secret from %s, which is %s; bring that up first", use.source, seen.State)
+	}
+}
+
+// secretSources lists the nodes from which those steps take secrets.
+func secretSources(lists ...[]inventory.Step) (names []string) {
+	for _, steps := range lists {
+		for _, s := range steps {
+			names = append(names, s.Env.Nodes()...)
+		}
+	}
+	return names
+}
+
 // firstStepThatNeeds is the step that waits until the named node is ready.
 func firstStepThatNeeds(np *nodePlan, name string) *Step {
 	if !inspectedEarly(np) || !np.b.leadTo(np.node.Cluster, []string{name}, map[string]bool{}) {

@@ -35,7 +35,18 @@ type nodePlan struct {
 	memberStep *Step // it creates or joins its cluster, or starts its member
 	ready      *Step // after this, it is healthy and in its pools
 
+	// disturbs are the clusters in which it votes while configure or a task runs. mayStop says that those steps
+	// may stop the machine.
+	disturbs []string
+	mayStop  bool
+	// closesConfigure and closesTask say that its last step closes that pass.
+	closesConfigure, closesTask bool
+	secretUses                  []secretUse
+	// stalled says that its configure steps wait, since a rollout has stopped at another node.
+	stalled bool
+
 	wave   int
+	canary bool
 	quorum []string // how its clusters stand while it is out
 	offset int      // how many steps the node plans before it have, once they are being ordered
 }
@@ -157,12 +168,19 @@ func (np *nodePlan) markForced() {
 	}
 	marked := false
 	for _, s := range np.steps {
-		if s.Risk != Safe {
+		if s.Risk != Safe && !s.onlyRecords() {
 			s.Risk, marked = Destructive, true
 		}
 	}
 	if !marked {
 		np.steps[0].Risk = Destructive
+	}
+}
+
+// noteOperatorsNote shows what somebody has said of a node that is about to be worked on.
+func noteOperatorsNote(np *nodePlan) {
+	if np.seen != nil && np.seen.Record.Note != nil && len(np.steps) > 0 {
+		np.note("note: %s", np.seen.Record.Note)
 	}
 }
 

@@ -13,6 +13,15 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
+// Diff is how one file will change, on the nodes where the same lines do.
+type Diff struct {
+	Path  string   `json:"path"`
+	Nodes []string `json:"nodes"`
+	// Lines are the first node's unified diff, without its header. If there are none, Reason says why.
+	Lines  []string `json:"lines,omitempty"`
+	Reason string   `json:"reason,omitempty"`
+}
+
 // Plan is what a request would do. Its JSON form is what --plan --json prints.
 type Plan struct {
 	Version   int    `json:"version"`
@@ -34,6 +43,8 @@ type Plan struct {
 	// Waves are those of a rolling run, in order.
 	Waves []Wave `json:"waves,omitempty"`
 
+	// Diffs show what uploads will change in the files of nodes that are in service. The engine fills them in.
+	Diffs []Diff `json:"diffs,omitempty"`
 	// Quorum says, for each cluster whose voters change, how it stands before and after. Notes may repeat it.
 	Quorum []string `json:"-"`
 
@@ -177,11 +188,17 @@ func (s *Step) awaits(steps map[string][]*Step) (nodes []string) {
 	return slices.Compact(nodes)
 }
 
-// likeness is a step's summary, less the name of a disk that loses nothing.
-// Serials would keep any two nodes from folding.
+// likeness is a step's summary, less the name of its disk. Serials would keep any two nodes from folding,
+// and a plan lists the disks that it erases apart from the steps.
 func (s Step) likeness() string {
-	if s.Action == ActWriteImage && s.Risk == Safe && s.Binding.Disk == "" && s.Binding.Hints != "" {
-		return strings.Replace(s.Summary, s.Binding.Hints, "the disk that each one's hints choose", 1)
+	switch bind := s.Binding; {
+	case bind.Hints == "" || bind.Erases == allDisks:
+		return s.Summary
+	case bind.Erases != "":
+		return strings.Replace(s.Summary, bind.Erases, "each one's disk, as listed under Erases", 1)
+	case bind.Disk != "":
+		return strings.Replace(s.Summary, "disk "+bind.Disk, "each one's pinned disk", 1)
+	default:
+		return strings.Replace(s.Summary, bind.Hints, "the disk that each one's hints choose", 1)
 	}
-	return s.Summary
 }

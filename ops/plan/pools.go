@@ -108,7 +108,7 @@ func planWithdrawWhileBuilding(np *nodePlan) {
 func planLeaveUnlistedPools(np *nodePlan) {
 	for _, name := range np.seen.Pools {
 		switch {
-		case slices.Contains(np.seen.Want.Pools, name):
+		case slices.Contains(np.seen.Want.Pools, name), np.hasStep(ActPoolRemove, name):
 		case slices.Contains(np.seen.Record.Pools, name):
 			planWithdrawal(np, name, Disruptive)
 		default:

@@ -4,28 +4,32 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
 func rebootGoal(np *nodePlan) goal {
-	switch why := whyNoReboot(np); {
-	case why == "":
-		return goal{plan: planReboot, rolls: true}
-	case np.b.req.Bulk():
+	if why := whyNotInService(np, "rackhand power cycle "+theseNodes+" restarts it all the same", false); why != "" {
+		leaveOut(np, why)
+		return goal{}
+	}
+	return goal{plan: planReboot, rolls: true}
+}
+
+// leaveOut refuses a node that was named, and passes over one that a selector chose.
+func leaveOut(np *nodePlan, why string) {
+	if np.b.req.Bulk() {
 		np.note("%s; left out", why)
-	default:
+	} else {
 		np.refuse("%s", fillNames(why, np.name))
 	}
-	return goal{}
 }
 
 // planReboot takes the node out of service, restarts it, and brings it back. One that is held stays out.
 func planReboot(np *nodePlan) {
-	np.doing = fleet.Leaving
+	np.doing = fleet.Rebooting
 	planLeavePools(np)
 	planDrain(np, false)
 	planRestart(np)
-
-	np.doing = fleet.Joining
 	if !np.seen.Want.SSH {
 		np.note("rackhand doesn't log in to it, so its wave ends once the power is on")
 	} else if np.seen.Record.Phase == fleet.PhaseProvisioned {
@@ -36,7 +40,7 @@ func planReboot(np *nodePlan) {
 
 // planResumeHeld finishes the restart of a held node, whose hold only join or provision lifts.
 func planResumeHeld(np *nodePlan) {
-	np.doing = fleet.Joining
+	np.doing = fleet.Rebooting
 	planPowerAndLogin(np, true)
 	planAfterRestart(np)
 }
@@ -49,7 +53,9 @@ func planAfterRestart(np *nodePlan) {
 	if record.Hold(fleet.HoldLeave) == nil {
 		planHealthCheck(np)
 	}
-	if len(record.Holds) == 0 {
+	if owed := owesSteps(np); owed != "" {
+		np.note("%s is unfinished, so it is not put back in service. To finish that: rackhand retry %s", owed, theseNodes)
+	} else if len(record.Holds) == 0 {
 		planUndrain(np)
 		planReenterPools(np)
 	}
@@ -72,14 +78,18 @@ func planReenterPools(np *nodePlan) {
 	}
 }
 
-func whyNoReboot(np *nodePlan) string {
+// whyNotInService says why a rolling run can't work on the node. ifUnbuilt is the advice for one that is not built.
+// With resumed, the run itself may be why it is off.
+func whyNotInService(np *nodePlan, ifUnbuilt string, resumed bool) string {
 	switch record := np.seen.Record; {
 	case record.Phase == fleet.PhaseRetired || record.Hold(fleet.HoldTeardown) != nil:
 		return "it is retired"
-	case np.seen.Seen.Power == fleet.PowerOff || record.Hold(fleet.HoldOff) != nil:
+	case record.Hold(fleet.HoldRescue) != nil:
+		return "it is being rescued (rackhand rescue " + theseNodes + " --end brings it back)"
+	case np.seen.Seen.Power == fleet.PowerOff && !resumed || record.Hold(fleet.HoldOff) != nil:
 		return "it is off (rackhand power on " + theseNodes + " starts it)"
 	case record.Phase != fleet.PhaseProvisioned && (np.node.Workflow != nil || np.node.Cluster != nil):
-		return "it is not built yet (rackhand power cycle " + theseNodes + " restarts it all the same)"
+		return "it is not built yet (" + ifUnbuilt + ")"
 	case np.node.BMC == nil && np.node.Address == "":
 		return "it has neither a BMC nor an address"
 	case np.seen.Membership == fleet.MemberMissing || np.seen.Membership == fleet.MemberLearner:
@@ -126,8 +136,12 @@ func (b *builder) linkRestarts(c *fleet.Cluster, t *voteCount, ch clusterChanges
 			first = append(first, np)
 		}
 		id := np.voterID(c)
-		if err := t.takeOut(id, false); err != nil {
+		switch err := t.takeOut(id, false); {
+		case err == nil:
+		case len(np.disturbs) == 0 || np.mayStop || !b.req.Offline && !cluster.MayDisturb(c.ClusterView, *np.member(c)):
 			np.guard(GuardQuorum, "%v", err)
+		case up(np):
+			np.note("%s can't spare a voter, so it has no quorum for as long as these steps stop one", c.Name)
 		}
 		noteQuorum(np, c, t)
 		t.addHealthy(np, id)

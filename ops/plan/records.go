@@ -60,3 +60,17 @@ func planTrust(np *nodePlan) {
 		np.add(ActTrust, Safe, "pin its host key, "+offer.Fingerprint, Binding{Subject: offer.Key})
 	}
 }
+
+// maxNote keeps a note to what a table can show.
+const maxNote = 1000
+
+func planNote(np *nodePlan) {
+	switch {
+	case np.b.req.Argument != "clear":
+		np.add(ActNote, Safe, "note: "+fleet.Clean(np.b.req.Operand), Binding{Subject: fleet.Clean(np.b.req.Operand)})
+	case np.seen.Record.Note == nil:
+		np.note("has no note")
+	default:
+		np.add(ActNote, Safe, "remove its note", Binding{})
+	}
+}

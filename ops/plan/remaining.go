@@ -111,7 +111,8 @@ func firstStandIn(steps []inventory.Step, run fleet.Run, done []bool, next int) 
 
 func mayBeRunning(s inventory.Step, run fleet.Run) bool {
 	last := run.Steps[len(run.Steps)-1]
-	return s.Kind == inventory.StepRun && last.Key == s.Key && last.Outcome == fleet.Open
+	detached := s.Kind == inventory.StepRun || s.Kind == inventory.StepScript || s.Kind == inventory.StepLocal
+	return (detached || s.Kind == inventory.StepReboot) && last.Key == s.Key && last.Outcome == fleet.Open
 }
 
 // sameSystem reports whether the machine stays in one system from one step to the other.

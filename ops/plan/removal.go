@@ -17,8 +17,11 @@ func holding(kind fleet.HoldKind) func(*nodePlan) goal {
 func removalGoal(np *nodePlan, kind fleet.HoldKind) goal {
 	gone := len(np.seen.Pools) == 0 && len(np.places()) == 0 && np.seen.Seen.Power != fleet.PowerOn
 	if np.seen.Record.Phase == fleet.PhaseRetired && gone {
-		np.note("already retired")
-		return goal{}
+		return goal{plan: func(np *nodePlan) {
+			if !planNewReason(np, np.seen.Record.Hold(kind)) {
+				np.note("already retired")
+			}
+		}}
 	}
 	return goal{plan: planRemoval, leaves: kind}
 }
@@ -32,10 +35,12 @@ func planRemoval(np *nodePlan) {
 	before := len(np.steps)
 	hold := np.seen.Record.Hold(kind)
 	if hold == nil || !hold.Pending && breaksHold(np, kind) {
-		np.add(ActHold, risk, fmt.Sprintf("record the %s, so that apply leaves it alone", kind),
+		np.add(ActHold, Disruptive, fmt.Sprintf("record the %s, so that apply leaves it alone", kind),
 			Binding{Hold: kind, Cause: holdCause(np, kind)})
-	} else if !hold.Pending {
-		np.note("already held (%s)", np.seen.Reason)
+	} else if newReason := planNewReason(np, hold); !hold.Pending {
+		if !newReason {
+			np.note("already held (%s)", np.seen.Reason)
+		}
 		return
 	}
 	if np.seen.WrongHost {
@@ -51,6 +56,9 @@ func planRemoval(np *nodePlan) {
 	case kind == fleet.HoldLeave:
 		planStopService(np)
 	case kind == fleet.HoldTeardown && !planTeardown(np):
+		for _, s := range np.find(ActHold) {
+			s.Risk = Destructive // it stands for the steps that must wait
+		}
 		return
 	}
 	if len(np.steps) == before {
@@ -64,6 +72,19 @@ func planRemoval(np *nodePlan) {
 	if kind == fleet.HoldTeardown && len(np.steps) > before && np.b.req.Unattended == nil && !destroys {
 		np.last().Risk = Destructive
 	}
+}
+
+// planNewReason replaces the reason of a hold, which may be nil, and reports whether the request has another.
+func planNewReason(np *nodePlan, hold *fleet.Hold) bool {
+	if reason := np.b.req.Reason; hold == nil || reason == "" || reason == hold.Why {
+		return false
+	}
+	bind := Binding{Hold: hold.Kind}
+	if !hold.Pending {
+		bind.Settles = hold.Kind
+	}
+	np.add(ActHold, Disruptive, "record the new reason for its "+string(hold.Kind), bind)
+	return true
 }
 
 // breaksHold reports whether something that the hold rules out has come back.
@@ -80,8 +101,11 @@ func planTeardown(np *nodePlan) bool {
 		all = np.node.Workflow.Teardown
 		left = stepsLeft(np, all, record.Teardown)
 	}
-	needsSSH := needsOwnSystem(all, left)
 	up := np.reachable() || np.loggedIn != nil
+	if np.b.req.SkipSteps && !up {
+		left = skipOwnSystem(np, all, left)
+	}
+	needsSSH := needsOwnSystem(all, left)
 	if obstacle := teardownObstacle(np, up, needsSSH); obstacle != "" {
 		// A dead node must be able to leave, so only what needs the node itself waits for it.
 		alive := slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return p.Member.Healthy })
@@ -117,6 +141,15 @@ func planTeardown(np *nodePlan) bool {
 	return true
 }
 
+// skipOwnSystem drops the steps before the first that boots the machine, which only its own system could run.
+func skipOwnSystem(np *nodePlan, all, left []inventory.Step) []inventory.Step {
+	for needsOwnSystem(all, left) {
+		np.note("--skip-steps leaves out %q, since its system doesn't answer", fleet.Clean(left[0].Title))
+		left = left[1:]
+	}
+	return left
+}
+
 // workflowLeftTraces reports whether the workflow has left something of its own on the node. An install that
 // never wrote has not, and what is on the disk is then not rackhand's to wipe.
 func workflowLeftTraces(np *nodePlan) bool {
@@ -141,7 +174,8 @@ func teardownObstacle(np *nodePlan, up, needsSSH bool) string {
 	case seen.BMC.Problem != nil && !seen.BMC.Problem.Lasting:
 		return seen.BMC.Problem.Reason
 	case needsSSH && seen.Power != fleet.PowerOff && seen.SSH.Problem != nil && !seen.SSH.Problem.Lasting:
-		return seen.SSH.Problem.Reason
+		return seen.SSH.Problem.Reason + ". To go on without the steps that need its system: rackhand teardown " +
+			np.name + " --skip-steps"
 	case np.node.BMC == nil && seen.SSH.Problem != nil && !needsSSH && mayBeOn(np):
 		return "it has no BMC, and can't be shut down: " + seen.SSH.Problem.Reason
 	}
@@ -265,6 +299,8 @@ func (b *builder) planOtherName(name string) error {
 // holdCause says why a node is torn down by another command than teardown.
 func holdCause(np *nodePlan, kind fleet.HoldKind) string {
 	switch {
+	case np.b.req.Verb == Run:
+		return "task " + np.b.req.Operand + " erases a disk"
 	case kind != fleet.HoldTeardown || np.b.req.Verb == Teardown:
 		return ""
 	case np.node.Absent:

@@ -103,3 +103,15 @@ func (r Request) forces(g Guard) bool { return slices.Contains(r.Force, g) }
 
 // Bulk reports whether a selector chose the nodes, as opposed to their names.
 func (r Request) Bulk() bool { return len(r.Select.Names) == 0 }
+
+// RollingName is what the records of a run's nodes call it, so that --resume finds them. It is empty for a run that
+// needs no such list: apply finds its nodes by their drift.
+func (r Request) RollingName() string {
+	switch {
+	case r.Verb == Run:
+		return string(Run) + " " + r.Operand
+	case r.Verb == Apply || !r.Verb.Rolls():
+		return ""
+	}
+	return string(r.Verb)
+}

@@ -57,6 +57,9 @@ func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, ot
 // Scope lists the nodes that must be observed to plan the request: those that it may choose, and
 // those that their steps may depend on.
 func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
+	if err := checkOperand(inv, req); err != nil {
+		return nil, err
+	}
 	sel, _, err := selector(inv, req)
 	if err != nil {
 		return nil, err
@@ -69,10 +72,16 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 	in := map[string]bool{}
 	clusters := map[*inventory.Cluster]bool{}
 	pools := map[*inventory.Pool]bool{}
+	workflows := map[*inventory.Workflow]bool{}
+	var sources []string
 	for _, n := range chosen {
 		in[n.Name] = true
 		for _, pool := range n.Pools {
 			pools[pool] = true
+		}
+		if w := n.Workflow; w != nil && !workflows[w] {
+			workflows[w] = true
+			sources = append(sources, secretSources(w.Provision, w.Configure, w.Teardown)...)
 		}
 		if scope == withPoolPeers {
 			continue
@@ -89,6 +98,12 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 				in[successor.Name] = true
 			}
 		}
+	}
+	for _, task := range inv.Tasks { // apply may have one to finish
+		sources = append(sources, secretSources(task.Steps)...)
+	}
+	for _, name := range sources {
+		in[name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(inv.Nodes), func(n *inventory.Node) bool {
 		votes := n.Cluster != nil && clusters[n.Cluster] && n.Member.Role != inventory.Worker

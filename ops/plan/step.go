@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -27,6 +28,9 @@ const (
 	ActConnect    Action = "connect"
 	ActRun        Action = "run"
 	ActUpload     Action = "upload"
+	ActScript     Action = "script"
+	ActLocal      Action = "local"
+	ActReboot     Action = "reboot"
 	ActNetboot    Action = "netboot"
 	ActWriteImage Action = "write_image"
 	ActBootDisk   Action = "boot-disk"
@@ -57,6 +61,10 @@ const (
 	ActAdopt      Action = "adopt"
 	ActForget     Action = "forget"
 	ActTrust      Action = "trust"
+	ActPause      Action = "pause"
+	ActRescue     Action = "rescue"
+	ActEndRescue  Action = "end-rescue"
+	ActNote       Action = "note"
 )
 
 // Step is one thing to do to one node.
@@ -95,14 +103,28 @@ type Binding struct {
 	Hold, Settles fleet.HoldKind
 	// Kind is set for a step of a workflow, whose key is then the Subject.
 	Kind inventory.StepKind
-	// Teardown says that Subject is among the workflow's teardown steps.
-	Teardown bool
+	// Teardown, Configure and Task say which list has that step. With none of them, it is a provision step.
+	Teardown, Configure bool
+	Task                string
+	// Begins says that the step starts a new pass through configure or the task, and Ends that it is the last of those.
+	Begins, Ends bool
+	// ClosesConfigure and ClosesTask say that the step's success closes that pass.
+	ClosesConfigure, ClosesTask bool
+	// InService says that the node is built, so that the step may disturb its clusters.
+	InService bool
+	// Content is the checksum of the step's file, which a confirmation covers.
+	Content string
+	// Canary says that a failure of the node stops the run. Pause is how long a pause lasts.
+	Canary bool
+	Pause  time.Duration
 	// InMemory says that the step comes after a netboot, and before the boot from disk has happened.
 	InMemory bool
 	// Disk is the ID of the disk that the summary names, and Hints the node's, in words.
 	// MayErase is what prepare records.
 	Disk, Hints string
 	MayErase    bool
+	// OtherDisk says that the hints no longer match the pinned disk, and that the summary names them.
+	OtherDisk bool
 	// Erases says in words which disks lose what they hold.
 	Erases string
 	// Completes says that the step's success makes the node provisioned.

@@ -44,11 +44,16 @@ const (
 
 var verbRules = map[Verb]verbRule{
 	Apply: {goal: applyGoal, scope: withDependencies, accepts: heldNodes, builds: true,
-		asks: true, allByDefault: true},
+		asks: true, allByDefault: true, rolls: true},
 	Retry:     {goal: retryGoal, scope: withDependencies, accepts: heldNodes, builds: true},
 	Provision: {goal: provisionGoal, scope: withDependencies, builds: true, rolls: true},
 	Join:      {goal: joinGoal, scope: withDependencies, builds: true},
 	Reboot:    {goal: rebootGoal, scope: withDependencies, rolls: true},
+
+	Configure: {goal: configureGoal, scope: withDependencies, rolls: true},
+	Run:       {goal: taskGoal, scope: withDependencies, rolls: true},
+	Rescue:    {goal: rescueGoal, scope: withDependencies, accepts: heldNodes},
+	Note:      {goal: only(planNote), scope: chosenOnly, accepts: heldNodes},
 
 	Drain:    {goal: holding(fleet.HoldDrain), scope: withPoolPeers},
 	Leave:    {goal: holding(fleet.HoldLeave), scope: withPoolPeers, accepts: otherNames},

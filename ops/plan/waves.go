@@ -17,12 +17,17 @@ type Wave struct {
 	Rack   string   `json:"rack,omitempty"`
 	// Quorum says how each cluster stands while the wave's voter is out.
 	Quorum []string `json:"quorum"`
+	// Canary says that a failure in this wave stops the run, however many are allowed.
+	Canary bool `json:"canary,omitempty"`
 }
 
 func (w Wave) String() string {
 	text := fleet.Fold(w.Nodes)
 	if w.Rack != "" {
 		text += " (rack " + w.Rack + ")"
+	}
+	if w.Canary {
+		text += ", canary"
 	}
 	if len(w.Quorum) > 0 {
 		text += ": " + strings.Join(w.Quorum, "; ")
@@ -42,6 +47,10 @@ const (
 
 func rankOf(np *nodePlan) rank {
 	if np.seen.Seen.Power == fleet.PowerOff {
+		// A change must not reach a whole rack at once because that is off. But voters need each other to come up.
+		if np.goal.pass != nil && len(np.disturbs) == 0 {
+			return worker
+		}
 		return alreadyOut
 	}
 	r := worker
@@ -73,20 +82,27 @@ func (b *builder) formWaves() {
 	for _, np := range b.nodes {
 		switch {
 		case len(np.steps) == 0:
-		case np.goal.resumes:
-			before = append(before, np)
 		case np.goal.rolls && !np.goal.retires && rankOf(np) > alreadyOut:
 			rolling = append(rolling, np)
+		case np.goal.resumes:
+			before = append(before, np)
 		}
 	}
 	// A node that an earlier run left half-way out goes before any other is taken out.
 	whole := func(np *nodePlan) bool { return np.seen.Record.Work == nil && np.seen.Record.Fault == nil }
 	slices.SortStableFunc(rolling, func(x, y *nodePlan) int {
-		return cmp.Or(cmp.Compare(rankOf(x), rankOf(y)), falseFirst(whole(x), whole(y)),
-			naturalOrder(x.node.Rack, y.node.Rack))
+		return cmp.Or(falseFirst(y.goal.resumes, x.goal.resumes), cmp.Compare(orderOf(x), orderOf(y)),
+			falseFirst(whole(x), whole(y)), cmp.Compare(paceName(x), paceName(y)), naturalOrder(x.node.Rack, y.node.Rack))
 	})
+	paces := b.paces(rolling)
 	for _, np := range rolling {
-		if last := len(b.waves) - 1; last >= 0 && fitsWave(np, b.waves[last]) {
+		p := paces[paceName(np)]
+		if np.canary = len(p.canaries) < p.canary; np.canary {
+			p.canaries = append(p.canaries, np)
+		} else {
+			p.others = append(p.others, np)
+		}
+		if last := len(b.waves) - 1; last >= 0 && len(b.waves[last]) < p.width && fitsWave(np, b.waves[last]) {
 			b.waves[last] = append(b.waves[last], np)
 		} else {
 			b.waves = append(b.waves, []*nodePlan{np})
@@ -94,6 +110,18 @@ func (b *builder) formWaves() {
 		np.wave = len(b.waves)
 	}
 	b.linkWaves(before)
+	for _, p := range paces {
+		p.planPause()
+	}
+}
+
+// orderOf is the rank, unless a task wants the workers last.
+func orderOf(np *nodePlan) rank {
+	r, p := rankOf(np), np.goal.pass
+	if r == worker && p != nil && p.task != nil && p.task.VotersFirst {
+		return leader + 1
+	}
+	return r
 }
 
 func (b *builder) linkWaves(before []*nodePlan) {
@@ -122,11 +150,13 @@ func (b *builder) linkWaves(before []*nodePlan) {
 }
 
 func fitsWave(np *nodePlan, wave []*nodePlan) bool {
-	if rankOf(np) > worker || len(wave) >= np.b.req.MaxUnavailable || wave[0].node.Rack != np.node.Rack {
+	first := wave[0]
+	alike := first.node.Rack == np.node.Rack && first.canary == np.canary && paceName(first) == paceName(np)
+	if rankOf(np) > worker || rankOf(first) > worker || !alike || first.goal.resumes != np.goal.resumes {
 		return false
 	}
 	if slices.ContainsFunc(wave, func(other *nodePlan) bool {
-		return dependsOn(np.node, other.name) || dependsOn(other.node, np.name)
+		return dependsOn(np, other.name) || dependsOn(other, np.name)
 	}) {
 		return false
 	}
@@ -139,10 +169,10 @@ func fitsWave(np *nodePlan, wave []*nodePlan) bool {
 	})
 }
 
-func dependsOn(n *inventory.Node, other string) bool {
-	return slices.Contains(n.Needs, other) || slices.ContainsFunc(n.Pools, func(p *inventory.Pool) bool {
-		return p.On == other
-	})
+func dependsOn(np *nodePlan, other string) bool {
+	return slices.Contains(np.node.Needs, other) ||
+		slices.ContainsFunc(np.node.Pools, func(p *inventory.Pool) bool { return p.On == other }) ||
+		slices.ContainsFunc(np.secretUses, func(use secretUse) bool { return use.source == other })
 }
 
 // noteQuorum records how the cluster stands, given a vote count in which the node is out.
@@ -156,9 +186,9 @@ func noteQuorum(np *nodePlan, c *fleet.Cluster, t *voteCount) {
 
 func (b *builder) describeWaves() []Wave {
 	var waves []Wave
-	for i, lanes := range b.waves {
-		wave := Wave{Number: i + 1, Rack: lanes[0].node.Rack, Quorum: []string{}}
-		for _, np := range lanes {
+	for i, members := range b.waves {
+		wave := Wave{Number: i + 1, Rack: members[0].node.Rack, Quorum: []string{}, Canary: members[0].canary}
+		for _, np := range members {
 			wave.Nodes, wave.Quorum = append(wave.Nodes, np.name), append(wave.Quorum, np.quorum...)
 		}
 		waves = append(waves, wave)

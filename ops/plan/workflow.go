@@ -11,7 +11,8 @@ import (
 // the in-memory system that they ran in is gone.
 func stepsLeft(np *nodePlan, all []inventory.Step, run fleet.Run) []inventory.Step {
 	left := remaining(all, run)
-	if len(left) > 0 && !np.seen.Seen.InInstaller && left[0].Kind != inventory.StepBoot {
+	sameSystem := np.seen.Seen.InInstaller && np.seen.Record.Hold(fleet.HoldRescue) == nil
+	if len(left) > 0 && !sameSystem && left[0].Kind != inventory.StepBoot {
 		if start := netbootIndex(all, left[0].Key); start >= 0 {
 			left = all[start:]
 		}
@@ -48,8 +49,12 @@ func needsOwnSystem(all, left []inventory.Step) bool {
 // A workflowPlan plans one of a workflow's lists of steps.
 type workflowPlan struct {
 	*nodePlan
-	all      []inventory.Step
-	teardown bool
+	all []inventory.Step
+	// teardown, configure and task say which list that is. With none of them, it is provision.
+	teardown, configure bool
+	task                string
+	// begins says that this is a new pass through configure or the task, and inService that the node is built.
+	begins, inService bool
 	// mayErase says that the operator is asked to confirm the loss of what the disk holds.
 	mayErase bool
 }
@@ -67,14 +72,29 @@ func planWorkflow(w *workflowPlan, left []inventory.Step) {
 		}
 		netboot := netbootIndex(w.all, def.Key)
 		s := Step{Risk: Safe, Summary: fleet.Clean(def.Title), Binding: Binding{
-			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown,
+			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown, Configure: w.configure, Task: w.task,
+			Begins: w.begins && i == 0, Ends: i == len(left)-1, InService: w.inService, Content: w.seen.Seen.Sums[def.Key],
 			InMemory: netboot >= 0 && w.all[netboot].Profile.Answer == "",
 		}}
 		actionRules[action].plan(w, def, &s)
+		if def.When != "" {
+			s.Summary += ", if its when succeeds"
+		}
 		if w.teardown {
 			s.Risk = Destructive
+		} else if w.inService {
+			s.Risk, s.Binding.Clusters = atLeast(s.Risk, Disruptive), w.disturbs
 		}
-		w.add(action, s.Risk, s.Summary, s.Binding)
+		added := w.add(action, s.Risk, s.Summary, s.Binding)
+		if w.inService {
+			w.markOut(added)
+		}
+		if def.Kind == inventory.StepReboot && w.inService {
+			w.loggedIn = added
+		}
+		for _, source := range def.Env.Nodes() {
+			w.secretUses = append(w.secretUses, secretUse{added, source})
+		}
 		w.systemReplaced = w.systemReplaced || netboot >= 0
 		endsTeardown := w.teardown && i == len(left)-1
 		if def.Kind == inventory.StepBoot && !endsTeardown {
@@ -85,3 +105,10 @@ func planWorkflow(w *workflowPlan, left []inventory.Step) {
 
 // planCommand is for a step that runs in whichever system is up, and needs nothing else.
 func planCommand(*workflowPlan, inventory.Step, *Step) {}
+
+// planRebootStep is safe only on a system that this plan has installed, or powered on.
+func planRebootStep(w *workflowPlan, _ inventory.Step, s *Step) {
+	if !w.systemReplaced && len(w.find(ActPowerOn)) == 0 {
+		s.Risk = Disruptive
+	}
+}

@@ -23,6 +23,7 @@ import (
 type Set struct {
 	BMC      func(*inventory.Node) bmc.Controller
 	SSH      Hosts
+	Local    Local
 	Netboot  Netboot
 	Disks    Disks
 	Clusters map[string]cluster.Driver
@@ -65,7 +66,13 @@ type Host interface {
 	RunOnce(ctx context.Context, id string, c ssh.Command) error
 	Output(ctx context.Context, script string, env map[string]string) (string, error)
 	Upload(ctx context.Context, to string, mode fs.FileMode, r io.Reader) error
+	UploadAs(ctx context.Context, owner, to string, mode fs.FileMode, r io.Reader) error
 	Terminal(ctx context.Context, kind string, columns, rows int) (*ssh.Terminal, error)
+}
+
+// Local is this machine. local.Runner says what the method does.
+type Local interface {
+	RunOnce(ctx context.Context, node, id string, c ssh.Command) error
 }
 
 // Netboot boots machines from the network. netboot.Service says what each method does.

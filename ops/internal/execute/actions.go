@@ -35,6 +35,7 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActConnect: func(s *step) action { return connect{step: s} },
 	plan.ActHealth:  func(s *step) action { return awaitHealth{step: s} },
 
+	plan.ActPause:   func(s *step) action { return pause{step: s} },
 	plan.ActFound:   func(s *step) action { return createCluster{membership: inCluster(s)} },
 	plan.ActJoin:    func(s *step) action { return joinCluster{membership: inCluster(s)} },
 	plan.ActStart:   func(s *step) action { return startMember{membership: inCluster(s)} },
@@ -57,19 +58,25 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActIdentify:   func(s *step) action { return identify{step: s} },
 	plan.ActSurvey:     func(s *step) action { return survey{step: s} },
 	plan.ActDiscover:   func(s *step) action { return discover{step: s} },
+	plan.ActRescue:     func(s *step) action { return rescue{step: s} },
+	plan.ActEndRescue:  func(s *step) action { return endRescue{step: s} },
 
 	plan.ActPrepare: func(s *step) action { return prepare{step: s} },
 	plan.ActHold:    func(*step) action { return hold{} },
-	plan.ActRelease: func(*step) action { return release{} },
+	plan.ActRelease: func(s *step) action { return release{step: s} },
 	plan.ActSettle:  func(s *step) action { return settle{step: s} },
 	plan.ActAdopt:   func(s *step) action { return adopt{step: s} },
 	plan.ActForget:  func(s *step) action { return forget{step: s} },
+	plan.ActNote:    func(s *step) action { return note{step: s} },
 	plan.ActTrust:   func(s *step) action { return trust{step: s} },
 }
 
 // stepKinds has every kind of step that a workflow may have.
 var stepKinds = map[inventory.StepKind]func(workflowStep) stepKind{
 	inventory.StepRun:        func(s workflowStep) stepKind { return runCommand{s} },
+	inventory.StepScript:     func(s workflowStep) stepKind { return runScript{s} },
+	inventory.StepLocal:      func(s workflowStep) stepKind { return runLocal{s} },
+	inventory.StepReboot:     func(s workflowStep) stepKind { return &rebootStep{workflowStep: s} },
 	inventory.StepUpload:     func(s workflowStep) stepKind { return upload{s} },
 	inventory.StepNetboot:    func(s workflowStep) stepKind { return bootInstaller{s} },
 	inventory.StepWriteImage: func(s workflowStep) stepKind { return writeImage{workflowStep: s} },
@@ -80,7 +87,7 @@ var stepKinds = map[inventory.StepKind]func(workflowStep) stepKind{
 // newAction fails for a step that no table has, so that it is never recorded as done.
 func newAction(s *step) (action, error) {
 	if s.Binding.Kind != "" {
-		return newWorkflowAction(s, definitionOf(s))
+		return newWorkflowAction(s, Definition(s.inv, s.Step))
 	}
 	if newFunc := actions[s.Action]; newFunc != nil {
 		return newFunc(s), nil

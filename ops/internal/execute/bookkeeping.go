@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -28,7 +29,7 @@ func (a prepare) intend(r *fleet.Record) {
 	}
 	r.Phase, r.Holds, r.BMC = fleet.PhaseProvisioning, nil, a.seen.Want.BMC
 	r.Provision = fleet.Run{ID: a.stamp.Run, Length: len(a.seen.Want.Steps), MayErase: a.Binding.MayErase}
-	r.Teardown = fleet.Run{}
+	r.Teardown, r.Configure, r.Task = fleet.Run{}, fleet.Run{}, fleet.Run{}
 	noteTakenOut(a.step, r)
 }
 
@@ -39,13 +40,33 @@ type hold struct {
 	noRun
 }
 
-// release lifts all of a node's holds.
+// release lifts the hold that is its subject or, with none, all of the node's holds.
 type release struct {
+	*step
 	noCheck
 	noRun
 }
 
-func (release) intend(r *fleet.Record) { r.Holds = nil }
+func (a release) intend(r *fleet.Record) {
+	if a.Binding.Subject == "" {
+		r.Holds = nil
+	}
+	liftHolds(r, fleet.HoldKind(a.Binding.Subject))
+}
+
+// note leaves its subject as the node's note or, with none, removes that.
+type note struct {
+	*step
+	noCheck
+	noRun
+}
+
+func (a note) intend(r *fleet.Record) {
+	r.Note = nil
+	if text := a.text.Sanitize(a.Binding.Subject); text != "" {
+		r.Note = &fleet.Note{Text: text, Who: a.stamp.Who, When: time.Now()}
+	}
+}
 
 // settle closes the record of work that has no other step left.
 type settle struct {

@@ -65,11 +65,12 @@ func (k *bootDisk) leaveInstallerOverSSH(ctx context.Context) error {
 }
 
 func (k *bootDisk) followsDistribution() bool {
-	i := indexInWorkflow(k.step)
+	list := listOf(k.inv, k.Step)
+	i := indexIn(list, k.Step)
 	if i == 0 {
 		return false
 	}
-	before := workflowList(k.step)[i-1]
+	before := list[i-1]
 	return before.Kind == inventory.StepNetboot && before.Installs()
 }
 

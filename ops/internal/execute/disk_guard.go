@@ -9,6 +9,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/disk"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk/hints"
 )
 
 // A diskGuard decides which disk a step writes, and whether it may.
@@ -30,6 +31,9 @@ func diskKey(d fleet.Disk) string { return cmp.Or(d.ID(), fmt.Sprint(d.Size, " b
 // and then means the one that this run has installed on since, if any.
 func (g diskGuard) named() string {
 	named, pinned := g.Binding.Disk, g.record.get().Disk
+	if g.Binding.OtherDisk && named == "" && (pinned == nil || !hints.Match(g.node.Disk, *pinned)) {
+		return "" // the plan named the hints, and this run has yet to write
+	}
 	if pinned != nil && (named == "" || named == pinned.ID()) {
 		return diskName(*pinned)
 	}
@@ -49,7 +53,7 @@ func (g diskGuard) choose(disks []fleet.Disk) (fleet.Disk, error) {
 		pass.Chose, pass.MayErase = fleet.Choice{Disk: diskName(chosen), Hints: g.Binding.Hints}, false
 	})
 	command := "provision"
-	if g.Binding.Teardown {
+	if g.Binding.Teardown || g.Binding.Task != "" {
 		command = "retry"
 	}
 	return chosen, fmt.Errorf("the plan named disk %s, but the hints now choose %s; nothing was written. "+
@@ -60,7 +64,7 @@ func (g diskGuard) choose(disks []fleet.Disk) (fleet.Disk, error) {
 func (g diskGuard) checkMayWrite(ctx context.Context, d fleet.Disk) error {
 	pass := g.record.get().Provision
 	switch {
-	case g.Binding.Teardown, pass.MayErase && pass.ID == g.stamp.Run:
+	case g.Binding.Teardown, g.Binding.Task != "", pass.MayErase && pass.ID == g.stamp.Run:
 		return nil
 	case pass.Began == diskKey(d):
 		// What an earlier run was allowed to erase is gone, so its MayErase no longer counts.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -24,8 +25,33 @@ func checkMayStop(ctx context.Context, s *step) error {
 			return err
 		}
 	}
-	if s.Binding.Doing == fleet.Leaving {
+	if takesOut(s.Binding.Doing) {
 		return checkOutOfPools(ctx, s)
+	}
+	return nil
+}
+
+// takesOut reports the states in which a node leaves its pools before it is stopped.
+func takesOut(doing fleet.State) bool {
+	return doing == fleet.Leaving || doing == fleet.Rebooting || doing == fleet.Updating
+}
+
+// checkMayChange runs before each step of the user's, which may restart any service on the node.
+func checkMayChange(ctx context.Context, s *step) error {
+	if err := checkIfJustWithdrawn(ctx, s); err != nil || !s.Binding.InService {
+		return err
+	}
+	for _, name := range clustersAtStake(s) {
+		m := membership{s, name}
+		if s.inv.Clusters[name] != nil {
+			view := m.observe(ctx)
+			if self := m.self(view); self != nil && cluster.MayDisturb(view, *self) {
+				continue
+			}
+		}
+		if _, err := m.checkQuorum(ctx, false); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -94,7 +120,7 @@ func checkIfJustWithdrawn(ctx context.Context, s *step) error {
 		if earlier.Binding.Kind != "" {
 			return nil
 		}
-		if earlier.Action == plan.ActPoolRemove && earlier.Binding.Doing == fleet.Leaving {
+		if earlier.Action == plan.ActPoolRemove && takesOut(earlier.Binding.Doing) && earlier.Risk != plan.Safe {
 			return checkOutOfPools(ctx, s)
 		}
 	}

@@ -187,3 +187,20 @@ func crashIsTransient(err error) error {
 	}
 	return err
 }
+
+// handOverLeadership spares the clusters in which the step's node votes an election.
+func handOverLeadership(ctx context.Context, s *step) error {
+	ctx, cancel := context.WithTimeout(ctx, s.node.Timeouts.Drain)
+	defer cancel()
+	for _, name := range s.Binding.Clusters {
+		m, member := membership{s, name}, s.seen.Place(name).Member
+		leader, ok := m.driver().(cluster.Leader)
+		if !ok || !member.Healthy || s.Binding.Forces(plan.GuardQuorum) {
+			continue
+		}
+		if err := leader.HandOver(ctx, m.known(), member.ID, s.progress); err != nil {
+			return err
+		}
+	}
+	return nil
+}

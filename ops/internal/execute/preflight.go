@@ -35,6 +35,11 @@ func Preflight(ctx context.Context, cfg Config, allSteps bool) bool {
 					Node: r.Node, Binding: plan.Binding{Kind: def.Kind, Subject: def.Key},
 				})
 			}
+			for _, def := range n.Workflow.Configure {
+				byNode[r.Node] = append(byNode[r.Node], plan.Step{
+					Node: r.Node, Binding: plan.Binding{Kind: def.Kind, Subject: def.Key, Configure: true},
+				})
+			}
 		}
 	}
 	var (
@@ -61,7 +66,7 @@ func Preflight(ctx context.Context, cfg Config, allSteps bool) bool {
 
 func preflightNode(ctx context.Context, e *env, seen *fleet.Node, steps []plan.Step) (ok bool) {
 	netboots := func(s plan.Step) bool {
-		return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover
+		return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover || s.Action == plan.ActRescue
 	}
 	if e.snapshot.Link != nil && slices.ContainsFunc(steps, netboots) {
 		return true // the plan sends the operator to the jump host, so what this machine lacks doesn't matter

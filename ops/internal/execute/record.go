@@ -116,6 +116,12 @@ func noteSuccess(s *step, r *fleet.Record) {
 	if bind.Completes {
 		r.Phase = fleet.PhaseProvisioned
 	}
+	if bind.ClosesConfigure && r.Configure.ID != "" {
+		r.Configure.Closed = true
+	}
+	if bind.ClosesTask {
+		r.Task.Closed = true
+	}
 	if bind.Settles != "" {
 		fulfilHold(r, bind.Settles)
 	}
@@ -177,7 +183,7 @@ func fulfilHold(r *fleet.Record, kind fleet.HoldKind) {
 		}
 	}
 	if kind == fleet.HoldTeardown {
-		liftHolds(r, fleet.HoldLeave, fleet.HoldOff)
+		liftHolds(r, fleet.HoldLeave, fleet.HoldOff, fleet.HoldRescue)
 		r.Phase = fleet.PhaseRetired
 	}
 	if h := r.Hold(kind); h != nil {

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
-	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // silenceProof is how long a host that was powered off gets to prove otherwise.
@@ -27,6 +25,7 @@ type restart struct {
 func (a *restart) check(ctx context.Context) error { return checkMayStop(ctx, a.step) }
 
 func (a *restart) run(ctx context.Context) error {
+	a.machine.serial.start(a.step) // until it can be logged in to again
 	if !a.begun {
 		if err := a.begin(ctx); err != nil {
 			return err
@@ -45,6 +44,7 @@ func (a *restart) run(ctx context.Context) error {
 		}
 		a.keptRunning = a.bootID != "" && !a.fallsSilent(ctx)
 	}
+	a.machine.serial.newBoot()
 	if err := (power{a.step}).on(ctx); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (a *restart) run(ctx context.Context) error {
 
 // begin saves which boot is to end, so that a later run can tell whether it has.
 func (a *restart) begin(ctx context.Context) error {
-	if err := a.handOverLeadership(ctx); err != nil {
+	if err := handOverLeadership(ctx, a.step); err != nil {
 		return err
 	}
 	// What the plan saw of the node may be hours old by this wave.
@@ -103,21 +103,4 @@ func (a *restart) fallsSilent(ctx context.Context) bool {
 		return err != nil || host.BootID != a.bootID, nil
 	})
 	return err == nil
-}
-
-// handOverLeadership spares the node's clusters an election.
-func (a *restart) handOverLeadership(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, a.node.Timeouts.Drain)
-	defer cancel()
-	for _, name := range a.Binding.Clusters {
-		m, member := membership{a.step, name}, a.seen.Place(name).Member
-		leader, ok := m.driver().(cluster.Leader)
-		if !ok || !member.Healthy || a.Binding.Forces(plan.GuardQuorum) {
-			continue
-		}
-		if err := leader.HandOver(ctx, m.known(), member.ID, a.progress); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/content"
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
@@ -26,6 +27,7 @@ type Config struct {
 	Inventory *inventory.Inventory
 	Plan      *plan.Plan
 	Snapshot  *fleet.Snapshot // from which the plan was made
+	Files     *content.Files  // likewise
 	Store     *store.Store
 	Lease     *store.Lease
 	Observer  *observe.Observer
@@ -57,6 +59,8 @@ type NodeResult struct {
 	Started, Up      bool
 	Failure, Blocked *fleet.Setback
 	Interrupted      bool
+	// InWave says that it was in a wave. Updated says that it was built, and had configure steps or a task to run.
+	InWave, Updated bool
 	// Unmanaged says that it turned out not to be this store's, and was left with no record.
 	Unmanaged bool
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/content"
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
@@ -25,6 +26,7 @@ type env struct {
 	drivers  driver.Set
 	observer *observe.Observer
 	text     redact.Redactor
+	files    *content.Files // as they were when the plan was made
 	stamp    fleet.Entry
 	hasSteps map[string]bool // by node
 	// rollingName is Config.RollingName.
@@ -45,7 +47,7 @@ func newEnv(interrupted, halted context.Context, cfg Config) *env {
 	}
 	return &env{
 		inv: cfg.Inventory, plan: cfg.Plan, snapshot: cfg.Snapshot, drivers: cfg.Drivers, observer: cfg.Observer,
-		text: cfg.Inventory.Redact, stamp: cfg.Stamp, rollingName: cfg.RollingName,
+		text: cfg.Inventory.Redact, files: cfg.Files, stamp: cfg.Stamp, rollingName: cfg.RollingName,
 		interrupted: interrupted, halted: halted,
 		clusters: newClusterRecords(cfg.Snapshot), poolLocks: newPoolLocks(cfg),
 		pacer:    &powerPacer{gap: cfg.Plan.Request.Stagger},
@@ -72,6 +74,12 @@ type step struct {
 	emit    func(fleet.Event)
 	// releaseSlot gives up the step's place under --parallel, once all that it has left to do is wait.
 	releaseSlot func()
+	// secrets are those of a workflow step's env, during an attempt.
+	secrets map[string]string
+	// followed says that the attempt was begun before, so that its command may be running already.
+	followed bool
+	// skipped says that the step's when kept it from running.
+	skipped bool
 	// failureVisible is set by an action whose failure, if any, can later be seen to have passed.
 	failureVisible bool
 }

@@ -1,26 +1,43 @@
 package execute
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/content"
+)
 
 // upload is the workflow step upload.
 type upload struct{ workflowStep }
 
 func (k upload) preflight(context.Context) error {
-	content, err := k.def.Upload.Open(k.node)
+	file, err := k.files.Upload(k.def, k.node, nil)
 	if err != nil {
 		return err
 	}
-	return content.Close()
+	return file.Close()
 }
 
-func (k upload) check(ctx context.Context) error { return checkIfJustWithdrawn(ctx, k.step) }
+func (k upload) check(ctx context.Context) error { return checkMayChange(ctx, k.step) }
 
 func (k upload) attempt(ctx context.Context, _ string) error {
-	u := k.def.Upload
-	content, err := u.Open(k.node)
+	u, secret := k.def.Upload, content.HasSecrets(k.def)
+	file, err := k.files.Upload(k.def, k.node, k.secrets)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	return k.timed(ctx, func(ctx context.Context) error { return k.host().Upload(ctx, u.To, u.Mode, content) })
+	defer file.Close()
+	if secret && !slices.Contains(k.record.get().SecretFiles, u.To) {
+		if err := k.save(func(r *fleet.Record) { r.SecretFiles = append(r.SecretFiles, u.To) }); err != nil {
+			return err
+		}
+	}
+	err = k.timed(ctx, func(ctx context.Context) error { return k.host().UploadAs(ctx, u.Owner, u.To, u.Mode, file) })
+	if err == nil && !secret && !k.Binding.InMemory {
+		k.record.update(func(r *fleet.Record) {
+			r.SecretFiles = slices.DeleteFunc(r.SecretFiles, func(path string) bool { return path == u.To })
+		})
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -32,6 +33,12 @@ func (r *run) recordWaves(workers []*worker) {
 // needsTurn reports whether a node's place in the waves must be recorded.
 // A lone rebuild needs none, since its workflow's progress says how far it came.
 func (r *run) needsTurn(steps []plan.Step) bool {
+	if r.RollingName == "" {
+		return false
+	}
+	if slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Binding.InService }) {
+		return true
+	}
 	if steps[0].Wave == 0 {
 		return false
 	}
@@ -58,26 +65,50 @@ func noteTakenOut(s *step, r *fleet.Record) {
 	}
 }
 
+// pause lets a canary show that a change does no harm over time.
+type pause struct {
+	*step
+	noCheck
+	noIntent
+}
+
+func (a pause) run(ctx context.Context) error {
+	if err := sleep(ctx, a.Binding.Pause); err != nil || !a.seen.Want.SSH {
+		return err
+	}
+	a.failureVisible = true
+	worst, err := awaitHealth{step: a.step}.worstCheck(ctx)
+	if err == nil && !worst.OK {
+		return transientf("after the pause: %s", worst.Reason)
+	}
+	return err
+}
+
 // A failureList is the nodes that have failed, in order.
 type failureList struct {
 	mu    sync.Mutex
 	nodes []string
+	// canary is the first canary that has failed.
+	canary string
 }
 
-func (f *failureList) add(node string) {
+func (f *failureList) add(node string, canary bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.nodes = append(f.nodes, node)
+	if canary && f.canary == "" {
+		f.canary = node
+	}
 }
 
-// beyond names the first failure past the limit, if there is one.
+// beyond names the first failure past the limit or else a canary's, if there is one.
 func (f *failureList) beyond(limit int) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.nodes) > limit {
 		return f.nodes[limit]
 	}
-	return ""
+	return f.canary
 }
 
 // waveStoppedBy names the failure that keeps a wave from starting, if there is one.

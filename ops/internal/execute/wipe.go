@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 )
 
 // wipe is the workflow step wipe. Its guard runs in each attempt, since it must read the disks.
@@ -76,6 +77,11 @@ func (k wipe) systemDisk(disks []fleet.Disk) (target fleet.Disk, err error) {
 	}
 	if i := find(named); i >= 0 {
 		target = disks[i]
+	} else if k.Binding.OtherDisk && k.Binding.Teardown {
+		if target, err = disk.Choose(disks, k.node.Disk); err != nil {
+			return target, err
+		}
+		repins = true
 	} else if target, err = guard.choose(disks); err != nil {
 		return target, err
 	}

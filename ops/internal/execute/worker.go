@@ -2,6 +2,7 @@ package execute
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -52,6 +53,8 @@ func (w *worker) work() {
 func (w *worker) finalResult() NodeResult {
 	result := w.result
 	result.Record, result.Up = w.record.get(), w.machine.up
+	result.InWave = w.steps[0].Wave > 0
+	result.Updated = slices.ContainsFunc(w.steps, func(s plan.Step) bool { return s.Binding.Doing == fleet.Updating })
 	result.Unmanaged = result.Failure != nil && w.record.dropped
 	return result
 }
@@ -96,7 +99,11 @@ func (w *worker) perform(s *step) (blame string) {
 		return s.Node
 	}
 	w.record.update(func(r *fleet.Record) { noteSuccess(s, r) })
-	if w.record.save(w.entry(s, "done", s.Summary)) != nil {
+	outcome := "done"
+	if s.skipped {
+		outcome = "skipped"
+	}
+	if w.record.save(w.entry(s, outcome, s.Summary)) != nil {
 		return w.interrupt(s)
 	}
 	s.event(fleet.Event{Type: fleet.StepDone, Text: s.Summary, Seconds: time.Since(began).Seconds()})
@@ -188,7 +195,7 @@ func (w *worker) entry(s *step, outcome, text string) fleet.Entry {
 }
 
 func (w *worker) fail(s *step, err error, took time.Duration) {
-	w.run.failures.add(s.Node)
+	w.run.failures.add(s.Node, s.Binding.Canary)
 	problem, summary := *fault.Problem(err, s.text), s.text.Sanitize(s.Summary)
 	w.result.Failure = &fleet.Setback{Node: s.Node, Step: summary, Problem: problem}
 	w.record.update(func(r *fleet.Record) {

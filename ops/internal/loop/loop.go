@@ -9,7 +9,6 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver"
-	"github.com/rackhand/rackhand/ops/internal/execute"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/redact"
 	"github.com/rackhand/rackhand/ops/internal/store"
@@ -64,11 +63,4 @@ func (l *Loop) Stamp(run, command string) fleet.Entry {
 
 func (l *Loop) sanitize(text string) string {
 	return redact.Redactor(l.Inventory.Redact).Sanitize(text)
-}
-
-func (l *Loop) executeConfig(p *plan.Plan, snap *fleet.Snapshot) execute.Config {
-	return execute.Config{
-		Inventory: l.Inventory, Plan: p, Snapshot: snap, Store: l.Store, Observer: l.Observer, Drivers: l.Drivers,
-		Parallel: l.Parallel, RollingName: string(p.Request.Verb),
-	}
 }

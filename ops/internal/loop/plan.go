@@ -1,12 +1,12 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/execute"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
@@ -21,6 +21,8 @@ var depths = map[plan.Verb]observe.Depth{
 	plan.Join: everything, plan.Reboot: everything,
 	plan.Leave: everything, plan.Teardown: everything, plan.Adopt: everything,
 
+	plan.Configure: everything, plan.Run: everything, plan.Rescue: everything,
+	plan.Note:     0,
 	plan.Drain:    observe.Status, // the health checks say who is left to serve
 	plan.Discover: everything | observe.Survey,
 	plan.Forget:   observe.Services,
@@ -50,6 +52,9 @@ func depthFor(req plan.Request) (observe.Depth, error) {
 // Plan observes what the request concerns, checks what its steps will use, and plans it. It changes nothing.
 func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 	req.Reason = l.sanitize(req.Reason) // plans are printed and saved
+	if req.Verb == plan.Note {
+		req.Operand = l.sanitize(req.Operand)
+	}
 	req.CommandLine = command.Line(req)
 	scope, err := plan.Scope(l.Inventory, req)
 	if err != nil {
@@ -58,8 +63,14 @@ func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 	if req.Unattended == nil && !req.Offline {
 		l.resetAuth(scope)
 	}
-	p, _, err := l.plan(ctx, req, scope, nil)
-	return p, err
+	cfg, err := l.plan(ctx, req, scope, nil)
+	if err == nil && req.Unattended == nil && !req.Offline {
+		cfg.Plan.Diffs = diffUploads(ctx, cfg)
+	}
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	return cfg.Plan, nil
 }
 
 // resetAuth gives rejected logins one more try, since an operator has asked for something.
@@ -75,34 +86,81 @@ func (l *Loop) resetAuth(nodes []*inventory.Node) {
 	}
 }
 
-// plan observes the nodes of the scope. The locks in held are the caller's, and so refuse nothing.
+// plan observes the nodes of the scope, and returns the plan with what it was made from.
+// The locks in held are the caller's, and so refuse nothing.
 func (l *Loop) plan(
 	ctx context.Context, req plan.Request, scope []*inventory.Node, held []store.Key,
-) (*plan.Plan, *fleet.Snapshot, error) {
+) (cfg execute.Config, err error) {
 	depth, err := depthFor(req)
 	if err != nil {
-		return nil, nil, &BadRequest{err}
+		return cfg, &BadRequest{err}
 	}
+	observed := scope
 	if req.Offline {
-		scope = nil
+		observed, depth = nil, observe.Files
 	}
-	snap, err := l.Observer.Observe(ctx, scope, depth, held...)
+	snap, err := l.Observer.Observe(ctx, observed, depth, held...)
 	if err != nil {
-		return nil, nil, err
+		return cfg, err
 	}
-	p, err := plan.Make(l.Inventory, snap, req)
+	cfg = execute.Config{
+		Inventory: l.Inventory, Snapshot: snap, Files: l.Observer.Files(), Store: l.Store, Observer: l.Observer,
+		Drivers: l.Drivers, Parallel: l.Parallel, RollingName: req.RollingName(),
+	}
+	if depth&(observe.Preflight|observe.Files) != 0 {
+		sumFiles(cfg, req, scope)
+	}
+	cfg.Plan, err = plan.Make(l.Inventory, snap, req)
 	// Preflight notes in the snapshot what the steps lack, so that a second plan refuses their nodes.
-	if err == nil && !req.Offline && !execute.Preflight(ctx, l.executeConfig(p, snap), req.Verb.Builds()) {
-		p, err = plan.Make(l.Inventory, snap, req)
+	if err == nil && !req.Offline && !execute.Preflight(ctx, cfg, req.Verb.Builds()) {
+		cfg.Plan, err = plan.Make(l.Inventory, snap, req)
 	}
 	if ctx.Err() != nil {
-		return nil, nil, ctx.Err()
+		return cfg, ctx.Err()
 	}
 	if err != nil {
-		return nil, nil, &BadRequest{err}
+		return cfg, &BadRequest{err}
 	}
-	for i := range p.Steps {
-		p.Steps[i].Summary = l.Inventory.Redact(p.Steps[i].Summary)
+	for i := range cfg.Plan.Steps {
+		cfg.Plan.Steps[i].Summary = l.Inventory.Redact(cfg.Plan.Steps[i].Summary)
 	}
-	return p, snap, nil
+	return cfg, nil
+}
+
+// sumFiles notes in the snapshot the checksums of the steps that the request may run.
+func sumFiles(cfg execute.Config, req plan.Request, scope []*inventory.Node) {
+	for _, n := range scope {
+		seen := cfg.Snapshot.Node(n.Name)
+		add := func(key, sum string) {
+			if seen.Seen.Sums == nil && sum != "" {
+				seen.Seen.Sums = map[string]string{}
+			}
+			if sum != "" {
+				seen.Seen.Sums[key] = sum
+			}
+		}
+		var lists [][]inventory.Step
+		if n.Workflow != nil {
+			lists = append(lists, n.Workflow.Teardown)
+		}
+		if n.Workflow != nil && req.Verb.Builds() {
+			lists = append(lists, n.Workflow.Provision)
+		}
+		if task := cfg.Inventory.Tasks[req.Operand]; task != nil && req.Verb == plan.Run {
+			lists = append(lists, task.Steps)
+		} else if task := cfg.Inventory.Tasks[seen.Record.Task.Name]; task != nil && seen.Record.Task.Unclosed() {
+			lists = append(lists, task.Steps)
+		}
+		for _, steps := range lists {
+			for _, def := range steps {
+				add(def.Key, cfg.Files.Sum(def, n))
+			}
+		}
+		// The snapshot's own may be from before an edit, and the run must go by the files that it uploads.
+		if seen.Want.Configure = cfg.Files.Configure(n); seen.Want.Configure != nil {
+			for _, s := range seen.Want.Configure.Steps {
+				add(s.Key, s.Sum)
+			}
+		}
+	}
 }

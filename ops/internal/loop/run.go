@@ -30,19 +30,18 @@ func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Eve
 		Who: l.Who + "@" + l.Where, PID: os.Getpid(), Command: stamp.Command, Since: time.Now(), Run: stamp.Run,
 	}
 	var (
-		p     = approved
-		snap  *fleet.Snapshot
+		cfg   = execute.Config{Inventory: l.Inventory, Plan: approved, Store: l.Store}
 		lease *store.Lease
 		err   error
 	)
 	if len(approved.Steps) == 0 {
-		snap, err = l.Observer.Observe(ctx, nil, 0)
+		cfg.Snapshot, err = l.Observer.Observe(ctx, nil, 0)
 	} else {
 		lease, err = l.Store.Lock(ctx, holder, lockKeys(approved))
 	}
 	if err == nil && lease != nil {
 		defer func() { _ = lease.Release() }() // a row left behind dies with the process
-		p, snap, err = l.planAgain(ctx, approved)
+		cfg, err = l.planAgain(ctx, approved)
 	}
 	if err != nil {
 		if _, refused := errors.AsType[*Refusal](err); !refused && ctx.Err() == nil {
@@ -51,7 +50,6 @@ func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Eve
 		return Outcome{}, err
 	}
 
-	cfg := l.executeConfig(p, snap)
 	cfg.Lease, cfg.Holder, cfg.Stamp, cfg.Emit = lease, holder, stamp, emit
 	began := time.Now()
 	ctx, stopWatching := watchForCancel(ctx, lease)
@@ -63,32 +61,32 @@ func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Eve
 	if emit != nil {
 		emit(fleet.Event{Type: fleet.RunEnded, Time: time.Now(), Summary: summary})
 	}
-	return Outcome{Summary: summary, Plan: p, Done: result.Done}, nil
+	return Outcome{Summary: summary, Plan: cfg.Plan, Done: result.Done}, nil
 }
 
-func (l *Loop) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan, *fleet.Snapshot, error) {
+func (l *Loop) planAgain(ctx context.Context, approved *plan.Plan) (cfg execute.Config, err error) {
 	if l.Inventory.Changed() {
-		return nil, nil, Stale("the inventory has changed")
+		return cfg, Stale("the inventory has changed")
 	}
 	if approved.From != nil { // somebody else may have run it during the prompt
 		if err := l.CheckNotRun(ctx, *approved.From); err != nil {
-			return nil, nil, err
+			return cfg, err
 		}
 	}
 	scope, err := plan.Scope(l.Inventory, approved.Request)
 	if err != nil {
-		return nil, nil, err
+		return cfg, err
 	}
 	held := lockKeys(approved)
-	p, snap, err := l.plan(ctx, approved.Request, scope, held)
-	if err != nil {
-		return nil, nil, err
+	if cfg, err = l.plan(ctx, approved.Request, scope, held); err != nil {
+		return cfg, err
 	}
+	p := cfg.Plan
 	if len(p.Refusals) > 0 {
-		return nil, nil, Refused(p)
+		return cfg, Refused(p)
 	}
 	if why := approved.Approval().Stale(p); why != "" {
-		return nil, nil, Stale(why)
+		return cfg, Stale(why)
 	}
 	holds := make(map[store.Key]bool, len(held))
 	for _, key := range held {
@@ -96,10 +94,10 @@ func (l *Loop) planAgain(ctx context.Context, approved *plan.Plan) (*plan.Plan, 
 	}
 	for _, key := range lockKeys(p) {
 		if !holds[key] {
-			return nil, nil, Stale("it now concerns " + key.String())
+			return cfg, Stale("it now concerns " + key.String())
 		}
 	}
-	return p, snap, nil
+	return cfg, nil
 }
 
 func lockKeys(p *plan.Plan) []store.Key {

@@ -27,8 +27,8 @@ func (l *Loop) summarize(ctx context.Context, cfg execute.Config, result execute
 	}
 	var up []string
 	for _, n := range result.Nodes {
-		addNode(s, req.Verb, n)
-		if n.Up && n.Started && !n.Unmanaged && l.Inventory.Node(n.Name) != nil {
+		addNode(s, req, n)
+		if n.Up && n.Started && !n.Updated && !n.Unmanaged && l.Inventory.Node(n.Name) != nil {
 			up = append(up, n.Name)
 		}
 	}
@@ -54,9 +54,10 @@ func (l *Loop) summarize(ctx context.Context, cfg execute.Config, result execute
 	return s
 }
 
-func addNode(s *fleet.Summary, verb plan.Verb, n execute.NodeResult) {
-	left, turn := &s.Left, n.Record.Turn
-	if turn != nil && turn.Verb == string(verb) {
+func addNode(s *fleet.Summary, req plan.Request, n execute.NodeResult) {
+	left, turn, verb := &s.Left, n.Record.Turn, req.Verb
+	awaited := turn != nil && turn.Verb == req.RollingName()
+	if awaited {
 		left.Rolling = append(left.Rolling, n.Name)
 	}
 	switch {
@@ -66,9 +67,9 @@ func addNode(s *fleet.Summary, verb plan.Verb, n execute.NodeResult) {
 		s.Failed, left.Unmanaged = append(s.Failed, *n.Failure), append(left.Unmanaged, n.Name)
 	case n.Failure != nil:
 		s.Failed, left.Stopped = append(s.Failed, *n.Failure), append(left.Stopped, n.Name)
-	case n.Blocked != nil && !n.Started && turn != nil:
+	case n.Blocked != nil && !n.Started && awaited:
 		s.Blocked = append(s.Blocked, *n.Blocked)
-	case n.Blocked != nil && !n.Started && verb.Rolls():
+	case n.Blocked != nil && !n.Started && (req.RollingName() != "" || n.InWave):
 		s.Blocked, left.NotBegun = append(s.Blocked, *n.Blocked), append(left.NotBegun, n.Name)
 	case n.Blocked != nil:
 		s.Blocked, left.Stopped = append(s.Blocked, *n.Blocked), append(left.Stopped, n.Name)
@@ -90,7 +91,10 @@ func addLeftOut(s *fleet.Summary, p *plan.Plan, snap *fleet.Snapshot) {
 		if f := snap.Node(stopped.Node).Record.Fault; f != nil && f.Lasting {
 			setback.Step, setback.Lasting = f.Step, true
 		}
-		s.Skipped, s.Left.Stopped = append(s.Skipped, setback), append(s.Left.Stopped, stopped.Node)
+		s.Skipped = append(s.Skipped, setback)
+		if n := snap.Node(stopped.Node); n.Record.Fault != nil || !n.Drifts(fleet.DriftConfigure) {
+			s.Left.Stopped = append(s.Left.Stopped, stopped.Node) // a retry rolls nothing out
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ const maxAttempts = 3
 func (o *Observer) Observe(
 	ctx context.Context, nodes []*inventory.Node, depth Depth, own ...store.Key,
 ) (*fleet.Snapshot, error) {
-	if depth == 0 {
+	if depth&^Files == 0 {
 		return o.observeOnce(ctx, nodes, depth, own)
 	}
 	for range maxAttempts {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/content"
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/redact"
@@ -32,6 +33,7 @@ const (
 	Hardware                      // sensors, events and the product, for as long as the BMC time-out
 	AllHardware                   // the same, for as long as a slow BMC needs
 	Survey                        // the network cards and drives, by the BMC
+	Files                         // this machine's files that configure steps use; Health includes it
 
 	Status = BMC | Host | Health | Services
 )
@@ -53,6 +55,7 @@ type Observer struct {
 	// indexes gives each node's place in the inventory.
 	indexes func() map[string]int
 	focus   atomic.Pointer[[]int]
+	files   atomic.Pointer[content.Files]
 
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
@@ -69,6 +72,7 @@ func New(inv *inventory.Inventory, s *store.Store, drivers driver.Set) *Observer
 		inv: inv, store: s, drivers: drivers, text: inv.Redact, sshSlot: make(chan struct{}, maxSSHProbes),
 		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{}, resolved: map[string]string{},
 	}
+	o.files.Store(&content.Files{})
 	o.indexes = sync.OnceValue(func() map[string]int {
 		places := make(map[string]int, len(inv.Nodes))
 		for i, n := range inv.Nodes {
@@ -80,6 +84,13 @@ func New(inv *inventory.Inventory, s *store.Store, drivers driver.Set) *Observer
 		o.wants = append(o.wants, Want(n))
 	}
 	return o
+}
+
+// Files gives the files that steps use, as they are now.
+func (o *Observer) Files() *content.Files {
+	files := o.files.Load().Current()
+	o.files.Store(files)
+	return files
 }
 
 // Want extracts what a node's state depends on.
@@ -99,7 +110,7 @@ func Want(n *inventory.Node) fleet.Want {
 	}
 	if n.Workflow != nil {
 		for _, s := range n.Workflow.Provision {
-			w.Steps = append(w.Steps, s.Key)
+			w.Steps, w.Titles = append(w.Steps, s.Key), append(w.Titles, fleet.Clean(s.Title))
 		}
 	}
 	return w
@@ -166,7 +177,11 @@ func (o *Observer) observeOnce(
 		}
 		state = &others
 	}
-	snap := o.build(state, seen, svc())
+	var files *content.Files
+	if depth&(Health|Files) != 0 {
+		files = o.Files()
+	}
+	snap := o.build(state, seen, svc(), files)
 	for i, n := range nodes {
 		snap.Node(n.Name).Hardware = hardware[i]
 	}
@@ -181,12 +196,17 @@ func (o *Observer) remember(name string, seen fleet.Seen) {
 	}
 }
 
-// build makes a snapshot that shares nothing changeable with its inputs.
-func (o *Observer) build(state *store.State, seen map[string]fleet.Seen, svc services) *fleet.Snapshot {
+// build makes a snapshot that shares nothing changeable with its inputs. With nil files it shows no drift.
+func (o *Observer) build(
+	state *store.State, seen map[string]fleet.Seen, svc services, files *content.Files,
+) *fleet.Snapshot {
 	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID, Link: o.drivers.Link.Status()}
 	nodes := make([]fleet.Node, len(o.inv.Nodes))
 	for i, n := range o.inv.Nodes {
 		nodes[i] = fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}
+		if files != nil {
+			nodes[i].Want.Configure = files.Configure(n)
+		}
 		if holder, ok := state.Locks[store.NodeKey(n.Name)]; ok {
 			nodes[i].Holder = &holder
 		}

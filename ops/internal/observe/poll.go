@@ -182,6 +182,7 @@ func (p *poller) launch(ctx context.Context) {
 	now, state := time.Now(), p.state
 	p.servicing.launch(now, func(int) bool {
 		p.wg.Go(func() {
+			p.Files() // so that an edited file shows as drift
 			p.observeServices(ctx, state)
 			p.serviced <- struct{}{}
 		})
@@ -244,7 +245,7 @@ func (p *poller) snapshot() *fleet.Snapshot {
 			}
 		}
 	}
-	snap := p.build(state, p.seen, p.services)
+	snap := p.build(state, p.seen, p.services, p.files.Load())
 	snap.Period = p.probes.period
 	for i, n := range snap.Nodes {
 		n.Hardware = p.hardware.nodes[i].last

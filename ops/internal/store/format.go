@@ -28,6 +28,7 @@ CREATE INDEX history_by_node ON history (node, id);
 CREATE TABLE grants (id TEXT PRIMARY KEY, host TEXT NOT NULL, owner TEXT NOT NULL, body TEXT NOT NULL);
 `,
 	newFields, // former names, pending steps, the proof of a disk write, pool IDs, and shutdowns over SSH
+	newFields, // configure, tasks, notes, and the hold of a rescue
 }
 
 var errOlder = errors.New("it has an older format")

@@ -41,6 +41,9 @@ func Plan(pal output.Palette, p *plan.Plan, path string) string {
 	for _, group := range v.Groups {
 		blocks = append(blocks, groupText(pal, group))
 	}
+	for _, diff := range v.Diffs {
+		blocks = append(blocks, diffText(pal, diff))
+	}
 	// A terminal shows the end of a long plan, so what is at stake comes last.
 	blocks = append(blocks, wavesText(pal, v.Waves), Notes(pal, v.Notes),
 		listText(pal, output.Bold, "Quorum", v.Quorum), listText(pal, output.Red, "Erases", v.Erases),
@@ -59,6 +62,20 @@ func groupText(pal output.Palette, group view.Group) string {
 		padding := strings.Repeat(" ", len(plan.Destructive)-len(word))
 		fmt.Fprintf(&b, "  %s%s  %s%s\n", pal.Paint(riskColors[step.Risk], word), padding,
 			fleet.Clean(step.Summary), pal.Paint(output.Faint, step.After))
+	}
+	return b.String()
+}
+
+var diffColors = map[byte]output.Color{'+': output.Green, '-': output.Red, '@': output.Faint}
+
+func diffText(pal output.Palette, diff view.Diff) string {
+	var b strings.Builder
+	b.WriteString(pal.Paint(output.Bold, diff.Heading) + "\n")
+	for _, line := range diff.Lines {
+		if color, marked := diffColors[(line + " ")[0]]; marked {
+			line = pal.Paint(color, line)
+		}
+		b.WriteString("  " + line + "\n")
 	}
 	return b.String()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // StatusJSON is what status --json prints.
@@ -30,6 +31,8 @@ type nodeJSON struct {
 	Pools      []string         `json:"pools"`
 	Step       string           `json:"step,omitempty"`
 	Holder     *holderJSON      `json:"holder,omitempty"`
+	Note       string           `json:"note"`
+	Drift      []fleet.Drift    `json:"drift"`
 	hardwareJSON
 }
 
@@ -69,7 +72,7 @@ func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) StatusJSON {
 	for _, n := range nodes {
 		doc.Nodes = append(doc.Nodes, nodeJSON{
 			n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, output.List(n.Pools),
-			currentStep(n), describeHolder(n.Holder), describeHardware(n),
+			currentStep(n), describeHolder(n.Holder), noteText(n), output.List(n.Drift), describeHardware(n),
 		})
 	}
 	for _, c := range snap.Clusters {
@@ -97,6 +100,39 @@ func orphans(snap *fleet.Snapshot) (names []string) {
 	return names
 }
 
+func noteText(n *fleet.Node) string {
+	if n.Record.Note == nil {
+		return ""
+	}
+	return n.Record.Note.Text
+}
+
+// remarksText has a line for each drift, outdated workflow and note, with the nodes that share it.
+func remarksText(pal output.Palette, nodes []*fleet.Node) string {
+	var drift, outdated, notes []plan.Refusal
+	for _, n := range nodes {
+		if text := n.DriftText(); text != "" {
+			drift = append(drift, plan.Refusal{Node: n.Name, Reason: text})
+		}
+		if n.Outdated {
+			outdated = append(outdated, plan.Refusal{Node: n.Name, Reason: n.OutdatedText()})
+		}
+		if n.Record.Note != nil {
+			notes = append(notes, plan.Refusal{Node: n.Name, Reason: n.Record.Note.String()})
+		}
+	}
+	var b strings.Builder
+	write := func(color output.Color, title string, remarks []plan.Refusal) {
+		for _, line := range view.Refusals(remarks) {
+			b.WriteString(pal.Paint(color, title) + " on " + fleet.Clean(line) + "\n")
+		}
+	}
+	write(output.Yellow, "Drift", drift)
+	write(output.Yellow, "Outdated", outdated)
+	write(output.Bold, "Note", notes)
+	return b.String()
+}
+
 func currentStep(n *fleet.Node) string {
 	if !n.Working() {
 		return ""
@@ -119,7 +155,10 @@ func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) strin
 		if n.Outdated {
 			state.Text += " (outdated)"
 		}
-		if n.Outdated && n.State == fleet.Ready {
+		if len(n.Drift) > 0 {
+			state.Text += " (drift)"
+		}
+		if (n.Outdated || len(n.Drift) > 0) && n.State == fleet.Ready {
 			state.Color = output.Yellow
 		}
 		if n.Hardware.Alert() != "" {
@@ -138,7 +177,7 @@ func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) strin
 		})
 	}
 	var footer strings.Builder
-	footer.WriteString(hardwareText(pal, nodes))
+	footer.WriteString(hardwareText(pal, nodes) + remarksText(pal, nodes))
 	for _, c := range snap.Claims() {
 		line := fmt.Sprintf("Running on %s: %s", fleet.Fold(c.Nodes), c)
 		if c.CancelledBy != "" {
@@ -252,6 +291,6 @@ func hardwareText(pal output.Palette, nodes []*fleet.Node) string {
 func NeedsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *fleet.Node) bool {
 		return n.State == fleet.Unhealthy || n.State == fleet.Error || n.State == fleet.Interrupted ||
-			n.Membership == fleet.MemberMissing || n.Outdated || n.Hardware.Alert() != ""
+			n.Membership == fleet.MemberMissing || n.Outdated || len(n.Drift) > 0 || n.Hardware.Alert() != ""
 	}) || slices.ContainsFunc(snap.Clusters, func(c *fleet.Cluster) bool { return len(c.Strangers()) > 0 })
 }

@@ -109,3 +109,16 @@ func (h *Host) kill(ctx context.Context, l sessionShell) error {
 	_, err := h.capture(ctx, request{urgent: true, body: l.variables() + stopScript})
 	return err
 }
+
+// Transcribe passes on the output of a command that runs elsewhere, as Run would, and returns its last line.
+func Transcribe(r io.Reader, redact func(string) string, output func(line string, stderr bool)) (last string) {
+	t, buffer := newTranscript(redact, output), make([]byte, 32<<10)
+	for {
+		n, err := r.Read(buffer)
+		t.write(buffer[:n], false)
+		if err != nil {
+			t.flush()
+			return t.lastLine()
+		}
+	}
+}

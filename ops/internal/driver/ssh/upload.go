@@ -14,10 +14,11 @@ var uploadScript = evaluated(script("upload"))
 // Upload streams r to a file, which is replaced only once all of it has arrived. Missing folders are made.
 // A relative path starts at the login's home.
 func (h *Host) Upload(ctx context.Context, to string, mode fs.FileMode, r io.Reader) error {
-	return h.upload(ctx, request{}, to, mode, r)
+	return h.UploadAs(ctx, "", to, mode, r)
 }
 
-func (h *Host) upload(ctx context.Context, req request, to string, mode fs.FileMode, r io.Reader) error {
+// UploadAs is Upload for a file with another owner, given as chown takes it.
+func (h *Host) UploadAs(ctx context.Context, owner, to string, mode fs.FileMode, r io.Reader) error {
 	if to == "" || to == "~" || strings.HasSuffix(to, "/") || strings.ContainsRune(to, 0) {
 		return fmt.Errorf("upload to %q: not the name of a file", to)
 	}
@@ -26,8 +27,10 @@ func (h *Host) upload(ctx context.Context, req request, to string, mode fs.FileM
 		path = "./" + strings.TrimPrefix(path, "~/")
 	}
 	seal := rand.Text()
-	req.body = assign("rh_to", path, "rh_seal", seal, "rh_mode", octal(mode)) + uploadScript
-	req.stdin = io.MultiReader(r, strings.NewReader(seal))
+	req := request{
+		body:  assign("rh_to", path, "rh_seal", seal, "rh_mode", octal(mode), "rh_owner", owner) + uploadScript,
+		stdin: io.MultiReader(r, strings.NewReader(seal)),
+	}
 	// There is nothing to kill: with its input cut short, the script cleans up and ends.
 	if _, err := h.capture(ctx, req); err != nil {
 		return fmt.Errorf("upload to %s: %w", to, err)

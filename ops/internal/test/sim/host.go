@@ -198,6 +198,10 @@ func (h host) Upload(ctx context.Context, _ string, _ fs.FileMode, _ io.Reader) 
 	})
 }
 
+func (h host) UploadAs(ctx context.Context, _, to string, mode fs.FileMode, r io.Reader) error {
+	return h.Upload(ctx, to, mode, r)
+}
+
 func (h host) Unit(ctx context.Context, _ string) (ssh.UnitState, error) {
 	return ssh.UnitState{Active: true}, h.Connect(ctx)
 }

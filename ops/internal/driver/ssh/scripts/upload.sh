@@ -12,6 +12,7 @@ cat >"$rh_temp" &&
 	[ "$(tail -c ${#rh_seal} "$rh_temp")" = "$rh_seal" ] &&
 	rh_size=$(wc -c <"$rh_temp") &&
 	{ rh_cut conv=fsync || { rh_cut && sync; }; } &&
+	{ [ -z "$rh_owner" ] || chown "$rh_owner" "$rh_temp"; } &&
 	chmod "$rh_mode" "$rh_temp" &&
 	mv -f "$rh_temp" "$rh_to" &&
 	exit

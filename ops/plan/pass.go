@@ -1,0 +1,236 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+)
+
+// A pass is one node's way through its configure steps or through a task, or what is left of that.
+// It is closed only once the node is healthy and back in service.
+type pass struct {
+	task      *inventory.Task // nil for configure
+	all, left []inventory.Step
+	// begins says that it starts from the first step. unclosed says that the node's last such pass was not closed.
+	begins, unclosed bool
+}
+
+// goal is the part of a goal that follows from the pass, which may be nil.
+func (p *pass) goal() goal {
+	if p == nil {
+		return goal{}
+	}
+	return goal{pass: p, rolls: len(p.left) > 0, resumes: p.unclosed}
+}
+
+func (p *pass) has(kinds ...inventory.StepKind) bool {
+	return slices.ContainsFunc(p.left, func(s inventory.Step) bool { return slices.Contains(kinds, s.Kind) })
+}
+
+func configureChanged(np *nodePlan) bool {
+	want := np.seen.Want.Configure
+	return want != nil && want.Sum != np.seen.Record.Configure.Sum
+}
+
+// configurePass goes on from where the last pass stopped, unless anything in the steps has changed since.
+func configurePass(np *nodePlan, afresh bool) *pass {
+	last := np.seen.Record.Configure
+	p := &pass{unclosed: last.Unclosed()}
+	if np.node.Workflow != nil {
+		p.all = np.node.Workflow.Configure
+	}
+	p.begins = afresh || !p.unclosed || configureChanged(np)
+	p.left = p.all
+	if !p.begins {
+		p.left = remaining(p.all, last)
+	}
+	return p
+}
+
+func taskPass(np *nodePlan, task *inventory.Task, afresh bool) *pass {
+	last := np.seen.Record.Task
+	p := &pass{task: task, all: task.Steps, left: task.Steps, unclosed: last.Unclosed() && last.Name == task.Name}
+	p.begins = afresh || !p.unclosed
+	switch {
+	case p.begins:
+	case last.Ran:
+		p.left = nil
+	default:
+		p.left = stepsLeft(np, p.all, last)
+	}
+	return p
+}
+
+// owedPass is the pass that comes before a built node's return to service, if any. Only apply begins one for drift.
+// allowed is false if the node must be left as it is.
+func owedPass(np *nodePlan) (p *pass, allowed bool) {
+	record, req := np.seen.Record, np.b.req
+	task := np.b.inv.Tasks[record.Task.Name]
+	switch {
+	case req.Verb == Join:
+		giveUp(np, record.Task, "task "+record.Task.Name, &np.closesTask)
+		giveUp(np, record.Configure, "configure", &np.closesConfigure)
+	case record.Task.Unclosed() && task != nil:
+		p = taskPass(np, task, false)
+	case record.Task.Unclosed() && !record.Task.Ran:
+		np.note("task %s is unfinished, and no longer in the inventory. To give it up: rackhand join %s",
+			record.Task.Name, theseNodes)
+		return nil, false
+	case record.Configure.Unclosed():
+		p = configurePass(np, false)
+		if p.begins && req.Unattended != nil {
+			np.note("needs an operator to run its changed configure steps")
+			return nil, false
+		}
+	case np.seen.Drifts(fleet.DriftConfigure) && req.Verb == Apply && req.Unattended == nil && !awaitsStalled(np):
+		p = configurePass(np, true)
+	}
+	if (p == nil || p.task != nil) && np.seen.Drifts(fleet.DriftConfigure) && !np.stalled {
+		np.note("configure has changed (%s). To roll that out: rackhand apply", np.seen.DriftText())
+	}
+	return p, true
+}
+
+func giveUp(np *nodePlan, last fleet.Run, what string, closes *bool) {
+	*closes = last.Unclosed()
+	if last.Unclosed() && !last.Ran {
+		np.note("the rest of %s is given up", what)
+	}
+}
+
+// planPass takes the node out of service as far as the pass asks, and adds its steps. p may be nil.
+func planPass(np *nodePlan, p *pass) {
+	if p == nil {
+		return
+	}
+	np.doing = fleet.Updating
+	np.closesConfigure, np.closesTask = p.task == nil, p.task != nil
+	if len(p.left) == 0 {
+		return
+	}
+	w := &workflowPlan{nodePlan: np, all: p.all, configure: p.task == nil, begins: p.begins, inService: true}
+	np.mayStop = p.has(inventory.StepReboot, inventory.StepNetboot, inventory.StepBoot)
+	drains := np.mayStop // traffic leaves before a machine stops, whatever drain says
+	if p.task != nil {
+		w.task, w.mayErase, drains = p.task.Name, erases(p.task), drains || p.task.Drain
+	} else {
+		drains = drains || np.node.Workflow.Rollout.Drain
+	}
+	notePass(np, p)
+	if np.goal.leaves == "" {
+		if drains {
+			planLeavePools(np)
+			planDrain(np, false)
+		}
+		guardUnknownVote(np)
+		for _, place := range np.places() {
+			if place.Member.Votes() {
+				np.disturbs = append(np.disturbs, place.Cluster.Name)
+			}
+		}
+	}
+	if needsOwnSystem(p.all, p.left) {
+		np.needSSH()
+	}
+	planWorkflow(w, p.left)
+}
+
+func erases(task *inventory.Task) bool { return slices.ContainsFunc(task.Steps, inventory.Step.Erases) }
+
+func notePass(np *nodePlan, p *pass) {
+	last := np.seen.Record.Task
+	switch {
+	case p.task == nil && p.begins && np.seen.Drifts(fleet.DriftConfigure):
+		np.note("configure runs again, whole, for: %s", np.seen.DriftText())
+	case p.task != nil && p.begins && last.Unclosed() && !last.Ran && last.Name == p.task.Name:
+		np.note("its unfinished task %s starts over; --resume would go on from where it stopped", last.Name)
+	case p.task != nil && p.begins && last.Unclosed() && !last.Ran:
+		np.note("the rest of task %s is given up", last.Name)
+	}
+	if turn := np.seen.Record.Turn; turn != nil && np.b.rollingName != "" && turn.Verb != np.b.rollingName {
+		np.note("a rolling %s that stopped has not finished it, and its --resume will now pass it over", turn.Verb)
+	}
+}
+
+// owesSteps names a pass that stopped half-way and that this plan doesn't finish, or returns "".
+func owesSteps(np *nodePlan) string {
+	switch record := np.seen.Record; {
+	case record.Task.Unclosed() && !record.Task.Ran && !np.closesTask:
+		return "task " + record.Task.Name
+	case record.Configure.Unclosed() && !record.Configure.Ran && !np.closesConfigure:
+		return "configure"
+	}
+	return ""
+}
+
+func configureGoal(np *nodePlan) goal {
+	switch {
+	case np.node.Workflow == nil || len(np.node.Workflow.Configure) == 0:
+		leaveOut(np, "its workflow has no configure steps")
+		return goal{}
+	case !np.seen.Record.Configure.Unclosed() && awaitsStalled(np):
+		return goal{}
+	}
+	return passGoal(np, configurePass(np, !np.b.req.Resume))
+}
+
+func taskGoal(np *nodePlan) goal {
+	task := np.b.inv.Tasks[np.b.req.Operand]
+	g := passGoal(np, taskPass(np, task, !np.b.req.Resume))
+	if g.plan == nil || !erases(task) {
+		return g
+	}
+	// What it was built as is gone afterwards, so it leaves its cluster first, and stays out.
+	return goal{leaves: fleet.HoldLeave, pass: g.pass, plan: func(np *nodePlan) {
+		planRemoval(np)
+		np.note("it stays held, since the task erases a disk. To build it again: rackhand provision %s", theseNodes)
+		planPass(np, np.goal.pass)
+	}}
+}
+
+// passGoal runs the steps, and brings the node back. One that is held stays out.
+func passGoal(np *nodePlan, p *pass) goal {
+	why := whyNotInService(np, "rackhand apply "+theseNodes+" builds it", p.unclosed && !p.begins)
+	if why == "" && np.node.Address == "" {
+		why = "it has no address"
+	}
+	if why != "" {
+		leaveOut(np, why)
+		return goal{}
+	}
+	g := p.goal()
+	g.plan = func(np *nodePlan) {
+		np.doing = fleet.Updating
+		switch problem := np.seen.Seen.SSH.Problem; {
+		case len(p.left) > 0 && !needsOwnSystem(p.all, p.left):
+		case !p.begins:
+			planPowerAndLogin(np, !np.reachable())
+		case problem != nil:
+			np.refuse("%s", problem.Reason)
+		}
+		planPass(np, p)
+		planAfterRestart(np)
+	}
+	return g
+}
+
+// checkOperand refuses a request whose task or text is missing.
+func checkOperand(inv *inventory.Inventory, req Request) error {
+	names := strings.Join(slices.Sorted(maps.Keys(inv.Tasks)), ", ")
+	switch {
+	case req.Verb == Note && req.Argument == "" && strings.TrimSpace(req.Operand) == "":
+		return errors.New("the note is empty; to remove one, use --clear")
+	case req.Verb == Note && len(req.Operand) > maxNote:
+		return fmt.Errorf("the note is longer than %d bytes", maxNote)
+	case req.Verb != Run || inv.Tasks[req.Operand] != nil:
+		return nil
+	case names == "":
+		return fmt.Errorf("unknown task %q; define it under tasks in the inventory", req.Operand)
+	}
+	return fmt.Errorf("unknown task %q; the inventory has %s", req.Operand, names)
+}
