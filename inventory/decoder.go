@@ -7,12 +7,15 @@ import (
 	"path/filepath"
 )
 
-// A decoder holds what is known while one file is read.
+// A decoder holds what is known while one inventory is read.
 type decoder struct {
-	file string // as the user named it
+	file string // the main one, as the user named it
 	dir  string
 	home string // empty if there is none
 	key  string // the key being read, for messages
+
+	files               []sourceFile
+	separators, entries int // counted in the files' text, before it is parsed
 
 	inv      *Inventory
 	defaults draft
@@ -85,7 +88,7 @@ func (d *decoder) report(line int, fix, format string, args ...any) {
 // warn notes something that is allowed, and is probably not what was meant.
 func (d *decoder) warn(line int, fix, message string) {
 	if p := (Problem{d.file, line, message, fix}); !d.reported[p] && len(d.inv.Warnings) < maxProblems {
-		d.reported[p], d.inv.Warnings = true, append(d.inv.Warnings, p)
+		d.reported[p], d.inv.Warnings = true, append(d.inv.Warnings, d.located(p))
 	}
 }
 
@@ -100,11 +103,11 @@ func (d *decoder) stop(line int, fix, format string, args ...any) {
 	d.stopped = true
 }
 
-// countValues counts values against the file's limit before they are built, and reports whether reading may go on.
+// countValues counts values against the inventory's limit before they are built, and reports whether reading may go on.
 func (d *decoder) countValues(line, values int) bool {
 	d.values += values
 	if d.values > maxValues {
-		d.stop(line, "repeat less, or split the inventory",
+		d.stop(line, "repeat less, or make several inventories of it",
 			"aliases, ranges and merging expand to more than %d values", maxValues)
 	}
 	return !d.stopped

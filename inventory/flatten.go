@@ -11,11 +11,13 @@ import (
 // so that readers meet only plain maps, lists and scalars. Aliased values are shared, not copied.
 type flattener struct {
 	*decoder
+	base  int                // of the file's line numbers
 	sizes map[*yaml.Node]int // of each finished anchor, when expanded
 }
 
 // walk flattens n, and returns the node that stands in its place.
 func (f *flattener) walk(n *yaml.Node, depth int) *yaml.Node {
+	n.Line += f.base
 	if n.Kind == yaml.AliasNode {
 		size, finished := f.sizes[n.Alias]
 		if !finished {
@@ -76,7 +78,7 @@ func (f *flattener) mapping(n *yaml.Node) {
 		case repeated && isBlank(v) && n.Style&yaml.FlowStyle != 0: // may be pieces of a password
 			f.report(k.Line, "quote a value that holds a comma", "a key with no value is repeated")
 		case repeated:
-			f.report(k.Line, repeatFix(k.Value, first), "duplicate key %s", quoteKey(k.Value))
+			f.report(k.Line, repeatFix(k.Value, first-f.base), "duplicate key %s", quoteKey(k.Value))
 		default:
 			lines[k.Value] = k.Line
 			kept = append(kept, k, v)

@@ -6,7 +6,8 @@ package inventory
 type Inventory struct {
 	Path string // absolute
 	Name string
-	// Hash changes whenever the file's text does. A confirmation is tied to it.
+	// Hash changes whenever the text of the file, or of one that it includes, does.
+	// A confirmation is tied to it.
 	Hash string
 	// Store is the absolute path of the store's folder. It is empty where Database holds a PostgreSQL URL.
 	Store    string
@@ -14,7 +15,7 @@ type Inventory struct {
 	// Jump is the chain of jump hosts, the nearest first.
 	Jump []Hop
 
-	Nodes     []*Node // in the file's order, ranges expanded
+	Nodes     []*Node // in the files' order, ranges expanded
 	Workflows map[string]*Workflow
 	Tasks     map[string]*Task
 	Clusters  map[string]*Cluster
@@ -24,10 +25,13 @@ type Inventory struct {
 	// Warnings are what is valid, and probably not what was meant.
 	Warnings Problems
 
-	loaded  bool // from a file, by Load
-	byName  map[string]*Node
-	redact  func(string) string // a function, so that printing an Inventory can't reach the secrets
-	conceal func(string)
+	loaded   bool // from a file, by Load
+	includes []include
+	sums     []string // of the main file, and of each included one
+	groups   []string
+	byName   map[string]*Node
+	redact   func(string) string // a function, so that printing an Inventory can't reach the secrets
+	conceal  func(string)
 }
 
 // Node returns the node of that name, or nil.

@@ -28,7 +28,11 @@ func overlay(
 		} else if f := check(k.Value, v.Value); f != nil {
 			d.report(k.Line, f.fix, "%s %s %s", kind, quoteKey(k.Value), f.what)
 		} else if v.Kind != yaml.ScalarNode {
-			d.report(v.Line, "quote it", "%s %s must be a single value, not %s", kind, quoteKey(k.Value), kindOf(v))
+			fix := "quote it"
+			if kind == "var" && v.Kind == yaml.MappingNode {
+				fix += `, or write {range: "192.0.2.[1-2]"}`
+			}
+			d.report(v.Line, fix, "%s %s must be a single value, not %s", kind, quoteKey(k.Value), kindOf(v))
 		} else if isNull(v) {
 			delete(merged, k.Value)
 		} else {
@@ -43,7 +47,7 @@ func readLabels(d *decoder, n *yaml.Node, into *map[string]string) {
 }
 
 func checkLabel(key, value string) *valueError {
-	if isLiveKey(key) {
+	if isReservedKey(key) {
 		return &valueError{"is taken by the selector of that name", "rename it"}
 	}
 	// Keys such as example.net/zone are common.

@@ -52,9 +52,9 @@ func TestLimitsRefuseCheaply(t *testing.T) {
 
 func TestOnlyEntriesOfNodesCountAsNodes(t *testing.T) {
 	items := strings.Repeat("  - a\n", maxNodes)
-	assert.Zero(t, entryPastLimit([]byte("nodes:\n"+items+"    - b\nother:\n"+items)))
-	assert.Zero(t, entryPastLimit([]byte("groups:\n  nodes:\n"+items+items)))
-	assert.Equal(t, maxNodes+4, entryPastLimit([]byte("---\nnodes:\n"+items+"# more\n  - b\n")))
+	assert.Zero(t, linePastLimit([]byte("nodes:\n"+items+"    - b\nother:\n"+items)))
+	assert.Zero(t, linePastLimit([]byte("groups:\n  nodes:\n"+items+items)))
+	assert.Equal(t, maxNodes+4, linePastLimit([]byte("---\nnodes:\n"+items+"# more\n  - b\n")))
 }
 
 func TestPastedTextIsNamedAsTheCause(t *testing.T) {
@@ -122,4 +122,9 @@ func BenchmarkRedact(b *testing.B) {
 	for b.Loop() {
 		inv.Redact("Preparing to unpack python3-pip_23.0.1+dfsg-1_all.deb with pw-5000-x and some more plain text ...")
 	}
+}
+
+func linePastLimit(data []byte) int {
+	_, line := countEntries(data, maxNodes)
+	return line
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,7 @@ const (
 	maxProblems = 10_000
 )
 
-// Load reads an inventory file. Its error is always Problems.
+// Load reads an inventory file, and those that it includes. Its error is always Problems.
 func Load(path string) (*Inventory, error) {
 	data, err := readFile(path, maxFileSize)
 	switch {
@@ -48,22 +49,12 @@ func Load(path string) (*Inventory, error) {
 	return inv, err
 }
 
-// Changed reports whether the file that Load read now holds something else, or is gone.
-// What came from a pipe can't be read twice, and never counts as changed.
-func (inv *Inventory) Changed() bool {
-	if info, err := os.Stat(inv.Path); !inv.loaded || err == nil && !info.Mode().IsRegular() {
-		return false
-	}
-	data, err := readFile(inv.Path, maxFileSize)
-	return err != nil || hashOf(data) != inv.Hash
-}
-
 func hashOf(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
 }
 
-// Parse is Load for text at hand: path only names the file and its folder.
+// Parse is Load for text at hand: path only names the file and its folder, from which included files are read.
 func Parse(path string, data []byte) (*Inventory, error) {
 	if len(data) > maxFileSize {
 		return nil, tooLarge(path)
@@ -73,7 +64,7 @@ func Parse(path string, data []byte) (*Inventory, error) {
 		return nil, Problems{{path, 0, "can't be located: " + err.Error(), "give its absolute path"}}
 	}
 	d := newDecoder(path, abs)
-	if root := d.document(data); root != nil {
+	if root := d.readFiles(data); root != nil {
 		fileKeys.read(d, root, d.inv)
 		if !d.stopped {
 			d.nameAndStore()
@@ -86,19 +77,25 @@ func Parse(path string, data []byte) (*Inventory, error) {
 	if len(d.problems) > 0 {
 		slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 		for i, p := range d.problems {
-			d.problems[i].Message = redactQuoted(p.Message, d.inv.Redact)
+			p.Message = redactQuoted(p.Message, d.inv.Redact)
+			d.problems[i] = d.located(p)
 		}
 		return nil, d.problems
 	}
 	d.titleSteps()
 	d.inv.linkPeers()
-	d.inv.Hash = hashOf(data)
+	d.inv.groups = slices.Collect(maps.Keys(d.groups))
+	d.inv.Hash = d.inv.sums[0]
+	if len(d.inv.sums) > 1 { // no path goes into it, so that two checkouts of one inventory agree
+		d.inv.Hash = hashOf([]byte(strings.Join(d.inv.sums, "\n")))
+	}
 	return d.inv, nil
 }
 
 // Each section comes after those that it refers to.
 var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
 	field("version", version, func(*Inventory) *int { return new(int) }),
+	includeKey,
 	field("name", inventoryName, func(i *Inventory) *string { return &i.Name }),
 	{name: "store", read: readStore, clear: func(_, _ *Inventory) {}},
 	field("jump", readJump, func(i *Inventory) *[]Hop { return &i.Jump }),
@@ -159,7 +156,7 @@ var errTooLarge = errors.New("too large")
 
 func tooLarge(path string) Problems {
 	return Problems{
-		{path, 0, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "use ranges and groups, or split it"},
+		{path, 0, fmt.Sprintf("the file is larger than %d MiB", maxFileSize>>20), "use ranges and groups"},
 	}
 }
 

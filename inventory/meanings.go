@@ -24,7 +24,11 @@ func meaning(what, key string) string {
 }
 
 var meanings = map[string]map[string]string{
+	"a var": {
+		"range": "Text with a range, such as 192.0.2.[31-32], which pairs up with the range in the node's name.",
+	},
 	"the inventory": {
+		"include":   "Files to merge in: paths and patterns, such as racks/*.yaml. Only the main file may have it.",
 		"version":   "The format's version.",
 		"name":      "Typed to confirm a destructive plan on several nodes. Default: the file's name.",
 		"store":     "The folder of records and logs, or a postgres:// URL, which may be a secret. Default: .rackhand/NAME.",

@@ -18,6 +18,7 @@ type draft struct {
 	macs                      []pattern
 	bmc                       bmcDraft
 	needs                     *needList
+	varRanges                 []varRange
 }
 
 type bmcDraft struct {
@@ -46,7 +47,7 @@ var sharedKeys = []key[draft]{
 	field("pools", poolNames, func(n *draft) *[]*Pool { return &n.Pools }),
 	field("rack", oneLine, func(n *draft) *string { return &n.Rack }),
 	field("labels", readLabels, func(n *draft) *map[string]string { return &n.Labels }),
-	field("vars", readVars, func(n *draft) *map[string]string { return &n.Vars }),
+	varsKey,
 	field("needs", readNeeds, func(n *draft) **needList { return &n.needs }),
 	field("bootstrap", boolean, func(n *draft) *bool { return &n.Bootstrap }),
 	field("absent", boolean, func(n *draft) *bool { return &n.Absent }),

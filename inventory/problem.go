@@ -28,7 +28,7 @@ func (p Problem) String() string {
 	return text
 }
 
-// Problems is all that is wrong with an inventory, in line order.
+// Problems is all that is wrong with an inventory, by file and then by line.
 type Problems []Problem
 
 // Error has one problem a line.

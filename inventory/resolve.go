@@ -11,7 +11,8 @@ import (
 // An entry is one item of nodes, with the defaults and its group merged in. It stands for one node or a range.
 type entry struct {
 	draft
-	line int
+	line    int
+	fileEnd int // the last line number of its file
 	// failed holds the keys that were reported, so that a range has one problem and not one per node.
 	failed []string
 }
@@ -35,7 +36,7 @@ func (d *decoder) readNodes(n *yaml.Node) {
 	knownHosts, noHome := d.absolute(usualKnownHosts)
 	e, total := new(entry), 0
 	for _, item := range n.Content {
-		*e = entry{draft: d.defaults, line: item.Line}
+		*e = entry{draft: d.defaults, line: item.Line, fileEnd: d.fileOf(item.Line).end}
 		nodeKeys.read(d, item, &e.draft)
 		total += e.name.count
 		if total > maxNodes {
@@ -64,7 +65,7 @@ func (d *decoder) readNodes(n *yaml.Node) {
 }
 
 func (d *decoder) tooManyNodes(line int) {
-	d.stop(line, "split the inventory", "there are more than %d nodes", maxNodes)
+	d.stop(line, "make several inventories of it", "there are more than %d nodes", maxNodes)
 }
 
 func (d *decoder) checkEntry(e *entry) {
@@ -115,6 +116,7 @@ func (d *decoder) addNode(e *entry, i int) {
 			d.claimMAC(e, n, mac, e.macs[j].line)
 		}
 	}
+	n.Vars = d.varsOf(e, i)
 	if e.needs != nil {
 		n.Needs = e.needs.names
 		d.needs[n] = e.needs
@@ -162,7 +164,12 @@ func (e *entry) firstFailure(key string) bool {
 }
 
 // near returns the line to report for a value: its own if it comes from the entry, or else the entry's.
-func (e *entry) near(line int) int { return max(line, e.line) }
+func (e *entry) near(line int) int {
+	if line > e.fileEnd {
+		return e.line
+	}
+	return max(line, e.line)
+}
 
 func plural(count int, noun string) string {
 	if count == 1 {

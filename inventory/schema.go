@@ -14,6 +14,7 @@ import (
 // Only Parse knows the rest, such as whether a name is defined or an address is used twice.
 func Schema() ([]byte, error) {
 	s := schemaOf(fileKeys.read, Inventory{})
+	s.Required = nil // the schema is for included files too, and only one of the files needs nodes
 	s.Draft, s.Title = "http://json-schema.org/draft-07/schema#", "rackhand inventory"
 	return json.MarshalIndent(s, "", "  ")
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -63,7 +62,8 @@ func readSecret(d *decoder, n *yaml.Node, into *Secret) {
 		}
 		*into = d.secret(secretID{form, path}, path, fromFile(path))
 	case "command":
-		name := fmt.Sprintf("the %s command at %s:%d", d.key, filepath.Base(d.file), n.Line)
+		file := d.fileOf(n.Line)
+		name := fmt.Sprintf("the %s command at %s:%d", d.key, file.short, n.Line-file.base)
 		*into = d.secret(secretID{form, text}, name, fromCommand(name, text, d.dir, secretTimeout, d.inv.redact))
 	default:
 		d.report(n.Line, fix, "%s has an unknown key", d.key)

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 )
 
-// Selector picks nodes. A node must be among Names, if there are any, and match every term of Labels.
+// Selector picks nodes. A node must be among Names, if there are any, match every term of Labels, and not be in Except.
 type Selector struct {
-	Names  []string // names and ranges, as Expand takes them
-	Labels []string // KEY=VALUE, where KEY is a label, rack, cluster, group, state or outdated
+	Names []string // names and ranges, as Expand takes them
+	// Labels are terms: KEY=VALUE, KEY=A,B or KEY!=VALUE. KEY is a label, rack, cluster, group or pool, or one of the
+	// live keys: state, outdated, power, member, drift and alert.
+	Labels []string
 	All    bool
 	Except []string // names and ranges to leave out
 }
@@ -20,26 +20,27 @@ type Selector struct {
 // Empty reports whether the selector asks for nothing. It then selects nothing.
 func (s Selector) Empty() bool { return !s.All && len(s.Names) == 0 && len(s.Labels) == 0 }
 
-// Live reports whether a term needs more than the inventory: state or outdated.
-func (s Selector) Live() bool {
-	return slices.ContainsFunc(s.Labels, func(term string) bool {
-		key, _, _ := strings.Cut(term, "=")
-		return isLiveKey(key)
-	})
+// Live reports whether a term may need more than the inventory. Inventory.LiveKeys knows for sure, since a label can
+// have the name of a live key.
+func (s Selector) Live() bool { return len(new(Inventory).LiveKeys(s)) > 0 }
+
+// LiveKeys lists the selector's keys whose values have to be observed.
+func (inv *Inventory) LiveKeys(sel Selector) (keys []string) {
+	for _, text := range sel.Labels {
+		if t, _ := cutTerm(text); inv.isLive(t.key) {
+			keys = append(keys, t.key)
+		}
+	}
+	return keys
 }
 
-func isLiveKey(key string) bool { return key == "state" || key == "outdated" }
-
-var states = []string{
-	"new", "provisioning", "joining", "ready", "unhealthy", "error", "interrupted", "leaving",
-	"held", "retired", "unmanaged",
-}
-
-// Select returns the selected nodes in the inventory's order. live gives a node's "state", or its
-// "outdated" as "true" or "false"; if live is nil, such terms match every node.
+// Select returns the selected nodes in the inventory's order. live gives a node's value for a live key, with "true"
+// or "false" for outdated, drift and alert. A value that is "" or "unknown" couldn't be found out, and matches
+// no != term. If live is nil, terms with such keys match every node.
 func (inv *Inventory) Select(sel Selector, live func(n *Node, key string) string) ([]*Node, error) {
-	if sel.Empty() {
-		return nil, nil
+	excepted, err := inv.selectExcepted(sel.Except)
+	if err != nil || sel.Empty() {
+		return nil, err
 	}
 	named, err := inv.selectNames(sel.Names)
 	if err != nil {
@@ -50,16 +51,45 @@ func (inv *Inventory) Select(sel Selector, live func(n *Node, key string) string
 		var f *valueError
 		terms[i], f = inv.parseTerm(text)
 		if f != nil {
-			return nil, fmt.Errorf("selector %s %s; %s", quote(text), f.what, f.fix)
+			return nil, termError(text, f)
 		}
 	}
 	var nodes []*Node
 	for _, n := range inv.Nodes {
-		if (named == nil || named[n]) && !slices.ContainsFunc(terms, func(t term) bool { return !t.matches(n, live) }) {
+		if excepted[n] || named != nil && !named[n] {
+			continue
+		}
+		if !slices.ContainsFunc(terms, func(t term) bool { return !t.matches(n, live) }) {
 			nodes = append(nodes, n)
 		}
 	}
 	return nodes, nil
+}
+
+// Unmatched says which of the selector's terms are valid, but name a value that the inventory doesn't have.
+func (inv *Inventory) Unmatched(sel Selector) (warnings []error) {
+	for _, text := range sel.Labels {
+		if t, f := inv.parseTerm(text); f == nil && t.unmatched != nil {
+			warnings = append(warnings, termError(text, t.unmatched))
+		}
+	}
+	return warnings
+}
+
+func termError(text string, f *valueError) error {
+	return fmt.Errorf("selector %s %s; %s", quote(text), f.what, f.fix)
+}
+
+func (inv *Inventory) selectExcepted(args []string) (map[*Node]bool, error) {
+	excepted := map[*Node]bool{}
+	for _, arg := range args { // one by one, so that an unset shell variable is noticed beside one that is set
+		named, err := inv.selectNames([]string{arg})
+		if err != nil {
+			return nil, fmt.Errorf("--except: %w", err)
+		}
+		maps.Copy(excepted, named)
+	}
+	return excepted, nil
 }
 
 // selectNames returns nil only if there are no arguments.
@@ -92,62 +122,4 @@ func (inv *Inventory) selectNames(args []string) (map[*Node]bool, error) {
 	}
 	fix := new(suggester).fix(unknown[0], maps.Keys(inv.byName), "the inventory doesn't have it, and rackhand status lists the nodes")
 	return nil, fmt.Errorf("unknown node %s%s; %s", quote(unknown[0]), others, fix)
-}
-
-type term struct{ key, value string }
-
-func (t term) matches(n *Node, live func(*Node, string) string) bool {
-	if isLiveKey(t.key) {
-		return live == nil || live(n, t.key) == t.value
-	}
-	return n.label(t.key) == t.value
-}
-
-// label is what a selector's key means for the node: its own field of that name, or else its label.
-func (n *Node) label(key string) string {
-	switch {
-	case key == "rack" && n.Rack != "":
-		return n.Rack
-	case key == "group" && n.Group != "":
-		return n.Group
-	case key == "cluster" && n.Cluster != nil:
-		return n.Cluster.Name
-	}
-	return n.Labels[key]
-}
-
-func (inv *Inventory) parseTerm(text string) (term, *valueError) {
-	key, value, _ := strings.Cut(text, "=")
-	t := term{key, value}
-	switch {
-	case key == "" || value == "": // an unset shell variable must not select the nodes that lack the key
-		return t, &valueError{"is not KEY=VALUE", "write it as in rack=a1"}
-	case key == "outdated":
-		outdated, f := parseBool(value)
-		return term{key, strconv.FormatBool(outdated)}, f
-	case key == "state":
-		if !slices.Contains(states, value) {
-			return t, &valueError{
-				"names no state", new(suggester).fix(value, slices.Values(states), "use "+oneOf(states)),
-			}
-		}
-		return t, nil
-	case key == "rack" || key == "cluster" || key == "group":
-		return t, nil
-	}
-	keys := map[string]bool{"rack": true, "cluster": true, "group": true, "state": true, "outdated": true}
-	for _, n := range inv.Nodes {
-		if _, has := n.Labels[key]; has {
-			return t, nil
-		}
-	}
-	for _, n := range inv.Nodes {
-		for known := range n.Labels {
-			keys[known] = true
-		}
-	}
-	return t, &valueError{
-		"names a label that no node has",
-		new(suggester).fix(key, maps.Keys(keys), "use a label, rack, cluster, group, state or outdated"),
-	}
 }

@@ -14,33 +14,47 @@ import (
 	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
-// document parses the file into a tree without aliases or merge keys.
+// fits counts a file's keys and nodes against the limits. The parser allocates some 200 bytes for each value,
+// so a flood of tiny ones is refused unparsed.
+func (d *decoder) fits(data []byte, base int) bool {
+	d.separators += input.Separators(data)
+	if d.separators > maxValues/2 {
+		what := "the file"
+		if base > 0 {
+			what = "with this file, the inventory"
+		}
+		d.stop(base, "use ranges and groups", "%s has more than %d keys and list items", what, maxValues/2)
+		return false
+	}
+	entries, line := countEntries(data, maxNodes-d.entries)
+	d.entries += entries
+	if line > 0 {
+		d.tooManyNodes(base + line)
+	}
+	return !d.stopped
+}
+
+// document parses a file into a tree without aliases or merge keys, whose line numbers count from base.
 // It returns nil if there is nothing to read on from.
-func (d *decoder) document(data []byte) *yaml.Node {
-	data = input.PlainText(data)
-	// The parser allocates some 200 bytes for each value, so a flood of tiny ones is refused unparsed.
-	if input.Separators(data) > maxValues/2 {
-		d.stop(0, "use ranges and groups, or split it", "the file has more than %d keys and list items", maxValues/2)
-		return nil
-	}
-	if line := entryPastLimit(data); line > 0 {
-		d.tooManyNodes(line)
-		return nil
-	}
+func (d *decoder) document(data []byte, base int) *yaml.Node {
 	root, second, err := parseYAML(data)
 	if err != nil {
-		d.syntaxError(data, err)
+		d.syntaxError(data, err, base)
 		return nil
 	}
 	if second > 0 {
-		d.report(second, "remove the --- and merge the two, or move one to its own file",
+		d.report(base+second, "remove the --- and merge the two, or move one to its own file",
 			"a second YAML document starts here")
+	}
+	if root == nil && base > 0 { // it may have been cut short, and have lost its nodes
+		d.report(base+1, "bring its text back, remove it, or write nodes: [] in it", "the included file is empty")
+		return nil
 	}
 	if root == nil {
 		d.report(1, "list your servers under nodes:, or write a starter with: rackhand init", "the inventory is empty")
 		return nil
 	}
-	f := flattener{decoder: d, sizes: map[*yaml.Node]int{}}
+	f := flattener{decoder: d, base: base, sizes: map[*yaml.Node]int{}}
 	f.walk(root, 0)
 	if d.stopped {
 		return nil
@@ -48,11 +62,11 @@ func (d *decoder) document(data []byte) *yaml.Node {
 	return root
 }
 
-// entryPastLimit finds the line of one entry too many under nodes, without the parser,
-// which would first build them all.
+// countEntries counts the entries under nodes, and finds the line of the one past the limit, if there is one.
+// It does without the parser, which would first build them all.
 // It knows the usual layouts: items that start with a dash, and JSON's with a brace, each at the start of a line.
-func entryPastLimit(data []byte) int {
-	line, entries, inside, keyIndent, itemIndent := 0, 0, false, -1, -1
+func countEntries(data []byte, limit int) (entries, pastLimit int) {
+	line, inside, keyIndent, itemIndent := 0, false, -1, -1
 	for l := range bytes.Lines(data) {
 		line++
 		text := bytes.TrimLeft(l, " ")
@@ -67,14 +81,14 @@ func entryPastLimit(data []byte) int {
 				(bytes.HasPrefix(text, []byte("nodes:")) || bytes.HasPrefix(text, []byte(`"nodes":`)))
 		case (text[0] == '-' || text[0] == '{') && (itemIndent < 0 || indent == itemIndent):
 			itemIndent, entries = indent, entries+1
-			if entries > maxNodes {
-				return line
+			if entries > limit {
+				return entries, line
 			}
 		case indent <= keyIndent:
-			return 0
+			return entries, 0
 		}
 	}
-	return 0
+	return entries, 0
 }
 
 // parseYAML returns the first document that isn't empty, and the line of the next such, if any.
@@ -101,7 +115,7 @@ var (
 	unquotedRange = regexp.MustCompile(`[\w.:-]\[[0-9a-fA-F]|\]:\d`)
 )
 
-func (d *decoder) syntaxError(data []byte, err error) {
+func (d *decoder) syntaxError(data []byte, err error, base int) {
 	cause, line := err.Error(), 0
 	if m := parserPrefix.FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
@@ -110,6 +124,7 @@ func (d *decoder) syntaxError(data []byte, err error) {
 	line, text := locate(data, err, line)
 	indent := text[:len(text)-len(strings.TrimLeft(text, " \t-"))]
 	spaced := lastOddSpace(data, line)
+	line += base
 	switch {
 	case strings.Contains(cause, "unknown anchor"): // the parser's text has the name, which may be a password
 		d.report(line, "define the anchor above with &, or quote a value that starts with *",
@@ -124,7 +139,7 @@ func (d *decoder) syntaxError(data []byte, err error) {
 	case strings.HasPrefix(strings.TrimSpace(text), "```"):
 		d.report(line, "remove the lines that start with ```", "the text is inside a Markdown code fence")
 	case spaced > 0:
-		d.report(spaced, "type a plain space in its place",
+		d.report(base+spaced, "type a plain space in its place",
 			"not valid YAML: the line has a no-break or other special space, as pasted text often does")
 	case unquotedRange.MatchString(text):
 		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`,

@@ -27,13 +27,13 @@ func (d *decoder) claimUnique(e *entry, n *Node, c claim, line int, shown, fix s
 	} else if e.firstFailure("duplicate "+c.kind) || e.name.count == 1 {
 		switch c.kind {
 		case "name":
-			d.report(line, fix, "duplicate name %s, also on line %d", quote(shown), first.line)
+			d.report(line, fix, "duplicate name %s, also %s", quote(shown), d.where(first.line, line))
 		case "bootstrap":
-			d.report(line, fix, "cluster %s has two bootstrap nodes: %s and %s on line %d",
-				quote(shown), n.Name, first.node.Name, first.line)
+			d.report(line, fix, "cluster %s has two bootstrap nodes: %s and %s %s",
+				quote(shown), n.Name, first.node.Name, d.where(first.line, line))
 		default:
-			d.report(line, fix, "duplicate %s %s: %s has it, and so has %s on line %d",
-				c.kind, quote(shown), n.Name, first.node.Name, first.line)
+			d.report(line, fix, "duplicate %s %s: %s has it, and so has %s %s",
+				c.kind, quote(shown), n.Name, first.node.Name, d.where(first.line, line))
 		}
 	}
 	return !taken
@@ -58,8 +58,8 @@ func (d *decoder) claimBMC(e *entry, n *Node) {
 		if e.firstFailure("duplicate BMC") || e.name.count == 1 {
 			d.report(e.near(e.bmc.address.line),
 				"list the machine once or, if the BMC has several systems, give each node its path",
-				"duplicate BMC %s: %s has it, and so has %s on line %d, but only one names a system",
-				quote(service), n.Name, first.node.Name, first.line)
+				"duplicate BMC %s: %s has it, and so has %s %s, but only one names a system",
+				quote(service), n.Name, first.node.Name, d.where(first.line, e.line))
 		}
 	} else if take(claim{kind: "BMC", value: bmcKey(n.BMC.Address)},
 		"give each node its own BMC address, port or system path") && d.claims[mine].node == nil {

@@ -29,7 +29,7 @@ func (e *Engine) status(
 	if err != nil {
 		return nil, nil, usage(err)
 	}
-	snap, err := e.observer.Observe(ctx, candidates, depth)
+	snap, err := e.observer.Observe(ctx, candidates, depth|observe.ForKeys(e.inv.LiveKeys(sel)))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,7 +44,7 @@ func (e *Engine) status(
 // Select returns the names that a selector chooses. It observes the nodes only if the selector asks for a state.
 func (e *Engine) Select(ctx context.Context, sel inventory.Selector) ([]string, error) {
 	var names []string
-	if sel.Live() {
+	if len(e.inv.LiveKeys(sel)) > 0 {
 		_, nodes, err := e.Status(ctx, sel)
 		for _, n := range nodes {
 			names = append(names, n.Name)

@@ -56,6 +56,31 @@ func TestAnEditLetsARunGoOnAndWithdrawsAQuestion(t *testing.T) {
 	assert.Equal(t, 1, runs)
 }
 
+func TestIncludedFilesAreFollowed(t *testing.T) {
+	dir := t.TempDir()
+	save := func(name, yaml string) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(yaml), 0o600))
+	}
+	save("dc1.yaml", "include: rack-*.yaml\n")
+	save("rack-a.yaml", "nodes: [{name: w1}]\n")
+	f := newFake(t, "nodes: [{name: w1}]")
+	var err error
+	f.inv, err = inventory.Load(filepath.Join(dir, "dc1.yaml"))
+	require.NoError(t, err)
+	o := sitDown(t, f, `EDITOR=echo 'nodes: [{name: fixed}]' >`)
+
+	save("rack-b.yaml", "nodes: [{name: w2}]\n")
+	o.sees("The inventory was reloaded: 2 nodes")
+	o.types("j")
+
+	// No inventory that the console has loaded knows of this file.
+	save("spare.yaml", "nodes: [{name: w3, rakc: a1}]\n")
+	save("dc1.yaml", "include: [rack-*.yaml, spare.yaml]\n")
+	o.sees(`✗ not reloaded: spare.yaml:1: unknown key "rakc"`)
+	o.types("e")
+	o.sees("The inventory was reloaded: 3 nodes", "fixed")
+}
+
 func TestEditingFromTheConsole(t *testing.T) {
 	f, _ := newEditable(t, "nodes:\n- {name: w1}\n")
 	o := sitDown(t, f, `EDITOR=echo '- {name: added}' >>`)

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -11,11 +12,14 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 	"golang.org/x/sys/unix"
+
+	"github.com/rackhand/rackhand/inventory"
 )
 
 func (m *model) editInventory() {
+	path := fileToEdit(m.inv, m.state.BadEdit)
 	m.cmds = append(m.cmds,
-		tea.Exec(editor{screen: m.onScreen, term: m.term, path: m.inv.Path}, func(err error) tea.Msg {
+		tea.Exec(editor{screen: m.onScreen, term: m.term, path: path}, func(err error) tea.Msg {
 			return later(func() {
 				m.takeMouse()
 				if err != nil {
@@ -23,6 +27,14 @@ func (m *model) editInventory() {
 				}
 			})
 		}))
+}
+
+// fileToEdit is the main file or, after an edit that went wrong, the file with the first problem.
+func fileToEdit(inv *inventory.Inventory, badEdit error) string {
+	if problems, ok := errors.AsType[inventory.Problems](badEdit); ok && len(problems) > 0 {
+		return problems[0].File
+	}
+	return inv.Path
 }
 
 // ownStreams is for a command that knows the terminal already.

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -72,22 +71,12 @@ func holds(word string) func(nodeRow) bool {
 	}
 }
 
-// values is what a key means for the node. Its own fields come before its labels, as in a selector.
+// values is what a key means for the node. Its own fields come before its labels.
 func (s nodeRow) values(key string) []string {
 	own := ""
 	switch key {
 	case "state":
 		own = string(page.Shown(s.Node))
-	case "power":
-		own = string(s.Seen.Power)
-	case "member":
-		own = string(s.Membership)
-	case "outdated":
-		own = fmt.Sprint(s.Outdated)
-	case "drift":
-		own = fmt.Sprint(page.Drift(s.snap, s.Node) != "")
-	case "alert":
-		own = fmt.Sprint(s.Hardware.Alert() != "")
 	case "rack":
 		own = s.def.Rack
 	case "group":
@@ -96,6 +85,8 @@ func (s nodeRow) values(key string) []string {
 		own = s.Want.Cluster
 	case "pool":
 		return s.Want.Pools
+	default:
+		own = s.snap.Value(s.Node, key)
 	}
 	if own == "" {
 		own = s.def.Labels[key]

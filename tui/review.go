@@ -171,7 +171,8 @@ func (r *review) start(m *model, consent ops.Consent) {
 
 // targets are the nodes that were named or, for a selector, those that the plan has found.
 func (r *review) targets() []string {
-	if sel := r.req.Select; (sel.All || len(sel.Labels) > 0 || r.req.Resume) && r.draft != nil && r.draft.Err == nil {
+	sel := r.req.Select
+	if (sel.All || len(sel.Labels)+len(sel.Except) > 0 || r.req.Resume) && r.draft != nil && r.draft.Err == nil {
 		return r.draft.Plan.Nodes()
 	}
 	return r.req.Select.Names

@@ -85,5 +85,25 @@ func (a *app) openFor(c *choice, names []string) (inventory.Selector, error) {
 		return sel, err
 	}
 	sel.All = sel.All || sel.Empty()
-	return sel, a.open()
+	if err := a.open(); err != nil {
+		return sel, err
+	}
+	warnOfUnmatched(a, sel)
+	return sel, nil
+}
+
+// warnOfUnmatched points out a term that selects nothing because of what may be a typo. The engine must be open.
+func warnOfUnmatched(a *app, sel inventory.Selector) {
+	for _, warning := range a.engine.Inventory().Unmatched(sel) {
+		a.err.Printf("rackhand: %s\n", warning)
+	}
+}
+
+// checkSelector is for the commands that choose nodes without making a plan. The engine must be open.
+func checkSelector(a *app, command string, sel inventory.Selector, offline bool) error {
+	if offline && len(a.engine.Inventory().LiveKeys(sel)) > 0 {
+		return usagef("%s can't choose nodes by their state with --offline", command)
+	}
+	warnOfUnmatched(a, sel)
+	return nil
 }

@@ -56,12 +56,10 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 		return err
 	case sel.Empty():
 		return usagef("cancel needs node names, -l KEY=VALUE or --all")
-	case f.offline && sel.Live():
-		return usagef("cancel can't choose nodes by their state with --offline")
 	case a.options.ReadOnly && !f.plan:
 		return errReadOnly
 	}
-	claims, err := a.claimsOn(ctx, sel)
+	claims, err := a.claimsOn(ctx, sel, f.offline)
 	if err != nil {
 		return err
 	}
@@ -90,8 +88,11 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 }
 
 // claimsOn opens the engine, and lists the runs that hold any of the chosen nodes.
-func (a *app) claimsOn(ctx context.Context, sel inventory.Selector) ([]fleet.Claim, error) {
+func (a *app) claimsOn(ctx context.Context, sel inventory.Selector, offline bool) ([]fleet.Claim, error) {
 	if err := a.open(); err != nil {
+		return nil, err
+	}
+	if err := checkSelector(a, "cancel", sel, offline); err != nil {
 		return nil, err
 	}
 	names, err := a.engine.Select(ctx, sel)

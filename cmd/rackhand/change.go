@@ -68,7 +68,7 @@ type change struct {
 
 // changeFlags are those that register adds, besides --plan.
 var changeFlags = []string{
-	"label", "all", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force",
+	"label", "all", "except", "offline", "detailed-exitcode", "out", "yes", "confirm", "skip-failed", "force",
 }
 
 // plainApply has the flags that all commands that change things share, and no others.
@@ -121,6 +121,7 @@ func (a *app) change(ctx context.Context, c *change, names []string) error {
 	if err := a.open(); err != nil {
 		return err
 	}
+	warnOfUnmatched(a, req.Select)
 	if c.plan {
 		return a.showPlan(ctx, req, c)
 	}
@@ -167,9 +168,10 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 	}
 	// The choice is settled now, since the run may change the states that it goes by.
 	var watched []string
-	if watch && !req.Select.Empty() {
+	if sel := req.Select; watch && (!sel.Empty() || len(sel.Except) > 0) {
+		sel.All = sel.All || sel.Empty()
 		var err error
-		if watched, err = a.engine.Select(ctx, req.Select); err != nil {
+		if watched, err = a.engine.Select(ctx, sel); err != nil {
 			return err
 		} else if len(watched) == 0 {
 			return usagef("no node matches, so there is nothing to watch")

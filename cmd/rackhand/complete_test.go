@@ -55,7 +55,7 @@ nodes:
 		"exec w1 c":                   "cp1 cp2 :4",
 		"exec w1 -- ":                 ":4",
 		"teardown w1 --confirm w":     "w1 :4",
-		"status -l ":                  "outdated= rack= role= state= :6",
+		"status -l ":                  "alert= drift= member= outdated= power= rack= role= state= :6",
 		"status -l rack=":             "rack=a1 rack=a2 :4",
 		"status --label=role=":        "role=control :4",
 		"retry -l state=e":            "state=error :4",

@@ -56,10 +56,11 @@ func (a *app) exec(ctx context.Context, f *execFlags, sel inventory.Selector, sc
 		return err
 	case sel.Empty():
 		return usagef("exec needs node names, -l KEY=VALUE or --all")
-	case f.offline && sel.Live():
-		return usagef("exec can't choose nodes by their state with --offline")
 	}
 	if err := a.open(); err != nil {
+		return err
+	}
+	if err := checkSelector(a, "exec", sel, f.offline); err != nil {
 		return err
 	}
 	if a.options.ReadOnly && !f.plan {

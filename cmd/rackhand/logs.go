@@ -147,7 +147,7 @@ func (a *app) recorded(ctx context.Context, c *choice, args []string) (names []s
 	if err != nil {
 		return nil, false, err
 	}
-	if len(sel.Labels) > 0 {
+	if len(sel.Labels) > 0 || len(sel.Except) > 0 {
 		names, err = a.engine.Select(ctx, sel)
 		return names, len(names) > 0, err
 	}

@@ -40,8 +40,9 @@ func (a *app) savePlan(ctx context.Context, p *plan.Plan, path string) error {
 
 // checkFrom refuses whatever would make a saved plan's run differ from what was saved.
 func checkFrom(cmd *cobra.Command, from string, names []string) (err error) {
+	refused := []string{"label", "all", "except", "skip-failed", "force", "watch", "offline", "out"}
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		if slices.Contains([]string{"label", "all", "skip-failed", "force", "watch", "offline", "out"}, f.Name) {
+		if slices.Contains(refused, f.Name) {
 			err = usagef("--%s can't go with --from, which runs the plan as it was saved", f.Name)
 		}
 	})

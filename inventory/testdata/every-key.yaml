@@ -1,5 +1,6 @@
 # Every key of every table, for the tests that try something in each. Nothing here leads off this machine.
 version: 1
+include: []
 name: dc1
 store: state
 jump:
@@ -104,7 +105,7 @@ nodes:
     member: {name: n1.example, address: 127.0.0.21, role: voter}
     rack: a1
     labels: {role: control}
-    vars: {zone: east}
+    vars: {zone: east, storage: {range: 127.0.1.1}}
     bootstrap: false
     absent: false
   - {name: n2, address: 127.0.0.12, bmc: {address: "redfish://127.0.0.12:1", insecure: true}, cluster: apps, needs: [n1]}

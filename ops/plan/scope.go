@@ -3,20 +3,14 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// Select returns the nodes that a selector chooses, going by the snapshot for state and outdated.
+// Select returns the nodes that a selector chooses, going by the snapshot for its live keys.
 func Select(inv *inventory.Inventory, snap *fleet.Snapshot, sel inventory.Selector) ([]*inventory.Node, error) {
-	return inv.Select(sel, func(n *inventory.Node, key string) string {
-		if key == "outdated" {
-			return strconv.FormatBool(snap.Node(n.Name).Outdated)
-		}
-		return string(snap.Node(n.Name).State)
-	})
+	return inv.Select(sel, func(n *inventory.Node, key string) string { return snap.Value(snap.Node(n.Name), key) })
 }
 
 // selector returns the request's choice of nodes and, for the verbs that take them, the names that
@@ -49,7 +43,7 @@ func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, ot
 		}
 	}
 	if len(sel.Names) == 0 {
-		sel = inventory.Selector{}
+		sel = inventory.Selector{Except: sel.Except} // it selects nothing, and its names are still checked
 	}
 	return sel, others, nil
 }

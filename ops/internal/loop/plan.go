@@ -36,17 +36,20 @@ var depths = map[plan.Verb]observe.Depth{
 	plan.PowerCycle: observe.BMC | observe.Services | observe.Host,
 }
 
-func depthFor(req plan.Request) (observe.Depth, error) {
+func depthFor(inv *inventory.Inventory, req plan.Request) (observe.Depth, error) {
 	depth, known := depths[req.Verb]
 	switch {
 	case !known:
 		return 0, fmt.Errorf("rackhand doesn't know what to observe for %q", req.Verb)
-	case req.Offline:
-		return 0, nil
-	case req.Select.Live():
-		depth |= observe.Status // the selector goes by the nodes' states
+	case !req.Offline:
+		return depth | observe.ForKeys(inv.LiveKeys(req.Select)), nil
 	}
-	return depth, nil
+	for _, key := range inv.LiveKeys(req.Select) {
+		if key != "state" && key != "outdated" { // the records tell those
+			return 0, fmt.Errorf("-l %s has to ask the nodes, so it can't go with --offline", key)
+		}
+	}
+	return 0, nil
 }
 
 // Plan observes what the request concerns, checks what its steps will use, and plans it. It changes nothing.
@@ -91,7 +94,7 @@ func (l *Loop) resetAuth(nodes []*inventory.Node) {
 func (l *Loop) plan(
 	ctx context.Context, req plan.Request, scope []*inventory.Node, held []store.Key,
 ) (cfg execute.Config, err error) {
-	depth, err := depthFor(req)
+	depth, err := depthFor(l.Inventory, req)
 	if err != nil {
 		return cfg, &BadRequest{err}
 	}

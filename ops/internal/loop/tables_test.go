@@ -12,6 +12,6 @@ import (
 
 func TestTablesHaveEveryVerb(t *testing.T) {
 	assert.ElementsMatch(t, plan.Verbs(), slices.Collect(maps.Keys(depths)))
-	_, err := depthFor(plan.Request{Verb: "polish"})
+	_, err := depthFor(nil, plan.Request{Verb: "polish"})
 	assert.ErrorContains(t, err, "polish")
 }

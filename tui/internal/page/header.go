@@ -42,28 +42,7 @@ func Count(snap *fleet.Snapshot) Counts {
 }
 
 // Drift says how a node at rest differs from the inventory, or is "".
-func Drift(snap *fleet.Snapshot, n *fleet.Node) string {
-	switch {
-	case n.Holder != nil:
-		return ""
-	case n.Membership == fleet.MemberMissing:
-		return "missing from cluster " + n.Want.Cluster
-	case n.Outdated:
-		return "outdated: its workflow has changed"
-	}
-	for _, pool := range n.Pools {
-		if !slices.Contains(n.Want.Pools, pool) {
-			return "in pool " + pool + ", where it is not wanted"
-		}
-	}
-	for _, name := range n.Want.Pools {
-		if pool := snap.Pool(name); Shown(n) == fleet.Ready && pool != nil && pool.Answered &&
-			!slices.Contains(n.Pools, name) {
-			return "not in pool " + name
-		}
-	}
-	return ""
-}
+func Drift(snap *fleet.Snapshot, n *fleet.Node) string { return snap.Mismatch(n) }
 
 // Header is two lines: the inventory and its clusters, then the nodes by state.
 func (p Page) Header(name string, readOnly bool, counts Counts) []string {

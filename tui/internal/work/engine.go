@@ -2,7 +2,10 @@ package work
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -84,34 +87,44 @@ func (runner *Runner) begin(engine Engine) {
 	}
 }
 
-// editPeriod is how often the inventory's file is looked at.
-const editPeriod = 300 * time.Millisecond
+const (
+	// editPeriod is how often the inventory's files are looked at.
+	editPeriod = 300 * time.Millisecond
+	// retryPeriod is how often an inventory with a problem is read again. The fix may be in a file that only the
+	// edited inventory includes, and which is therefore not looked at.
+	retryPeriod = 2 * time.Second
+)
 
-// followEdits reloads the inventory once its file has changed and then stood still, since an editor
-// may take several writes to save it.
+// followEdits reloads the inventory once its files have changed and then stood still, since an editor
+// may take several writes to save one.
 func (runner *Runner) followEdits(inv *inventory.Inventory, open Opener) {
-	type stamp struct {
-		size     int64
-		modified time.Time
-	}
-	look := func() stamp {
-		if info, err := os.Stat(inv.Path); err == nil {
-			return stamp{info.Size(), info.ModTime()}
-		}
-		return stamp{size: -1}
-	}
-	var read stamp
-	for before := look(); pause(runner.ctx, editPeriod); {
-		now := look()
-		if now == before && now != read {
-			read, inv = now, runner.reload(inv, open)
+	var read string
+	var readAt time.Time
+	var problem error
+	for before := stampFiles(inv); pause(runner.ctx, editPeriod); {
+		now := stampFiles(inv)
+		_, invalid := errors.AsType[inventory.Problems](problem)
+		if now == before && (now != read || invalid && time.Since(readAt) > retryPeriod) {
+			inv, problem = runner.reload(inv, open)
+			read, readAt = now, time.Now()
 		}
 		before = now
 	}
 }
 
-// reload returns the inventory that holds from now on.
-func (runner *Runner) reload(inv *inventory.Inventory, open Opener) *inventory.Inventory {
+// stampFiles returns text that changes when a file of the inventory is written, added or removed.
+func stampFiles(inv *inventory.Inventory) string {
+	var stamp strings.Builder
+	for _, path := range inv.Files() {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp.String() + "." // never empty, which stands for not yet read
+}
+
+// reload returns the inventory that holds from now on, and what is wrong with the edited one.
+func (runner *Runner) reload(inv *inventory.Inventory, open Opener) (*inventory.Inventory, error) {
 	var problem error
 	if inv.Changed() {
 		var engine Engine
@@ -126,7 +139,7 @@ func (runner *Runner) reload(inv *inventory.Inventory, open Opener) *inventory.I
 		}
 	}
 	runner.change(func(s *State) { s.BadEdit = problem })
-	return inv
+	return inv, problem
 }
 
 // pause reports whether ctx has outlasted it.
