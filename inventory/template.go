@@ -45,13 +45,16 @@ func Render[Data any](path, text string, data Data) ([]byte, error) {
 
 // peers gives templates the other nodes. It keeps each list, since every node's template asks for the same ones.
 type peers struct {
-	all   Inventory // with only its nodes
+	all   Inventory // with only what a selector reads
 	mu    sync.Mutex
 	lists map[string][]TemplateData
 }
 
 func (inv *Inventory) linkPeers() {
-	p := &peers{all: Inventory{Nodes: inv.Nodes}, lists: map[string][]TemplateData{}}
+	p := &peers{
+		all:   Inventory{Nodes: inv.Nodes, Clusters: inv.Clusters, Pools: inv.Pools, groups: inv.groups},
+		lists: map[string][]TemplateData{},
+	}
 	for _, n := range inv.Nodes {
 		n.peers = p
 	}
@@ -63,7 +66,7 @@ func (d TemplateData) nodes(terms ...string) ([]TemplateData, error) {
 	if p == nil {
 		return nil, errors.New("the node is not part of an inventory")
 	}
-	if sel.Live() {
+	if len(p.all.LiveKeys(sel)) > 0 {
 		return nil, errors.New("a template can choose nodes only by what the inventory says of them")
 	}
 	p.mu.Lock()

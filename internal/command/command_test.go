@@ -40,7 +40,10 @@ func TestARequestSurvivesBeingPastedIntoAShell(t *testing.T) {
 		}
 		if c.Verb.Rolls() {
 			want.Resume, want.MaxUnavailable, want.MaxFailures = true, 3, 2
+			want.Percent, want.Canary, want.Pause = true, new(2), new(time.Minute)
 		}
+		want.SkipSteps = c.Verb == plan.Teardown
+		want.Operand = map[Operand]string{Task: "patch", Text: `-it's "$HOME"; *`}[c.Operand]
 		out, err := exec.Command("sh", "-c", `rackhand() { printf '%s\n' "$@"; }; `+Line(want)).Output()
 		require.NoError(t, err)
 		words := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")

@@ -92,8 +92,8 @@ func requireAllSet(t *testing.T, path string, v reflect.Value) {
 	}
 }
 
-// latestRecord adds to fullRecord, which is of format 1, the fields of format 2.
-func latestRecord() fleet.Record {
+// format2Record adds to fullRecord, which is of format 1, the fields of format 2.
+func format2Record() fleet.Record {
 	r := fullRecord.Clone()
 	r.FormerNames, r.PoolIDs, r.Holds[0].ShutDown = []string{"n0"}, map[string]string{"web": "id1"}, true
 	r.Provision.Pending, r.Provision.Proof = []string{"k3"}, "p1"
@@ -101,17 +101,38 @@ func latestRecord() fleet.Record {
 	return r
 }
 
-func TestFormat2OpensWhole(t *testing.T) {
+// latestRecord adds the fields of format 3. Its JSON is testdata/format3.json.
+func latestRecord() fleet.Record {
+	r := format2Record()
+	pass := &r.Provision
+	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
+	step := &pass.Steps[0]
+	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
+	r.Teardown, r.Configure, r.Task = *pass, *pass, *pass
+	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
+	return r
+}
+
+func TestFormat3OpensWhole(t *testing.T) {
 	requireAllSet(t, "Record", reflect.ValueOf(latestRecord()))
 	requireAllSet(t, "ClusterRecord", reflect.ValueOf(fullCluster))
 	requireAllSet(t, "Entry", reflect.ValueOf(fullEntry))
+
+	body, err := os.ReadFile("testdata/format3.json")
+	require.NoError(t, err)
+	dir := format1(t)
+	runSQL(t, dir, `UPDATE meta SET format = 3; UPDATE records SET body = '`+string(body)+`' WHERE name = 'n1'`)
+	assert.Equal(t, latestRecord(), load(t, mustOpen(t, dir)).Nodes["n1"])
+}
+
+func TestFormat2OpensWhole(t *testing.T) {
 
 	dir := format1(t)
 	runSQL(t, dir, `UPDATE meta SET format = 2; UPDATE records SET body = json_set(body,
 		'$.former_names', json('["n0"]'), '$.pool_ids', json('{"web": "id1"}'), '$.holds[0].shut_down', json('true'),
 		'$.provision.pending', json('["k3"]'), '$.provision.proof', 'p1',
 		'$.teardown.pending', json('["k4"]'), '$.teardown.proof', 'p2') WHERE name = 'n1'`)
-	assert.Equal(t, latestRecord(), load(t, mustOpen(t, dir)).Nodes["n1"])
+	assert.Equal(t, format2Record(), load(t, mustOpen(t, dir)).Nodes["n1"])
 }
 
 func TestOnlyAWriteShutsOutTheRackhandOfFormat1(t *testing.T) {

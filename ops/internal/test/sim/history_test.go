@@ -90,6 +90,7 @@ var episodes = []episode{
 	repairAndRetry, repairAndRetry, fixTypo, renameNode, renamePool, swapAddresses, aliasBMC,
 	markAbsent, loseStore, forgetNode, slowShutdown,
 	sshDiesBeforeShutdown, drainLastServer,
+	changeConfigure, changeConfigure, badChange, unconfirmedChange, patchAndResume, patchAndResume, rescueNode,
 }
 
 func build(s *site) {

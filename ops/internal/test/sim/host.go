@@ -117,7 +117,9 @@ func (h host) Run(ctx context.Context, c ssh.Command) error {
 			line, _, _ := strings.Cut(rest, "'")
 			c.Output(line, false)
 		}
-		h.p.judge(h.node.Name, m, "shutdown over SSH").stop(true)
+		j := h.p.judge(h.node.Name, m, "shutdown over SSH")
+		j.stop(true)
+		j.rebootForTask()
 		m.shutDown(reboots)
 		return silent("SSH")
 	})
@@ -168,7 +170,7 @@ func (h host) RunOnce(ctx context.Context, id string, c ssh.Command) error {
 }
 
 func (m *Machine) startJob(id, script string, ended func(ok bool)) {
-	j := &job{script: script, pass: m.pass}
+	j := &job{script: m.inPass(script), pass: m.pass}
 	m.jobs[id] = j
 	m.w.later(m, stepTime, func() {
 		switch {

@@ -146,7 +146,8 @@ func (j judge) resetData() {
 }
 
 func (j judge) enterPool() {
-	if held := j.m.held; held[fleet.HoldDrain] || held[fleet.HoldLeave] || held[fleet.HoldTeardown] {
+	if held := j.m.held; held[fleet.HoldDrain] || held[fleet.HoldLeave] || held[fleet.HoldTeardown] ||
+		held[fleet.HoldRescue] {
 		j.fail("it is held out of its pools")
 	}
 	j.owesNothing()
@@ -184,23 +185,26 @@ func (j judge) erase() {
 func (j judge) runStep(script string) (ended func(ok bool)) {
 	m, key := j.m, j.m.Address+" "+script
 	j.consent.starts[key]++
+	j.disturb(script)
+	named := m.inPass(script)
 	switch {
-	case m.finished[script]:
+	case m.finished[named]:
 		j.fail("that step has finished already")
-	case m.isRunning(script):
+	case m.isRunning(named):
 		j.fail("that step is running already")
 	case j.consent.starts[key] > maxStarts:
 		j.fail("a watch keeps repeating that step")
 	}
 	pass := m.pass
 	return func(ok bool) {
+		delete(j.consent.busy, m)
 		switch {
 		case m.pass != pass:
 		case !ok:
-			m.owed = strings.TrimSuffix(script, Typo)
+			m.owed, _, _ = strings.Cut(strings.TrimSuffix(script, Typo), " ")
 		default:
-			m.finished[script] = true
-			if m.owed == script {
+			m.finished[named] = true
+			if name, _, _ := strings.Cut(script, " "); m.owed == name {
 				m.owed = ""
 			}
 		}

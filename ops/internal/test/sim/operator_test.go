@@ -43,14 +43,21 @@ func (s *site) anyRequest() plan.Request {
 		req = named(verb, s.anyLine(), s.anyLine())
 	}
 	req.SkipFailed = s.oneIn(3)
+	if verb == plan.Rescue && s.oneIn(2) {
+		req.Argument = "end"
+	}
 	if verb.Rolls() {
 		req.MaxUnavailable, req.MaxFailures = 1+s.random.IntN(2), s.random.IntN(2)
+		if s.oneIn(3) {
+			req.Canary, req.Pause = new(1+s.random.IntN(2)), new(time.Duration(s.random.IntN(3))*time.Second)
+		}
 	}
 	return req
 }
 
 // run is an operator who confirms whatever the plan shows.
 func (s *site) run(p *sim.Process, req plan.Request) {
+	req.Operand = map[plan.Verb]string{plan.Run: "patch", plan.Note: "a note"}[req.Verb]
 	s.Note("$ %s", command.Line(req))
 	approved, err := p.Plan(req)
 	if err != nil {

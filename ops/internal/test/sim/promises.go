@@ -14,6 +14,10 @@ type promises struct {
 	finished map[string]bool
 	// pass counts those rebuilds, so that a command of an earlier one can be told apart.
 	pass int
+	// passes counts, for configure and for tasks, how often the operator has asked for them again.
+	passes map[string]int
+	// reboots has the boot in which each pass of a task told it to restart.
+	reboots map[string]int
 	// owed is a command that failed through a typo. It must succeed before the machine serves.
 	owed string
 	// held are the kinds of hold that were reported as done.
@@ -44,6 +48,9 @@ type consent struct {
 	steps map[*Machine][]plan.Step
 	// wasUp has the boot in which each machine answered SSH when the run began.
 	wasUp map[*Machine]int
+	// voted says which machines were healthy voters then. busy has the boot in which each is running a step, if it is.
+	voted map[*Machine]bool
+	busy  map[*Machine]int
 	// starts counts each command's starts on each machine.
 	starts map[string]int
 }
@@ -72,7 +79,7 @@ func (w *World) confirmed(p *Process, approved *plan.Plan) {
 	req := approved.Request
 	c := consent{
 		req: req, warned: len(approved.Warnings) > 0, steps: map[*Machine][]plan.Step{},
-		wasUp: map[*Machine]int{}, starts: map[string]int{},
+		wasUp: map[*Machine]int{}, starts: map[string]int{}, voted: map[*Machine]bool{}, busy: map[*Machine]int{},
 	}
 	for _, s := range approved.Steps {
 		m := p.meant[s.Node]
@@ -82,6 +89,13 @@ func (w *World) confirmed(p *Process, approved *plan.Plan) {
 	for m := range c.steps {
 		if m.runsOwnSystem() && !m.DeadSSH && time.Since(m.upSince) > raceWindow {
 			c.wasUp[m] = m.boots
+		}
+		if x := m.data; x != nil && x.Votes() && x.runs() && x.of.works() && time.Since(w.lastAccident) > raceWindow {
+			c.voted[m] = c.wasUp[m] > 0 && !c.has(m, is(plan.ActPrepare))
+		}
+		c.notePasses(m)
+		if req.Verb == plan.Rescue && req.Argument == "end" {
+			delete(m.held, fleet.HoldRescue)
 		}
 		asked := req.Verb == plan.Provision || req.Verb == plan.Join
 		switch {
@@ -94,7 +108,7 @@ func (w *World) confirmed(p *Process, approved *plan.Plan) {
 		if asked && !req.Bulk() {
 			m.held = nil
 		}
-		if req.Verb == plan.PowerOn || req.Verb == plan.Teardown || c.has(m, destroys) {
+		if req.Verb == plan.PowerOn || c.has(m, is(plan.ActRescue)) && req.Verb == plan.Rescue || req.Verb == plan.Teardown || c.has(m, destroys) {
 			delete(m.held, fleet.HoldOff)
 			delete(m.held, fleet.HoldTeardown)
 		}

@@ -28,6 +28,9 @@ type site struct {
 	driver string
 	steps  []string
 	pool   string
+	// setting is the part of the configure steps that the operator edits.
+	setting string
+	drains  bool
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -39,6 +42,7 @@ func newSite(t *testing.T, dir string, r *rand.Rand) *site {
 	s := &site{
 		random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"},
 	}
+	s.setting, s.drains = "v0", s.oneIn(2)
 	s.World = sim.New(t, dir, sim.Options{
 		StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2),
 	})
@@ -96,6 +100,8 @@ netboot: {interface: eth1, profiles: {installer: {kernel: k}}}
 workflows:
   base:
     provision: [STEPS]
+    configure: [{run: configure-first}, {run: configure-last SETTING}]
+    rollout: {drain: DRAINS}
     health: [{run: well}]
     teardown: [{run: undo}]
   restarts:
@@ -104,7 +110,11 @@ workflows:
   install:
     provision: [{netboot: installer}, {write_image: os.raw}, {boot: disk}, STEPS]
     health: [{run: well}]
+    configure: [{use: base}]
     teardown: [{netboot: installer}, {wipe: os}]
+tasks:
+  patch:
+    steps: [{run: task-first}, {reboot: true, when: "true"}, {local: task-local}, {run: task-last}]
 clusters:
   main: {CLUSTER}
 pools:
@@ -124,7 +134,8 @@ func (s *site) save() {
 		meant[l.name] = l.machine
 	}
 	steps := "{run: " + strings.Join(s.steps, "}, {run: ") + "}"
-	s.SetInventory(strings.NewReplacer("STEPS", steps, "CLUSTER", clusterKeys[s.driver], "POOL", s.pool).Replace(text), meant)
+	s.SetInventory(strings.NewReplacer("STEPS", steps, "CLUSTER", clusterKeys[s.driver], "POOL", s.pool,
+		"SETTING", s.setting, "DRAINS", fmt.Sprint(s.drains)).Replace(text), meant)
 }
 
 // edit changes the inventory.

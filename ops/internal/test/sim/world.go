@@ -50,14 +50,20 @@ type World struct {
 	lastAccident time.Time
 	// lastPowerCommand is when an operator last stopped a machine without draining it.
 	lastPowerCommand time.Time
-	log              []string
-	violations       []string
-	stores           int
+	// started has, for each command, the machines that have begun it. ranLocally has the IDs of local commands.
+	started    map[string][]*Machine
+	ranLocally map[string]bool
+	log        []string
+	violations []string
+	stores     int
 }
 
 // New returns a world with no machines. It keeps its files in dir.
 func New(t testing.TB, dir string, opts Options) *World {
-	return &World{Options: opts, t: t, dir: dir, pool: poolState{in: map[*Machine]bool{}, known: map[*Machine]bool{}}}
+	return &World{
+		Options: opts, t: t, dir: dir, pool: poolState{in: map[*Machine]bool{}, known: map[*Machine]bool{}},
+		started: map[string][]*Machine{}, ranLocally: map[string]bool{},
+	}
 }
 
 // SetInventory writes the inventory's file. meant is the machine that the operator has in mind for each name,
