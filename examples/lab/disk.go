@@ -41,6 +41,25 @@ func (r *Rack) DiskPath(node, serial string) string { return r.machine(node).hos
 // SwapDisk puts a blank disk of the same kind in another's place. The server is unplugged for that:
 // it is off afterwards, with no faults, and its BMC counts from zero.
 func (r *Rack) SwapDisk(node, serial, newSerial string) error {
+	return r.rebuild(node, func(n *Node) error {
+		at := slices.IndexFunc(n.Disks, func(d Disk) bool { return d.Serial == serial })
+		if at < 0 || newSerial == "" || slices.ContainsFunc(n.Disks, func(d Disk) bool { return d.Serial == newSerial }) {
+			return fmt.Errorf("%s must have a disk %q, and none with the new serial %q", node, serial, newSerial)
+		}
+		n.Disks[at].Serial = newSerial
+		return nil
+	})
+}
+
+// SwapBoard gives a server another UUID, serial and MAC, and leaves its disks in it. It is unplugged as for SwapDisk.
+func (r *Rack) SwapBoard(node string) error {
+	return r.rebuild(node, func(n *Node) error {
+		n.boardSwaps++
+		return nil
+	})
+}
+
+func (r *Rack) rebuild(node string, change func(*Node) error) error {
 	if _, err := r.lookUp(node); err != nil {
 		return err
 	}
@@ -48,12 +67,10 @@ func (r *Rack) SwapDisk(node, serial, newSerial string) error {
 	defer r.mu.Unlock()
 	old := r.machines[node]
 	n := old.node
-	n.Blank, n.Disks = true, n.disks() // the other disks keep what they hold
-	at := slices.IndexFunc(n.Disks, func(d Disk) bool { return d.Serial == serial })
-	if at < 0 || newSerial == "" || slices.ContainsFunc(n.Disks, func(d Disk) bool { return d.Serial == newSerial }) {
-		return fmt.Errorf("%s must have a disk %q, and none with the new serial %q", node, serial, newSerial)
+	n.Blank, n.Disks = true, n.disks() // the disks keep what they hold
+	if err := change(&n); err != nil {
+		return err
 	}
-	n.Disks[at].Serial = newSerial
 	old.close()
 	m, err := r.startMachine(slices.Index(r.names, node), n)
 	if err == nil {

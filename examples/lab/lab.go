@@ -55,6 +55,8 @@ type Node struct {
 	Redfish bool
 	// Enclosure, if set, is a Redfish BMC that it shares with the other nodes that name it.
 	Enclosure string
+
+	boardSwaps int
 }
 
 // Rack is a running lab. It is safe for concurrent use. Methods that return no error panic when

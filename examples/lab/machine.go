@@ -37,7 +37,7 @@ type machine struct {
 
 func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	m = &machine{node: n, address: r.network.address(index), faults: map[string]bool{}}
-	id := sha256.Sum256([]byte(m.address))
+	id := sha256.Sum256([]byte(m.address + strings.Repeat("+", n.boardSwaps)))
 	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	serial := fmt.Sprintf("LAB%X", id[16:20])
 	mac, dir := append(net.HardwareAddr{0x02}, id[20:25]...), filepath.Join(r.dir, "nodes", n.Name)

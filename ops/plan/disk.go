@@ -32,7 +32,7 @@ func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 		target = "disk " + bind.Disk
 	}
 	if def.Wipe != "all" && pinIsRuledOut(w, bind.Disk) {
-		target = planOtherDisk(w, bind, target)
+		target = planOtherDisk(w, def, bind, target)
 	}
 	switch {
 	case def.Wipe == "all":
@@ -61,21 +61,22 @@ func pinIsRuledOut(w *workflowPlan, named string) bool {
 	return pinned != nil && named == pinned.ID() && !hints.Match(w.node.Disk, *pinned)
 }
 
-// planOtherDisk has the step name the hints, and returns that in words. A selector never reaches a disk
-// on which rackhand built nothing.
-func planOtherDisk(w *workflowPlan, bind *Binding, pinned string) string {
+// planOtherDisk lets the step take the disk that the hints choose, and returns that in words. While the pinned disk is
+// still there, the hints may be a typo. A selector never reaches a disk on which rackhand built nothing.
+func planOtherDisk(w *workflowPlan, def inventory.Step, bind *Binding, pinned string) string {
+	wipesOld, erases := def.Kind == inventory.StepWipe, w.teardown || w.mayErase
 	switch {
 	case w.teardown && w.b.req.Bulk():
 		return pinned
-	case w.teardown: // its old system must not be left on a disk that is still there
-		bind.OtherDisk = true
-		return pinned + " or, if that is gone, " + bind.Hints
-	case w.mayErase && w.b.req.Bulk():
-		w.refuse("its system is on %s, but the inventory now asks for %s, which a selector doesn't erase; name the node",
-			pinned, bind.Hints)
+	case erases && w.b.req.Bulk():
+		w.refuse("its system was put on %s, but the inventory now asks for %s, which a selector doesn't erase; "+
+			"name the node", pinned, bind.Hints)
 	}
-	bind.Disk, bind.OtherDisk = "", true
-	return bind.Hints + " (not " + pinned + ", which has its system now)"
+	bind.OtherDisk = true
+	if wipesOld {
+		return pinned + " or, if that is gone, " + bind.Hints
+	}
+	return bind.Hints + ", which has replaced " + pinned
 }
 
 // diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.

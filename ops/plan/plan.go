@@ -196,6 +196,8 @@ func (s Step) likeness() string {
 		return s.Summary
 	case bind.Erases != "":
 		return strings.Replace(s.Summary, bind.Erases, "each one's disk, as listed under Erases", 1)
+	case bind.OtherDisk:
+		return s.Summary
 	case bind.Disk != "":
 		return strings.Replace(s.Summary, "disk "+bind.Disk, "each one's pinned disk", 1)
 	default:

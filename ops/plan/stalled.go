@@ -10,13 +10,13 @@ import (
 // each run would then break one more node.
 
 // findStalled notes the nodes at which a rollout has stopped, and which the draft doesn't take further.
-// A node that is held has been put aside by an operator, and one that names leave out isn't meant.
+// A node that is held has been put aside by an operator. Only configure, with names, goes on regardless.
 func (b *builder) findStalled() {
 	for _, n := range b.snap.Nodes {
 		record, np := n.Record, b.byName[n.Name]
 		stopped := record.Configure.Unclosed() && record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0
 		goesOn := np != nil && (np.closesConfigure && len(np.steps) > 0 || np.goal.leaves != "")
-		if stopped && !goesOn && (np != nil || b.req.Bulk()) && !slices.Contains(b.stalled, n.Name) {
+		if stopped && !goesOn && (np != nil || b.req.Bulk() || b.req.Verb == Apply) && !slices.Contains(b.stalled, n.Name) {
 			b.stalled = append(b.stalled, n.Name)
 		}
 	}

@@ -123,7 +123,7 @@ type Binding struct {
 	// MayErase is what prepare records.
 	Disk, Hints string
 	MayErase    bool
-	// OtherDisk says that the hints no longer match the pinned disk, and that the summary names them.
+	// OtherDisk lets the step take the disk that the hints choose, if Disk is gone. The summary names both.
 	OtherDisk bool
 	// Erases says in words which disks lose what they hold.
 	Erases string

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/disk"
-	"github.com/rackhand/rackhand/ops/internal/driver/disk/hints"
 )
 
 // A diskGuard decides which disk a step writes, and whether it may.
@@ -31,9 +31,6 @@ func diskKey(d fleet.Disk) string { return cmp.Or(d.ID(), fmt.Sprint(d.Size, " b
 // and then means the one that this run has installed on since, if any.
 func (g diskGuard) named() string {
 	named, pinned := g.Binding.Disk, g.record.get().Disk
-	if g.Binding.OtherDisk && named == "" && (pinned == nil || !hints.Match(g.node.Disk, *pinned)) {
-		return "" // the plan named the hints, and this run has yet to write
-	}
 	if pinned != nil && (named == "" || named == pinned.ID()) {
 		return diskName(*pinned)
 	}
@@ -44,7 +41,8 @@ func (g diskGuard) named() string {
 func (g diskGuard) choose(disks []fleet.Disk) (fleet.Disk, error) {
 	chosen, err := disk.Choose(disks, g.node.Disk)
 	named := g.named()
-	if err != nil || named == "" || diskName(chosen) == named {
+	replaced := g.Binding.OtherDisk && !slices.ContainsFunc(disks, func(d fleet.Disk) bool { return diskName(d) == named })
+	if err != nil || named == "" || diskName(chosen) == named || replaced {
 		return chosen, err
 	}
 	// The next plan names the new disk, so confirming that plan confirms it. The pin stays until it is written.

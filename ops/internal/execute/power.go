@@ -96,6 +96,12 @@ func (p power) shutDown(ctx context.Context) error {
 	case !errors.Is(err, errTimedOut):
 		why = fmt.Sprintf("the shutdown failed (%v)", err)
 	}
+	// A workflow that begins with a boot has yet to mark the host, so another store may have built it meanwhile.
+	if p.Binding.Doing == fleet.Provisioning {
+		if host, err := p.facts(ctx); err == nil && host.Mark != "" && host.Mark != p.snapshot.StoreID {
+			return markedByAnother(p.step)
+		}
+	}
 	p.progress(why + "; cutting the power")
 	err = p.cut(ctx)
 	if _, notSent := errors.AsType[notSentError](err); !notSent {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 )
 
 // wipe is the workflow step wipe. Its guard runs in each attempt, since it must read the disks.
@@ -77,15 +76,10 @@ func (k wipe) systemDisk(disks []fleet.Disk) (target fleet.Disk, err error) {
 	}
 	if i := find(named); i >= 0 {
 		target = disks[i]
-	} else if k.Binding.OtherDisk && k.Binding.Teardown {
-		if target, err = disk.Choose(disks, k.node.Disk); err != nil {
-			return target, err
-		}
-		repins = true
 	} else if target, err = guard.choose(disks); err != nil {
 		return target, err
 	}
-	if repins {
+	if repins || k.Binding.OtherDisk {
 		k.record.update(func(r *fleet.Record) { r.Disk = &target })
 	}
 	return target, nil

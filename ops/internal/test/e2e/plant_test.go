@@ -47,13 +47,13 @@ func loadSchema(t *testing.T) (s *keySchema) {
 }
 
 // below names a key by its path, without the names that users choose. The defaults and groups have a node's keys,
-// and a teardown has the steps of a provision.
+// and all lists of steps have the keys of provision.
 func below(path, key string) string {
 	if path == "" && (key == "defaults" || key == "groups") {
 		return "nodes"
 	}
-	if path == "workflows" && key == "teardown" {
-		key = "provision"
+	if path == "workflows" && (key == "teardown" || key == "configure") || path == "tasks" && key == "steps" {
+		return "workflows.provision"
 	}
 	return strings.TrimPrefix(path+"."+key, ".")
 }
@@ -97,7 +97,7 @@ func (s *keySchema) spots(path string, n *yaml.Node) (all []spot) {
 		}
 		return all
 	case s.Secret:
-		return []spot{{n.Content[1], path, false}}
+		return []spot{{n.Content[len(n.Content)-1], path, false}}
 	}
 	for _, driver := range s.AllOf {
 		if name := driver.If.Properties["driver"].Enum[0]; n.Content[1].Value == name {

@@ -16,7 +16,7 @@ func TestAMistypedHintDoesNotMoveThePin(t *testing.T) {
 	l.requireStopped("w1", "error", l.run(1, "provision", "w1", "--confirm", "w1"), "w1-1", "w1-2")
 
 	assert.Contains(t, l.run(0, "provision", "w1", "--plan"), "disk w1-2")
-	assert.NotContains(t, l.run(0, "provision", "--all", "--plan"), "disk w1-2")
+	assert.Contains(t, l.run(3, "provision", "--all", "--plan"), "which a selector doesn't erase")
 	assert.NotContains(t, l.run(0, "teardown", "w1", "--plan"), "disk w1-2")
 	l.edit(`"w1-2"`, `"w1-1"`)
 	assert.NotContains(t, l.run(0, "provision", "w1", "--plan"), "disk w1-2")
