@@ -82,6 +82,8 @@ func execActions() []action {
 		{name: "exec", keys: keys("x"), modes: browsing, hint: "exec",
 			help: "run a command; equal output shows once", disabled: cannotExec,
 			do: func(m *model) { m.openPalette("exec ") }, parse: (*model).parseExec},
+		{name: "copy", modes: browsing, help: "send a file to nodes, or fetch one from each", disabled: cannotExec,
+			do: func(m *model) { m.openPalette("copy ") }, parse: parseCopy},
 		{keys: keys("c ctrl+c"), modes: inOutput, hint: "stop", disabled: hasEnded, do: func(m *model) {
 			m.top().(*execution).leave(m)
 		}},

@@ -8,15 +8,18 @@ import (
 
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
-// execution runs a command and shows its output. It asks first, unless there is one node and no doubt of it.
+// execution runs a command or a copy, and shows its output.
+// It asks first, unless there is one node and no doubt of it.
 type execution struct {
 	scroll
 	promptDelay
 	script        string
+	transfer      *ops.Transfer // set for a copy
 	names, hidden []string
 	running       *work.Execution // nil until it is confirmed
 
@@ -32,53 +35,74 @@ func (m *model) parseExec(text string) (do func(), _ error) {
 	}
 	before, script, dashed := strings.Cut(" "+text+" ", " -- ")
 	words := strings.Fields(before)
-	unknown := func(name string) bool { return m.inv.Node(name) == nil }
 	first, _ := inventory.Expand(words[:min(len(words), 1)]...)
 	x := &execution{script: strings.TrimSpace(script)}
-	asks := false
-	switch named := len(first) > 0 && !unknown(first[0]); {
+	doubtful := false
+	switch named := len(first) > 0 && m.inv.Node(first[0]) != nil; {
 	case len(words) > 0 && strings.HasPrefix(words[0], "-"):
 		return nil, errors.New("it takes no flags here; mark the nodes, or name them before --")
 	case named && !dashed:
 		return nil, errors.New("put -- between the nodes and the command")
-	case named:
-		names, err := inventory.Expand(words...)
-		if err != nil {
-			return nil, err
-		} else if i := slices.IndexFunc(names, unknown); i >= 0 {
-			return nil, errors.New("the inventory has no node " + names[i])
-		}
-		seen := map[string]bool{}
-		x.names = slices.DeleteFunc(names, func(name string) (again bool) {
-			again, seen[name] = seen[name], true
-			return again
-		})
-		asks = len(x.names) > 1
-	case noneChosen(m) != "":
-		return nil, errors.New(noneChosen(m))
-	default:
-		if len(words) > 0 {
-			x.script, asks = text, dashed // what stands before -- may be a misspelt node
-		}
-		x.names, _ = m.chosen()
-		if m.takesMarks() {
-			x.hidden, asks = m.nodes.hidden, true
-		}
+	case !named && len(words) > 0:
+		x.script, words, doubtful = text, nil, dashed // what stands before -- may be a misspelt node
+	}
+	asks, err := x.choose(m, words)
+	if err != nil {
+		return nil, err
 	}
 	if x.script == "" {
 		return nil, errors.New("give a command after --")
 	}
-	return func() {
-		m.push(x)
-		if asks || m.key.burst {
-			x.hold(m, settleTime)
-		} else {
-			x.yes(m)
-		}
-	}, nil
+	return func() { x.begin(m, asks || doubtful) }, nil
 }
 
-func (x *execution) yes(m *model) { x.running = m.runner.Exec(x.names, x.script) }
+// choose takes the nodes that the words name or, with no words, the chosen ones. It reports whether to ask first.
+func (x *execution) choose(m *model, words []string) (asks bool, _ error) {
+	if len(words) == 0 {
+		if why := noneChosen(m); why != "" {
+			return false, errors.New(why)
+		}
+		x.names, _ = m.chosen()
+		if m.takesMarks() {
+			x.hidden = m.nodes.hidden
+		}
+		return m.takesMarks(), nil
+	}
+	names, err := inventory.Expand(words...)
+	if err != nil {
+		return false, err
+	}
+	seen := map[string]bool{}
+	for _, name := range names {
+		if m.inv.Node(name) == nil {
+			return false, errors.New("the inventory has no node " + name)
+		}
+		if !seen[name] {
+			x.names, seen[name] = append(x.names, name), true
+		}
+	}
+	if len(x.names) == 0 {
+		return false, errors.New("the list of nodes is empty")
+	}
+	return len(x.names) > 1, nil
+}
+
+func (x *execution) begin(m *model, asks bool) {
+	m.push(x)
+	if asks || m.key.burst {
+		x.hold(m, settleTime)
+	} else {
+		x.yes(m)
+	}
+}
+
+func (x *execution) yes(m *model) {
+	if x.transfer != nil {
+		x.running = m.runner.Copy(x.names, *x.transfer)
+	} else {
+		x.running = m.runner.Exec(x.names, x.script)
+	}
+}
 
 func (x *execution) mode() mode {
 	switch {
@@ -135,12 +159,16 @@ func (x *execution) update(m *model) {
 
 func (x *execution) draw(m *model, height int) []string {
 	p := m.page
+	title, text, heading := "Exec", x.script, "$ "+x.script
+	if x.transfer != nil {
+		title, text, heading = "Copy", x.transfer.String(), "Copy: "+x.transfer.String()
+	}
 	if x.running != nil {
-		return x.frame(m, "$ "+fleet.Clean(x.script), x.lines, height)
+		return x.frame(m, fleet.Clean(heading), x.lines, height)
 	}
 	targets, inFull := p.Targets(x.names, x.hidden)
-	lines := slices.Concat(targets, p.Field("Command", x.script), inFull)
-	return append(x.frame(m, "Exec", lines, height-promptRows), p.Rule("", "", p.Width),
+	lines := slices.Concat(targets, p.Field("Command", text), inFull)
+	return append(x.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),
 		" It runs on "+view.Count(len(x.names), "node")+" at once, under no guard.",
 		" "+p.Bold.Render(textIf(x.open, "Go ahead? [y/N]")))
 }

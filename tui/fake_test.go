@@ -277,6 +277,10 @@ func (f *fakeEngine) Exec(context.Context, []string, string, func(ops.ExecEvent)
 	return nil
 }
 
+func (f *fakeEngine) Copy(ctx context.Context, names []string, _ ops.Transfer, _ func(ops.Copied)) error {
+	return f.Exec(ctx, names, "", nil)
+}
+
 func (f *fakeEngine) Console(context.Context, string, ops.ConsoleOptions) (ops.Line, error) {
 	return nil, errors.New("the BMC is silent")
 }

@@ -3,6 +3,7 @@
 package tui
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,6 +51,17 @@ func TestBringingUpTheLabAndTearingANodeDown(t *testing.T) {
 	o.sees("◐ cp1: running begun")
 	o.types("c")
 	o.sees("✗ cp1: stopped begun")
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(folder+"/motd", []byte("hello"), 0o644))
+	o.types(esc + ":copy " + folder + "/motd cp1,w1:/etc" + enter)
+	o.sees("Targets cp1,w1 (2 nodes)", "[y/N]")
+	o.types("y")
+	o.sees("● cp1,w1 (2 nodes) wrote /etc/motd (5 bytes)")
+	o.types(esc + ":copy w1,cp1:/etc/motd " + folder + enter)
+	o.sees("[y/N]")
+	o.types("y")
+	o.sees("● w1 wrote", "● cp1 wrote")
+	assert.FileExists(t, folder+"/w1/motd")
 	o.types(esc + ":sensors" + enter)
 	o.sees("Sensors cp1", "✓ CPU Temp")
 	require.NoError(t, rack.SetFault("cp1", "psu-failed", true))

@@ -135,6 +135,12 @@ func (p *palette) draw(m *model, height int) []string {
 		if strings.Contains(p.rest, "--") { // it may name other nodes
 			title = "Actions"
 		}
+	case p.found[0].name == "copy":
+		lines = append(lines, "", pg.Faint.Render("   :copy FILE :PATH  sends, and  :copy :PATH FOLDER  fetches."),
+			pg.Faint.Render("   For other nodes, write  w[01-04]:PATH"))
+		if p.rest != "" { // it may name other nodes
+			title = "Actions"
+		}
 	case len(p.found) == 1 && p.found[0].parse != nil:
 		if _, why := p.prepare(m, p.found[0]); style.Width(why) > pg.Width-nameWidth-17 {
 			lines = slices.Concat(lines, []string{""}, style.Hang("   ", why, pg.Plain, pg.Width))

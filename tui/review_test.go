@@ -281,6 +281,25 @@ func TestExecTakesTheNodesThatItNames(t *testing.T) {
 	}
 }
 
+func TestCopyTakesTheNodesThatItNames(t *testing.T) {
+	f := newFake(t, smallRack)
+	o := sitDown(t, f)
+	for _, story := range [][2]string{
+		{"motd w[01-02]:/etc/", "Targets w[01-02] (2 nodes) Command send motd to /etc/"},
+		{"':/a b' logs", "Targets cp1 (1 node) Command fetch /a b into logs"},
+		{"motd w99:/etc/", "copy: the inventory has no node w99"},
+		{"motd ,:/etc/", "copy: the list of nodes is empty"},
+		{"motd /etc/", "copy: one side of a copy must be NODES:PATH"},
+		{"--all motd :/etc/", "copy: it takes no flags"},
+	} {
+		o.types(":copy " + story[0] + enter)
+		o.sees(story[1])
+		o.types(esc + "g")
+		o.sees("› cp1")
+	}
+	o.quitsUnchanged(f)
+}
+
 func TestALongListOfTargetsHidesNothingThatIsAtStake(t *testing.T) {
 	yaml := "name: dc1\nnodes:\n"
 	for rack := range 200 {

@@ -97,49 +97,6 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 	}
 }
 
-func (a *app) historyCommand() *cobra.Command {
-	var c choice
-	var last tail
-	cmd := &cobra.Command{
-		Use:     "history [NODES]",
-		Short:   "Print who did what to nodes, and how it ended",
-		Example: "  rackhand history cp2\n  rackhand history -n 20 --json",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			var entries []fleet.Entry
-			names, found, err := a.recorded(cmd.Context(), &c, args)
-			if err == nil && found && !last.none() {
-				entries, err = a.engine.History(cmd.Context(), names, last.limit())
-			}
-			if err != nil {
-				return err
-			}
-			if a.json {
-				return a.out.Document(struct {
-					Version int           `json:"version"`
-					Entries []fleet.Entry `json:"entries"`
-				}{output.JSONVersion, output.List(entries)})
-			}
-			a.out.Print(historyText(a.out.Palette, entries))
-			return nil
-		},
-	}
-	c.register(cmd)
-	cmd.Flags().VarP(&last, "lines", "n", "print only the last `N` entries (default all)")
-	return cmd
-}
-
-func historyText(pal output.Palette, entries []fleet.Entry) string {
-	tints := map[string]output.Color{"failed": output.Red, "interrupted": output.Yellow, "started": output.Faint}
-	rows := [][]output.Cell{output.Heading("TIME", "WHO", "COMMAND", "NODE", "OUTCOME", "DETAIL")}
-	for _, e := range entries {
-		rows = append(rows, []output.Cell{
-			{Text: e.Time.Local().Format(time.DateTime)}, {Text: e.Who + "@" + e.Where}, {Text: e.Command},
-			{Text: e.Node}, {Text: e.Outcome, Color: tints[e.Outcome]}, {Text: e.Text},
-		})
-	}
-	return pal.Table(rows)
-}
-
 // recorded opens the engine and resolves a choice of nodes, among which may be names that only the
 // store still knows. No names means all of them, unless found is false.
 func (a *app) recorded(ctx context.Context, c *choice, args []string) (names []string, found bool, err error) {

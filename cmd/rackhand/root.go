@@ -107,9 +107,9 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	}
 	group("Building and taking out", append(a.verbCommands(command.Lifecycle), a.cancelCommand())...)
 	group("Reaching the machines",
-		append(a.verbCommands(command.Machines), a.execCommand(), a.sshCommand(), a.serialCommand())...)
+		append(a.verbCommands(command.Machines), execCommand(a), copyCommand(a), a.sshCommand(), a.serialCommand())...)
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
-	group("Reading", a.statusCommand(), a.logsCommand(), a.historyCommand(), a.sensorsCommand(), a.eventsCommand())
+	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand())
 	group("Records and inventory",
 		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
 			a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)

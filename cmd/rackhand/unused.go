@@ -36,7 +36,7 @@ func (a *app) checkUnusedFlags(cmd *cobra.Command) error {
 	if flags.Changed("inventory") && slices.Contains(withoutInventory, name) {
 		a.warnUnused("-i", name+" neither reads nor writes an inventory file")
 	}
-	runsSteps := flags.Lookup("confirm") != nil || name == "exec"
+	runsSteps := flags.Lookup("confirm") != nil || name == "exec" || name == "copy"
 	if flags.Changed("parallel") && !runsSteps {
 		a.warnUnused("--parallel", cmd.CommandPath()+" runs no steps")
 	}

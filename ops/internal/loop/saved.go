@@ -21,7 +21,17 @@ func (l *Loop) CheckNotRun(ctx context.Context, saved plan.Saved) error {
 	return err
 }
 
-// LastRun is the latest start of a step on any of the nodes, if there was one. A shell, a console or exec is no run.
+// These are the history's actions that have a run's ID, but no plan.
+const (
+	Exec = "exec"
+	Copy = "copy"
+)
+
+// IsDirect reports whether an entry is of exec or copy.
+func IsDirect(entry fleet.Entry) bool { return entry.Action == Exec || entry.Action == Copy }
+
+// LastRun is the latest start of a planned step on any of the nodes, if there was one.
+// A shell, a console, exec and copy don't count.
 func (l *Loop) LastRun(ctx context.Context, nodes []string) (fleet.Entry, error) {
 	if len(nodes) == 0 {
 		return fleet.Entry{}, nil
@@ -29,7 +39,7 @@ func (l *Loop) LastRun(ctx context.Context, nodes []string) (fleet.Entry, error)
 	for limit := recentHistory; ; limit *= 8 {
 		entries, err := l.Store.History(ctx, nodes, limit)
 		for _, entry := range slices.Backward(entries) {
-			if entry.Outcome == "started" && entry.Run != "" {
+			if entry.Outcome == "started" && entry.Run != "" && !IsDirect(entry) {
 				return entry, nil
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -37,14 +38,43 @@ func historyRows(entries []fleet.Entry) (rows [][]any, err error) {
 	return rows, nil
 }
 
+// RunKey is a lock that only shows that a run is alive.
+func RunKey(id string) Key { return Key{"run", id} }
+
 // History returns the last limit entries (0: all) about the nodes (nil: all), oldest first.
 func (s *Store) History(ctx context.Context, nodes []string, limit int) ([]fleet.Entry, error) {
-	var entries []fleet.Entry
-	query, args := s.newest(`SELECT id, body FROM history`, nodes, 0, limit)
-	err := s.view(ctx, func(tx *sql.Tx, _ head) error {
+	entries, _, err := s.historyBefore(ctx, nodes, math.MaxInt64, limit)
+	slices.Reverse(entries)
+	return entries, err
+}
+
+const historyPage = 2000
+
+// ScanHistory visits the entries about the nodes (nil: all), newest first, until visit has wanted none of a whole
+// page. One old entry doesn't end the scan, since entries are in the order of writing, and writers' clocks differ.
+func (s *Store) ScanHistory(ctx context.Context, nodes []string, visit func(fleet.Entry) (wanted bool)) error {
+	for before := int64(math.MaxInt64); ; {
+		entries, oldest, err := s.historyBefore(ctx, nodes, before, historyPage)
+		wanted := false
+		for _, entry := range entries {
+			wanted = visit(entry) || wanted
+		}
+		if !wanted || len(entries) < historyPage {
+			return err
+		}
+		before = oldest
+	}
+}
+
+// historyBefore returns entries whose ID is below before, newest first, and the last one's ID.
+func (s *Store) historyBefore(
+	ctx context.Context, nodes []string, before int64, limit int,
+) (entries []fleet.Entry, id int64, err error) {
+	table := fmt.Sprintf(`(SELECT id, node, body FROM history WHERE id < %d) AS earlier`, before)
+	query, args := s.newest(`SELECT id, body FROM `+table, nodes, 0, limit)
+	err = s.view(ctx, func(tx *sql.Tx, _ head) error {
 		entries = nil
 		return each(tx, func(rows *sql.Rows) error {
-			var id int64
 			var body []byte
 			var entry fleet.Entry
 			if err := rows.Scan(&id, &body); err != nil {
@@ -58,10 +88,9 @@ func (s *Store) History(ctx context.Context, nodes []string, limit int) ([]fleet
 		}, query, args...)
 	})
 	if err != nil {
-		return nil, s.failed("read", err)
+		return nil, 0, s.failed("read", err)
 	}
-	slices.Reverse(entries)
-	return entries, nil
+	return entries, id, nil
 }
 
 // newest completes a query on a table that has an id and a node, newest row first.

@@ -33,6 +33,7 @@ type Engine interface {
 	Events(ctx context.Context, names []string, limit int, each func(ops.EventReading)) error
 
 	Exec(ctx context.Context, names []string, script string, each func(ops.ExecEvent)) error
+	Copy(ctx context.Context, names []string, t ops.Transfer, each func(ops.Copied)) error
 	Console(ctx context.Context, name string, opts ops.ConsoleOptions) (ops.Line, error)
 	Shell(ctx context.Context, name, kind string, columns, rows int) (ops.Line, error)
 }

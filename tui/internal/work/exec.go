@@ -52,6 +52,24 @@ type output struct {
 
 // Exec starts a command. Like a run, it outlasts the terminal.
 func (runner *Runner) Exec(names []string, script string) *Execution {
+	return runner.execute(names, func(ctx context.Context, engine Engine, each func(ops.ExecEvent)) error {
+		return engine.Exec(ctx, names, script, each)
+	})
+}
+
+// Copy starts a transfer, whose output is one line for each node.
+func (runner *Runner) Copy(names []string, t ops.Transfer) *Execution {
+	return runner.execute(names, func(ctx context.Context, engine Engine, each func(ops.ExecEvent)) error {
+		return engine.Copy(ctx, names, t, func(c ops.Copied) {
+			if c.Problem == nil {
+				each(ops.ExecEvent{Node: c.Node, Line: c.Text()})
+			}
+			each(ops.ExecEvent{Node: c.Node, Ended: true, Problem: c.Problem})
+		})
+	})
+}
+
+func (runner *Runner) execute(names []string, run func(context.Context, Engine, func(ops.ExecEvent)) error) *Execution {
 	ctx, stop := context.WithCancel(runner.work)
 	x := &Execution{
 		Stop: stop, names: names, outputs: map[string]*output{},
@@ -63,7 +81,7 @@ func (runner *Runner) Exec(names []string, script string) *Execution {
 	runner.do(func(engine Engine) {
 		defer runner.notifyChange()
 		defer stop()
-		err := engine.Exec(ctx, names, script, func(e ops.ExecEvent) {
+		err := run(ctx, engine, func(e ops.ExecEvent) {
 			// An address in the reason would keep any two failures from being alike.
 			if address := engine.Inventory().Node(e.Node).Address; e.Problem != nil && address != "" && len(names) > 1 {
 				e.Problem = &fleet.Problem{Reason: strings.ReplaceAll(e.Problem.Reason, address, "…")}

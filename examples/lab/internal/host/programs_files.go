@@ -18,7 +18,7 @@ import (
 
 func init() {
 	maps.Copy(programs, map[string]program{
-		"ls":     withFlags("1aAdlth", 0, ls),
+		"ls":     withFlags("1aAdlthnL", 0, ls),
 		"mkdir":  withFlags("pm:", 1, mkdir),
 		"mktemp": withFlags("d", 0, mktemp),
 		"rm":     withFlags("rRf", 0, rm),

@@ -45,6 +45,8 @@ func conform(t *testing.T, tg target) {
 		{"cancelling kills other sessions", cancelKillsOtherSessions},
 		{"once: old ids are pruned", oncePrunes},
 		{"upload", uploads},
+		{"download", downloads},
+		{"a target's mode", targets},
 		{"facts", facts},
 		{"once: across a power cut", onceAcrossPowerCut},
 		{"host keys", hostKeys},

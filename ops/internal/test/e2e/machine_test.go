@@ -170,6 +170,7 @@ func TestNothingReachesTheMachineAtASwappedAddress(t *testing.T) {
 	assert.Contains(t, l.run(3, "apply", "w2", "--yes"), "is marked as w1")
 	assert.True(t, l.inPool("w1"))
 	assert.Contains(t, l.run(1, "exec", "w2", "--", "echo wrong >>trace"), "is marked as w1")
+	assert.Contains(t, l.run(1, "copy", l.inventory, "w2:trace"), "is marked as w1")
 	assert.Equal(t, built, l.trace("w1"))
 	assert.Contains(t, l.status().node("w2").Reason, "is marked as w1")
 }
