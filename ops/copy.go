@@ -135,7 +135,8 @@ func (e *Engine) Copy(ctx context.Context, names []string, t Transfer, each func
 		result.Node, result.Problem = node, fault.Problem(err, e.text)
 		each(result)
 	}
-	return directRun{command: loop.Copy, text: t.String(), createsStore: true, work: work, ended: ended}.run(ctx, e, names)
+	job := directRun{command: loop.Copy, text: t.String(), createsStore: true, work: work, ended: ended}
+	return job.run(ctx, e, names)
 }
 
 func (t Transfer) open() (copier, error) {

@@ -31,7 +31,9 @@ type recorder struct {
 func newRecorder(e *Engine, command, text string) *recorder {
 	stamp := e.loop.Stamp(execute.NewID(), command)
 	stamp.Action = command
-	return &recorder{store: e.store, secrets: e.text, stamp: stamp, text: e.text.Sanitize(text), open: map[string]bool{}}
+	return &recorder{
+		store: e.store, secrets: e.text, stamp: stamp, text: e.text.Sanitize(text), open: map[string]bool{},
+	}
 }
 
 func (r *recorder) entry(node, outcome, text string) fleet.Entry {
@@ -41,7 +43,7 @@ func (r *recorder) entry(node, outcome, text string) fleet.Entry {
 }
 
 func (r *recorder) start(ctx context.Context, names []string) {
-	// This lock keeps nobody out. It ends with the process, which is how the history tells a killed run from a live one.
+	// This lock keeps nobody out. It ends with the process, so the history can tell a killed run from a live one.
 	holder := fleet.Holder{Who: r.stamp.Who + "@" + r.stamp.Where, Command: r.stamp.Command, Run: r.stamp.Run}
 	var err error
 	if r.lease, err = r.store.Lock(ctx, holder, []store.Key{store.RunKey(r.stamp.Run)}); err != nil {

@@ -116,7 +116,8 @@ func (f *folder) print(out, errs *output.Stream) {
 		}
 		errs.Print(prefixLines(names+": ", o.stderr.text.String()))
 		if dropped := o.stdout.dropped + o.stderr.dropped; dropped > 0 {
-			errs.Printf("%s: %s left out, since --fold keeps %d MiB\n", names, view.Count(dropped, "line"), maxFolded>>20)
+			errs.Printf("%s: %s left out, since --fold keeps %d MiB\n",
+				names, view.Count(dropped, "line"), maxFolded>>20)
 		}
 		if o.failure != "" {
 			errs.Print(names + ": " + o.failure + "\n")

@@ -56,7 +56,8 @@ func historyCommand(a *app) *cobra.Command {
 	c.register(cmd)
 	flags := cmd.Flags()
 	flags.VarP(&last, "lines", "n", "print only the last `N` entries or runs (default all)")
-	flags.Var(&since, "since", "print only what is no older than `WHEN`: 90m, 12h, 7d, 2026-03-01 or '2026-03-01 14:00'")
+	flags.Var(&since, "since",
+		"print only what is no older than `WHEN`: 90m, 12h, 7d, 2026-03-01 or '2026-03-01 14:00'")
 	flags.BoolVar(&runs, "runs", false, "print one line for each run")
 	flags.BoolVar(&failed, "failed", false, "print only what failed, was interrupted or was killed")
 	return cmd

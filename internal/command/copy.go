@@ -15,13 +15,13 @@ type CopyArgs struct {
 // ParseCopy reads FILE NODES:PATH, or NODES:PATH FOLDER.
 func ParseCopy(words []string) (CopyArgs, error) {
 	if len(words) != 2 {
-		return CopyArgs{}, errors.New("copy takes FILE NODES:PATH, or NODES:PATH FOLDER; join several names with commas")
+		return CopyArgs{}, errors.New("copy takes FILE NODES:PATH, or NODES:PATH FOLDER; join names with commas")
 	}
 	args := CopyArgs{Local: words[0], Fetch: isRemote(words[0])}
 	remote := words[1]
 	switch {
 	case args.Fetch && isRemote(words[1]):
-		return args, errors.New("one side of a copy must be this machine; write ./ before a local name that has a colon")
+		return args, errors.New("one side of a copy must be this machine; write ./ before a local name with a colon")
 	case args.Fetch:
 		remote, args.Local = words[0], words[1]
 	case !isRemote(words[1]):

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -291,6 +292,11 @@ func keepsHistory(t *testing.T, open opener) {
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got)
 	}
+
+	require.NoError(t, s.Note(ctx, slices.Repeat(all[:1], historyPage)...))
+	seen := 0
+	require.NoError(t, s.ScanHistory(ctx, []string{"a", "c"}, func(fleet.Entry) bool { seen++; return true }))
+	assert.Equal(t, historyPage+3, seen)
 }
 
 func keepsLogs(t *testing.T, open opener) {

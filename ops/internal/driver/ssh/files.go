@@ -100,7 +100,8 @@ func FindTarget(ctx context.Context, h Scripter, to, name string) (Target, error
 	// As in "-rw-r--r-- 1 0 0 …". A mark for an ACL or a security label may follow the mode.
 	words := strings.Fields(out)
 	if len(words) < 4 || len(words[0]) < len("-rwxrwxrwx") {
-		return Target{}, fmt.Errorf("can't tell the mode and owner of %s: ls printed %q", target.Path, out[:min(len(out), 80)])
+		return Target{}, fmt.Errorf("can't tell the mode and owner of %s: ls printed %q",
+			target.Path, out[:min(len(out), 80)])
 	}
 	target.Exists, target.Mode, target.Owner = true, parseMode(words[0][1:10]), words[2]+":"+words[3]
 	return target, nil

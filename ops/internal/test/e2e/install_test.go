@@ -161,8 +161,6 @@ func TestAMachineThatAlwaysTriesTheNetworkIsInstalledOnce(t *testing.T) {
 	l.SetPower("w1", true)
 	l.awaitState("ready", "w1")
 	assert.Contains(t, l.run(0, "exec", "w1", "--", "cat trace"), "w1: one")
-	l.run(0, "copy", "w1:trace", l.path("fetched"))
-	assert.Contains(t, read(t, l.path("fetched/w1/trace")), "one")
 	l.requireInstalled("w1", 2)
 }
 

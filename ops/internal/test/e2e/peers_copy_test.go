@@ -56,7 +56,6 @@ func TestPeerCopyAndInputUnderSudoThroughAJumpHost(t *testing.T) {
 	require.NoError(t, os.Chown(vault+"/large", 1234, 5678))
 	for _, args := range [][]string{{p.path("large"), "n1:vault"}, {"n1:vault/large", p.path("out")}} {
 		copying := p.start(append([]string{"copy"}, args...)...).exits(0)
-		t.Log(copying.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		assert.Less(t, copying.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10, int64(size*3/4), "peak memory")
 	}
 	want := sum(p.path("large"))
