@@ -74,18 +74,20 @@ const longestSilence = 24 * time.Hour
 // Runs returns the runs that a query chooses, oldest first. Each counts only the query's nodes.
 func (e *Engine) Runs(ctx context.Context, q HistoryQuery) ([]PastRun, error) {
 	tallies := map[string]*tally{}
-	horizon := q.Since
+	enough := func() bool { return q.Limit > 0 && !q.Failed && len(tallies) >= q.Limit }
+	horizon := time.Now()
 	live, err := scanHistory(ctx, e, q.Nodes, func(entry fleet.Entry) bool {
-		if entry.Run != "" && tallies[entry.Run] == nil && !entry.Time.Before(q.Since) {
-			tallies[entry.Run] = &tally{last: entry.Time, latest: map[string]fleet.Entry{}}
+		recent := !entry.Time.Before(q.Since)
+		if recent && entry.Run != "" && tallies[entry.Run] == nil {
+			tallies[entry.Run] = &tally{last: entry.Time, latest: map[string]fleet.Entry{}, spare: enough()}
 		}
 		if t := tallies[entry.Run]; t != nil {
 			t.add(entry)
-			if earliest := entry.Time.Add(-longestSilence); earliest.Before(horizon) {
+			if earliest := entry.Time.Add(-longestSilence); !t.spare && earliest.Before(horizon) {
 				horizon = earliest
 			}
 		}
-		return !entry.Time.Before(horizon)
+		return recent && !enough() || !entry.Time.Before(horizon)
 	})
 	var runs []PastRun
 	for _, t := range tallies {
@@ -105,6 +107,8 @@ type tally struct {
 	first  fleet.Entry
 	last   time.Time
 	latest map[string]fleet.Entry // by node; a failure, if it had one
+	// spare says that enough runs had been found before it. It is not worth reading further back for.
+	spare bool
 }
 
 func (t *tally) add(entry fleet.Entry) {

@@ -92,10 +92,12 @@ func TestSinceReadsOnlyTheEndAndKeepsARunWhole(t *testing.T) {
 	found, err := e.FindHistory(t.Context(), q)
 	require.NoError(t, err)
 	assert.Len(t, found, 1)
-	runs, err := e.Runs(t.Context(), q)
-	require.NoError(t, err)
-	require.Len(t, runs, 1)
-	assert.Equal(t, []string{"w1"}, runs[0].Failed)
+	for _, q := range []HistoryQuery{q, {Limit: 1}} {
+		runs, err := e.Runs(t.Context(), q)
+		require.NoError(t, err)
+		require.Len(t, runs, 1)
+		assert.Equal(t, []string{"w1"}, runs[0].Failed)
+	}
 
 	read := 0
 	require.NoError(t, e.store.ScanHistory(t.Context(), nil, func(entry fleet.Entry) bool {
