@@ -23,6 +23,8 @@ type nodeJSON struct {
 	Member    memberJSON        `json:"member"`
 	Pools     []string          `json:"pools"`
 	Rack      string            `json:"rack"`
+	Slot      int               `json:"slot,omitempty"`
+	Hardware  Hardware          `json:"hardware,omitzero"`
 	Labels    map[string]string `json:"labels"`
 	Vars      map[string]string `json:"vars"`
 	Needs     []string          `json:"needs"`
@@ -74,7 +76,7 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 			"step": shortDuration(t.Step), "health": shortDuration(t.Health), "drain": shortDuration(t.Drain),
 		},
 		Cluster: n.clusterName(), Member: memberJSON(n.Member), Pools: []string{},
-		Rack: n.Rack, Labels: orEmpty(n.Labels), Vars: orEmpty(n.Vars),
+		Rack: n.Rack, Slot: n.Slot, Hardware: n.Hardware, Labels: orEmpty(n.Labels), Vars: orEmpty(n.Vars),
 		Needs: append([]string{}, n.Needs...), Bootstrap: n.Bootstrap, Absent: n.Absent,
 	}
 	if s.AcceptNew {

@@ -59,6 +59,8 @@ var meanings = map[string]map[string]string{
 		"member":    "How its cluster knows it.",
 		"pools":     "Names defined under pools.",
 		"rack":      "Where it stands, for selectors and the console.",
+		"slot":      "Its position in the rack. A range pairs up with the name's.",
+		"hardware":  "What the machine should be: its serial, BIOS settings and firmware versions.",
 		"labels":    "Text for selectors, as in -l KEY=VALUE. null removes an inherited one.",
 		"vars":      "Values for templates, and for commands as RACKHAND_VAR_<NAME>. They are not secret.",
 		"needs":     "Nodes that must be ready first: names and ranges.",
@@ -106,6 +108,11 @@ var meanings = map[string]map[string]string{
 		"step":   "A workflow step. Default: 30m.",
 		"health": "The wait for health checks to pass. Default: 5m.",
 		"drain":  "The wait for traffic to leave. Default: 5m.",
+	},
+	"hardware": {
+		"serial":   "Its serial number. A machine with another is refused.",
+		"bios":     "BIOS attributes, named as its Redfish BMC names them. apply changes them.",
+		"firmware": "Versions by component. A difference is reported, and nothing is flashed.",
 	},
 	"member": {
 		"name":    "Its name in the cluster. Default: the node's.",

@@ -23,7 +23,10 @@ type Node struct {
 	Member   Member
 	Pools    []*Pool
 
+	Hardware Hardware
+
 	Rack   string
+	Slot   int // its position in the rack; zero if not given
 	Labels map[string]string
 	Vars   map[string]string
 

@@ -15,6 +15,7 @@ type draft struct {
 	Node
 	name, address             pattern
 	memberName, memberAddress pattern
+	slot                      pattern
 	macs                      []pattern
 	bmc                       bmcDraft
 	needs                     *needList
@@ -46,6 +47,8 @@ var sharedKeys = []key[draft]{
 	}},
 	field("pools", poolNames, func(n *draft) *[]*Pool { return &n.Pools }),
 	field("rack", oneLine, func(n *draft) *string { return &n.Rack }),
+	field("slot", ranged, func(n *draft) *pattern { return &n.slot }),
+	field("hardware", hardwareKeys.read, func(n *draft) *Hardware { return &n.Hardware }),
 	field("labels", readLabels, func(n *draft) *map[string]string { return &n.Labels }),
 	varsKey,
 	field("needs", readNeeds, func(n *draft) **needList { return &n.needs }),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"gopkg.in/yaml.v3"
 )
@@ -105,6 +106,7 @@ func (d *decoder) addNode(e *entry, i int) {
 	n.Address = d.nth(e, i, "address", &e.address, parseNodeAddress)
 	n.Member.Name = cmp.Or(d.nth(e, i, "member name", &e.memberName, parseName), n.Name)
 	n.Member.Address = cmp.Or(d.nth(e, i, "member address", &e.memberAddress, parseMemberAddress), n.Address)
+	n.Slot, _ = strconv.Atoi(d.nth(e, i, "slot", &e.slot, parseSlot))
 	if address := d.nth(e, i, "bmc address", &e.bmc.address, parseBMC); address != "" {
 		n.BMC = new(e.bmc.BMC)
 		n.BMC.Address = address

@@ -141,7 +141,7 @@ func TestATypoInAnyKeyFailsBoth(t *testing.T) {
 		for k, v := range pairs(n) {
 			// Under these, the user chooses the keys.
 			if name := k.Value; !slices.Contains([]string{
-				"groups", "workflows", "clusters", "pools", "profiles", "labels", "vars", "tasks", "env",
+				"groups", "workflows", "clusters", "pools", "profiles", "labels", "vars", "tasks", "env", "bios", "firmware",
 			}, parent) {
 				k.Value += "x"
 				changed, err := yaml.Marshal(&root)

@@ -74,6 +74,7 @@ func (d *decoder) claimAll(e *entry, n *Node) {
 	ownAddress := n.Address == "" ||
 		d.claimUnique(e, n, claim{kind: "address", value: hostKey(n.Address), port: cmp.Or(n.SSH.Port, 22)},
 			e.address.line, n.Address, "give each node its own address, or its own ssh port")
+	d.claimSerial(e, n)
 	if n.BMC != nil {
 		d.claimBMC(e, n)
 	}

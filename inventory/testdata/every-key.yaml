@@ -104,6 +104,8 @@ nodes:
     network: network.yaml
     member: {name: n1.example, address: 127.0.0.21, role: voter}
     rack: a1
+    slot: 12
+    hardware: {serial: 7XK2M93, bios: {LogicalProc: Disabled}, firmware: {BIOS: 1.13.2}}
     labels: {role: control}
     vars: {zone: east, storage: {range: 127.0.1.1}}
     bootstrap: false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // machines finds records by what identifies a machine. Its identify is the one rule for which machine a node leads to.
@@ -60,8 +61,25 @@ func (m *machines) identify(n *Node) {
 	}
 	bmcReason, bmcOwner := m.wrongBMC(n)
 	hostReason, hostOwner := m.wrongHost(n)
-	n.WrongMachine, n.WrongHost = cmp.Or(hostReason, bmcReason), hostReason != ""
+	n.WrongMachine, n.WrongHost = cmp.Or(hostReason, bmcReason, n.WrongSerial()), hostReason != ""
 	n.RecordedAs = cmp.Or(hostOwner, bmcOwner)
+}
+
+// WrongSerial says why the machine is not the one that the inventory's serial names, or returns "".
+// A machine that was asked, and gives none, can't be shown to be that one.
+func (n *Node) WrongSerial() string {
+	want, seen := n.Want.Serial, n.Seen
+	asked := seen.BMC.OK || n.Want.BMC == "" && seen.SSH.OK
+	found := cmp.Or(seen.Identity.Serial, seen.Host.Identity.Serial)
+	switch {
+	case want == "" || !asked:
+	case strings.EqualFold(want, seen.Identity.Serial), strings.EqualFold(want, seen.Host.Identity.Serial):
+	case found == "":
+		return "its hardware.serial is " + want + ", but the machine gives no serial"
+	default:
+		return "its hardware.serial is " + want + ", but the machine has the serial " + found
+	}
+	return ""
 }
 
 // markedAs is the node that the host's mark names, if the mark is this store's. Marks of the first release name none.

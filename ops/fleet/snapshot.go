@@ -7,16 +7,19 @@ import (
 
 // Want is the part of the inventory that a node's state depends on.
 type Want struct {
-	Address       string
-	BMC           string
-	SSH           bool // its work or its health needs SSH
-	Installs      bool // its workflow puts a system on its disk
-	MemberName    string
-	MemberAddress string
-	Cluster       string
-	Pools         []string
-	Steps         []string // the keys of the provision steps
-	Titles        []string // and their titles
+	Address  string
+	BMC      string
+	SSH      bool // its work or its health needs SSH
+	Installs bool // its workflow puts a system on its disk
+	// Serial, BIOS and Firmware are the hardware key.
+	Serial         string
+	BIOS, Firmware map[string]string
+	MemberName     string
+	MemberAddress  string
+	Cluster        string
+	Pools          []string
+	Steps          []string // the keys of the provision steps
+	Titles         []string // and their titles
 	// Configure is what a pass through the configure steps would record now. It is nil if there are no such steps,
 	// or if their files were not looked at.
 	Configure *Run

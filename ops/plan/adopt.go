@@ -131,6 +131,8 @@ func guardAdoptedMachine(np *nodePlan) {
 	agree, differ := seen.Identity.Compare(seen.Host.Identity)
 	renamedTo := np.b.renamedNodes(np.name)
 	switch {
+	case np.seen.WrongSerial() != "":
+		np.guard(GuardIdentity, "%s; correct the inventory", np.seen.WrongSerial())
 	case len(renamedTo) > 0:
 		np.refuse("its record is that of the machine that is now called %[1]s; first: rackhand adopt %[1]s",
 			renamedTo[0])

@@ -98,6 +98,7 @@ func Want(n *inventory.Node) fleet.Want {
 	w := fleet.Want{
 		Address: n.Address, MemberName: n.Member.Name, MemberAddress: n.Member.Address,
 		SSH: usesSSH(n), Installs: n.Workflow.Installs(),
+		Serial: n.Hardware.Serial, BIOS: n.Hardware.BIOS, Firmware: n.Hardware.Firmware,
 	}
 	if n.BMC != nil {
 		w.BMC = n.BMC.Address
