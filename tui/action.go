@@ -21,12 +21,13 @@ const (
 	inReview   // a plan is on show, and nothing is asked
 	inQuestion // y or n
 	inPhrase
+	inNote
 	inLeaving
 
 	inFleet    = inNodes | inRacks
 	atHome     = inFleet | inServices
 	browsing   = atHome | inDetails | inLog
-	typing     = inFilter | inSearch | inPalette | inPhrase
+	typing     = inFilter | inSearch | inPalette | inPhrase | inNote
 	everywhere = ^mode(0)
 )
 
@@ -50,6 +51,8 @@ type action struct {
 	modes mode
 	hint  string // in the footer
 	help  string // on the help page and in the palette
+	// follows says, in the palette, what may be typed after the name.
+	follows string
 	// alwaysShown keeps the hint in a footer that is too short for all.
 	alwaysShown bool
 	// alone says that the key must be pressed alone, since it confirms, or gives later keys to another program.

@@ -181,6 +181,7 @@ func answers() []action {
 		}},
 		{keys: keys("n N enter"), modes: inQuestion, hint: "no", do: (*model).pop},
 		{keys: keys("enter"), modes: inPhrase, hint: "confirm", do: func(m *model) { m.top().(prompter).yes(m) }},
+		{keys: keys("enter"), modes: inNote, hint: "save", do: func(m *model) { m.top().(prompter).yes(m) }},
 		{keys: keys("w"), modes: inLeaving, hint: "wait, then quit", disabled: decided, do: func(m *model) {
 			m.top().(*leaving).decided = true
 		}},

@@ -12,14 +12,19 @@ import (
 
 	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // parseRequest reads what follows a command in the palette: nodes and flags, as on the command line.
-func parseRequest(c command.Command, text string) (req plan.Request, onlyPlan bool, err error) {
+// task is the one that the action's name holds, if any.
+func parseRequest(c command.Command, task, text string) (req plan.Request, onlyPlan bool, err error) {
 	words, err := splitWords(text)
 	if err != nil {
 		return req, false, err
+	}
+	if task != "" {
+		words = slices.Insert(words, 0, task)
 	}
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
@@ -76,11 +81,39 @@ func verbActions(groups ...command.Group) (all []action) {
 }
 
 func verbAction(c command.Command) action {
+	a := requestAction(c, "")
+	switch c.Operand {
+	case command.Task:
+		return chooseTask(a)
+	case command.Text:
+		return askForText(c, a)
+	}
+	return a
+}
+
+// requestName is what the palette, a plan and a run call a request.
+func requestName(req plan.Request) string {
+	takesNodesNext := func(c command.Command) bool { return c.Verb == req.Verb && c.Argument == "" }
+	switch {
+	case req.Verb == plan.Run:
+		return strings.TrimSpace(taskPrefix + fleet.Clean(req.Operand))
+	case req.Argument != "" && slices.ContainsFunc(command.All, takesNodesNext):
+		return string(req.Verb) + " --" + req.Argument // in "rescue end", end would be a node
+	}
+	return strings.TrimSpace(string(req.Verb) + " " + req.Argument)
+}
+
+// requestAction plans the command. task is empty, except in the action of one task.
+func requestAction(c command.Command, task string) action {
+	bare := plan.Request{Verb: c.Verb, Argument: c.Argument, Operand: task}
 	return action{
-		name: c.Name(), keys: keys(c.Key), modes: browsing, help: c.Hint, hint: textIf(c.Verb == plan.Apply, "apply"),
-		do: func(m *model) { m.request(plan.Request{Verb: c.Verb, Argument: c.Argument}, true) },
+		name: requestName(bare), keys: keys(c.Key), modes: browsing,
+		help: c.Hint, hint: textIf(c.Verb == plan.Apply, "apply"),
+		follows: "Nodes and flags may follow, as on the command line." + textIf(c.Verb.Rolls(),
+			" For the waves: --all, --canary N, --pause 5m, --max-unavailable N or N%, --max-failures N, --resume."),
+		do: func(m *model) { m.request(bare, true) },
 		parse: func(m *model, text string) (func(), error) {
-			req, onlyPlan, err := parseRequest(c, text)
+			req, onlyPlan, err := parseRequest(c, task, text)
 			why := textIf(!onlyPlan, m.cannotChange())
 			if why == "" && req.Select.Empty() && !req.Resume {
 				why = m.cannotTake(c)

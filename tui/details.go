@@ -47,7 +47,7 @@ func (d *details) update(m *model) {
 }
 
 func (d *details) draw(m *model, height int) []string {
-	return d.frame(m, d.name, m.page.Details(m.state.Snapshot.Node(d.name), m.inv.Node(d.name), d.history), height)
+	return d.frame(m, d.name, m.page.Details(m.state.Snapshot.Node(d.name), m.inv, d.history), height)
 }
 
 const (
@@ -85,7 +85,7 @@ func (m *model) preview(p page.Page, height int) []string {
 	n, def := m.state.Snapshot.Node(name), m.inv.Node(name)
 	lines, remark := p.Trouble(n, def), ""
 	if height >= previewRows {
-		lines = p.Details(n, def, nil)
+		lines = p.Details(n, m.inv, nil)
 	}
 	if len(lines) == 0 {
 		return nil

@@ -10,7 +10,11 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-const nameWidth = 16
+const (
+	nameWidth = 16
+	// fewFound is how many actions leave room to say what may follow the cursor's.
+	fewFound = 8
+)
 
 // palette offers every named action.
 type palette struct {
@@ -37,26 +41,40 @@ func (m *model) openPalette(text string) {
 func (p *palette) mode() mode { return inPalette }
 
 // search puts the action of that very name first, then names that begin with the text, then those that contain it.
+// Text that begins no name is read as an action and what follows it.
 func (p *palette) search(m *model) {
 	typed := strings.TrimLeft(p.field.Value(), " ")
 	text := strings.Join(strings.Fields(strings.ToLower(typed)), " ")
+	tasks := taskActions(m.inv)
+	p.found, p.at, p.rest = nil, 0, ""
+	if typed == taskPrefix && len(tasks) > 0 {
+		p.found = tasks
+		return
+	}
+	afterRun := slices.IndexFunc(m.actions, func(a action) bool { return a.name+" " == taskPrefix }) + 1
 	var same, begin, contain []action
-	for _, a := range m.actions {
+	var followed action
+	for _, a := range slices.Concat(m.actions[:afterRun], tasks, m.actions[afterRun:]) {
 		rest, named := strings.CutPrefix(typed, a.name+" ")
-		switch {
-		case a.name == "":
+		switch name := strings.ToLower(a.name); {
+		case name == "":
 		case named && a.parse != nil && strings.TrimSpace(rest) != "":
-			p.found, p.at, p.rest = []action{a}, 0, strings.TrimSpace(rest)
-			return
-		case a.name == text:
+			if len(a.name) > len(followed.name) { // "run patch", and not "run"
+				followed = a
+			}
+		case name == text:
 			same = append(same, a)
-		case strings.HasPrefix(a.name, text):
+		case strings.HasPrefix(name, text):
 			begin = append(begin, a)
-		case strings.Contains(a.name, text):
+		case strings.Contains(name, text):
 			contain = append(contain, a)
 		}
 	}
-	p.found, p.at, p.rest = slices.Concat(same, begin, contain), 0, ""
+	if followed.name != "" && len(same)+len(begin) == 0 {
+		p.found, p.rest = []action{followed}, strings.TrimSpace(typed[len(followed.name):])
+		return
+	}
+	p.found = slices.Concat(same, begin, contain)
 }
 
 func (p *palette) typed(m *model, k key) {
@@ -109,12 +127,16 @@ func (p *palette) choose(m *model) {
 func (p *palette) draw(m *model, height int) []string {
 	pg := m.page
 	var lines []string
+	names := nameWidth
+	for _, a := range p.found {
+		names = min(max(names, style.Width(a.name)+1), pg.Width/2)
+	}
 	for i, a := range p.found {
 		var shortcut string
 		if len(a.keys) > 0 {
 			shortcut = a.keys[0]
 		}
-		lead := style.Fit(a.name, nameWidth) + style.Fit(shortcut, 7)
+		lead := style.Fit(a.name, names) + style.Fit(shortcut, 7)
 		text, textStyle := a.help, pg.Plain
 		if _, why := p.prepare(m, a); why != "" {
 			text, textStyle = "can't: "+fleet.Clean(why), pg.Faint
@@ -129,23 +151,23 @@ func (p *palette) draw(m *model, height int) []string {
 	switch {
 	case len(p.found) == 0:
 		lines = append(lines, "   No action has that name.")
-	case p.found[0].name == "exec":
+	case p.found[p.at].name == "exec":
 		lines = append(lines, "", pg.Faint.Render("   Type the command after it, as in  :exec uptime"),
 			pg.Faint.Render("   or, for other nodes,  :exec w[01-04] -- uptime"))
 		if strings.Contains(p.rest, "--") { // it may name other nodes
 			title = "Actions"
 		}
-	case p.found[0].name == "copy":
+	case p.found[p.at].name == "copy":
 		lines = append(lines, "", pg.Faint.Render("   :copy FILE :PATH  sends, and  :copy :PATH FOLDER  fetches."),
 			pg.Faint.Render("   For other nodes, write  w[01-04]:PATH"))
 		if p.rest != "" { // it may name other nodes
 			title = "Actions"
 		}
-	case len(p.found) == 1 && p.found[0].parse != nil:
-		if _, why := p.prepare(m, p.found[0]); style.Width(why) > pg.Width-nameWidth-17 {
+	case len(p.found) <= fewFound && p.found[p.at].parse != nil:
+		if _, why := p.prepare(m, p.found[p.at]); style.Width(why) > pg.Width-names-17 {
 			lines = slices.Concat(lines, []string{""}, style.Hang("   ", why, pg.Plain, pg.Width))
 		}
-		lines = append(lines, "", pg.Faint.Render("   Nodes and flags may follow, as on the command line."))
+		lines = slices.Concat(lines, []string{""}, style.Hang("   ", p.found[p.at].follows, pg.Faint, pg.Width))
 		if p.rest != "" { // they may name other nodes
 			title = "Actions"
 		}

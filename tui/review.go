@@ -179,14 +179,14 @@ func (r *review) targets() []string {
 }
 
 func (r *review) title() string {
-	return strings.Join(strings.Fields(string(r.req.Verb)+" "+r.req.Argument+" "+fleet.Fold(r.targets())), " ")
+	return strings.TrimSpace(requestName(r.req) + " " + fleet.Fold(r.targets()))
 }
 
 func (r *review) draw(m *model, height int) []string {
 	if r.width != m.page.Width {
 		r.layOut(m)
 	}
-	title := "Plan: " + strings.TrimSpace(string(r.req.Verb)+" "+r.req.Argument)
+	title := "Plan: " + requestName(r.req)
 	return append(r.frame(m, title, r.lines, height-promptRows), m.page.Rule("", "", r.width),
 		" "+r.verdict, " "+r.prompt(m))
 }

@@ -48,8 +48,10 @@ func (m *model) leftUndone() (plan.Request, bool) {
 				return advice.Request, true
 			}
 		}
+		was := r.Request
 		req := plan.Request{
-			Verb: r.Request.Verb, Argument: r.Request.Argument, Reason: r.Request.Reason, Stagger: r.Request.Stagger,
+			Verb: was.Verb, Argument: was.Argument, Operand: was.Operand, Reason: was.Reason, Stagger: was.Stagger,
+			MaxUnavailable: was.MaxUnavailable, Percent: was.Percent, Canary: was.Canary, Pause: was.Pause,
 		}
 		req.Select.Names = r.Undone()
 		return req, len(req.Select.Names) > 0

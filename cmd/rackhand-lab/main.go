@@ -45,7 +45,7 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
-	config := lab.Config{BootTime: 2 * time.Second}
+	config := lab.Config{BootTime: 2 * time.Second, Demo: true}
 	var workers int
 	var scenarioName string
 	root := &cobra.Command{

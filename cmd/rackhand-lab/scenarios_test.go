@@ -111,7 +111,9 @@ func TestAnInterruptedScenarioCleansUp(t *testing.T) {
 func TestScenariosAreListed(t *testing.T) {
 	listed, err := program(t, "scenarios").Output()
 	require.NoError(t, err)
-	for _, name := range []string{"dead-bmc", "killed-run", "crash-loop", "bootstrap", "removed-member"} {
+	for _, name := range []string{
+		"dead-bmc", "killed-run", "crash-loop", "bootstrap", "removed-member", "config-change", "patch",
+	} {
 		assert.Contains(t, string(listed), "\n"+name+" ")
 	}
 	out, err := program(t, "--scenario", "gremlins").CombinedOutput()

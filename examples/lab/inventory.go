@@ -77,6 +77,11 @@ func (r *Rack) writeInventory(config Config, keys *credentials) error {
 	write := func(name string, content []byte) error {
 		return os.WriteFile(filepath.Join(r.dir, name), content, 0o600)
 	}
+	if config.Demo {
+		if err := errors.Join(write(demoTemplate, chronyTemplate), write(demoScript, upgradeScript)); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		write("known_hosts", []byte(knownHosts.String())),
 		write("id_ed25519", keys.private),
@@ -105,6 +110,13 @@ func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
 		return nil, fmt.Errorf("the lab's extra YAML: %w", err)
 	}
 	merge(top, extra)
+	if config.Demo {
+		demo, err := parseMapping(demoSections)
+		if err != nil {
+			return nil, err
+		}
+		merge(top, demo)
+	}
 
 	nodes := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, n := range config.Nodes {

@@ -34,6 +34,9 @@ type Config struct {
 	// The text "client_port: 2379, peer_port: 2380" gets other ports where those are taken.
 	// Steps may use "netboot: installer" and "write_image: boot/os.img.zst", which gets its SHA-256.
 	Extra string
+	// Demo adds configure steps to the default workflows, and the task patch, as rackhand-lab has them.
+	// It can't go with Extra.
+	Demo bool
 	// Subnet, a /24 of 127.0.0.0/8, gives the nodes the same addresses and identities as in an earlier lab.
 	// Start fails while another lab has it. Unset means a random free one.
 	Subnet netip.Prefix
@@ -83,6 +86,9 @@ func Start(config Config) (_ *Rack, err error) {
 	config.BootTime = cmp.Or(config.BootTime, defaultBootTime)
 	if err := checkNodes(config.Nodes); err != nil {
 		return nil, err
+	}
+	if config.Demo && config.Extra != "" {
+		return nil, errors.New("the demo adds to the default workflows, which Extra replaces; set only one")
 	}
 	keys, err := newCredentials()
 	if err != nil {
@@ -153,6 +159,7 @@ func (r *Rack) makeDir(dir string) (err error) {
 	// These may be someone's own. And an earlier lab's records and etcd data name addresses that are gone.
 	for _, name := range []string{
 		"inventory.yaml", "id_ed25519", "known_hosts", "bmc-password", authorityFile, "motd", "nodes", bootFolder,
+		demoTemplate, demoScript,
 	} {
 		if _, err := os.Lstat(filepath.Join(r.dir, name)); err == nil {
 			return fmt.Errorf("%s holds %s already; give the lab a new or empty folder", r.dir, name)

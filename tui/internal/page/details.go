@@ -23,29 +23,39 @@ func (p Page) Field(label, text string) []string {
 	return p.hang(p.label(label), text)
 }
 
-// Trouble is a node's whole reason, and what to do about it. It is empty for a node that needs nothing.
+// Trouble is a node's whole reason, what to do about it, and its note. It is empty if there is none of those.
 func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
+	var note []string
+	if n.Record.Note != nil {
+		note = p.Field("Note", n.Record.Note.String())
+	}
 	if n.Working() {
 		w := n.Record.Work
 		return slices.Concat(
 			p.Field("Step",
 				fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
-			p.Field("Waiting", w.Detail))
+			p.Field("Waiting", w.Detail), note)
 	}
 	if Shown(n) == Unchecked {
-		return nil
+		return note
 	}
-	drift, advice := Drift(p.Snapshot, n), next(n, def)
-	if drift != "" && advice == "" {
-		advice = "Apply (a) fixes that."
+	advice := next(n, def)
+	if advice == "" && n.Holder == nil {
+		advice = driftAdvice(p.Snapshot, n)
 	}
-	return slices.Concat(p.Field("Reason", n.Reason), p.Field("Drift", drift), p.Field("Next", advice))
+	return slices.Concat(p.Field("Reason", n.Reason), p.driftFields(n), p.Field("Next", advice), note)
 }
 
 func next(n *fleet.Node, def *inventory.Node) string {
+	const endRescue = ":rescue --end boots it from disk, and ends the rescue."
+	rescue := n.Record.Hold(fleet.HoldRescue)
 	switch {
 	case n.Holder != nil:
 		return ""
+	case rescue != nil && !rescue.Pending && n.Seen.InInstaller:
+		return "s opens a shell in its in-memory Linux. " + endRescue
+	case rescue != nil && n.State != fleet.Error && n.State != fleet.Interrupted:
+		return "Its in-memory Linux doesn't answer; :rescue boots that again. " + endRescue
 	case n.State == fleet.Error:
 		return "Fix the cause, then retry (R). Its log (l) has the output."
 	case n.State == fleet.Interrupted:
@@ -68,14 +78,13 @@ func next(n *fleet.Node, def *inventory.Node) string {
 		return "Apply (a) builds it."
 	case n.State != fleet.Ready:
 		return "Apply (a) finishes the job."
-	case n.Outdated:
-		return "Its workflow has changed since it was built. :provision builds it again."
 	}
 	return ""
 }
 
 // Details is all that is known of a node.
-func (p Page) Details(n *fleet.Node, def *inventory.Node, history []fleet.Entry) []string {
+func (p Page) Details(n *fleet.Node, inv *inventory.Inventory, history []fleet.Entry) []string {
+	def := inv.Node(n.Name)
 	lines := slices.Concat([]string{
 		p.label("State") + p.state(Shown(n)) + "  " + p.Warn.Render(p.age(n)),
 	}, p.Trouble(n, def), p.alerts(n.Hardware))
@@ -103,6 +112,14 @@ func (p Page) Details(n *fleet.Node, def *inventory.Node, history []fleet.Entry)
 		}
 	}
 	section(strings.TrimSpace("Workflow "+workflow.Name), p.steps(n, n.Record.Provision, workflow.Provision))
+	section("Configure"+begun(n.Record.Configure), p.steps(n, n.Record.Configure, workflow.Configure))
+	if run := n.Record.Task; run.ID != "" {
+		var steps []inventory.Step
+		if task := inv.Tasks[run.Name]; task != nil && !run.Ran { // a step that was added since is not owed
+			steps = task.Steps
+		}
+		section("Task "+run.Name+begun(run), p.steps(n, run, steps))
+	}
 	if len(n.Record.Teardown.Steps) > 0 {
 		section("Teardown", p.steps(n, n.Record.Teardown, workflow.Teardown))
 	}

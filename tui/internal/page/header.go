@@ -41,9 +41,6 @@ func Count(snap *fleet.Snapshot) Counts {
 	return c
 }
 
-// Drift says how a node at rest differs from the inventory, or is "".
-func Drift(snap *fleet.Snapshot, n *fleet.Node) string { return snap.Mismatch(n) }
-
 // Header is two lines: the inventory and its clusters, then the nodes by state.
 func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 	first, snap := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), p.Snapshot

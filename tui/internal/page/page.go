@@ -34,7 +34,8 @@ func Shown(n *fleet.Node) fleet.State {
 
 // states lists what needs a person first, since a narrow header loses its end.
 var states = []fleet.State{
-	fleet.Error, fleet.Interrupted, fleet.Unhealthy, fleet.Unmanaged, fleet.Provisioning, fleet.Joining, fleet.Leaving,
+	fleet.Error, fleet.Interrupted, fleet.Unhealthy, fleet.Unmanaged,
+	fleet.Provisioning, fleet.Joining, fleet.Updating, fleet.Rebooting, fleet.Leaving,
 	fleet.Ready, fleet.Held, fleet.New, fleet.Retired, Unchecked,
 }
 
@@ -46,7 +47,7 @@ func (p Page) badge(state fleet.State) (glyph string, textStyle lipgloss.Style) 
 		return "✗", p.Bad
 	case fleet.Unhealthy, fleet.Interrupted, fleet.Unmanaged:
 		return "▲", p.Warn
-	case fleet.Provisioning, fleet.Joining, fleet.Leaving:
+	case fleet.Provisioning, fleet.Joining, fleet.Updating, fleet.Rebooting, fleet.Leaving:
 		return "◐", p.Accent
 	case fleet.Held:
 		return "■", p.Plain

@@ -69,7 +69,7 @@ func (p Page) stakes(pl *plan.Plan, v view.Plan) (lines []string) {
 	}
 	list("Quorum", v.Quorum, p.Plain)
 	list("Erases", v.Erases, p.Bad)
-	return lines
+	return append(lines, p.Field("Files", changedFiles(pl.Diffs))...)
 }
 
 func (p Page) waves(waves []plan.Wave) (lines []string) {
@@ -94,6 +94,9 @@ func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	section(p.Bold.Render("Notes"), p.notes(v.Notes))
 	lines = append(lines, targets...)
 	section(p.Bold.Render("Waves"), p.waves(v.Waves))
+	for _, d := range v.Diffs {
+		lines = append(append(lines, ""), p.diff(d)...)
+	}
 	for _, g := range v.Groups {
 		lines = append(append(lines, ""), style.Hang(" ", g.Nodes+g.Count, p.Bold, p.Width)...)
 		for i, s := range g.Steps {

@@ -178,6 +178,7 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 		case n.Working():
 			s.tone, s.remark = busy, n.Record.Work.Step
 		}
+		s.showUpkeep(n)
 		rows = append(rows, s)
 	}
 	for _, m := range c.Strangers() {
@@ -187,6 +188,18 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 		rows = append(rows, s)
 	}
 	return rows
+}
+
+// showUpkeep tells a node that is out on purpose from one that has failed. Trouble keeps its glyph, since a voter that
+// is down has no vote, whatever the cause.
+func (s *ServiceRow) showUpkeep(n *fleet.Node) {
+	if n.State != fleet.Updating && n.State != fleet.Rebooting {
+		return
+	}
+	s.plain, s.remark = false, string(n.State)+": "+n.Record.Work.Step
+	if s.tone < warning {
+		s.tone = busy
+	}
 }
 
 func (s *ServiceRow) describe(c *fleet.Cluster, m fleet.Member) {
@@ -246,6 +259,7 @@ func entries(
 		case Shown(n) == fleet.Ready && n.Holder == nil:
 			s.tone, s.remark = warning, "apply puts it back"
 		}
+		s.showUpkeep(n)
 		rows = append(rows, s)
 	}
 	rows = append(rows, unknowns...)

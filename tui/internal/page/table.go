@@ -1,7 +1,6 @@
 package page
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -159,17 +158,39 @@ func (p Page) activity(n *fleet.Node, width int) string {
 		return p.Faint.Render("not yet checked")
 	case n.Holder != nil && n.Reason == "":
 		return p.Faint.Render("part of: " + fleet.Clean(n.Holder.Command))
+	case n.Reason != "":
+		return fleet.Clean(n.Reason)
 	}
-	return fleet.Clean(cmp.Or(n.Reason, Drift(p.Snapshot, n)))
+	if drift := Drift(p.Snapshot, n); drift != "" {
+		return p.Warn.Render(fleet.Clean(drift))
+	}
+	return ""
+}
+
+// noted adds a node's note to its line in the table. Where that would be out of sight, a mark must do.
+func (p Page) noted(n *fleet.Node, width int) string {
+	const mark, readable = "note · ", 20
+	rest := p.alerted(n, width)
+	if n.Record.Note == nil {
+		return rest
+	}
+	note := p.Bold.Render("note:") + " " + fleet.Clean(n.Record.Note.Text)
+	switch {
+	case rest == "":
+		return note
+	case !n.Working() && width-style.Width(rest) >= readable:
+		return rest + " · " + note
+	}
+	return p.Bold.Render(mark) + p.alerted(n, width-style.Width(mark))
 }
 
 // remarks is the last column.
 func (p Page) remarks(n *fleet.Node, width int) string {
 	age := p.age(n)
 	if age == "" {
-		return p.alerted(n, width)
+		return p.noted(n, width)
 	}
-	if rest := p.alerted(n, width-len(age)-3); rest != "" {
+	if rest := p.noted(n, width-len(age)-3); rest != "" {
 		return p.Warn.Render(age) + " · " + rest
 	}
 	return p.Warn.Render(age)

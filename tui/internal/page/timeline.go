@@ -10,13 +10,21 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
+// begun says when a pass began, to follow its title.
+func begun(run fleet.Run) string {
+	if len(run.Steps) == 0 || run.Steps[0].Started.IsZero() {
+		return ""
+	}
+	return ", " + run.Steps[0].Started.Local().Format("2006-01-02 15:04")
+}
+
 // steps is a timeline of what has run, and then what the workflow has besides. The bars stand end to
 // end, so that a day's wait for a retry doesn't squeeze them out of sight.
 func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []string {
 	titles, bars := min(p.Width*2/5, 44), min(p.Width-min(p.Width*2/5, 44)-22, 60)
 	length := func(s fleet.StepRun) time.Duration {
 		switch {
-		case s.Started.IsZero(), s.Outcome == fleet.Open && !n.Working():
+		case s.Started.IsZero(), s.Skipped, s.Outcome == fleet.Open && !n.Working():
 			return 0
 		case s.Outcome == fleet.Open:
 			return max(p.Now.Sub(s.Started), 0)
@@ -41,6 +49,10 @@ func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []str
 			glyph, textStyle, remark = "◐", p.Accent, style.Duration(length(s))
 		case s.Outcome == fleet.Open:
 			glyph, textStyle, remark = "▲", p.Warn, "interrupted"
+		case s.Skipped:
+			glyph, textStyle, remark = "·", p.Faint, "skipped"
+		case s.Attempt == 0 && s.Started.IsZero(): // adopt records the steps as done, so that they never run
+			glyph, textStyle, remark = "·", p.Faint, "adopted as is"
 		case s.Started.IsZero():
 			remark = ""
 		}

@@ -17,7 +17,7 @@ type Scenario struct {
 	Name, Summary string
 
 	nodes    []lab.Node
-	sections string // of the inventory
+	sections string // of the inventory; empty for the demo's
 	scene    func(*stage)
 	story    func(*stage)
 	try      string // what to do by hand in place of the story
@@ -25,7 +25,7 @@ type Scenario struct {
 
 // All returns the scenarios.
 func All() []Scenario {
-	return []Scenario{deadBMC, killedRun, crashLoop, bootstrap, removedMember}
+	return []Scenario{deadBMC, killedRun, crashLoop, bootstrap, removedMember, configChange, patch}
 }
 
 // Find returns the scenario of that name.
@@ -40,7 +40,7 @@ func Find(name string) (Scenario, bool) {
 
 // Config describes the rack that the scenario needs.
 func (sc Scenario) Config() lab.Config {
-	return lab.Config{Nodes: slices.Clone(sc.nodes), Extra: sc.sections, BootTime: time.Second}
+	return lab.Config{Nodes: slices.Clone(sc.nodes), Extra: sc.sections, Demo: sc.sections == "", BootTime: time.Second}
 }
 
 // Play tells the whole story, with the rackhand at that path. It ends at the first check that fails.
@@ -68,7 +68,7 @@ func nodes(keys string, names ...string) []lab.Node {
 	return list
 }
 
-// The steps of every scenario leave a line each in the node's file "trace", so that a repeat shows.
+// The steps of a scenario's own workflows leave a line each in the node's file "trace", so that a repeat shows.
 const (
 	oneStep = `
 workflows:

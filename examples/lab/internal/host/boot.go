@@ -31,6 +31,10 @@ func (s *system) load() error {
 		return err
 	}
 	fmt.Fprintln(s.port, "Booting from the disk")
+	// A real system keeps /run in memory, so a reboot clears such files as /run/reboot-required.
+	if err := errors.Join(s.root.RemoveAll("run"), s.root.Mkdir("run", 0o755)); err != nil {
+		return err
+	}
 	return s.loadDisk()
 }
 

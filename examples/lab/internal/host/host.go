@@ -62,6 +62,7 @@ type Host struct {
 	config        Config
 	root, ramRoot *os.Root // the files of the installed system, and of an in-memory one
 	otherKey      ssh.Signer
+	owners        owners
 	writing       sync.Mutex // held during a write to a disk
 
 	power  sync.Mutex // held while the power changes
@@ -221,7 +222,7 @@ func (h *Host) Close() error {
 	defer h.power.Unlock()
 	h.off()
 	h.closed = true
-	return errors.Join(h.root.Close(), h.ramRoot.Close())
+	return errors.Join(h.owners.close(), h.root.Close(), h.ramRoot.Close())
 }
 
 // SetFault switches one of Faults on or off.

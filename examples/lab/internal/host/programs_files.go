@@ -43,7 +43,8 @@ func ls(c *call, f flags, names []string) error {
 	}
 	show := func(name string, info fs.FileInfo) error {
 		if f.has("l") {
-			name = fmt.Sprintf("%s 1 root root %8d %s %s", info.Mode(), info.Size(),
+			o := c.system.host.owners.of(info)
+			name = fmt.Sprintf("%s 1 %s %s %8d %s %s", info.Mode(), o.user, o.group, info.Size(),
 				info.ModTime().UTC().Format("Jan _2 15:04"), name)
 		}
 		return c.println(name)
@@ -244,12 +245,4 @@ func chmod(c *call, _ flags, args []string) error {
 		}
 		return pathError(name, c.disk().Chmod(c.rooted(name), mode.Perm()))
 	})
-}
-
-// chown has little to do where root is the only user.
-func chown(c *call, _ flags, args []string) error {
-	if !slices.Contains([]string{"root", "root:", "root:root", "0", "0:0"}, args[0]) {
-		return fmt.Errorf("invalid user %q", args[0])
-	}
-	return each(args[1:], func(name string) error { _, err := c.stat(name); return err })
 }

@@ -1,0 +1,91 @@
+package tui
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/textinput"
+
+	"github.com/rackhand/rackhand/internal/command"
+	"github.com/rackhand/rackhand/internal/view"
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
+)
+
+// notePrompt asks for the text of a note, which needs no quotes there.
+type notePrompt struct {
+	scroll
+	field textinput.Model
+	// named is empty if the note is for the chosen nodes. names are those nodes in either case.
+	named, names []string
+}
+
+// askForText turns the action of the command note into one that asks for the text, unless that was typed too.
+func askForText(c command.Command, a action) action {
+	parseAll := a.parse
+	a.follows = "Enter asks for the text. Or give it here, as in  :note w01 'DIMM on order'"
+	a.do = func(m *model) { openNotePrompt(m, nil) }
+	a.parse = func(m *model, text string) (func(), error) {
+		unknown := func(name string) bool { return m.inv.Node(name) == nil }
+		names, err := inventory.Expand(strings.Fields(text)...)
+		if err == nil && !slices.ContainsFunc(names, unknown) && m.cannotChange() == "" {
+			return func() { openNotePrompt(m, names) }, nil
+		}
+		req, _, err := parseRequest(c, "", text)
+		if i := slices.IndexFunc(req.Select.Names, unknown); err == nil && req.Argument == "" && i >= 0 {
+			return nil, errors.New("the inventory has no node " + req.Select.Names[i] + "; put the text in quotes")
+		}
+		return parseAll(m, text)
+	}
+	return a
+}
+
+func openNotePrompt(m *model, named []string) {
+	p := &notePrompt{field: newField(m, " Note: "), named: named, names: named}
+	if len(named) == 0 {
+		p.names, _ = m.chosen()
+	}
+	p.field.CharLimit = 0 // the planner says if it is too long, where the field would cut it in silence
+	if note := m.state.Snapshot.Record(p.names[0]).Note; note != nil && len(p.names) == 1 {
+		p.field.SetValue(note.Text)
+	}
+	m.push(p)
+}
+
+func (p *notePrompt) mode() mode { return inNote }
+
+func (p *notePrompt) typed(_ *model, k key) { p.field, _ = p.field.Update(k.KeyMsg) }
+
+func (p *notePrompt) yes(m *model) {
+	text := strings.TrimSpace(p.field.Value())
+	if text == "" {
+		m.message = "The note is empty. To remove one, use :note --clear."
+		return
+	}
+	m.pop()
+	m.request(plan.Request{Verb: plan.Note, Operand: text, Select: inventory.Selector{Names: p.named}}, true)
+}
+
+func (p *notePrompt) draw(m *model, height int) []string {
+	pg := m.page
+	var hidden []string
+	if len(p.named) == 0 && m.takesMarks() {
+		hidden = m.nodes.hidden
+	}
+	lines, rest := pg.Targets(p.names, hidden)
+	var replaced []plan.Refusal
+	for _, name := range p.names {
+		if note := m.state.Snapshot.Record(name).Note; note != nil {
+			replaced = append(replaced, plan.Refusal{Node: name, Reason: note.String()})
+		}
+	}
+	for _, text := range view.Refusals(replaced) {
+		lines = append(lines, pg.Field("Replaces", text)...)
+	}
+	p.field.Width = pg.Width - len(p.field.Prompt) - 2
+	title := "Note on " + fleet.Clean(fleet.Fold(p.names))
+	return append(p.frame(m, title, append(lines, rest...), height-promptRows), pg.Rule("", "", pg.Width),
+		" Everyone sees it in the table, in status and in plans.", p.field.View())
+}
