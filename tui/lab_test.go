@@ -91,3 +91,44 @@ func TestBringingUpTheLabAndTearingANodeDown(t *testing.T) {
 	require.NoError(t, o.leaves())
 	assert.Equal(t, closedMark, o.reading(), "nothing was left undone")
 }
+
+func TestChangingPatchingAndRescuingInTheDemo(t *testing.T) {
+	t.Parallel()
+	rack, err := lab.Start(lab.Config{Nodes: []lab.Node{{Name: "w1", Keys: "group: workers", On: true}}, Demo: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, rack.Close()) })
+	inv, err := inventory.Load(rack.Inventory())
+	require.NoError(t, err)
+	engine, err := ops.Open(inv, ops.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, engine.Close()) })
+	o := sitDown(t, engine)
+	confirms := func(typed, outcome string, inPlan ...string) {
+		t.Helper()
+		o.types(typed + enter)
+		o.sees(append(inPlan, "[y/N]")...)
+		o.types("y")
+		o.sees("✓ " + outcome + " w1: 1 done")
+	}
+
+	confirms(":adopt", "adopt")
+	o.sees("1 drifted", "Drift never configured")
+	o.types(enter + "G")
+	o.sees("· install packages adopted as is", "○ write chrony.conf not run")
+	o.types(esc + "xmkdir /var/lib/packages; echo hi | tee /etc/motd >/etc/node; echo prepared $?" + enter)
+	o.sees("prepared 0")
+
+	confirms(esc+":configure", "configure", "+server time1.example iburst")
+	o.seesNo("drifted")
+	o.types("xls -l /etc/chrony.conf" + enter)
+	o.sees("-rw-r--r-- 1 root chrony")
+
+	confirms(esc+":run patch", "run patch", "reboot if needed")
+	assert.NoFileExists(t, rack.Path("w1", "/run/reboot-required"))
+	assert.FileExists(t, rack.Path("w1", "/var/lib/packages/linux-image"))
+
+	confirms(":rescue", "rescue", "no disk is written")
+	o.sees("w1 ■ held", "s opens a shell")
+	confirms(":rescue --end", "rescue --end")
+	o.sees("w1 ● ready")
+}

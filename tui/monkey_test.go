@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -27,6 +28,11 @@ func TestRandomKeysAndSizesNeverBreakTheScreen(t *testing.T) {
 	f.clusters[0].Members[3].Name = nasty
 	f.nodes[1].Holder = &fleet.Holder{Run: "1", Who: nasty, Command: nasty}
 	f.nodes[1].Record.Work = &fleet.Work{Doing: fleet.Joining, Step: nasty, Detail: nasty, Index: 1, Total: 2}
+	f.nodes[0].Record.Note = &fleet.Note{Text: nasty, Who: nasty}
+	f.nodes[0].Record.Task = fleet.Run{ID: "1", Name: nasty, Steps: []fleet.StepRun{{Title: nasty}}}
+	f.amend = func(p *plan.Plan) {
+		p.Diffs = []plan.Diff{{Path: nasty, Nodes: []string{"cp1"}, Lines: []string{"+" + strings.Repeat(nasty, 30)}}}
+	}
 	f.fail("cp1", nasty)
 	ctx, cancel := context.WithCancel(t.Context())
 	f.started = make(chan *fakeRun, 1<<12)

@@ -18,6 +18,7 @@ const taskPrefix = string(plan.Run) + " "
 func chooseTask(a action) action {
 	otherwise := a.disabled
 	a.help = "choose one of the inventory's tasks, to run in waves"
+	a.follows = "Enter lists the tasks. Or name one here, as in  :run TASK --all --canary 1"
 	a.do = func(m *model) { m.openPalette(taskPrefix) }
 	a.disabled = func(m *model) string {
 		if len(m.inv.Tasks) == 0 {

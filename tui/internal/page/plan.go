@@ -69,7 +69,25 @@ func (p Page) stakes(pl *plan.Plan, v view.Plan) (lines []string) {
 	}
 	list("Quorum", v.Quorum, p.Plain)
 	list("Erases", v.Erases, p.Bad)
-	return append(lines, p.Field("Files", changedFiles(pl.Diffs))...)
+	return slices.Concat(lines, p.Field("Files", changedFiles(pl.Diffs)), p.Field("Canary", p.canaries(v.Waves)))
+}
+
+// canaries is a line for the top of a plan, since the waves may begin below the first screen.
+func (p Page) canaries(waves []plan.Wave) string {
+	var names []string
+	for _, w := range waves {
+		if w.Canary {
+			names = append(names, w.Nodes...)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	text := fleet.Fold(names)
+	if p.long(text) {
+		text = view.Count(len(names), "node")
+	}
+	return text + "; a failure there stops the run"
 }
 
 func (p Page) waves(waves []plan.Wave) (lines []string) {
@@ -93,10 +111,10 @@ func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	section(p.Warn.Bold(true).Render("Left out"), p.list(p.Warn.Render("▲"), v.Skipped))
 	section(p.Bold.Render("Notes"), p.notes(v.Notes))
 	lines = append(lines, targets...)
-	section(p.Bold.Render("Waves"), p.waves(v.Waves))
 	for _, d := range v.Diffs {
 		lines = append(append(lines, ""), p.diff(d)...)
 	}
+	section(p.Bold.Render("Waves"), p.waves(v.Waves))
 	for _, g := range v.Groups {
 		lines = append(append(lines, ""), style.Hang(" ", g.Nodes+g.Count, p.Bold, p.Width)...)
 		for i, s := range g.Steps {
