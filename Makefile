@@ -37,7 +37,7 @@ demo: build
 capture: build
 	bin/rackhand-lab -- go run ./tui/internal/capture 104x30 bin/rackhand 'await 12 new' 'type a' 'await [y/N]' 'type y' 'await 12 done' \
 		'run for n in cp3 w07 w08 w09; do bin/rackhand-lab power $$n off; done' 'await 4 unhealthy' \
-		'type /w05\r\x1b' 'type l:provision\r' 'await to confirm' 'type w05\r' 'await w05 ◐' 'await /9 install packages' 'save docs/console.svg'
+		'type /w05\r\x1b' 'type l:provision\r' 'await to confirm' 'type w05\r' 'await w05 ◐' 'await /11 install packages' 'save docs/console.svg'
 
 installer: bin/installer/initrd.img
 image: bin/image/debian.img.zst

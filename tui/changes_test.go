@@ -77,13 +77,13 @@ func TestGoingOnWithATaskKeepsItsNameAndPace(t *testing.T) {
 	o.types("r")
 	o.sees("R retry")
 	o.types("R")
-	o.sees("Plan: run patch")
-	requests, _, _ := f.calls()
-	assert.Equal(t, new(1), requests[len(requests)-1].Canary)
+	req := o.finishes(f, "run patch w1")
+	assert.Equal(t, "patch", req.Operand)
+	assert.Equal(t, new(1), req.Canary)
 }
 
 func TestANoteIsAskedForShownAndCleared(t *testing.T) {
-	const text = `DIMM "B2" isn't in; --clear it then`
+	const text = `"B2" isn't in; --clear later`
 	f := newFake(t, maintained)
 	o := sitDown(t, f)
 	o.types(":note" + enter + enter)

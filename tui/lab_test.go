@@ -97,6 +97,9 @@ func TestChangingPatchingAndRescuingInTheDemo(t *testing.T) {
 	rack, err := lab.Start(lab.Config{Nodes: []lab.Node{{Name: "w1", Keys: "group: workers", On: true}}, Demo: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, rack.Close()) })
+	for _, file := range []string{"/etc/motd", "/etc/node"} { // as its health check wants
+		require.NoError(t, os.WriteFile(rack.Path("w1", file), []byte("built by hand"), 0o644))
+	}
 	inv, err := inventory.Load(rack.Inventory())
 	require.NoError(t, err)
 	engine, err := ops.Open(inv, ops.Options{})
@@ -115,12 +118,12 @@ func TestChangingPatchingAndRescuingInTheDemo(t *testing.T) {
 	o.sees("1 drifted", "Drift never configured")
 	o.types(enter + "G")
 	o.sees("· install packages adopted as is", "○ write chrony.conf not run")
-	o.types(esc + "xmkdir /var/lib/packages; echo hi | tee /etc/motd >/etc/node; echo prepared $?" + enter)
-	o.sees("prepared 0")
 
 	confirms(esc+":configure", "configure", "+server time1.example iburst")
 	o.seesNo("drifted")
-	o.types("xls -l /etc/chrony.conf" + enter)
+	o.types(":exec ls -l /etc/chrony.conf")
+	o.sees("ls -l /etc/chrony.conf")
+	o.types(enter)
 	o.sees("-rw-r--r-- 1 root chrony")
 
 	confirms(esc+":run patch", "run patch", "reboot if needed")

@@ -119,6 +119,7 @@ func TestBadConfig(t *testing.T) {
 		"holds inventory.yaml already": {Dir: used},
 		"is not a node's name":         {Nodes: []Node{{Name: "../a"}}},
 		"two nodes are named a":        {Nodes: []Node{{Name: "a"}, {Name: "a"}}},
+		"set only one":                 {Demo: true, Extra: "name: other"},
 		"at most 244 nodes":            {Nodes: DefaultNodes(242)},
 		"the keys of a":                {Nodes: []Node{{Name: "a", Keys: "pools: ["}}},
 		"extra YAML":                   {Nodes: []Node{}, Extra: "- a list"},

@@ -8,4 +8,5 @@ if [ -e /var/lib/packages/linux-image ]; then
 	exit
 fi
 echo "Setting up linux-image ..."
+mkdir -p /var/lib/packages
 touch /run/reboot-required /var/lib/packages/linux-image
