@@ -70,7 +70,7 @@ func outlastTheFaults(s *stage) {
 	watch.exits(exitInterrupted)
 	s.check("no trace of either fault is left in the status", st["cp1"].Reason+st["w2"].Reason == "", st)
 	s.checkTraces("the waiting work went on by itself, and no step ran twice", "install", s.Nodes()...)
-	history := s.quietly(exitOK, "history", "cp1").output.String()
+	history := s.quietly("history", "cp1").output.String()
 	s.check("cp1's history still tells of the crash loop", strings.Contains(history, "crash loop"), history)
 	s.checkSettled(s.Nodes()...)
 }

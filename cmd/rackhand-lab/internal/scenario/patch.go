@@ -53,7 +53,7 @@ func patchEveryNode(s *stage) {
 func bootIDs(s *stage) map[string]string {
 	ids := map[string]string{}
 	for _, node := range s.Nodes() {
-		out := s.quietly(exitOK, "exec", node, "--", "cat", "/proc/sys/kernel/random/boot_id").output.String()
+		out := s.quietly("exec", node, "--", "cat", "/proc/sys/kernel/random/boot_id").output.String()
 		ids[node] = strings.TrimSpace(out)
 	}
 	return ids

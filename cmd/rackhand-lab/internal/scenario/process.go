@@ -79,8 +79,8 @@ func (p *process) Write(data []byte) (int, error) {
 // run shows a run of rackhand, which must end with that code.
 func (s *stage) run(code int, args ...string) *process { return s.start(args...).exits(code) }
 
-// quietly is run, for what isn't part of the story.
-func (s *stage) quietly(code int, args ...string) *process { return s.launch(false, args).exits(code) }
+// quietly is run, for what must succeed and is not part of the story.
+func (s *stage) quietly(args ...string) *process { return s.launch(false, args).exits(exitOK) }
 
 func (p *process) exits(code int) *process {
 	<-p.ended

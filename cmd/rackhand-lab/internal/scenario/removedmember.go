@@ -65,7 +65,7 @@ func removeTheFirstMember(s *stage) {
 func (s *stage) timeStatus() time.Duration {
 	best := patience
 	for range 3 {
-		best = min(best, s.quietly(exitOK, "status").took)
+		best = min(best, s.quietly("status").took)
 	}
 	return best.Round(time.Millisecond)
 }

@@ -13,7 +13,7 @@ type status map[string]nodeStatus
 
 func (s *stage) status() status {
 	var document struct{ Nodes []nodeStatus }
-	if err := json.Unmarshal([]byte(s.quietly(exitOK, "status", "--json").output.String()), &document); err != nil {
+	if err := json.Unmarshal([]byte(s.quietly("status", "--json").output.String()), &document); err != nil {
 		s.fail("expected JSON from `rackhand status --json`: %w", err)
 	}
 	st := status{}
