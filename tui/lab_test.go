@@ -116,7 +116,7 @@ func TestChangingPatchingAndRescuingInTheDemo(t *testing.T) {
 
 	confirms(":adopt", "adopt")
 	o.sees("1 drifted", "Drift never configured")
-	o.types(enter + "G")
+	o.types(enter + "jjjjjj")
 	o.sees("· install packages adopted as is", "○ write chrony.conf not run")
 
 	confirms(esc+":configure", "configure", "+server time1.example iburst")

@@ -30,7 +30,7 @@ func askForText(c command.Command, a action) action {
 	a.parse = func(m *model, text string) (func(), error) {
 		unknown := func(name string) bool { return m.inv.Node(name) == nil }
 		names, err := inventory.Expand(strings.Fields(text)...)
-		if err == nil && !slices.ContainsFunc(names, unknown) && m.cannotChange() == "" {
+		if err == nil && len(names) > 0 && !slices.ContainsFunc(names, unknown) && m.cannotChange() == "" {
 			return func() { openNotePrompt(m, names) }, nil
 		}
 		req, _, err := parseRequest(c, "", text)
@@ -48,10 +48,18 @@ func openNotePrompt(m *model, named []string) {
 		p.names, _ = m.chosen()
 	}
 	p.field.CharLimit = 0 // the planner says if it is too long, where the field would cut it in silence
-	if note := m.state.Snapshot.Record(p.names[0]).Note; note != nil && len(p.names) == 1 {
-		p.field.SetValue(note.Text)
+	if len(p.names) == 1 && noteOf(m, p.names[0]) != nil {
+		p.field.SetValue(noteOf(m, p.names[0]).Text)
 	}
 	m.push(p)
+}
+
+// noteOf returns the node's note, or nil. Nodes can be named before the store has been read.
+func noteOf(m *model, name string) *fleet.Note {
+	if m.state.Snapshot == nil {
+		return nil
+	}
+	return m.state.Snapshot.Record(name).Note
 }
 
 func (p *notePrompt) mode() mode { return inNote }
@@ -77,7 +85,7 @@ func (p *notePrompt) draw(m *model, height int) []string {
 	lines, rest := pg.Targets(p.names, hidden)
 	var replaced []plan.Refusal
 	for _, name := range p.names {
-		if note := m.state.Snapshot.Record(name).Note; note != nil {
+		if note := noteOf(m, name); note != nil {
 			replaced = append(replaced, plan.Refusal{Node: name, Reason: note.String()})
 		}
 	}
