@@ -29,7 +29,7 @@ func (e *Engine) status(
 	if err != nil {
 		return nil, nil, usage(err)
 	}
-	snap, err := e.observer.Observe(ctx, candidates, depth|observe.ForKeys(e.inv.LiveKeys(sel)))
+	snap, err := e.observer.Observe(ctx, candidates, depth|observe.Settings|observe.ForKeys(e.inv.LiveKeys(sel)))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -20,20 +20,27 @@ type Drift struct {
 // DriftKind is the part of the inventory that a node differs from.
 type DriftKind string
 
-// DriftConfigure is a difference between the configure steps and those that the node last ran.
-const DriftConfigure DriftKind = "configure"
+// The kinds of drift.
+const (
+	DriftConfigure DriftKind = "configure" // from the steps that the node last ran
+	DriftBIOS      DriftKind = "bios"
+	DriftFirmware  DriftKind = "firmware"
+)
 
 // Drifts reports whether the node has drift of that kind.
 func (n *Node) Drifts(kind DriftKind) bool {
 	return slices.ContainsFunc(n.Drift, func(d Drift) bool { return d.Kind == kind })
 }
 
-// DriftText lists what differs, on one line. It is empty if nothing does.
-func (n *Node) DriftText() string {
+// DriftText lists what differs, on one line: all of it, or only those kinds. It is empty if nothing does.
+func (n *Node) DriftText(kinds ...DriftKind) string {
 	var keys []string
 	for _, d := range n.Drift {
 		switch {
-		case d.Kind == DriftConfigure && n.Record.Configure.ID == "":
+		case len(kinds) > 0 && !slices.Contains(kinds, d.Kind):
+		case d.Kind != DriftConfigure:
+			keys = append(keys, d.String())
+		case n.Record.Configure.ID == "":
 			keys = append(keys, "never configured")
 		case d.Want == "":
 			keys = append(keys, d.Key+" (removed)")

@@ -45,6 +45,8 @@ type Record struct {
 	// Configure and Task are the latest passes through the configure steps, and through any task.
 	Configure Run `json:"configure,omitzero"`
 	Task      Run `json:"task,omitzero"`
+	// BIOS is the latest change of BIOS settings. Its Vars are the wanted ones, and its one step is the restart.
+	BIOS Run `json:"bios,omitzero"`
 	// SecretFiles are the files on the node into which a template has put secrets. No plan shows what they hold.
 	SecretFiles []string `json:"secret_files,omitempty"`
 
@@ -103,7 +105,7 @@ type Run struct {
 	// Proof has checksums of what the write adds to the image, by which a later run knows the disk Began again.
 	Proof string `json:"proof,omitempty"`
 
-	// The rest is for configure and tasks.
+	// The rest is for configure, tasks and BIOS settings.
 
 	// Name is the task's.
 	Name string `json:"name,omitempty"`
@@ -224,6 +226,7 @@ func (r Record) Clone() Record {
 	r.Provision.Steps = slices.Clone(r.Provision.Steps)
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
 	r.Configure.Steps, r.Task.Steps = slices.Clone(r.Configure.Steps), slices.Clone(r.Task.Steps)
+	r.BIOS.Steps = slices.Clone(r.BIOS.Steps)
 	r.SecretFiles, r.Note = slices.Clone(r.SecretFiles), clone(r.Note)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.PoolIDs = maps.Clone(r.PoolIDs)

@@ -69,6 +69,9 @@ type Seen struct {
 	// Checked says that Checks is the result of all the node's health checks.
 	Checked bool
 
+	// Settings is nil unless the inventory asks for some, and they were read.
+	Settings *Settings
+
 	// The rest is looked at only for a plan.
 
 	// Login is why SSH can't work even once the node is up, such as an unreadable key.

@@ -1,5 +1,12 @@
 package fleet
 
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
 // BIOS is a machine's BIOS settings. Values are text: a number in decimal, and true or false for a switch.
 // Attributes that hold passwords are left out.
 type BIOS struct {
@@ -22,4 +29,70 @@ type Settings struct {
 	BIOS                         BIOS
 	Firmware                     []Firmware
 	BIOSProblem, FirmwareProblem *Problem
+}
+
+// unknown is what a node has of a setting that its BMC can't tell.
+const unknown = "unknown"
+
+// hardwareDrift is empty where a BMC is silent, which the node's state shows.
+func hardwareDrift(n *Node) (drift []Drift) {
+	s := n.Seen.Settings
+	if s == nil || n.Record.Phase == PhaseRetired {
+		return nil
+	}
+	compare := func(kind DriftKind, want map[string]string, problem *Problem, read func(string) (string, bool)) {
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			switch have, found := read(key); {
+			case problem != nil && problem.Lasting:
+				drift = append(drift, Drift{kind, key, want[key], unknown})
+			case problem == nil && (have != want[key] || !found):
+				drift = append(drift, Drift{kind, key, want[key], have})
+			}
+		}
+	}
+	compare(DriftBIOS, n.Want.BIOS, s.BIOSProblem, func(name string) (string, bool) {
+		value, found := s.BIOS.Attributes[name]
+		return value, found
+	})
+	compare(DriftFirmware, n.Want.Firmware, s.FirmwareProblem, func(name string) (string, bool) {
+		var versions []string // several components may have the name, and each must have the version
+		for _, f := range s.Firmware {
+			if strings.EqualFold(f.Name, name) && !slices.Contains(versions, f.Version) {
+				versions = append(versions, f.Version)
+			}
+		}
+		return strings.Join(versions, " and "), len(versions) > 0
+	})
+	return drift
+}
+
+func (d Drift) String() string {
+	what := map[DriftKind]string{DriftBIOS: "BIOS attribute ", DriftFirmware: "firmware "}[d.Kind] + d.Key
+	return what + " is " + cmp.Or(d.Have, "missing") + ", not " + cmp.Or(d.Want, "empty")
+}
+
+// Changes lists the wanted attributes that have another value now, or that the BIOS doesn't show.
+func (b BIOS) Changes(want map[string]string) map[string]string {
+	changes := map[string]string{}
+	for name, value := range want {
+		if have, found := b.Attributes[name]; have != value || !found {
+			changes[name] = value
+		}
+	}
+	return changes
+}
+
+// Others lists, as NAME=VALUE, the pending changes that are not among the wanted ones.
+func (b BIOS) Others(want map[string]string) (others []string) {
+	for _, name := range slices.Sorted(maps.Keys(b.Pending)) {
+		if value, wanted := want[name]; !wanted || value != b.Pending[name] {
+			others = append(others, name+"="+b.Pending[name])
+		}
+	}
+	return others
+}
+
+// Staged reports whether all the changes are pending already.
+func (b BIOS) Staged(changes map[string]string) bool {
+	return len(BIOS{Attributes: b.Pending}.Changes(changes)) == 0
 }

@@ -114,7 +114,7 @@ func NewSnapshot(s Snapshot) *Snapshot {
 		s.followPools(n)
 		s.machines.identify(n)
 		n.Membership = s.membership(n)
-		n.Outdated, n.Drift = outdated(n), configureDrift(n)
+		n.Outdated, n.Drift = outdated(n), append(configureDrift(n), hardwareDrift(n)...)
 		n.State, n.Reason = s.state(n)
 	}
 	return &s

@@ -171,6 +171,8 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, unfinishedReason("task "+n.Record.Task.Name, fault)
 	case n.Record.Configure.Unclosed() && !n.Record.Configure.Ran:
 		return Unhealthy, unfinishedReason("configure", fault)
+	case n.Record.BIOS.Unclosed() && !n.Record.BIOS.Ran:
+		return Unhealthy, unfinishedReason("the change of its BIOS settings", fault)
 	case n.Record.Drained != "":
 		return Unhealthy, "still drained; apply brings it back"
 	case n.Seen.At.IsZero():

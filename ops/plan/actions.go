@@ -59,6 +59,8 @@ var actionRules = map[Action]actionRule{
 	ActPowerSoft:  {leastRisk: Disruptive, transport: byBMCOrSSH, stops: true},
 	ActPowerCycle: {leastRisk: Disruptive, transport: byBMCOrSSH, stops: true},
 	ActRestart:    {leastRisk: Disruptive, transport: bySSH, stops: true},
+	ActStageBIOS:  {leastRisk: Safe, transport: byBMC},
+	ActApplyBIOS:  {leastRisk: Safe, transport: byBMC, stops: true},
 	ActFence:      {leastRisk: Disruptive, transport: bySSH, stops: true},
 	ActBoot:       {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActIdentify:   {leastRisk: Safe, transport: byBMC, untracked: true},

@@ -19,8 +19,9 @@ func applyGoal(np *nodePlan) goal {
 		}
 		return removalGoal(np, fleet.HoldTeardown)
 	}
-	// A change to the configure steps at which a node failed is the fix that the error asks for.
-	fixed := record.Configure.Unclosed() && configureChanged(np) && req.Unattended == nil
+	// An edit of the configure steps or the BIOS settings at which a node failed is the fix that the error asks for.
+	edited := record.Configure.Unclosed() && configureChanged(np) || record.BIOS.Unclosed() && biosEdited(np)
+	fixed := edited && req.Unattended == nil
 	if f := record.Fault; f != nil && f.Lasting && !fixed && (req.Verb == Apply || req.Unattended != nil) {
 		np.note("in error (%s). Fix that, then: rackhand retry %s", f.Reason, theseNodes)
 		return goal{}
@@ -47,7 +48,7 @@ func applyGoal(np *nodePlan) goal {
 func retryGoal(np *nodePlan) goal {
 	record, state := np.seen.Record, np.seen.State
 	begun := record.Fault != nil || record.Work != nil || state == fleet.Provisioning || state == fleet.Joining ||
-		record.Configure.Unclosed() || record.Task.Unclosed()
+		len(unclosedPasses(np)) > 0
 	if np.b.req.Bulk() && !begun {
 		np.note("nothing to retry")
 		return goal{}

@@ -64,7 +64,7 @@ func recoveryGoal(np *nodePlan) goal {
 	}
 	g := p.goal()
 	g.enters, g.repairs = true, true
-	g.resumes = g.resumes || np.closesTask || np.closesConfigure
+	g.resumes = g.resumes || np.closesTask || np.closesConfigure || np.closesBIOS
 	g.plan = func(np *nodePlan) {
 		if planRecovery(np) {
 			planPass(np, p)
@@ -105,6 +105,9 @@ func planBuild(np *nodePlan, fromStart bool) {
 	}
 	planStopService(np)
 	planWithdrawWhileBuilding(np)
+	if len(left) == len(all) && planBIOSBeforeBuild(np) && np.loggedIn != nil {
+		np.loggedIn = np.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+	}
 	planWorkflow(&workflowPlan{nodePlan: np, all: all, mayErase: erases}, left)
 	if np.node.Workflow != nil && len(np.node.Workflow.Configure) > 0 {
 		p := configurePass(np, fromStart || len(left) > 0)
@@ -114,7 +117,8 @@ func planBuild(np *nodePlan, fromStart bool) {
 		np.add(ActSettle, Safe, "record it as provisioned", Binding{})
 	}
 	if !np.truncated {
-		np.last().Binding.Completes, np.last().Binding.ClosesConfigure = true, true
+		bind := &np.last().Binding
+		bind.Completes, bind.ClosesConfigure, bind.ClosesBIOS = true, true, true
 	}
 }
 
@@ -151,6 +155,8 @@ func planRecovery(np *nodePlan) bool {
 	np.doing = fleet.Joining
 	planRelease(np)
 	noteOutdated(np)
+	noteFirmware(np)
+
 	silent := np.seen.Want.SSH && !np.reachable() && !np.b.req.Offline
 	if seen.Power == fleet.PowerOff || np.seen.Membership == fleet.MemberMissing || memberStopped(np) {
 		planWithdrawWhileDown(np)

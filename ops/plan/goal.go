@@ -70,7 +70,8 @@ func resumable(np *nodePlan) bool {
 	awaited := record.Turn != nil && record.Turn.Verb == np.b.rollingName
 	switch req.Verb {
 	case Apply, Configure:
-		return awaited || record.Configure.Unclosed() || np.seen.Drifts(fleet.DriftConfigure)
+		forBIOS := req.Verb == Apply && (record.BIOS.Unclosed() || np.seen.Drifts(fleet.DriftBIOS))
+		return awaited || forBIOS || record.Configure.Unclosed() || np.seen.Drifts(fleet.DriftConfigure)
 	case Run:
 		return awaited || record.Task.Unclosed() && record.Task.Name == req.Operand
 	}

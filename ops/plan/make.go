@@ -115,6 +115,7 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 		checkLock(np)
 		forceDrain(np)
 		noteOperatorsNote(np)
+		notePendingBIOS(np)
 	}
 	return b.err
 }
@@ -129,7 +130,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 		}
 		if last := np.last(); last != nil && !np.truncated {
 			last.Binding.ClosesConfigure = last.Binding.ClosesConfigure || np.closesConfigure
-			last.Binding.ClosesTask = np.closesTask
+			last.Binding.ClosesTask, last.Binding.ClosesBIOS = np.closesTask, last.Binding.ClosesBIOS || np.closesBIOS
 		}
 		np.markForced()
 		np.offset, total = total, total+len(np.steps)
@@ -190,8 +191,8 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 			p.Stopped = append(p.Stopped, Refusal{np.name, why})
 		} else if stoppedByError(np) {
 			p.Stopped = append(p.Stopped, Refusal{np.name, np.seen.Record.Fault.Reason})
-		} else if np.stalled {
-			p.Stopped = append(p.Stopped, Refusal{np.name, b.whyStalled()})
+		} else if np.undone != "" {
+			p.Stopped = append(p.Stopped, Refusal{np.name, np.undone})
 		}
 	}
 	if b.req.SkipFailed || b.req.Unattended != nil {

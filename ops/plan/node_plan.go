@@ -39,11 +39,13 @@ type nodePlan struct {
 	// may stop the machine.
 	disturbs []string
 	mayStop  bool
-	// closesConfigure and closesTask say that its last step closes that pass.
-	closesConfigure, closesTask bool
-	secretUses                  []secretUse
+	// These say that its last step closes that pass.
+	closesConfigure, closesTask, closesBIOS bool
+	secretUses                              []secretUse
 	// stalled says that its configure steps wait, since a rollout has stopped at another node.
 	stalled bool
+	// undone says what the plan should do for it and can't, so that the run doesn't count as a success.
+	undone string
 
 	wave   int
 	canary bool
@@ -140,6 +142,14 @@ func (np *nodePlan) refuse(format string, args ...any) {
 	reason := fmt.Sprintf(format, args...)
 	if !slices.Contains(np.b.refused[np.name], reason) {
 		np.b.refused[np.name] = append(np.b.refused[np.name], reason)
+	}
+}
+
+// leaveUndone lets the node's other steps go on.
+func (np *nodePlan) leaveUndone(why string) {
+	if np.undone != why {
+		np.undone = why
+		np.note("%s", why)
 	}
 }
 

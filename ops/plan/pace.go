@@ -15,9 +15,15 @@ type pace struct {
 	canaries, others []*nodePlan
 }
 
-// paceName is the workflow whose rollout key applies to the node, or "".
+// biosPace is the name of the pace of BIOS changes. No workflow can have it.
+const biosPace = "(BIOS)"
+
+// paceName is the workflow whose rollout key applies to the node, or biosPace, or "".
 func paceName(np *nodePlan) string {
-	if p := np.goal.pass; p != nil && p.task == nil {
+	switch p := np.goal.pass; {
+	case p != nil && p.bios:
+		return biosPace
+	case p != nil && p.configures:
 		return np.node.Workflow.Name
 	}
 	return ""
@@ -32,7 +38,9 @@ func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
 	paces, req := map[string]*pace{}, b.req
 	for name, size := range sizes {
 		var r inventory.Rollout
-		if name != "" {
+		if name == biosPace {
+			r = biosRollout(rolling)
+		} else if name != "" {
 			r = b.inv.Workflows[name].Rollout
 		}
 		if req.MaxUnavailable > 0 {
@@ -53,6 +61,18 @@ func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
 		paces[name] = &pace{width: max(width, 1), canary: r.Canary, pause: r.Pause}
 	}
 	return paces
+}
+
+// biosRollout is one node at a time after a canary. Where configure steps run too, their canary and pause still hold.
+func biosRollout(rolling []*nodePlan) inventory.Rollout {
+	r := inventory.Rollout{Canary: 1}
+	for _, np := range rolling {
+		if p := np.goal.pass; p != nil && p.bios && p.configures && np.node.Workflow != nil {
+			own := np.node.Workflow.Rollout
+			r.Canary, r.Pause = max(r.Canary, own.Canary), max(r.Pause, own.Pause)
+		}
+	}
+	return r
 }
 
 // planPause has all the canaries wait together once the last is back, and the others wait for that.

@@ -14,10 +14,14 @@ import (
 // A pass is one node's way through its configure steps or through a task, or what is left of that.
 // It is closed only once the node is healthy and back in service.
 type pass struct {
-	task      *inventory.Task // nil for configure
-	all, left []inventory.Step
+	// With neither task nor configures, it is only for the BIOS.
+	task       *inventory.Task
+	configures bool
+	all, left  []inventory.Step
 	// begins says that it starts from the first step. unclosed says that the node's last such pass was not closed.
 	begins, unclosed bool
+	// bios says that it changes the BIOS settings too. closesBIOS is also set where only the way back from that is left.
+	bios, closesBIOS bool
 }
 
 // goal is the part of a goal that follows from the pass, which may be nil.
@@ -25,7 +29,7 @@ func (p *pass) goal() goal {
 	if p == nil {
 		return goal{}
 	}
-	return goal{pass: p, rolls: len(p.left) > 0, resumes: p.unclosed}
+	return goal{pass: p, rolls: len(p.left) > 0 || p.bios, resumes: p.unclosed}
 }
 
 func (p *pass) has(kinds ...inventory.StepKind) bool {
@@ -40,7 +44,7 @@ func configureChanged(np *nodePlan) bool {
 // configurePass goes on from where the last pass stopped, unless anything in the steps has changed since.
 func configurePass(np *nodePlan, afresh bool) *pass {
 	last := np.seen.Record.Configure
-	p := &pass{unclosed: last.Unclosed()}
+	p := &pass{configures: true, unclosed: last.Unclosed()}
 	if np.node.Workflow != nil {
 		p.all = np.node.Workflow.Configure
 	}
@@ -73,8 +77,7 @@ func owedPass(np *nodePlan) (p *pass, allowed bool) {
 	task := np.b.inv.Tasks[record.Task.Name]
 	switch {
 	case req.Verb == Join:
-		giveUp(np, record.Task, "task "+record.Task.Name, &np.closesTask)
-		giveUp(np, record.Configure, "configure", &np.closesConfigure)
+		giveUp(np)
 	case record.Task.Unclosed() && task != nil:
 		p = taskPass(np, task, false)
 	case record.Task.Unclosed() && !record.Task.Ran:
@@ -91,15 +94,38 @@ func owedPass(np *nodePlan) (p *pass, allowed bool) {
 		p = configurePass(np, true)
 	}
 	if (p == nil || p.task != nil) && np.seen.Drifts(fleet.DriftConfigure) && !np.stalled {
-		np.note("configure has changed (%s). To roll that out: rackhand apply", np.seen.DriftText())
+		np.note("configure has changed (%s). To roll that out: rackhand apply", np.seen.DriftText(fleet.DriftConfigure))
 	}
-	return p, true
+	return withBIOS(np, p)
 }
 
-func giveUp(np *nodePlan, last fleet.Run, what string, closes *bool) {
-	*closes = last.Unclosed()
-	if last.Unclosed() && !last.Ran {
-		np.note("the rest of %s is given up", what)
+// An unclosedPass is one that a node's record shows.
+type unclosedPass struct {
+	name string
+	ran  bool
+	// closes is the node plan's own field, which says that its last step closes the pass.
+	closes *bool
+}
+
+func unclosedPasses(np *nodePlan) (passes []unclosedPass) {
+	add := func(name string, last fleet.Run, closes *bool) {
+		if last.Unclosed() {
+			passes = append(passes, unclosedPass{name, last.Ran, closes})
+		}
+	}
+	record := np.seen.Record
+	add("task "+record.Task.Name, record.Task, &np.closesTask)
+	add("configure", record.Configure, &np.closesConfigure)
+	add("the change of its BIOS settings", record.BIOS, &np.closesBIOS)
+	return passes
+}
+
+func giveUp(np *nodePlan) {
+	for _, p := range unclosedPasses(np) {
+		*p.closes = true
+		if !p.ran {
+			np.note("the rest of %s is given up", p.name)
+		}
 	}
 }
 
@@ -109,19 +135,22 @@ func planPass(np *nodePlan, p *pass) {
 		return
 	}
 	np.doing = fleet.Updating
-	np.closesConfigure, np.closesTask = p.task == nil, p.task != nil
-	if len(p.left) == 0 {
+	np.closesConfigure, np.closesTask, np.closesBIOS = p.configures, p.task != nil, p.closesBIOS
+	if len(p.left) == 0 && !p.bios {
 		return
 	}
-	w := &workflowPlan{nodePlan: np, all: p.all, configure: p.task == nil, begins: p.begins, inService: true}
-	np.mayStop = p.has(inventory.StepReboot, inventory.StepNetboot, inventory.StepBoot)
+	w := &workflowPlan{nodePlan: np, all: p.all, configure: p.configures, begins: p.begins, inService: true}
+	np.mayStop = p.bios || p.has(inventory.StepReboot, inventory.StepNetboot, inventory.StepBoot)
 	drains := np.mayStop // traffic leaves before a machine stops, whatever drain says
 	if p.task != nil {
 		w.task, w.mayErase, drains = p.task.Name, erases(p.task), drains || p.task.Drain
-	} else {
+	} else if len(p.left) > 0 {
 		drains = drains || np.node.Workflow.Rollout.Drain
 	}
 	notePass(np, p)
+	if p.bios {
+		planStageBIOS(np, Disruptive)
+	}
 	if np.goal.leaves == "" {
 		if drains {
 			planLeavePools(np)
@@ -138,6 +167,12 @@ func planPass(np *nodePlan, p *pass) {
 		np.needSSH()
 	}
 	planWorkflow(w, p.left)
+	if p.bios {
+		np.markOut(planApplyBIOS(np, Disruptive))
+		if np.seen.Want.SSH {
+			np.loggedIn = np.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
+		}
+	}
 }
 
 func erases(task *inventory.Task) bool { return slices.ContainsFunc(task.Steps, inventory.Step.Erases) }
@@ -145,8 +180,8 @@ func erases(task *inventory.Task) bool { return slices.ContainsFunc(task.Steps, 
 func notePass(np *nodePlan, p *pass) {
 	last := np.seen.Record.Task
 	switch {
-	case p.task == nil && p.begins && np.seen.Drifts(fleet.DriftConfigure):
-		np.note("configure runs again, whole, for: %s", np.seen.DriftText())
+	case p.configures && p.begins && np.seen.Drifts(fleet.DriftConfigure):
+		np.note("configure runs again, whole, for: %s", np.seen.DriftText(fleet.DriftConfigure))
 	case p.task != nil && p.begins && last.Unclosed() && !last.Ran && last.Name == p.task.Name:
 		np.note("its unfinished task %s starts over; --resume would go on from where it stopped", last.Name)
 	case p.task != nil && p.begins && last.Unclosed() && !last.Ran:
@@ -159,11 +194,10 @@ func notePass(np *nodePlan, p *pass) {
 
 // owesSteps names a pass that stopped half-way and that this plan doesn't finish, or returns "".
 func owesSteps(np *nodePlan) string {
-	switch record := np.seen.Record; {
-	case record.Task.Unclosed() && !record.Task.Ran && !np.closesTask:
-		return "task " + record.Task.Name
-	case record.Configure.Unclosed() && !record.Configure.Ran && !np.closesConfigure:
-		return "configure"
+	for _, p := range unclosedPasses(np) {
+		if !p.ran && !*p.closes {
+			return p.name
+		}
 	}
 	return ""
 }

@@ -14,25 +14,31 @@ import (
 func (b *builder) findStalled() {
 	for _, n := range b.snap.Nodes {
 		record, np := n.Record, b.byName[n.Name]
-		stopped := record.Configure.Unclosed() && record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0
-		goesOn := np != nil && (np.closesConfigure && len(np.steps) > 0 || np.goal.leaves != "")
+		unclosed := record.Configure.Unclosed() || record.BIOS.Unclosed()
+		stopped := unclosed && record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0
+		goesOn := np != nil && (closesAll(np) && len(np.steps) > 0 || np.goal.leaves != "")
 		if stopped && !goesOn && (np != nil || b.req.Bulk() || b.req.Verb == Apply) && !slices.Contains(b.stalled, n.Name) {
 			b.stalled = append(b.stalled, n.Name)
 		}
 	}
 }
 
-// awaitsStalled reports whether the node's configure steps must wait, and says so.
+func closesAll(np *nodePlan) bool {
+	record := np.seen.Record
+	return (np.closesConfigure || !record.Configure.Unclosed()) && (np.closesBIOS || !record.BIOS.Unclosed())
+}
+
+// awaitsStalled reports whether the node's changes must wait, and says so.
 func awaitsStalled(np *nodePlan) bool {
 	np.stalled = len(np.b.stalled) > 0
 	if np.stalled {
-		np.note("%s", np.b.whyStalled())
+		np.leaveUndone(np.b.whyStalled())
 	}
 	return np.stalled
 }
 
 func (b *builder) whyStalled() string {
 	names := fleet.Fold(b.stalled)
-	return "not configured, since the rollout has not got past " + names + ". Fix that or, to go on without it: " +
+	return "not changed, since the rollout has not got past " + names + ". Fix that or, to go on without it: " +
 		"rackhand drain " + names
 }

@@ -61,6 +61,8 @@ const (
 	ActAdopt      Action = "adopt"
 	ActForget     Action = "forget"
 	ActTrust      Action = "trust"
+	ActStageBIOS  Action = "bios-stage"
+	ActApplyBIOS  Action = "bios-apply"
 	ActPause      Action = "pause"
 	ActRescue     Action = "rescue"
 	ActEndRescue  Action = "end-rescue"
@@ -108,8 +110,10 @@ type Binding struct {
 	Task                string
 	// Begins says that the step starts a new pass through configure or the task, and Ends that it is the last of those.
 	Begins, Ends bool
-	// ClosesConfigure and ClosesTask say that the step's success closes that pass.
-	ClosesConfigure, ClosesTask bool
+	// These say that the step's success closes that pass.
+	ClosesConfigure, ClosesTask, ClosesBIOS bool
+	// Pending are other people's changes to the BIOS, as NAME=VALUE, that the plan said a restart would apply.
+	Pending []string
 	// InService says that the node is built, so that the step may disturb its clusters.
 	InService bool
 	// Content is the checksum of the step's file, which a confirmation covers.

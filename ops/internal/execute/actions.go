@@ -54,6 +54,8 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActFence:      func(s *step) action { return fence{&powerDown{step: s}} },
 	plan.ActPowerCycle: func(s *step) action { return &powerCycle{step: s} },
 	plan.ActRestart:    func(s *step) action { return &restart{step: s} },
+	plan.ActStageBIOS:  func(s *step) action { return stageBIOS{step: s} },
+	plan.ActApplyBIOS:  func(s *step) action { return applyBIOS{step: s} },
 	plan.ActBoot:       func(s *step) action { return setBootDevice{step: s} },
 	plan.ActIdentify:   func(s *step) action { return identify{step: s} },
 	plan.ActSurvey:     func(s *step) action { return survey{step: s} },

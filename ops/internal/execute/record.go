@@ -119,6 +119,9 @@ func noteSuccess(s *step, r *fleet.Record) {
 	if bind.ClosesConfigure && r.Configure.ID != "" {
 		r.Configure.Closed = true
 	}
+	if bind.ClosesBIOS && r.BIOS.ID != "" {
+		r.BIOS.Closed = true
+	}
 	if bind.ClosesTask {
 		r.Task.Closed = true
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-const everything = observe.Status | observe.Preflight
+const everything = observe.Status | observe.Preflight | observe.Settings
 
 // depths says what each verb observes: only what its steps can use, so that a repair isn't blocked by what it repairs.
 var depths = map[plan.Verb]observe.Depth{

@@ -106,6 +106,9 @@ func (p *hardwarePoller) launch(ctx context.Context) {
 			if p.whileConnected(ctx, func() { read = p.readHardware(ctx, n, longestReading) }) {
 				last = last.Next(read)
 			}
+			if hasSettings(n) {
+				p.rememberSettings(n.Name, p.readSettings(ctx, n))
+			}
 			p.done <- hardwareReading{i, last}
 		})
 		return true

@@ -2,6 +2,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -33,6 +34,7 @@ const (
 	Hardware                      // sensors, events and the product, for as long as the BMC time-out
 	AllHardware                   // the same, for as long as a slow BMC needs
 	Survey                        // the network cards and drives, by the BMC
+	Settings                      // the BIOS attributes and firmware versions that the inventory names
 	Files                         // this machine's files that configure steps use; Health includes it
 
 	Status = BMC | Host | Health | Services
@@ -154,6 +156,9 @@ func (o *Observer) observeOnce(
 			if depth&Preflight != 0 {
 				o.preflight(ctx, n, state.Nodes[n.Name], &results[i], svc)
 			}
+			if depth&Settings != 0 && (results[i].BMC.OK || n.BMC == nil) {
+				results[i].Settings = o.readSettings(ctx, n)
+			}
 			if depth&(Hardware|AllHardware) != 0 && results[i].BMC.OK {
 				hardware[i] = o.observeHardware(ctx, n, depth)
 			}
@@ -193,6 +198,7 @@ func (o *Observer) remember(name string, seen fleet.Seen) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !seen.At.Before(o.seen[name].At) {
+		seen.Settings = cmp.Or(seen.Settings, o.seen[name].Settings)
 		o.seen[name] = seen
 	}
 }

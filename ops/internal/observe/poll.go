@@ -173,6 +173,9 @@ func (p *poller) noteRecords(state *store.State) {
 			p.changed = append(p.changed, i)
 			p.probes.markDue(i)
 			p.servicing.markDue(0)
+			if hasSettings(n) {
+				p.hardware.schedule.markDue(i)
+			}
 		}
 	}
 	p.state = state

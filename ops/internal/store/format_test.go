@@ -108,7 +108,7 @@ func latestRecord() fleet.Record {
 	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
 	step := &pass.Steps[0]
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
-	r.Teardown, r.Configure, r.Task = *pass, *pass, *pass
+	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
 	return r
 }

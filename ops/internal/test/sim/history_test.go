@@ -91,6 +91,7 @@ var episodes = []episode{
 	markAbsent, loseStore, forgetNode, slowShutdown,
 	sshDiesBeforeShutdown, drainLastServer,
 	changeConfigure, changeConfigure, badChange, unconfirmedChange, patchAndResume, patchAndResume, rescueNode,
+	changeBIOS, changeBIOS, droppedBIOSChange,
 }
 
 func build(s *site) {

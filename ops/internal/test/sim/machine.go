@@ -44,6 +44,8 @@ type Faults struct {
 	CrashesInSteps bool
 	// Usurped makes its member's endpoint answer for another cluster.
 	Usurped bool
+	// DropsBIOSChanges has its BMC take a change, and never apply it.
+	DropsBIOSChanges bool
 }
 
 // Machine is a server. Its methods and fields may be used only inside World.Accident.
@@ -61,6 +63,8 @@ type Machine struct {
 	upSince  time.Time
 	nextBoot bmc.Device
 	grant    *grant
+
+	bios
 
 	disk  Content
 	proof string
@@ -85,7 +89,7 @@ func (w *World) AddMachine(disk Content) *Machine {
 	n := len(w.machines) + 1
 	m := &Machine{
 		Address: fmt.Sprint("192.0.2.", n), BMC: fmt.Sprint("198.51.100.", n), BMCName: fmt.Sprintf("bmc%d.example", n),
-		Serial: fmt.Sprint("SN-", n), w: w,
+		Serial: fmt.Sprint("SN-", n), w: w, bios: newBIOS(),
 	}
 	m.SetDisk(disk)
 	w.machines = append(w.machines, m)
@@ -125,6 +129,7 @@ func (m *Machine) PowerOn() {
 }
 
 func (m *Machine) finishBoot(device bmc.Device) {
+	m.applyBIOS()
 	switch {
 	case device == bmc.PXE && m.grant != nil:
 		m.system = inMemorySystem

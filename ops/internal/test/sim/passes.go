@@ -72,11 +72,15 @@ func (w *World) RequireAtMost(machines int, script, why string) {
 	}
 }
 
+func (w *World) noteStart(m *Machine, script string) {
+	if !slices.Contains(w.started[script], m) {
+		w.started[script] = append(w.started[script], m)
+	}
+}
+
 // disturb judges a step that may restart any service on a machine that is built.
 func (j judge) disturb(script string) {
-	if !slices.Contains(j.w.started[script], j.m) {
-		j.w.started[script] = append(j.w.started[script], j.m)
-	}
+	j.w.noteStart(j.m, script)
 	votes := func(m *Machine) bool { return j.consent.voted[m] && m.data != nil && m.data.listed() }
 	if listOf(script) == "" || !votes(j.m) {
 		return

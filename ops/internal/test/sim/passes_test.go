@@ -23,7 +23,8 @@ func (s *site) allInService() bool {
 	p := s.Start("alice")
 	defer p.Exit()
 	return !slices.ContainsFunc(p.Status().Nodes, func(n *fleet.Node) bool {
-		return n.State != fleet.Retired && (n.State != fleet.Ready || n.Record.Configure.Unclosed())
+		return n.State != fleet.Retired && (n.State != fleet.Ready || n.Record.Configure.Unclosed() ||
+			n.Record.BIOS.Unclosed() || len(n.Drift) > 0)
 	})
 }
 
@@ -95,4 +96,38 @@ func rescueNode(s *site) {
 	end := named(plan.Rescue, l)
 	end.Argument = "end"
 	s.unluckily(end)
+}
+
+func (s *site) editBIOS() {
+	mode := fmt.Sprint("m", s.random.Uint32())
+	s.edit("the BIOS mode becomes "+mode, func() { s.biosMode = mode })
+}
+
+func changeBIOS(s *site) {
+	s.editBIOS()
+	if s.oneIn(2) {
+		s.editSetting("")
+	}
+	if l := s.anyLine(); s.oneIn(3) {
+		s.Accident("somebody stages a change on "+l.name, func() { l.machine.StageBIOS("Other", s.biosMode) })
+	}
+	s.unluckily(forAll(plan.Apply))
+	s.unluckily(forAll(pick(s.random, plan.Apply, plan.Retry)))
+}
+
+func droppedBIOSChange(s *site) {
+	wasWell := s.allInService()
+	s.editBIOS()
+	s.Accident("all BMCs drop changes", func() {
+		for _, l := range s.lines {
+			l.machine.DropsBIOSChanges = true
+		}
+	})
+	for range 3 {
+		s.calmly(forAll(pick(s.random, plan.Apply, plan.Apply, plan.Retry)))
+	}
+	if wasWell {
+		s.RequireAtMost(1, "BIOS "+s.biosMode, "it fails on the canary")
+	}
+	repairAndRetry(s)
 }

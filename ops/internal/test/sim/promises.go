@@ -128,6 +128,7 @@ func (w *World) judgeSummary(p *Process, summary *fleet.Summary) {
 		if m == nil || p.killed {
 			continue
 		}
+		w.judgeBIOS(p, name, m)
 		for _, s := range p.consent.steps[m] {
 			kind := s.Binding.Settles
 			if kind == "" {

@@ -31,6 +31,8 @@ type site struct {
 	// setting is the part of the configure steps that the operator edits.
 	setting string
 	drains  bool
+	// biosMode is wanted of the machines that have a BMC, unless it is empty.
+	biosMode string
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -42,7 +44,7 @@ func newSite(t *testing.T, dir string, r *rand.Rand) *site {
 	s := &site{
 		random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"},
 	}
-	s.setting, s.drains = "v0", s.oneIn(2)
+	s.setting, s.drains, s.biosMode = "v0", s.oneIn(2), pick(r, "", "", "", "second")
 	s.World = sim.New(t, dir, sim.Options{
 		StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2),
 	})
@@ -129,6 +131,9 @@ func (s *site) save() {
 			l.name, l.address, l.workflow, l.absent, l.keys)
 		if l.bmc != "" {
 			text += ", bmc: " + l.bmc
+		}
+		if l.bmc != "" && s.biosMode != "" {
+			text += ", hardware: {bios: {Mode: " + s.biosMode + "}}"
 		}
 		text += "}\n"
 		meant[l.name] = l.machine
