@@ -48,6 +48,9 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	port := &bmc.Port{Typed: func(keys []byte) { m.host.Type(keys) }}
 	m.firmware = r.network.firmware(m.address, mac, port, func() (string, bool) {
 		<-assembled
+		if m.redfish != nil {
+			m.redfish.SelfTest()
+		}
 		return m.takeBoot()
 	})
 	m.host, err = host.New(host.Config{

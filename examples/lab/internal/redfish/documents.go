@@ -28,6 +28,7 @@ func (s *Server) root() object {
 		"Chassis": link(chassisPath), "Managers": link(managersPath),
 		"Links": object{"Sessions": link(sessionsPath)},
 	}
+	root["Registries"], root["UpdateService"] = link(registriesPath), link(updatePath)
 	if !s.has(faultOld) {
 		root["ProtocolFeaturesSupported"] = object{"ExpandQuery": object{"NoLinks": true}}
 	}
@@ -126,6 +127,8 @@ func (y *System) documents(on bool) tree {
 	} else {
 		system["LocationIndicatorActive"], system["LogServices"] = y.lit, y.logs(t, at)
 	}
+	manager["FirmwareVersion"] = bmcVersion
+	y.addBIOS(t, system)
 	t.add(at, system)
 	return t
 }

@@ -58,6 +58,18 @@ var Faults = map[string]string{
 	faultShortSessions: "the BMC ends each session after three requests",
 	faultStrongETag:    "the BMC gives weak ETags, and takes them only without the W/",
 	faultTwoSystems:    "the BMC lists another system first",
+
+	faultBIOSApplyTime:   "the BMC applies BIOS changes only if it was told to do so OnReset",
+	faultBIOSDropped:     "the BMC takes BIOS changes, and drops them in silence at the next boot",
+	faultBIOSJobPending:  "the BMC has a BIOS job that never runs, and takes no BIOS change",
+	faultBIOSJobs:        "the BMC makes a job of each batch of BIOS changes, and takes no other until that has run",
+	faultBIOSNoReboot:    "the BMC says that BIOS changes need no reboot, though they do",
+	faultBIOSNoRegistry:  "the BMC has no registry of BIOS attributes",
+	faultBIOSNone:        "the BMC has no BIOS settings",
+	faultBIOSPendingAll:  "the BMC lists every BIOS attribute as pending, not only the changes",
+	faultBIOSPendingNone: "the BMC never shows the pending BIOS changes",
+	faultBIOSSuffixes:    "the name of each BIOS attribute ends in _00A1",
+	faultStandbyFirmware: "the BMC lists previous, pending, backup, golden and staging copies of firmware",
 }
 
 // SetFault switches a fault of the machine's hardware, or one of the whole BMC.

@@ -133,6 +133,9 @@ func (s *Server) answer(r *http.Request, body []byte) answer {
 	if a, done := s.admit(r, path); done {
 		return a
 	}
+	if isCatalogue(path) {
+		return s.catalogue(r, path)
+	}
 	s.mu.Lock()
 	systems := maps.Clone(s.systems)
 	s.mu.Unlock()

@@ -44,6 +44,7 @@ type System struct {
 	version  int             // in its ETag
 	refusals int             // of boot overrides, in a row
 	log      []entry
+	bios     bios
 }
 
 type override struct {
@@ -210,6 +211,8 @@ func (y *System) patch(path, etag string, body []byte) answer {
 		return refuse(http.StatusPreconditionRequired, "PreconditionRequired")
 	case etag != wanted:
 		return refuse(http.StatusPreconditionFailed, "PreconditionFailed")
+	case path == y.Path()+biosSettingsPath:
+		return y.patchBIOS(body)
 	case json.Unmarshal(body, &given) != nil:
 		return refuse(http.StatusBadRequest, "MalformedJSON")
 	case given.Boot != nil && path == bootPath:

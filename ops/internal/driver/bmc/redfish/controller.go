@@ -28,6 +28,8 @@ type controller struct {
 
 	boxes chassisList
 	log   logReader
+
+	registries registryCache
 }
 
 type link struct {

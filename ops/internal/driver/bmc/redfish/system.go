@@ -18,6 +18,8 @@ type system struct {
 	Boot                                         *bootSettings // nil for a system that is a part of another, such as a GPU board
 	Status                                       status
 	MemorySummary, ProcessorSummary              struct{ Status status }
+	BiosVersion                                  string
+	Bios                                         link
 	Memory, Processors                           link
 	Oem                                          map[string]json.RawMessage
 	Settings                                     struct{ SettingsObject link } `json:"@Redfish.Settings"`

@@ -16,6 +16,7 @@ const (
 	suppliesShareAName
 	readyDrivesAreHidden
 	faultListExplainsHealth
+	readOnlyIsForNow
 )
 
 // vendorQuirks is the one place where a vendor is named. A row applies if the system's Manufacturer starts with
@@ -33,6 +34,8 @@ var vendorQuirks = []struct {
 		"A PERC card shows an unconfigured drive as Enabled, with the RAID status Ready, and hides it from the host."},
 	{"Dell", "Dell", faultListExplainsHealth,
 		"Faults such as an open chassis have no sensor. The log FaultList holds those that are present."},
+	{"Dell", "Dell", readOnlyIsForNow,
+		"ReadOnly in the BIOS registry comes and goes, as with System Lockdown, and the BMC's refusal says why."},
 	{"Supermicro", "Supermicro", uefiHasOwnTargets,
 		"X10 boards have no boot mode. Hdd is a legacy boot there, and UefiHdd a UEFI one."},
 	{"HP", "Hpe", suppliesShareAName,
