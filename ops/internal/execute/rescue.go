@@ -52,10 +52,11 @@ func (a rescue) run(ctx context.Context) error {
 	return nil
 }
 
-// unmountDisks goes backwards, since a later mount may lie inside an earlier one.
+// unmountDisks goes backwards, since a later mount may lie inside an earlier one. It names devices, since /proc/mounts
+// escapes the spaces in a folder. What a shell or a chroot's mounts keep busy is clean once it is read-only.
 const unmountDisks = `sync
-sed -n '1!G;h;$p' /proc/mounts | while read -r device folder rest; do
-case $device in /dev/*) umount "$folder" ;; esac
+sed -n '1!G;h;$p' /proc/mounts | while read -r device rest; do
+case $device in /dev/*) umount "$device" || mount -o remount,ro "$device" ;; esac
 done
 sync`
 
