@@ -53,6 +53,7 @@ func TestMetalFromBlankDisksToSSHAndBack(t *testing.T) {
 	machines := map[string]*metal.Machine{
 		"old": m.Add(metal.Config{Number: 11, NetworkFirst: true, Disks: []metal.Disk{
 			{Device: "virtio-blk-pci", Serial: "SYSTEM11", Size: systemSize}, {Device: "nvme", Serial: "DATA11", Size: dataSize},
+			{Device: "virtio-blk-pci", Serial: "XFS11", Size: 300 << 20},
 		}}),
 		"new": m.Add(metal.Config{Number: 12, UEFI: true, Disks: []metal.Disk{
 			{Device: "nvme", Serial: "SYSTEM12", Size: systemSize}, {Device: "ide-hd", Serial: "DATA12", Size: dataSize},
@@ -86,6 +87,8 @@ func TestMetalFromBlankDisksToSSHAndBack(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(console, "iPXE initialising devices"))
 	assert.Equal(t, 1, strings.Count(console, "installer: disks:"))
 	assert.Len(t, strings.Fields(m.ssh("192.0.2.11", "cat boots")), 1)
+
+	breakAndRescue(m, machines["old"])
 
 	m.succeeds("teardown", "old", "new", "--confirm", "old,new")
 	for name, machine := range machines {

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -20,8 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	cryptossh "golang.org/x/crypto/ssh"
@@ -104,12 +101,17 @@ func (d *desk) serveAgent(keys agent.Agent) {
 	d.env = append(d.env, "SSH_AUTH_SOCK="+d.path("agent"))
 }
 
+// wrap is a command that runs its arguments at the desk.
+func (d *desk) wrap() []string {
+	const enter = `cd "$HOME" && mount --bind passwd /etc/passwd && mount --bind etc /etc/ssh && exec "$@"`
+	return []string{"unshare", "--mount", "--propagation", "private", "sh", "-c", enter, "sh"}
+}
+
 func (d *desk) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(d.t.Context(), patience)
 	d.t.Cleanup(cancel)
-	const enter = `mount --bind passwd /etc/passwd && mount --bind etc /etc/ssh && exec "$@"`
-	cmd := exec.CommandContext(ctx, "unshare",
-		append([]string{"--mount", "--propagation", "private", "sh", "-c", enter, "sh"}, args...)...)
+	words := append(d.wrap(), args...)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env = d.home, d.env
 	return cmd
 }
@@ -122,31 +124,7 @@ func (d *desk) try(args ...string) (output string, ok bool) {
 	return string(out), err == nil
 }
 
-// A screen is a command at a terminal.
-type screen struct {
-	t    *testing.T
-	cmd  *exec.Cmd
-	pty  *os.File
-	text buffer
-	read chan struct{}
-}
-
-func (d *desk) atTerminal(args ...string) *screen {
-	s := &screen{t: d.t, cmd: d.command(args...), read: make(chan struct{})}
-	var err error
-	s.pty, err = pty.StartWithSize(s.cmd, &pty.Winsize{Rows: 30, Cols: 120})
-	require.NoError(d.t, err)
-	d.t.Cleanup(func() { s.pty.Close() })
-	go func() { defer close(s.read); _, _ = io.Copy(&s.text, s.pty) }()
-	return s
-}
-
-func (s *screen) awaits(text string, times int) {
-	s.t.Helper()
-	require.EventuallyWithT(s.t, func(c *assert.CollectT) {
-		assert.GreaterOrEqual(c, strings.Count(s.text.String(), text), times, "%q in %q", text, s.text.String())
-	}, patience, 5*time.Millisecond)
-}
+func (d *desk) atTerminal(args ...string) *screen { return atTerminal(d.t, d.command(args...)) }
 
 // answers types a line once the terminal has stopped showing what is typed.
 func (s *screen) answers(line string) {
@@ -155,17 +133,6 @@ func (s *screen) answers(line string) {
 		return err == nil && state.Lflag&unix.ECHO == 0
 	}, patience, time.Millisecond)
 	s.types(line + "\n")
-}
-
-func (s *screen) types(keys string) {
-	_, err := io.WriteString(s.pty, keys)
-	require.NoError(s.t, err)
-}
-
-func (s *screen) ends() (output string, ok bool) {
-	err := s.cmd.Wait()
-	<-s.read
-	return s.text.String(), err == nil
 }
 
 // A securityKey stands in for a FIDO key in an agent. Its signatures are real ones, which sshd checks.

@@ -40,24 +40,32 @@ func outAtOnce(addresses []string) (out []string) {
 	return out
 }
 
-func TestPeerARollingRebootLosesNoWrite(t *testing.T) {
-	t.Parallel()
+// A servingRack is three etcd voters, cp1 to cp3, behind HAProxy.
+type servingRack struct {
+	*peerSite
+	proxy   *haproxy.Server
+	lastKey *atomic.Int64
+}
+
+// newServingRack takes sections that define the workflow base and the cluster main. The hosts start off.
+func newServingRack(t *testing.T, sections string) servingRack {
 	subnet := newSubnet()
 	proxy := haproxy.Start(t, haproxy.Config{Address: subnet + "3"})
 	pool := fmt.Sprintf("pools:\n  api: {driver: haproxy, socket: %q, backend: api, port: 2379}\n", proxy.Socket())
 	const keys = peerVoter + ", pools: [api]"
-	p := newPeers(t, subnet, peerSections+pool, "cp1: "+keys, "cp2: "+keys, "cp3: "+keys)
-	p.run(0, "apply", "--yes")
-	leader := p.leader("cp1").Name
-	bootIDs := p.start("exec", "--all", "--", "cat /proc/sys/kernel/random/boot_id").exits(0).stdout.String()
+	p := newPeers(t, subnet, sections+pool, "cp1: "+keys, "cp2: "+keys, "cp3: "+keys)
+	return servingRack{p, proxy, new(atomic.Int64)}
+}
 
-	var (
-		next         atomic.Int64
-		acknowledged sync.Map
-	)
+// underWrites does the work while clients write through HAProxy. No acknowledged write may be lost, two voters may
+// never be out at once, and all must be back in service at the end. It returns the nodes that were seen out.
+func (r servingRack) underWrites(work func()) (seenOut []string) {
+	t := r.t
+	t.Helper()
+	var acknowledged sync.Map
 	writers := startHammer(t, func() (string, error) {
-		key := fmt.Sprint("key/", next.Add(1))
-		member, err := callEtcd(proxy.Endpoint(), "/v3/kv/put",
+		key := fmt.Sprint("key/", r.lastKey.Add(1))
+		member, err := callEtcd(r.proxy.Endpoint(), "/v3/kv/put",
 			fmt.Sprintf(`{"key":%q}`, base64.StdEncoding.EncodeToString([]byte(key))))
 		if err == nil {
 			acknowledged.Store(key, true)
@@ -65,26 +73,18 @@ func TestPeerARollingRebootLosesNoWrite(t *testing.T) {
 		return member, err
 	})
 	watchers := startHammer(t, func() (string, error) {
-		out := outAtOnce([]string{subnet + "11", subnet + "12", subnet + "13"})
+		out := outAtOnce([]string{r.subnet + "11", r.subnet + "12", r.subnet + "13"})
 		if len(out) > 1 {
 			return "", fmt.Errorf("%v are out at %s", out, time.Now().Format(time.StampMilli))
 		}
 		return strings.Join(out, ""), nil
 	})
 	writers.awaitMore(t, 50)
-	waves := p.roll(0, "reboot", "--all", "--max-unavailable", "3")
+	work()
 	writers.awaitMore(t, 50)
 	writers.stop()
 	watchers.stop()
-
-	require.ElementsMatch(t, []string{"cp1", "cp2", "cp3"}, waves)
-	assert.Equal(t, leader, waves[2])
 	assert.Empty(t, watchers.failures)
-	assert.Len(t, watchers.served, 4, "each voter was seen out, and at times none")
-	after := p.run(0, "exec", "--all", "--", "cat /proc/sys/kernel/random/boot_id")
-	for line := range strings.Lines(bootIDs) {
-		assert.NotContains(t, after, line)
-	}
 
 	// etcd drops proposals during a hand-over of leadership. Such a write is refused, and so not lost.
 	t.Logf("%d writes, %d refused: %v", writers.total(), len(writers.failures), writers.failures)
@@ -92,15 +92,42 @@ func TestPeerARollingRebootLosesNoWrite(t *testing.T) {
 		assert.Regexp(t, "etcdserver|raft", err.Error(), "no write was sent to a member that was down")
 	}
 	assert.Len(t, writers.served, 3)
-	p.requireVoters("cp1", "cp2", "cp3")
-	for name := range p.hosts {
-		out, err := p.etcdctl(name, "get", "key/", "--prefix", "--keys-only")
+	r.requireVoters("cp1", "cp2", "cp3")
+	for name, host := range r.hosts {
+		out, err := r.etcdctl(name, "get", "key/", "--prefix", "--keys-only")
 		require.NoError(t, err, out)
 		for key := range acknowledged.Range {
 			require.True(t, strings.Contains(out, key.(string)+"\n"), "%s has lost %s", name, key)
 		}
+		if watchers.served[host.Address] > 0 {
+			seenOut = append(seenOut, name)
+		}
 	}
-	for _, n := range p.awaitState("ready", "cp1", "cp2", "cp3").Nodes {
+	for _, n := range r.awaitState("ready", "cp1", "cp2", "cp3").Nodes {
 		assert.Equal(t, []string{"api"}, n.Pools, n.Name)
 	}
+	return seenOut
+}
+
+// restartsAll requires that the command restarts each voter once, alone, and the leader last.
+func (r servingRack) restartsAll(args ...string) {
+	t := r.t
+	t.Helper()
+	leader := r.leader("cp1").Name
+	bootIDs := r.start("exec", "--all", "--", "cat /proc/sys/kernel/random/boot_id").exits(0).stdout.String()
+	var waves []string
+	assert.Len(t, r.underWrites(func() { waves = r.roll(0, args...) }), 3, "each voter was seen out")
+	require.ElementsMatch(t, []string{"cp1", "cp2", "cp3"}, waves)
+	assert.Equal(t, leader, waves[2])
+	after := r.run(0, "exec", "--all", "--", "cat /proc/sys/kernel/random/boot_id")
+	for line := range strings.Lines(bootIDs) {
+		assert.NotContains(t, after, line)
+	}
+}
+
+func TestPeerARollingRebootLosesNoWrite(t *testing.T) {
+	t.Parallel()
+	r := newServingRack(t, peerSections)
+	r.run(0, "apply", "--yes")
+	r.restartsAll("reboot", "--all", "--max-unavailable", "3")
 }
