@@ -40,6 +40,8 @@ type bmcJSON struct {
 	Privilege string `json:"privilege"`
 	Kg        Secret `json:"kg,omitzero"`
 
+	PreviousPassword Secret `json:"previous_password,omitzero"`
+
 	CA          string `json:"ca,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Insecure    bool   `json:"insecure,omitempty"`

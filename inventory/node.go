@@ -46,6 +46,8 @@ type BMC struct {
 	Cipher    int    // 3 or 17; 0 tries 17, then 3
 	Privilege string // administrator or operator
 	Kg        Secret // IPMI's BMC key, if the BMC has one
+	// PreviousPassword is what the BMC may still have. Only the change to Password uses it.
+	PreviousPassword Secret
 
 	// At most one of these says how a Redfish BMC's certificate is checked. With none, the system's authorities do.
 	CA          string // a file of PEM certificates

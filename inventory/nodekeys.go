@@ -71,6 +71,7 @@ var bmcKeys = table[bmcDraft]{what: "bmc", blank: bmcDraft{BMC: BMC{Privilege: "
 	secretField("password", func(b *bmcDraft) *Secret { return &b.Password }),
 	field("cipher", cipher, func(b *bmcDraft) *int { return &b.Cipher }),
 	field("privilege", choice("administrator", "operator"), func(b *bmcDraft) *string { return &b.Privilege }),
+	secretField("previous_password", func(b *bmcDraft) *Secret { return &b.PreviousPassword }),
 	secretField("kg", func(b *bmcDraft) *Secret { return &b.Kg }),
 	field("ca", localPath, func(b *bmcDraft) *string { return &b.CA }),
 	field("fingerprint", certificateSum, func(b *bmcDraft) *string { return &b.Fingerprint }),

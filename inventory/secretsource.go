@@ -28,7 +28,7 @@ func secretField[T any](name string, at func(*T) *Secret) key[T] {
 }
 
 func isSecretKey(name string) bool {
-	return name == "password" || name == "passphrase" || name == "secret" || name == "kg"
+	return name == "password" || name == "previous_password" || name == "passphrase" || name == "secret" || name == "kg"
 }
 
 // readSecret shows nothing of what it refuses, since a password with special characters can parse as anything.

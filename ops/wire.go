@@ -25,6 +25,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/builtin"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
@@ -42,6 +43,9 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ driver.Set, closeAll func() error, _ error) {
 	bmcs := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}
 	bmcs.ipmi.UseRedfishProbe(bmcs.redfish.Answers)
+	gates := observe.NewLoginGates(s)
+	bmcs.ipmi.UseGates(gates.For)
+	bmcs.redfish.UseGates(gates.For)
 	hosts, boots, images := newSSHPool(inv, s, dialer), netboot.New(inv, s), disk.NewImages(dialer)
 	drivers := driver.Set{
 		BMC: bmcs.Controller, SSH: driver.SSHHosts{Pool: hosts}, Netboot: driver.BootService{Service: boots},

@@ -14,6 +14,7 @@ import (
 var parents = map[string]struct{ Short, Example string }{
 	"power": {Short: "Read or change power through the BMC",
 		Example: "  rackhand power status\n  rackhand power on --all --stagger 2s"},
+	"bmc": {Short: "Look after the BMCs themselves", Example: "  rackhand bmc password --all --plan"},
 	"boot": {Short: "Choose the next boot's device through the BMC",
 		Example: "  rackhand boot pxe w01 && rackhand power cycle w01"},
 }

@@ -121,7 +121,15 @@ func (r *Rack) inventory(config Config, imageSum string) ([]byte, error) {
 	nodes := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, n := range config.Nodes {
 		m := r.machines[n.Name]
-		keys := fmt.Sprintf("name: %s, address: %s, bmc: {address: %q}", n.Name, m.address, m.bmcAddress)
+		bmcKeys := fmt.Sprintf("address: %q", m.bmcAddress)
+		if n.FactoryPassword != "" {
+			key, err := r.writeFactoryPassword(n)
+			if err != nil {
+				return nil, err
+			}
+			bmcKeys += ", " + key
+		}
+		keys := fmt.Sprintf("name: %s, address: %s, bmc: {%s}", n.Name, m.address, bmcKeys)
 		keys += fmt.Sprintf(", mac: %q", m.mac)
 		if disks := n.disks(); len(disks) > 0 {
 			keys += fmt.Sprintf(", disk: {serial: %q}", disks[0].Serial)
@@ -172,7 +180,7 @@ next:
 			}
 			// A secret is one value, though it is spelled as a mapping.
 			if old := base.Content[j+1]; old.Kind == yaml.MappingNode && value.Kind == yaml.MappingNode &&
-				key.Value != "password" {
+				!strings.HasSuffix(key.Value, "password") {
 				merge(old, value)
 			} else {
 				base.Content[j+1] = value

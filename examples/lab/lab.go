@@ -58,6 +58,11 @@ type Node struct {
 	Redfish bool
 	// Enclosure, if set, is a Redfish BMC that it shares with the other nodes that name it.
 	Enclosure string
+	// FactoryPassword, if set, is what its BMC has in place of the inventory's bmc.password. The inventory gives it
+	// as bmc.previous_password. An enclosure has that of its first node.
+	FactoryPassword string
+	// MustChangePassword has Redfish allow nothing but a change of the password, as on a first login.
+	MustChangePassword bool
 
 	boardSwaps int
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rackhand/rackhand/examples/lab/internal/account"
 	"github.com/rackhand/rackhand/examples/lab/internal/bmc"
 	"github.com/rackhand/rackhand/examples/lab/internal/firmware"
 	"github.com/rackhand/rackhand/examples/lab/internal/host"
@@ -23,6 +24,7 @@ type machine struct {
 	address string
 	host    *host.Host
 	bmc     *bmc.BMC
+	account *account.Account
 
 	redfish    *redfish.System // nil if it has only IPMI
 	bmcAddress string          // as in the inventory
@@ -36,7 +38,7 @@ type machine struct {
 }
 
 func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
-	m = &machine{node: n, address: r.network.address(index), faults: map[string]bool{}}
+	m = &machine{node: n, address: r.network.address(index), faults: map[string]bool{}, account: r.newAccount(n)}
 	id := sha256.Sum256([]byte(m.address + strings.Repeat("+", n.boardSwaps)))
 	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	serial := fmt.Sprintf("LAB%X", id[16:20])
@@ -63,7 +65,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		return nil, err
 	}
 	m.bmc, err = bmc.Start(bmc.Config{
-		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Password: r.keys.bmcPassword,
+		Address: hostPort(m.address, r.network.bmc), User: bmcUser, Account: m.account,
 		UUID: uuid, Serial: serial, Machine: m.host, Port: port,
 	})
 	if err != nil {

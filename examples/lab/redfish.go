@@ -33,7 +33,7 @@ func (r *Rack) plugRedfish(m *machine, uuid, serial string) (err error) {
 	address := cmp.Or(b.addresses[n.Enclosure], hostPort(m.address, r.network.redfish))
 	if b.servers[address] == nil {
 		server, err := redfish.Start(redfish.Config{
-			Address: address, User: bmcUser, Password: r.keys.bmcPassword, Authority: b.authority,
+			Address: address, User: bmcUser, Account: m.account, Authority: b.authority,
 		})
 		if err != nil {
 			return err

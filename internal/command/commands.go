@@ -164,6 +164,13 @@ var All = []Command{{
 	Verb: plan.Identify, Argument: "off", Words: "identify --off", Group: Machines, NeedsBMC: true,
 	Hint: "turn the identify light off",
 }, {
+	Verb: plan.BMCPassword, Group: Machines, NeedsBMC: true,
+	Short: "Change BMC passwords from bmc.previous_password to bmc.password",
+	Long: "One BMC goes first, and each change is proved with a fresh login. It is safe to stop, and to run again.\n" +
+		"It also answers a first login that demands a change.",
+	Example: "  rackhand bmc password --all --plan\n  rackhand bmc password -l rack=a1",
+	Hint:    "change the BMC's password to the inventory's",
+}, {
 	Verb: plan.Rescue, Group: Machines, Holds: true,
 	Short:   "Take nodes out of service, and boot them into the in-memory Linux",
 	Long:    "rackhand ssh then goes there. No disk is written, and the node's own SSH need not work.",

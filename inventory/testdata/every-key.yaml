@@ -87,7 +87,7 @@ pools:
     tsig: {name: key, algorithm: hmac-sha256, secret: dHNpZy1zZWNyZXQ=}
   own: {driver: script, on: n1, list: "true", add: "true", remove: "true", ttl: 0s}
 defaults:
-  bmc: {user: admin, password: {file: bmc-password}, cipher: 17, privilege: operator, kg: bmc-key, ca: ca.pem}
+  bmc: {user: admin, password: {file: bmc-password}, cipher: 17, privilege: operator, kg: bmc-key, previous_password: old-one, ca: ca.pem}
   ssh: {user: root, port: 1, key: id, passphrase: {command: cat phrase}, password: ssh-word, sudo: false, known_hosts: known_hosts, host_keys: accept-new, config: false}
   timeouts: {bmc: 5s, ssh: 15s, power: 2m, boot: 15m, step: 30m, health: 5m, drain: 5m}
 groups:

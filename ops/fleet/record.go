@@ -51,6 +51,8 @@ type Record struct {
 	SecretFiles []string `json:"secret_files,omitempty"`
 
 	Note *Note `json:"note,omitempty"`
+	// Password is replaced whole, and never changed in place.
+	Password *PasswordChange `json:"password_change,omitempty"`
 
 	Seat  *Seat    `json:"seat,omitempty"`
 	Pools []string `json:"pools,omitempty"` // the pools it was put in and not taken out of
@@ -217,7 +219,7 @@ type Work struct {
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
 	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil ||
-		r.Note != nil || r.Task.ID != ""
+		r.Note != nil || r.Password != nil || r.Task.ID != ""
 }
 
 // Clone returns a copy that can be changed without changing r.

@@ -86,6 +86,8 @@ type Seen struct {
 	Serves string
 	// Survey is what the BMC lists of the hardware. It is nil if the BMC can't be asked that.
 	Survey *Discovery
+	// Account is set only for a change of the BMC's password.
+	Account *Account
 	// Offer is the host key that the node offers.
 	Offer HostKey
 }

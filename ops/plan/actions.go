@@ -64,6 +64,7 @@ var actionRules = map[Action]actionRule{
 	ActFence:      {leastRisk: Disruptive, transport: bySSH, stops: true},
 	ActBoot:       {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActIdentify:   {leastRisk: Safe, transport: byBMC, untracked: true},
+	ActPassword:   {leastRisk: Disruptive, transport: byBMC, untracked: true},
 	ActSurvey:     {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActDiscover:   {leastRisk: Disruptive, transport: bySSH},
 	ActRescue:     {leastRisk: Disruptive, transport: bySSH, stops: true},

@@ -105,6 +105,7 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	b.formWaves()
 	b.linkNeeds()
 	b.linkSecrets()
+	b.linkPasswords()
 	b.retireBootstraps()
 	b.linkPoolHosts()
 	for _, c := range b.snap.Clusters {

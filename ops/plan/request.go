@@ -36,6 +36,8 @@ const (
 	Run        Verb = "run"
 	Rescue     Verb = "rescue"
 	Note       Verb = "note"
+
+	BMCPassword Verb = "bmc password"
 )
 
 // Guard is a safety check that --force can override.

@@ -56,6 +56,7 @@ const (
 	ActPowerOff   Action = "power-off"
 	ActPowerSoft  Action = "power-soft"
 	ActPowerCycle Action = "power-cycle"
+	ActPassword   Action = "password"
 	ActBoot       Action = "boot"
 	ActIdentify   Action = "identify"
 	ActAdopt      Action = "adopt"

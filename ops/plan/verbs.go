@@ -63,6 +63,8 @@ var verbRules = map[Verb]verbRule{
 	Forget: {goal: only(planForget), scope: chosenOnly, accepts: unmanagedNodes | otherNames, asks: true},
 	Trust:  {goal: only(planTrust), scope: chosenOnly, accepts: heldNodes | unmanagedNodes, asks: true},
 
+	BMCPassword: {goal: only(planPassword), scope: chosenOnly, accepts: heldNodes},
+
 	PowerOn:    {goal: only(planPowerOn), scope: chosenOnly},
 	PowerOff:   {goal: poweringDown(ActPowerOff), scope: chosenOnly},
 	PowerSoft:  {goal: poweringDown(ActPowerSoft), scope: chosenOnly},

@@ -63,6 +63,8 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActRescue:     func(s *step) action { return rescue{step: s} },
 	plan.ActEndRescue:  func(s *step) action { return endRescue{step: s} },
 
+	plan.ActPassword: func(s *step) action { return &changePassword{step: s} },
+
 	plan.ActPrepare: func(s *step) action { return prepare{step: s} },
 	plan.ActHold:    func(*step) action { return hold{} },
 	plan.ActRelease: func(s *step) action { return release{step: s} },

@@ -28,6 +28,8 @@ var depths = map[plan.Verb]observe.Depth{
 	plan.Forget:   observe.Services,
 	plan.Trust:    observe.HostKey,
 
+	plan.BMCPassword: observe.Account | observe.Host,
+
 	plan.Identify:   observe.BMC,
 	plan.Boot:       observe.BMC | observe.Services,
 	plan.PowerOn:    observe.BMC | observe.Services,
@@ -64,7 +66,7 @@ func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 		return nil, &BadRequest{err}
 	}
 	if req.Unattended == nil && !req.Offline {
-		l.resetAuth(scope)
+		l.resetAuth(req.Verb, scope)
 	}
 	cfg, err := l.plan(ctx, req, scope, nil)
 	if err == nil && req.Unattended == nil && !req.Offline {
@@ -77,10 +79,14 @@ func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 }
 
 // resetAuth gives rejected logins one more try, since an operator has asked for something.
-func (l *Loop) resetAuth(nodes []*inventory.Node) {
+func (l *Loop) resetAuth(verb plan.Verb, nodes []*inventory.Node) {
 	l.Drivers.Link.ResetAuth()
 	for _, n := range nodes {
-		if n.BMC != nil {
+		switch {
+		case n.BMC == nil:
+		case verb == plan.BMCPassword: // polling with a password that the BMC has yet to get would only fail again
+			l.Observer.ResetAccount(n)
+		default:
 			l.Drivers.BMC(n).ResetAuth()
 		}
 		if n.Address != "" {

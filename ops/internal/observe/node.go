@@ -39,8 +39,12 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 	if askHost {
 		wg.Go(func() { host, inInstaller, hostErr = o.facts(sshCtx, n, record.Installer) })
 	}
-	if depth&BMC != 0 && n.BMC != nil {
-		o.askBMC(ctx, n, &seen)
+	if depth&(BMC|Account) != 0 && n.BMC != nil {
+		if depth&Account != 0 {
+			o.askAccount(ctx, n, &seen)
+		} else {
+			o.askBMC(ctx, n, &seen)
+		}
 		if seen.Power == fleet.PowerOff {
 			// A host that answers while its BMC says off is another machine, which is worth a moment to learn.
 			defer time.AfterFunc(silentGrace, giveUp).Stop()

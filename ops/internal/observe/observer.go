@@ -36,6 +36,7 @@ const (
 	Survey                        // the network cards and drives, by the BMC
 	Settings                      // the BIOS attributes and firmware versions that the inventory names
 	Files                         // this machine's files that configure steps use; Health includes it
+	Account                       // as BMC, but with whichever of two passwords works, and what a change depends on
 
 	Status = BMC | Host | Health | Services
 )
@@ -55,9 +56,10 @@ type Observer struct {
 	wants   []fleet.Want
 	sshSlot chan struct{}
 	// indexes gives each node's place in the inventory.
-	indexes func() map[string]int
-	focus   atomic.Pointer[[]int]
-	files   atomic.Pointer[content.Files]
+	indexes  func() map[string]int
+	focus    atomic.Pointer[[]int]
+	files    atomic.Pointer[content.Files]
+	accounts accounts
 
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen

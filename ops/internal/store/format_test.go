@@ -110,6 +110,7 @@ func latestRecord() fleet.Record {
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
 	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
+	r.Password = &fleet.PasswordChange{Account: "admin@bmc1", Began: noon, Who: "alice", Run: "r1", Pending: true}
 	return r
 }
 

@@ -11,6 +11,8 @@ import (
 
 	ipmi "github.com/bougou/go-ipmi/pkg/bmc"
 	"github.com/bougou/go-ipmi/pkg/server"
+
+	"github.com/rackhand/rackhand/examples/lab/internal/account"
 )
 
 const (
@@ -36,6 +38,8 @@ type Config struct {
 	User, Password string
 	UUID, Serial   string
 	Machine        Machine
+	// Account, if set, holds the password in place of Password.
+	Account *account.Account
 	// Port is the machine's serial port, if it has one.
 	Port *Port
 }
@@ -70,6 +74,9 @@ type BMC struct {
 
 // Start listens on the configured address, and serves until Close.
 func Start(config Config) (*BMC, error) {
+	if config.Account == nil {
+		config.Account = account.New(config.Password, false)
+	}
 	core, err := newCore(config)
 	if err != nil {
 		return nil, fmt.Errorf("BMC %s: %w", config.Address, err)

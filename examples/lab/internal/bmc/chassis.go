@@ -30,6 +30,7 @@ func (b *BMC) registry() *handlers.Registry {
 	r.Use(b.withQuirks)
 	r.Use(b.whenBusy)
 	r.Use(b.guardConsole)
+	r.Use(b.withAccount)
 	handlers.RegisterAllHandlers(r)
 	handle := func(c types.Command, answer func(request []byte) ([]byte, types.CompletionCode)) {
 		r.RegisterFunc(c,

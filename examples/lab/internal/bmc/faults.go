@@ -2,13 +2,11 @@ package bmc
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	ipmi "github.com/bougou/go-ipmi/pkg/bmc"
 	"github.com/bougou/go-ipmi/pkg/handlers"
 	"github.com/bougou/go-ipmi/pkg/types"
 )
@@ -21,6 +19,11 @@ const (
 	faultBusy           = "bmc-busy"
 	faultCipher3        = "bmc-cipher3"
 	faultIgnoreSoftOff  = "ignore-soft-off"
+
+	faultLockOut         = "bmc-lock-out"
+	faultNoLongPassword  = "bmc-no-long-password"
+	faultPasswordDropped = "bmc-password-dropped"
+	faultPasswordRefused = "bmc-password-refused"
 
 	faultCipher0         = "bmc-cipher0"
 	faultForgetful       = "bmc-forgetful"
@@ -51,6 +54,11 @@ var Faults = map[string]string{
 	faultBusy:           "the BMC answers two commands in three with \"busy\"",
 	faultCipher3:        "the BMC refuses cipher suite 17, as older ones do",
 	faultIgnoreSoftOff:  "the machine ignores a request to shut down",
+
+	faultLockOut:         "the BMC refuses every login after three failed ones in a row, until this is switched off",
+	faultNoLongPassword:  "the BMC refuses IPMI's 20-byte form of a new password",
+	faultPasswordDropped: "the BMC says yes to a new password, and keeps the old one",
+	faultPasswordRefused: "the BMC refuses a new password, as for a rule that it doesn't publish",
 
 	faultCipher0:         "the BMC offers only cipher suite 0, which checks no password",
 	faultForgetful:       "the BMC drops its sessions after a second of silence",
@@ -105,19 +113,8 @@ func (b *BMC) SetFault(name string, on bool) error {
 			suites = append(suites, types.CipherSuiteID3)
 		}
 		b.core.SetCipherSuites(suites)
-	case faultPassword, faultShortPassword:
-		password := []byte(b.config.Password)
-		if b.faults[faultShortPassword] {
-			password = password[:min(len(password), 16)]
-		}
-		if b.faults[faultPassword] {
-			sum := sha256.Sum256(password)
-			password = sum[:ipmi.MaxPasswordLen]
-		}
-		return b.core.Users.Update(userSlot, func(u *ipmi.User) error {
-			u.SetPassword(password)
-			return nil
-		})
+	case faultLockOut:
+		b.config.Account.ClearFailures()
 	}
 	return nil
 }

@@ -91,6 +91,9 @@ func (w *faultyConn) admit(packet []byte, from net.Addr) bool {
 		return true
 	}
 	id := binary.LittleEndian.Uint32(payload[4:])
+	if kind == payloadRAKP1 {
+		w.bmc.loadPassword()
+	}
 	switch {
 	case w.refusesLogin(kind, payload, from):
 		return false
@@ -136,6 +139,7 @@ func (w *faultyConn) finishLogin(id uint32, request []byte) []byte {
 		if !b.sessions[id] {
 			b.sessions[id] = true
 			b.stats.Logins++
+			b.config.Account.ClearFailures()
 		}
 	case request[1] == 0 || request[1] == statusBadProof:
 		w.fail(id)
@@ -148,5 +152,6 @@ func (w *faultyConn) fail(id uint32) {
 	if w.failed != id {
 		w.failed = id
 		w.bmc.count(&w.bmc.stats.FailedLogins)
+		w.bmc.config.Account.NoteFailure()
 	}
 }

@@ -25,7 +25,7 @@ func link(path string) object { return object{id: path} }
 func (s *Server) root() object {
 	root := object{
 		id: rootPath, "RedfishVersion": "1.15.0", "Systems": link(systemsPath),
-		"Chassis": link(chassisPath), "Managers": link(managersPath),
+		"Chassis": link(chassisPath), "Managers": link(managersPath), "AccountService": link(accountServicePath),
 		"Links": object{"Sessions": link(sessionsPath)},
 	}
 	root["Registries"], root["UpdateService"] = link(registriesPath), link(updatePath)

@@ -17,6 +17,10 @@ const (
 	faultSupply         = "psu-failed"
 	faultMemory         = "memory-error"
 	faultOverheat       = "overheat"
+
+	faultLockOut         = "bmc-lock-out"
+	faultPasswordDropped = "bmc-password-dropped"
+	faultPasswordRefused = "bmc-password-refused"
 )
 
 const (
@@ -37,6 +41,14 @@ const (
 	faultShortSessions = "redfish-short-sessions"
 	faultStrongETag    = "redfish-strong-etag"
 	faultTwoSystems    = "redfish-two-systems"
+
+	faultAnyETag         = "redfish-any-etag"
+	faultBlockAddress    = "redfish-block-address"
+	faultHTMLRefusal     = "redfish-html-refusal"
+	faultLoginDelay      = "redfish-login-delay"
+	faultLongPasswords   = "redfish-long-passwords"
+	faultPasswordHangsUp = "redfish-password-hangs-up"
+	faultSilentRefusal   = "redfish-silent-refusal"
 )
 
 // Faults describes those that only Redfish has, by name.
@@ -70,6 +82,14 @@ var Faults = map[string]string{
 	faultBIOSPendingNone: "the BMC never shows the pending BIOS changes",
 	faultBIOSSuffixes:    "the name of each BIOS attribute ends in _00A1",
 	faultStandbyFirmware: "the BMC lists previous, pending, backup, golden and staging copies of firmware",
+
+	faultAnyETag:         "the BMC takes a new password only with If-Match: *, as AMI's do",
+	faultBlockAddress:    "the BMC hangs up on everything after three failed logins in a row, as Dell's do",
+	faultHTMLRefusal:     "the BMC's demand for a new password is a web page, which names no account",
+	faultLoginDelay:      "the BMC holds back a login that follows a failed one for a second, as iLO does for longer",
+	faultLongPasswords:   "the BMC takes passwords of 10 to 32 bytes, as Lenovo's do, in place of 8 to 20",
+	faultPasswordHangsUp: "the BMC takes a new password, ends every session, and hangs up without an answer",
+	faultSilentRefusal:   "the BMC meets a wrong password with silence",
 }
 
 // SetFault switches a fault of the machine's hardware, or one of the whole BMC.
@@ -84,6 +104,8 @@ func (y *System) SetFault(name string, on bool) {
 	}
 	s.faults[name] = on
 	switch {
+	case name == faultBlockAddress, name == faultLockOut:
+		s.config.Account.ClearFailures()
 	case name == faultBusy:
 		s.requests = 0
 	case on && (name == faultDead || name == faultPassword || name == faultSilentPassword || name == faultNoSessions):

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/rackhand/rackhand/examples/lab/internal/account"
 )
 
 const (
@@ -29,9 +31,10 @@ const (
 
 // Config describes one BMC.
 type Config struct {
-	Address        string // host:port
-	User, Password string
-	Authority      *Authority
+	Address   string // host:port
+	User      string
+	Account   *account.Account
+	Authority *Authority
 }
 
 // Stats counts what a BMC was asked to do. The first three are of all its systems.
@@ -67,6 +70,7 @@ type answer struct {
 	document object
 	message  string
 	header   map[string]string
+	page     string // HTML, in place of a document
 }
 
 // Two answers are no answer.
@@ -125,13 +129,22 @@ func (s *Server) answer(r *http.Request, body []byte) answer {
 	switch {
 	case s.has(faultDead):
 		return silence
+	case s.blocksAddress():
+		return hangUp
 	case path == rootPath:
 		return answer{status: http.StatusOK, document: s.root()}
 	case path == sessionsPath && r.Method == http.MethodPost:
+		s.delayLogin()
 		return s.logIn(body)
 	}
 	if a, done := s.admit(r, path); done {
 		return a
+	}
+	if s.config.Account.State().MustChange && path != ownAccountPath {
+		return s.demandChange()
+	}
+	if strings.HasPrefix(path, accountServicePath) {
+		return s.answerAccounts(r, path, body)
 	}
 	if isCatalogue(path) {
 		return s.catalogue(r, path)
@@ -167,20 +180,27 @@ func (s *Server) logIn(body []byte) answer {
 	s.stats.Logins++
 	token, path := rand.Text(), sessionsPath+"/"+strconv.Itoa(s.stats.Logins)
 	s.sessions[token] = &session{path: path}
+	document := object{id: path}
+	if s.config.Account.State().MustChange && !s.faults[faultHTMLRefusal] {
+		document["@Message.ExtendedInfo"] = changeRequired()
+	}
 	return answer{
-		status: http.StatusCreated, document: object{id: path},
+		status: http.StatusCreated, document: document,
 		header: map[string]string{"X-Auth-Token": token, "Location": path},
 	}
 }
 
 // check needs mu.
 func (s *Server) check(user, password string) (refusal answer, ok bool) {
-	if user == s.config.User && password == s.config.Password && !s.faults[faultPassword] &&
-		!s.faults[faultSilentPassword] {
+	state := s.config.Account.State()
+	barred := s.faults[faultPassword] || s.faults[faultSilentPassword] || s.faults[faultLockOut] && state.TooManyFailures()
+	if user == s.config.User && password == state.Password && !barred {
+		s.config.Account.ClearFailures()
 		return answer{}, true
 	}
 	s.stats.FailedLogins++
-	if s.faults[faultSilentPassword] {
+	s.config.Account.NoteFailure()
+	if s.faults[faultSilentPassword] || s.faults[faultSilentRefusal] {
 		return silence, false
 	}
 	return refuse(http.StatusUnauthorized, "NoValidSession"), false
@@ -216,6 +236,12 @@ func (s *Server) admit(r *http.Request, path string) (_ answer, done bool) {
 func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
 	for name, value := range a.header {
 		w.Header().Set(name, value)
+	}
+	if a.page != "" {
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(a.status)
+		_, _ = io.WriteString(w, a.page) // the client may have gone
+		return
 	}
 	if a.message != "" {
 		a.document = object{

@@ -27,7 +27,7 @@ func forAll(verb plan.Verb) plan.Request {
 }
 
 // notSimulated are the verbs that change nothing that the world judges, or need what it lacks.
-var notSimulated = []plan.Verb{plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget}
+var notSimulated = []plan.Verb{plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget, plan.BMCPassword}
 
 // anyRequest is any verb for any nodes. A new verb joins the histories by itself.
 func (s *site) anyRequest() plan.Request {

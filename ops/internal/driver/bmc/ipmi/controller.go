@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -27,6 +28,7 @@ var errTimeout = errors.New("timed out")
 type controller struct {
 	open    context.Context // the network's
 	port    *port
+	node    *inventory.Node
 	config  inventory.BMC
 	uefi    bool
 	timeout time.Duration
@@ -37,6 +39,7 @@ type controller struct {
 	invalid error // why the address can't be used
 
 	guard   loginGuard
+	gate    bmc.Gate
 	monitor monitor
 	hint    redfishHint
 	waiting atomic.Int32 // calls that want the queue
@@ -48,10 +51,14 @@ type controller struct {
 	suites  []*suite // the one that last worked is first
 	session *session
 	kept    bool // the session is from an earlier call
+	// otherPasswords are those that the BMC may have instead, during a change. accepted is that of the last login.
+	otherPasswords [][]byte
+	accepted       []byte
 }
 
 func newController(open context.Context, p *port, node *inventory.Node) *controller {
 	c := &controller{
+		node: node, gate: bmc.OpenGate{},
 		open: open, port: p, config: *node.BMC, uefi: node.Firmware == inventory.UEFI, timeout: node.Timeouts.BMC,
 		queue: make(chan struct{}, 1), suites: []*suite{suite17, suite3},
 		monitor: monitor{readingLock: make(chan struct{}, 1)},
@@ -119,7 +126,10 @@ func (c *controller) call(ctx context.Context, work func(context.Context) error)
 		return c.unreachable(errClosed)
 	}
 	if err := c.guard.check(); err != nil {
-		return err
+		if !c.gate.Changed(ctx) {
+			return err
+		}
+		c.guard.reset()
 	}
 	if c.session != nil && !c.session.usable() {
 		c.dropSession()

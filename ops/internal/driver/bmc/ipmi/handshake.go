@@ -22,6 +22,7 @@ type handshake struct {
 	transport *transport
 	user      string
 	password  []byte
+	others    [][]byte // passwords that take its place if the BMC proves to hold one of them
 	kg        []byte
 	privilege byte
 
@@ -131,10 +132,15 @@ func (h *handshake) challenge(ctx context.Context) error {
 		}
 		ids := le.AppendUint32(le.AppendUint32(nil, h.ours), h.theirs)
 		h.theirRandom, h.guid = m[8:24], m[24:40]
-		if !hmac.Equal(m[40:size], h.suite.mac(h.password, ids, h.ourRandom, h.theirRandom, h.guid, account)) {
+		passwords := append([][]byte{h.password}, h.others...)
+		held := slices.IndexFunc(passwords, func(password []byte) bool {
+			return hmac.Equal(m[40:size], h.suite.mac(password, ids, h.ourRandom, h.theirRandom, h.guid, account))
+		})
+		if held < 0 {
 			result = statusBadProof
 			return true
 		}
+		h.password = passwords[held]
 		if tag != h.tag {
 			h.transport.minWait = min(time.Since(sent[tag])*3/2, 3*h.transport.longest)
 		}

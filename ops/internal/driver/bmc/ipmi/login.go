@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -31,6 +32,9 @@ func (c *controller) logIn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := c.gate.Check(ctx); err != nil {
+		return err
+	}
 	defer c.lookForRedfish(ctx)()
 	suites := slices.Clone(c.suites)
 	for waits, stale, doubted := 0, 0, 1; ; {
@@ -50,6 +54,8 @@ func (c *controller) logIn(ctx context.Context) error {
 				slices.Reverse(c.suites)
 			}
 			c.guard.reset()
+			c.gate.Accepted()
+			c.accepted = h.password
 			return nil
 		case errors.Is(err, errStale):
 			stale++
@@ -108,6 +114,7 @@ func (c *controller) prepare(ctx context.Context) (handshake, error) {
 	transport := newTransport(socket, addr, c.timeout)
 	return handshake{
 		transport: transport, user: c.config.User, password: []byte(password), kg: kg, privilege: c.privilege(),
+		others: c.otherPasswords,
 	}, nil
 }
 
@@ -157,6 +164,11 @@ func (c *controller) rejection(refusal status, passwordSize int) error {
 		fix = fmt.Sprintf("bmc.privilege or the user's rights: %v", refusal)
 	case refusal != statusBadProof:
 		fix = fmt.Sprintf("bmc.user or %s: %v", fix, refusal)
+	case c.otherPasswords != nil:
+		return fault.Errorf(fault.Rejected, "BMC %s rejected user %q with both passwords. Fix %s or %s",
+			c.name, c.config.User, c.config.PreviousPassword.Source(), fix)
+	case c.config.PreviousPassword.IsSet():
+		fix += bmc.ChangeHint
 	case passwordSize > cutPassword:
 		fix += fmt.Sprintf(", or try its first %d bytes: some tools set no more", cutPassword)
 	}

@@ -27,10 +27,11 @@ var errClosed = errors.New("rackhand is closing its BMC sessions")
 
 // Network holds the sessions to a set of BMCs, and the sockets that they share.
 type Network struct {
-	dialer dial.Dialer
-	open   context.Context // ends when Close begins
-	close  func()
-	probe  RedfishProbe
+	dialer  dial.Dialer
+	open    context.Context // ends when Close begins
+	close   func()
+	probe   RedfishProbe
+	newGate func(*inventory.Node) bmc.Gate
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -54,6 +55,9 @@ func NewNetwork(d dial.Dialer) *Network {
 	return n
 }
 
+// UseGates has each login pass the gate that newGate makes for its node. Call it before Controller.
+func (n *Network) UseGates(newGate func(*inventory.Node) bmc.Gate) { n.newGate = newGate }
+
 // Controller returns the controller of a node, which must have a BMC. It sends nothing.
 func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	n.mu.Lock()
@@ -68,6 +72,9 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	}
 	c := newController(n.open, n.ports[i], node)
 	c.hint.probe = n.probe
+	if n.newGate != nil {
+		c.gate = n.newGate(node)
+	}
 	n.controllers[key] = c
 	return c
 }

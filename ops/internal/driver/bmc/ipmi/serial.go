@@ -38,6 +38,7 @@ func (c *controller) Console(ctx context.Context, claim bmc.Claim) (io.ReadWrite
 		return nil, err
 	}
 	own := newController(c.open, c.port, &inventory.Node{BMC: &c.config, Timeouts: inventory.Timeouts{BMC: c.timeout}})
+	own.gate = c.gate
 	con, err := own.activate(ctx, claim == bmc.Take)
 	if err == nil {
 		if claim == bmc.Spare {

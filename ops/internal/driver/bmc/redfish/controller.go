@@ -20,6 +20,7 @@ const rereadAfter = 10 * time.Minute
 type controller struct {
 	*service
 	password inventory.Secret
+	previous inventory.Secret
 	timeouts inventory.Timeouts
 	uefi     bool
 
@@ -75,6 +76,13 @@ func (c *controller) refused(purpose string, answer *reply) error {
 		return fault.Errorf(fault.Transient, "BMC %s was too busy to %s: %w", c.name, purpose, answer)
 	case answer.status >= 500 && !answer.absent():
 		return fault.Errorf(fault.Transient, "BMC %s failed to %s: %w", c.name, purpose, answer)
+	case answer.hasMessageID(changeRequired):
+		return fault.Errorf(fault.Permanent, "BMC %s demands a new password for user %q: %w. Put the present one in "+
+			"bmc.previous_password and a new one in bmc.password, then run rackhand bmc password", c.name, c.user, answer)
+	case answer.status == http.StatusForbidden && answer.webPage():
+		return fault.Errorf(fault.Permanent,
+			"BMC %s refused to %s: %w. Check the role of user %q or, if it has its factory password, run rackhand bmc password",
+			c.name, purpose, answer, c.user)
 	case answer.status == http.StatusForbidden:
 		return fault.Errorf(fault.Permanent, "BMC %s refused to %s: %w. Check the role of user %q",
 			c.name, purpose, answer, c.user)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -25,6 +26,8 @@ type login struct {
 	token, path string
 	password    string
 	proven      bool // a request has succeeded with it
+	// demand is the answer in which the BMC demanded a new password, if it has.
+	demand *reply
 }
 
 // loginGuard stops all traffic to a BMC after a failed login, because more attempts might lock the account.
@@ -58,7 +61,7 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 	case <-ctx.Done():
 		return nil, c.unreachable(context.Cause(ctx))
 	}
-	if c.rearmed.Swap(false) {
+	if changed := c.pause.reason != nil && c.gate.Changed(ctx); c.rearmed.Swap(false) || changed {
 		c.pause = loginGuard{}
 	}
 	switch {
@@ -71,6 +74,11 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 	}
 	for {
 		fresh := c.login == nil
+		if fresh || c.login.token == "" { // with no session, every request is a login
+			if err := c.gate.Check(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if fresh {
 			if err := c.logIn(ctx, password); err != nil {
 				return nil, err
@@ -85,10 +93,15 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 			return nil, c.backOff("fell silent")
 		case err != nil:
 			return nil, err
+		case !answer.ok() && answer.hasMessageID(changeRequired):
+			c.gate.Accepted()
+			c.login.demand = answer
+			return answer, nil
 		case answer.is(http.StatusUnauthorized) && (fresh || basic), answer.is(http.StatusForbidden) && trying:
 			c.endSession(ctx)
 			return nil, c.reject(answer)
 		case answer.ok():
+			c.gate.Accepted()
 			c.pause, c.login.proven = loginGuard{}, true
 			return answer, nil
 		case !answer.is(http.StatusUnauthorized):
@@ -127,7 +140,12 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 		c.login = &login{
 			token: answer.header.Get("X-Auth-Token"), path: cmp.Or(answer.header.Get("Location"), session.Path),
 		}
-	case answer.ok(), answer.absent(), answer.hasMessageID("SessionLimitExceeded", "CreateLimitReachedForResource"):
+		c.gate.Accepted()
+		if answer.hasMessageID(changeRequired) {
+			c.login.demand = answer
+		}
+	case answer.ok(), answer.absent(), answer.hasMessageID("SessionLimitExceeded", "CreateLimitReachedForResource"),
+		answer.hasMessageID(changeRequired):
 		c.login = &login{password: password}
 	case answer.busy():
 		return c.refused("log in", answer)
@@ -176,9 +194,13 @@ func (c *controller) reject(answer *reply) error {
 	if answer.status != http.StatusUnauthorized {
 		how = " with " + answer.Error()
 	}
+	fix := c.passwordSource()
+	if c.previous.IsSet() {
+		fix += bmc.ChangeHint
+	}
 	c.pause = loginGuard{
 		reason: fault.Errorf(fault.Rejected, "BMC %s rejected user %q%s; polling stopped. Fix bmc.user or %s",
-			c.name, c.user, how, c.passwordSource()),
+			c.name, c.user, how, fix),
 	}
 	return c.pause.reason
 }

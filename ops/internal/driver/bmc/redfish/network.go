@@ -30,6 +30,7 @@ type Network struct {
 	close   func()
 	limiter *connLimiter
 	probes  chan struct{}
+	newGate func(*inventory.Node) bmc.Gate
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -65,6 +66,9 @@ func NewNetwork(d dial.Dialer) *Network {
 // Speaks reports whether a BMC's address is one for this driver.
 func Speaks(b *inventory.BMC) bool { return strings.HasPrefix(b.Address, "redfish") }
 
+// UseGates has each login pass the gate that newGate makes for its node. Call it before Controller.
+func (n *Network) UseGates(newGate func(*inventory.Node) bmc.Gate) { n.newGate = newGate }
+
 // Controller returns the controller of a node, which must have a Redfish BMC. It sends nothing.
 func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	n.mu.Lock()
@@ -84,9 +88,12 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 	}
 	if n.services[key] == nil {
 		n.services[key] = newService(n.open, n.dialer, n.limiter, key)
+		if n.newGate != nil {
+			n.services[key].gate = n.newGate(node)
+		}
 	}
 	c := &controller{
-		service: n.services[key], password: node.BMC.Password, timeouts: node.Timeouts,
+		service: n.services[key], password: node.BMC.Password, previous: node.BMC.PreviousPassword, timeouts: node.Timeouts,
 		uefi: node.Firmware == inventory.UEFI, given: address.EscapedPath(),
 	}
 	n.controllers[nodeKey{node.Name, node.BMC}] = c

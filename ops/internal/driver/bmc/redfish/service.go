@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -41,6 +42,7 @@ type service struct {
 	client      *http.Client
 	login       *login
 	pause       loginGuard
+	gate        bmc.Gate
 	// lastNoAnswer is the last failure to get any answer. The requests that were waiting at the time share it.
 	lastNoAnswer error
 	silentAt     time.Time
@@ -50,7 +52,7 @@ func newService(open context.Context, d dial.Dialer, p *connLimiter, key service
 	usual := map[string]string{"https": ":443", "http": ":80"}[key.scheme]
 	return &service{
 		serviceKey: key, name: strings.TrimSuffix(key.host, usual), open: open, dialer: d,
-		limiter: p, requestLock: make(chan struct{}, 1),
+		limiter: p, requestLock: make(chan struct{}, 1), gate: bmc.OpenGate{},
 	}
 }
 
