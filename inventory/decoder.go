@@ -9,6 +9,10 @@ import (
 
 // A decoder holds what is known while one inventory is read.
 type decoder struct {
+	// readFile reads included files. eachEntry, if set, is told of each item of nodes, and the nodes that it made.
+	readFile  func(path string, limit int64) ([]byte, error)
+	eachEntry func(*entry, []*Node)
+
 	file string // the main one, as the user named it
 	dir  string
 	home string // empty if there is none
@@ -47,7 +51,8 @@ type reference struct {
 
 func newDecoder(file, abs string) *decoder {
 	d := &decoder{
-		file: file, dir: filepath.Dir(abs), home: homeDir(),
+		readFile: readFile,
+		file:     file, dir: filepath.Dir(abs), home: homeDir(),
 		defaults: builtIn, secrets: map[secretID]*source{}, redactor: newRedactor(),
 		needs: map[*Node]*needList{}, reported: map[Problem]bool{},
 	}

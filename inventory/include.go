@@ -109,7 +109,7 @@ func (d *decoder) readIncluded(bytesLeft int) (texts [][]byte) {
 		if rel, err := filepath.Rel(d.dir, file.path); err == nil && !filepath.IsAbs(file.by.text) {
 			shown, short = filepath.Join(filepath.Dir(d.file), rel), rel
 		}
-		data, err := readFile(file.path, int64(bytesLeft))
+		data, err := d.readFile(file.path, int64(bytesLeft))
 		text := input.PlainText(data)
 		base := d.addFile(shown, short, text)
 		switch {

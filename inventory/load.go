@@ -63,7 +63,10 @@ func Parse(path string, data []byte) (*Inventory, error) {
 	if err != nil {
 		return nil, Problems{{path, 0, "can't be located: " + err.Error(), "give its absolute path"}}
 	}
-	d := newDecoder(path, abs)
+	return newDecoder(path, abs).parse(data)
+}
+
+func (d *decoder) parse(data []byte) (*Inventory, error) {
 	if root := d.readFiles(data); root != nil {
 		fileKeys.read(d, root, d.inv)
 		if !d.stopped {

@@ -59,8 +59,12 @@ func (d *decoder) readNodes(n *yaml.Node) {
 			d.checkEntry(e)
 		}
 		// An entry without a name makes no node, but its other values are still checked.
+		first := len(d.inv.Nodes)
 		for i := range max(e.name.count, 1) {
 			d.addNode(e, i)
+		}
+		if d.eachEntry != nil {
+			d.eachEntry(e, d.inv.Nodes[first:])
 		}
 	}
 }

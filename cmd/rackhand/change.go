@@ -182,6 +182,7 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 		return err
 	}
 	report.findings = p.Request.Verb == plan.Discover
+	report.found.Written = p.Request.Argument == "write"
 	a.warnOfSuspended(ctx, p)
 	a.warnOfUnusedForce(p)
 	if len(p.Refusals) > 0 {

@@ -22,6 +22,8 @@ type reporter struct {
 	// findings keeps standard output for what discover finds.
 	findings bool
 	dropped  atomic.Int64
+	// found is kept until the run ends, to be printed in order.
+	found render.Discoveries
 }
 
 // verdicts is where a run's summary goes.
@@ -50,9 +52,10 @@ func (r *reporter) event(e fleet.Event) {
 	case r.json:
 		r.spool.Add(r.out, output.JSONLine(e))
 	case e.Summary != nil:
+		r.spool.Add(r.out, r.found.Text(r.engine.Inventory()))
 		r.spool.Add(r.verdicts(), render.Summary(r.verdicts().Palette, e.Summary))
 	case e.Found != nil:
-		r.spool.Add(r.out, render.Discovery(e.Node, e.Found))
+		r.found.Add(e.Node, e.Found)
 	default:
 		r.spool.Add(r.err, render.Event(r.err.Palette, e))
 	}

@@ -182,10 +182,13 @@ var All = []Command{{
 }, {
 	Verb: plan.Discover, Group: Machines,
 	Short: "Find the MACs and disks of nodes known only by their BMC",
-	Long: "It asks Redfish where it can. Other nodes are booted from the network, one at a time; no disk is written.\n" +
-		"Standard output is YAML for the inventory's nodes.",
-	Example: "  rackhand discover w07\n  rackhand discover -l rack=a2 --yes >found.yaml",
+	Long: "It asks Redfish where it can. Other nodes are booted from the network; no disk is written.\n" +
+		"It prints the keys that it found for each node. --write adds them to the inventory.",
+	Example: "  rackhand discover w07\n  rackhand discover -l rack=a2 --write --plan",
 	Hint:    "find the MACs and disks; writes no disk",
+}, {
+	Verb: plan.Discover, Argument: "write", Words: "discover --write", Group: Machines,
+	Hint: "add the MACs, disk and serial to the inventory",
 }, {
 	Verb: plan.Note, Group: Records, Operand: Text,
 	Short:   "Leave a note on nodes, which status and plans show",

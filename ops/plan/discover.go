@@ -37,9 +37,12 @@ func planDiscover(np *nodePlan) {
 	}
 	np.needBMC()
 	refuseThroughJump(np)
-	np.add(ActDiscover, Disruptive,
+	step := np.add(ActDiscover, Disruptive,
 		why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
-		Binding{Subject: profile}).Exclusive = "discover"
+		Binding{Subject: profile})
+	if len(np.node.MAC) == 0 {
+		step.Exclusive = "discover" // two unknown machines that boot together can't be told apart
+	}
 }
 
 const needsInstaller = "needs an in-memory system: under netboot, a profile called installer " +

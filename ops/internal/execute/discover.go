@@ -20,7 +20,8 @@ type discover struct {
 }
 
 func (a discover) newBoot() *networkBoot {
-	return &networkBoot{step: a.step, profile: a.inv.Netboot.Profiles[a.Binding.Subject], anyMAC: true}
+	profile := a.inv.Netboot.Profiles[a.Binding.Subject]
+	return &networkBoot{step: a.step, profile: profile, anyMAC: len(a.node.MAC) == 0}
 }
 
 func (a discover) preflight(ctx context.Context) error { return a.newBoot().preflight(ctx) }

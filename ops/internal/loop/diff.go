@@ -91,14 +91,17 @@ func diffUpload(
 	case whyNoDiff(now) != "":
 		return nil, whyNoDiff(now)
 	}
-	text := udiff.Unified("", "", cfg.Inventory.Redact(now), cfg.Inventory.Redact(next))
-	if text == "" {
+	if lines = unifiedDiff(cfg.Inventory.Redact(now), cfg.Inventory.Redact(next)); len(lines) == 0 {
 		return nil, "it differs only in a secret"
 	}
-	for line := range strings.Lines(text) {
+	return lines, ""
+}
+
+func unifiedDiff(now, next string) (lines []string) {
+	for line := range strings.Lines(udiff.Unified("", "", now, next)) {
 		lines = append(lines, fleet.Clean(strings.TrimSuffix(line, "\n")))
 	}
-	return lines[2:], "" // after the two lines that name the files
+	return lines[min(2, len(lines)):] // after the two lines that name the files
 }
 
 func readUpload(files *content.Files, n *inventory.Node, def inventory.Step) (string, error) {

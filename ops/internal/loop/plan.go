@@ -71,6 +71,9 @@ func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 	cfg, err := l.plan(ctx, req, scope, nil)
 	if err == nil && req.Unattended == nil && !req.Offline {
 		cfg.Plan.Diffs = diffUploads(ctx, cfg)
+		if writesFindings(req) {
+			previewFindings(cfg)
+		}
 	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err

@@ -51,12 +51,19 @@ func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Eve
 	}
 
 	cfg.Lease, cfg.Holder, cfg.Stamp, cfg.Emit = lease, holder, stamp, emit
+	found := newFindings(cfg)
+	if writesFindings(approved.Request) {
+		cfg.Emit = found.collecting(emit)
+	}
 	began := time.Now()
 	ctx, stopWatching := watchForCancel(ctx, lease)
 	defer stopWatching()
 	result := execute.Run(ctx, cfg)
 
 	summary := l.summarize(ctx, cfg, result)
+	if writesFindings(approved.Request) {
+		found.write(summary, cfg.Emit)
+	}
 	summary.Seconds = time.Since(began).Seconds()
 	if emit != nil {
 		emit(fleet.Event{Type: fleet.RunEnded, Time: time.Now(), Summary: summary})
