@@ -60,7 +60,7 @@ var drainKeys = table[Eviction]{what: "drain", keys: []key[Eviction]{
 
 var authKeys = table[Auth]{what: "auth", keys: []key[Auth]{
 	field("user", oneLine, func(a *Auth) *string { return &a.User }).required(),
-	secretField("password", func(a *Auth) *Secret { return &a.Password }).required(),
+	sharedSecretField("password", func(a *Auth) *Secret { return &a.Password }).required(),
 }}
 
 func stackedEtcd(d *decoder, n *yaml.Node, into *string) {

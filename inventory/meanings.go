@@ -71,6 +71,8 @@ var meanings = map[string]map[string]string{
 		"env":     "The environment variable that holds it.",
 		"file":    "The file that holds it.",
 		"command": "A command that prints it, run by sh on this machine.",
+		"csv":     "For a node's secret: a sheet with a row that holds the node's serial or name.",
+		"column":  "The title of the sheet's column that holds it.",
 	},
 	"bmc": {
 		"address":           "HOST[:PORT] for IPMI; redfish://HOST[:PORT][/redfish/v1/Systems/ID], or redfish+http:// without TLS.",

@@ -112,10 +112,13 @@ func (d *decoder) addNode(e *entry, i int) {
 	n.Member.Address = cmp.Or(d.nth(e, i, "member address", &e.memberAddress, parseMemberAddress), n.Address)
 	n.Slot, _ = strconv.Atoi(d.nth(e, i, "slot", &e.slot, parseSlot))
 	if address := d.nth(e, i, "bmc address", &e.bmc.address, parseBMC); address != "" {
-		n.BMC = new(e.bmc.BMC)
+		own := e.bmc
+		chooseRows(bmcKeys.keys, &own, n)
+		n.BMC = new(own.BMC)
 		n.BMC.Address = address
 		d.checkIPMIUser(e, n.BMC)
 	}
+	chooseRows(sshKeys.keys, &n.SSH, n)
 	for j := range e.macs {
 		if mac := d.nth(e, i, "mac", &e.macs[j], parseMAC); mac != "" {
 			n.MAC = append(n.MAC, mac)

@@ -16,6 +16,8 @@ type source struct {
 	name  string
 	fetch func(context.Context) (string, error)
 	learn func(string) // tells the inventory's redactor
+	// column is set for {csv: FILE, column: NAME}, until For has chosen a node's row.
+	column *csvColumn
 
 	turn  chan struct{} // held while fetching
 	value atomic.Pointer[func() string]

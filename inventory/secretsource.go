@@ -21,9 +21,10 @@ const (
 // A secretID is equal for secrets that are written alike.
 type secretID struct{ form, text string }
 
+// secretField is a key for a secret of a node's own.
 func secretField[T any](name string, at func(*T) *Secret) key[T] {
 	k := field(name, readSecret, at)
-	k.secret = true
+	k.secret, k.secretAt = true, at
 	return k
 }
 
@@ -40,6 +41,10 @@ func readSecret(d *decoder, n *yaml.Node, into *Secret) {
 	}
 	if n.Kind == yaml.ScalarNode {
 		*into = d.secret(secretID{d.key, n.Value}, "the "+d.key+" in the inventory", nil)
+		return
+	}
+	if lookup(n, "csv") != nil {
+		readCSVSecret(d, n, into)
 		return
 	}
 	if n.Kind != yaml.MappingNode || len(n.Content) != 2 || n.Content[1].Kind != yaml.ScalarNode ||
@@ -92,8 +97,7 @@ func (id secretID) peek() string {
 	case "env":
 		return os.Getenv(id.text)
 	case "file":
-		if info, err := os.Stat(id.text); err == nil && info.Mode().IsRegular() &&
-			!strings.HasPrefix(id.text, "/dev/") {
+		if isPlainFile(id.text) {
 			data, _ := readFile(id.text, maxSecretSize)
 			return trimNewline(string(data))
 		}
@@ -116,30 +120,38 @@ func fromEnv(name string) func(context.Context) (string, error) {
 
 func fromFile(path string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		// Opening a pipe, or a file on a dead mount, can block and can't be interrupted.
-		var data []byte
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			data, err = readFile(path, maxSecretSize)
-			done <- err
-		}()
-		ctx, cancel := context.WithTimeout(ctx, secretTimeout)
-		defer cancel()
-		select {
-		case <-ctx.Done():
-			return "", fmt.Errorf("secret file %s gave nothing within %s; check what serves it", path, secretTimeout)
-		case err := <-done:
-			if err != nil {
-				return "", fmt.Errorf("secret file %s can't be read: %w; fix the file, or its path in the inventory",
-					path, err)
-			}
+		data, err := readSecretFile(ctx, path, maxSecretSize)
+		if err != nil {
+			return "", err
 		}
 		value := trimNewline(string(data))
 		if value == "" {
 			return "", fmt.Errorf("secret file %s is empty; write the secret to it", path)
 		}
 		return value, nil
+	}
+}
+
+func readSecretFile(ctx context.Context, path string, limit int64) ([]byte, error) {
+	// Opening a pipe, or a file on a dead mount, can block and can't be interrupted.
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readFile(path, limit)
+		done <- err
+	}()
+	ctx, cancel := context.WithTimeout(ctx, secretTimeout)
+	defer cancel()
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("secret file %s gave nothing within %s; check what serves it", path, secretTimeout)
+	case err := <-done:
+		if err != nil {
+			return nil, fmt.Errorf("secret file %s can't be read: %w; fix the file, or its path in the inventory",
+				path, err)
+		}
+		return data, nil
 	}
 }
 

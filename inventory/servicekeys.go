@@ -56,7 +56,7 @@ var tsigKeys = table[TSIG]{what: "tsig", blank: TSIG{Algorithm: "hmac-sha256"}, 
 	field("name", checked(checkDNSName), func(t *TSIG) *string { return &t.Name }).required(),
 	field("algorithm", choice("hmac-sha1", "hmac-sha224", "hmac-sha256", "hmac-sha384", "hmac-sha512"),
 		func(t *TSIG) *string { return &t.Algorithm }),
-	secretField("secret", func(t *TSIG) *Secret { return &t.Secret }).required(),
+	sharedSecretField("secret", func(t *TSIG) *Secret { return &t.Secret }).required(),
 }}
 
 // poolKeys puts the keys of every pool before a driver's own, whose paths depend on "on".

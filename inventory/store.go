@@ -17,7 +17,7 @@ var connectionString = regexp.MustCompile(
 func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 	switch {
 	case n.Kind == yaml.MappingNode:
-		readSecret(d, n, &into.Database)
+		readSharedSecret(d, n, &into.Database)
 		if src := into.Database.source; src != nil {
 			redactor := d.redactor
 			src.learn = func(value string) {

@@ -27,6 +27,7 @@ type key[T any] struct {
 	clear     func(into, blank *T)
 	mandatory bool
 	secret    bool
+	secretAt  func(*T) *Secret // set for a secret that may differ by node
 }
 
 // field is a key whose value goes to the place that at points to.

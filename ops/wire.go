@@ -42,6 +42,7 @@ func wayOut(inv *inventory.Inventory, opts Options) (dial.Dialer, *jump.Link) {
 // wire chooses a driver for each thing in the inventory. None connects until it is used.
 func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ driver.Set, closeAll func() error, _ error) {
 	bmcs := bmcNetworks{ipmi.NewNetwork(dialer), redfish.NewNetwork(dialer)}
+	bmcs.redfish.UsePins((&certificatePins{store: s}).lookUp)
 	bmcs.ipmi.UseRedfishProbe(bmcs.redfish.Answers)
 	gates := observe.NewLoginGates(s)
 	bmcs.ipmi.UseGates(gates.For)

@@ -112,7 +112,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand())
 	group("Records and inventory",
 		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
-			a.importCommand(), a.schemaCommand(), a.netbootConfigCommand())...)
+			a.importCommand(), scanCommand(a), a.schemaCommand(), a.netbootConfigCommand())...)
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)

@@ -31,6 +31,7 @@ type machine struct {
 
 	firmware *firmware.Firmware
 	mac      string
+	serial   string
 	console  string // a file that says why the last network boot failed
 
 	mu     sync.Mutex
@@ -43,6 +44,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 	serial := fmt.Sprintf("LAB%X", id[16:20])
 	mac, dir := append(net.HardwareAddr{0x02}, id[20:25]...), filepath.Join(r.dir, "nodes", n.Name)
+	m.serial = serial
 	m.mac, m.console = mac.String(), filepath.Join(dir, "console")
 	// The BMC can power the host on as soon as it listens, which is before it has been stored.
 	assembled := make(chan struct{})

@@ -210,9 +210,12 @@ var All = []Command{{
 	Hint:    "drop the node's record",
 }, {
 	Verb: plan.Trust, Group: Records,
-	Short:   "Show and pin SSH host keys",
-	Example: "  rackhand trust w01\n  rackhand trust --all --plan",
+	Short:   "Show and pin SSH host keys, or the certificates of Redfish BMCs",
+	Example: "  rackhand trust w01\n  rackhand trust --all --plan\n  rackhand trust --bmc --all",
 	Hint:    "show the SSH host key, and pin it",
+}, {
+	Verb: plan.Trust, Argument: "bmc", Words: "trust --bmc", Group: Records, NeedsBMC: true,
+	Hint: "show the Redfish BMC's certificate, and pin it",
 }}
 
 // Name is what the console calls the command.

@@ -9,13 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
-const (
-	maxTitleLines = 50
-	maxColumns    = 16384 // as in Excel
-	blankRow      = ",;|\"\t \n"
-)
+const maxColumns = 16384 // as in Excel
 
 var (
 	nameColumns = []string{
@@ -29,56 +27,30 @@ var (
 	reachColumns = slices.Concat(addressColumns, macNames, bmcNames)
 )
 
-// A header is the row that names the columns.
-type header struct {
-	line   int
-	rest   string // the text from that line on
-	comma  rune
-	spaced bool // a space follows each separator
-	titled bool // text stands above it
-}
-
-func (h header) reader(text string) *csv.Reader {
-	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = h.comma, -1, h.spaced
-	return r
-}
-
 // findHeader takes the first line that names two known columns, or else a first line that is just one.
 // What looks like a comment can be the header only in a file that is named as a table.
-func findHeader(text string, namedTable bool) (header, bool) {
-	var lone header
-	h := header{rest: text}
-	for line := range strings.Lines(text) {
-		h.line++
-		if h.line > maxTitleLines || len(line) > 1<<16 {
-			break
+func findHeader(text string, namedTable bool) (sheet.Header, bool) {
+	var lone sheet.Header
+	head, found := sheet.FindHeader(text, func(h sheet.Header, cells []string) bool {
+		if !namedTable && strings.ContainsAny(h.Rest[:1], "#; ") {
+			return false
 		}
-		for _, h.comma = range ",;\t|" {
-			h.spaced = h.comma != '\t' &&
-				strings.Count(line, string(h.comma)+" ") == strings.Count(line, string(h.comma))
-			cells, _ := h.reader(line).Read() // a title need not be valid CSV
-			known := 0
-			for _, cell := range cells {
-				// A colon or a bracket makes it a line of YAML or INI.
-				if !strings.ContainsAny(cell, ":=[{") && identifies(columnName(cell)) {
-					known++
-				}
-			}
-			if !namedTable && strings.ContainsAny(line[:1], "#; ") {
-				break
-			}
-			if known > 1 {
-				return h, true
-			}
-			if known == 1 && h.line == 1 && len(cells) == 1 && lone.line == 0 {
-				lone = h
+		known := 0
+		for _, cell := range cells {
+			// A colon or a bracket makes it a line of YAML or INI.
+			if !strings.ContainsAny(cell, ":=[{") && identifies(columnName(cell)) {
+				known++
 			}
 		}
-		h.titled = h.titled || strings.Trim(line, blankRow) != "" && !strings.HasPrefix(line, "sep=")
-		h.rest = h.rest[len(line):]
+		if known == 1 && h.Line == 1 && len(cells) == 1 && lone.Line == 0 {
+			lone = h
+		}
+		return known > 1
+	})
+	if found {
+		return head, true
 	}
-	return lone, lone.line > 0
+	return lone, lone.Line > 0
 }
 
 // identifies reports whether a column tells one server from another.
@@ -115,42 +87,42 @@ func columnName(cell string) string {
 	return name
 }
 
-func (c *converter) readCSV(file string, head header) {
-	if head.titled {
-		c.note(nil, place{file, head.line}, "", "the header is on this line, and the text above it was left out")
+func (c *converter) readCSV(file string, head sheet.Header) {
+	if head.Titled {
+		c.note(nil, place{file, head.Line}, "", "the header is on this line, and the text above it was left out")
 	}
 	rows := 0
-	for line := range strings.Lines(head.rest) {
-		if strings.Trim(line, blankRow) != "" {
+	for line := range strings.Lines(head.Rest) {
+		if strings.Trim(line, sheet.BlankRow) != "" {
 			rows++
 		}
 	}
 	// The reader makes all of a row's cells at once.
 	if whole := (place{file: file}); !c.roomFor(whole, rows-1) ||
-		!c.countValues(whole, strings.Count(head.rest, string(head.comma))) {
+		!c.countValues(whole, strings.Count(head.Rest, string(head.Comma))) {
 		return
 	}
-	var t *sheet
-	for r := head.reader(head.rest); c.failure == nil; {
+	var t *csvFile
+	for r := head.Reader(head.Rest); c.failure == nil; {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			return
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			c.fail(place{file, head.line - 1 + bad.StartLine},
+			c.fail(place{file, head.Line - 1 + bad.StartLine},
 				`put the whole cell in quotes, and write a quote inside it as ""`, "a quote is stray, or isn't closed")
 			return
 		}
 		line, _ := r.FieldPos(0)
-		if at := (place{file, head.line - 1 + line}); t == nil {
-			t = c.newSheet(at, cells)
+		if at := (place{file, head.Line - 1 + line}); t == nil {
+			t = c.newCSVFile(at, cells)
 		} else {
 			t.row(at, cells)
 		}
 	}
 }
 
-type sheet struct {
+type csvFile struct {
 	*converter
 	line          int // of the header
 	titles, names []string
@@ -159,8 +131,8 @@ type sheet struct {
 	reaches       bool
 }
 
-func (c *converter) newSheet(at place, titles []string) *sheet {
-	t := &sheet{converter: c, line: at.line, titles: titles}
+func (c *converter) newCSVFile(at place, titles []string) *csvFile {
+	t := &csvFile{converter: c, line: at.line, titles: titles}
 	seen := map[string]int{}
 	for i, title := range titles {
 		name := columnName(title)
@@ -180,7 +152,7 @@ func (c *converter) newSheet(at place, titles []string) *sheet {
 	return t
 }
 
-func (t *sheet) row(at place, cells []string) {
+func (t *csvFile) row(at place, cells []string) {
 	filled, last := 0, 0
 	for i, cell := range cells {
 		if strings.TrimSpace(cell) != "" {
@@ -231,7 +203,7 @@ func (t *sheet) row(at place, cells []string) {
 
 // isHeader finds the top of another table, whose passwords may lie under any title of this one.
 // A server's row may hold "server" and "ipmi" too, but as its role and protocol, or beside a real address.
-func (t *sheet) isHeader(cells []string) bool {
+func (t *csvFile) isHeader(cells []string) bool {
 	misplaced := false
 	for i, cell := range cells[:min(len(cells), len(t.names))] {
 		if strings.ContainsAny(cell, ".:") && slices.Contains(reachColumns, t.names[i]) {
@@ -243,11 +215,11 @@ func (t *sheet) isHeader(cells []string) bool {
 		len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !identifies(columnName(cell)) })) > 1
 }
 
-func (t *sheet) skip(at place, why string) {
+func (t *csvFile) skip(at place, why string) {
 	t.note(nil, at, "", "line %d %s, and was left out", at.line, why)
 }
 
-func (t *sheet) readRow(at place, r record) {
+func (t *csvFile) readRow(at place, r record) {
 	h := t.newHost(at, r.take(nameColumns...))
 	h.set(addressKey, r.take(addressColumns...))
 	if r.has(bmcNames) && !r.has(joined(bmcPrefixes, slices.Concat(userWords, passwordWords))) {

@@ -163,6 +163,8 @@ func check(s setting) verdict {
 		return verdict{text: n.MAC[0]}
 	case bmcAddress:
 		return verdict{text: n.BMC.Address}
+	case slotKey:
+		return verdict{text: strconv.Itoa(n.Slot)}
 	case sshPort:
 		return verdict{text: strconv.Itoa(n.SSH.Port)}
 	}
@@ -324,6 +326,9 @@ func (h *host) claims() []setting {
 			address += " port " + port
 		}
 		all = append(all, setting{addressKey, address})
+	}
+	if serial := h.text(serialKey); serial != "" {
+		all = append(all, setting{serialKey, strings.ToUpper(serial)})
 	}
 	if address := h.text(bmcAddress); address != "" {
 		all = append(all, setting{bmcAddress, strings.Replace(address, ".:", ":", 1)})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/inventory/internal/input"
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
 // StandardInput is the Name of a File that has no path.
@@ -38,10 +39,7 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 	if len(files) == 0 {
 		return nil, inventory.Problems{{File: "import", Message: "there is no file to read", Fix: "name one"}}
 	}
-	c := &converter{
-		noted: map[noteID]*note{}, unread: map[string]*unread{}, checked: map[setting]verdict{},
-		objects: map[objectID][]*object{}, ansible: newAnsible(),
-	}
+	c := newConverter()
 	for _, f := range files {
 		c.read(f)
 		if c.failure != nil {
@@ -90,6 +88,13 @@ type converter struct {
 	size, values int
 }
 
+func newConverter() *converter {
+	return &converter{
+		noted: map[noteID]*note{}, unread: map[string]*unread{}, checked: map[setting]verdict{},
+		objects: map[objectID][]*object{}, ansible: newAnsible(),
+	}
+}
+
 func (c *converter) read(f File) {
 	whole := place{file: f.Name}
 	data, err := io.ReadAll(io.LimitReader(f.Content, int64(input.MaxFileSize-c.size)+1))
@@ -132,7 +137,7 @@ func (c *converter) read(f File) {
 		c.readCSV(f.Name, head)
 	case namedTable:
 		c.fail(whole, "name the columns, as in: name,address,mac,bmc_address,bmc_user,bmc_password",
-			"no header row with known columns is among the first %d lines", maxTitleLines)
+			"no header row with known columns is among the first %d lines", sheet.MaxTitleLines)
 	case input.Separators(data) > input.MaxValues/2: // the parser allocates some 200 bytes for each
 		c.fail(whole, "import it in parts", "the file has more than %d keys and list items", input.MaxValues/2)
 	default:

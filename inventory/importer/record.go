@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
 // A record is a flat set of named values: a row, a host's variables, or a node's driver_info.
@@ -16,14 +17,7 @@ type field struct {
 	*value
 }
 
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
-}
+func fold(name string) string { return sheet.Fold(name) }
 
 func (r record) add(prefix, name string, v *value) {
 	if v.empty() {
@@ -134,7 +128,7 @@ func (h *host) readCommon(r record) {
 	}
 	h.readBMC(r, bmcPrefixes, nil)
 	h.setFirmware(r.take("bootmode", "firmware"))
-	h.set(key{"", "rack"}, r.take("rack", "rackname", "rackid", "cabinet"))
+	h.set(key{"", "rack"}, r.take(sheet.RackTitles...))
 	h.setLabels(r.take("labels", "tags"), "=")
 	if role := r.take("role"); role != nil {
 		h.setLabel("role", role)

@@ -10,8 +10,8 @@ import (
 
 // The order of a node's keys, and of the first within a section.
 var (
-	nodeOrder    = []string{"address", "mac", "bmc", "ssh", "firmware", "disk", "rack", "labels"}
-	sectionOrder = []string{"address", "user", "password"}
+	nodeOrder    = []string{"address", "mac", "bmc", "ssh", "firmware", "disk", "hardware", "rack", "slot", "labels"}
+	sectionOrder = []string{"address", "user", "password", "previous_password"}
 )
 
 func render(hosts []*host) string {
@@ -104,9 +104,9 @@ func writeKeys(b *strings.Builder, indent string, values map[key]*value, macs []
 
 func spell(k key, text string) string {
 	switch k {
-	case bmcPassword, sshPassword: // YAML already
+	case bmcPassword, previousPassword, sshPassword: // YAML already
 		return text
-	case sshPort, key{"bmc", "cipher"}, key{"bmc", "insecure"}, key{"ssh", "sudo"}, key{"ssh", "config"},
+	case sshPort, slotKey, key{"bmc", "cipher"}, key{"bmc", "insecure"}, key{"ssh", "sudo"}, key{"ssh", "config"},
 		key{"disk", "rotational"}: // numbers and truths
 		return text
 	case bmcAddress:

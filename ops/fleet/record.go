@@ -35,6 +35,8 @@ type Record struct {
 
 	// HostKey is the public key that an install gave the host. It counts for more than known_hosts.
 	HostKey string `json:"host_key,omitempty"`
+	// BMCPin is the certificate that trust --bmc has pinned.
+	BMCPin CertificatePin `json:"bmc_pin,omitzero"`
 	// Disk is the one that the system was installed on.
 	Disk *Disk `json:"disk,omitempty"`
 	// Installer is set while the node is, as far as is known, in an in-memory system.
@@ -219,7 +221,7 @@ type Work struct {
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
 	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil ||
-		r.Note != nil || r.Password != nil || r.Task.ID != ""
+		r.Note != nil || r.Password != nil || r.Task.ID != "" || r.BMCPin.Fingerprint != ""
 }
 
 // Clone returns a copy that can be changed without changing r.

@@ -90,6 +90,8 @@ type Seen struct {
 	Account *Account
 	// Offer is the host key that the node offers.
 	Offer HostKey
+	// Certificate is the one that its Redfish BMC shows.
+	Certificate Certificate
 }
 
 // HostKey is an SSH server's public key.

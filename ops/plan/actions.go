@@ -78,6 +78,8 @@ var actionRules = map[Action]actionRule{
 	ActForget:  {leastRisk: Safe, transport: recordOnly, untracked: true},
 	ActNote:    {leastRisk: Safe, transport: recordOnly, untracked: true},
 	ActTrust:   {leastRisk: Safe, transport: recordOnly, untracked: true},
+
+	ActTrustBMC: {leastRisk: Safe, transport: recordOnly, untracked: true},
 }
 
 // Actions lists every action that a plan may have.

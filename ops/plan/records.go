@@ -41,6 +41,10 @@ func isRecordedMember(np *nodePlan, cluster string) bool {
 }
 
 func planTrust(np *nodePlan) {
+	if np.b.req.TrustsBMC() {
+		planTrustBMC(np)
+		return
+	}
 	switch offer := np.seen.Seen.Offer; {
 	case np.node.Address == "" && np.b.req.Bulk():
 	case np.node.Address == "":

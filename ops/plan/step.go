@@ -62,6 +62,7 @@ const (
 	ActAdopt      Action = "adopt"
 	ActForget     Action = "forget"
 	ActTrust      Action = "trust"
+	ActTrustBMC   Action = "trust-bmc"
 	ActStageBIOS  Action = "bios-stage"
 	ActApplyBIOS  Action = "bios-apply"
 	ActPause      Action = "pause"

@@ -73,6 +73,8 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActForget:  func(s *step) action { return forget{step: s} },
 	plan.ActNote:    func(s *step) action { return note{step: s} },
 	plan.ActTrust:   func(s *step) action { return trust{step: s} },
+
+	plan.ActTrustBMC: func(s *step) action { return trustBMC{step: s} },
 }
 
 // stepKinds has every kind of step that a workflow may have.

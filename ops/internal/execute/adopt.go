@@ -74,7 +74,7 @@ func (a adopt) recordAsBuilt(r *fleet.Record) {
 		Name: old.Name, Phase: fleet.PhaseProvisioned, Provision: fleet.Run{ID: a.stamp.Run},
 		Pools:       slices.Clone(a.seen.Pools),
 		FormerNames: old.FormerNames, Drained: old.Drained, Holds: old.Holds,
-		Note: old.Note, Password: old.Password, SecretFiles: old.SecretFiles,
+		Note: old.Note, Password: old.Password, BMCPin: old.BMCPin, SecretFiles: old.SecretFiles,
 	}
 	// Another store may have built a retired machine again, or switched it on.
 	liftHolds(r, fleet.HoldTeardown, fleet.HoldOff)

@@ -14,13 +14,13 @@ import (
 const maxNodeSecret = 64 << 10
 
 // localSecrets reads those of a step's secrets that this machine has. env may be nil.
-func localSecrets(ctx context.Context, env *inventory.Env) (map[string]string, error) {
+func localSecrets(ctx context.Context, n *inventory.Node, env *inventory.Env) (map[string]string, error) {
 	if env == nil {
 		return nil, nil
 	}
 	values := map[string]string{}
 	for _, s := range env.Secrets {
-		value, err := s.Secret.Resolve(ctx)
+		value, err := s.Secret.For(n).Resolve(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -34,7 +34,7 @@ func localSecrets(ctx context.Context, env *inventory.Env) (map[string]string, e
 
 // stepSecrets also asks the nodes. That is done for each attempt, since a token may be good only once, or briefly.
 func stepSecrets(ctx context.Context, s *step, env *inventory.Env) (map[string]string, error) {
-	values, err := localSecrets(ctx, env)
+	values, err := localSecrets(ctx, s.node, env)
 	if err != nil || env == nil {
 		return nil, err
 	}

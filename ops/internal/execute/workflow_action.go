@@ -29,7 +29,7 @@ func newWorkflowAction(s *step, def inventory.Step) (action, error) {
 }
 
 func (a workflowAction) preflight(ctx context.Context) error {
-	if _, err := localSecrets(ctx, a.def.Env); err != nil {
+	if _, err := localSecrets(ctx, a.node, a.def.Env); err != nil {
 		return err
 	}
 	if p, ok := a.kind.(preflighter); ok {

@@ -40,6 +40,9 @@ var depths = map[plan.Verb]observe.Depth{
 
 func depthFor(inv *inventory.Inventory, req plan.Request) (observe.Depth, error) {
 	depth, known := depths[req.Verb]
+	if req.TrustsBMC() {
+		depth = observe.Certificate
+	}
 	switch {
 	case !known:
 		return 0, fmt.Errorf("rackhand doesn't know what to observe for %q", req.Verb)

@@ -27,6 +27,9 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 			return seen
 		}
 	}
+	if depth&Certificate != 0 && n.BMC != nil {
+		seen.Certificate = o.certificate(ctx, n)
+	}
 	sshCtx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var (

@@ -31,6 +31,7 @@ const (
 	Services                      // clusters and pools
 	Preflight                     // what steps will need: logins, cluster data
 	HostKey                       // the key on offer, with no login
+	Certificate                   // the one that a Redfish BMC shows, with no login
 	Hardware                      // sensors, events and the product, for as long as the BMC time-out
 	AllHardware                   // the same, for as long as a slow BMC needs
 	Survey                        // the network cards and drives, by the BMC

@@ -111,6 +111,7 @@ func latestRecord() fleet.Record {
 	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
 	r.Password = &fleet.PasswordChange{Account: "admin@bmc1", Began: noon, Who: "alice", Run: "r1", Pending: true}
+	r.BMCPin = fleet.CertificatePin{Host: "bmc:443", Fingerprint: "sha256:ab", When: noon}
 	return r
 }
 

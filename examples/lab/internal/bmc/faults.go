@@ -13,6 +13,7 @@ import (
 
 const (
 	faultDead           = "bmc-dead"
+	faultOff            = "ipmi-off"
 	faultPassword       = "bmc-password"
 	faultSilentPassword = "bmc-silent-password"
 	faultLossy          = "bmc-lossy"
@@ -48,6 +49,7 @@ const (
 // Faults describes what SetFault can switch on, by name.
 var Faults = map[string]string{
 	faultDead:           "the BMC answers nothing, and forgets its sessions",
+	faultOff:            "the BMC answers no IPMI, though Redfish works",
 	faultPassword:       "the BMC's password changes, and its sessions end",
 	faultSilentPassword: "the BMC's sessions end, and it meets every login with silence",
 	faultLossy:          "the BMC's link loses one packet in five, and repeats, reorders and damages others",

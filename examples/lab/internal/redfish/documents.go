@@ -32,6 +32,7 @@ func (s *Server) root() object {
 	if !s.has(faultOld) {
 		root["ProtocolFeaturesSupported"] = object{"ExpandQuery": object{"NoLinks": true}}
 	}
+	s.identify(root)
 	return root
 }
 

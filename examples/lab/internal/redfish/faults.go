@@ -49,6 +49,10 @@ const (
 	faultLongPasswords   = "redfish-long-passwords"
 	faultPasswordHangsUp = "redfish-password-hangs-up"
 	faultSilentRefusal   = "redfish-silent-refusal"
+	faultRootBare        = "redfish-root-bare"
+	faultRootDell        = "redfish-root-dell"
+	faultRootHPE         = "redfish-root-hpe"
+	faultRootSupermicro  = "redfish-root-supermicro"
 )
 
 // Faults describes those that only Redfish has, by name.
@@ -70,6 +74,11 @@ var Faults = map[string]string{
 	faultShortSessions: "the BMC ends each session after three requests",
 	faultStrongETag:    "the BMC gives weak ETags, and takes them only without the W/",
 	faultTwoSystems:    "the BMC lists another system first",
+
+	faultRootBare:       "the Redfish root gives no serial and no MAC",
+	faultRootDell:       "the Redfish root gives the service tag and the BMC's MAC in its Oem part",
+	faultRootHPE:        "the Redfish root gives the serial only in the BMC's host name",
+	faultRootSupermicro: "the Redfish root has no Vendor, and its UUID ends in the BMC's MAC",
 
 	faultBIOSApplyTime:   "the BMC applies BIOS changes only if it was told to do so OnReset",
 	faultBIOSDropped:     "the BMC takes BIOS changes, and drops them in silence at the next boot",

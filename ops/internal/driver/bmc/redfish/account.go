@@ -66,7 +66,7 @@ func (c *controller) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.
 	var unclear error
 	for _, which := range order {
 		a := &account{secrets: secrets, worked: which, controller: &controller{
-			service: newService(c.open, c.dialer, c.limiter, c.serviceKey), password: secrets[which],
+			service: c.anew(), password: secrets[which],
 			timeouts: c.timeouts, given: c.given,
 		}}
 		err := a.logIn(ctx)

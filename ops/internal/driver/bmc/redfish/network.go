@@ -31,6 +31,7 @@ type Network struct {
 	limiter *connLimiter
 	probes  chan struct{}
 	newGate func(*inventory.Node) bmc.Gate
+	pins    Pins
 
 	mu          sync.Mutex
 	controllers map[nodeKey]*controller
@@ -91,6 +92,7 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 		if n.newGate != nil {
 			n.services[key].gate = n.newGate(node)
 		}
+		n.services[key].pin = storedPin{n.pins, node.Name, address.Host}
 	}
 	c := &controller{
 		service: n.services[key], password: node.BMC.Password, previous: node.BMC.PreviousPassword, timeouts: node.Timeouts,

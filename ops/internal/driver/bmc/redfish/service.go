@@ -33,6 +33,7 @@ type service struct {
 	open    context.Context
 	dialer  dial.Dialer
 	limiter *connLimiter
+	pin     storedPin
 
 	rearmed atomic.Bool
 	expands atomic.Bool // it can give a collection with its members
@@ -56,6 +57,13 @@ func newService(open context.Context, d dial.Dialer, p *connLimiter, key service
 	}
 }
 
+// anew returns a service for the same account, with no session, that accepts the same certificate.
+func (s *service) anew() *service {
+	other := newService(s.open, s.dialer, s.limiter, s.serviceKey)
+	other.pin = s.pin
+	return other
+}
+
 type request struct {
 	method, path string
 	body         []byte
@@ -73,7 +81,7 @@ func (s *service) connect() error {
 	if s.client != nil {
 		return nil
 	}
-	config, err := s.trust.config()
+	config, err := s.trust.config(s.pin)
 	if err != nil {
 		return err
 	}
@@ -198,7 +206,7 @@ func (s *service) unreachable(err error) error {
 	}
 	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		s.client = nil // so that a corrected bmc.ca is read
-		return untrusted(s.name, refusal)
+		return s.untrusted(refusal)
 	}
 	timeout, timedOut := errors.AsType[timeoutError](err)
 	switch {
