@@ -109,7 +109,8 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	group("Reaching the machines",
 		append(a.verbCommands(command.Machines), execCommand(a), copyCommand(a), a.sshCommand(), a.serialCommand())...)
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
-	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand())
+	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand(),
+		factsCommand(a), biosCommand(a))
 	group("Records and inventory",
 		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
 			a.importCommand(), scanCommand(a), a.schemaCommand(), a.netbootConfigCommand())...)

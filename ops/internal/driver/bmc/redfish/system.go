@@ -17,10 +17,11 @@ type system struct {
 	ID                                           string
 	Boot                                         *bootSettings // nil for a system that is a part of another, such as a GPU board
 	Status                                       status
-	MemorySummary, ProcessorSummary              struct{ Status status }
+	MemorySummary                                memorySummary
+	ProcessorSummary                             processorSummary
 	BiosVersion                                  string
 	Bios                                         link
-	Memory, Processors                           link
+	Memory, Processors, SimpleStorage            link
 	Oem                                          map[string]json.RawMessage
 	Settings                                     struct{ SettingsObject link } `json:"@Redfish.Settings"`
 	Actions                                      struct {
@@ -28,6 +29,17 @@ type system struct {
 	}
 	EthernetInterfaces, Storage, LogServices link
 	Links                                    struct{ Chassis, ManagedBy []link }
+}
+
+type memorySummary struct {
+	Status               status
+	TotalSystemMemoryGiB number
+}
+
+type processorSummary struct {
+	Status                       status
+	Model                        string
+	Count, LogicalProcessorCount number
 }
 
 // system reads the node's system afresh.
