@@ -18,6 +18,8 @@ import (
 	"github.com/rackhand/rackhand/examples/lab/internal/redfish"
 )
 
+const nodeCPUs, nodeMemory = 8, 32 << 30
+
 // A machine is one server: a host, and the BMC that holds its power.
 type machine struct {
 	node    Node
@@ -60,7 +62,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	m.host, err = host.New(host.Config{
 		Name: n.Name, Dir: dir, Address: hostPort(m.address, r.network.ssh),
 		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,
-		CPUs: 8, Memory: 32 << 30, Units: map[string]host.Unit{"etcd": runEtcd},
+		CPUs: nodeCPUs, Memory: nodeMemory, Units: map[string]host.Unit{"etcd": runEtcd},
 		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork, Console: port,
 	})
 	if err != nil {

@@ -41,6 +41,7 @@ func (r *Rack) plugRedfish(m *machine, uuid, serial string) (err error) {
 		b.servers[address] = server
 	}
 	hardware := redfish.Hardware{ID: n.Name, UUID: uuid, Serial: serial, MAC: m.mac, Machine: m.host}
+	hardware.CPUs, hardware.Memory = nodeCPUs, nodeMemory
 	for _, d := range n.disks() {
 		hardware.Drives = append(hardware.Drives, redfish.Drive(d))
 	}

@@ -129,6 +129,8 @@ func (y *System) documents(on bool) tree {
 		system["LocationIndicatorActive"], system["LogServices"] = y.lit, y.logs(t, at)
 	}
 	manager["FirmwareVersion"] = bmcVersion
+	system["ProcessorSummary"] = object{"Count": 1, "LogicalProcessorCount": y.CPUs, "Model": "Simulated CPU"}
+	system["MemorySummary"] = object{"TotalSystemMemoryGiB": y.Memory >> 30}
 	y.addBIOS(t, system)
 	t.add(at, system)
 	return t

@@ -21,6 +21,8 @@ type Machine interface {
 // Hardware describes one system.
 type Hardware struct {
 	ID, UUID, Serial, MAC string
+	CPUs                  int
+	Memory                int64 // bytes
 	Drives                []Drive
 	Machine               Machine
 }
