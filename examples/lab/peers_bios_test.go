@@ -15,13 +15,12 @@ const sushyChangesBIOS = `
 import sys, sushy
 root = sushy.Sushy(sys.argv[1] + "/redfish/v1", username=sys.argv[2], password=sys.argv[3], verify=False)
 bios = root.get_system().bios
-delay = bios.get_attribute_registry().registry_entries.attributes[0]
-print(bios.attributes["LogicalProc"], delay.name, delay.lower_bound, delay.upper_bound)
+print(bios.attributes["LogicalProc"])
 bios.set_attributes({"AcPwrRcvryUserDelay": 90}, apply_time=sushy.ApplyTime.ON_RESET)
 print(root.get_system().bios.pending_attributes)
 `
 
-// Sushy is Ironic's client.
+// Sushy is Ironic's client. Debian's package lacks files that it needs to look up a registry, so only gofish reads that.
 func TestPeerSushyChangesBIOSSettings(t *testing.T) {
 	rack, login := biosLab(t)
 	var complaints strings.Builder
@@ -29,6 +28,6 @@ func TestPeerSushyChangesBIOSSettings(t *testing.T) {
 	cmd.Env, cmd.Stderr = []string{}, &complaints // with no proxy
 	out, err := cmd.Output()
 	require.NoError(t, err, "it needs python3-sushy: %s", &complaints)
-	assert.Equal(t, "Enabled AcPwrRcvryUserDelay 60 600\n{'AcPwrRcvryUserDelay': 90}\n", string(out))
+	assert.Equal(t, "Enabled\n{'AcPwrRcvryUserDelay': 90}\n", string(out))
 	bootsWith(t, rack, "AcPwrRcvryUserDelay", "90")
 }

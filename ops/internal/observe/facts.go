@@ -25,12 +25,12 @@ func (o *Observer) ReadFacts(ctx context.Context, snap *fleet.Snapshot, n *inven
 			r.Failed, reasons = true, append(reasons, p.Reason)
 		}
 	}
-	bmcProblem := bmcProblem(snap, node)
+	unasked := bmcProblem(snap, node)
 	switch {
 	case n.BMC == nil:
 		reasons = append(reasons, "it has no BMC")
-	case bmcProblem != nil:
-		fail(bmcProblem)
+	case unasked != nil:
+		fail(unasked)
 	default:
 		var err error
 		r.Facts, err = o.bmcFacts(ctx, n)
@@ -41,12 +41,12 @@ func (o *Observer) ReadFacts(ctx context.Context, snap *fleet.Snapshot, n *inven
 		reasons = append(reasons, "it has no address")
 	case seen.InInstaller:
 		reasons = append(reasons, seen.SSH.Problem.Reason)
-	case !seen.SSH.OK && seen.Power == fleet.PowerOff && bmcProblem == nil:
+	case !seen.SSH.OK && seen.Power == fleet.PowerOff && unasked == nil:
 		reasons = append(reasons, "it is switched off")
 	case !seen.SSH.OK:
 		fail(seen.SSH.Problem)
 	default:
-		if reason := otherHost(snap, node, n.BMC != nil && bmcProblem == nil); reason != "" {
+		if reason := otherHost(snap, node, n.BMC != nil && unasked == nil); reason != "" {
 			fail(&fleet.Problem{Reason: reason})
 		} else {
 			fail(o.problem(o.addHostFacts(ctx, n, seen.Host, &r.Facts)))

@@ -22,10 +22,7 @@ var FactsTitles = []string{
 func FactsRow(r fleet.FactsReading) (row []output.Cell) {
 	var memory string
 	if r.Memory > 0 {
-		memory = fmt.Sprintf("%.4g GiB", float64(r.Memory)/(1<<30))
-	}
-	if r.Memory >= 10<<30 {
-		memory = fmt.Sprintf("%.0f GiB", float64(r.Memory)/(1<<30))
+		memory = strings.TrimSuffix(fmt.Sprintf("%.1f", float64(r.Memory)/(1<<30)), ".0") + " GiB"
 	}
 	for _, text := range []string{
 		r.Node, r.Vendor, r.Model, r.Serial, known(r.CPUs), memory, known(len(r.Drives)), known(len(r.NICs)),

@@ -24,6 +24,7 @@ func link(path string) object { return object{id: path} }
 
 func (s *Server) root() object {
 	root := object{
+		"Id": "RootService", "Name": "Root service",
 		id: rootPath, "RedfishVersion": "1.15.0", "Systems": link(systemsPath),
 		"Chassis": link(chassisPath), "Managers": link(managersPath), "AccountService": link(accountServicePath),
 		"Links": object{"Sessions": link(sessionsPath)},
@@ -45,7 +46,7 @@ func (s *Server) list(at string, systems map[string]*System) object {
 	for _, name := range slices.Sorted(maps.Keys(systems)) {
 		members = append(members, link(at+"/"+name))
 	}
-	return object{id: at, "Members": members, "Members@odata.count": len(members)}
+	return object{id: at, "Name": path.Base(at), "Members": members, "Members@odata.count": len(members)}
 }
 
 // tree holds documents by path.

@@ -209,6 +209,8 @@ func (y *System) patch(path, etag string, body []byte) answer {
 		bootPath += settingsPath
 	}
 	switch {
+	case etag == "" && path == y.Path()+biosSettingsPath: // sushy sends none there
+		return y.patchBIOS(body)
 	case etag == "" && wanted != "":
 		return refuse(http.StatusPreconditionRequired, "PreconditionRequired")
 	case etag != wanted:

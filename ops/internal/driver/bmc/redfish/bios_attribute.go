@@ -88,7 +88,7 @@ var (
 func (b *biosState) isPassword(name string, a attribute) bool {
 	entry := b.registry[name]
 	switch {
-	case entry.Type == "Password" || entry.WriteOnly:
+	case entry.Type == "Password", entry.Type == "String" && entry.WriteOnly:
 		return true
 	case entry.Type != "" && entry.Type != "String", a.kind == numberValue, a.kind == switchValue:
 		return false

@@ -46,8 +46,9 @@ func (b *biosState) checkOne(name string, changes map[string]string) (later bool
 		return false, errors.New("holds a password, which rackhand doesn't set")
 	case now.kind != noValue && now.text == changes[name]:
 		return false, nil
-	case present && now.kind == noValue && !described:
-		return false, errors.New("has no value that can be read back")
+	case entry.WriteOnly, present && now.kind == noValue && !described:
+		// HPE has orders among its settings, such as RestoreDefaults. Each apply would give one again.
+		return false, errors.New("doesn't keep a value that can be read back")
 	case now.kind == describedValue:
 		return false, errors.New("can't be set over Redfish on this machine")
 	case entry.Immutable, entry.ReadOnly && !mayUnlock && !b.system.has(readOnlyIsForNow):

@@ -27,7 +27,8 @@ var (
 )
 
 func (f *firmwareImage) runs() bool {
-	idle := []string{"Absent", "Disabled", "StandbySpare", "StandbyOffline", "UnavailableOffline"}
+	// Absent is not among these: NVIDIA says that of GPUs that are only switched off.
+	idle := []string{"Disabled", "StandbySpare", "StandbyOffline", "UnavailableOffline"}
 	return isVersion(f.Version) && !slices.Contains(idle, f.Status.State) &&
 		!standbyID.MatchString(f.ID) && !standbyName.MatchString(f.Name)
 }

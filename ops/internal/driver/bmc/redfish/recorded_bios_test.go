@@ -106,9 +106,9 @@ func (m recorded) changesToTry(now map[string]string) map[string]string {
 	changes, taken := map[string]string{}, map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		var entry struct {
-			ReadOnly, Immutable bool
-			UpperBound          json.Number
-			Value               []struct{ ValueName string }
+			ReadOnly, Immutable, WriteOnly bool
+			UpperBound                     json.Number
+			Value                          []struct{ ValueName string }
 		}
 		_ = json.Unmarshal(entries[name], &entry) // there may be none
 		kind, to := "text", map[string]string{"Enabled": "Disabled", "Disabled": "Enabled"}[now[name]]
@@ -121,7 +121,7 @@ func (m recorded) changesToTry(now map[string]string) map[string]string {
 		if len(entry.Value) > 0 {
 			to = entry.Value[0].ValueName
 		}
-		if !taken[kind] && to != "" && to != now[name] && !entry.ReadOnly && !entry.Immutable {
+		if !taken[kind] && to != "" && to != now[name] && !entry.ReadOnly && !entry.Immutable && !entry.WriteOnly {
 			changes[name], taken[kind] = to, true
 		}
 	}
@@ -141,6 +141,10 @@ func TestRecordedBIOSWrites(t *testing.T) {
 		if bios.at("Attributes", first).fields != nil {
 			requireFault(t, c.StageBIOS(t.Context(), map[string]string{first: "x"}), fault.Permanent, "can't be set over Redfish")
 			return
+		}
+
+		if now.Attributes["RestoreDefaults"] == "No" {
+			requireFault(t, c.StageBIOS(t.Context(), map[string]string{"RestoreDefaults": "Yes"}), fault.Permanent, "read back")
 		}
 
 		changes := m.changesToTry(now.Attributes)
