@@ -65,9 +65,8 @@ func TestFactsComeFromTheBMCAndTheHost(t *testing.T) {
 }
 
 func TestFactsOfSilentMachines(t *testing.T) {
-	const keys = "workflow: quick, timeouts: {bmc: 2s, ssh: 2s}"
-	s := siteOf(t, lab.Node{Name: "blank", Redfish: true, On: true, Blank: true, Keys: keys},
-		lab.Node{Name: "dead", Keys: keys})
+	s := siteOf(t, lab.Node{Name: "blank", Redfish: true, On: true, Blank: true, Keys: "workflow: quick, timeouts: {ssh: 2s}"},
+		lab.Node{Name: "dead", Keys: "workflow: quick, timeouts: {bmc: 1s, ssh: 1s}"})
 	require.NoError(t, s.SetFault("dead", "bmc-dead", true))
 	all := s.facts(1, "")
 	assert.Equal(t, "Lab node", all[0].Model)
