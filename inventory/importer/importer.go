@@ -60,7 +60,7 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 		return nil, append(c.allNotes(), c.failure...)
 	}
 	c.settleSecrets(keepSecrets)
-	text := render(c.hosts)
+	text := render(c.hosts, true)
 	if _, err := inventory.Parse("inventory.yaml", []byte(text)); err != nil {
 		// The problem's own message may quote a value.
 		problems, _ := errors.AsType[inventory.Problems](err)

@@ -14,11 +14,12 @@ var (
 	sectionOrder = []string{"address", "user", "password", "previous_password"}
 )
 
-func render(hosts []*host) string {
+// render lets OpenSSH's configuration count if the hosts have systems that the operator logs in to already.
+func render(hosts []*host, installed bool) string {
 	var b strings.Builder
 	b.WriteString("version: 1\n")
 	defaults := extractDefaults(hosts)
-	if slices.ContainsFunc(hosts, func(h *host) bool { return h.values[addressKey] != nil }) {
+	if installed && slices.ContainsFunc(hosts, func(h *host) bool { return h.values[addressKey] != nil }) {
 		defaults[key{"ssh", "config"}] = &value{text: "true"} // so that the operator's own way to log in works
 	}
 	if len(defaults) > 0 {

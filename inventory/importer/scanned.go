@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -85,7 +86,7 @@ func FromScan(bmcs []BMC, s *Sheet, user string) (*Result, error) {
 			s.referToPassword(h)
 		}
 	}
-	text := render(c.hosts)
+	text := render(c.hosts, false)
 	if _, err := inventory.Parse("inventory.yaml", []byte(text)); err != nil {
 		problems, _ := errors.AsType[inventory.Problems](err) // its own message may quote a value
 		c.fail(whole, problems[0].Fix, "the result would not be a valid inventory")
@@ -138,6 +139,9 @@ func (s *Sheet) referToPassword(h *host) {
 		why, fix, _ := strings.Cut(err.Error(), "; ")
 		h.c.note(h, h.place, fix, "bmc.previous_password was left out: %s", why)
 		return
+	}
+	if slices.Contains(passwordWords, s.names[s.password]) {
+		h.c.note(nil, place{s.file, s.table.Line}, "if it is another, rename it", "the password column was taken as the BMC's")
 	}
 	h.values[previousPassword] = &value{
 		place: h.place, text: fmt.Sprintf("{csv: %s, column: %s}", quote(s.file), quote(s.table.Titles[s.password])),

@@ -42,7 +42,7 @@ func factoryPasswords(t *testing.T, inv *inventory.Inventory) (all []string) {
 func TestARowGoesToItsBMCBySerialOrMAC(t *testing.T) {
 	result, inv := matchSheet(t, `Service Tag,Model,Rack,U,iDRAC MAC,iDRAC Password,NIC1 MAC,NIC2 MAC,Hostname,IP
 AAA1,R650,a1,U12,00:00:5e:00:53:81,hunter-1,00:00:5e:00:53:01,00:00:5e:00:53:02,cp1,198.51.100.1
-BBB2,R650,a1,13,00005E005382,hunter-2,,,,
+BBB2,R650,a1,13.0,00005E005382,hunter-2,,,,
 CCC3,R650,a1,14,,hunter-3,,,,
 ,R650,a1,15,00-00-5E-00-53-84,hunter-4,,,,
 `, BMC{NeighbourMAC: "00:00:5e:00:53:82"}, BMC{Serial: "aaa1", FactoryUser: "root"}, BMC{LikelySerial: "CCC3"},
@@ -51,7 +51,7 @@ CCC3,R650,a1,14,,hunter-3,,,,
 	n := inv.Node("cp1")
 	assert.Equal(t, []string{"redfish://192.0.2.2:443", "root", "198.51.100.1", "aaa1", "a1"},
 		[]string{n.BMC.Address, n.BMC.User, n.Address, n.Hardware.Serial, n.Rack})
-	assert.Equal(t, 12, n.Slot)
+	assert.Equal(t, []int{12, 13}, []int{n.Slot, inv.Nodes[0].Slot})
 	assert.Equal(t, []string{"00:00:5e:00:53:01", "00:00:5e:00:53:02"}, n.MAC)
 	assert.Equal(t, "BBB2", inv.Node("node-bbb2").Hardware.Serial)
 	assert.Contains(t, result.Notes.Error(), "not carried over: Model")

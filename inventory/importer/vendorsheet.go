@@ -24,6 +24,7 @@ var (
 	passwordTitles = [2][]string{loginTitles(bmcPrefixes, passwordWords), joined(factoryWords, passwordWords)}
 	userTitles     = [2][]string{loginTitles(bmcPrefixes, userWords), joined(factoryWords, userWords)}
 	numberedMAC    = lazily(`^(?:nic|eth|eno|lom|lan|port|onboardnic|embeddednic)\d+(?:port\d+)?mac(?:address|addr)?$`)
+	slotNumber     = lazily(`^[Uu]? ?(\d+)(?:[.,]0+)?$`)
 	// roundedNumber is what a spreadsheet makes of a long serial that has only digits.
 	roundedNumber = lazily(`^\d(?:[.,]\d+)?[eE]\+\d+$`)
 )
@@ -172,7 +173,7 @@ func (s *Sheet) newHost(c *converter, row *server) *host {
 	h.set(addressKey, r.take(addressColumns...))
 	h.set(bmcUser, row.cell(s.user))
 	if slot := r.take(sheet.SlotTitles...); slot != nil {
-		h.set(slotKey, slot.with(strings.TrimLeft(slot.text, "Uu0 ")))
+		h.set(slotKey, slot.with(slotNumber().ReplaceAllString(slot.text, "$1")))
 	}
 	h.readCommon(r)
 	for _, name := range s.names {

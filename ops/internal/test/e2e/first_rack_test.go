@@ -21,8 +21,8 @@ func TestAFirstRackFromTheFactoryToACluster(t *testing.T) {
 	names, newPassword := []string{"cp1", "cp2", "cp3"}, "Chosen-by-us-1"
 	var rack []lab.Node
 	for _, name := range names {
-		node := blank(name, "")
-		node.Disks, node.Redfish = node.Disks[:1], true
+		node := lab.Node{Name: name, Blank: true, Redfish: true}
+		node.Disks = blank(name, "").Disks[:1]
 		node.FactoryPassword, node.MustChangePassword = "factory-"+name, name != "cp3"
 		rack = append(rack, node)
 	}

@@ -98,3 +98,18 @@ func TestScanSaysWhatIsWrong(t *testing.T) {
 	assert.Contains(t, p.stderr.String(), "No BMC answered")
 	assert.Empty(t, p.stdout.String())
 }
+
+func TestAStepGetsItsNodesSecretFromASheet(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, `workflows:
+  base:
+    provision:
+      - {run: 'echo "$KEY" >trace; echo "got $KEY"', env: {KEY: {csv: keys.csv, column: Key}}}
+`, nodes("workflow: base", "w1", "w2"))
+	write(t, l.path("keys.csv"), "Name,Key\nw1,key-one\n")
+	assert.Contains(t, l.run(3, "apply", "--yes"), "no row holds the name w2")
+	write(t, l.path("keys.csv"), "Name,Key\nw1,key-one\nw2,key-two\n")
+	l.run(0, "apply", "--yes")
+	assert.Equal(t, []string{"key-one\n", "key-two\n"}, []string{l.trace("w1"), l.trace("w2")})
+	assert.Contains(t, l.run(0, "logs", "w2"), "got [secret]")
+}

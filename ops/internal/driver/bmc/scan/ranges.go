@@ -32,9 +32,9 @@ func ParseRanges(words []string) (Ranges, error) {
 		case err != nil:
 			return nil, fmt.Errorf("%q is not a range or an address; write one such as 198.51.100.0/24", word)
 		case p.Addr().BitLen()-p.Bits() > 16:
-			return nil, fmt.Errorf("%s has more than 65,536 addresses, which is the most for one scan; scan it in parts", word)
+			return nil, fmt.Errorf("%s has more than the 65,536 addresses that one scan takes; scan it in parts", word)
 		case slices.ContainsFunc(notHosts, p.Overlaps):
-			return nil, fmt.Errorf("%s has addresses that are no single host's, such as multicast ones; name the BMCs' subnet", word)
+			return nil, fmt.Errorf("%s has addresses that are no single host's; name the BMCs' subnet", word)
 		}
 		typed = append(typed, p.Masked())
 	}
@@ -45,7 +45,7 @@ func ParseRanges(words []string) (Ranges, error) {
 		}
 	}
 	if count := ranges.Count(); count > MaxAddresses {
-		return nil, fmt.Errorf("the ranges have %d addresses, and 65,536 is the most for one scan; scan them in parts", count)
+		return nil, fmt.Errorf("the ranges have %d addresses, and one scan takes 65,536; scan them in parts", count)
 	}
 	return ranges, nil
 }
