@@ -69,7 +69,8 @@ func (s *scanRun) run(ctx context.Context) error {
 		s.err.Printf("Addresses to scan: %d.\n", addresses)
 		if throughJump {
 			notes = append(notes, inventory.Problem{
-				File: "scan", Message: "it went through the jump host of " + s.path(), Fix: "give the new inventory that jump too",
+				File: "scan", Message: "it went through the jump host of " + s.path(),
+				Fix: "give the new inventory that jump too",
 			})
 		}
 	}

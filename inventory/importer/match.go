@@ -72,7 +72,8 @@ func whyUnmatched(b *BMC, rows []*server, bmcsOf map[*server][]string, byKey map
 	row := rows[0]
 	for _, key := range matchKeys([]string{row.serial}, []string{row.mac}) {
 		if len(byKey[key]) > 1 {
-			return fmt.Sprintf("fits line %d, but the lines %s have a serial or MAC in common", row.line, lines(byKey[key]))
+			return fmt.Sprintf("fits line %d, but the lines %s have a serial or MAC in common",
+				row.line, lines(byKey[key]))
 		}
 	}
 	switch {

@@ -115,7 +115,8 @@ func (h *host) chooseUser(typed string, b *BMC) {
 		h.set(bmcUser, &value{place: whole, text: typed})
 	case b.FactoryUser != "":
 		h.set(bmcUser, &value{place: whole, text: b.FactoryUser})
-		h.c.note(h, whole, "for another, scan with --user NAME", "bmc.user is %s, the vendor's factory account", b.FactoryUser)
+		h.c.note(h, whole, "for another, scan with --user NAME",
+			"bmc.user is %s, the vendor's factory account", b.FactoryUser)
 	default:
 		h.c.note(h, whole, "set it, or scan with --user NAME", "bmc.user is not known")
 	}
@@ -126,7 +127,8 @@ func noteTwins(c *converter, bmcs []*BMC) {
 	first := map[string]*BMC{}
 	for i, b := range bmcs {
 		if other := first[b.UUID]; other != nil && b.UUID != "" {
-			c.note(c.hosts[i], place{file: "scan"}, "if it is one BMC, keep one node", "it has the same UUID as BMC %s", other.IP)
+			c.note(c.hosts[i], place{file: "scan"}, "if it is one BMC, keep one node",
+				"it has the same UUID as BMC %s", other.IP)
 		} else {
 			first[b.UUID] = b
 		}
@@ -141,7 +143,8 @@ func (s *Sheet) referToPassword(h *host) {
 		return
 	}
 	if slices.Contains(passwordWords, s.names[s.password]) {
-		h.c.note(nil, place{s.file, s.table.Line}, "if it is another, rename it", "the password column was taken as the BMC's")
+		h.c.note(nil, place{s.file, s.table.Line}, "if it is another, rename it",
+			"the password column was taken as the BMC's")
 	}
 	h.values[previousPassword] = &value{
 		place: h.place, text: fmt.Sprintf("{csv: %s, column: %s}", quote(s.file), quote(s.table.Titles[s.password])),

@@ -59,7 +59,8 @@ type Request struct {
 	Verb Verb
 	// Select chooses the nodes. Only Apply and Resume may leave it empty, which means all of them.
 	Select inventory.Selector
-	// Argument is pxe, disk or bios for Boot, and on or off for Identify. Rescue may have end, and Note clear.
+	// Argument is pxe, disk or bios for Boot, and on or off for Identify. Rescue may have end, Note clear,
+	// and Trust bmc.
 	Argument string
 	// Operand is the task's name for Run, and the text for Note.
 	Operand string

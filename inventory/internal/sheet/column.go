@@ -75,7 +75,8 @@ func (c *Column) Cell(name, serial string) (string, error) {
 	case len(found) == 0:
 		return "", fmt.Errorf("no row holds %s; add one", sought)
 	case len(found) > 1:
-		return "", fmt.Errorf("lines %d and %d both hold %s; keep one", c.rows[found[0]].Line, c.rows[found[1]].Line, sought)
+		return "", fmt.Errorf("lines %d and %d both hold %s; keep one",
+			c.rows[found[0]].Line, c.rows[found[1]].Line, sought)
 	}
 	row := c.rows[found[0]]
 	if row.Cells[c.index] == "" {

@@ -57,7 +57,8 @@ func Read(data []byte, isHeader func(titles []string) bool) (*Table, error) {
 		}
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, fmt.Errorf(
-				`a quote on line %d is stray, or isn't closed; put the whole cell in quotes, and write a quote in it as ""`,
+				`a quote on line %d is stray, or isn't closed; `+
+					`put the whole cell in quotes, and write a quote in it as ""`,
 				head.Line-1+bad.StartLine)
 		}
 		line, _ := r.FieldPos(0)

@@ -34,7 +34,8 @@ func TestAFirstRackFromTheFactoryToACluster(t *testing.T) {
 		l.fault(name, "redfish-root-"+vendor, true)
 		l.fault(name, "redfish-certificate", true)
 		label := l.Label(name)
-		sheet += fmt.Sprintf("\n%s,a1,%d,%s,factory-%s,%[4]s,%s", label.Serial, 12+i, label.BMCMAC, name, l.Address(name))
+		sheet += fmt.Sprintf("\n%s,a1,%d,%s,factory-%s,%[4]s,%s",
+			label.Serial, 12+i, label.BMCMAC, name, l.Address(name))
 	}
 	write(t, l.path("delivery.csv"), sheet)
 	write(t, l.path("install-etcd.sh"), "echo installed >/root/trace\n")

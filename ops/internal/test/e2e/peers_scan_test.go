@@ -31,7 +31,8 @@ func newBMCSubnet(t *testing.T, commands string) *site {
 		require.NoError(t, err, "%s", out)
 	}
 	ip("link set lo up\nlink add far type veth peer name near netns "+near+"\nlink set far up\n"+commands, "ip")
-	s := &site{t: t, inventory: filepath.Join(t.TempDir(), "inventory.yaml"), wrap: []string{"nsenter", "--net=" + near}}
+	s := &site{t: t, inventory: filepath.Join(t.TempDir(), "inventory.yaml")}
+	s.wrap = []string{"nsenter", "--net=" + near}
 	ip("link set lo up\naddr add 10.9.0.1/22 dev near\nlink set near up\n", append(s.wrap, "ip")...)
 	write(t, s.inventory, "")
 	return s
@@ -51,7 +52,8 @@ func answerPings(t *testing.T, address string, entities byte) *atomic.Int32 {
 			}
 			count.Add(1)
 			_, _ = conn.WriteTo([]byte{
-				6, 0, 0xff, 6, 0, 0, 0x11, 0xbe, 0x40, ping[9], 0, 16, 0, 0, 0x11, 0xbe, 0, 0, 0, 0, entities, 0, 0, 0, 0, 0, 0, 0,
+				6, 0, 0xff, 6, 0, 0, 0x11, 0xbe, 0x40, ping[9], 0, 16,
+				0, 0, 0x11, 0xbe, 0, 0, 0, 0, entities, 0, 0, 0, 0, 0, 0, 0,
 			}, from)
 		}
 	}()

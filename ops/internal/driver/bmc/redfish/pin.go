@@ -12,7 +12,8 @@ import (
 // Pins gives the fingerprint that is pinned for a node's BMC at a host and port, or "".
 type Pins func(node, host string) string
 
-// UsePins lets pins count for the BMCs of whose certificate the inventory says nothing. Call it before any other method.
+// UsePins lets pins count for the BMCs of whose certificate the inventory says nothing.
+// Call it before any other method.
 func (n *Network) UsePins(pins Pins) { n.pins = pins }
 
 // A storedPin is looked up at each handshake, so that an open console sees what another process has pinned.

@@ -22,7 +22,9 @@ func TestRecordedRoots(t *testing.T) {
 			server := httptest.NewTLSServer(r)
 			defer server.Close()
 			host := server.Listener.Addr().String()
-			root, err := ReadRoot(t.Context(), host, func(context.Context) (net.Conn, error) { return net.Dial("tcp", host) })
+			root, err := ReadRoot(t.Context(), host, func(context.Context) (net.Conn, error) {
+				return net.Dial("tcp", host)
+			})
 			require.NoError(t, err)
 			t.Logf("%+v", root)
 			assert.Len(t, r.reads, 1)
