@@ -134,7 +134,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, hostileRack, []lab.Node{
 		blank("w1", "cluster: main, pools: [near, far], rack: r, labels: {l: x}, vars: {v: x, r: {range: x}}"),
-		{Name: "login", On: true, Redfish: true, Keys: "workflow: own, cluster: locked, bmc: {user: other, password: x, kg: x}, ssh: {user: other}"},
+		{Name: "login", On: true, Redfish: true, Keys: "workflow: own, cluster: locked, bmc: {user: other, password: x, previous_password: x, kg: x}, ssh: {user: other}"},
 		blank("disk", "cluster: apps, pools: [proxy, own], hardware: {serial: x, bios: {a: x}, firmware: {a: x}}, network: missing, disk: {wwn: x, path: x, model: x}"),
 	})
 	planted, secrets := l.plantRack()
