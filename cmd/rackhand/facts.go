@@ -33,7 +33,8 @@ func factsCommand(a *app) *cobra.Command {
 				return err
 			}
 			readings := map[string]fleet.FactsReading{}
-			if err := a.engine.Facts(cmd.Context(), names, func(r fleet.FactsReading) { readings[r.Node] = r }); err != nil {
+			keep := func(r fleet.FactsReading) { readings[r.Node] = r }
+			if err := a.engine.Facts(cmd.Context(), names, keep); err != nil {
 				return err
 			}
 			s := newSurvey[fleet.FactsReading](a, render.FactsTitles...)
@@ -87,7 +88,8 @@ func biosCommand(a *app) *cobra.Command {
 				return err
 			}
 			byName := map[string]fleet.BIOSReading{}
-			if err := a.engine.BIOS(cmd.Context(), names, func(r fleet.BIOSReading) { byName[r.Node] = r }); err != nil {
+			keep := func(r fleet.BIOSReading) { byName[r.Node] = r }
+			if err := a.engine.BIOS(cmd.Context(), names, keep); err != nil {
 				return err
 			}
 			readings := make([]fleet.BIOSReading, len(names))

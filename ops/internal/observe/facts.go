@@ -148,8 +148,8 @@ func (o *Observer) addHostFacts(ctx context.Context, n *inventory.Node, seen fle
 	defer cancel()
 	err = o.askHost(bounded, n, f)
 	if err != nil && bounded.Err() != nil {
-		return fault.Errorf(fault.Transient, "SSH %s didn't list its parts within %s. If it is slow, raise timeouts.ssh",
-			n.Address, n.Timeouts.SSH)
+		return fault.Errorf(fault.Transient,
+			"SSH %s didn't list its parts within %s. If it is slow, raise timeouts.ssh", n.Address, n.Timeouts.SSH)
 	}
 	return err
 }

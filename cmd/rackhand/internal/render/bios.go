@@ -16,7 +16,8 @@ func BIOSRows(readings []fleet.BIOSReading) [][]output.Cell {
 	for _, r := range readings {
 		for _, name := range attributeNames(r) {
 			now, next := biosValues(r, name)
-			rows = append(rows, []output.Cell{{Text: r.Node}, {Text: name}, {Text: now}, {Text: next, Color: output.Yellow}})
+			rows = append(rows,
+				[]output.Cell{{Text: r.Node}, {Text: name}, {Text: now}, {Text: next, Color: output.Yellow}})
 		}
 	}
 	return rows
@@ -64,7 +65,8 @@ func BIOSDifferences(readings []fleet.BIOSReading) []fleet.BIOSReading {
 	for model, alike := range byModel(readings) {
 		for _, name := range attributeNames(alike...) {
 			differs := func(r fleet.BIOSReading) bool {
-				return !sameEntry(r.Attributes, alike[0].Attributes, name) || !sameEntry(r.Pending, alike[0].Pending, name)
+				return !sameEntry(r.Attributes, alike[0].Attributes, name) ||
+					!sameEntry(r.Pending, alike[0].Pending, name)
 			}
 			if slices.ContainsFunc(alike, differs) {
 				differing[model] = append(differing[model], name)

@@ -171,7 +171,8 @@ func (y *System) addBIOS(t tree, system object) {
 	}
 	document := func(name string, attributes object) object {
 		return object{
-			"@odata.type": "#Bios.v1_1_0.Bios", "Name": name, "AttributeRegistry": registryName, "Attributes": attributes,
+			"@odata.type": "#Bios.v1_1_0.Bios", "Name": name, "AttributeRegistry": registryName,
+			"Attributes": attributes,
 		}
 	}
 	current, pending := document("BIOS settings", now), document("Pending BIOS settings", next)

@@ -18,8 +18,9 @@ func (c *controller) Parts(ctx context.Context) (fleet.Facts, error) {
 	}
 	f := fleet.Facts{
 		Vendor: clean(s.Manufacturer), Model: clean(s.Model), Serial: s.serial(),
-		CPUs: int(s.ProcessorSummary.LogicalProcessorCount.orZero()), CPUSockets: int(s.ProcessorSummary.Count.orZero()),
-		CPUModel: clean(s.ProcessorSummary.Model), Memory: int64(s.MemorySummary.TotalSystemMemoryGiB.orZero() * (1 << 30)),
+		CPUs:       int(s.ProcessorSummary.LogicalProcessorCount.orZero()),
+		CPUSockets: int(s.ProcessorSummary.Count.orZero()), CPUModel: clean(s.ProcessorSummary.Model),
+		Memory: int64(s.MemorySummary.TotalSystemMemoryGiB.orZero() * (1 << 30)),
 	}
 	var first error
 	for _, add := range []func(context.Context, *system, *fleet.Facts) error{

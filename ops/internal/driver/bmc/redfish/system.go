@@ -15,16 +15,17 @@ type system struct {
 	PowerState                                   string
 	UUID, Manufacturer, Model, SerialNumber, SKU string
 	ID                                           string
-	Boot                                         *bootSettings // nil for a system that is a part of another, such as a GPU board
-	Status                                       status
-	MemorySummary                                memorySummary
-	ProcessorSummary                             processorSummary
-	BiosVersion                                  string
-	Bios                                         link
-	Memory, Processors, SimpleStorage            link
-	Oem                                          map[string]json.RawMessage
-	Settings                                     struct{ SettingsObject link } `json:"@Redfish.Settings"`
-	Actions                                      struct {
+	// Boot is nil for a system that is a part of another, such as a GPU board.
+	Boot                              *bootSettings
+	Status                            status
+	MemorySummary                     memorySummary
+	ProcessorSummary                  processorSummary
+	BiosVersion                       string
+	Bios                              link
+	Memory, Processors, SimpleStorage link
+	Oem                               map[string]json.RawMessage
+	Settings                          struct{ SettingsObject link } `json:"@Redfish.Settings"`
+	Actions                           struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
 	EthernetInterfaces, Storage, LogServices link
