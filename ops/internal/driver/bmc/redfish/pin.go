@@ -67,25 +67,25 @@ func (c *controller) Certificate(ctx context.Context) (fleet.Certificate, error)
 		return fleet.Certificate{}, err
 	}
 	config.ServerName, _, _ = net.SplitHostPort(c.host) // the inventory has checked it
-	failed := func(ctx context.Context, err error) (fleet.Certificate, error) {
+	failed := func(ctx context.Context, err error) error {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		// unreachable changes the service only for a refused certificate, and none is refused here.
-		return fleet.Certificate{}, c.unreachable(err)
+		return c.unreachable(err)
 	}
 	dialing, cancel := context.WithTimeoutCause(ctx, c.timeouts.BMC, timeoutError{after: c.timeouts.BMC})
 	defer cancel()
 	conn, err := c.dialer.DialContext(dialing, "tcp", c.host)
 	if err != nil {
-		return failed(dialing, err)
+		return fleet.Certificate{}, failed(dialing, err)
 	}
 	defer conn.Close()
 	shaking, cancel := context.WithTimeoutCause(ctx, c.limits().reply, timeoutError{after: c.limits().reply})
 	defer cancel()
 	secured := tls.Client(conn, config)
 	if err := secured.HandshakeContext(shaking); err != nil {
-		return failed(shaking, err)
+		return fleet.Certificate{}, failed(shaking, err)
 	}
 	chain := secured.ConnectionState().PeerCertificates
 	return fleet.Certificate{
