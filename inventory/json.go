@@ -45,6 +45,8 @@ type bmcJSON struct {
 	CA          string `json:"ca,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	Insecure    bool   `json:"insecure,omitempty"`
+
+	Console string `json:"console,omitempty"`
 }
 
 type sshJSON struct {

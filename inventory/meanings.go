@@ -84,6 +84,7 @@ var meanings = map[string]map[string]string{
 		"kg":                "A secret: IPMI's BMC key, as text or as 0x and hex digits. Default: none.",
 		"ca":                "A PEM file of the authorities that may sign a Redfish BMC's certificate. Default: the system's.",
 		"fingerprint":       "The SHA-256 of a Redfish BMC's certificate, in place of an authority.",
+		"console":           "ipmi or ipmi:PORT: reach a Redfish BMC's serial console over IPMI. Default: none.",
 		"insecure":          "Take any certificate from a Redfish BMC.",
 	},
 	"ssh": {

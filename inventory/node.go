@@ -53,6 +53,9 @@ type BMC struct {
 	CA          string // a file of PEM certificates
 	Fingerprint string // "sha256:" and 64 lower-case hex digits
 	Insecure    bool
+
+	// Console is "ipmi" or "ipmi:PORT" for a Redfish BMC whose serial console is reached over IPMI.
+	Console string
 }
 
 // SSH says how to log in to a host.

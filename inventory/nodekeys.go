@@ -4,6 +4,8 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -75,6 +77,7 @@ var bmcKeys = table[bmcDraft]{what: "bmc", blank: bmcDraft{BMC: BMC{Privilege: "
 	secretField("kg", func(b *bmcDraft) *Secret { return &b.Kg }),
 	field("ca", localPath, func(b *bmcDraft) *string { return &b.CA }),
 	field("fingerprint", certificateSum, func(b *bmcDraft) *string { return &b.Fingerprint }),
+	field("console", checked(checkConsole), func(b *bmcDraft) *string { return &b.Console }),
 	field("insecure", boolean, func(b *bmcDraft) *bool { return &b.Insecure }),
 }}
 
@@ -191,6 +194,14 @@ var cipher = withSchema(func() *schema {
 	}
 	return 0, &valueError{"is not a supported cipher suite", "use 3 or 17, or remove the key to try both"}
 }))
+
+func checkConsole(text string) *valueError {
+	way, port, hasPort := strings.Cut(text, ":")
+	if n, err := strconv.ParseUint(port, 10, 16); way != "ipmi" || hasPort && (err != nil || n == 0) {
+		return &valueError{"is not a way to reach the serial console", "use ipmi, or ipmi:PORT where that isn't 623"}
+	}
+	return nil
+}
 
 func checkSSHUser(user string) *valueError {
 	if user != "" && user[0] == '-' {

@@ -62,10 +62,10 @@ func (e *Engine) Console(ctx context.Context, name string, opts ConsoleOptions) 
 		}
 	}
 	controller := e.drivers.BMC(n)
-	serial, ok := controller.(bmc.Serial)
-	if !ok {
-		return nil, &RefusedError{Reason: fmt.Sprintf("%s: there is no serial console over Redfish. Use the BMC's web console, or log in to the BMC "+
-			"with ssh; or switch IPMI over LAN on there, and give the node an ipmi:// address", name)}
+	serial := e.drivers.Console(n)
+	if serial == nil {
+		return nil, &RefusedError{Reason: fmt.Sprintf("%s: there is no serial console over Redfish. "+
+			"Switch IPMI over LAN on in the BMC, and give the node bmc: {console: ipmi}; or use the BMC's web console", name)}
 	}
 	controller.ResetAuth()
 	state := e.store.Latest(ctx)

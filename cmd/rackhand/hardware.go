@@ -9,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
 )
 
 var severityColors = map[fleet.Severity]output.Color{
@@ -87,14 +89,21 @@ type bmcEventsJSON struct {
 }
 
 func (a *app) eventsCommand() *cobra.Command {
-	var c choice
+	var c change
 	var last tail
 	cmd := &cobra.Command{
 		Use:     "events [NODES]",
 		Short:   "Print the hardware's event log, asking only BMCs",
-		Example: "  rackhand events w03\n  rackhand events -l rack=a1 -n 5 --json",
+		Example: "  rackhand events w03\n  rackhand events -l rack=a1 -n 5 --json\n  rackhand events w03 --ack",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			names, err := a.chosen(cmd, &c, args)
+			changes := len(c.request.Variants()) > 0
+			if err := checkEventsFlags(cmd, changes); err != nil {
+				return err
+			}
+			if changes {
+				return a.change(cmd.Context(), &c, args)
+			}
+			names, err := a.chosen(cmd, &choice{c.request.Choice()}, args)
 			if err != nil {
 				return err
 			}
@@ -130,9 +139,23 @@ func (a *app) eventsCommand() *cobra.Command {
 			return r.print()
 		},
 	}
-	c.register(cmd)
+	c.register(cmd, command.Command{Verb: plan.Events})
 	cmd.Flags().VarP(&last, "lines", "n", "print only the last `N` entries of each node (default all)")
 	return cmd
+}
+
+// checkEventsFlags refuses the flags that are only for reading with those that change something, and the reverse.
+func checkEventsFlags(cmd *cobra.Command, changes bool) error {
+	if changes && cmd.Flags().Changed("lines") {
+		return usagef("-n can't go with --clear or --ack, which take the whole log")
+	}
+	for _, name := range append([]string{"plan"}, changeFlags...) {
+		choosesNodes := name == "label" || name == "all" || name == "except"
+		if !changes && !choosesNodes && cmd.Flags().Changed(name) {
+			return usagef("--%s needs --clear or --ack", name)
+		}
+	}
+	return nil
 }
 
 func severityCell(s fleet.Severity) output.Cell {

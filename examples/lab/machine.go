@@ -64,6 +64,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,
 		CPUs: nodeCPUs, Memory: nodeMemory, Units: map[string]host.Unit{"etcd": runEtcd},
 		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork, Console: port,
+		RestartBMC: m.restartBMC,
 	})
 	if err != nil {
 		return nil, err
@@ -85,6 +86,21 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 	}
 	return m, nil
 }
+
+func (m *machine) restartBMC() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.bmc.Restart()
+	if m.redfish != nil {
+		m.redfish.Restart()
+	}
+	if !m.faults["bmc-ignore-reset"] {
+		delete(m.faults, "bmc-hung")
+	}
+}
+
+// IPMIPort returns the UDP port on which every BMC speaks IPMI, even one that the inventory reaches by Redfish.
+func (r *Rack) IPMIPort() int { return int(r.network.bmc) }
 
 func (m *machine) close() {
 	if m.redfish != nil {

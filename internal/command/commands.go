@@ -190,6 +190,21 @@ var All = []Command{{
 	Verb: plan.Discover, Argument: "write", Words: "discover --write", Group: Machines,
 	Hint: "add the MACs, disk and serial to the inventory",
 }, {
+	Verb: plan.BMCReset, Group: Machines, NeedsBMC: true,
+	Short:   "Restart BMCs, and wait for them; the machines keep running",
+	Long:    "It succeeds only once it has seen the BMC go and come back.",
+	Example: "  rackhand bmc reset w03\n  rackhand bmc reset w03 --in-band",
+	Hint:    "restart the BMC, not the machine",
+}, {
+	Verb: plan.BMCReset, Argument: "in-band", Words: "bmc reset --in-band", Group: Machines, NeedsBMC: true,
+	Hint: "restart a hung BMC from its host, over SSH",
+}, {
+	Verb: plan.Events, Argument: "clear", Words: "events --clear", Group: Machines, NeedsBMC: true,
+	Hint: "save the BMC's event log, and then clear it",
+}, {
+	Verb: plan.Events, Argument: "ack", Words: "events --ack", Group: Machines, NeedsBMC: true,
+	Hint: "silence the present alerts, for everyone",
+}, {
 	Verb: plan.Note, Group: Records, Operand: Text,
 	Short:   "Leave a note on nodes, which status and plans show",
 	Example: "  rackhand note w03 'DIMM B2 is on order'\n  rackhand note w03 --clear",

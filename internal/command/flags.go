@@ -108,6 +108,18 @@ var options = []option{{
 	},
 	words: func(r plan.Request) []string { return wordsIf(r.SkipSteps, "--skip-steps") },
 }, {
+	takenBy: func(c Command) bool { return c.Verb == plan.Reboot },
+	register: func(set *pflag.FlagSet, f *Flags) {
+		set.Func("via", "restart by this `WAY`: bmc (the default), or ssh where the BMC is down", func(way string) error {
+			if way != "ssh" && way != "bmc" {
+				return errors.New("it takes ssh or bmc")
+			}
+			f.req.Via = strings.TrimPrefix(way, "bmc")
+			return nil
+		})
+	},
+	words: func(r plan.Request) []string { return wordsIf(r.Via != "", "--via", r.Via) },
+}, {
 	takenBy: func(c Command) bool { return c.Paced },
 	register: func(set *pflag.FlagSet, f *Flags) {
 		set.DurationVar(&f.req.Stagger, "stagger", 0, "leave at least this `TIME` between two nodes, such as 2s")
@@ -182,6 +194,20 @@ func (c Command) Register(set *pflag.FlagSet) *Flags {
 	return f
 }
 
+// Variants lists the arguments of the rows that flags have selected.
+func (f *Flags) Variants() (chosen []string) {
+	for argument, set := range f.variants {
+		if *set {
+			chosen = append(chosen, argument)
+		}
+	}
+	slices.Sort(chosen)
+	return chosen
+}
+
+// Choice is the flags that choose nodes, for a command that may also only read.
+func (f *Flags) Choice() Choice { return f.choice }
+
 // Request is what was asked for, once the set has been parsed. names are the words that were no flags.
 func (f *Flags) Request(names []string) (req plan.Request, err error) {
 	req = f.req
@@ -201,10 +227,11 @@ func (f *Flags) Request(names []string) (req plan.Request, err error) {
 			req.Force = append(req.Force, plan.Guard(word))
 		}
 	}
-	for argument, chosen := range f.variants {
-		if *chosen {
-			req.Argument = argument
-		}
+	switch chosen := f.Variants(); {
+	case len(chosen) > 1:
+		return req, fmt.Errorf("give only one of --%s", strings.Join(chosen, " and --"))
+	case len(chosen) == 1:
+		req.Argument = chosen[0]
 	}
 	if req.Operand, names, err = cutOperand(find(req), names); err != nil {
 		return req, err

@@ -110,5 +110,5 @@ nodes:
     vars: {zone: east, storage: {range: 127.0.1.1}}
     bootstrap: false
     absent: false
-  - {name: n2, address: 127.0.0.12, bmc: {address: "redfish://127.0.0.12:1", insecure: true}, cluster: apps, needs: [n1]}
+  - {name: n2, address: 127.0.0.12, bmc: {address: "redfish://127.0.0.12:1", insecure: true, console: ipmi}, cluster: apps, needs: [n1]}
   - {name: n3, address: 127.0.0.13, cluster: own}

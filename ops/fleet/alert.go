@@ -30,8 +30,12 @@ type Hardware struct {
 	// and one for each source.
 	// They stand beside the node's state, and no plan or guard goes by them.
 	Alerts []string
+	// Acknowledged are the alerts that an operator has silenced, and are not among Alerts.
+	Acknowledged []string
 
 	trends []trend // by sensor
+	// recovered has when each sensor was last seen to stop being critical.
+	recovered map[string]time.Time
 }
 
 type trend struct {
@@ -57,7 +61,8 @@ func (h *Hardware) Next(next Hardware) *Hardware {
 	} else {
 		next.trends = h.extend(next.Sensors)
 	}
-	next.Alerts, next.Events = next.alerts()
+	next.recovered = h.recoveriesBy(next)
+	next.Alerts, next.Events = next.alerts(Ack{})
 	return &next
 }
 
@@ -85,12 +90,14 @@ func (h *Hardware) Trend(i int) []float32 {
 	return slices.Clone(h.trends[i].values[trendLength-h.trends[i].count:])
 }
 
-// alerts also returns the events that are worth keeping.
-func (h *Hardware) alerts() (alerts []string, kept []BMCEvent) {
+// alerts leaves out what ack covers. It also returns the events that are worth keeping.
+func (h *Hardware) alerts(ack Ack) (alerts []string, kept []BMCEvent) {
 	type condition struct{ source, name string }
 	alerted, settled := map[string]bool{}, map[condition]bool{}
+	// The newest event of each critical sensor is kept, since it tells whether an Ack is for this failure.
+	failing := h.Ack().Sensors
 	for _, s := range h.Sensors {
-		if s.Severity == SeverityCritical {
+		if s.Severity == SeverityCritical && !slices.Contains(ack.Sensors, s.Name) {
 			alerts, alerted[s.Name] = append(alerts, s.String()), true
 		}
 	}
@@ -103,10 +110,12 @@ func (h *Hardware) alerts() (alerts []string, kept []BMCEvent) {
 		ended := settled[c] || settled[condition{e.Source, group}]
 		// A BMC's clock is often set to local time, so an event may seem to lie ahead.
 		open := e.Severity == SeverityCritical && !ended && h.At.Sub(e.Time).Abs() < alertAge
-		if open || i >= len(h.Events)-keptEvents {
+		untold := len(failing)
+		failing = slices.DeleteFunc(failing, e.concerns)
+		if open || len(failing) < untold || i >= len(h.Events)-keptEvents {
 			kept = append(kept, e)
 		}
-		if open && !alerted[e.Source] {
+		if open && !alerted[e.Source] && !slices.Contains(ack.Events, e.Key()) {
 			alerts, alerted[e.Source] = append(alerts,
 				strings.TrimPrefix(e.Source+": "+e.Message, ": ")+" (logged)"), true
 		}

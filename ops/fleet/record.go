@@ -53,6 +53,7 @@ type Record struct {
 	SecretFiles []string `json:"secret_files,omitempty"`
 
 	Note *Note `json:"note,omitempty"`
+	Ack  *Ack  `json:"ack,omitempty"`
 	// Password is replaced whole, and never changed in place.
 	Password *PasswordChange `json:"password_change,omitempty"`
 
@@ -89,6 +90,8 @@ type Turn struct {
 	// Told says that the machine may have been told to go down. Boot is its boot ID at the time, if that was known.
 	Told bool   `json:"told,omitempty"`
 	Boot string `json:"boot,omitempty"`
+	// OverSSH says that the node was told to reboot by its own system, though it has a BMC.
+	OverSSH bool `json:"over_ssh,omitempty"`
 }
 
 // Run is one pass through a list of workflow steps.
@@ -221,7 +224,7 @@ type Work struct {
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
 	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil ||
-		r.Note != nil || r.Password != nil || r.Task.ID != "" || r.BMCPin.Fingerprint != ""
+		r.Note != nil || r.Ack != nil || r.Password != nil || r.Task.ID != "" || r.BMCPin.Fingerprint != ""
 }
 
 // Clone returns a copy that can be changed without changing r.

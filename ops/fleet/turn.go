@@ -15,5 +15,5 @@ func (n *Node) HadTurn() bool {
 		return turn.Boot != "" && seen.Host.BootID != turn.Boot
 	}
 	// A silent host that was told to reboot comes back by itself. One that was told to shut down doesn't.
-	return turn.Told && n.Want.BMC == "" && seen.SSH.Problem != nil && !seen.SSH.Problem.Lasting
+	return turn.Told && (n.Want.BMC == "" || turn.OverSSH) && seen.SSH.Problem != nil && !seen.SSH.Problem.Lasting
 }

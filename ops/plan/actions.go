@@ -70,6 +70,10 @@ var actionRules = map[Action]actionRule{
 	ActRescue:     {leastRisk: Disruptive, transport: bySSH, stops: true},
 	ActEndRescue:  {leastRisk: Disruptive, transport: bySSH},
 
+	ActResetBMC:    {leastRisk: Disruptive, transport: byBMC, untracked: true},
+	ActClearEvents: {leastRisk: Disruptive, transport: byBMC, untracked: true},
+	ActAck:         {leastRisk: Safe, transport: recordOnly, untracked: true},
+
 	ActPrepare: {leastRisk: Safe, transport: bySSH},
 	ActHold:    {leastRisk: Disruptive, transport: recordOnly},
 	ActRelease: {leastRisk: Safe, transport: recordOnly},

@@ -135,6 +135,7 @@ func planPowerAndLogin(np *nodePlan, connect bool) {
 		connect = true
 	} else if np.seen.Seen.Power != fleet.PowerOn && !np.reachable() || np.seen.Seen.Power == fleet.PowerOff || np.poweredOff {
 		switch {
+		case np.b.req.Via == "ssh" && np.seen.Seen.Power != fleet.PowerOff: // it is on its way back by itself
 		case np.node.BMC != nil:
 			np.needBMC()
 			np.add(ActPowerOn, Safe, "power on", Binding{})

@@ -100,8 +100,13 @@ func whyNotInService(np *nodePlan, ifUnbuilt string, resumed bool) string {
 
 func planRestart(np *nodePlan) {
 	summary := "reboot over SSH"
-	if np.node.BMC != nil {
+	if np.b.req.Via == "ssh" {
+		needHostToReboot(np)
+	} else if np.node.BMC != nil {
 		np.needBMC()
+		if p := np.seen.Seen.BMC.Problem; p != nil && np.b.req.Verb == Reboot && np.reachable() {
+			np.refuse("to reboot it without its BMC, add --via ssh")
+		}
 		summary = "shut down, cutting the power if it doesn't, and power on" + np.unverified()
 	} else if !np.reachable() {
 		np.refuse("it has no BMC, and doesn't answer over SSH")
@@ -118,6 +123,17 @@ func planRestart(np *nodePlan) {
 	}
 	if s := np.markOut(np.add(ActRestart, Disruptive, summary, bind)); len(bind.Clusters) > 0 {
 		s.Exclusive = "cluster/" + bind.Clusters[0]
+	}
+}
+
+func needHostToReboot(np *nodePlan) {
+	switch {
+	case !np.seen.Want.SSH:
+		np.refuse("--via ssh needs a node that rackhand logs in to: one with an address, and a workflow or a cluster")
+	case !np.reachable():
+		np.refuse("it doesn't answer over SSH, which --via ssh needs")
+	case np.node.BMC != nil && np.seen.Seen.BMC.Problem != nil:
+		np.note("its BMC is down, so if it doesn't come back, rackhand can't power it on")
 	}
 }
 

@@ -38,6 +38,8 @@ const (
 	Note       Verb = "note"
 
 	BMCPassword Verb = "bmc password"
+	BMCReset    Verb = "bmc reset"
+	Events      Verb = "events"
 )
 
 // Guard is a safety check that --force can override.
@@ -60,7 +62,7 @@ type Request struct {
 	// Select chooses the nodes. Only Apply and Resume may leave it empty, which means all of them.
 	Select inventory.Selector
 	// Argument is pxe, disk or bios for Boot, and on or off for Identify. Rescue may have end, Note clear,
-	// and Trust bmc.
+	// Trust bmc, Discover write, and BMCReset in-band. Events has clear or ack.
 	Argument string
 	// Operand is the task's name for Run, and the text for Note.
 	Operand string
@@ -70,6 +72,8 @@ type Request struct {
 	SkipFailed bool
 	// SkipSteps lets a teardown leave out the steps that need the node's own system, if that doesn't answer.
 	SkipSteps bool
+	// Via is "ssh" for a reboot that leaves the BMC out of it, and otherwise empty.
+	Via string
 	// Offline plans from the inventory and the store alone. Such a plan can't be run.
 	Offline bool
 	// Stagger is the least time between two changes of power.

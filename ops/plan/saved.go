@@ -51,6 +51,7 @@ type requestJSON struct {
 	Percent        bool           `json:"percent,omitempty"`
 	Canary         *int           `json:"canary,omitempty"`
 	Pause          *time.Duration `json:"pause_ns,omitempty"`
+	Via            string         `json:"via,omitempty"`
 }
 
 type boundJSON struct {
@@ -67,7 +68,7 @@ func (p *Plan) Save(storeID, lastRun string) ([]byte, error) {
 		Saved: &savedPart{StoreID: storeID, LastRun: lastRun, Bindings: []boundJSON{}, Request: requestJSON{
 			r.Verb, r.Select.Names, r.Select.Labels, r.Select.All, r.Argument, r.Reason, r.Force,
 			r.SkipFailed, r.Stagger, r.MaxUnavailable, r.MaxFailures, r.Resume,
-			r.Select.Except, r.Operand, r.SkipSteps, r.Percent, r.Canary, r.Pause,
+			r.Select.Except, r.Operand, r.SkipSteps, r.Percent, r.Canary, r.Pause, r.Via,
 		}}}
 	for _, s := range p.Steps {
 		file.Saved.Bindings = append(file.Saved.Bindings,
@@ -101,7 +102,7 @@ func Load(data []byte) (Saved, error) {
 			Argument: r.Argument, Reason: r.Reason, Force: r.Force,
 			SkipFailed: r.SkipFailed, Stagger: r.Stagger, MaxUnavailable: r.MaxUnavailable,
 			MaxFailures: max(r.MaxFailures, 0), Resume: r.Resume,
-			Operand: r.Operand, SkipSteps: r.SkipSteps, Percent: r.Percent, Canary: r.Canary, Pause: r.Pause,
+			Operand: r.Operand, SkipSteps: r.SkipSteps, Percent: r.Percent, Canary: r.Canary, Pause: r.Pause, Via: r.Via,
 		},
 	}, nil
 }

@@ -71,6 +71,8 @@ var verbRules = map[Verb]verbRule{
 	PowerCycle: {goal: poweringDown(ActPowerCycle), scope: chosenOnly},
 	Boot:       {goal: only(planBootDevice), scope: chosenOnly},
 	Identify:   {goal: only(planIdentify), scope: chosenOnly, accepts: heldNodes | unmanagedNodes},
+	BMCReset:   {goal: only(planBMCReset), scope: chosenOnly, accepts: heldNodes},
+	Events:     {goal: only(planEvents), scope: chosenOnly, accepts: heldNodes},
 	Discover:   {goal: only(planDiscover), scope: chosenOnly},
 }
 

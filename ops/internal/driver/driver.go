@@ -28,10 +28,20 @@ type Set struct {
 	Disks    Disks
 	Clusters map[string]cluster.Driver
 	Pools    map[string]pool.Driver
+	// OtherConsole gives the serial console of a node whose BMC's own protocol has none, or nil. It may be nil itself.
+	OtherConsole func(*inventory.Node) bmc.Serial
 	// Lookup resolves a host name as the other drivers would.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Link is nil without a jump host.
 	Link *jump.Link
+}
+
+// Console is the serial console of a node that has a BMC, or nil.
+func (s Set) Console(n *inventory.Node) bmc.Serial {
+	if serial, ok := s.BMC(n).(bmc.Serial); ok || s.OtherConsole == nil {
+		return serial
+	}
+	return s.OtherConsole(n)
 }
 
 // Hosts hands out logins. It does no I/O.

@@ -65,6 +65,10 @@ var actions = map[plan.Action]func(*step) action{
 
 	plan.ActPassword: func(s *step) action { return &changePassword{step: s} },
 
+	plan.ActResetBMC:    func(s *step) action { return &resetBMC{step: s} },
+	plan.ActClearEvents: func(s *step) action { return clearEvents{step: s, saved: map[string]bool{}} },
+	plan.ActAck:         func(s *step) action { return acknowledge{step: s} },
+
 	plan.ActPrepare: func(s *step) action { return prepare{step: s} },
 	plan.ActHold:    func(*step) action { return hold{} },
 	plan.ActRelease: func(s *step) action { return release{step: s} },

@@ -97,9 +97,13 @@ func (a connect) awaitCloudInit(ctx context.Context) error {
 func (a connect) checkRebooted(host fleet.Host) error {
 	turn := a.record.get().Turn
 	sameBoot := turn != nil && turn.Had && turn.Boot != "" && turn.Boot == host.BootID
-	if a.node.BMC != nil || !sameBoot {
+	if !sameBoot || a.node.BMC != nil && !turn.OverSSH {
 		return nil
 	}
 	a.record.update(func(r *fleet.Record) { r.Turn = &fleet.Turn{Verb: turn.Verb} })
-	return transientf("it answers again, but has not rebooted. To reboot it: rackhand reboot --resume")
+	advice := "rackhand reboot --resume"
+	if turn.OverSSH {
+		advice += " --via ssh"
+	}
+	return transientf("it answers again, but has not rebooted. To reboot it: %s", advice)
 }

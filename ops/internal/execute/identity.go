@@ -80,7 +80,7 @@ func markHost(ctx context.Context, s *step, host fleet.Host, takeOver bool) erro
 // checkBMC makes sure that the BMC's address still leads to the machine that the plan saw.
 func checkBMC(ctx context.Context, s *step) error {
 	planned := s.seen.Seen.Identity
-	if s.node.BMC == nil || planned == (fleet.Identity{}) {
+	if s.withoutBMC() || planned == (fleet.Identity{}) {
 		return nil
 	}
 	now, err := s.bmc().Identity(ctx)

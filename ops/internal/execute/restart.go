@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,16 +23,21 @@ type restart struct {
 	keptRunning bool
 }
 
+// withoutBMC reports whether the node is restarted by a command of its own system.
+func (s *step) withoutBMC() bool { return s.node.BMC == nil || s.plan.Request.Via == "ssh" }
+
 func (a *restart) check(ctx context.Context) error { return checkMayStop(ctx, a.step) }
 
 func (a *restart) run(ctx context.Context) error {
-	a.machine.serial.start(a.step) // until it can be logged in to again
+	if a.seen.Seen.BMC.OK || !a.withoutBMC() {
+		a.machine.serial.start(a.step) // until it can be logged in to again
+	}
 	if !a.begun {
 		if err := a.begin(ctx); err != nil {
 			return err
 		}
 	}
-	if a.node.BMC == nil {
+	if a.withoutBMC() {
 		return a.rebootOverSSH(ctx)
 	}
 	if !a.off {
@@ -65,15 +71,18 @@ func (a *restart) begin(ctx context.Context) error {
 	// What the plan saw of the node may be hours old by this wave.
 	if a.seen.Want.SSH {
 		host, err := a.facts(ctx)
-		if err != nil && (a.node.BMC == nil || a.link.broke()) {
+		if err != nil && (a.withoutBMC() || a.link.broke()) {
 			return err
+		}
+		if a.withoutBMC() && host.BootID == "" {
+			return errors.New("it has no boot ID, by which a restart could be proved")
 		}
 		a.bootID = host.BootID
 	}
 	a.begun = true
 	return a.save(func(r *fleet.Record) {
 		if turn := ownTurn(a.step, r); turn != nil {
-			turn.Told, turn.Boot = true, a.bootID
+			turn.Told, turn.Boot, turn.OverSSH = true, a.bootID, a.node.BMC != nil && a.withoutBMC()
 		}
 	})
 }

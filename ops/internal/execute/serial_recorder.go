@@ -31,8 +31,8 @@ func (r *serialRecorder) start(s *step) {
 	if r.transcript != nil || s.node.BMC == nil {
 		return
 	}
-	serial, ok := s.bmc().(bmc.Serial)
-	if !ok {
+	serial := s.drivers.Console(s.node)
+	if serial == nil {
 		return
 	}
 	t := &transcript{sanitize: s.text.Sanitize, log: func(line string) { s.log(s.Node, serialPrefix+line) }}

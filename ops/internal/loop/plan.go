@@ -30,6 +30,8 @@ var depths = map[plan.Verb]observe.Depth{
 
 	plan.BMCPassword: observe.Account | observe.Host,
 
+	plan.BMCReset:   observe.BMC | observe.Host,
+	plan.Events:     observe.BMC,
 	plan.Identify:   observe.BMC,
 	plan.Boot:       observe.BMC | observe.Services,
 	plan.PowerOn:    observe.BMC | observe.Services,
@@ -40,6 +42,9 @@ var depths = map[plan.Verb]observe.Depth{
 
 func depthFor(inv *inventory.Inventory, req plan.Request) (observe.Depth, error) {
 	depth, known := depths[req.Verb]
+	if req.Verb == plan.Events && req.Argument == "ack" {
+		depth |= observe.AllHardware
+	}
 	if req.TrustsBMC() {
 		depth = observe.Certificate
 	}

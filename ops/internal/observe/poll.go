@@ -251,7 +251,7 @@ func (p *poller) snapshot() *fleet.Snapshot {
 	snap := p.build(state, p.seen, p.services, p.files.Load())
 	snap.Period = p.probes.period
 	for i, n := range snap.Nodes {
-		n.Hardware = p.hardware.nodes[i].last
+		n.Hardware = p.hardware.nodes[i].last.Silenced(n.Record.Ack)
 	}
 	return snap
 }

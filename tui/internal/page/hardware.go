@@ -28,6 +28,9 @@ func (p Page) alerts(h *fleet.Hardware) (lines []string) {
 	for _, alert := range h.Alerts {
 		lines = append(lines, p.hang(p.label("Alert")+p.Bad.Render("▲ "), alert)...)
 	}
+	for _, alert := range h.Acknowledged {
+		lines = append(lines, p.hang(p.label("Acked"), alert)...)
+	}
 	return lines
 }
 

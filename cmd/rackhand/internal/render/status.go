@@ -244,12 +244,15 @@ type hardwareJSON struct {
 	Serial string   `json:"serial"`
 	Alerts []string `json:"alerts"`
 	Unread string   `json:"hardware_reason,omitempty"`
+
+	Acknowledged []string `json:"acknowledged,omitempty"`
 }
 
 func describeHardware(n *fleet.Node) hardwareJSON {
 	h := cmp.Or(n.Hardware, &fleet.Hardware{})
 	doc := hardwareJSON{
 		h.Product.Vendor, h.Product.Model, cmp.Or(h.Product.Serial, n.Seen.Identity.Serial), output.List(h.Alerts), "",
+		h.Acknowledged,
 	}
 	if p := cmp.Or(h.Problem, n.Seen.BMC.Problem); p != nil {
 		doc.Unread = p.Reason
@@ -273,6 +276,9 @@ func hardwareText(pal output.Palette, nodes []*fleet.Node) string {
 		}
 		for _, alert := range h.Alerts {
 			fmt.Fprintf(&b, "%s on %s: %s\n", pal.Paint(output.Red, "Alert"), n.Name, alert)
+		}
+		for _, alert := range h.Acknowledged {
+			fmt.Fprintf(&b, "Acknowledged on %s: %s\n", n.Name, alert)
 		}
 		if p := h.Problem; p != nil {
 			if !slices.Contains(reasons, p.Reason) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"time"
 
 	ipmi "github.com/bougou/go-ipmi/pkg/bmc"
 	"github.com/bougou/go-ipmi/pkg/server"
@@ -69,6 +70,7 @@ type BMC struct {
 	light    light
 	commands int // since the BMC became busy
 	health   health
+	backAt   time.Time // from a restart
 	quirks   quirks
 }
 

@@ -54,6 +54,9 @@ func (b *BMC) registry() *handlers.Registry {
 	handle(types.CommandGetSensorThresholds, readThresholds)
 	handle(types.CommandGetSELInfo, b.logInfo)
 	handle(types.CommandGetSELEntry, b.readLog)
+	handle(types.CommandReserveSEL, b.reserveLog)
+	handle(types.CommandClearSEL, b.clearLog)
+	handle(types.CommandColdReset, b.coldReset)
 	return r
 }
 

@@ -15,6 +15,9 @@ type health struct {
 	reservation uint16
 	reads       int
 	log         [][]byte
+	// logReservations numbers the log's reservations. The last one holds until the log changes.
+	logReservations uint16
+	logReserved     bool
 }
 
 // logFault logs the beginning or the end of a sensor's fault.
@@ -40,7 +43,7 @@ func (h *health) add(kind, number, reading byte, data []byte) {
 		entry := append(le.AppendUint16(nil, uint16(len(h.log)+1)), 0x02)
 		entry = append(le.AppendUint32(entry, uint32(time.Now().Unix())), protocol.BMCAddr,
 			0, 0x04, kind, number, reading)
-		h.log = append(h.log, append(entry, data...))
+		h.log, h.logReserved = append(h.log, append(entry, data...)), false
 	}
 }
 
@@ -73,4 +76,34 @@ func (b *BMC) readLog(request []byte) ([]byte, types.CompletionCode) {
 		return nil, codeNotPresent
 	}
 	return append(next(id, len(log)), log[id-1]...), types.CodeOK
+}
+
+func (b *BMC) reserveLog([]byte) ([]byte, types.CompletionCode) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.health.logReservations++
+	b.health.logReserved = true
+	return le.AppendUint16(nil, b.health.logReservations), types.CodeOK
+}
+
+func (b *BMC) clearLog(request []byte) ([]byte, types.CompletionCode) {
+	const erase, finished, cancelled = 0xAA, 1, 0xC5
+	if len(request) < 6 || string(request[2:5]) != "CLR" {
+		return nil, types.CodeRequestDataTruncated
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h := &b.health
+	if b.faults[faultLateEvent] {
+		b.faults[faultLateEvent] = false
+		h.logFault(faultMemory, true)
+	}
+	switch {
+	case request[5] != erase:
+	case !h.logReserved || le.Uint16(request) != h.logReservations:
+		return nil, cancelled
+	case !b.faults[faultIgnoreClear]:
+		h.log, h.logReserved = newHealth().log, false
+	}
+	return []byte{finished}, types.CodeOK
 }

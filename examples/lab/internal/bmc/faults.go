@@ -26,6 +26,10 @@ const (
 	faultPasswordDropped = "bmc-password-dropped"
 	faultPasswordRefused = "bmc-password-refused"
 
+	faultHung            = "bmc-hung"
+	faultIgnoreReset     = "bmc-ignore-reset"
+	faultIgnoreClear     = "bmc-ignore-clear"
+	faultLateEvent       = "bmc-late-event"
 	faultCipher0         = "bmc-cipher0"
 	faultForgetful       = "bmc-forgetful"
 	faultFragile         = "bmc-fragile"
@@ -62,6 +66,10 @@ var Faults = map[string]string{
 	faultPasswordDropped: "the BMC says yes to a new password, and keeps the old one",
 	faultPasswordRefused: "the BMC refuses a new password, as for a rule that it doesn't publish",
 
+	faultHung:            "the BMC answers nothing over the network, until its host restarts it",
+	faultIgnoreClear:     "the BMC takes the command to clear its log, and keeps the log",
+	faultIgnoreReset:     "the BMC takes the command to restart, and never goes away",
+	faultLateEvent:       "the BMC logs a memory error just before the next command to clear its log",
 	faultCipher0:         "the BMC offers only cipher suite 0, which checks no password",
 	faultForgetful:       "the BMC drops its sessions after a second of silence",
 	faultFragile:         "the BMC crashes if several commands come at once, until this is switched off",

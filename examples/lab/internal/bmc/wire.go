@@ -66,7 +66,7 @@ func (w *faultyConn) receive(buf []byte) (int, net.Addr, error) {
 func (w *faultyConn) WriteTo(packet []byte, to net.Addr) (int, error) {
 	send := func(p []byte) { _, _ = w.PacketConn.WriteTo(p, to) }
 	switch {
-	case w.bmc.has(faultDead):
+	case w.bmc.away():
 	case w.bmc.has(faultLossy):
 		w.noise.carry(packet, send)
 	default:
@@ -77,7 +77,7 @@ func (w *faultyConn) WriteTo(packet []byte, to net.Addr) (int, error) {
 
 // admit reports whether the server should see the packet.
 func (w *faultyConn) admit(packet []byte, from net.Addr) bool {
-	if w.bmc.has(faultDead) || w.bmc.has(faultOff) || w.bmc.has(faultLossy) && w.noise.loses() {
+	if w.bmc.away() || w.bmc.has(faultOff) || w.bmc.has(faultLossy) && w.noise.loses() {
 		return false
 	}
 	w.bmc.onPacket(packet)

@@ -45,6 +45,8 @@ type Config struct {
 	Firmware func(ctx context.Context) *Memory
 	// Console gets what the host writes to its serial port. It may be nil, and must not block.
 	Console io.Writer
+	// RestartBMC is what ipmitool on the host calls. It may be nil.
+	RestartBMC func()
 }
 
 // Faults describes what SetFault can switch on.

@@ -132,6 +132,9 @@ func (y *System) documents(on bool) tree {
 	manager["FirmwareVersion"] = bmcVersion
 	system["ProcessorSummary"] = object{"Count": 1, "LogicalProcessorCount": y.CPUs, "Model": "Simulated CPU"}
 	system["MemorySummary"] = object{"TotalSystemMemoryGiB": y.Memory >> 30}
+	manager["Actions"] = object{"#Manager.Reset": object{
+		"target": managerPath + managerResetPath, "ResetType@Redfish.AllowableValues": []string{"GracefulRestart"},
+	}}
 	y.addBIOS(t, system)
 	t.add(at, system)
 	return t

@@ -96,5 +96,8 @@ func (y *System) logs(t tree, owner string) object {
 	}
 	return t.collect(at,
 		object{"Name": "Maintenance", "Entries": t.collect(at+"/1/Entries", object{"Message": "Somebody logged in."})},
-		object{"Name": "Events", "LogEntryType": "SEL", "Entries": events})
+		object{
+			"Name": "Events", "LogEntryType": "SEL", "Entries": events,
+			"Actions": object{"#LogService.ClearLog": object{"target": owner + clearLogPath}},
+		})
 }

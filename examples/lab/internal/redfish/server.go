@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rackhand/rackhand/examples/lab/internal/account"
 )
@@ -56,7 +57,8 @@ type Server struct {
 	faults   map[string]bool
 	sessions map[string]*session // by token
 	stats    Stats
-	requests int // since the BMC became busy
+	backAt   time.Time // from a restart
+	requests int       // since the BMC became busy
 }
 
 type session struct {
@@ -127,7 +129,9 @@ func (s *Server) answer(r *http.Request, body []byte) answer {
 	defer s.turn.Unlock()
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	switch {
-	case s.has(faultDead):
+	case s.restarting():
+		return hangUp
+	case s.has(faultDead), s.has(faultHung):
 		return silence
 	case s.blocksAddress():
 		return hangUp

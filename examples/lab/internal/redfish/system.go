@@ -124,6 +124,9 @@ func (y *System) answer(r *http.Request, path string, body []byte) answer {
 	if r.Method == http.MethodPost && path == y.Path()+resetPath {
 		return y.reset(body)
 	}
+	if a, done := y.upkeep(r, path, body); done {
+		return a
+	}
 	on := y.Machine.Powered()
 	y.server.mu.Lock()
 	defer y.server.mu.Unlock()

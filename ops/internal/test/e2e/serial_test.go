@@ -57,5 +57,5 @@ func TestAnOperatorTakesTheConsoleFromAnInstall(t *testing.T) {
 func TestRedfishHasNoSerialConsole(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, counted, []lab.Node{{Name: "w1", Redfish: true}})
-	assert.Regexp(t, `w1: there is no serial console over Redfish.*ipmi://`, l.run(3, "console", "w1"))
+	assert.Regexp(t, `w1: there is no serial console over Redfish.*console: ipmi`, l.run(3, "console", "w1"))
 }

@@ -27,7 +27,9 @@ func forAll(verb plan.Verb) plan.Request {
 }
 
 // notSimulated are the verbs that change nothing that the world judges, or need what it lacks.
-var notSimulated = []plan.Verb{plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget, plan.BMCPassword}
+var notSimulated = []plan.Verb{
+	plan.BMCReset, plan.Events, plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget, plan.BMCPassword,
+}
 
 // anyRequest is any verb for any nodes. A new verb joins the histories by itself.
 func (s *site) anyRequest() plan.Request {
@@ -45,6 +47,9 @@ func (s *site) anyRequest() plan.Request {
 	req.SkipFailed = s.oneIn(3)
 	if verb == plan.Rescue && s.oneIn(2) {
 		req.Argument = "end"
+	}
+	if verb == plan.Reboot && s.oneIn(3) {
+		req.Via = "ssh"
 	}
 	if verb.Rolls() {
 		req.MaxUnavailable, req.MaxFailures = 1+s.random.IntN(2), s.random.IntN(2)

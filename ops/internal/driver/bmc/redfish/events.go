@@ -18,6 +18,9 @@ type logService struct {
 	resource
 	ID, LogEntryType string
 	Entries          link
+	Actions          struct {
+		Clear struct{ Target string } `json:"#LogService.ClearLog"`
+	}
 }
 
 type logEntry struct {

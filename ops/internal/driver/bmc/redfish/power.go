@@ -157,9 +157,9 @@ func (c *controller) reset(ctx context.Context, s *system, action bmc.Action) er
 	return err
 }
 
-// resetTypes are those that the BMC advertises.
-func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error) {
-	allowed := s.Actions.Reset.Allowed
+// advertisedTypes are the reset types that the BMC lists for an action. Some list none.
+func (c *controller) advertisedTypes(ctx context.Context, action resetAction) ([]string, error) {
+	allowed := action.Allowed
 	if len(allowed) == 0 {
 		type actionInfo struct {
 			resource
@@ -168,7 +168,7 @@ func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error
 				AllowableValues []string
 			}
 		}
-		infos, err := follow[actionInfo](ctx, c, link{s.Actions.Reset.Info})
+		infos, err := follow[actionInfo](ctx, c, link{action.Info})
 		if err != nil {
 			return nil, err
 		}
@@ -180,10 +180,16 @@ func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error
 			}
 		}
 	}
+	return allowed, nil
+}
+
+// resetTypes are those of a system.
+func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error) {
+	allowed, err := c.advertisedTypes(ctx, s.Actions.Reset)
 	if len(allowed) == 0 {
 		allowed = []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart"} // the commonest
 	}
-	return allowed, nil
+	return allowed, err
 }
 
 // resetType is the best of the allowed types for the action, or "".
