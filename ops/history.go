@@ -35,7 +35,7 @@ func (e *Engine) FindHistory(ctx context.Context, q HistoryQuery) ([]fleet.Entry
 		}
 		key := nodeInRun{entry.Run, entry.Node}
 		unended := entry.Outcome == "started" && entry.Run != "" && !followed[key]
-		followed[key] = followed[key] || entry.Outcome != "cancelled"
+		followed[key] = followed[key] || entry.Outcome != "cancelled" && entry.Outcome != "saved"
 		if !q.Failed || unended || entry.Outcome == "failed" || entry.Outcome == "interrupted" {
 			found = append(found, entry)
 		}

@@ -29,7 +29,7 @@ func TestBMCResetSucceedsOnlyIfTheBMCGoesAndComesBack(t *testing.T) {
 	l.behindJump()
 	l.run(3, "bmc", "reset", "i1")
 	said := l.run(1, "bmc", "reset", "--all", "--yes")
-	assert.Contains(t, said, "Done: i1 r1")
+	assert.Contains(t, said, "Done: i1,r1")
 	assert.Regexp(t, `i2: FAILED: .*went on answering for 3s`, said)
 	assert.Regexp(t, `r2: FAILED: .*went on answering for 3s`, said)
 	assert.True(t, l.Powered("i1"))
@@ -87,7 +87,7 @@ func TestEventsAreSavedBeforeTheyAreCleared(t *testing.T) {
 	l.run(0, "events", "i1", "--clear", "--plan")
 
 	said := l.run(1, "events", "--all", "--clear", "--yes")
-	assert.Contains(t, said, "Done: i1 r1")
+	assert.Contains(t, said, "Done: i1,r1")
 	assert.Regexp(t, `i2: FAILED: .*still has the old entries`, said)
 	assert.Regexp(t, `r2: FAILED: .*still has the old entries`, said)
 	assert.Contains(t, said, "r1: its BMC can't hold its log still")
@@ -137,6 +137,6 @@ func TestARedfishNodesBootIsRecordedOverIPMI(t *testing.T) {
 	require.Eventually(t, func() bool { return l.ConsoleInUse("r1") }, time.Minute, 20*time.Millisecond)
 	l.fault("r1", "no-boot", false)
 	reboot.exits(0)
-	assert.Regexp(t, `serial: .*login`, l.run(0, "logs", "r1"))
+	assert.Contains(t, l.run(0, "logs", "r1"), "serial: Testing memory")
 	assert.Contains(t, l.run(1, "console", "r2"), "IPMI on its BMC leads to")
 }
