@@ -12,10 +12,12 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/test/peers/ipmisim"
 )
 
-func TestPeerTakesARestartAndGoesOnAnswering(t *testing.T) {
+// ipmi_sim has no restart, though ipmitool reports success whatever a BMC answers.
+func TestPeerRefusalToRestartIsAnError(t *testing.T) {
 	sim := ipmisim.Start(t, ipmisim.Config{})
 	restarter := simController(t, sim).(bmc.Restarter)
-	require.NoError(t, restarter.Restart(t.Context()))
+	assert.Equal(t, [][]string{{"Sent cold reset command to MC"}}, oracle(t, sim, "|", "mc", "reset", "cold"))
+	require.ErrorContains(t, restarter.Restart(t.Context()), "refused to restart: unknown command")
 	assert.True(t, restarter.Answers(t.Context()))
 	sim.Kill()
 	assert.False(t, restarter.Answers(t.Context()))

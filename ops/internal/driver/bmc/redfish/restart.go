@@ -16,6 +16,7 @@ var managerRestarts = []string{"GracefulRestart", "ForceRestart"}
 type restartableManager struct {
 	resource
 	ManagerType string
+	Links       struct{ ManagerForServers []link }
 	Actions     struct {
 		Reset resetAction `json:"#Manager.Reset"`
 	}
@@ -57,17 +58,7 @@ func (c *controller) ownManager(ctx context.Context) (*restartableManager, error
 	if err != nil {
 		return nil, err
 	}
-	links := s.Links.ManagedBy
-	if len(links) == 0 {
-		paths, err := c.paths(ctx, rootPath+"Managers")
-		if err != nil {
-			return nil, err
-		}
-		if len(paths) == 1 {
-			links = []link{{paths[0]}}
-		}
-	}
-	managers, err := follow[restartableManager](ctx, c, links...)
+	managers, err := c.managersOf(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +69,20 @@ func (c *controller) ownManager(ctx context.Context) (*restartableManager, error
 	return managers[max(0, slices.IndexFunc(managers, func(m *restartableManager) bool {
 		return m.ManagerType == "BMC"
 	}))], nil
+}
+
+// managersOf goes by the managers' own links where the system has none, as on a Cray.
+func (c *controller) managersOf(ctx context.Context, s *system) ([]*restartableManager, error) {
+	if len(s.Links.ManagedBy) > 0 {
+		return follow[restartableManager](ctx, c, s.Links.ManagedBy...)
+	}
+	all, err := members[restartableManager](ctx, c, link{rootPath + "Managers"})
+	if len(all) == 1 {
+		return all, err
+	}
+	return slices.DeleteFunc(all, func(m *restartableManager) bool {
+		return !slices.Contains(m.Links.ManagerForServers, s.link)
+	}), err
 }
 
 // Answers implements bmc.Restarter. It has a connection of its own, since a kept one may be to a BMC that has gone.
