@@ -37,6 +37,9 @@ func (a *app) checkUnusedFlags(cmd *cobra.Command) error {
 		a.warnUnused("-i", name+" neither reads nor writes an inventory file")
 	}
 	runsSteps := flags.Lookup("confirm") != nil || name == "exec" || name == "copy"
+	if name == "events" {
+		runsSteps = flags.Changed("clear") || flags.Changed("ack")
+	}
 	if flags.Changed("parallel") && !runsSteps {
 		a.warnUnused("--parallel", cmd.CommandPath()+" runs no steps")
 	}

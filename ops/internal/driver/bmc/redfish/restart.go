@@ -86,8 +86,10 @@ func (c *controller) managersOf(ctx context.Context, s *system) ([]*restartableM
 }
 
 // Answers implements bmc.Restarter. It has a connection of its own, since a kept one may be to a BMC that has gone.
+// It sends no login, and so doesn't check the certificate.
 func (c *controller) Answers(ctx context.Context) bool {
-	s := newService(c.open, c.dialer, newConnLimiter(1), c.serviceKey)
+	key := serviceKey{scheme: c.scheme, host: c.host, trust: certPolicy{insecure: true}}
+	s := newService(c.open, c.dialer, newConnLimiter(1), key)
 	defer s.logOut(ctx)
 	answer, err := s.exchange(ctx, c.limits(), request{method: http.MethodGet, path: rootPath})
 	return err == nil && answer.status < http.StatusInternalServerError
