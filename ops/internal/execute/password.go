@@ -18,33 +18,42 @@ import (
 type changePassword struct {
 	*step
 	noCheck
+	intent fleet.PasswordChange
 	// before is what the record had, and gets back if the BMC is seen to have kept its password.
 	before *fleet.PasswordChange
+	// sent says that the BMC may have been given the new password. The step runs again if the jump host drops out.
+	sent bool
 }
 
 func (a *changePassword) intend(r *fleet.Record) {
 	a.before = r.Password
-	r.Password = &fleet.PasswordChange{
+	a.intent = fleet.PasswordChange{
 		Account: fleet.AccountName(a.node.BMC.Address, a.node.BMC.User),
 		Began:   time.Now(), Who: a.stamp.Who, Run: a.stamp.Run, Pending: true,
 	}
 	switch account := a.seen.Seen.Account; {
 	case account.Last == nil:
 	case account.Changed: // it is still that change
-		r.Password.Began = account.Last.Began
-	case !r.Password.Began.After(account.Last.Began): // another machine's clock was ahead
-		r.Password.Began = account.Last.Began.Add(time.Second)
+		a.intent.Began = account.Last.Began
+	case !a.intent.Began.After(account.Last.Began): // another machine's clock was ahead
+		a.intent.Began = account.Last.Began.Add(time.Second)
 	}
+	r.Password = new(a.intent)
 }
 
 func (a *changePassword) run(ctx context.Context) error {
+	if a.record.get().Password == a.before { // an attempt that lost the jump host has withdrawn it
+		if err := a.save(func(r *fleet.Record) { r.Password = new(a.intent) }); err != nil {
+			return err
+		}
+	}
 	// Logins that others have begun get time to end.
 	if err := sleep(ctx, 2*observe.GateDelay); err != nil {
 		return err
 	}
 	account, err := a.observer.OpenAccount(ctx, a.node, bmc.NewPassword)
 	if err != nil {
-		return err
+		return a.unsent(err)
 	}
 	if account.Password() == bmc.NewPassword {
 		defer account.Close()
@@ -52,9 +61,10 @@ func (a *changePassword) run(ctx context.Context) error {
 	}
 	if err := a.checkIdentity(ctx, account); err != nil {
 		account.Close()
-		return a.unchanged(account, err)
+		return a.unsent(err)
 	}
 	a.progress("setting the password")
+	a.sent = true
 	a.observer.ForgetPassword(a.node)
 	setErr := account.Set(ctx, bmc.NewPassword)
 	account.Close()
@@ -81,7 +91,7 @@ func (a *changePassword) prove(ctx context.Context, setErr error) error {
 	case account.Password() == bmc.CutPassword:
 		return a.undoCut(ctx, account)
 	case refused:
-		return a.unchanged(account, fmt.Errorf("%w. It still has the previous one", setErr))
+		return a.unchanged(fmt.Errorf("%w. It still has the previous one", setErr))
 	case setErr != nil:
 		return fmt.Errorf("%w. The previous password still works", setErr)
 	}
@@ -104,26 +114,30 @@ func (a *changePassword) undoCut(ctx context.Context, account bmc.Account) error
 	if account.Password() != bmc.PreviousPassword {
 		return errors.New(cut + ", and now has those of bmc.password. Cut bmc.password to that length")
 	}
-	return a.unchanged(account, errors.New(cut+", so the previous one was put back. Choose a shorter bmc.password"))
+	return a.unchanged(errors.New(cut + ", so the previous one was put back. Choose a shorter bmc.password"))
 }
 
-// unchanged withdraws the intent if the BMC has its previous password, so that other processes log in again.
-func (a *changePassword) unchanged(account bmc.Account, why error) error {
-	if account.Password() == bmc.PreviousPassword {
-		a.record.update(func(r *fleet.Record) { r.Password = a.before })
-	}
+// unchanged withdraws the intent, so that other processes log in again.
+func (a *changePassword) unchanged(why error) error {
+	a.record.update(func(r *fleet.Record) { r.Password = a.before })
 	return why
+}
+
+// unsent is for a failure that came before the change, unless an earlier attempt got further.
+func (a *changePassword) unsent(why error) error {
+	if a.sent {
+		return why
+	}
+	return a.unchanged(why)
 }
 
 func (a *changePassword) finish(ctx context.Context, account bmc.Account) error {
 	if account.MustChange() {
 		return errors.New("its BMC takes the new password, but still demands a change")
 	}
-	a.record.update(func(r *fleet.Record) {
-		proved := *r.Password
-		proved.Pending = false
-		r.Password = &proved
-	})
+	proved := a.intent
+	proved.Pending = false
+	a.record.update(func(r *fleet.Record) { r.Password = &proved })
 	if !a.seen.Seen.Account.MustChange {
 		return nil
 	}

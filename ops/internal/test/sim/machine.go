@@ -63,6 +63,7 @@ type Machine struct {
 	upSince  time.Time
 	nextBoot bmc.Device
 	grant    *grant
+	password bmc.Password
 
 	bios
 

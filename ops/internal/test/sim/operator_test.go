@@ -28,7 +28,7 @@ func forAll(verb plan.Verb) plan.Request {
 
 // notSimulated are the verbs that change nothing that the world judges, or need what it lacks.
 var notSimulated = []plan.Verb{
-	plan.BMCReset, plan.Events, plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget, plan.BMCPassword,
+	plan.BMCReset, plan.Events, plan.Identify, plan.Trust, plan.Boot, plan.Discover, plan.Forget,
 }
 
 // anyRequest is any verb for any nodes. A new verb joins the histories by itself.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -130,6 +131,9 @@ func (w *World) judgeSummary(p *Process, summary *fleet.Summary) {
 		}
 		w.judgeBIOS(p, name, m)
 		for _, s := range p.consent.steps[m] {
+			if s.Action == plan.ActPassword && m.password != bmc.NewPassword {
+				w.violate("%s is reported to have its new BMC password, and has the previous one", name)
+			}
 			kind := s.Binding.Settles
 			if kind == "" {
 				continue

@@ -97,6 +97,7 @@ var clusterKeys = map[string]string{
 const sections = `
 name: dc1
 defaults:
+  bmc: {user: admin, password: rotated-secret, previous_password: factory-secret}
   timeouts: {bmc: 1s, ssh: 2s, power: 5s, boot: 8s, health: 12s, drain: 10s, step: 30s}
 netboot: {interface: eth1, profiles: {installer: {kernel: k}}}
 workflows:
