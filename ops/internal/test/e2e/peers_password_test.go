@@ -96,7 +96,7 @@ func (p *tap) note(packet []byte) {
 		p.begun[session] = true
 	case kind == rakp4 && status == 0:
 		p.accepted[session] = true
-	case (kind == rakp3 || kind == rakp4) && status == wrongPassword:
+	case kind == rakp3 && status == wrongPassword: // the client is the first to know
 		p.refused++
 	}
 }
@@ -198,7 +198,8 @@ func TestPeerAKilledPasswordChangeIsFinished(t *testing.T) {
 				<-run.ended
 				taps[which].setOnPacket(nil)
 			case 2:
-				time.Sleep(time.Duration(random.Int64N(int64(took))))
+				defer time.AfterFunc(time.Duration(random.Int64N(int64(took))), run.kill).Stop()
+				run.awaitLines(3 * eventsOfAChange) // a faster run is killed before its last step ends
 			}
 			run.kill()
 			changed := 0
