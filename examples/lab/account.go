@@ -20,12 +20,19 @@ func (r *Rack) writeFactoryPassword(n Node) (key string, _ error) {
 	return "previous_password: {file: " + file + "}", err
 }
 
+// usedAccount is the one that the inventory's address leads to, which may be an enclosure's.
+func (m *machine) usedAccount() *account.Account {
+	if m.redfish != nil {
+		return m.redfish.Account()
+	}
+	return m.account
+}
+
 // BMCPassword returns the password that a node's BMC has now, and how often that has been set.
 func (r *Rack) BMCPassword(node string) (password string, changes int) {
-	m := r.machine(node)
-	state := m.account.State()
-	if m.redfish != nil {
-		state = m.redfish.Account().State()
-	}
+	state := r.machine(node).usedAccount().State()
 	return state.Password, state.Changes
 }
+
+// ResetBMCPassword is a factory reset of a node's BMC: it gets this password, and Redfish demands a change.
+func (r *Rack) ResetBMCPassword(node, password string) { r.machine(node).usedAccount().Reset(password) }

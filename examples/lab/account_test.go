@@ -38,7 +38,7 @@ func TestGofishChangesAFactoryPassword(t *testing.T) {
 	require.NoError(t, err)
 	_, err = client.Service.Systems()
 	require.ErrorContains(t, err, "PasswordChangeRequired")
-	own, err := redfish.GetManagerAccount(client, "/redfish/v1/AccountService/Accounts/3")
+	own, err := redfish.GetManagerAccount(client, "/redfish/v1/AccountService/Accounts/2")
 	require.NoError(t, err)
 	assert.True(t, own.PasswordChangeRequired)
 	own.Password = "chosen-by-us"

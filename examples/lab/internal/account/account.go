@@ -46,6 +46,13 @@ func (a *Account) SetPassword(password string) {
 	a.changes++
 }
 
+// Reset gives it a factory password, which must be changed.
+func (a *Account) Reset(password string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.password, a.mustChange = password, true
+}
+
 // NoteFailure counts a failed login.
 func (a *Account) NoteFailure() {
 	a.mu.Lock()

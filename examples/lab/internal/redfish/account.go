@@ -12,8 +12,8 @@ import (
 const (
 	accountServicePath = rootPath + "/AccountService"
 	accountsPath       = accountServicePath + "/Accounts"
-	// The user's account comes after an empty slot and another user's, and so on the second page.
-	ownAccountPath = accountsPath + "/3"
+	// The user's account comes after another's, but on the first page: Ansible reads no further.
+	ownAccountPath = accountsPath + "/2"
 
 	// loginDelay stands for the ten seconds by which iLO holds back a login that follows a failed one.
 	loginDelay = time.Second
@@ -43,7 +43,7 @@ func (s *Server) accounts() tree {
 	service := object{
 		"@odata.type": "#AccountService.v1_7_0.AccountService", "Name": "Account Service", "ServiceEnabled": true,
 		"MinPasswordLength": least, "MaxPasswordLength": most, "AccountLockoutThreshold": 0,
-		"Accounts": t.collect(accountsPath, user(""), user("vendor"), own),
+		"Accounts": t.collect(accountsPath, user("vendor"), own, user("")),
 	}
 	if s.faults[faultLockOut] {
 		service["AccountLockoutThreshold"] = 3

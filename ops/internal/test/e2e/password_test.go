@@ -216,3 +216,24 @@ func TestBMCPasswordStaysClearOfLockOuts(t *testing.T) {
 	l.run(0, "bmc", "password", "supermicro", "dell", "ipmi", "--yes")
 	l.requirePasswords(true, 2, "supermicro", "dell")
 }
+
+func TestBMCPasswordGoesByAPinnedCertificate(t *testing.T) {
+	l := newFactoryLab(t, factory("w1", true))
+	l.edit(", ca: bmc-ca.pem", "")
+	assert.Contains(t, l.run(3, "bmc", "password", "w1", "--yes"), "certificate")
+	assert.Zero(t, l.Stats("w1").Logins)
+	l.run(0, "trust", "--bmc", "w1", "--yes")
+	l.run(0, "bmc", "password", "w1", "--yes")
+	l.requirePasswords(true, 0, "w1")
+}
+
+func TestAFirstLoginOfAPinnedNodeNeedsForce(t *testing.T) {
+	l := newFactoryLab(t, lab.Node{Name: "w1", Redfish: true, Keys: "workflow: base, timeouts: {bmc: 20s}"})
+	l.run(0, "apply", "--yes")
+	l.ResetBMCPassword("w1", "factory-w1")
+	l.edit("password: {file: bmc-password}", "password: {file: bmc-password}, previous_password: factory-w1")
+	assert.Contains(t, l.run(3, "bmc", "password", "w1", "--yes"), "won't say which machine it is")
+	l.run(0, "bmc", "password", "w1", "--force", "identity", "--confirm", "w1")
+	l.requirePasswords(true, 0, "w1")
+	assert.Equal(t, "ready", l.status().node("w1").State)
+}

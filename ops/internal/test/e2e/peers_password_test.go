@@ -114,6 +114,18 @@ func (p *tap) setOnPacket(do func()) {
 	p.onPacket = do
 }
 
+// killAt kills the run just before that packet is passed on, and returns once the run has ended.
+func (p *tap) killAt(run *process, packet int) {
+	p.setOnPacket(func() {
+		packet--
+		if packet == 0 {
+			run.kill()
+		}
+	})
+	<-run.ended
+	p.setOnPacket(nil)
+}
+
 // takes asks ipmitool, which goes round the tap.
 func (p *tap) takes(t *testing.T, password string) bool {
 	ipmitool, err := exec.LookPath("ipmitool")
@@ -183,25 +195,28 @@ func TestPeerAKilledPasswordChangeIsFinished(t *testing.T) {
 		t.Run(strconv.Itoa(i), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(uint64(i), 623))
-			s, taps := newTappedSite(t, newPassword, 3)
-			run := s.start("bmc", "password", "--all", "--yes", "--json")
-			switch which := random.IntN(len(taps)); i % 3 {
-			case 0:
-				run.awaitLines(1 + i/3%(1+3*eventsOfAChange))
-			case 1: // the later half of the packets holds the change and its proof
-				left := packets[which] - random.IntN(packets[which]/2)
-				taps[which].setOnPacket(func() {
-					if left--; left == 0 {
-						run.kill()
-					}
-				})
-				<-run.ended
-				taps[which].setOnPacket(nil)
-			case 2:
-				defer time.AfterFunc(time.Duration(random.Int64N(int64(took))), run.kill).Stop()
-				run.awaitLines(3 * eventsOfAChange) // a faster run is killed before its last step ends
+			var s *site
+			var taps []*tap
+			// A run that ends before its kill doesn't count.
+			for tries, killed := 0, false; !killed; tries++ {
+				s, taps = newTappedSite(t, newPassword, 3)
+				run := s.start("bmc", "password", "--all", "--yes", "--json")
+				switch which := random.IntN(len(taps)); i % 3 {
+				case 0:
+					run.awaitLines(1 + i/3%(1+3*eventsOfAChange) - tries)
+				case 1: // the later half of the packets holds the change and its proof
+					taps[which].killAt(run, packets[which]-random.IntN(packets[which]/2+tries))
+				case 2:
+					timer := time.AfterFunc(time.Duration(random.Int64N(int64(took))), run.kill)
+					<-run.ended
+					timer.Stop()
+				}
+				run.kill()
+				killed = !run.cmd.ProcessState.Exited()
+				if !killed {
+					run.exits(0)
+				}
 			}
-			run.kill()
 			changed := 0
 			for _, p := range taps {
 				if p.takes(t, newPassword) {
@@ -210,7 +225,7 @@ func TestPeerAKilledPasswordChangeIsFinished(t *testing.T) {
 					require.True(t, p.takes(t, oldPassword) || p.takes(t, newPassword), "it takes neither password")
 				}
 			}
-			t.Logf("killed: %t, with %d of 3 changed", !run.cmd.ProcessState.Exited(), changed)
+			t.Logf("killed with %d of 3 changed", changed)
 
 			s.run(0, "bmc", "password", "--all", "--yes")
 			s.run(0, "bmc", "password", "--all", "--plan", "--detailed-exitcode")

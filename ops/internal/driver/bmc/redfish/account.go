@@ -69,6 +69,7 @@ func (c *controller) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.
 			service: c.anew(), password: secrets[which],
 			timeouts: c.timeouts, given: c.given,
 		}}
+		a.pin = c.pin
 		err := a.logIn(ctx)
 		if err == nil {
 			return a, nil
