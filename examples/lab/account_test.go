@@ -33,7 +33,8 @@ func gofishLogin(t *testing.T, n lab.Node) (*lab.Rack, func(password string) (*g
 }
 
 func TestGofishChangesAFactoryPassword(t *testing.T) {
-	rack, logIn := gofishLogin(t, lab.Node{Name: "n", Redfish: true, FactoryPassword: "factory", MustChangePassword: true})
+	rack, logIn := gofishLogin(t,
+		lab.Node{Name: "n", Redfish: true, FactoryPassword: "factory", MustChangePassword: true})
 	client, err := logIn("factory")
 	require.NoError(t, err)
 	_, err = client.Service.Systems()

@@ -28,8 +28,8 @@ func planPassword(np *nodePlan) {
 	case account.MustChange && !np.seen.Seen.BMC.OK:
 		summary += ", as its first login demands (identity unverified until then)"
 		if pin := np.seen.Record.Identity; pin != (fleet.Identity{}) && np.seen.Record.Phase != fleet.PhaseRetired {
-			np.guard(GuardIdentity, "it was pinned as %s, but its BMC won't say which machine it is until its password "+
-				"is changed", pin)
+			np.guard(GuardIdentity,
+				"it was pinned as %s, but its BMC won't say which machine it is until its password is changed", pin)
 		}
 	case account.MustChange:
 		summary += ", as its first login demands"

@@ -81,7 +81,8 @@ func (a *changePassword) prove(ctx context.Context, setErr error) error {
 	}
 	account, err := a.observer.OpenAccount(ctx, a.node, likely)
 	if err != nil {
-		return fmt.Errorf("the new password was sent, but no login has proved it: %w. To find out: rackhand bmc password %s",
+		return fmt.Errorf(
+			"the new password was sent, but no login has proved it: %w. To find out: rackhand bmc password %s",
 			err, a.Node)
 	}
 	defer account.Close()

@@ -135,7 +135,8 @@ func (o *Observer) checkPasswords(ctx context.Context, n *inventory.Node) error 
 			return fmt.Errorf("no bmc.password for %s, which shares its BMC's account: %w", other.Name, err)
 		}
 		if theirs != password {
-			return fmt.Errorf("it shares its BMC's account with %s, whose bmc.password differs. Give them one", other.Name)
+			return fmt.Errorf("it shares its BMC's account with %s, whose bmc.password differs. Give them one",
+				other.Name)
 		}
 	}
 	return nil

@@ -104,7 +104,8 @@ func (g *loginGate) Check(ctx context.Context) error {
 		return fault.Errorf(fault.Transient, "%s is changing its BMC's password; logins wait for that", change.Who)
 	case outdated && change.Pending:
 		return fault.Errorf(fault.Permanent,
-			"%s began to change its BMC's password, and didn't finish; polling stopped. To finish: rackhand bmc password %s",
+			"%s began to change its BMC's password, and didn't finish; polling stopped. "+
+				"To finish: rackhand bmc password %s",
 			change.Who, g.node)
 	case outdated:
 		return fault.Errorf(fault.Permanent,

@@ -197,7 +197,8 @@ func (s *Server) logIn(body []byte) answer {
 // check needs mu.
 func (s *Server) check(user, password string) (refusal answer, ok bool) {
 	state := s.config.Account.State()
-	barred := s.faults[faultPassword] || s.faults[faultSilentPassword] || s.faults[faultLockOut] && state.TooManyFailures()
+	barred := s.faults[faultPassword] || s.faults[faultSilentPassword] ||
+		s.faults[faultLockOut] && state.TooManyFailures()
 	if user == s.config.User && password == state.Password && !barred {
 		s.config.Account.ClearFailures()
 		return answer{}, true

@@ -49,7 +49,9 @@ func (l *labSite) openElsewhere(password string) (look func(node string) fleet.P
 }
 
 func TestConsolesElsewhereCauseNoLockOut(t *testing.T) {
-	nodes := []lab.Node{factory("ipmi", false), factory("basic", true), factory("blade1", true), factory("blade2", true)}
+	nodes := []lab.Node{
+		factory("ipmi", false), factory("basic", true), factory("blade1", true), factory("blade2", true),
+	}
 	nodes[2].Enclosure, nodes[3].Enclosure = "box", "box"
 	for i := range nodes {
 		nodes[i].FactoryPassword = "the-old-one"

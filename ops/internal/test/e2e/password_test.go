@@ -72,7 +72,8 @@ func TestBMCPasswordTakesARackFromTheFactory(t *testing.T) {
 	}))
 	require.NotZero(t, files)
 	password, _ := l.BMCPassword("ipmi")
-	assert.False(t, strings.Contains(kept, password) || strings.Contains(kept, "factory-redfish"), "a password was kept")
+	leaked := strings.Contains(kept, password) || strings.Contains(kept, "factory-redfish")
+	assert.False(t, leaked, "a password was kept")
 
 	// The next rotation can't be told from a second run, and so costs Redfish one failed login.
 	for _, name := range l.Nodes() {

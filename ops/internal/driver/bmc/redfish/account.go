@@ -94,14 +94,14 @@ func (a *account) logIn(ctx context.Context) error {
 	_, err := get[page](ctx, a.controller, systemsPath)
 	if a.login != nil && a.login.demand != nil {
 		a.mustChange, a.named = true, a.login.demand.accountToChange()
-		return nil
-	}
-	if answer, ok := refusal(err); ok && answer.is(http.StatusForbidden) {
+	} else if answer, ok := refusal(err); ok && answer.is(http.StatusForbidden) {
 		// A refusal that is a web page says nothing, but the account itself may.
 		if own, _ := a.find(ctx, accountsPath); own != nil && own.PasswordChangeRequired {
 			a.mustChange, a.named = true, own.Path
-			return nil
 		}
+	}
+	if a.mustChange {
+		return nil //nolint:nilerr // the refusal was the demand, and the login is good
 	}
 	return err
 }
@@ -172,7 +172,8 @@ func (a *account) Check(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !utf8.ValidString(password): // JSON would carry another password than IPMI or a basic login
-		return fault.Errorf(fault.Permanent, "BMC %s takes only passwords that are UTF-8. Fix %s", a.name, secret.Source())
+		return fault.Errorf(fault.Permanent, "BMC %s takes only passwords that are UTF-8. Fix %s",
+			a.name, secret.Source())
 	case utf8.RuneCountInString(password) < rules.MinPasswordLength:
 		return fault.Errorf(fault.Permanent, "BMC %s takes passwords of at least %d characters. Fix %s",
 			a.name, rules.MinPasswordLength, secret.Source())
@@ -211,7 +212,8 @@ func (a *account) find(ctx context.Context, collection string) (*managerAccount,
 		}
 	}
 	return nil, fault.Errorf(fault.Permanent,
-		"BMC %s shows no account of user %q, so its password can't be set. A directory's users have none", a.name, a.user)
+		"BMC %s shows no account of user %q, so its password can't be set. A directory's users have none",
+		a.name, a.user)
 }
 
 func (a *account) Set(ctx context.Context, to bmc.Password) error {
@@ -230,8 +232,10 @@ func (a *account) Set(ctx context.Context, to bmc.Password) error {
 	body, _ := json.Marshal(map[string]string{"Password": password}) // strings always encode
 	// AMI's firmware refuses the account's own ETag, and insists on "*".
 	for _, etag := range slices.Compact([]string{own.ETag, strings.TrimPrefix(own.ETag, "W/"), "", "*"}) {
-		_, err = a.do(ctx, "set the password", request{method: http.MethodPatch, path: own.Path, body: body, etag: etag})
-		if answer, ok := refusal(err); !ok || !answer.is(http.StatusPreconditionFailed, http.StatusPreconditionRequired) {
+		change := request{method: http.MethodPatch, path: own.Path, body: body, etag: etag}
+		_, err = a.do(ctx, "set the password", change)
+		answer, ok := refusal(err)
+		if !ok || !answer.is(http.StatusPreconditionFailed, http.StatusPreconditionRequired) {
 			break
 		}
 	}
