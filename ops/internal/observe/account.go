@@ -129,6 +129,11 @@ func (o *Observer) checkPasswords(ctx context.Context, n *inventory.Node) error 
 	if password == "" {
 		return errors.New("its bmc.password is empty. Put there the password that its BMC is to have")
 	}
+	const longestForIPMI = 20
+	if n.BMC.Console != "" && len(password) > longestForIPMI {
+		return fmt.Errorf("its bmc.console needs IPMI, which takes passwords of at most %d bytes. Fix %s",
+			longestForIPMI, n.BMC.Password.Source())
+	}
 	for _, other := range o.account(n).nodes {
 		theirs, err := other.BMC.Password.Resolve(ctx)
 		if err != nil {

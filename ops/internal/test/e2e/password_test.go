@@ -128,7 +128,9 @@ func TestBMCPasswordChecksFirst(t *testing.T) {
 	blade1.Enclosure, blade2.Enclosure, blade2.Keys = "box", "box", "bmc: {password: another-one}"
 	other := factory("other", false)
 	other.Keys = "hardware: {serial: 7XK2M93}"
-	l := newFactoryLab(t, factory("ipmi", false), factory("old", false), factory("supermicro", true),
+	serial := factory("serial", true)
+	serial.Keys = "bmc: {console: ipmi}"
+	l := newFactoryLab(t, serial, factory("ipmi", false), factory("old", false), factory("supermicro", true),
 		factory("lenovo", true), other, blade1, blade2, lab.Node{Name: "unset"})
 	l.fault("old", "bmc-no-long-password", true)
 	l.fault("lenovo", "redfish-long-passwords", true)
@@ -141,7 +143,7 @@ func TestBMCPasswordChecksFirst(t *testing.T) {
 		{"supermicro", 7, "at least 8 characters"}, {"supermicro", 21, "at most 20 bytes"},
 		{"lenovo", 9, "at least 10 characters"}, {"lenovo", 33, "at most 32 bytes"},
 		{"other", 12, "its hardware.serial is 7XK2M93"}, {"blade1", 12, "blade2, whose bmc.password differs"},
-		{"unset", 12, "no bmc.previous_password"},
+		{"serial", 21, "its bmc.console needs IPMI"}, {"unset", 12, "no bmc.previous_password"},
 	} {
 		write(t, l.path("bmc-password"), strings.Repeat("z", c.length))
 		assert.Contains(t, l.run(3, "bmc", "password", c.node, "--yes"), c.want)
