@@ -29,7 +29,11 @@ func Advise(req plan.Request, summary *fleet.Summary) []Advice {
 	repeatable := !req.Select.Live()
 
 	addFor(left.Stopped, "go on from where it stopped", plan.Request{Verb: plan.Retry}, true)
-	addFor(left.NotBegun, "go on with the others", req, true)
+	if len(left.Stopped) > 0 && req.Verb == plan.Apply { // a rollout must get past the node at which it stopped
+		addFor(left.NotBegun, "go on with the others afterwards", req, true)
+	} else {
+		addFor(left.NotBegun, "go on with the others", req, true)
+	}
 	if req.Verb == plan.Apply && repeatable && len(left.Interrupted) > 0 {
 		next = append(next, Advice{"finish the job", req, true})
 	} else {

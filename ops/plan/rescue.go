@@ -57,7 +57,7 @@ func planRescue(np *nodePlan) {
 	if s := np.markOut(np.add(ActRescue, Disruptive, summary, bind)); len(bind.Clusters) > 0 {
 		s.Exclusive = "cluster/" + bind.Clusters[0]
 	}
-	np.note("for a shell afterwards: rackhand ssh NODE. To bring it back: rackhand rescue %s --end", theseNodes)
+	np.note("rackhand ssh then gives a shell on it. To bring it back: rackhand rescue %s --end", theseNodes)
 }
 
 // planDrainIfPossible leaves out a drain that needs a login which doesn't work, or a cluster that is silent:

@@ -17,8 +17,14 @@ func (b *builder) findStalled() {
 		unclosed := record.Configure.Unclosed() || record.BIOS.Unclosed()
 		stopped := unclosed && record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0
 		goesOn := np != nil && (closesAll(np) && len(np.steps) > 0 || np.goal.leaves != "")
-		if stopped && !goesOn && (np != nil || b.req.Bulk() || b.req.Verb == Apply) && !slices.Contains(b.stalled, n.Name) {
+		switch {
+		case !stopped || goesOn || slices.Contains(b.stalled, n.Name):
+		case np != nil || b.req.Bulk() || b.req.Verb == Apply:
 			b.stalled = append(b.stalled, n.Name)
+		case b.req.Verb == Configure:
+			for _, other := range b.byName {
+				other.note("this goes on although a rollout has stopped at %s, maybe over the same change", n.Name)
+			}
 		}
 	}
 }

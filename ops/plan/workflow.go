@@ -78,7 +78,7 @@ func planWorkflow(w *workflowPlan, left []inventory.Step) {
 		}}
 		actionRules[action].plan(w, def, &s)
 		if def.When != "" {
-			s.Summary += ", if its when succeeds"
+			s.Summary += " (has a condition)"
 		}
 		if w.teardown {
 			s.Risk = Destructive

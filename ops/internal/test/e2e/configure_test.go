@@ -90,6 +90,7 @@ func TestABadChangeStopsAtItsCanaryHoweverOftenItIsApplied(t *testing.T) {
 			assert.Contains(t, l.run(1, "apply", "--except", "w1", "--yes"), "the rollout has not got past w1")
 			l.run(1, "apply", "w2", "--yes")
 			l.run(1, "configure", "--all", "--yes")
+			assert.Contains(t, l.run(0, "configure", "w2", "--plan"), "although a rollout has stopped at w1")
 			for _, name := range []string{"w2", "w3"} {
 				assert.Equal(t, "level 1", l.conf(name))
 				assert.Equal(t, "ready", l.status().node(name).State)
