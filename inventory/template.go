@@ -79,6 +79,10 @@ func (d TemplateData) nodes(terms ...string) ([]TemplateData, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A typo must not be rolled out as an empty list.
+	if unmatched := p.all.Unmatched(sel); len(unmatched) > 0 {
+		return nil, unmatched[0]
+	}
 	var list []TemplateData
 	for _, n := range chosen {
 		if !n.Absent {

@@ -119,9 +119,18 @@ func takeStep(list *[]StepRun, wanted StepRun, allWanted []StepRun) *StepRun {
 
 func outdated(n *Node) bool {
 	return n.Record.Phase == PhaseProvisioned &&
-		!slices.EqualFunc(n.Record.Provision.Steps, n.Want.Steps, func(s StepRun, key string) bool {
-			return s.Key == key
-		})
+		!slices.EqualFunc(provisionSteps(n), n.Want.Steps, func(s StepRun, key string) bool { return s.Key == key })
+}
+
+// provisionSteps are those that built the node, less any that have since moved to configure, which looks after them.
+func provisionSteps(n *Node) []StepRun {
+	if n.Want.Configure == nil {
+		return n.Record.Provision.Steps
+	}
+	return slices.DeleteFunc(slices.Clone(n.Record.Provision.Steps), func(s StepRun) bool {
+		moved := func(c StepRun) bool { return c.Key == s.Key || c.Title == s.Title }
+		return !slices.Contains(n.Want.Steps, s.Key) && slices.ContainsFunc(n.Want.Configure.Steps, moved)
+	})
 }
 
 // OutdatedText names the provision steps by which the node is outdated. It is empty if it isn't.
@@ -130,7 +139,7 @@ func (n *Node) OutdatedText() string {
 		return ""
 	}
 	var changes, titles []string
-	ran := n.Record.Provision.Steps
+	ran := provisionSteps(n)
 	for i, title := range n.Want.Titles {
 		if !slices.ContainsFunc(ran, func(s StepRun) bool { return s.Key == n.Want.Steps[i] }) {
 			changes, titles = append(changes, strconv.Quote(title)+" is new or edited"), append(titles, title)

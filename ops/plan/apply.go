@@ -29,6 +29,13 @@ func applyGoal(np *nodePlan) goal {
 	if pending := pendingHoldGoal(np); pending.plan != nil {
 		return pending
 	}
+	if len(record.Holds) > 0 && record.Phase == fleet.PhaseProvisioned && owesSteps(np) != "" {
+		if g := heldPassGoal(np); g.plan != nil {
+			return g
+		}
+		np.note("%s is unfinished. To finish that: rackhand retry %s", owesSteps(np), theseNodes)
+		return keepOut
+	}
 	switch {
 	case len(record.Holds) > 0 && hasUnfinishedRun(np):
 		return goal{plan: func(np *nodePlan) {

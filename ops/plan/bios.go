@@ -51,7 +51,7 @@ func withBIOS(np *nodePlan, p *pass) (_ *pass, allowed bool) {
 		np.note("needs an operator to change its BIOS settings")
 		return nil, false
 	}
-	changes := owesBIOS(np) && (unclosed || req.Verb == Apply && req.Unattended == nil && !awaitsStalled(np))
+	changes := owesBIOS(np) && (unclosed || mayBeginChange(np, biosPace))
 	if !changes && owesBIOS(np) && !np.stalled {
 		np.note("%s. To change that: rackhand apply", np.seen.DriftText(fleet.DriftBIOS))
 	}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -20,6 +22,10 @@ func joinGoal(np *nodePlan) goal {
 	retired, partlyTornDown := record.Phase == fleet.PhaseRetired, len(record.Teardown.Steps) > 0
 	if !retired && partlyTornDown && np.node.Workflow.Installs() {
 		np.refuse("its teardown has begun, so it needs a new install, and join erases no disk: rackhand provision %s", np.name)
+		return goal{}
+	}
+	if !retired && erasedByTask(np) && record.Phase == fleet.PhaseProvisioned {
+		np.refuse("task %s has erased its disk, so it must be built again: rackhand provision %s", record.Task.Name, np.name)
 		return goal{}
 	}
 	return bringUpGoal(np, retired || partlyTornDown)
@@ -67,6 +73,7 @@ func recoveryGoal(np *nodePlan) goal {
 	g.resumes = g.resumes || np.closesTask || np.closesConfigure || np.closesBIOS
 	g.plan = func(np *nodePlan) {
 		if planRecovery(np) {
+			planAwaitGivenUp(np)
 			planPass(np, p)
 			planService(np)
 		}
@@ -186,11 +193,17 @@ func noteOutdated(np *nodePlan) {
 			np.seen.OutdatedText(), theseNodes)
 	}
 	for _, s := range np.seen.Record.Provision.Steps {
-		if now := np.seen.Seen.Sums[s.Key]; s.Sum != "" && now != "" && now != s.Sum && !s.Skipped {
+		if fileChanged(np, s) && slices.Contains(np.seen.Want.Steps, s.Key) {
 			np.note("the file or a variable of its step %q has changed, but provision steps run only once. "+
 				"To have apply roll such changes out, move the step to configure", s.Title)
 		}
 	}
+}
+
+// fileChanged reports whether the step would now use another file or other variables than it did.
+func fileChanged(np *nodePlan, s fleet.StepRun) bool {
+	now := np.seen.Seen.Sums[s.Key]
+	return s.Sum != "" && now != "" && now != s.Sum && !s.Skipped
 }
 
 // hasUnfinishedRun reports whether the record shows a run that did not end well.
@@ -210,6 +223,10 @@ func planService(np *nodePlan) {
 		np.doing = fleet.Joining
 	}
 	planMembership(np)
+	if !np.goal.builds && staysOut(np) {
+		planHealthCheck(np)
+		return
+	}
 	pools := poolsToEnter(np)
 	ailing := len(np.steps) == 0 && np.seen.Ailment() != ""
 	if ailing && np.b.req.Unattended != nil {

@@ -17,7 +17,11 @@ func mayErase(np *nodePlan, fromStart bool) bool {
 	if !fromStart {
 		return record.Provision.MayErase
 	}
-	return np.b.req.Verb == Provision && (!np.b.req.Bulk() || record.HostKey != "" || record.Disk != nil)
+	return np.b.req.Verb == Provision && (!np.b.req.Bulk() || installedHere(np))
+}
+
+func installedHere(np *nodePlan) bool {
+	return np.seen.Record.HostKey != "" || np.seen.Record.Disk != nil
 }
 
 const allDisks = "ALL its disks"

@@ -107,6 +107,8 @@ func noteHold(np *nodePlan) {
 		np.note("retired (%s); left alone. To build again: rackhand provision %s", np.seen.Reason, theseNodes)
 	case np.seen.Record.Hold(fleet.HoldRescue) != nil:
 		np.note("held (%s); left alone. To bring back: rackhand rescue %s --end", np.seen.Reason, theseNodes)
+	case erasedByTask(np):
+		np.note("held (%s); left alone. To build again: rackhand provision %s", np.seen.Reason, theseNodes)
 	case len(holds) == 1 && holds[0].Kind == fleet.HoldOff:
 		np.note("held (%s); left alone. To bring back: rackhand power on %s", np.seen.Reason, theseNodes)
 	default:

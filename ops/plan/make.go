@@ -25,7 +25,7 @@ type builder struct {
 	refused   map[string][]string
 	postponed map[string]string
 	// stalled are the nodes at which a rollout has stopped. It only grows, too.
-	stalled []string
+	stalled []stall
 	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
 	newNames map[string][]string
 

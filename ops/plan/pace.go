@@ -21,10 +21,10 @@ const biosPace = "(BIOS)"
 // paceName is the workflow whose rollout key applies to the node, or biosPace, or "".
 func paceName(np *nodePlan) string {
 	switch p := np.goal.pass; {
-	case p != nil && p.bios:
+	case p != nil && p.closesBIOS:
 		return biosPace
 	case p != nil && p.configures:
-		return np.node.Workflow.Name
+		return workflowPace(np.node)
 	}
 	return ""
 }
@@ -67,7 +67,7 @@ func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
 func biosRollout(rolling []*nodePlan) inventory.Rollout {
 	r := inventory.Rollout{Canary: 1}
 	for _, np := range rolling {
-		if p := np.goal.pass; p != nil && p.bios && p.configures && np.node.Workflow != nil {
+		if p := np.goal.pass; p != nil && p.closesBIOS && p.configures && np.node.Workflow != nil {
 			own := np.node.Workflow.Rollout
 			r.Canary, r.Pause = max(r.Canary, own.Canary), max(r.Pause, own.Pause)
 		}
@@ -80,10 +80,15 @@ func (p *pace) planPause() {
 	if p.pause == 0 || len(p.canaries) == 0 || len(p.others) == 0 {
 		return
 	}
-	lastBack := p.canaries[len(p.canaries)-1].last()
+	var back []*Step
+	for _, np := range p.canaries {
+		back = append(back, np.last())
+	}
 	for _, np := range p.canaries {
 		s := np.add(ActPause, Safe, "wait "+p.pause.String()+", and check that it is still healthy", Binding{Pause: p.pause})
-		s.after(lastBack)
+		for _, last := range back {
+			s.after(last)
+		}
 		for _, other := range p.others {
 			if other.wave == p.others[0].wave {
 				other.steps[0].after(s)

@@ -67,6 +67,12 @@ func taskPass(np *nodePlan, task *inventory.Task, afresh bool) *pass {
 	default:
 		p.left = stepsLeft(np, p.all, last)
 	}
+	for _, s := range last.Steps {
+		if !p.begins && s.Outcome == fleet.Done && fileChanged(np, s) && indexOfKey(p.left, s.Key) < 0 {
+			np.note("the file or a variable of its finished step %q has changed, and it is not run again. "+
+				"To start over: rackhand run %s %s", s.Title, task.Name, theseNodes)
+		}
+	}
 	return p
 }
 
@@ -78,6 +84,10 @@ func owedPass(np *nodePlan) (p *pass, allowed bool) {
 	switch {
 	case req.Verb == Join:
 		giveUp(np)
+	case record.Task.Unclosed() && task != nil && !record.Task.Ran && erases(task):
+		np.leaveUndone("task " + task.Name + " is unfinished, and now erases a disk. To go on: rackhand run " + task.Name +
+			" " + np.name + " --resume")
+		return nil, false
 	case record.Task.Unclosed() && task != nil:
 		p = taskPass(np, task, false)
 	case record.Task.Unclosed() && !record.Task.Ran:
@@ -90,43 +100,13 @@ func owedPass(np *nodePlan) (p *pass, allowed bool) {
 			np.note("needs an operator to run its changed configure steps")
 			return nil, false
 		}
-	case np.seen.Drifts(fleet.DriftConfigure) && req.Verb == Apply && req.Unattended == nil && !awaitsStalled(np):
+	case np.seen.Drifts(fleet.DriftConfigure) && mayBeginChange(np, workflowPace(np.node)):
 		p = configurePass(np, true)
 	}
 	if (p == nil || p.task != nil) && np.seen.Drifts(fleet.DriftConfigure) && !np.stalled {
 		np.note("configure has changed (%s). To roll that out: rackhand apply", np.seen.DriftText(fleet.DriftConfigure))
 	}
 	return withBIOS(np, p)
-}
-
-// An unclosedPass is one that a node's record shows.
-type unclosedPass struct {
-	name string
-	ran  bool
-	// closes is the node plan's own field, which says that its last step closes the pass.
-	closes *bool
-}
-
-func unclosedPasses(np *nodePlan) (passes []unclosedPass) {
-	add := func(name string, last fleet.Run, closes *bool) {
-		if last.Unclosed() {
-			passes = append(passes, unclosedPass{name, last.Ran, closes})
-		}
-	}
-	record := np.seen.Record
-	add("task "+record.Task.Name, record.Task, &np.closesTask)
-	add("configure", record.Configure, &np.closesConfigure)
-	add("the change of its BIOS settings", record.BIOS, &np.closesBIOS)
-	return passes
-}
-
-func giveUp(np *nodePlan) {
-	for _, p := range unclosedPasses(np) {
-		*p.closes = true
-		if !p.ran {
-			np.note("the rest of %s is given up", p.name)
-		}
-	}
 }
 
 // planPass takes the node out of service as far as the pass asks, and adds its steps. p may be nil.
@@ -192,32 +172,29 @@ func notePass(np *nodePlan, p *pass) {
 	}
 }
 
-// owesSteps names a pass that stopped half-way and that this plan doesn't finish, or returns "".
-func owesSteps(np *nodePlan) string {
-	for _, p := range unclosedPasses(np) {
-		if !p.ran && !*p.closes {
-			return p.name
-		}
-	}
-	return ""
-}
-
 func configureGoal(np *nodePlan) goal {
 	switch {
 	case np.node.Workflow == nil || len(np.node.Workflow.Configure) == 0:
 		leaveOut(np, "its workflow has no configure steps")
 		return goal{}
-	case !np.seen.Record.Configure.Unclosed() && awaitsStalled(np):
+	case !np.seen.Record.Configure.Unclosed() && awaitsStalled(np, workflowPace(np.node)):
 		return goal{}
 	}
 	return passGoal(np, configurePass(np, !np.b.req.Resume))
 }
 
-func taskGoal(np *nodePlan) goal {
-	task := np.b.inv.Tasks[np.b.req.Operand]
-	g := passGoal(np, taskPass(np, task, !np.b.req.Resume))
+func runGoal(np *nodePlan) goal {
+	return taskGoal(np, np.b.inv.Tasks[np.b.req.Operand], !np.b.req.Resume)
+}
+
+func taskGoal(np *nodePlan, task *inventory.Task, afresh bool) goal {
+	g := passGoal(np, taskPass(np, task, afresh))
 	if g.plan == nil || !erases(task) {
 		return g
+	}
+	if np.b.req.Bulk() && !installedHere(np) && !(np.b.req.Resume && np.seen.Record.Task.MayErase) {
+		leaveOut(np, "rackhand installed nothing on it, so a task erases its disks only if it is named")
+		return goal{}
 	}
 	// What it was built as is gone afterwards, so it leaves its cluster first, and stays out.
 	return goal{leaves: fleet.HoldLeave, pass: g.pass, plan: func(np *nodePlan) {

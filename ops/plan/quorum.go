@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
 
 // A voteCount follows a cluster's voters through a plan's changes.
@@ -27,22 +28,13 @@ func countVotes(snap *fleet.Snapshot, c *fleet.Cluster, assumeWell bool) *voteCo
 	t := &voteCount{cluster: c.Name, quorum: c.Quorum, votes: c.Floor == 0}
 	for _, m := range c.Members {
 		if m.Votes() {
-			healthy := (m.Healthy || assumeWell) && !goingDown(snap.Node(m.Node), assumeWell)
+			healthy := (m.Healthy || assumeWell) && !cluster.GoingDown(snap.Node(m.Node), assumeWell)
 			t.voters = append(t.voters, voter{
 				id: m.ID, label: m.Label(), up: m.Healthy || healthy, healthy: healthy, stopped: m.Stopped,
 			})
 		}
 	}
 	return t
-}
-
-// goingDown reports an open intent to stop the machine, which counts as carried out.
-func goingDown(n *fleet.Node, offline bool) bool {
-	if n == nil {
-		return false
-	}
-	off := n.Record.Hold(fleet.HoldOff)
-	return n.Record.Work != nil && n.Record.Work.Down || off != nil && (off.Pending || offline)
 }
 
 func (t *voteCount) find(id string) int {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -10,6 +11,11 @@ import (
 func rebootGoal(np *nodePlan) goal {
 	if why := whyNotInService(np, "rackhand power cycle "+theseNodes+" restarts it all the same", false); why != "" {
 		leaveOut(np, why)
+		return goal{}
+	}
+	if title := cluster.OpenStep(np.seen.Record); title != "" {
+		leaveOut(np, fmt.Sprintf("its step %q may still be running (rackhand retry %[2]s goes on with it, "+
+			"and rackhand join %[2]s gives up the rest)", title, theseNodes))
 		return goal{}
 	}
 	return goal{plan: planReboot, rolls: true}
@@ -53,9 +59,7 @@ func planAfterRestart(np *nodePlan) {
 	if record.Hold(fleet.HoldLeave) == nil {
 		planHealthCheck(np)
 	}
-	if owed := owesSteps(np); owed != "" {
-		np.note("%s is unfinished, so it is not put back in service. To finish that: rackhand retry %s", owed, theseNodes)
-	} else if len(record.Holds) == 0 {
+	if !staysOut(np) && len(record.Holds) == 0 {
 		planUndrain(np)
 		planReenterPools(np)
 	}
@@ -139,7 +143,10 @@ func needHostToReboot(np *nodePlan) {
 
 // linkRestarts has the voters that are down come back before a healthy one goes.
 func (b *builder) linkRestarts(c *fleet.Cluster, t *voteCount, ch clusterChanges) {
-	up := func(np *nodePlan) bool { return np.member(c).Healthy || b.req.Offline }
+	up := func(np *nodePlan) bool {
+		return (np.member(c).Healthy || b.req.Offline) && cluster.OpenStep(np.seen.Record) == ""
+	}
+	goingDown := func(m fleet.Member) bool { i := t.find(m.ID); return i >= 0 && !t.voters[i].healthy }
 	restarts := slices.Clone(ch.restarts)
 	slices.SortStableFunc(restarts, func(x, y *nodePlan) int { return falseFirst(up(x), up(y)) })
 	first := slices.Concat(ch.starts, ch.joins)
@@ -154,7 +161,7 @@ func (b *builder) linkRestarts(c *fleet.Cluster, t *voteCount, ch clusterChanges
 		id := np.voterID(c)
 		switch err := t.takeOut(id, false); {
 		case err == nil:
-		case len(np.disturbs) == 0 || np.mayStop || !b.req.Offline && !cluster.MayDisturb(c.ClusterView, *np.member(c)):
+		case len(np.disturbs) == 0 || np.mayStop || !b.req.Offline && !cluster.MayDisturb(c.ClusterView, *np.member(c), goingDown):
 			np.guard(GuardQuorum, "%v", err)
 		case up(np):
 			np.note("%s can't spare a voter, so it has no quorum for as long as these steps stop one", c.Name)

@@ -49,6 +49,8 @@ func planTrust(np *nodePlan) {
 	case np.node.Address == "" && np.b.req.Bulk():
 	case np.node.Address == "":
 		np.refuse("it has no address")
+	case np.seen.Record.Hold(fleet.HoldRescue) != nil && !offer.Known:
+		leaveOut(np, "it is being rescued, so the host key that it shows is not its own")
 	case offer.Key == "" && np.seen.Seen.SSH.Problem != nil:
 		np.refuse("%s", np.seen.Seen.SSH.Problem.Reason)
 	case offer.Key == "":

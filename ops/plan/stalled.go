@@ -3,48 +3,102 @@ package plan
 import (
 	"slices"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
 // A rollout that has stopped at a node must not be taken up by the next run with another canary:
 // each run would then break one more node.
 
+// A stall is a node at which the rollout of that pace has stopped.
+type stall struct{ node, pace string }
+
 // findStalled notes the nodes at which a rollout has stopped, and which the draft doesn't take further.
-// A node that is held has been put aside by an operator. Only configure, with names, goes on regardless.
+// Only configure, with names, goes on regardless.
 func (b *builder) findStalled() {
 	for _, n := range b.snap.Nodes {
-		record, np := n.Record, b.byName[n.Name]
-		unclosed := record.Configure.Unclosed() || record.BIOS.Unclosed()
-		stopped := unclosed && record.Phase == fleet.PhaseProvisioned && len(record.Holds) == 0
-		goesOn := np != nil && (closesAll(np) && len(np.steps) > 0 || np.goal.leaves != "")
-		switch {
-		case !stopped || goesOn || slices.Contains(b.stalled, n.Name):
-		case np != nil || b.req.Bulk() || b.req.Verb == Apply:
-			b.stalled = append(b.stalled, n.Name)
-		case b.req.Verb == Configure:
-			for _, other := range b.byName {
-				other.note("this goes on although a rollout has stopped at %s, maybe over the same change", n.Name)
+		record, np := recordOf(b.snap, n), b.byName[n.Name]
+		if !record.Configure.Unclosed() && !record.BIOS.Unclosed() || putAside(record, np) {
+			continue
+		}
+		works := np != nil && len(np.steps) > 0
+		if record.Configure.Unclosed() && !(works && (np.closesConfigure || np.goal.builds)) {
+			b.addStall(stall{n.Name, workflowPace(b.inv.Node(n.Name))})
+		}
+		if record.BIOS.Unclosed() && !(works && (np.closesBIOS || np.goal.builds)) {
+			b.addStall(stall{n.Name, biosPace})
+		}
+	}
+}
+
+// recordOf is the node's record, which is still under its former name if it has just been renamed.
+func recordOf(snap *fleet.Snapshot, n *fleet.Node) fleet.Record {
+	if n.RecordedAs != "" {
+		if i := slices.IndexFunc(snap.Orphans, func(r fleet.Record) bool { return r.Name == n.RecordedAs }); i >= 0 {
+			return snap.Orphans[i]
+		}
+	}
+	return n.Record
+}
+
+// putAside reports whether an operator has said to go on without the node. A rescue or a power off is a part of its
+// repair, and says no such thing. np may be nil.
+func putAside(record fleet.Record, np *nodePlan) bool {
+	kinds := []fleet.HoldKind{fleet.HoldDrain, fleet.HoldLeave, fleet.HoldTeardown}
+	return record.Phase == fleet.PhaseRetired || slices.ContainsFunc(kinds, func(kind fleet.HoldKind) bool {
+		return record.Hold(kind) != nil || np != nil && np.goal.leaves == kind
+	})
+}
+
+func (b *builder) addStall(s stall) {
+	switch {
+	case slices.Contains(b.stalled, s):
+	case b.byName[s.node] != nil || b.req.Bulk() || b.req.Verb == Apply:
+		b.stalled = append(b.stalled, s)
+	case b.req.Verb == Configure:
+		for _, np := range b.nodes {
+			if paceName(np) == s.pace {
+				np.note("this goes on although a rollout has stopped at %s, maybe over the same change", s.node)
 			}
 		}
 	}
 }
 
-func closesAll(np *nodePlan) bool {
-	record := np.seen.Record
-	return (np.closesConfigure || !record.Configure.Unclosed()) && (np.closesBIOS || !record.BIOS.Unclosed())
-}
-
-// awaitsStalled reports whether the node's changes must wait, and says so.
-func awaitsStalled(np *nodePlan) bool {
-	np.stalled = len(np.b.stalled) > 0
-	if np.stalled {
-		np.leaveUndone(np.b.whyStalled())
+func workflowPace(n *inventory.Node) string {
+	if n.Workflow == nil {
+		return ""
 	}
-	return np.stalled
+	return n.Workflow.Name
 }
 
-func (b *builder) whyStalled() string {
-	names := fleet.Fold(b.stalled)
-	return "not changed, since the rollout has not got past " + names + ". Fix that or, to go on without it: " +
-		"rackhand drain " + names
+// mayBeginChange reports whether the plan may begin to roll a change of that pace out to the node.
+func mayBeginChange(np *nodePlan, pace string) bool {
+	if req := np.b.req; req.Verb != Apply || req.Unattended != nil {
+		return false
+	}
+	// After a power cut all voters start together, and a bad change would reach them all.
+	votes := slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return p.Member.Votes() })
+	if votes && np.seen.Seen.Power == fleet.PowerOff {
+		np.note("a voter that is off is started as it is, and changed by the next apply")
+		return false
+	}
+	return !awaitsStalled(np, pace)
+}
+
+// awaitsStalled reports whether the node's changes of that pace must wait, and says so.
+func awaitsStalled(np *nodePlan, pace string) bool {
+	var nodes []string
+	for _, s := range np.b.stalled {
+		if s.pace == pace {
+			nodes = append(nodes, s.node)
+		}
+	}
+	if len(nodes) == 0 {
+		return false
+	}
+	names := fleet.Fold(nodes)
+	np.stalled = true
+	np.leaveUndone("not changed, since the rollout has not got past " + names +
+		". Fix that or, to go on without it: rackhand drain " + names)
+	return true
 }

@@ -66,6 +66,7 @@ const (
 	ActStageBIOS   Action = "bios-stage"
 	ActApplyBIOS   Action = "bios-apply"
 	ActPause       Action = "pause"
+	ActAwaitStep   Action = "await_step"
 	ActRescue      Action = "rescue"
 	ActEndRescue   Action = "end-rescue"
 	ActResetBMC    Action = "reset-bmc"

@@ -51,7 +51,7 @@ var verbRules = map[Verb]verbRule{
 	Reboot:    {goal: rebootGoal, scope: withDependencies, rolls: true},
 
 	Configure: {goal: configureGoal, scope: withDependencies, rolls: true},
-	Run:       {goal: taskGoal, scope: withDependencies, rolls: true},
+	Run:       {goal: runGoal, scope: withDependencies, rolls: true},
 	Rescue:    {goal: rescueGoal, scope: withDependencies, accepts: heldNodes},
 	Note:      {goal: only(planNote), scope: chosenOnly, accepts: heldNodes},
 

@@ -94,7 +94,15 @@ func (b *builder) formWaves() {
 		return cmp.Or(falseFirst(y.goal.resumes, x.goal.resumes), cmp.Compare(orderOf(x), orderOf(y)),
 			falseFirst(whole(x), whole(y)), cmp.Compare(paceName(x), paceName(y)), naturalOrder(x.node.Rack, y.node.Rack))
 	})
-	paces := b.paces(rolling)
+	// A canary that has had its change, but was never seen to be well, is the canary still.
+	unproven := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool { return np.goal.pass == nil })
+	paces := b.paces(slices.Concat(unproven, rolling))
+	for _, np := range unproven {
+		p := paces[paceName(np)]
+		if np.canary = len(p.canaries) < p.canary; np.canary {
+			p.canaries = append(p.canaries, np)
+		}
+	}
 	for _, np := range rolling {
 		p := paces[paceName(np)]
 		if np.canary = len(p.canaries) < p.canary; np.canary {
@@ -131,7 +139,7 @@ func (b *builder) linkWaves(before []*nodePlan) {
 	for _, wave := range b.waves {
 		for _, np := range wave {
 			for _, other := range before {
-				if b.req.MaxFailures == 0 {
+				if b.req.MaxFailures == 0 || other.canary {
 					np.steps[0].after(other.last())
 				} else {
 					np.steps[0].behind(other.last())

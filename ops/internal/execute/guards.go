@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -44,8 +45,12 @@ func checkMayChange(ctx context.Context, s *step) error {
 	for _, name := range clustersAtStake(s) {
 		m := membership{s, name}
 		if s.inv.Clusters[name] != nil {
-			view := m.observe(ctx)
-			if self := m.self(view); self != nil && cluster.MayDisturb(view, *self) {
+			snap, err := s.observer.Observe(ctx, nil, observe.Services)
+			if err != nil {
+				return err
+			}
+			goingDown := func(other fleet.Member) bool { return cluster.GoingDown(snap.Node(other.Node), false) }
+			if self := m.memberIn(snap); self != nil && cluster.MayDisturb(snap.Cluster(name).ClusterView, *self, goingDown) {
 				continue
 			}
 		}

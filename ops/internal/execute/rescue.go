@@ -47,6 +47,10 @@ func (a rescue) run(ctx context.Context) error {
 	}
 	a.record.update(func(r *fleet.Record) {
 		r.Installer = &boot.installer
+		// It is on now, but whatever it was powered off for still keeps it out of service.
+		if off := r.Hold(fleet.HoldOff); off != nil && r.Hold(fleet.HoldDrain) == nil && r.Hold(fleet.HoldLeave) == nil {
+			r.Holds = append(r.Holds, fleet.Hold{Kind: fleet.HoldDrain, Who: off.Who, When: off.When, Why: off.Why})
+		}
 		liftHolds(r, fleet.HoldOff)
 	})
 	return nil

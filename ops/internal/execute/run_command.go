@@ -84,3 +84,16 @@ func (k runLocal) attempt(_ context.Context, id string) error {
 		return k.drivers.Local.RunOnce(ctx, k.Node, id, k.command(k.def.Local, k.secrets))
 	})
 }
+
+// awaitStep waits for the end of a command that an earlier run left running on the node.
+type awaitStep struct {
+	*step
+	noCheck
+	noIntent
+}
+
+func (a awaitStep) run(ctx context.Context) error {
+	return a.within(ctx, a.node.Timeouts.Step, "timeouts.step", func(ctx context.Context) error {
+		return a.host().RunOnce(ctx, NewID(), ssh.Command{Script: "true"}) // detached commands take turns
+	})
+}

@@ -55,6 +55,7 @@ func (a workflowAction) intend(r *fleet.Record) {
 	}
 	if a.Binding.Task != "" && a.def.Erases() {
 		r.Provision, r.Configure = fleet.Run{}, fleet.Run{} // what those steps did goes with the disk
+		pass.MayErase = true
 	}
 	a.openAttempt(r)
 }

@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 )
 
 // Traits are all that the planner and the executor need to know of a cluster's driver.
@@ -70,11 +68,4 @@ func CheckTraits(c *inventory.Cluster) error {
 		return fmt.Errorf("cluster %s has the unknown driver %q", c.Name, c.Driver)
 	}
 	return nil
-}
-
-// MayDisturb reports whether steps that might restart a voter need no quorum guard: it is known to be down already,
-// or all voters are healthy. Without the latter, a cluster of one or two could never be configured.
-func MayDisturb(view fleet.ClusterView, voter fleet.Member) bool {
-	unwell := func(m fleet.Member) bool { return m.Votes() && !m.Healthy }
-	return voter.Stopped || view.Answered && (!voter.Healthy || !slices.ContainsFunc(view.Members, unwell))
 }
