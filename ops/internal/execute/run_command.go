@@ -93,7 +93,11 @@ type awaitStep struct {
 }
 
 func (a awaitStep) run(ctx context.Context) error {
-	return a.within(ctx, a.node.Timeouts.Step, "timeouts.step", func(ctx context.Context) error {
-		return a.host().RunOnce(ctx, NewID(), ssh.Command{Script: "true"}) // detached commands take turns
+	err := a.within(ctx, a.node.Timeouts.Step, "timeouts.step", func(ctx context.Context) error {
+		return a.host().RunOnce(ctx, NewID(), a.command("true", nil)) // detached commands take turns
 	})
+	if err != nil && ctx.Err() == nil {
+		return transientf("its earlier step is not known to have ended; stop that on the node, and join it again: %v", err)
+	}
+	return err
 }

@@ -1,5 +1,3 @@
-//go:build peers || metal
-
 package e2e
 
 import (
