@@ -51,7 +51,7 @@ type Config struct {
 
 // Faults describes what SetFault can switch on.
 var Faults = map[string]string{
-	"ssh-dead":   "the SSH server is down while the host runs on",
+	"ssh-dead":   "the SSH server of the system on its disk is down",
 	"host-key":   "the SSH server shows another host key",
 	"no-boot":    "the host powers on but does not boot",
 	"crash-loop": "its services crash and restart for ever",

@@ -40,7 +40,8 @@ func (d *sshd) restart() {
 		d.stop()
 		d.stop = nil
 	}
-	if dead, _ := d.system.host.fault("ssh-dead"); dead || !d.booted || d.system.ctx.Err() != nil {
+	dead, _ := d.system.host.fault("ssh-dead")
+	if !d.booted || dead && d.system.root != d.system.host.ramRoot || d.system.ctx.Err() != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(d.system.ctx)

@@ -39,7 +39,7 @@ func (r *runbook) next() (output string) {
 		if args[0] == "ssh" {
 			shell := atTerminal(r.t, r.command(args...))
 			shell.awaits("# ", 1)
-			shell.types("cat /proc/cmdline; exit\n")
+			shell.types("test -e app.conf; echo status $?; exit\n")
 			text, ok := shell.ends()
 			require.True(r.t, ok, text)
 			output += text
@@ -103,7 +103,7 @@ var runbooks = map[string]func(*testing.T, *runbook){
 		r.fault("w01", "ssh-dead", true)
 		disk, block := r.checksum(r.disk("w01", 1)), r.blocks[0]
 		r.blocks = [][]string{block[:2], block[2:]}
-		assert.Contains(t, r.next(), "initrd=", "the shell is the in-memory system's")
+		assert.Contains(t, r.next(), "status 1", "the shell is the in-memory system's")
 		assert.False(t, r.inPool("w01"))
 		r.fault("w01", "ssh-dead", false)
 		r.next()

@@ -45,7 +45,7 @@ func TestJoinWaitsForTheStepThatItGivesUp(t *testing.T) {
 	l.run(0, "apply", "--yes")
 	l.killInSlowTask("w1")
 	p := l.start("join", "w1")
-	p.awaitOutput("waiting for a command that an earlier run started")
+	p.awaitOutput("waiting for an earlier command")
 	assert.False(t, l.inPool("w1"))
 	require.NoError(t, os.Remove(l.Path("w1", "/root/hang")))
 	p.exits(0)
