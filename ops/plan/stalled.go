@@ -86,10 +86,11 @@ func mayBeginChange(np *nodePlan, pace string) bool {
 }
 
 // awaitsStalled reports whether the node's changes of that pace must wait, and says so.
+// Workflows may share the bad file, so only names take a change to the nodes of another.
 func awaitsStalled(np *nodePlan, pace string) bool {
 	var nodes []string
 	for _, s := range np.b.stalled {
-		if s.pace == pace {
+		if s.pace == pace || np.b.req.Bulk() {
 			nodes = append(nodes, s.node)
 		}
 	}

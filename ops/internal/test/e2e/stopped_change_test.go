@@ -77,7 +77,7 @@ func TestACanaryThatWasStoppedInItsPauseWaitsAgain(t *testing.T) {
 	assert.Equal(t, "level 1", l.conf("w2"))
 }
 
-func TestAStoppedRolloutHoldsUpOnlyItsOwnWorkflow(t *testing.T) {
+func TestAStoppedRolloutSparesAnotherWorkflowsNodesIfTheyAreNamed(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, configured+"  db: {configure: [{run: echo one >>trace}]}\n", nodes(pooled, "w1", "w2"), nodes("workflow: db", "d1"))
 	write(t, l.path("once.txt"), "once\n")
@@ -86,6 +86,7 @@ func TestAStoppedRolloutHoldsUpOnlyItsOwnWorkflow(t *testing.T) {
 	l.setConf("typo")
 	l.run(1, "apply", "--yes")
 	l.edit("echo one", "echo two")
+	assert.Contains(t, l.run(1, "apply", "--yes"), "the rollout has not got past w1")
 	l.run(0, "apply", "d1", "--yes")
 	assert.Equal(t, "one\ntwo\n", l.trace("d1"))
 }
