@@ -101,7 +101,9 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 			return err
 		}
 	}
-	b.findStalled()
+	if known := len(b.stalled); b.findStalled() > known {
+		return b.err // the guards would judge steps that the next draft won't have
+	}
 	b.formWaves()
 	b.linkNeeds()
 	b.linkSecrets()

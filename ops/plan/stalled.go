@@ -14,8 +14,8 @@ import (
 type stall struct{ node, pace string }
 
 // findStalled notes the nodes at which a rollout has stopped, and which the draft doesn't take further.
-// Only configure, with names, goes on regardless.
-func (b *builder) findStalled() {
+// It returns how many are known now. Only configure, with names, goes on regardless.
+func (b *builder) findStalled() int {
 	for _, n := range b.snap.Nodes {
 		record, np := recordOf(b.snap, n), b.byName[n.Name]
 		if !record.Configure.Unclosed() && !record.BIOS.Unclosed() || putAside(record, np) {
@@ -29,6 +29,7 @@ func (b *builder) findStalled() {
 			b.addStall(stall{n.Name, biosPace})
 		}
 	}
+	return len(b.stalled)
 }
 
 // recordOf is the node's record, which is still under its former name if it has just been renamed.
