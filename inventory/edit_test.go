@@ -90,6 +90,7 @@ func TestAddKeepsTheRestOfTheText(t *testing.T) {
 	} {
 		for _, saved := range []func(string) string{
 			func(text string) string { return text },
+			func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 			func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
 		} {
 			edit, err := loadToEdit(t, "inventory.yaml", saved(c[0])).Add(foundOnW2)

@@ -34,6 +34,8 @@ func New(text string, root *yaml.Node) *File {
 	f := &File{text: text, newline: "\n", aliased: map[*yaml.Node]bool{}}
 	if 2*strings.Count(text, "\r\n") > strings.Count(text, "\n") {
 		f.newline = "\r\n"
+	} else if strings.Count(text, "\r") > strings.Count(text, "\n") {
+		f.newline = "\r"
 	}
 	f.lines = []int{len(text) - len(strings.TrimPrefix(text, byteOrderMark))}
 	for i, r := range text {

@@ -91,7 +91,8 @@ func (w writer) extend(m *yaml.Node, values []Value) splice {
 		return w.replace(m, "{<<: "+w.text[w.start(m):w.end(m)]+", "+w.pairs(m, values, ", ")+"}")
 	}
 	from, to, line := w.start(m), w.lineEnd(w.end(m)), w.lineTo(m.Content[0])
-	text := "<<: " + strings.ReplaceAll(w.text[from:to], "\n", "\n  ") + line + w.pairs(m, values, line)
+	lineBreak := w.newline[len(w.newline)-1:]
+	text := "<<: " + strings.ReplaceAll(w.text[from:to], lineBreak, lineBreak+"  ") + line + w.pairs(m, values, line)
 	if m.Column != m.Content[0].Column {
 		from, text = len(strings.TrimRight(w.text[:from], " ")), line+text
 	}

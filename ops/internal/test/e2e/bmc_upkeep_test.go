@@ -22,6 +22,7 @@ func bothProtocols(t *testing.T) *labSite {
 }
 
 func TestBMCResetSucceedsOnlyIfTheBMCGoesAndComesBack(t *testing.T) {
+	t.Parallel()
 	l := bothProtocols(t)
 	l.SetPower("i1", true)
 	l.fault("i2", "bmc-ignore-reset", true)
@@ -39,6 +40,7 @@ func TestBMCResetSucceedsOnlyIfTheBMCGoesAndComesBack(t *testing.T) {
 }
 
 func TestAHungBMCIsGotRoundAndRestartedThroughItsHost(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, "", []lab.Node{{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true}})
 	l.run(0, "apply", "--yes")
 	l.fault("i1", "bmc-hung", true)
@@ -73,6 +75,7 @@ func (p *process) failed() bool {
 }
 
 func TestEventsAreSavedBeforeTheyAreCleared(t *testing.T) {
+	t.Parallel()
 	l := bothProtocols(t)
 	for _, node := range l.Nodes() {
 		l.fault(node, "psu-failed", true)
@@ -101,6 +104,7 @@ func TestEventsAreSavedBeforeTheyAreCleared(t *testing.T) {
 }
 
 func TestAnAcknowledgedAlertIsSilentUntilSomethingNewHappens(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, "", []lab.Node{{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true}})
 	l.run(0, "apply", "--yes")
 	set := func(fault string, on bool) {
@@ -127,6 +131,7 @@ func TestAnAcknowledgedAlertIsSilentUntilSomethingNewHappens(t *testing.T) {
 }
 
 func TestARedfishNodesBootIsRecordedOverIPMI(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, "", []lab.Node{
 		{Name: "r1", Keys: "workflow: base", Enclosure: "e"}, {Name: "r2", Keys: "workflow: base", Enclosure: "e"},
 	})
