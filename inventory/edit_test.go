@@ -37,7 +37,8 @@ func TestAddKeepsTheRestOfTheText(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"block": {
 			"# größe\nnodes:\n  - name:   w2   # é\n    rack: 'a''1' # top\n\n  # next\n  - name: w3\n",
-			"# größe\nnodes:\n  - name:   w2   # é\n    rack: 'a''1' # top\n    MAC\n    DISK\n    HW\n\n  # next\n  - name: w3\n",
+			"# größe\nnodes:\n  - name:   w2   # é\n    rack: 'a''1' # top\n    MAC\n    DISK\n    HW\n" +
+				"\n  # next\n  - name: w3\n",
 		},
 		"no last line break": {"nodes:\n- name: w2", "nodes:\n- name: w2\n  MAC\n  DISK\n  HW"},
 		"flow": {
@@ -85,7 +86,8 @@ func TestAddKeepsTheRestOfTheText(t *testing.T) {
 			"nodes:\n  - {name: w1, disk: &d {model: x}}\n  - name: w2\n    disk: *d\n    hardware: &h\n" +
 				"      bios: {A: b}\n  - {name: w3, hardware: *h}\n",
 			"nodes:\n  - {name: w1, disk: &d {model: x}}\n  - name: w2\n    disk: {<<: *d, serial: \"007\"}\n" +
-				"    hardware:\n      <<: &h\n        bios: {A: b}\n      serial: S2\n    MAC\n  - {name: w3, hardware: *h}\n",
+				"    hardware:\n      <<: &h\n        bios: {A: b}\n      serial: S2\n    MAC\n" +
+				"  - {name: w3, hardware: *h}\n",
 		},
 	} {
 		for _, saved := range []func(string) string{

@@ -100,7 +100,7 @@ func (m *machine) restartBMC() {
 }
 
 // IPMIPort returns the UDP port on which every BMC speaks IPMI, even one that the inventory reaches by Redfish.
-func (r *Rack) IPMIPort() int { return int(r.network.bmc) }
+func (r *Rack) IPMIPort() int { return r.network.bmc }
 
 func (m *machine) close() {
 	if m.redfish != nil {

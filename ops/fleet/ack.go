@@ -75,7 +75,9 @@ func (h *Hardware) Silenced(ack *Ack) *Hardware {
 		return h
 	}
 	ack = ack.After(h.Events)
-	ack.Sensors = slices.DeleteFunc(ack.Sensors, func(sensor string) bool { return h.recovered[sensor].After(ack.When) })
+	ack.Sensors = slices.DeleteFunc(ack.Sensors, func(sensor string) bool {
+		return h.recovered[sensor].After(ack.When)
+	})
 	quiet := *h
 	quiet.Alerts, _ = h.alerts(*ack)
 	for _, alert := range h.Alerts {

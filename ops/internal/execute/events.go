@@ -75,7 +75,8 @@ func (a clearEvents) run(ctx context.Context) error {
 		}
 		return a.readBack(ctx)
 	}
-	return fmt.Errorf("its log is saved and not cleared, since new entries kept coming during %d readings", maxLogReadings)
+	return fmt.Errorf("its log is saved and not cleared, since new entries kept coming during %d readings",
+		maxLogReadings)
 }
 
 func (a clearEvents) isSaved(e fleet.BMCEvent) bool { return a.saved[e.Key()] }
@@ -118,7 +119,7 @@ func (a clearEvents) readBack(ctx context.Context) error {
 	err := poll(ctx, limit, func() (bool, error) {
 		var events []fleet.BMCEvent
 		if events, last = a.bmc().Events(ctx, 0); last != nil {
-			return false, nil // a BMC may refuse to read while it erases
+			return false, nil //nolint:nilerr // a BMC may refuse to read while it erases
 		}
 		// A BMC whose clock isn't set notes each clearing in an entry just like the one before.
 		if len(events) > 0 && strings.Contains(strings.ToLower(events[0].Message), "cleared") {
@@ -128,7 +129,9 @@ func (a clearEvents) readBack(ctx context.Context) error {
 		return !slices.ContainsFunc(events, a.isSaved), nil
 	})
 	if err == nil {
-		a.notice(fmt.Sprintf("saved %s, and cleared the log; see: rackhand logs %s", view.Count(len(a.saved), "event"), a.Node))
+		a.notice(fmt.Sprintf("saved %s, and cleared the log; see: rackhand logs %s",
+			view.Count(len(a.saved), "event"), a.Node))
 	}
-	return onTimeout(err, fmt.Errorf("its BMC was told to clear its log, but after %s (timeouts.power): %w", limit, last))
+	return onTimeout(err, fmt.Errorf("its BMC was told to clear its log, but after %s (timeouts.power): %w",
+		limit, last))
 }

@@ -72,8 +72,8 @@ func previewFindings(cfg execute.Config) {
 	p.Notes = append(p.Notes, notes...)
 	edit, err := f.inv.Add(additions)
 	if err != nil {
-		p.Warnings = append(p.Warnings, f.clean("the inventory can't be edited, so what is found will only be printed: "+
-			err.Error()))
+		p.Warnings = append(p.Warnings,
+			f.clean("the inventory can't be edited, so what is found will only be printed: "+err.Error()))
 		return
 	}
 	for _, file := range edit.Files {

@@ -41,7 +41,9 @@ func TestBMCResetSucceedsOnlyIfTheBMCGoesAndComesBack(t *testing.T) {
 
 func TestAHungBMCIsGotRoundAndRestartedThroughItsHost(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, "", []lab.Node{{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true}})
+	l := newLab(t, "", []lab.Node{
+		{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true},
+	})
 	l.run(0, "apply", "--yes")
 	l.fault("i1", "bmc-hung", true)
 	l.fault("r1", "bmc-hung", true)
@@ -54,7 +56,8 @@ func TestAHungBMCIsGotRoundAndRestartedThroughItsHost(t *testing.T) {
 	l.fault("i1", "no-boot", true)
 	first := l.start("reboot", "--all", "--via", "ssh", "--yes")
 	first.awaitOutput("i1: reboot over SSH")
-	require.Eventually(t, func() bool { return l.start("exec", "i1", "--", "true").failed() }, time.Minute, 50*time.Millisecond)
+	require.Eventually(t, func() bool { return l.start("exec", "i1", "--", "true").failed() },
+		time.Minute, 50*time.Millisecond)
 	first.kill()
 	resumed := l.start("reboot", "--resume", "--via", "ssh", "--yes")
 	resumed.awaitOutput("i1: wait for SSH")
@@ -105,7 +108,9 @@ func TestEventsAreSavedBeforeTheyAreCleared(t *testing.T) {
 
 func TestAnAcknowledgedAlertIsSilentUntilSomethingNewHappens(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, "", []lab.Node{{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true}})
+	l := newLab(t, "", []lab.Node{
+		{Name: "i1", Keys: "workflow: base"}, {Name: "r1", Keys: "workflow: base", Redfish: true},
+	})
 	l.run(0, "apply", "--yes")
 	set := func(fault string, on bool) {
 		l.fault("i1", fault, on)

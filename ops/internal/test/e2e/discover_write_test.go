@@ -11,7 +11,6 @@ import (
 )
 
 func TestDiscoverWritesWhatAnInstallNeeds(t *testing.T) {
-	t.Parallel()
 	asked, booted := blank("w1", "mac: null, disk: null, timeouts: {bmc: 20s}"), blank("w2", "mac: null, disk: null")
 	asked.Redfish, asked.Disks = true, asked.Disks[:1]
 	l := newInstall(t, asked, booted)
@@ -40,7 +39,6 @@ func TestDiscoverWritesWhatAnInstallNeeds(t *testing.T) {
 }
 
 func TestDiscoverBootsKnownMACsTogetherAndKeepsAnEditMadeMeanwhile(t *testing.T) {
-	t.Parallel()
 	l := newInstall(t, blank("w1"), blank("w2"))
 	l.fault("w1", "no-boot", true)
 	run := l.start("discover", "--all", "--write", "--yes")

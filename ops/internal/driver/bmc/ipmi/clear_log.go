@@ -12,7 +12,8 @@ var (
 	clearLog   = command{netFn: netStorage, code: 0x47, purpose: "clear its event log", privileged: true}
 )
 
-// PrepareClear implements bmc.LogClearer. A BMC cancels the reservation when it adds an entry, and then refuses to clear.
+// PrepareClear implements bmc.LogClearer.
+// A BMC cancels the reservation when it adds an entry, and then refuses to clear.
 func (c *controller) PrepareClear(ctx context.Context) (bmc.Clearing, error) {
 	reply, err := c.request(ctx, reserveLog)
 	if err != nil && !notSupported(err) {

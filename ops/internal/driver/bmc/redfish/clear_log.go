@@ -17,7 +17,8 @@ func (c *controller) PrepareClear(ctx context.Context) (bmc.Clearing, error) {
 	case log == nil:
 		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s has no event log", c.name)
 	case log.Actions.Clear.Target == "":
-		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s offers no way to clear %s", c.name, brief(log.Path))
+		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s offers no way to clear %s",
+			c.name, brief(log.Path))
 	}
 	return bmc.Clearing{Clear: func(ctx context.Context) error {
 		_, err := c.do(ctx, "clear its event log", request{
