@@ -145,7 +145,7 @@ func TestThePlanListsOtherPeoplesPendingBIOSChanges(t *testing.T) {
 
 	require.NoError(t, l.StageBIOS("w1", "ProcVirtualization", "Enabled"))
 	l.run(3, "apply", "--from", l.path("plan.json"), "--yes")
-	l.requireServing(0)
+	assert.Equal(t, []int{1, 1}, []int{l.starts("w1"), l.starts("w2")})
 }
 
 func TestABIOSSettingThatDependsOnAnotherTakesASecondRestart(t *testing.T) {
