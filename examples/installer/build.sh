@@ -40,6 +40,9 @@ programs="busybox dash kmod udevadm sshd lsblk blkid blockdev blkdiscard wipefs 
 # For "rackhand rescue". Busybox has chroot and vi, but its mount can't find a file system whose driver isn't loaded yet.
 packages="$packages e2fsprogs xfsprogs dosfstools"
 programs="$programs mount umount e2fsck dumpe2fs xfs_repair fsck.fat"
+# For a secure erase, and for a burn-in.
+packages="$packages nvme-cli hdparm memtester"
+programs="$programs nvme hdparm memtester"
 
 # An apt of our own, which believes that nothing is installed.
 mirror=${MIRROR:-http://deb.debian.org/debian}
