@@ -107,8 +107,8 @@ func runActions() []action {
 		{name: "validate", keys: keys("v"), modes: browsing, help: "what is wrong with the inventory's file",
 			do: func(m *model) { m.push(&validity{}) }},
 	}
-	// These work on files and pipes, not on the fleet. The palette knows them, to say so.
-	for _, name := range keys("init import schema netboot-config trust-jump relay") {
+	// These work on files and pipes, or print tables for them. The palette knows them, to say so.
+	for _, name := range keys("init import scan facts bios schema netboot-config trust-jump relay") {
 		all = append(all, action{
 			name: name, disabled: func(*model) string { return "run it in a shell: rackhand " + name },
 		})

@@ -192,7 +192,7 @@ func taskGoal(np *nodePlan, task *inventory.Task, afresh bool) goal {
 	if g.plan == nil || !erases(task) {
 		return g
 	}
-	if np.b.req.Bulk() && !installedHere(np) && !(np.b.req.Resume && np.seen.Record.Task.MayErase) {
+	if begun := np.b.req.Resume && erasedByTask(np); np.b.req.Bulk() && !installedHere(np) && !begun {
 		leaveOut(np, "rackhand installed nothing on it, so a task erases its disks only if it is named")
 		return goal{}
 	}

@@ -13,9 +13,9 @@ func rebootGoal(np *nodePlan) goal {
 		leaveOut(np, why)
 		return goal{}
 	}
-	if title := cluster.OpenStep(np.seen.Record); title != "" {
+	if open := cluster.OpenStep(np.seen.Record); open != nil {
 		leaveOut(np, fmt.Sprintf("its step %q may still be running (rackhand retry %[2]s goes on with it, "+
-			"and rackhand join %[2]s gives up the rest)", title, theseNodes))
+			"and rackhand join %[2]s gives up the rest)", open.Title, theseNodes))
 		return goal{}
 	}
 	return goal{plan: planReboot, rolls: true}
@@ -144,7 +144,7 @@ func needHostToReboot(np *nodePlan) {
 // linkRestarts has the voters that are down come back before a healthy one goes.
 func (b *builder) linkRestarts(c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	up := func(np *nodePlan) bool {
-		return (np.member(c).Healthy || b.req.Offline) && cluster.OpenStep(np.seen.Record) == ""
+		return (np.member(c).Healthy || b.req.Offline) && cluster.OpenStep(np.seen.Record) == nil
 	}
 	goingDown := func(m fleet.Member) bool { i := t.find(m.ID); return i >= 0 && !t.voters[i].healthy }
 	restarts := slices.Clone(ch.restarts)

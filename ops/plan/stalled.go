@@ -21,11 +21,14 @@ func (b *builder) findStalled() int {
 		if !record.Configure.Unclosed() && !record.BIOS.Unclosed() || putAside(record, np) {
 			continue
 		}
-		works := np != nil && len(np.steps) > 0
-		if record.Configure.Unclosed() && !(works && (np.closesConfigure || np.goal.builds)) {
+		var closesConfigure, closesBIOS bool
+		if np != nil && len(np.steps) > 0 {
+			closesConfigure, closesBIOS = np.closesConfigure || np.goal.builds, np.closesBIOS || np.goal.builds
+		}
+		if record.Configure.Unclosed() && !closesConfigure {
 			b.addStall(stall{n.Name, workflowPace(b.inv.Node(n.Name))})
 		}
-		if record.BIOS.Unclosed() && !(works && (np.closesBIOS || np.goal.builds)) {
+		if record.BIOS.Unclosed() && !closesBIOS {
 			b.addStall(stall{n.Name, biosPace})
 		}
 	}

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
@@ -49,10 +51,23 @@ func owesSteps(np *nodePlan) string {
 
 // planAwaitGivenUp keeps a node out of service while the step that join gives up is still at work on it.
 func planAwaitGivenUp(np *nodePlan) {
-	if title := cluster.OpenStep(np.seen.Record); title != "" && np.b.req.Verb == Join {
-		np.needSSH()
-		np.add(ActAwaitStep, Safe, "wait until its step "+strconv.Quote(title)+" has ended", Binding{})
+	open := cluster.OpenStep(np.seen.Record)
+	if open == nil || np.b.req.Verb != Join {
+		return
 	}
+	var steps []inventory.Step
+	if task := np.b.inv.Tasks[np.seen.Record.Task.Name]; task != nil {
+		steps = task.Steps
+	}
+	if np.node.Workflow != nil {
+		steps = slices.Concat(steps, np.node.Workflow.Configure)
+	}
+	var bind Binding
+	if i := indexOfKey(steps, open.Key); i >= 0 {
+		bind.Subject = string(steps[i].Kind)
+	}
+	np.needSSH()
+	np.add(ActAwaitStep, Safe, "wait until its step "+strconv.Quote(open.Title)+" has ended", bind)
 }
 
 // staysOut reports whether a pass that stopped half-way keeps the node out of service, and says so.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
@@ -85,7 +86,7 @@ func (k runLocal) attempt(_ context.Context, id string) error {
 	})
 }
 
-// awaitStep waits for the end of a command that an earlier run left running on the node.
+// awaitStep waits for the end of a command that an earlier run left running. Its subject is that step's kind.
 type awaitStep struct {
 	*step
 	noCheck
@@ -94,10 +95,14 @@ type awaitStep struct {
 
 func (a awaitStep) run(ctx context.Context) error {
 	err := a.within(ctx, a.node.Timeouts.Step, "timeouts.step", func(ctx context.Context) error {
-		return a.host().RunOnce(ctx, NewID(), a.command("true", nil)) // detached commands take turns
+		// A node's detached commands take turns, and so do its local ones.
+		if a.Binding.Subject == string(inventory.StepLocal) {
+			return a.drivers.Local.RunOnce(ctx, a.Node, NewID(), a.command("true", nil))
+		}
+		return a.host().RunOnce(ctx, NewID(), a.command("true", nil))
 	})
 	if err != nil && ctx.Err() == nil {
-		return transientf("its earlier step is not known to have ended; stop that on the node, and join it again: %v", err)
+		return transientf("its earlier step is not known to have ended; stop that, and join it again: %v", err)
 	}
 	return err
 }

@@ -6,15 +6,15 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-// OpenStep is the title of the step of configure or of a task whose end is not known, or "".
+// OpenStep is the step of configure or of a task whose end is not known, or nil.
 // Such a command outlives the rackhand that started it.
-func OpenStep(r fleet.Record) string {
+func OpenStep(r fleet.Record) *fleet.StepRun {
 	for _, pass := range []fleet.Run{r.Task, r.Configure} {
 		if n := len(pass.Steps); pass.Unclosed() && n > 0 && pass.Steps[n-1].Outcome == fleet.Open {
-			return pass.Steps[n-1].Title
+			return &pass.Steps[n-1]
 		}
 	}
-	return ""
+	return nil
 }
 
 // GoingDown reports an open intent to stop the machine, or a step that may yet stop its member.
@@ -24,7 +24,8 @@ func GoingDown(n *fleet.Node, offline bool) bool {
 		return false
 	}
 	off := n.Record.Hold(fleet.HoldOff)
-	return n.Record.Work != nil && n.Record.Work.Down || off != nil && (off.Pending || offline) || OpenStep(n.Record) != ""
+	stopping := n.Record.Work != nil && n.Record.Work.Down || off != nil && (off.Pending || offline)
+	return stopping || OpenStep(n.Record) != nil
 }
 
 // MayDisturb reports whether steps that might restart a voter need no quorum guard: it is known to be down already,

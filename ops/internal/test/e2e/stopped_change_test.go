@@ -50,6 +50,14 @@ func TestJoinWaitsForTheStepThatItGivesUp(t *testing.T) {
 	require.NoError(t, os.Remove(l.Path("w1", "/root/hang")))
 	p.exits(0)
 	assert.True(t, l.inPool("w1"))
+
+	l.edit("work, run:", "work, local:")
+	write(t, l.path("hang"), "")
+	l.killInSlowTask("w1")
+	p = l.start("join", "w1")
+	p.awaitOutput("waiting for a command that an earlier run started")
+	require.NoError(t, os.Remove(l.path("hang")))
+	p.exits(0)
 }
 
 func TestAnUnhealthyCanaryStopsEveryLaterRun(t *testing.T) {

@@ -101,7 +101,7 @@ func (a *account) logIn(ctx context.Context) error {
 		}
 	}
 	if a.mustChange {
-		return nil //nolint:nilerr // the refusal was the demand, and the login is good
+		err = nil // the refusal was the demand, and the login is good
 	}
 	return err
 }
