@@ -37,6 +37,7 @@ packages=$packages,firmware-linux-free,firmware-misc-nonfree,firmware-bnx2,firmw
 packages=$packages,firmware-realtek,intel-microcode,amd64-microcode
 packages=$packages,zstd,systemd-sysv,systemd-resolved,systemd-timesyncd,dbus,udev,netplan.io,iproute2
 packages=$packages,cloud-init,cloud-guest-utils,fdisk,e2fsprogs,openssh-server,ca-certificates,etcd-server,etcd-client
+packages=$packages,mdadm,efibootmgr # for a mirror
 # Left alone, the microcode packages would serve only the processor of the machine that builds the image.
 mmdebstrap --mode=root --variant=minbase --architectures=amd64 --include="$packages${PACKAGES:+,$PACKAGES}" \
 	--customize-hook='chroot "$1" systemctl disable etcd' \

@@ -19,13 +19,16 @@ trap 'rm -rf "$work"' EXIT
 # In MiB: the table, GRUB for BIOS at 1, the EFI partition at 2, then the root, and the backup table.
 esp_mib=$((34 * sector / 512)) # FAT32 needs 65,525 clusters
 root_at=$((2 + esp_mib))
+# rackhand puts an image on a mirror only if its root partition has this name. The initramfs must start the array.
+root_name=root
+[ ! -e "$tree/usr/share/initramfs-tools/hooks/mdadm" ] || root_name=mirrorable-root
 rm -f "$image"
 truncate -s $((root_at + root_mib + 1))M "$image"
 cat >"$work/table" <<END
 label: gpt
 start=1MiB, size=1MiB, type=21686148-6449-6E6F-744E-656564454649, name=bios
 start=2MiB, size=${esp_mib}MiB, type=uefi, name=efi
-start=${root_at}MiB, size=${root_mib}MiB, type=linux, name=root
+start=${root_at}MiB, size=${root_mib}MiB, type=linux, name=$root_name
 END
 # Before util-linux 2.41, only fdisk can be told a file's sector size. It exits with 0 whatever happens.
 printf 'I\n%s\nw\n' "$work/table" | LC_ALL=C fdisk --sector-size "$sector" "$image" >"$work/log" 2>&1

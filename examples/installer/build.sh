@@ -43,6 +43,8 @@ programs="$programs mount umount e2fsck dumpe2fs xfs_repair fsck.fat"
 # For a secure erase, and for a burn-in.
 packages="$packages nvme-cli hdparm memtester"
 programs="$programs nvme hdparm memtester"
+# For a mirror. Its udev rules are left out, so that no array starts unasked and holds a disk that is to be written.
+packages="$packages mdadm" programs="$programs mdadm"
 
 # An apt of our own, which believes that nothing is installed.
 mirror=${MIRROR:-http://deb.debian.org/debian}
