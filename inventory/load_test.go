@@ -314,7 +314,7 @@ func TestJSON(t *testing.T) {
 defaults: {ssh: {known_hosts: kh}}
 nodes:
   - name: bare
-  - {name: full, address: 192.0.2.1, mac: 52-54-00-00-00-AA, needs: bare, timeouts: {boot: 1h}, boot: {vlan: 120, bond: 802.3ad},
+  - {name: full, address: 192.0.2.1, mac: 52-54-00-00-00-AA, needs: bare, timeouts: {boot: 1h}, boot: {via: http, secure: true, vlan: 120, bond: 802.3ad},
      slot: 12, hardware: {serial: S1},
      bmc: {address: 198.51.100.1, password: hunter2, cipher: 3}, ssh: {key: k, password: {env: PW}, passphrase: hunter2}}
 `)

@@ -51,7 +51,7 @@ var meanings = map[string]map[string]string{
 		"ssh":       "How to log in.",
 		"firmware":  "How it boots. Default: uefi.",
 		"timeouts":  "How long to wait for each thing.",
-		"boot":      "The VLAN and bond of the network that it boots on. Default: a plain switch port.",
+		"boot":      "How it boots from the network. Default: by PXE, with Secure Boot off, on a plain switch port.",
 		"disk":      "Which disk gets the system. Exactly one must match all that is given.",
 		"network":   "A template of cloud-init's network configuration. Default: address on the card that it boots from.",
 		"workflow":  "A name defined under workflows.",
@@ -124,8 +124,10 @@ var meanings = map[string]map[string]string{
 		"role":    "A worker has no vote. Default: voter, but worker in Kubernetes.",
 	},
 	"boot": {
-		"vlan": "The tag, where the switch port carries that network tagged.",
-		"bond": "The mode of a bond of all the cards in mac. 802.3ad is LACP.",
+		"via":    "PXE, UEFI HTTP boot, or the BMC's virtual media. Default: pxe.",
+		"secure": "The machine has Secure Boot on, so it is given signed boot programs.",
+		"vlan":   "The tag, where the switch port carries that network tagged.",
+		"bond":   "The mode of a bond of all the cards in mac. 802.3ad is LACP.",
 	},
 	"disk": {
 		"serial":     "Its serial number.",

@@ -84,8 +84,23 @@ type DiskHints struct {
 	Rotational *bool  `json:"rotational,omitempty"`
 }
 
-// Boot says how the switch carries the network that a node boots on. The zero value is a plain port.
+// BootVia is how a node reaches the system that a netboot step boots.
+type BootVia string
+
+// The ways.
+const (
+	ViaPXE   BootVia = "pxe"
+	ViaHTTP  BootVia = "http"  // UEFI HTTP boot
+	ViaMedia BootVia = "media" // a CD in the BMC's virtual drive
+)
+
+// Boot says how a node boots from the network, and how the switch carries that network.
+// The zero value is PXE with Secure Boot off, on a plain port.
 type Boot struct {
+	// Via is empty where the inventory leaves it out, which means ViaPXE.
+	Via BootVia `json:"via,omitempty"`
+	// Secure says that the machine has Secure Boot on, and so runs only signed boot programs.
+	Secure bool `json:"secure,omitempty"`
 	// VLAN is the tag that the node must put on its frames.
 	VLAN int `json:"vlan,omitempty"`
 	// Bond is the Linux bonding mode that joins all the node's MACs, such as 802.3ad.

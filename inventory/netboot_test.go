@@ -64,6 +64,10 @@ func TestInstallMistakes(t *testing.T) {
 		{"{netboot: installer}, ", "", "wipe needs an in-memory system"},
 		{"sha256: AB", "sha256: ", "is not a SHA-256 sum"},
 		{", sha256: " + strings.Repeat("AB", 32), "", "an image from a URL has no sha256"},
+		{"name: n1,", "name: n1, boot: {via: usb},", "pxe, http or media"},
+		{"name: n1,", "name: n1, firmware: bios, boot: {secure: true},", "Secure Boot needs UEFI"},
+		{"name: n1,", "name: n1, firmware: bios, boot: {via: http},", "via http needs UEFI"},
+		{"defaults:", "defaults:\n  firmware: bios\n  boot: {via: media}", "via media needs UEFI"},
 		{"https://", "ftp://", "can't be fetched"},
 		{"https://", "https://user:hunter2@", "source holds a login"},
 	} {

@@ -49,6 +49,8 @@ var imageKeys = table[Image]{what: "write_image", keys: []key[Image]{
 }}
 
 var bootKeys = table[Boot]{what: "boot", keys: []key[Boot]{
+	field("via", choice(ViaPXE, ViaHTTP, ViaMedia), func(b *Boot) *BootVia { return &b.Via }),
+	field("secure", boolean, func(b *Boot) *bool { return &b.Secure }),
 	field("vlan", number(1, 4094), func(b *Boot) *int { return &b.VLAN }),
 	field("bond", choice("802.3ad", "active-backup", "balance-xor"), func(b *Boot) *string { return &b.Bond }),
 }}
@@ -62,6 +64,19 @@ var diskKeys = table[DiskHints]{what: "disk", keys: []key[DiskHints]{
 	field("max_size", size, func(h *DiskHints) *int64 { return &h.MaxSize }),
 	field("rotational", optionalBoolean, func(h *DiskHints) **bool { return &h.Rotational }),
 }}
+
+// checkBoot refuses what only UEFI can do on a node that boots by BIOS.
+func checkBoot(d *decoder, e *entry) {
+	switch {
+	case e.Firmware != BIOS:
+	case e.Boot.Secure:
+		d.report(e.line, "set firmware: uefi, or boot: {secure: false}",
+			"node %s has firmware bios, and Secure Boot needs UEFI", quote(e.name.text))
+	case e.Boot.Via == ViaHTTP || e.Boot.Via == ViaMedia:
+		d.report(e.line, "set firmware: uefi, or boot: {via: pxe}",
+			"node %s has firmware bios, and a boot via %s needs UEFI", quote(e.name.text), e.Boot.Via)
+	}
+}
 
 func optionalBoolean(d *decoder, n *yaml.Node, into **bool) {
 	*into = new(bool)

@@ -78,6 +78,7 @@ func (d *decoder) checkEntry(e *entry) {
 		d.report(e.line, "remove one; a bootstrap node is torn down by itself",
 			"node %s is both bootstrap and absent", quote(e.name.text))
 	}
+	checkBoot(d, e)
 	d.defaultRole(e)
 	var uses string
 	switch {

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds OUT/vmlinuz and OUT/initrd.img, an in-memory Linux for x86-64, from Debian's packages.
-# They are downloaded and unpacked, never installed, so it needs no root.
+# Beside them go Debian's signed shim and GRUB, for Secure Boot, HTTP boot and virtual media.
+# The packages are downloaded and unpacked, never installed, so it needs no root.
 #   RELEASE   bookworm (Debian 12, the default) or trixie (Debian 13). Both get Linux 6.12
 #   FIRMWARE  more packages of firmware, separated by spaces
 #   MIRROR    default: http://deb.debian.org/debian, with its security updates at MIRROR-security
@@ -74,6 +75,7 @@ kernel=$(apt cache depends $linux | awk '$1 == "Depends:" { print $2; exit }')
 [ -n "$kernel" ] || { echo "$mirror lists no kernel; can it be reached?" >&2; exit 1; }
 version=${kernel#linux-image-}
 wanted="$(apt get --simulate install $packages | awk '$1 == "Inst" { print $2 }') $kernel $firmware"
+wanted="$wanted shim-signed grub-efi-amd64-signed"
 debs=$(cd "$work" && apt get --print-uris download $wanted | awk '{ print $2 }')
 (cd "$cache/archives" && apt get -qq download $wanted && apt get -qq autoclean)
 
@@ -148,4 +150,7 @@ cat "$stage"/lib/firmware/amd-ucode/*.bin >"$microcode/AuthenticAMD.bin"
 (cd "$work/early" && find kernel | sort | cpio --quiet -o -H newc -R 0:0) | cat - "$work/initrd.zst" >"$work/initrd.img"
 cp "$stage/boot/vmlinuz-$version" "$out/vmlinuz"
 mv "$work/initrd.img" "$out/initrd.img"
+# rackhand looks for these beside a profile's kernel. The two builds of GRUB boot from a CD and from the network.
+cp "$stage/usr/lib/shim/shimx64.efi.signed" "$out/shimx64.efi"
+for grub in gcdx64.efi grubnetx64.efi; do cp "$stage/usr/lib/grub/x86_64-efi-signed/$grub.signed" "$out/$grub"; done
 du -h "$out/vmlinuz" "$out/initrd.img"

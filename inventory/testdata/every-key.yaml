@@ -99,7 +99,7 @@ nodes:
     mac: ["52:54:00:00:00:11", "52:54:00:00:01:11"]
     bmc: {address: "redfish://127.0.0.11:1", fingerprint: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa}
     firmware: uefi
-    boot: {vlan: 120, bond: 802.3ad}
+    boot: {via: pxe, secure: true, vlan: 120, bond: 802.3ad}
     disk: {serial: S1, wwn: "0x5000", path: /dev/sda, model: Quick, min_size: 1GB, max_size: 1TB, rotational: false}
     network: network.yaml
     member: {name: n1.example, address: 127.0.0.21, role: voter}

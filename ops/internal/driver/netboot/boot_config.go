@@ -97,7 +97,12 @@ func newBootConfig(b *inventory.Netboot, r Request) (*bootConfig, error) {
 	} else {
 		c.files = append(c.files, bootFile{name: overlayName})
 	}
-	_, err := c.script(url, mac)
+	var err error
+	if usesGRUB(n.Boot) {
+		_, err = c.grubArgs(url, mac)
+	} else {
+		_, err = c.script(url, mac)
+	}
 	return c, err
 }
 
@@ -122,15 +127,14 @@ func (c *bootConfig) answerFile(base, mac string) ([]byte, error) {
 
 // script returns the iPXE script that boots the files under base.
 func (c *bootConfig) script(base, mac string) (string, error) {
-	where := "the cmdline of profile " + c.profile.Name
-	cmdline, err := inventory.Render(where, c.profile.Cmdline, c.dataFor(base, mac))
+	cmdline, err := c.cmdline(base, mac)
 	if err != nil {
 		return "", err
 	}
-	args := strings.Fields(string(cmdline))
+	args := strings.Fields(cmdline)
 	for _, arg := range args {
 		if arg == ";" || arg == "&&" || arg == "||" || arg[0] == '#' {
-			return "", fmt.Errorf("%s has the word %q, at which iPXE would end it", where, arg)
+			return "", fmt.Errorf("%s has the word %q, at which iPXE would end it", c.cmdlineName(), arg)
 		}
 	}
 	var ours []string
@@ -139,22 +143,33 @@ func (c *bootConfig) script(base, mac string) (string, error) {
 		ours = append(ours, "initrd="+f.name) // under UEFI the kernel loads only those that are named
 		fmt.Fprintf(&initrds, "initrd --name %s %s%[1]s\n", f.name, base)
 	}
-	ours = append(ours, c.networkArgs()...)
-	// What follows -- is for init, and installers copy what follows --- to the installed system.
+	// As an address, iPXE would give only the first DNS server.
+	ours = append(ours, c.networkArgs(
+		"${netX/mac:hexhyp}", "${netX/ip}:${netX/netmask}:${netX/gateway}", "${netX/dns:hexhyp}")...)
+	args = insertArgs(args, ours)
+	return fmt.Sprintf("#!ipxe\nkernel %s%s %s\n%sboot\n", base, kernelName, strings.Join(args, " "), &initrds), nil
+}
+
+func (c *bootConfig) cmdlineName() string { return "the cmdline of profile " + c.profile.Name }
+
+func (c *bootConfig) cmdline(base, mac string) (string, error) {
+	text, err := inventory.Render(c.cmdlineName(), c.profile.Cmdline, c.dataFor(base, mac))
+	return string(text), err
+}
+
+// insertArgs adds ours to the kernel's own arguments.
+// What follows -- is for init, and installers copy what follows --- to the installed system.
+func insertArgs(args, ours []string) []string {
 	end := slices.IndexFunc(args, func(arg string) bool { return arg == "--" || arg == "---" })
 	if end < 0 {
 		end = len(args)
 	}
-	args = slices.Insert(args, end, ours...)
-	return fmt.Sprintf("#!ipxe\nkernel %s%s %s\n%sboot\n", base, kernelName, strings.Join(args, " "), &initrds), nil
+	return slices.Insert(args, end, ours...)
 }
 
-// networkArgs tell the kernel's init how to get back on the network that iPXE was on.
-func (c *bootConfig) networkArgs() []string {
-	args := []string{
-		"BOOTIF=01-${netX/mac:hexhyp}", "rackhand.ip=${netX/ip}:${netX/netmask}:${netX/gateway}",
-		"rackhand.dns=${netX/dns:hexhyp}", // as an address, iPXE would give only the first server
-	}
+// networkArgs tell the kernel's init how to get on the network.
+func (c *bootConfig) networkArgs(card, ip, dns string) []string {
+	args := []string{"BOOTIF=01-" + card, "rackhand.ip=" + ip, "rackhand.dns=" + dns}
 	boot := c.data.Boot
 	if boot.Bond != "" {
 		args = append(args, "rackhand.bond="+boot.Bond+","+strings.Join(c.data.MAC, ","))

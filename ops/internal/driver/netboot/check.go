@@ -14,6 +14,8 @@ import (
 // portCheckTTL is how long one check of the ports is reused for further nodes.
 const portCheckTTL = 2 * time.Second
 
+var errNoKey = errors.New("there is no SSH key to log in to the in-memory system with; set ssh.key")
+
 // Check says why the node couldn't be booted into the profile. It leaves nothing behind.
 func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) error {
 	if _, err := s.prepare(Request{
@@ -78,7 +80,7 @@ func (s *Service) prepare(r Request) (*bootConfig, error) {
 			"profile %s is a distribution's installer, and would write a disk; discover needs an in-memory system",
 			r.Profile.Name)
 	case r.Profile.Answer == "" && len(r.AuthorizedKeys) == 0:
-		return nil, errors.New("there is no SSH key to log in to the in-memory system with; set ssh.key")
+		return nil, errNoKey
 	case b.Mode == inventory.NetbootDHCP && leaseFor(b, n) == nil:
 		return nil, fmt.Errorf(
 			"netboot in mode dhcp leases a node its own address, and %q is not an IPv4 address in netboot.subnets",

@@ -18,6 +18,9 @@ import (
 const (
 	ovmfCode = "/usr/share/OVMF/OVMF_CODE_4M.fd"
 	ovmfVars = "/usr/share/OVMF/OVMF_VARS_4M.fd"
+	// These have Microsoft's keys enrolled, as a server does.
+	secureCode = "/usr/share/OVMF/OVMF_CODE_4M.ms.fd"
+	secureVars = "/usr/share/OVMF/OVMF_VARS_4M.ms.fd"
 )
 
 // Password is that of every BMC's user "admin".
@@ -29,6 +32,8 @@ type Config struct {
 	Number int
 	// UEFI machines boot by the firmware's own PXE. The others have iPXE in their card's ROM.
 	UEFI bool
+	// SecureBoot makes a UEFI machine run only what is signed.
+	SecureBoot bool
 	// NetworkFirst makes the machine ignore its BMC's boot device, and always try the network and then the disk.
 	NetworkFirst bool
 	// Trunk gives it a second card, 00:00:5e:00:54:NN, and a switch that wants both in an LACP bond, with the tag VLAN.
@@ -65,7 +70,11 @@ func (n *Network) Add(config Config) *Machine {
 		require.NoError(t, os.Truncate(m.DiskPath(i), disk.Size))
 	}
 	if m.UEFI {
-		vars, err := os.ReadFile(ovmfVars)
+		template := ovmfVars
+		if m.SecureBoot {
+			template = secureVars
+		}
+		vars, err := os.ReadFile(template)
 		require.NoError(t, err, "install it with: apt-get install ovmf")
 		require.NoError(t, os.WriteFile(m.path("vars"), vars, 0o600))
 	}
@@ -132,7 +141,12 @@ func (m *Machine) qemu() []string {
 	}
 	if m.UEFI {
 		options += ",romfile="
-		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+ovmfCode,
+		code := ovmfCode
+		if m.SecureBoot {
+			code = secureCode
+			words = append(words, "-machine", "smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on")
+		}
+		words = append(words, "-drive", "if=pflash,format=raw,readonly=on,file="+code,
 			"-drive", "if=pflash,format=raw,file="+m.path("vars"))
 	}
 	words = append(words, card(fmt.Sprint("tap", m.Number), fmt.Sprint("00:00:5e:00:53:", m.Number), options)...)
