@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds OUT/debian.img.zst: Debian for BIOS and UEFI, with cloud-init, OpenSSH and etcd. It needs root.
+# Builds OUT/debian.img.zst: Debian for BIOS, UEFI and Secure Boot, with cloud-init, OpenSSH and etcd. It needs root.
 #   RELEASE   bookworm (Debian 12, the default) or trixie (Debian 13). Both get Linux 6.12
 #   SECTOR    4096 builds OUT/debian-4kn.img.zst instead, for disks with sectors of that size; it boots only by UEFI
 #   PACKAGES  more packages, separated by commas
@@ -46,6 +46,8 @@ mmdebstrap --mode=root --variant=minbase --architectures=amd64 --include="$packa
 	--customize-hook='echo IUCODE_TOOL_INITRAMFS=early >>"$1/etc/default/intel-microcode"' \
 	--customize-hook='echo AMD64UCODE_INITRAMFS=early >>"$1/etc/default/amd64-microcode"' \
 	--customize-hook='chroot "$1" update-initramfs -u' \
+	--customize-hook='chroot "$1" sh -c "cd /tmp && apt-get download shim-signed grub-efi-amd64-signed"' \
+	--customize-hook='for deb in "$1"/tmp/*.deb; do dpkg-deb -x "$deb" "$1/../signed" || exit; done' \
 	"$release" "$root" "deb $mirror $release main non-free-firmware" \
 	"deb $mirror-security $release-security main non-free-firmware"
 
@@ -56,6 +58,10 @@ rm -rf "$root"/etc/ssh/ssh_host_* "$root"/var/lib/etcd/* "$root/var/lib/dbus/mac
 echo debian >"$root/etc/hostname"
 ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 
+# shim and GRUB are only unpacked. Installed, they would take over a boot menu that this image writes by hand.
+export SIGNED="$work/signed"
+cp "$SIGNED/usr/lib/shim/shimx64.efi.signed" "$SIGNED/shimx64.efi"
+cp "$SIGNED/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed" "$SIGNED/grubx64.efi"
 "$here/disk.sh" "$root" $(($(du -sm "$root" | cut -f1) * 5 / 4 + 128)) "$work/debian.img"
 zstd -q -f -T0 -6 "$work/debian.img" -o "$out/$name.new"
 mv "$out/$name.new" "$out/$name"

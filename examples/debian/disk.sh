@@ -2,6 +2,7 @@
 # Makes a GPT disk image that boots under BIOS and UEFI, from a folder with /boot/grub/grub.cfg in it.
 # It mounts nothing. The root file system is labelled "root", and comes last so that it can grow.
 # SECTOR=4096 lays it out for a disk with sectors of that size, which no BIOS boots from.
+# SIGNED names a folder with Debian's signed shimx64.efi and grubx64.efi, with which it boots under Secure Boot too.
 set -eu
 [ $# = 3 ] || { echo "usage: $0 FOLDER ROOT_MIB IMAGE" >&2; exit 2; }
 tree=$1 root_mib=$2 image=$3 sector=${SECTOR:-512}
@@ -41,11 +42,20 @@ printf '%s\n' "set root_uuid=$uuid" 'export root_uuid' "search --no-floppy --fs-
 	'set prefix=($root)/boot/grub' >"$work/early.cfg"
 mkimage() { grub-mkimage -c "$work/early.cfg" -p /boot/grub "$@" part_gpt ext2 search linux normal echo; }
 mkimage -O i386-pc -o "$work/core.img" biosdisk
-mkimage -O x86_64-efi -o "$work/BOOTX64.EFI" efi_gop
 
 esp=$image@@2M
 mformat -i "$esp" -F -c 1 -M "$sector" -T $(((esp_mib << 20) / sector)) -h 64 -s 32 -v EFI ::
 mmd -i "$esp" ::EFI ::EFI/BOOT
+if [ -n "${SIGNED:-}" ]; then
+	# shim starts the grubx64.efi beside it. A signed GRUB can't have early.cfg built in, and reads it from here.
+	{ cat "$work/early.cfg" && echo 'configfile $prefix/grub.cfg'; } >"$work/grub.cfg"
+	mmd -i "$esp" ::EFI/debian
+	mcopy -i "$esp" "$work/grub.cfg" ::EFI/debian/
+	mcopy -i "$esp" "$SIGNED/grubx64.efi" ::EFI/BOOT/
+	cp "$SIGNED/shimx64.efi" "$work/BOOTX64.EFI"
+else
+	mkimage -O x86_64-efi -o "$work/BOOTX64.EFI" efi_gop
+fi
 mcopy -i "$esp" "$work/BOOTX64.EFI" ::EFI/BOOT/
 
 [ "$sector" = 512 ] || exit 0

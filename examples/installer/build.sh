@@ -150,7 +150,10 @@ cat "$stage"/lib/firmware/amd-ucode/*.bin >"$microcode/AuthenticAMD.bin"
 (cd "$work/early" && find kernel | sort | cpio --quiet -o -H newc -R 0:0) | cat - "$work/initrd.zst" >"$work/initrd.img"
 cp "$stage/boot/vmlinuz-$version" "$out/vmlinuz"
 mv "$work/initrd.img" "$out/initrd.img"
-# rackhand looks for these beside a profile's kernel. The two builds of GRUB boot from a CD and from the network.
+# rackhand looks for these beside a profile's kernel. The builds of GRUB boot from a CD, from the network and, in an
+# image of your own, from a disk.
 cp "$stage/usr/lib/shim/shimx64.efi.signed" "$out/shimx64.efi"
-for grub in gcdx64.efi grubnetx64.efi; do cp "$stage/usr/lib/grub/x86_64-efi-signed/$grub.signed" "$out/$grub"; done
+for grub in gcdx64.efi grubnetx64.efi grubx64.efi; do
+	cp "$stage/usr/lib/grub/x86_64-efi-signed/$grub.signed" "$out/$grub"
+done
 du -h "$out/vmlinuz" "$out/initrd.img"

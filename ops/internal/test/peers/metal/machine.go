@@ -34,6 +34,8 @@ type Config struct {
 	UEFI bool
 	// SecureBoot makes a UEFI machine run only what is signed.
 	SecureBoot bool
+	// HTTPBoot makes a UEFI machine's network boot an HTTP boot, as its setup would.
+	HTTPBoot bool
 	// NetworkFirst makes the machine ignore its BMC's boot device, and always try the network and then the disk.
 	NetworkFirst bool
 	// Trunk gives it a second card, 00:00:5e:00:54:NN, and a switch that wants both in an LACP bond, with the tag VLAN.
@@ -141,6 +143,10 @@ func (m *Machine) qemu() []string {
 	}
 	if m.UEFI {
 		options += ",romfile="
+		if m.HTTPBoot {
+			words = append(words, "-fw_cfg", "name=opt/org.tianocore/IPv4PXESupport,string=n",
+				"-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=n")
+		}
 		code := ovmfCode
 		if m.SecureBoot {
 			code = secureCode

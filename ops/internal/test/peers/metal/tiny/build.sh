@@ -10,5 +10,6 @@ linux /boot/vmlinuz root_uuid=$root_uuid console=ttyS0,115200 quiet no_timer_che
 initrd /boot/initrd.img /boot/init.cpio
 boot
 END
+export SIGNED="$repository/bin/installer"
 "$repository/examples/debian/disk.sh" "$out/tree" $(($(du -sm "$out/tree" | cut -f1) + 30)) "$out/tiny.img"
 zstd -q -1 --rm "$out/tiny.img"
