@@ -85,3 +85,11 @@ func (r *Rack) Identifying(node string) bool {
 	m := r.machine(node)
 	return m.bmc.Identifying() || m.redfish != nil && m.redfish.Identifying()
 }
+
+// Media returns the URLs of the images that have been inserted into a node's virtual drives.
+func (r *Rack) Media(node string) []string {
+	if m := r.machine(node); m.redfish != nil {
+		return m.redfish.Media()
+	}
+	return nil
+}

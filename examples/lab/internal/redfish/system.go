@@ -47,6 +47,7 @@ type System struct {
 	refusals int             // of boot overrides, in a row
 	log      []entry
 	bios     bios
+	drives   drives
 }
 
 type override struct {
@@ -55,7 +56,7 @@ type override struct {
 	Mode    string `json:"BootSourceOverrideMode"`
 }
 
-var bootDevices = map[string]string{"Pxe": "pxe", "Hdd": "disk", "BiosSetup": "bios"}
+var bootDevices = map[string]string{"Pxe": "pxe", "Hdd": "disk", "BiosSetup": "bios", "Cd": "cd", "UsbCd": "cd"}
 
 // Plug gives the BMC a system.
 func (s *Server) Plug(h Hardware) *System {
@@ -106,7 +107,7 @@ func (y *System) Identifying() bool {
 	return y.lit
 }
 
-// TakeBoot returns the boot override, which is "", "pxe", "disk" or "bios", and clears one that was for once.
+// TakeBoot returns the boot override, which is "", "pxe", "cd", "disk" or "bios", and clears one that was for once.
 func (y *System) TakeBoot() (device string, uefi bool) {
 	y.server.mu.Lock()
 	defer y.server.mu.Unlock()
@@ -117,7 +118,7 @@ func (y *System) TakeBoot() (device string, uefi bool) {
 	case "Once":
 		y.boot.Enabled, y.version = "Disabled", y.version+1
 	}
-	return bootDevices[boot.Target], boot.Mode == "UEFI"
+	return y.bootDevice(boot.Target), boot.Mode == "UEFI"
 }
 
 func (y *System) answer(r *http.Request, path string, body []byte) answer {
@@ -125,6 +126,9 @@ func (y *System) answer(r *http.Request, path string, body []byte) answer {
 		return y.reset(body)
 	}
 	if a, done := y.upkeep(r, path, body); done {
+		return a
+	}
+	if a, done := y.answerMedia(r, path, body); done {
 		return a
 	}
 	on := y.Machine.Powered()
@@ -135,10 +139,11 @@ func (y *System) answer(r *http.Request, path string, body []byte) answer {
 	case documents[path] == nil:
 		return refuse(http.StatusNotFound, "ResourceNotFound")
 	case r.Method == http.MethodGet:
-		return answer{
-			status: http.StatusOK, document: view(documents, path, r.URL.Query()),
-			header: map[string]string{"ETag": y.etag()},
+		header := map[string]string{"ETag": y.etag()}
+		if y.server.faults[faultMediaPatch] && strings.HasPrefix(path, y.mediaPath()+"/") {
+			header["Allow"] = "GET, PATCH"
 		}
+		return answer{status: http.StatusOK, document: view(documents, path, r.URL.Query()), header: header}
 	case r.Method == http.MethodPatch:
 		return y.patch(path, r.Header.Get("If-Match"), body)
 	}

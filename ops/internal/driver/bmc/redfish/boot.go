@@ -13,7 +13,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-var bootTargets = map[bmc.Device]string{bmc.PXE: "Pxe", bmc.Disk: "Hdd", bmc.Setup: "BiosSetup"}
+var bootTargets = map[bmc.Device]string{bmc.PXE: "Pxe", bmc.Disk: "Hdd", bmc.Setup: "BiosSetup", bmc.CD: "Cd"}
 
 type bootOverride struct {
 	Target  string `json:"BootSourceOverrideTarget"`
@@ -99,7 +99,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	forms, err := c.bootForms(s, target)
+	forms, err := c.bootForms(s, s.target(target))
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ const (
 	readyDrivesAreHidden
 	faultListExplainsHealth
 	readOnlyIsForNow
+	oldFirmwareIgnoresCD
+	virtualCDIsUSB
 )
 
 // vendorQuirks is the one place where a vendor is named. A row applies if the system's Manufacturer starts with
@@ -38,6 +40,10 @@ var vendorQuirks = []struct {
 		"ReadOnly in the BIOS registry comes and goes, as with System Lockdown, and the BMC's refusal says why."},
 	{"Supermicro", "Supermicro", uefiHasOwnTargets,
 		"X10 boards have no boot mode. Hdd is a legacy boot there, and UefiHdd a UEFI one."},
+	{"Dell", "Dell", oldFirmwareIgnoresCD,
+		"Before 6.00, iDRAC takes the boot target Cd for the physical drive, and boots from the disk."},
+	{"Supermicro", "Supermicro", virtualCDIsUSB,
+		"The virtual drive hangs on USB. Where UsbCd is a boot target, Cd is a drive on SATA."},
 	{"HP", "Hpe", suppliesShareAName,
 		"Every power supply is called HpeServerPowerSupply. They are listed in the order of their bays."},
 }
