@@ -137,6 +137,16 @@ var meanings = map[string]map[string]string{
 		"min_size":   "Its least size, such as 200GB.",
 		"max_size":   "Its greatest size, such as 1TiB.",
 		"rotational": "true for a spinning disk, false for a solid-state one.",
+		"mirror":     "The two disks of a software RAID 1, each with hints of its own.",
+	},
+	"a disk of mirror": {
+		"serial":     "Its serial number.",
+		"wwn":        "Its World Wide Name.",
+		"path":       "Its device, such as one under /dev/disk/by-path.",
+		"model":      "Its model.",
+		"min_size":   "Its least size, such as 200GB.",
+		"max_size":   "Its greatest size, such as 1TiB.",
+		"rotational": "true for a spinning disk, false for a solid-state one.",
 	},
 	"netboot": {
 		"interface": "This machine's interface on the servers' network.",

@@ -82,6 +82,9 @@ type DiskHints struct {
 	MinSize    int64  `json:"min_size,omitempty"`
 	MaxSize    int64  `json:"max_size,omitempty"`
 	Rotational *bool  `json:"rotational,omitempty"`
+	// Mirror chooses the two disks of a RAID 1 instead. The hints beside it hold for both, where one doesn't say
+	// otherwise. Nodes share it, so it never changes.
+	Mirror *[2]DiskHints `json:"mirror,omitempty"`
 }
 
 // BootVia is how a node reaches the system that a netboot step boots.

@@ -55,7 +55,7 @@ var bootKeys = table[Boot]{what: "boot", keys: []key[Boot]{
 	field("bond", choice("802.3ad", "active-backup", "balance-xor"), func(b *Boot) *string { return &b.Bond }),
 }}
 
-var diskKeys = table[DiskHints]{what: "disk", keys: []key[DiskHints]{
+var hintKeys = []key[DiskHints]{
 	field("serial", oneLine, func(h *DiskHints) *string { return &h.Serial }),
 	field("wwn", oneLine, func(h *DiskHints) *string { return &h.WWN }),
 	field("path", oneLine, func(h *DiskHints) *string { return &h.Path }),
@@ -63,7 +63,7 @@ var diskKeys = table[DiskHints]{what: "disk", keys: []key[DiskHints]{
 	field("min_size", size, func(h *DiskHints) *int64 { return &h.MinSize }),
 	field("max_size", size, func(h *DiskHints) *int64 { return &h.MaxSize }),
 	field("rotational", optionalBoolean, func(h *DiskHints) **bool { return &h.Rotational }),
-}}
+}
 
 // checkBoot refuses what only UEFI can do on a node that boots by BIOS.
 func checkBoot(d *decoder, e *entry) {

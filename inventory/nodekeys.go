@@ -40,7 +40,7 @@ var sharedKeys = []key[draft]{
 	field("firmware", choice(UEFI, BIOS), func(n *draft) *Firmware { return &n.Firmware }),
 	field("timeouts", timeoutKeys.read, func(n *draft) *Timeouts { return &n.Timeouts }),
 	field("boot", bootKeys.read, func(n *draft) *Boot { return &n.Boot }),
-	field("disk", diskKeys.read, func(n *draft) *DiskHints { return &n.Disk }),
+	field("disk", readDisk, func(n *draft) *DiskHints { return &n.Disk }),
 	field("network", localPath, func(n *draft) *string { return &n.Network }),
 	field("workflow", workflowName, func(n *draft) **Workflow { return &n.Workflow }),
 	field("cluster", clusterName, func(n *draft) **Cluster { return &n.Cluster }),

@@ -112,3 +112,9 @@ nodes:
     absent: false
   - {name: n2, address: 127.0.0.12, bmc: {address: "redfish://127.0.0.12:1", insecure: true, console: ipmi}, cluster: apps, needs: [n1]}
   - {name: n3, address: 127.0.0.13, cluster: own}
+  - name: n4
+    address: 127.0.0.14
+    disk:
+      mirror:
+        - {serial: S2, wwn: "0x5001", path: /dev/sda, model: Quick, min_size: 1GB, max_size: 1TB, rotational: false}
+        - {serial: S3}

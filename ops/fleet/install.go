@@ -49,6 +49,17 @@ func (d Disk) String() string {
 	return d.Device + " (" + strings.Join(parts, ", ") + ")"
 }
 
+// Disks returns the pinned disks: none, one, or the two of a mirror.
+func (r Record) Disks() []Disk {
+	switch {
+	case r.Disk == nil:
+		return nil
+	case r.Mirror == nil:
+		return []Disk{*r.Disk}
+	}
+	return []Disk{*r.Disk, *r.Mirror}
+}
+
 // Bytes writes a size for people.
 func Bytes(n int64) string {
 	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB"}

@@ -37,8 +37,9 @@ type Record struct {
 	HostKey string `json:"host_key,omitempty"`
 	// BMCPin is the certificate that trust --bmc has pinned.
 	BMCPin CertificatePin `json:"bmc_pin,omitzero"`
-	// Disk is the one that the system was installed on.
-	Disk *Disk `json:"disk,omitempty"`
+	// Disk is the one that the system was installed on, and Mirror the second, if it is on a RAID 1.
+	Disk   *Disk `json:"disk,omitempty"`
+	Mirror *Disk `json:"mirror,omitempty"`
 	// Installer is set while the node is, as far as is known, in an in-memory system.
 	Installer *Installer `json:"installer,omitempty"`
 
@@ -107,6 +108,8 @@ type Run struct {
 	MayErase bool      `json:"may_erase,omitempty"`
 	Began    string    `json:"began,omitempty"`
 	Steps    []StepRun `json:"steps,omitempty"` // only the last can be unfinished
+	// BeganMirror is as Began, for the second disk of a mirror.
+	BeganMirror string `json:"began_mirror,omitempty"`
 	// Chose is what the hints chose in place of the pinned disk, at which the run stopped.
 	Chose Choice `json:"chose,omitzero"`
 	// Proof has checksums of what the write adds to the image, by which a later run knows the disk Began again.
@@ -128,10 +131,11 @@ type Run struct {
 // Unclosed reports whether a pass through configure or a task has begun, and is not closed.
 func (r Run) Unclosed() bool { return r.ID != "" && !r.Closed }
 
-// Choice is the ID of a disk, and the hints that led to it.
+// Choice is the ID of a disk, that of the second if it is half of a mirror, and the hints that led to them.
 type Choice struct {
-	Disk  string `json:"disk,omitempty"`
-	Hints string `json:"hints"`
+	Disk   string `json:"disk,omitempty"`
+	Mirror string `json:"mirror,omitempty"`
+	Hints  string `json:"hints"`
 }
 
 // Outcome is how a step ended.
@@ -238,6 +242,7 @@ func (r Record) Clone() Record {
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.PoolIDs = maps.Clone(r.PoolIDs)
 	r.Seat, r.Fault, r.Work = clone(r.Seat), clone(r.Fault), clone(r.Work)
+	r.Mirror = clone(r.Mirror)
 	r.Disk, r.Installer, r.Turn = clone(r.Disk), clone(r.Installer), clone(r.Turn)
 	return r
 }

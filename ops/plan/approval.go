@@ -16,7 +16,7 @@ type entry struct {
 func entryOf(s Step) entry {
 	e := entry{s.Node, s.Action, s.Risk, s.Binding.Subject, s.Binding.MemberID}
 	if s.Risk == Destructive {
-		e.target += s.Binding.Disk
+		e.target += s.Binding.Disk + "\n" + s.Binding.Mirror
 	}
 	if s.Risk == Destructive && s.onlyRecords() {
 		e.risk = Disruptive // it is shown as destructive only if no other step is

@@ -30,39 +30,60 @@ const allDisks = "ALL its disks"
 func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 	bind := &s.Binding
 	bind.Hints = describeHints(w.node.Disk)
-	bind.Disk = diskToWrite(w, bind.Hints)
+	bind.Disk, bind.Mirror = disksToWrite(w, bind.Hints)
 	target := bind.Hints
 	if bind.Disk != "" {
-		target = "disk " + bind.Disk
+		target = namedDisks(*bind)
 	}
-	if def.Wipe != "all" && pinIsRuledOut(w, bind.Disk) {
+	if def.Wipe != "all" && pinIsRuledOut(w, *bind) {
 		target = planOtherDisk(w, def, bind, target)
 	}
 	switch {
 	case def.Wipe == "all":
-		bind.Disk, target = "", allDisks
+		bind.Disk, bind.Mirror, target = "", "", allDisks
 	case def.Kind == inventory.StepWriteImage:
 		s.Summary += " to"
 	}
 	s.Summary += " " + fleet.Clean(target)
+	them, theyAre := "it", "it is"
+	if w.node.Disk.Mirror != nil && def.Wipe != "all" {
+		them, theyAre = "both", "both are"
+	}
 	switch {
 	case w.teardown || w.mayErase:
 		s.Risk, bind.Erases = Destructive, fleet.Clean(target)
 		if !w.teardown && def.Kind != inventory.StepWipe {
-			s.Summary += ", erasing it"
+			s.Summary += ", erasing " + them
 		}
 	case w.seen.Record.Provision.Began != "" && len(w.find(ActPrepare)) == 0:
 		s.Summary += ", over its own unfinished install"
 	default:
-		s.Summary += ", if it is blank"
+		s.Summary += ", if " + theyAre + " blank"
 	}
 }
 
-// pinIsRuledOut reports whether the step would name the pinned disk, though the hints no longer match that,
-// as after the disk was replaced.
-func pinIsRuledOut(w *workflowPlan, named string) bool {
-	pinned := w.seen.Record.Disk
-	return pinned != nil && named == pinned.ID() && !hints.Match(w.node.Disk, *pinned)
+func namedDisks(bind Binding) string {
+	if bind.Mirror != "" {
+		return "the mirror of disks " + bind.Disk + " and " + bind.Mirror
+	}
+	return "disk " + bind.Disk
+}
+
+func pinnedIDs(record fleet.Record) (disk, mirror string) {
+	var ids [2]string
+	for i, d := range record.Disks() {
+		ids[i] = d.ID()
+	}
+	return ids[0], ids[1]
+}
+
+// pinIsRuledOut reports whether the step would name the pinned disks, though the hints no longer match those,
+// as after a disk was replaced.
+func pinIsRuledOut(w *workflowPlan, bind Binding) bool {
+	record := w.seen.Record
+	disk, mirror := pinnedIDs(record)
+	namesPins := record.Disk != nil && bind.Disk == disk && bind.Mirror == mirror
+	return namesPins && !hints.MatchAll(w.node.Disk, record.Disks())
 }
 
 // planOtherDisk lets the step take the disk that the hints choose, and returns that in words. While the pinned disk is
@@ -77,20 +98,25 @@ func planOtherDisk(w *workflowPlan, def inventory.Step, bind *Binding, pinned st
 			"name the node", pinned, bind.Hints)
 	}
 	bind.OtherDisk = true
-	if wipesOld {
+	switch {
+	case wipesOld && bind.Mirror != "":
+		return pinned + " or, if one is gone, " + bind.Hints
+	case wipesOld:
 		return pinned + " or, if that is gone, " + bind.Hints
+	case bind.Mirror != "" || w.node.Disk.Mirror != nil:
+		return bind.Hints + ", in place of " + pinned
 	}
 	return bind.Hints + ", which has replaced " + pinned
 }
 
-// diskToWrite is the ID of the pinned disk or, once these hints have been seen to choose another, of that one.
+// disksToWrite gives the IDs of the pinned disks or, once these hints have been seen to choose others, of those.
 // A selector doesn't reach that far, since rackhand built nothing there.
-func diskToWrite(w *workflowPlan, described string) string {
+func disksToWrite(w *workflowPlan, described string) (disk, mirror string) {
 	// An install earlier in this plan moves the pin, as when a bootstrap node is built and then retired.
 	for _, s := range slices.Backward(w.steps) {
 		installs := s.Action == ActWriteImage || s.Action == ActNetboot && s.Binding.Erases != ""
 		if installs {
-			return s.Binding.Disk
+			return s.Binding.Disk, s.Binding.Mirror
 		}
 	}
 	record := w.seen.Record
@@ -100,16 +126,17 @@ func diskToWrite(w *workflowPlan, described string) string {
 	} else if w.task != "" {
 		chose = record.Task.Chose
 	}
-	switch {
-	case chose.Hints == described && (w.teardown || !w.mayErase || !w.b.req.Bulk()):
-		return chose.Disk
-	case record.Disk != nil:
-		return record.Disk.ID()
+	if chose.Hints == described && (w.teardown || !w.mayErase || !w.b.req.Bulk()) {
+		return chose.Disk, chose.Mirror
 	}
-	return ""
+	return pinnedIDs(record)
 }
 
 func describeHints(h inventory.DiskHints) string {
+	if h.Mirror != nil {
+		halves := hints.Each(h)
+		return "a mirror of " + describeHints(halves[0]) + " and " + describeHints(halves[1])
+	}
 	var parts []string
 	for _, hint := range [][2]string{{"serial ", h.Serial}, {"WWN ", h.WWN}, {"path ", h.Path}, {"model ", h.Model}} {
 		if hint[1] != "" {

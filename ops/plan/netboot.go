@@ -34,6 +34,10 @@ func planNetboot(w *workflowPlan, def inventory.Step, s *Step) {
 		s.Risk = Disruptive
 		s.Summary += ", ending the system that it runs now"
 	}
+	if def.Installs() && w.node.Disk.Mirror != nil {
+		w.refuse("its disk is a mirror, which only write_image sets up; for a distribution's installer, " +
+			"remove disk.mirror and ask for RAID in the answer file")
+	}
 	if def.Installs() {
 		s.Binding.Erases = "the disk that its answer file chooses"
 	}

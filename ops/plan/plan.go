@@ -198,6 +198,8 @@ func (s Step) likeness() string {
 		return strings.Replace(s.Summary, bind.Erases, "each one's disk, as listed under Erases", 1)
 	case bind.OtherDisk:
 		return s.Summary
+	case bind.Mirror != "":
+		return strings.Replace(s.Summary, namedDisks(bind), "each one's pinned mirror", 1)
 	case bind.Disk != "":
 		return strings.Replace(s.Summary, "disk "+bind.Disk, "each one's pinned disk", 1)
 	default:

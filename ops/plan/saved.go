@@ -58,6 +58,7 @@ type boundJSON struct {
 	Subject  string `json:"subject,omitempty"`
 	MemberID string `json:"member_id,omitempty"`
 	Disk     string `json:"disk,omitempty"`
+	Mirror   string `json:"mirror,omitempty"`
 	Content  string `json:"content,omitempty"`
 }
 
@@ -72,7 +73,7 @@ func (p *Plan) Save(storeID, lastRun string) ([]byte, error) {
 		}}}
 	for _, s := range p.Steps {
 		file.Saved.Bindings = append(file.Saved.Bindings,
-			boundJSON{s.Binding.Subject, s.Binding.MemberID, s.Binding.Disk, s.Binding.Content})
+			boundJSON{s.Binding.Subject, s.Binding.MemberID, s.Binding.Disk, s.Binding.Mirror, s.Binding.Content})
 	}
 	data, err := json.MarshalIndent(file, "", "  ")
 	return append(data, '\n'), err
@@ -92,7 +93,9 @@ func Load(data []byte) (Saved, error) {
 		return Saved{}, errors.New("it has been edited or damaged; plan again")
 	}
 	for i, b := range file.Saved.Bindings {
-		file.Steps[i].Binding = Binding{Subject: b.Subject, MemberID: b.MemberID, Disk: b.Disk, Content: b.Content}
+		file.Steps[i].Binding = Binding{
+			Subject: b.Subject, MemberID: b.MemberID, Disk: b.Disk, Mirror: b.Mirror, Content: b.Content,
+		}
 	}
 	r := file.Saved.Request
 	return Saved{

@@ -133,6 +133,8 @@ type Binding struct {
 	// MayErase is what prepare records.
 	Disk, Hints string
 	MayErase    bool
+	// Mirror is the ID of the second disk, where the summary names a mirror.
+	Mirror string
 	// OtherDisk lets the step take the disk that the hints choose, if Disk is gone. The summary names both.
 	OtherDisk bool
 	// Erases says in words which disks lose what they hold.

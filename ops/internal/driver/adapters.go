@@ -62,6 +62,10 @@ func (s shellDisks) CheckImage(ctx context.Context, image *inventory.Image) erro
 	return s.images.Check(ctx, image)
 }
 
+func (s shellDisks) CheckMirrorImage(ctx context.Context, image *inventory.Image) error {
+	return s.images.CheckMirror(ctx, image)
+}
+
 func (s shellDisks) OpenImage(ctx context.Context, image *inventory.Image, progress func(string)) (Image, error) {
 	opened, err := s.images.Open(ctx, image, progress)
 	if err != nil {
@@ -72,16 +76,24 @@ func (s shellDisks) OpenImage(ctx context.Context, image *inventory.Image, progr
 
 type imageFile struct{ image *disk.Image }
 
-func (f imageFile) Fits(d fleet.Disk) error { return disk.Fits(f.image, d) }
+func (f imageFile) Fits(disks []fleet.Disk) error {
+	if len(disks) > 1 {
+		return disk.FitsMirror(f.image, [2]fleet.Disk(disks))
+	}
+	return disk.Fits(f.image, disks[0])
+}
 
 func (f imageFile) HoldsOnly(ctx context.Context, h Host, d fleet.Disk, proof string) (bool, error) {
 	return disk.HoldsOnly(ctx, h, d, f.image, proof)
 }
 
-func (f imageFile) Write(ctx context.Context, h Host, d fleet.Disk, seed disk.Seed, hooks disk.Hooks) error {
-	return disk.Write(ctx, h, f.image, d, seed, hooks)
+func (f imageFile) Write(ctx context.Context, h Host, disks []fleet.Disk, seed disk.Seed, hooks disk.Hooks) error {
+	if len(disks) > 1 {
+		return disk.WriteMirror(ctx, h, f.image, [2]fleet.Disk(disks), seed, hooks)
+	}
+	return disk.Write(ctx, h, f.image, disks[0], seed, hooks)
 }
 
-func (f imageFile) AddBootEntry(ctx context.Context, h Host, d fleet.Disk) error {
-	return disk.AddBootEntry(ctx, h, f.image, d)
+func (f imageFile) AddBootEntry(ctx context.Context, h Host, disks []fleet.Disk) error {
+	return disk.AddBootEntry(ctx, h, f.image, disks...)
 }

@@ -109,15 +109,16 @@ type Disks interface {
 	// RemoveBootEntries removes the UEFI boot entries that AddBootEntry made.
 	RemoveBootEntries(ctx context.Context, h Host) error
 	CheckImage(ctx context.Context, image *inventory.Image) error
+	CheckMirrorImage(ctx context.Context, image *inventory.Image) error
 	OpenImage(ctx context.Context, image *inventory.Image, progress func(string)) (Image, error)
 }
 
-// Image is a system that can be written to a disk.
+// Image is a system that can be written to a disk, or to the two of a mirror.
 type Image interface {
-	Fits(d fleet.Disk) error
+	Fits(disks []fleet.Disk) error
 	// HoldsOnly reports whether the disk holds nothing but what a Write that gave this proof put there.
 	HoldsOnly(ctx context.Context, h Host, d fleet.Disk, proof string) (bool, error)
-	Write(ctx context.Context, h Host, d fleet.Disk, seed disk.Seed, hooks disk.Hooks) error
-	// AddBootEntry has UEFI firmware try the disk first. It does nothing on a machine that booted by BIOS.
-	AddBootEntry(ctx context.Context, h Host, d fleet.Disk) error
+	Write(ctx context.Context, h Host, disks []fleet.Disk, seed disk.Seed, hooks disk.Hooks) error
+	// AddBootEntry has UEFI firmware try the disks first. It does nothing on a machine that booted by BIOS.
+	AddBootEntry(ctx context.Context, h Host, disks []fleet.Disk) error
 }

@@ -79,7 +79,7 @@ func (a adopt) recordAsBuilt(r *fleet.Record) {
 	// Another store may have built a retired machine again, or switched it on.
 	liftHolds(r, fleet.HoldTeardown, fleet.HoldOff)
 	if a.seen.Seen.SSH.OK {
-		r.HostKey, r.Disk = old.HostKey, old.Disk // the login has just proved that key
+		r.HostKey, r.Disk, r.Mirror = old.HostKey, old.Disk, old.Mirror // the login has just proved that key
 	}
 	if a.node.Workflow == nil {
 		return

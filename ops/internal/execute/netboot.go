@@ -70,7 +70,7 @@ func (k bootInstaller) awaitDistribution(ctx context.Context, grant driver.Grant
 			limit, grant.Diagnosis()))
 	}
 	if err == nil {
-		k.record.update(func(r *fleet.Record) { r.Disk = nil })
+		k.record.update(func(r *fleet.Record) { pinDisks(r, nil) })
 		pinInstalledKey(k.step, hostKey)
 	}
 	return err

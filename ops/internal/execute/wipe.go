@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -24,11 +23,9 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 		return err
 	}
 	if k.def.Wipe != "all" {
-		target, err := k.systemDisk(disks)
-		if err != nil {
+		if disks, err = k.systemDisks(disks); err != nil {
 			return err
 		}
-		disks = []fleet.Disk{target}
 	}
 	if len(disks) == 0 {
 		return errors.New("found no disk to wipe; check that the in-memory system has the controller's driver")
@@ -61,26 +58,31 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 	return nil
 }
 
-// systemDisk returns the disk that the plan named. If a teardown names another than the pinned one, the pin moves.
-func (k wipe) systemDisk(disks []fleet.Disk) (target fleet.Disk, err error) {
+// systemDisks returns the disk, or the two of a mirror, that the plan named. If a teardown names others than the pinned
+// ones, the pins move.
+func (k wipe) systemDisks(disks []fleet.Disk) (targets []fleet.Disk, err error) {
 	guard := diskGuard{k.workflowStep}
-	find := func(name string) int {
-		return slices.IndexFunc(disks, func(d fleet.Disk) bool { return d.ID() != "" && diskName(d) == name })
-	}
-	named, pinned := guard.named(), k.record.get().Disk
-	repins := k.Binding.Teardown && pinned != nil && diskName(*pinned) != named
-	if repins && find(diskName(*pinned)) >= 0 {
+	named, pinned := guard.named(), diskNames(k.record.get().Disks())
+	unnamed := without(pinned, named)
+	repins := k.Binding.Teardown && len(unnamed) > 0
+	if back := among(disks, unnamed); repins && len(back) > 0 {
 		k.record.update(func(r *fleet.Record) { r.Teardown.Chose = fleet.Choice{} })
-		return target, fmt.Errorf("its system's disk %s is back, so no other was wiped. "+
-			"To wipe that one: rackhand retry %s", diskName(*pinned), k.Node)
+		return nil, fmt.Errorf("its system's disk %s is back, so no other was wiped. "+
+			"To wipe that one: rackhand retry %s", diskName(back[0]), k.Node)
 	}
-	if i := find(named); i >= 0 {
-		target = disks[i]
-	} else if target, err = guard.choose(disks); err != nil {
-		return target, err
+	targets = among(disks, named)
+	if left := targets; len(left) == 0 || len(left) < len(named) {
+		targets, err = guard.choose(disks)
+		if err != nil && len(left) > 0 && !k.Binding.OtherDisk {
+			err = fmt.Errorf("only %s is left of its mirror, and nothing was wiped. "+
+				"To wipe that alone, give the node that disk's hints in place of the mirror. %w", left[0], err)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	if repins || k.Binding.OtherDisk {
-		k.record.update(func(r *fleet.Record) { r.Disk = &target })
+		k.record.update(func(r *fleet.Record) { pinDisks(r, targets) })
 	}
-	return target, nil
+	return targets, nil
 }

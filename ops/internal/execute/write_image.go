@@ -26,7 +26,10 @@ func (k writeImage) preflight(ctx context.Context) error {
 	if err := disk.CheckNetwork(k.node); err != nil {
 		return err
 	}
-	return k.drivers.Disks.CheckImage(ctx, k.def.Image)
+	if err := k.drivers.Disks.CheckImage(ctx, k.def.Image); err != nil || k.node.Disk.Mirror == nil {
+		return err
+	}
+	return k.drivers.Disks.CheckMirrorImage(ctx, k.def.Image)
 }
 
 func (k writeImage) attempt(ctx context.Context, _ string) error { return k.timed(ctx, k.write) }
@@ -41,11 +44,11 @@ func (k writeImage) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	target, err := guard.choose(disks)
+	targets, err := guard.choose(disks)
 	if err != nil {
 		return err
 	}
-	if err := image.Fits(target); err != nil {
+	if err := image.Fits(targets); err != nil {
 		return err
 	}
 	if err := k.checkBond(ctx); err != nil {
@@ -55,20 +58,34 @@ func (k writeImage) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := guard.checkMayWrite(ctx, target); err != nil {
+	if err := guard.checkOldHalves(ctx, disks, targets); err != nil {
 		return err
 	}
-	if err := k.save(func(r *fleet.Record) { r.Disk, k.pass(r).Chose = &target, fleet.Choice{} }); err != nil {
+	var keys []string
+	for _, target := range targets {
+		if err := guard.checkMayWrite(ctx, target); err != nil {
+			return err
+		}
+		keys = append(keys, diskKey(target))
+	}
+	if err := k.save(func(r *fleet.Record) {
+		pinDisks(r, targets)
+		k.pass(r).Chose = fleet.Choice{}
+	}); err != nil {
 		return err
 	}
-	k.progress("writing " + target.String())
+	k.progress("writing " + describeDisks(targets))
 	begin := func(proof string) error {
-		return k.save(func(r *fleet.Record) { k.pass(r).Began, k.pass(r).Proof = diskKey(target), proof })
+		return k.save(func(r *fleet.Record) {
+			pass := k.pass(r)
+			pass.Began, pass.BeganMirror = pair(keys)
+			pass.Proof = proof
+		})
 	}
-	if err := image.Write(ctx, k.host(), target, seed, disk.Hooks{Begin: begin, Progress: k.newMeter()}); err != nil {
+	if err := image.Write(ctx, k.host(), targets, seed, disk.Hooks{Begin: begin, Progress: k.newMeter()}); err != nil {
 		return err
 	}
-	err = image.AddBootEntry(ctx, k.host(), target)
+	err = image.AddBootEntry(ctx, k.host(), targets)
 	if _, refused := errors.AsType[*ssh.ExitError](err); refused {
 		// Most firmware finds the disk unaided, and the boot step accepts only the system with the new host key.
 		k.progress("no UEFI boot entry was made, so the firmware may boot another disk: " + err.Error())

@@ -193,6 +193,15 @@ func (m *merge) macs() []string {
 
 func (m *merge) disk() (add inventory.DiskHints) {
 	have, disks := m.node.Disk, m.found.Disks
+	if have.Mirror != nil {
+		for _, half := range hints.Each(have) {
+			if len(disks) > 0 && !slices.ContainsFunc(disks, func(d fleet.Disk) bool { return hints.Match(half, d) }) {
+				m.note("disk stays as it is, though an entry of its mirror matches none of those found")
+				break
+			}
+		}
+		return add
+	}
 	matching := slices.DeleteFunc(slices.Clone(disks), func(d fleet.Disk) bool { return !hints.Match(have, d) })
 	switch {
 	case len(disks) == 0:

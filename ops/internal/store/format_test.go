@@ -106,6 +106,7 @@ func latestRecord() fleet.Record {
 	r := format2Record()
 	pass := &r.Provision
 	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
+	r.Mirror, pass.BeganMirror, pass.Chose.Mirror = r.Disk, "D3", "D4"
 	step := &pass.Steps[0]
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
 	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,32 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver/disk/hints"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
+
+// ChooseAll returns the disks that the system goes on: one, or the two of a mirror.
+func ChooseAll(disks []fleet.Disk, wanted inventory.DiskHints) ([]fleet.Disk, error) {
+	var chosen []fleet.Disk
+	for i, each := range hints.Each(wanted) {
+		d, err := Choose(disks, each)
+		switch {
+		case wanted.Mirror == nil:
+			return []fleet.Disk{d}, err
+		case err != nil:
+			return nil, fmt.Errorf("the mirror's %s disk: %w", []string{"first", "second"}[i], err)
+		case d.ID() == "":
+			return nil, fault.Errorf(fault.Permanent,
+				"%s has no serial, WWN or link to be known by after a boot, so it can't be half of a mirror", d)
+		case i > 0 && d.Device == chosen[0].Device:
+			return nil, fault.Errorf(fault.Permanent,
+				"both entries of the mirror choose %s; found %s; fix disk in the inventory", d, listed(disks))
+		case i > 0 && d.WWN != "" && d.WWN == chosen[0].WWN && d.Serial == chosen[0].Serial:
+			return nil, fault.Errorf(fault.Permanent,
+				"%s and %s have the same serial and WWN, so they may be two paths to one disk; "+
+					"choose another for the mirror", chosen[0], d)
+		}
+		chosen = append(chosen, d)
+	}
+	return chosen, nil
+}
 
 // Choose returns the one disk that meets the hints. It never guesses between two.
 func Choose(disks []fleet.Disk, wanted inventory.DiskHints) (fleet.Disk, error) {

@@ -16,6 +16,7 @@ const (
 	gptSelf       = 24
 	gptOther      = 32
 	gptLastUsable = 48
+	gptUUID       = 56
 	gptEntriesAt  = 72
 	gptCount      = 80
 	gptEntrySize  = 84
@@ -86,12 +87,21 @@ func (h gptHeader) fill(slot []byte, s span, name string) {
 	sector := int64(len(h))
 	clear(slot)
 	copy(slot, basicData)
-	rand.Read(slot[16:32])
-	slot[23], slot[24] = slot[23]&0x0f|0x40, slot[24]&0x3f|0x80 // a random UUID's version and variant
+	randomUUID(slot[16:])
 	le.PutUint64(slot[32:], uint64(s.at/sector))
 	le.PutUint64(slot[40:], uint64((s.at+s.size)/sector-1))
+	setName(slot[56:], name)
+}
+
+func randomUUID(field []byte) {
+	rand.Read(field[:16])
+	field[7], field[8] = field[7]&0x0f|0x40, field[8]&0x3f|0x80 // its version and variant
+}
+
+// setName spells ASCII as UTF-16, in a field of zeros.
+func setName(field []byte, name string) {
 	for i, letter := range []byte(name) {
-		slot[56+2*i] = letter
+		field[2*i] = letter
 	}
 }
 

@@ -83,6 +83,9 @@ func (l layout) seedAt(diskSize int64) int64 {
 	return diskSize/mib*mib - mib - seedSize
 }
 
+// headPatches is how many of the last patches of finish are for the first MiB, without which nothing boots.
+const headPatches = 2
+
 // finish returns the patches that make the written image bootable. The sector that enables booting comes last.
 func (l layout) finish(diskSize int64, seed []byte) []patch {
 	l.head = slices.Clone(l.head)

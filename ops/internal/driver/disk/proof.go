@@ -146,10 +146,8 @@ func (img *Image) read(ctx context.Context, spans []span) ([][]byte, error) {
 }
 
 // clearSamples wipes the disk and zeroes the samples, unless they are all zero already.
+// Other writers must have been stopped.
 func (d *device) clearSamples(ctx context.Context, samples []span) error {
-	if err := d.stopOtherWriters(ctx); err != nil {
-		return err
-	}
 	found, err := d.readAll(ctx, samples)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,10 @@ import (
 )
 
 // Fits says whether the disk has room for the image and its seed.
-func Fits(img *Image, d fleet.Disk) error {
-	needs := img.layout.needs()
+func Fits(img *Image, d fleet.Disk) error { return fits(img, d, 0) }
+
+func fits(img *Image, d fleet.Disk, extra int64) error {
+	needs := img.layout.needs() + extra
 	if d.Size < needs {
 		return fault.Errorf(fault.Permanent,
 			"%s is too small by %s: the image and its first-boot seed need %s; choose another disk, or a smaller image",
@@ -36,7 +39,7 @@ func Fits(img *Image, d fleet.Disk) error {
 type Hooks struct {
 	// Begin gets the proof for HoldsOnly. Until it has returned nil, nothing but zeros is written.
 	Begin func(proof string) error
-	// Progress is in bytes of the raw image. It is not called after Write returns.
+	// Progress is in bytes of the raw image, for all disks together. It is not called after Write returns.
 	Progress func(done, total int64)
 }
 
@@ -46,65 +49,109 @@ func Write(ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, 
 	if err := Fits(img, disk); err != nil {
 		return err
 	}
-	m := &meter{total: img.Size(), tell: hooks.Progress}
-	defer m.stop()
-	if err := write(ctx, h, img, disk, seed, hooks.Begin, m); err != nil {
-		return fmt.Errorf("write %s: %w", disk, err)
-	}
-	return nil
+	return write(ctx, h, img, []fleet.Disk{disk}, seed, hooks)
 }
 
-func write(
-	ctx context.Context, h Host, img *Image, disk fleet.Disk, seed Seed, begin func(string) error, m *meter,
-) error {
+// A target is a disk that is being written, and the patches that will make it bootable.
+type target struct {
+	*device
+	finish []patch
+}
+
+// write takes all the disks through one stage before the next, so none is touched if another must be refused,
+// and none can boot while another is half written.
+func write(ctx context.Context, h Host, img *Image, disks []fleet.Disk, seed Seed, hooks Hooks) error {
 	if seed.files == nil {
 		return errors.New("there is no first-boot seed")
 	}
+	m := &meter{total: img.Size() * int64(len(disks)), tell: hooks.Progress}
+	defer m.stop()
+	l, targets := img.layout, make([]target, len(disks))
+	each := func(stages ...func(i int, t *target) error) error {
+		for _, stage := range stages {
+			for i := range targets {
+				if err := stage(i, &targets[i]); err != nil {
+					return fmt.Errorf("write %s: %w", disks[i], err)
+				}
+			}
+		}
+		return nil
+	}
+	finish := func(_ int, diskSize int64, seed []byte) ([]patch, error) { return l.finish(diskSize, seed), nil }
+	if len(disks) > 1 {
+		a := newArray(l, disks)
+		finish = func(half int, diskSize int64, seed []byte) ([]patch, error) {
+			return a.finish(l, half, diskSize, seed)
+		}
+	}
+	var proofs []string
+	err := each(func(i int, t *target) (err error) {
+		if t.device, err = img.openTarget(ctx, h, disks[i]); err != nil {
+			return err
+		}
+		t.finish, err = finish(i, t.Size, fatVolume(seed.files(), t.sector, l.seedAt(t.Size)))
+		proofs = append(proofs, l.proof(t.finish))
+		return err
+	}, func(_ int, t *target) error {
+		m.report(0)
+		return t.stopOtherWriters(ctx) // which also refuses a disk that is in use
+	}, func(_ int, t *target) error {
+		return t.clearSamples(ctx, l.samples(t.Size))
+	})
+	if err == nil && hooks.Begin != nil {
+		err = hooks.Begin(strings.Join(proofs, " "))
+	}
+	if err != nil {
+		return err
+	}
+	err = each(func(i int, t *target) error {
+		return t.pour(ctx, img, func(done int64) { m.advance(int64(i)*img.Size() + done) })
+	}, func(_ int, t *target) error {
+		return t.applyAndCheck(ctx, t.finish[:len(t.finish)-headPatches])
+	}, func(_ int, t *target) error {
+		return t.applyAndCheck(ctx, t.finish[len(t.finish)-headPatches:])
+	})
+	if err == nil {
+		m.report(m.total)
+	}
+	return err
+}
+
+func (img *Image) openTarget(ctx context.Context, h Host, disk fleet.Disk) (*device, error) {
+	if info, err := os.Stat(img.path); err != nil || !unchanged(img.info, info) {
+		return nil, cmp.Or(err, img.changed())
+	}
+	d, err := open(ctx, h, disk)
+	if err == nil && img.layout.sector != d.sector {
+		err = fault.Errorf(fault.Permanent,
+			"the image is laid out for sectors of %d bytes, and the disk has %d; "+
+				"use an image built for those (SECTOR=%[2]d rackhand-build-image), or reformat the disk",
+			img.layout.sector, d.sector)
+	}
+	return d, err
+}
+
+// pour writes all of the image but its first MiB, and reads the second back.
+func (d *device) pour(ctx context.Context, img *Image, progress func(done int64)) error {
 	f, err := os.Open(img.path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !unchanged(img.info, info) {
-		return img.changed()
-	}
-	d, err := open(ctx, h, disk)
-	if err != nil {
-		return err
-	}
-	l := img.layout
-	if l.sector != d.sector {
-		return fault.Errorf(fault.Permanent,
-			"the image is laid out for sectors of %d bytes, and the disk has %d; "+
-				"use an image built for those (SECTOR=%[2]d rackhand-build-image), or reformat the disk",
-			l.sector, d.sector)
-	}
-	m.report(0)
-	if err := d.clearSamples(ctx, l.samples(d.Size)); err != nil {
-		return err
-	}
-	finish := l.finish(d.Size, fatVolume(seed.files(), d.sector, l.seedAt(d.Size)))
-	if begin != nil {
-		if err := begin(l.proof(finish)); err != nil {
-			return err
-		}
-	}
-	if err := d.stream(ctx, img, f, m); err != nil {
+	if err := d.stream(ctx, img, f, progress); err != nil {
 		return err
 	}
 	if length := min(mib, img.Size()-mib) / d.sector * d.sector; length > 0 {
-		if err := d.readBack(ctx, []patch{put(mib, img.second[:length])}); err != nil {
-			return err
-		}
+		return d.readBack(ctx, []patch{put(mib, img.second[:length])})
 	}
-	if err := d.apply(ctx, finish); err != nil {
-		return err
-	}
-	if err := d.readBack(ctx, finish); err != nil {
-		return err
-	}
-	m.report(m.total)
 	return nil
+}
+
+func (d *device) applyAndCheck(ctx context.Context, patches []patch) error {
+	if err := d.apply(ctx, patches); err != nil {
+		return err
+	}
+	return d.readBack(ctx, patches)
 }
 
 func (img *Image) changed() error {
@@ -114,7 +161,7 @@ func (img *Image) changed() error {
 }
 
 // stream sends the file as it is if the node can decompress it, which spares the network.
-func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (err error) {
+func (d *device) stream(ctx context.Context, img *Image, f *os.File, progress func(done int64)) (err error) {
 	file := &verifyingReader{image: img, r: io.LimitReader(f, img.info.Size()+1)}
 	c := ssh.Command{
 		Env: map[string]string{
@@ -133,7 +180,7 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 		c.Env["RH_STATUS"] = "none"
 		c.Stdin = progressReader{c.Stdin, func(n int) {
 			sent += float64(n)
-			m.advance(int64(sent / float64(length) * float64(m.total)))
+			progress(int64(sent / float64(length) * float64(img.Size())))
 		}}
 	}
 	// dd ends with its totals even when it fails, so the last line is seldom the cause.
@@ -141,7 +188,7 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, m *meter) (
 	c.Output = func(line string, _ bool) {
 		var done int64
 		if _, err := fmt.Sscanf(line, "%d bytes", &done); err == nil {
-			m.advance(mib + done)
+			progress(mib + done)
 		} else if complaint == "" && !strings.Contains(line, " records ") {
 			complaint = strings.TrimSpace(fleet.Clean(line))
 		}

@@ -98,17 +98,19 @@ func (d disks) Wipe(ctx context.Context, h driver.Host, _ fleet.Disk) error {
 
 func (disks) RemoveBootEntries(ctx context.Context, h driver.Host) error { return h.Connect(ctx) }
 
-func (disks) AddBootEntry(ctx context.Context, h driver.Host, _ fleet.Disk) error {
+func (disks) AddBootEntry(ctx context.Context, h driver.Host, _ []fleet.Disk) error {
 	return h.Connect(ctx)
 }
 
 func (disks) CheckImage(context.Context, *inventory.Image) error { return nil }
 
+func (disks) CheckMirrorImage(context.Context, *inventory.Image) error { return nil }
+
 func (d disks) OpenImage(context.Context, *inventory.Image, func(string)) (driver.Image, error) {
 	return d, nil
 }
 
-func (disks) Fits(fleet.Disk) error { return nil }
+func (disks) Fits([]fleet.Disk) error { return nil }
 
 func (disks) HoldsOnly(ctx context.Context, h driver.Host, _ fleet.Disk, proof string) (own bool, err error) {
 	err = h.(host).ask(ctx, func(m *Machine) error {
@@ -118,7 +120,7 @@ func (disks) HoldsOnly(ctx context.Context, h driver.Host, _ fleet.Disk, proof s
 	return own, err
 }
 
-func (d disks) Write(ctx context.Context, h driver.Host, target fleet.Disk, seed disk.Seed, hooks disk.Hooks) error {
+func (d disks) Write(ctx context.Context, h driver.Host, to []fleet.Disk, seed disk.Seed, hooks disk.Hooks) error {
 	fill := func(content Content) func(*Machine) error {
 		return func(m *Machine) error {
 			if content == partImage && m.disk != Blank || content == wholeImage && m.disk != partImage {
@@ -128,7 +130,7 @@ func (d disks) Write(ctx context.Context, h driver.Host, target fleet.Disk, seed
 			return nil
 		}
 	}
-	if err := d.Wipe(ctx, h, target); err != nil {
+	if err := d.Wipe(ctx, h, to[0]); err != nil {
 		return err
 	}
 	if err := hooks.Begin(seed.HostKey); err != nil {

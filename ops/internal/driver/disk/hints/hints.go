@@ -2,6 +2,7 @@
 package hints
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,27 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
+
+// Each returns the hints for each disk that the system goes on: one, or the two of a mirror.
+func Each(all inventory.DiskHints) []inventory.DiskHints {
+	if all.Mirror == nil {
+		return []inventory.DiskHints{all}
+	}
+	halves := *all.Mirror
+	for i := range halves {
+		h := &halves[i]
+		h.Model, h.Rotational = cmp.Or(h.Model, all.Model), cmp.Or(h.Rotational, all.Rotational)
+		h.MinSize, h.MaxSize = cmp.Or(h.MinSize, all.MinSize), cmp.Or(h.MaxSize, all.MaxSize)
+	}
+	return halves[:]
+}
+
+// MatchAll reports whether these could be the disks that the hints choose, in any order.
+func MatchAll(all inventory.DiskHints, disks []fleet.Disk) bool {
+	each, reversed := Each(all), slices.Clone(disks)
+	slices.Reverse(reversed)
+	return slices.EqualFunc(each, disks, Match) || slices.EqualFunc(each, reversed, Match)
+}
 
 // Match reports whether the disk meets every hint that is set. A model matches by any part, in any case.
 func Match(hints inventory.DiskHints, d fleet.Disk) bool {

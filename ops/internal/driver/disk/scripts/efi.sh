@@ -6,6 +6,8 @@ if ! command -v efibootmgr >/dev/null; then
 fi
 # A line is "Boot0003* rackhand", a tab, and the entry's device path.
 rh_entries=$(efibootmgr --verbose) || exit 1
+# The entry of a mirror's other half has just been made.
+[ -z "$RH_KEEP" ] || rh_entries=
 for rh_number in $(echo "$rh_entries" | sed -n 's/^Boot\([0-9A-F]\{4\}\)[* ] rackhand	.*/\1/p'); do
 	efibootmgr --quiet --bootnum "$rh_number" --delete-bootnum || exit 1
 done
