@@ -16,6 +16,11 @@ type Grant struct {
 	// URL is where the process that made the grant serves its files.
 	URL   string `json:"url"`
 	Lease *Lease `json:"lease,omitempty"` // nil where the site gives out addresses
+	// RelayKey is set for a node that boots through shim and GRUB. With it, the process that answers may fetch the
+	// node's files from URL on its behalf.
+	RelayKey string `json:"relay_key,omitempty"`
+	// HTTP says that the node boots by UEFI HTTP boot, and not by PXE.
+	HTTP bool `json:"http,omitempty"`
 	// Spent says that the node has booted.
 	Spent bool `json:"spent,omitempty"`
 
@@ -33,8 +38,8 @@ type Lease struct {
 type Heard struct {
 	MAC      string `json:"mac,omitempty"`      // the latest to ask for a boot
 	Firmware string `json:"firmware,omitempty"` // as its DHCP request said
-	Fetched  bool   `json:"fetched,omitempty"`  // it fetched iPXE
-	Running  bool   `json:"running,omitempty"`  // iPXE asked for its script
+	Fetched  bool   `json:"fetched,omitempty"`  // it fetched iPXE, or shim
+	Running  bool   `json:"running,omitempty"`  // iPXE asked for its script, or shim fetched GRUB
 	Trouble  string `json:"trouble,omitempty"`
 	// Strangers asked for a boot, and held no grant.
 	Strangers []string `json:"strangers,omitempty"`

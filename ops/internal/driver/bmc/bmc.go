@@ -24,6 +24,7 @@ type Device string
 // The devices.
 const (
 	PXE   Device = "pxe"
+	HTTP  Device = "http" // UEFI HTTP boot
 	Disk  Device = "disk"
 	Setup Device = "bios"
 )
@@ -55,6 +56,14 @@ type Monitor interface {
 	Sensors(ctx context.Context) ([]fleet.Sensor, error)
 	// Events returns the newest limit entries (0: all), oldest first.
 	Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error)
+}
+
+// NetbootChecker is a Controller that knows how the machine's firmware can boot from the network.
+type NetbootChecker interface {
+	// CheckHTTPBoot fails if the BMC says that it has no such boot device.
+	CheckHTTPBoot(ctx context.Context) error
+	// SecureBootOn reports whether the BMC says that the next boot will run only what is signed.
+	SecureBootOn(ctx context.Context) (bool, error)
 }
 
 // BootChecker is a Controller that can tell, before a machine is switched off, that SetBoot would be refused.

@@ -36,7 +36,7 @@ func (s *Service) Check(n *inventory.Node, p *inventory.Profile, discover bool) 
 }
 
 func (s *Service) checkPorts() error {
-	at, err := locate(s.inv.Netboot)
+	at, err := s.locate()
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *Service) prepare(r Request) (*bootConfig, error) {
 			"netboot in mode dhcp leases a node its own address, and %q is not an IPv4 address in netboot.subnets",
 			n.Address)
 	}
-	if err := checkLoader(b, n.Firmware); err != nil {
+	if err := checkPrograms(b, r); err != nil {
 		return nil, err
 	}
 	return newBootConfig(b, r)

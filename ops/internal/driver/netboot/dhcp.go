@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
+	"github.com/insomniacslk/dhcp/iana"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +18,9 @@ import (
 )
 
 const (
-	pxeClient = "PXEClient"
+	// Firmware begins its class identifier with one of these, and heeds only a server that answers with the same.
+	pxeClient  = "PXEClient"
+	httpClient = "HTTPClient"
 	// leaseTime is long, because nobody renews a lease once its grant is closed.
 	leaseTime = 24 * time.Hour
 	// Requests are handled side by side, so that a rack's worth share the store's commits.
@@ -82,7 +85,8 @@ func (r *responder) answer(req *dhcpv4.DHCPv4, bootServer bool) *dhcpv4.DHCPv4 {
 		return nil
 	}
 	discover, request := kind == dhcpv4.MessageTypeDiscover, kind == dhcpv4.MessageTypeRequest
-	booting := (discover || request) && (strings.HasPrefix(req.ClassIdentifier(), pxeClient) || isIPXE(req))
+	booting := (discover || request) &&
+		(strings.HasPrefix(req.ClassIdentifier(), pxeClient) || isIPXE(req) || isHTTPBoot(req))
 	g := r.grantFor(mac, booting)
 	if g == nil {
 		return nil
@@ -104,7 +108,9 @@ func (r *responder) answer(req *dhcpv4.DHCPv4, bootServer bool) *dhcpv4.DHCPv4 {
 		if !booting || discover == bootServer || !r.offerBoot(req, reply, g) {
 			return nil
 		}
-		reply.UpdateOption(dhcpv4.OptClassIdentifier(pxeClient))
+		if !g.HTTP {
+			reply.UpdateOption(dhcpv4.OptClassIdentifier(pxeClient))
+		}
 		if discover {
 			reply.SetBroadcast() // a relay has no address to send it to
 		}
@@ -142,9 +148,47 @@ func isIPXE(req *dhcpv4.DHCPv4) bool {
 	return bytes.Contains(req.Options.Get(dhcpv4.OptionUserClassInformation), []byte("iPXE"))
 }
 
+func isHTTPBoot(req *dhcpv4.DHCPv4) bool { return strings.HasPrefix(req.ClassIdentifier(), httpClient) }
+
+// offerSigned names shim, or the CD of an HTTP boot. Firmware that asks in the other way than its node says gets no
+// answer, and so goes on to its next boot entry, which may be the right one.
+func (r *responder) offerSigned(req, reply *dhcpv4.DHCPv4, g *fleet.Grant) bool {
+	mac, arch := req.ClientHWAddr.String(), append(req.ClientArch(), 0)[0]
+	var trouble string
+	switch {
+	case isHTTPBoot(req) && !g.HTTP:
+		trouble = "it asked for an HTTP boot, which needs boot: {via: http}"
+	case !isHTTPBoot(req) && g.HTTP:
+		trouble = "it asked for a PXE boot, and the node has boot: {via: http}"
+	case arch != iana.EFI_X86_64_HTTP && !slices.Contains(uefi.archs, arch):
+		trouble = fmt.Sprintf("its firmware (architecture %d) is not x86-64 UEFI, which shim and GRUB are for", arch)
+	}
+	ours := r.recordRequest(g, mac, func(h *fleet.Heard) {
+		switch {
+		case trouble == "":
+			h.Firmware, h.Trouble = uefi.firmware, ""
+		case h.Firmware == "": // else it has asked in the right way too, and this is only its next boot entry
+			h.Trouble = trouble
+		}
+	})
+	if !ours || trouble != "" {
+		return false
+	}
+	if g.HTTP {
+		reply.UpdateOption(dhcpv4.OptClassIdentifier(httpClient))
+		reply.BootFileName = ownerURL(g, mac, isoName)
+	} else {
+		reply.ServerIPAddr, reply.BootFileName = r.addr.AsSlice(), nodeFile(mac, shimFile)
+	}
+	return true
+}
+
 // offerBoot names the next file: iPXE for firmware, and the script for iPXE,
 // which would otherwise load itself for ever.
 func (r *responder) offerBoot(req, reply *dhcpv4.DHCPv4, g *fleet.Grant) bool {
+	if g.RelayKey != "" || isHTTPBoot(req) {
+		return r.offerSigned(req, reply, g)
+	}
 	mac, running := req.ClientHWAddr.String(), isIPXE(req)
 	archs := append(req.ClientArch(), 0) // old cards don't say
 	l := findLoader(func(l *loader) bool { return slices.Contains(l.archs, archs[0]) })

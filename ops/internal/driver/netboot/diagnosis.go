@@ -10,6 +10,13 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
+const (
+	console      = "the node's console"
+	secureAdvice = "give the node boot: {secure: true}"
+	// Some firmware trusts only Windows until this is switched on.
+	trustCheck = "that the firmware trusts Microsoft's third-party UEFI CA and hasn't revoked this shim"
+)
+
 // Diagnosis says in one line how far the boot came, and what to check.
 func (g *Grant) Diagnosis() string {
 	s := g.service
@@ -48,7 +55,9 @@ func (g *Grant) Diagnosis() string {
 
 func (g *Grant) stage() (stage, check string) {
 	at, h := g.site, g.heard
-	const console = "the node's console"
+	if stage, check = g.signedStage(); stage != "" {
+		return stage, check
+	}
 	switch {
 	case g.installedKey != "":
 		return "installed but no SSH: the installer reported its end", console +
@@ -75,8 +84,12 @@ func (g *Grant) stage() (stage, check string) {
 			"that no firewall blocks that port, and that the node gets an address, a route here and no other server's boot file"
 	case h.Fetched:
 		return fmt.Sprintf("no script: %s fetched iPXE, which then asked for nothing", h.MAC),
-			console + ", that Secure Boot is off, and that the switch port forwards at once"
+			console + ", and that the switch port forwards at once. If Secure Boot is on, it refuses iPXE: " + secureAdvice
 	case h.MAC != "":
+		first := "iPXE"
+		if usesGRUB(g.node.Boot) {
+			first = "shim"
+		}
 		check = "that no firewall blocks UDP to " + at.port(at.Ports.TFTP)
 		if at.Mode == inventory.NetbootProxy {
 			check += fmt.Sprintf(
@@ -85,17 +98,78 @@ func (g *Grant) stage() (stage, check string) {
 		} else {
 			check += ", and that no other DHCP server answers the node"
 		}
-		return fmt.Sprintf("no TFTP: %s asked by DHCP, and didn't fetch iPXE", h.MAC), check
+		return fmt.Sprintf("no TFTP: %s asked by DHCP, and didn't fetch %s", h.MAC, first), check
 	}
-	who := strings.Join(g.node.MAC, " or ")
-	if g.discover {
-		who = "a new MAC"
-	}
+	who := g.cards()
 	if at.Mode == inventory.NetbootExternal {
 		return fmt.Sprintf("no TFTP: %s didn't ask %s for a boot script", who, at.port(at.Ports.TFTP)),
-			"the node's mac, that it boots from the network with Secure Boot off, the site's DHCP server's boot settings, and the firewall"
+			"the node's mac, that it boots from the network, the site's DHCP server's boot settings, and the " +
+				"firewall. If Secure Boot is on, it refuses iPXE: " + secureAdvice
 	}
 	return fmt.Sprintf("no DHCP: no boot request from %s was heard on %s", who, at.nic.Name),
 		fmt.Sprintf("the node's mac, that PXE is on for that card, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d",
 			at.Ports.DHCP)
+}
+
+// signedStage has the stages that only a boot through shim and GRUB can stop at. It returns "" for the others.
+func (g *Grant) signedStage() (stage, check string) {
+	at, h := g.site, g.heard
+	external := at.Mode == inventory.NetbootExternal
+	switch {
+	case !usesGRUB(g.node.Boot), g.spent && (!bootsByHTTP(g.node) || g.answered.IsValid() || g.installedKey != ""):
+		return "", ""
+	case bootsByHTTP(g.node):
+		return g.httpStage()
+	case g.from.IsValid() && g.fetched == 0:
+		return fmt.Sprintf("no kernel: %s fetched the boot script, and no more", g.from), console + " for GRUB's error"
+	case g.from.IsValid():
+		return fmt.Sprintf("no initrd: %s fetched the kernel, and not the initrd", g.from),
+			console + ", that the kernel is signed by the distribution that shim is from, and that it has memory " +
+				"for the initrd"
+	case h.Running:
+		check = console + ", and that GRUB is from the same distribution as shim"
+		if at.Mode == inventory.NetbootProxy {
+			check = fmt.Sprintf("that the site's DHCP server gives the node %s as its next-server, since GRUB asks "+
+				"only that one; then %s", at.addr, console)
+		}
+		return fmt.Sprintf("no script: %s fetched GRUB, which then asked for nothing", h.MAC), check
+	case h.Fetched:
+		return fmt.Sprintf("no GRUB: %s fetched shim, which then asked for nothing", h.MAC), console + ", and " + trustCheck
+	case external:
+		return fmt.Sprintf("no TFTP: %s didn't fetch shim from %s", g.cards(), at.port(at.Ports.TFTP)),
+			"the node's mac, that the site's DHCP server has its lines of rackhand netboot-config, and the firewall"
+	}
+	return "", ""
+}
+
+func (g *Grant) httpStage() (stage, check string) {
+	at, h := g.site, g.heard
+	const enabled = "that the firmware has HTTP boot on for that card, and allows http:// addresses"
+	switch {
+	case g.spent:
+		return fmt.Sprintf("CD but no SSH: %s fetched the boot CD", g.from),
+			fmt.Sprintf("%s, %s, that the initrd has a driver for the network card, that the node's boot names any "+
+				"VLAN or bond of its switch port, and that port %d is open to this machine",
+				console, trustCheck, g.node.SSH.Port)
+	case g.from.IsValid():
+		return fmt.Sprintf("no CD: %s asked for the boot CD, and didn't fetch it all", g.from),
+			console + ", and that its firmware can boot an ISO image from memory"
+	case at.Mode == inventory.NetbootExternal:
+		return fmt.Sprintf("no HTTP: %s didn't ask %s for the boot CD", g.cards(), at.port(at.relayPort())),
+			enabled + ", that the site's DHCP server has its lines of rackhand netboot-config, and the firewall"
+	case h.Firmware != "":
+		return fmt.Sprintf("no HTTP: %s was sent to %s, and didn't come", h.MAC, g.url),
+			"that no firewall blocks that port, that the node gets an address and a route here, and " + enabled
+	}
+	return fmt.Sprintf("no DHCP: no request for an HTTP boot from %s was heard on %s", g.cards(), at.nic.Name),
+		fmt.Sprintf("the node's mac, %s, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d. "+
+			"Over IPMI, HTTP boot must be among the firmware's network boot entries", enabled, at.Ports.DHCP)
+}
+
+// cards names the MACs that the grant waits for.
+func (g *Grant) cards() string {
+	if g.discover {
+		return "a new MAC"
+	}
+	return strings.Join(g.node.MAC, " or ")
 }

@@ -65,6 +65,7 @@ func FuzzDHCP(f *testing.F) {
 func FuzzTFTPName(f *testing.F) {
 	for _, name := range []string{
 		entryScript, macFolder + "02-00-00-00-00-0a", macFolder + "02-00-00-00-00-0b", "granted/snponly.efi", "/../x",
+		grubEntryName, nodeFile(macOf(10), shimFile), nodeFile(macOf(10), "../kernel"),
 	} {
 		f.Add(name, true)
 		f.Add(name, false)
@@ -77,6 +78,9 @@ func FuzzTFTPName(f *testing.F) {
 		var sent bytes.Buffer
 		if err := r.sendFile(name, &sent); err != nil {
 			require.ErrorIs(t, err, errNoFile)
+			return
+		}
+		if sent.String() == grubEntry {
 			return
 		}
 		require.True(t, external && strings.HasPrefix(sent.String(), "#!ipxe\n"), "there are no files here but scripts")

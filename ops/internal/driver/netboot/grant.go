@@ -37,6 +37,8 @@ type Grant struct {
 	// file is served under it.
 	id, token string
 	url       string // of the HTTP server
+	relayKey  string
+	cd        *sharedISO // for an HTTP boot
 
 	booted, installed, closed chan struct{}
 	closing                   sync.Once
@@ -71,7 +73,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 	}
 	g := &Grant{
 		service: s, node: r.Node, discover: r.Discover, config: c, say: r.Progress, said: map[string]bool{},
-		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()),
+		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()), relayKey: rand.Text(),
 		booted: make(chan struct{}), installed: make(chan struct{}), closed: make(chan struct{}),
 	}
 	if !c.installs() {
@@ -79,8 +81,14 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 			return nil, fmt.Errorf("making a host key: %w", err)
 		}
 	}
+	if bootsByHTTP(r.Node) {
+		if g.cd, err = openSharedISO(c); err != nil {
+			return nil, err
+		}
+	}
 	sh, err := s.acquire(ctx)
 	if err != nil {
+		g.releaseCD()
 		return nil, err
 	}
 	g.site, g.url = sh.site, sh.web.url
@@ -100,9 +108,18 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 	return g, nil
 }
 
+func (g *Grant) releaseCD() {
+	if g.cd != nil {
+		g.cd.release()
+	}
+}
+
 func (g *Grant) stored() fleet.Grant {
 	stored := fleet.Grant{
 		ID: g.id, Host: g.site.host, Node: g.node.Name, MACs: g.node.MAC, Discover: g.discover, URL: g.url,
+	}
+	if usesGRUB(g.node.Boot) {
+		stored.RelayKey, stored.HTTP = g.relayKey, bootsByHTTP(g.node)
 	}
 	if g.site.Mode == inventory.NetbootDHCP {
 		stored.Lease = leaseFor(g.site.Netboot, g.node)
@@ -189,6 +206,7 @@ func (g *Grant) Close() {
 		close(g.closed)
 		_ = s.board.DropGrant(g.id) // if it lingers, it leads to a script that is no longer served
 		s.release()
+		g.releaseCD()
 	})
 }
 
@@ -202,7 +220,10 @@ func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
 	if h.Firmware != "" {
 		g.reportStage(fmt.Sprintf("DHCP from %s (%s)", h.MAC, h.Firmware))
 	}
-	if h.Fetched {
+	switch {
+	case h.Fetched && usesGRUB(g.node.Boot):
+		g.reportStage("fetched shim")
+	case h.Fetched:
 		g.reportStage("fetched iPXE")
 	}
 }

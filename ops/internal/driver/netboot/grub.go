@@ -61,23 +61,27 @@ func (c *bootConfig) grubArgs(base, mac string) ([]string, error) {
 }
 
 // grubConfig returns the grub.cfg that boots the files in folder, with the card and the address that are given.
-// If a file can't be loaded GRUB exits, and the firmware goes on to its next boot entry.
-func (c *bootConfig) grubConfig(folder, base, mac string, lease fleet.Lease) (string, error) {
+// A transfer can break, as when the rackhand that answers TFTP ends, so it tries again. At last GRUB exits, and the
+// firmware goes on to its next boot entry.
+func (c *bootConfig) grubConfig(folder string, initrds []string, base, mac string, lease fleet.Lease) (string, error) {
 	args, err := c.grubArgs(base, mac)
 	if err != nil {
 		return "", err
 	}
-	args = insertArgs(args, c.networkArgs(strings.ReplaceAll(mac, ":", "-"), ipArg(lease), dnsArg(lease.DNS)))
-	var initrds string
-	for _, f := range c.files[1:] {
-		initrds += " " + folder + f.name
-	}
+	args = insertArgs(args, c.networkArgs(hyphens(mac), ipArg(lease), dnsArg(lease.DNS)))
 	boot := "boot"
-	if initrds != "" {
-		boot = "if initrd" + initrds + "; then boot; fi"
+	if len(initrds) > 0 {
+		boot = "if initrd " + folder + strings.Join(initrds, " "+folder) + "; then boot; fi"
 	}
-	return fmt.Sprintf("if linux %s%s '%s'; then\n%s\nfi\nsleep 10\nexit\n",
+	return fmt.Sprintf("for try in 1 2 3; do\nif linux %s%s '%s'; then\n%s\nfi\nsleep 3\ndone\nexit\n",
 		folder, kernelName, strings.Join(args, "' '"), boot), nil
+}
+
+func (c *bootConfig) initrdNames() (names []string) {
+	for _, f := range c.files[1:] {
+		names = append(names, f.name)
+	}
+	return names
 }
 
 // ipArg leaves out the netmask of an address whose prefix is 0, which stands for one that isn't known.

@@ -40,15 +40,19 @@ func (at listenConfig) listenHTTP(shared bool) (net.Listener, error) {
 	}
 }
 
+func newHTTPServer(handler http.HandlerFunc) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
+		ErrorLog: log.New(io.Discard, "", 0), // the console owns the terminal
+	}
+}
+
 func (s *Service) serveHTTP(at listenConfig) (*web, error) {
 	listener, err := at.listenHTTP(true)
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{
-		Handler: http.HandlerFunc(s.route), ReadTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
-		ErrorLog: log.New(io.Discard, "", 0), // the console owns the terminal
-	}
+	server := newHTTPServer(s.route)
 	s.running.Go(func() { _ = server.Serve(listener) })
 	return &web{"http://" + listener.Addr().String(), func() {
 		// A reply may be on its way to the node whose grant has just been closed.
@@ -62,11 +66,18 @@ func (s *Service) serveHTTP(at listenConfig) (*web, error) {
 
 func (s *Service) route(w http.ResponseWriter, r *http.Request) {
 	key, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	from, served := peer.Addr(), false
+	served := false
 	w.Header().Set("Cache-Control", "no-store")
 	for _, g := range s.open() {
+		if key != g.id && key != g.token {
+			continue
+		}
+		from, signed := g.client(r), usesGRUB(g.node.Boot)
 		switch get := r.Method == http.MethodGet; {
+		case key == g.id && signed:
+			served = (get || r.Method == http.MethodHead) && g.serveSigned(w, r, name, from)
+		case key == g.token && get && signed && name == joinedInitrd:
+			served = g.serveJoinedInitrd(w, from)
 		case key == g.id && get:
 			served = g.serveScript(w, r, name, from)
 		case key == g.token && get:
@@ -101,16 +112,10 @@ func (g *Grant) reportError(w http.ResponseWriter, status int, trouble string) {
 func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
 	name, ok := strings.CutSuffix(name, ".ipxe")
 	mac := strings.ReplaceAll(name, "-", ":")
-	g.service.refresh(r.Context(), g.site.host, g)
-	g.mu.Lock()
-	ok = ok && mac != "" && (mac == g.heard.MAC || !g.discover && slices.Contains(g.node.MAC, mac))
-	g.mu.Unlock()
-	if !ok {
+	if !ok || !g.isCard(r, mac) {
 		return false
 	}
-	if g.site.Mode == inventory.NetbootDHCP && from.String() != g.node.Address {
-		g.reportError(w, http.StatusForbidden,
-			fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
+	if g.refuseAddress(w, from) {
 		return true
 	}
 	script, err := g.config.script(g.base(), mac)
@@ -118,19 +123,41 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 		g.reportError(w, http.StatusInternalServerError, err.Error())
 		return true
 	}
-	g.mu.Lock()
-	spent := g.spent
-	if !spent {
-		g.mac, g.from, g.fetched, g.trouble = mac, from, 0, ""
-	}
-	g.mu.Unlock()
-	if spent {
-		script = exitScript
-	} else {
+	if g.begin(mac, from) {
 		g.reportStage("fetched the boot script")
+	} else {
+		script = exitScript
 	}
 	send(w, script)
 	return true
+}
+
+// isCard reports whether the grant is for that MAC.
+func (g *Grant) isCard(r *http.Request, mac string) bool {
+	g.service.refresh(r.Context(), g.site.host, g)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return mac != "" && (mac == g.heard.MAC || !g.discover && slices.Contains(g.node.MAC, mac))
+}
+
+// refuseAddress turns away all but the address that the node was leased, and reports whether it did.
+func (g *Grant) refuseAddress(w http.ResponseWriter, from netip.Addr) bool {
+	if g.site.Mode != inventory.NetbootDHCP || from.String() == g.node.Address {
+		return false
+	}
+	g.reportError(w, http.StatusForbidden,
+		fmt.Sprintf("%s asked for the script, and was refused: the node's lease is %s", from, g.node.Address))
+	return true
+}
+
+// begin gives the boot files to that address from now on, unless the grant is used up.
+func (g *Grant) begin(mac string, from netip.Addr) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.spent {
+		g.mac, g.from, g.fetched, g.trouble = mac, from, 0, ""
+	}
+	return !g.spent
 }
 
 // serveFile gives the boot files, in order, to the address that fetched the script.
@@ -184,16 +211,21 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 		}
 	}})
 	if usesGrant {
-		_ = http.NewResponseController(w).Flush()
-		// If the store fails, the node may be given iPXE again, but no script that boots.
-		_ = g.service.board.ChangeGrants(g.service.ctx, g.site.host, func(stored *fleet.Grant) bool {
-			if stored.ID != g.id {
-				return false
-			}
-			stored.Spent, stored.MAC = true, g.mac
-			return true
-		})
-		close(g.booted)
+		g.finish(w)
 	}
 	return true
+}
+
+// finish tells the other processes, and whoever waits, that the node has all its files.
+func (g *Grant) finish(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).Flush()
+	// If the store fails, the node may be given iPXE again, but no script that boots.
+	_ = g.service.board.ChangeGrants(g.service.ctx, g.site.host, func(stored *fleet.Grant) bool {
+		if stored.ID != g.id {
+			return false
+		}
+		stored.Spent, stored.MAC = true, g.mac
+		return true
+	})
+	close(g.booted)
 }

@@ -42,7 +42,7 @@ func NewISO(b *inventory.Netboot, r Request) (*ISO, error) {
 		return nil, err
 	}
 	mac, lease := r.Node.MAC[0], leaseFor(b, r.Node)
-	config, err := c.grubConfig("/", "", mac, *lease)
+	config, err := c.grubConfig("/", c.initrdNames(), "", mac, *lease)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,14 @@ type listenConfig struct {
 	// host is the key of the lock and the grants in the store. Processes can answer for each other only if they listen
 	// in the same way.
 	host string
+	// relaysHTTP says that the process that answers must pass CDs on too.
+	relaysHTTP bool
+}
+
+func (s *Service) locate() (listenConfig, error) {
+	at, err := locate(s.inv.Netboot)
+	at.relaysHTTP = err == nil && needsHTTPRelay(s.inv)
+	return at, err
 }
 
 func locate(b *inventory.Netboot) (listenConfig, error) {
@@ -52,8 +60,8 @@ func locate(b *inventory.Netboot) (listenConfig, error) {
 			return listenConfig{}, fmt.Errorf("interface %s is down; bring it up, or fix netboot.interface", nic.Name)
 		}
 		return listenConfig{
-			b, nic, addr,
-			fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP),
+			Netboot: b, nic: nic, addr: addr,
+			host: fmt.Sprintf("%s %s %s %d,%d,%d", name, addr, b.Mode, b.Ports.DHCP, b.Ports.Proxy, b.Ports.TFTP),
 		}, nil
 	}
 	switch {
@@ -88,7 +96,10 @@ func addressOn(nic net.Interface, want netip.Addr) (netip.Addr, bool) {
 func (at listenConfig) port(n int) string { return net.JoinHostPort(at.addr.String(), strconv.Itoa(n)) }
 
 // ports are the sockets of the process that answers. Those that the mode has no use for are nil.
-type ports struct{ tftp, dhcp, proxy *net.UDPConn }
+type ports struct {
+	tftp, dhcp, proxy *net.UDPConn
+	relay             net.Listener
+}
 
 func (at listenConfig) bind() (p ports, err error) {
 	p.tftp, err = at.listenUDP("tftp", at.Ports.TFTP, false)
@@ -98,6 +109,12 @@ func (at listenConfig) bind() (p ports, err error) {
 	if err == nil && at.Mode == inventory.NetbootProxy {
 		p.proxy, err = at.listenUDP("proxy", at.Ports.Proxy, false)
 	}
+	if err == nil && at.relaysHTTP {
+		p.relay, err = net.Listen("tcp4", at.port(at.relayPort()))
+		if err != nil {
+			err = at.cannotListen("http", at.relayPort(), err)
+		}
+	}
 	if err != nil {
 		p.close()
 	}
@@ -105,6 +122,9 @@ func (at listenConfig) bind() (p ports, err error) {
 }
 
 func (p ports) close() {
+	if p.relay != nil {
+		_ = p.relay.Close()
+	}
 	for _, conn := range []*net.UDPConn{p.proxy, p.dhcp, p.tftp} {
 		if conn != nil {
 			_ = conn.Close()

@@ -1,7 +1,6 @@
 package netboot
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -70,50 +69,3 @@ func checkLoader(b *inventory.Netboot, firmware inventory.Firmware) error {
 	_, err := uefi.path(b)
 	return err
 }
-
-// External returns what the site's DHCP server must be told in mode external.
-func External(inv *inventory.Inventory) (string, error) {
-	b := inv.Netboot
-	if b == nil {
-		return "", errNoSettings
-	}
-	if b.Mode != inventory.NetbootExternal {
-		return "", errors.New("the site's DHCP server needs no change unless netboot.mode is external")
-	}
-	at := listenConfig{Netboot: b, addr: b.Listen}
-	if !at.addr.IsValid() {
-		var err error
-		if at, err = locate(b); err != nil {
-			return "", err
-		}
-	}
-	return fmt.Sprintf(externalLines, at.addr, at.tftpURL(entryScript), bios.name, uefi.name, arm64.name), nil
-}
-
-const externalLines = `# dnsmasq
-dhcp-userclass=set:ipxe,iPXE
-dhcp-match=set:bios,option:client-arch,0
-dhcp-match=set:uefi,option:client-arch,7
-dhcp-match=set:uefi,option:client-arch,9
-dhcp-match=set:arm64,option:client-arch,11
-dhcp-boot=tag:ipxe,%[2]s,,%[1]s
-dhcp-boot=tag:!ipxe,tag:bios,%[3]s,,%[1]s
-dhcp-boot=tag:!ipxe,tag:uefi,%[4]s,,%[1]s
-dhcp-boot=tag:!ipxe,tag:arm64,%[5]s,,%[1]s
-
-# ISC dhcpd
-option client-arch code 93 = unsigned integer 16;
-next-server %[1]s;
-if exists user-class and option user-class = "iPXE" { filename "%[2]s"; }
-elsif option client-arch = 00:00 { filename "%[3]s"; }
-elsif option client-arch = 00:07 or option client-arch = 00:09 { filename "%[4]s"; }
-elsif option client-arch = 00:0b { filename "%[5]s"; }
-
-# Kea, in "Dhcp4"
-"client-classes": [
-  {"name": "ipxe", "test": "option[77].hex == 'iPXE'", "next-server": "%[1]s", "boot-file-name": "%[2]s"},
-  {"name": "bios", "test": "not member('ipxe') and option[93].hex == 0x0000", "next-server": "%[1]s", "boot-file-name": "%[3]s"},
-  {"name": "uefi", "test": "not member('ipxe') and (option[93].hex == 0x0007 or option[93].hex == 0x0009)", "next-server": "%[1]s", "boot-file-name": "%[4]s"},
-  {"name": "arm64", "test": "not member('ipxe') and option[93].hex == 0x000b", "next-server": "%[1]s", "boot-file-name": "%[5]s"}
-]
-`

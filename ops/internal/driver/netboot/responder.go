@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -30,11 +29,16 @@ func (s *Service) respond(at listenConfig, p ports, release func() error) *respo
 	if p.proxy != nil {
 		s.running.Go(func() { r.serveDHCP(p.proxy, true) })
 	}
+	stopRelay := func() {}
+	if p.relay != nil {
+		stopRelay = s.serveRelay(r, p.relay)
+	}
 	tftp := r.tftpServer()
 	s.running.Go(func() { _ = tftp.Serve(p.tftp) }) // it fails only for an address that isn't IP
 	r.stop = func() {
 		_ = release() // the store makes a failed release good
 		p.close()
+		s.running.Go(stopRelay)
 		// Transfers have their own sockets, and may be for another process's nodes, so they get time to end.
 		s.running.Go(func() {
 			defer cancel()
@@ -118,5 +122,5 @@ func (r *responder) recordRequest(g *fleet.Grant, mac string, change func(*fleet
 }
 
 func scriptURL(g *fleet.Grant, mac string) string {
-	return g.URL + "/" + g.ID + "/" + strings.ReplaceAll(mac, ":", "-") + ".ipxe"
+	return g.URL + "/" + g.ID + "/" + hyphens(mac) + ".ipxe"
 }

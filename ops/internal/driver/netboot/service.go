@@ -101,7 +101,7 @@ func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 		return nil, errClosed
 	}
 	if s.active == nil {
-		at, err := locate(s.inv.Netboot)
+		at, err := s.locate()
 		if err != nil {
 			return nil, err
 		}

@@ -42,6 +42,13 @@ func (r *responder) sendFile(name string, to io.ReaderFrom) error {
 		_, err := to.ReadFrom(strings.NewReader(script))
 		return err
 	}
+	if name == grubEntryName {
+		_, err := to.ReadFrom(strings.NewReader(grubEntry))
+		return err
+	}
+	if strings.HasPrefix(name, macFolder) {
+		return r.relayTFTP(name, to)
+	}
 	grants, err := r.board.Grants(r.ctx, r.host)
 	if err != nil {
 		return errNoFile
@@ -91,7 +98,13 @@ func (r *responder) externalScript(name string) string {
 		return ""
 	}
 	mac := hardware.String()
-	if g := r.grantFor(mac, true); g != nil && r.recordRequest(g, mac, func(h *fleet.Heard) { h.Running = true }) {
+	switch g := r.grantFor(mac, true); {
+	case g == nil:
+	case g.RelayKey != "":
+		r.recordRequest(g, mac, func(h *fleet.Heard) {
+			h.Trouble = "the site's DHCP server gave it iPXE, and so lacks its lines of: rackhand netboot-config"
+		})
+	case r.recordRequest(g, mac, func(h *fleet.Heard) { h.Running = true }):
 		return "#!ipxe\nchain " + scriptURL(g, mac) + "\n"
 	}
 	return exitScript
@@ -117,6 +130,7 @@ func (t *transfer) Read(p []byte) (int, error) {
 	t.left -= int64(n)
 	if t.left == 0 {
 		t.last()
+		err = nil // an HTTP body ends with its last bytes, which TFTP would take for a short block
 	} else if errors.Is(err, io.EOF) {
 		err = errors.New("the file shrank")
 	}

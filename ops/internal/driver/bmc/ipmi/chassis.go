@@ -10,8 +10,9 @@ import (
 )
 
 var (
-	controls    = map[bmc.Action]byte{bmc.Off: 0, bmc.On: 1, bmc.Cycle: 2, bmc.Soft: 5}
-	bootDevices = map[bmc.Device]byte{bmc.PXE: 0x04, bmc.Disk: 0x08, bmc.Setup: 0x18}
+	controls = map[bmc.Action]byte{bmc.Off: 0, bmc.On: 1, bmc.Cycle: 2, bmc.Soft: 5}
+	// IPMI has one device for all network boots, so the firmware's own order decides between PXE and HTTP.
+	bootDevices = map[bmc.Device]byte{bmc.PXE: 0x04, bmc.HTTP: 0x04, bmc.Disk: 0x08, bmc.Setup: 0x18}
 	// supermicro holds the enterprise numbers that its boards report.
 	supermicro = []uint32{10876, 47488}
 )
