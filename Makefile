@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-recordings test-metal test-debian test-kills bench lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-recordings test-metal test-secure-boot test-debian test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -107,6 +107,9 @@ test-package: build
 	root=$$(mktemp -d) && trap 'rm -rf "$$root"' EXIT && \
 		.dist/pack '$(VERSION)' linux/$$(go env GOHOSTARCH) "$$root" deb && \
 		dpkg-deb -x "$$root"/*.deb "$$root" && .dist/check "$$root/usr" '$(VERSION)'
+
+test-secure-boot: installer
+	go test -count 1 -v -timeout 45m -tags metal -run '^TestSignedBoot' ./ops/internal/test/e2e
 
 test-debian: installer image bin/image/debian-4kn.img.zst
 	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/test/e2e

@@ -10,7 +10,6 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver"
-	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 )
@@ -97,6 +96,9 @@ func (b networkBoot) preflight(ctx context.Context) error {
 		if err := (power{b.step}).checkBoot(ctx); err != nil {
 			return err
 		}
+		if err := checkFirmware(ctx, b.step); err != nil {
+			return err
+		}
 	}
 	return b.drivers.Netboot.Check(b.ownHost().Node(), b.profile, b.anyMAC)
 }
@@ -123,7 +125,7 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 		return err
 	}
 	if b.node.BMC != nil {
-		err = power{b.step}.restartFrom(ctx, bmc.PXE, grant)
+		err = power{b.step}.restartFrom(ctx, networkDevice(b.node), grant)
 	} else {
 		err = grant()
 	}

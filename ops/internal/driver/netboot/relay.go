@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pin/tftp/v3"
 
@@ -124,21 +123,15 @@ func (r *responder) relayHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = io.Copy(w, f.Body)
 }
 
-// serveRelay returns a function that stops it, once its transfers have ended or have had their time.
+// serveRelay returns a function that stops it, once its transfers or the responder have ended.
 func (s *Service) serveRelay(r *responder, listener net.Listener) (stop func()) {
 	server := newHTTPServer(r.relayHTTP)
 	s.running.Go(func() { _ = server.Serve(listener) })
 	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), relayGrace)
-		defer cancel()
-		_ = server.Shutdown(ctx)
+		_ = server.Shutdown(r.ctx)
 		_ = server.Close()
 	}
 }
-
-// relayGrace is how long a process that has finished its own boots goes on relaying the files of another's.
-// Firmware doesn't ask for a file twice.
-const relayGrace = 2 * time.Minute
 
 // relayPort follows those that the processes share out.
 func (at listenConfig) relayPort() int { return at.Ports.HTTP + httpPorts }

@@ -9,7 +9,12 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-const maxStrangers = 8
+const (
+	maxStrangers = 8
+	// transferGrace is how long a process that needs the ports no more goes on with the transfers that it has begun.
+	// One that is exiting waits only for a handover.
+	transferGrace = 5 * time.Minute
+)
 
 // responder answers DHCP and TFTP for all of a host's grants. It reads them from the store for each request, so that it
 // never answers for one that has been used or withdrawn.
@@ -38,11 +43,12 @@ func (s *Service) respond(at listenConfig, p ports, release func() error) *respo
 	r.stop = func() {
 		_ = release() // the store makes a failed release good
 		p.close()
-		s.running.Go(stopRelay)
 		// Transfers have their own sockets, and may be for another process's nodes, so they get time to end.
 		s.running.Go(func() {
 			defer cancel()
-			defer time.AfterFunc(handover, cancel).Stop()
+			defer time.AfterFunc(transferGrace, cancel).Stop()
+			defer context.AfterFunc(s.ctx, func() { time.AfterFunc(handover, cancel) })()
+			stopRelay()
 			tftp.Shutdown()
 		})
 	}

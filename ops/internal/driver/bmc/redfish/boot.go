@@ -13,7 +13,9 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-var bootTargets = map[bmc.Device]string{bmc.PXE: "Pxe", bmc.Disk: "Hdd", bmc.Setup: "BiosSetup", bmc.CD: "Cd"}
+var bootTargets = map[bmc.Device]string{
+	bmc.PXE: "Pxe", bmc.Disk: "Hdd", bmc.Setup: "BiosSetup", bmc.CD: "Cd", bmc.HTTP: "UefiHttp",
+}
 
 type bootOverride struct {
 	Target  string `json:"BootSourceOverrideTarget"`

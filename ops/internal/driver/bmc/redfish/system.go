@@ -21,7 +21,7 @@ type system struct {
 	MemorySummary                     memorySummary
 	ProcessorSummary                  processorSummary
 	BiosVersion                       string
-	Bios, VirtualMedia                link
+	Bios, VirtualMedia, SecureBoot    link
 	Memory, Processors, SimpleStorage link
 	Oem                               map[string]json.RawMessage
 	Settings                          struct{ SettingsObject link } `json:"@Redfish.Settings"`

@@ -77,21 +77,21 @@ func run(t *testing.T, cmd *exec.Cmd) {
 
 // StartDHCP runs dnsmasq as the site's DHCP server, which knows nothing of network boot. It has an address
 // of its own in a second namespace, as it would on another host. It names itself and 192.0.2.3 for DNS,
-// and knows mirror.example as 192.0.2.80. The result reads its log.
-func (n *Network) StartDHCP() (log func() string) {
+// and knows mirror.example as 192.0.2.80. The options are for dnsmasq. The result reads its log.
+func (n *Network) StartDHCP(options ...string) (log func() string) {
 	t := n.t
 	t.Helper()
 	need(t, "dnsmasq", "dnsmasq-base")
 	// It also advertises IPv6, for which iPXE would otherwise wait a quarter of a minute.
-	log = n.serve("unshare", "--net", "sh", "-ec", `
+	log = n.serve(append([]string{"unshare", "--net", "sh", "-ec", `
 		ip link add site type veth peer name site-port netns "$0"
 		ip address add 192.0.2.2/24 broadcast + dev site
 		ip address add 2001:db8::2/64 dev site nodad
 		ip link set site up
 		exec dnsmasq --no-daemon --conf-file=/dev/null --leasefile-ro --no-ping --log-dhcp --interface=site \
 			--no-resolv --no-hosts --host-record=mirror.example,192.0.2.80 --dhcp-option=6,192.0.2.2,192.0.2.3 \
-			--dhcp-range=192.0.2.200,192.0.2.250 --dhcp-range=2001:db8::,ra-only`,
-		strings.TrimPrefix(n.Wrap[1], "--net="))
+			--dhcp-range=192.0.2.200,192.0.2.250 --dhcp-range=2001:db8::,ra-only "$@"`,
+		strings.TrimPrefix(n.Wrap[1], "--net=")}, options...)...)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Contains(c, log(), "DHCP, IP range")
 	}, time.Minute, 20*time.Millisecond)
