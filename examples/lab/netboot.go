@@ -49,6 +49,9 @@ func (r *Rack) writeBootFiles() (sum string, err error) {
 	for name, content := range map[string]string{
 		"ipxe/undionly.kpxe": firmware.IPXEForBIOS,
 		"ipxe/snponly.efi":   firmware.IPXEForUEFI,
+		"shimx64.efi":        firmware.Shim,
+		"gcdx64.efi":         firmware.GRUBForCD,
+		"grubnetx64.efi":     firmware.GRUBForTFTP,
 		"vmlinuz":            firmware.Kernel,
 		"initrd.img":         "rackhand-lab: initrd\n",
 	} {

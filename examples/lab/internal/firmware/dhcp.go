@@ -42,8 +42,9 @@ func (b *boot) dhcp(ctx context.Context, asIPXE bool, wait time.Duration) (offer
 		if err == nil {
 			err = b.lease(reply)
 		}
-	case !strings.HasPrefix(reply.ClassIdentifier(), "PXEClient"):
+	case !strings.HasPrefix(reply.ClassIdentifier(), b.class()):
 		err = errors.New("the DHCP offer has no address, and is not from a PXE proxy")
+	case b.byHTTP: // the offer has the URL
 	case !asIPXE || bootFile(reply) == "":
 		// The address is the site's to give. A ROM then asks the proxy again, on its own port.
 		reply, err = exchange(s, netip.AddrPortFrom(b.Server, b.ProxyPort), patience,
@@ -52,21 +53,31 @@ func (b *boot) dhcp(ctx context.Context, asIPXE bool, wait time.Duration) (offer
 	if err != nil {
 		return offer{}, err
 	}
-	if bootFile(reply) == "" {
+	if bootFile(reply) == "" || b.byHTTP && reply.ClassIdentifier() != b.class() {
 		return offer{}, errors.New("DHCP gave no boot file")
 	}
 	next, _ := netip.AddrFromSlice(reply.ServerIPAddr.To4())
 	return offer{next, bootFile(reply)}, nil
 }
 
+func (b *boot) class() string {
+	if b.byHTTP {
+		return "HTTPClient"
+	}
+	return "PXEClient"
+}
+
 func (b *boot) identify(asIPXE bool) dhcpv4.Modifier {
 	arch := iana.INTEL_X86PC
-	if b.uefi {
+	switch {
+	case b.byHTTP:
+		arch = iana.EFI_X86_64_HTTP
+	case b.uefi:
 		arch = iana.EFI_X86_64
 	}
 	return func(p *dhcpv4.DHCPv4) {
 		p.ClientHWAddr = b.MAC
-		p.UpdateOption(dhcpv4.OptClassIdentifier(fmt.Sprintf("PXEClient:Arch:%05d:UNDI:002001", uint16(arch))))
+		p.UpdateOption(dhcpv4.OptClassIdentifier(fmt.Sprintf("%s:Arch:%05d:UNDI:002001", b.class(), uint16(arch))))
 		p.UpdateOption(dhcpv4.OptClientArch(arch))
 		p.UpdateOption(dhcpv4.OptParameterRequestList(dhcpv4.OptionSubnetMask, dhcpv4.OptionRouter,
 			dhcpv4.OptionDomainNameServer, dhcpv4.OptionClassIdentifier, dhcpv4.OptionTFTPServerName,

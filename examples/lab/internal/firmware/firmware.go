@@ -1,4 +1,5 @@
-// Package firmware simulates what runs before a server's disk: a PXE ROM, and the iPXE that it loads.
+// Package firmware simulates what runs before a server's disk: PXE or HTTP boot, and the iPXE, or shim and
+// GRUB, that it loads.
 // It sends real DHCP, TFTP and HTTP packets, from the node's own address and only to loopback addresses.
 package firmware
 
@@ -16,11 +17,13 @@ import (
 )
 
 const (
-	faultPXEFirst = "pxe-first"
-	faultNoPXE    = "no-pxe"
-	faultNoTFTP   = "no-tftp"
-	faultWrongMAC = "wrong-mac"
-	faultPanic    = "kernel-panic"
+	faultPXEFirst   = "pxe-first"
+	faultNoPXE      = "no-pxe"
+	faultNoTFTP     = "no-tftp"
+	faultWrongMAC   = "wrong-mac"
+	faultPanic      = "kernel-panic"
+	faultSecureBoot = "secure-boot"
+	faultHTTPBoot   = "http-boot"
 
 	// patience is how long a server may stay silent. A boot that nobody asked for waits only a glance.
 	patience = 5 * time.Second
@@ -30,11 +33,13 @@ const (
 
 // Faults describes what SetFault can switch on.
 var Faults = map[string]string{
-	faultPXEFirst: "the machine always tries the network before its disk",
-	faultNoPXE:    "the machine never asks to boot from the network",
-	faultNoTFTP:   "the machine gets its DHCP answer, but its TFTP requests are lost",
-	faultWrongMAC: "the machine boots from a network card that the inventory doesn't list",
-	faultPanic:    "a kernel from the network panics once it is loaded",
+	faultPXEFirst:   "the machine always tries the network before its disk",
+	faultNoPXE:      "the machine never asks to boot from the network",
+	faultNoTFTP:     "the machine gets its DHCP answer, but its TFTP requests are lost",
+	faultWrongMAC:   "the machine boots from a network card that the inventory doesn't list",
+	faultPanic:      "a kernel from the network panics once it is loaded",
+	faultSecureBoot: "the machine has Secure Boot on, and so refuses iPXE",
+	faultHTTPBoot:   "the machine's network boot entry is HTTP boot, and not PXE",
 }
 
 // The contents of the stand-ins for programs. Nothing else will run, so a wrong or damaged file shows.
@@ -53,7 +58,7 @@ type Config struct {
 	// Server is where the network relays DHCP to.
 	Server                        netip.Addr
 	DHCPPort, ProxyPort, TFTPPort uint16
-	// Override takes the BMC's choice for this boot: "pxe", another device, or "" for none.
+	// Override takes the BMC's choice for this boot: "pxe", "http", another device, or "" for none.
 	Override func() (device string, uefi bool)
 	// Console is the serial port. It may be nil.
 	Console io.Writer
@@ -115,6 +120,7 @@ func (f *Firmware) show(line string) {
 type boot struct {
 	Config
 	uefi, noTFTP, panics bool
+	secure, byHTTP       bool
 	firstWait            time.Duration
 	netmask              net.IPMask
 }
@@ -128,12 +134,14 @@ func (f *Firmware) begin() *boot {
 	}
 	b := &boot{
 		Config: f.config, uefi: !f.bios, noTFTP: f.faults[faultNoTFTP], panics: f.faults[faultPanic],
+		secure: f.faults[faultSecureBoot], byHTTP: device == "http" || f.faults[faultHTTPBoot],
 		firstWait: patience, netmask: net.CIDRMask(f.config.Address.Bits(), 32),
 	}
+	asked := device == "pxe" || device == "http"
 	switch {
-	case f.faults[faultNoPXE], device != "pxe" && !f.faults[faultPXEFirst]:
+	case f.faults[faultNoPXE], !asked && !f.faults[faultPXEFirst]:
 		return nil
-	case device != "pxe":
+	case !asked:
 		b.firstWait = glance
 	}
 	if f.faults[faultWrongMAC] {
@@ -148,12 +156,21 @@ func (b *boot) run(ctx context.Context) (*System, error) {
 	if err != nil {
 		return nil, fmt.Errorf("PXE: %w", err)
 	}
+	if b.byHTTP {
+		return b.httpBoot(ctx, offer)
+	}
 	if b.noTFTP {
 		return nil, errors.New("PXE: no answer from TFTP")
 	}
 	program, err := b.tftp(ctx, offer.server, offer.file)
 	if err != nil {
 		return nil, fmt.Errorf("PXE: TFTP of %s: %w", offer.file, err)
+	}
+	if b.uefi && string(program) == Shim {
+		return b.shim(ctx, offer)
+	}
+	if b.uefi && b.secure {
+		return nil, fmt.Errorf("PXE: %s: Access Denied", offer.file)
 	}
 	want := IPXEForBIOS
 	if b.uefi {

@@ -83,11 +83,11 @@ func (x *ipxe) expand(text string) string {
 	})
 }
 
-func (x *ipxe) gateway() string {
-	if !x.Gateway.IsValid() {
+func (b *boot) gateway() string {
+	if !b.Gateway.IsValid() {
 		return ""
 	}
-	return x.Gateway.String()
+	return b.Gateway.String()
 }
 
 func (x *ipxe) command(ctx context.Context, name string, args []string) error {

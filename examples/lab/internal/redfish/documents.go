@@ -136,6 +136,7 @@ func (y *System) documents(on bool) tree {
 		"target": managerPath + managerResetPath, "ResetType@Redfish.AllowableValues": []string{"GracefulRestart"},
 	}}
 	y.addBIOS(t, system)
+	y.addNetboot(t, system)
 	y.addMedia(t, system, manager)
 	t.add(at, system)
 	return t

@@ -95,6 +95,8 @@ var Faults = map[string]string{
 	faultBIOSSuffixes:    "the name of each BIOS attribute ends in _00A1",
 	faultStandbyFirmware: "the BMC lists previous, pending, backup, golden and staging copies of firmware",
 
+	faultNoHTTPBoot: "the BMC lists its boot targets, and HTTP boot isn't one, as with Lenovo's",
+
 	faultMediaDell:       "the virtual drives are under the system, and the first insert after an eject fails with 500",
 	faultMediaDellOld:    "the BMC is an iDRAC before 6.00, which ignores a boot override to the CD",
 	faultMediaDVD:        "the virtual drives take DVDs, and no CDs",

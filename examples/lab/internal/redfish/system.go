@@ -56,7 +56,9 @@ type override struct {
 	Mode    string `json:"BootSourceOverrideMode"`
 }
 
-var bootDevices = map[string]string{"Pxe": "pxe", "Hdd": "disk", "BiosSetup": "bios", "Cd": "cd", "UsbCd": "cd"}
+var bootDevices = map[string]string{
+	"Pxe": "pxe", "Hdd": "disk", "BiosSetup": "bios", "Cd": "cd", "UsbCd": "cd", "UefiHttp": "http",
+}
 
 // Plug gives the BMC a system.
 func (s *Server) Plug(h Hardware) *System {
