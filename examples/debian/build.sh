@@ -46,8 +46,7 @@ mmdebstrap --mode=root --variant=minbase --architectures=amd64 --include="$packa
 	--customize-hook='echo IUCODE_TOOL_INITRAMFS=early >>"$1/etc/default/intel-microcode"' \
 	--customize-hook='echo AMD64UCODE_INITRAMFS=early >>"$1/etc/default/amd64-microcode"' \
 	--customize-hook='chroot "$1" update-initramfs -u' \
-	--customize-hook='chroot "$1" sh -c "cd /tmp && apt-get download shim-signed grub-efi-amd64-signed"' \
-	--customize-hook='for deb in "$1"/tmp/*.deb; do dpkg-deb -x "$deb" "$1/../signed" || exit; done' \
+	--extract-hook='cd "$1/.." && APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get download shim-signed grub-efi-amd64-signed' \
 	"$release" "$root" "deb $mirror $release main non-free-firmware" \
 	"deb $mirror-security $release-security main non-free-firmware"
 
@@ -60,6 +59,7 @@ ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 
 # shim and GRUB are only unpacked. Installed, they would take over a boot menu that this image writes by hand.
 export SIGNED="$work/signed"
+for deb in "$work"/*.deb; do dpkg-deb -x "$deb" "$SIGNED"; done
 cp "$SIGNED/usr/lib/shim/shimx64.efi.signed" "$SIGNED/shimx64.efi"
 cp "$SIGNED/usr/lib/grub/x86_64-efi-signed/grubx64.efi.signed" "$SIGNED/grubx64.efi"
 "$here/disk.sh" "$root" $(($(du -sm "$root" | cut -f1) * 5 / 4 + 128)) "$work/debian.img"
