@@ -16,7 +16,8 @@ const (
 	imageSize = 8 * mebibyte
 )
 
-// osImage is a compressed disk with a GPT and one root partition. Every lab of a process shares it.
+// osImage is a compressed disk with a GPT and one root partition, which may go on a mirror.
+// Every lab of a process shares it.
 var osImage = sync.OnceValues(func() ([]byte, error) {
 	file, err := os.CreateTemp("", "rackhand-lab-image-")
 	if err != nil {
@@ -31,7 +32,7 @@ var osImage = sync.OnceValues(func() ([]byte, error) {
 	table := gpt.Table{
 		LogicalSectorSize: sector, PhysicalSectorSize: sector, ProtectiveMBR: true,
 		Partitions: []*gpt.Partition{{
-			Index: 1, Name: "root", Type: gpt.LinuxFilesystem, Start: mebibyte / sector,
+			Index: 1, Name: "mirrorable-root", Type: gpt.LinuxFilesystem, Start: mebibyte / sector,
 			End: (imageSize-mebibyte)/sector - 1,
 		}},
 	}

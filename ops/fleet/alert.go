@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,7 +28,7 @@ type Hardware struct {
 	// Problem is why the last reading failed. What it didn't reach is then older than At, or empty.
 	Problem *Problem
 	// Alerts are the critical sensors, and then the recent critical events that nothing has cleared, newest first
-	// and one for each source.
+	// and one for each source. In a snapshot, a degraded RAID array of the host comes before them.
 	// They stand beside the node's state, and no plan or guard goes by them.
 	Alerts []string
 	// Acknowledged are the alerts that an operator has silenced, and are not among Alerts.
@@ -122,6 +123,17 @@ func (h *Hardware) alerts(ack Ack) (alerts []string, kept []BMCEvent) {
 	}
 	slices.Reverse(kept)
 	return alerts, kept
+}
+
+// With returns the reading with the host's own alert before the others. h may be nil. No Ack covers that alert,
+// since nothing would tell the next failure of a disk from this one.
+func (h *Hardware) With(seen Seen) *Hardware {
+	if !seen.SSH.OK || seen.Host.Degraded == "" {
+		return h
+	}
+	both := *cmp.Or(h, &Hardware{At: seen.At})
+	both.Alerts = slices.Concat([]string{seen.Host.Degraded}, both.Alerts)
+	return &both
 }
 
 // Alert is the first of the alerts and a count of the others, or "". h may be nil.

@@ -42,6 +42,8 @@ type Host struct {
 	MarkedAs string
 	// SameKey says that a host at a new address has the host key that is known for the recorded one.
 	SameKey bool
+	// Degraded says in words which of its software RAID arrays lack a disk.
+	Degraded string
 }
 
 // Check is the result of one health check.

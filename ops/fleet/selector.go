@@ -20,7 +20,8 @@ func (s *Snapshot) Value(n *Node, key string) string {
 	case "drift":
 		return verdict(len(n.Drift) > 0 || s.Mismatch(n) != "", s.driftKnown(n))
 	case "alert":
-		return verdict(n.Hardware.Alert() != "", n.Hardware != nil && n.Hardware.Problem == nil)
+		mirrorUnread := n.Record.Mirror != nil && n.Seen.Power != PowerOff && !n.Seen.SSH.OK
+		return verdict(n.Hardware.Alert() != "", n.Hardware != nil && n.Hardware.Problem == nil && !mirrorUnread)
 	}
 	return ""
 }

@@ -192,7 +192,7 @@ func (o *Observer) observeOnce(
 	}
 	snap := o.build(state, seen, svc(), files)
 	for i, n := range nodes {
-		snap.Node(n.Name).Hardware = hardware[i].Silenced(state.Nodes[n.Name].Ack)
+		snap.Node(n.Name).Hardware = hardware[i].Silenced(state.Nodes[n.Name].Ack).With(results[i])
 	}
 	return snap, nil
 }

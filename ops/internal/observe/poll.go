@@ -251,7 +251,7 @@ func (p *poller) snapshot() *fleet.Snapshot {
 	snap := p.build(state, p.seen, p.services, p.files.Load())
 	snap.Period = p.probes.period
 	for i, n := range snap.Nodes {
-		n.Hardware = p.hardware.nodes[i].last.Silenced(n.Record.Ack)
+		n.Hardware = p.hardware.nodes[i].last.Silenced(n.Record.Ack).With(n.Seen)
 	}
 	return snap
 }

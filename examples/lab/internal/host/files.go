@@ -38,6 +38,8 @@ func (c *call) generated(name string) (content string, ok bool) {
 			kB, kB/2, kB*3/4), true
 	case "/proc/self/mountinfo":
 		return "1 1 0:2 / / rw - rootfs rootfs rw\n", true
+	case "/proc/mdstat":
+		return s.mdstat(), true
 	case "/proc/uptime":
 		return fmt.Sprintf("%.2f %.2[1]f\n", s.uptime().Seconds()), true
 	case "/proc/cpuinfo":

@@ -51,12 +51,13 @@ type Config struct {
 
 // Faults describes what SetFault can switch on.
 var Faults = map[string]string{
-	"ssh-dead":   "the SSH server of the system on its disk is down",
-	"host-key":   "the SSH server shows another host key",
-	"no-boot":    "the host powers on but does not boot",
-	"crash-loop": "its services crash and restart for ever",
-	"low-memory": "the host has only 128 MiB of memory",
-	"slow-disk":  "its disks write only 1 MiB a second",
+	"ssh-dead":      "the SSH server of the system on its disk is down",
+	"host-key":      "the SSH server shows another host key",
+	"no-boot":       "the host powers on but does not boot",
+	"crash-loop":    "its services crash and restart for ever",
+	"low-memory":    "the host has only 128 MiB of memory",
+	"mirror-failed": "the second disk of its mirror drops out of the array",
+	"slow-disk":     "its disks write only 1 MiB a second",
 }
 
 // Host is a simulated server.

@@ -57,7 +57,7 @@ func (m *Images) probeURL(ctx context.Context, image *inventory.Image) error {
 		if err != nil {
 			return err
 		}
-		return rejectOtherFormats(start, path.Base(display(image)))
+		return checkStart(start, path.Base(display(image)))
 	})
 	if ctx.Err() == nil {
 		s.asked, s.answer = time.Now(), err

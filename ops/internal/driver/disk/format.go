@@ -3,6 +3,7 @@ package disk
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -57,6 +58,40 @@ func (c compression) reader(r io.Reader) (io.Reader, error) {
 	return r, nil
 }
 
+// A zstdPacker compresses as it is read, a frame for each MiB.
+type zstdPacker struct {
+	r                    io.Reader
+	encoder              *zstd.Encoder
+	plain, frame, unread []byte
+	err                  error
+}
+
+func newZstdPacker(r io.Reader) (io.Reader, error) {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithWindowSize(mib))
+	return &zstdPacker{r: r, encoder: encoder, plain: make([]byte, mib)}, err
+}
+
+func (z *zstdPacker) Read(p []byte) (int, error) {
+	for len(z.unread) == 0 {
+		if z.err != nil {
+			return 0, z.err
+		}
+		// io.ReadFull would make a clean end look like that of a file that is cut off.
+		filled := 0
+		for filled < len(z.plain) && z.err == nil {
+			var n int
+			n, z.err = z.r.Read(z.plain[filled:])
+			filled += n
+		}
+		z.frame = z.encoder.EncodeAll(z.plain[:filled], z.frame[:0])
+		z.unread = z.frame
+	}
+	n := copy(p, z.unread)
+	z.unread = z.unread[n:]
+	return n, nil
+}
+
 // hasXzFooter makes up for the xz reader, which takes a file that is cut between two blocks for a whole one.
 func hasXzFooter(f io.ReaderAt, size int64) bool {
 	end := make([]byte, min(size, 64<<10))
@@ -64,12 +99,21 @@ func hasXzFooter(f io.ReaderAt, size int64) bool {
 	return err == nil && bytes.HasSuffix(bytes.TrimRight(end, "\x00"), []byte("YZ"))
 }
 
+// checkStart refuses what the first 512 bytes of a file show to be of no use.
+func checkStart(start []byte, name string) error {
+	if has(start, 0, qcow2Magic) {
+		_, err := parseQcow2Header(start)
+		return err
+	}
+	return rejectOtherFormats(start, name)
+}
+
 // rejectOtherFormats recognizes the files that are often mistaken for a raw image, and says what to do with each.
 func rejectOtherFormats(start []byte, name string) error {
 	var format string
 	switch {
-	case has(start, 0, "QFI\xfb"):
-		format = "qcow2"
+	case has(start, 0, qcow2Magic):
+		return errors.New("it is a qcow2 file, which can't be read as a stream; unpack it, and use that file")
 	case has(start, 0, "KDMV"), has(start, 0, "# Disk DescriptorFile"):
 		format = "vmdk"
 	case has(start, 0, "vhdxfile"):

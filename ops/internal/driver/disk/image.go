@@ -19,9 +19,11 @@ type Image struct {
 	path   string
 	info   fs.FileInfo
 	packed compression
+	qcow2  bool
 	// unpackHere is set when a node's own program could not do it.
 	unpackHere bool
 	// crc lets each write notice a changed file, at a fraction of SHA-256's cost.
+	// For qcow2, which is not read in order, it is the sum of the disk inside.
 	crc    uint32
 	stale  atomic.Bool
 	layout layout
@@ -39,6 +41,18 @@ var (
 
 func wrongSum(got, want string) error {
 	return fmt.Errorf("%w: it is %s, not %s; fetch it again, or fix sha256", errSum, got, want)
+}
+
+func damagedImage(format string, cause error) error {
+	return fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", format, cause)
+}
+
+// content returns what crc is the sum of. With packed undone, that is the raw image.
+func (img *Image) content(f *os.File) (io.Reader, error) {
+	if img.qcow2 {
+		return newQcow2Reader(f)
+	}
+	return io.LimitReader(f, img.info.Size()+1), nil
 }
 
 func unchanged(a, b fs.FileInfo) bool {
@@ -63,11 +77,20 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 	}
 	in := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, f}, sums), 256<<10)
 	start, _ := in.Peek(512)
-	if err := rejectOtherFormats(start, path); err != nil {
+	if err := checkStart(start, path); err != nil {
 		return nil, err
 	}
 	img.packed, img.unpackHere = compressionOf(start), longWindow(start)
-	head, size, damage := measure(ctx, img.packed, in)
+	img.qcow2 = has(start, 0, qcow2Magic)
+	format, content := string(img.packed), io.Reader(in)
+	if img.qcow2 {
+		if content, err = newQcow2Reader(f); err != nil {
+			return nil, err
+		}
+		crc = crc32.New(castagnoli)
+		format, content = "qcow2", io.TeeReader(content, crc)
+	}
+	head, size, damage := measure(ctx, img.packed, content)
 	// A wrong sum explains damage, so it is told first.
 	if _, err := io.Copy(io.Discard, in); err != nil || ctx.Err() != nil {
 		return nil, errors.Join(err, ctx.Err())
@@ -79,7 +102,7 @@ func verify(ctx context.Context, path, sum string) (*Image, error) {
 		damage = io.ErrUnexpectedEOF
 	}
 	if damage != nil {
-		return nil, fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", img.packed, damage)
+		return nil, damagedImage(format, damage)
 	}
 	if err := rejectOtherFormats(head, "FILE"); err != nil {
 		return nil, fmt.Errorf("once unpacked with %s, %w", img.packed, err)

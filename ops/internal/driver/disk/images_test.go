@@ -27,7 +27,7 @@ func TestBadImagesAreRefused(t *testing.T) {
 		return newImages(t).Check(t.Context(), &inventory.Image{Source: save(t, data)})
 	}
 	for want, data := range map[string][]byte{
-		"qemu-img convert -f qcow2 -O raw /": []byte("QFI\xfb"), "-f vmdk": []byte("KDMV"),
+		"cut off (qcow2": []byte("QFI\xfb"), "qemu-img convert -f vmdk -O raw /": []byte("KDMV"),
 		"once unpacked with xz": pack(t, useXz, []byte("QFI\xfb")),
 		"no partition table":    body(2 * mib), "whole disk": nil, "cut off": good[:mib+512],
 		"GPT is damaged": damaged, "no free slot": full,
@@ -119,7 +119,7 @@ func TestDownload(t *testing.T) {
 	}
 	m, hasty := newImages(t), newImages(t)
 	assert.ErrorContains(t, m.Check(t.Context(), at("/none")), "/none: the server answered 404")
-	assert.ErrorContains(t, m.Check(t.Context(), at("/qcow2")), "qemu-img")
+	assert.ErrorContains(t, m.Check(t.Context(), at("/qcow2")), "cut off (qcow2")
 	_, err := m.Open(t.Context(), at("/qcow2"), nil)
 	assert.ErrorIs(t, err, errSum)
 	_, err = m.Open(t.Context(), at("/short"), nil)

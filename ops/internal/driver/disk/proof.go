@@ -122,7 +122,11 @@ func (img *Image) read(ctx context.Context, spans []span) ([][]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	r, err := img.packed.reader(contextReader{ctx, f})
+	content, err := img.content(f)
+	if err != nil {
+		return nil, err
+	}
+	r, err := img.packed.reader(contextReader{ctx, content})
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,11 @@ func (img *Image) changed() error {
 
 // stream sends the file as it is if the node can decompress it, which spares the network.
 func (d *device) stream(ctx context.Context, img *Image, f *os.File, progress func(done int64)) (err error) {
-	file := &verifyingReader{image: img, r: io.LimitReader(f, img.info.Size()+1)}
+	content, err := img.content(f)
+	if err != nil {
+		return img.changed()
+	}
+	file := &verifyingReader{image: img, r: content}
 	c := ssh.Command{
 		Env: map[string]string{
 			"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"],
@@ -182,6 +186,13 @@ func (d *device) stream(ctx context.Context, img *Image, f *os.File, progress fu
 			sent += float64(n)
 			progress(int64(sent / float64(length) * float64(img.Size())))
 		}}
+	}
+	if img.qcow2 && d.tools[string(useZstd)] != "" {
+		// The zeros must be written too, or old data would stay. Packed, they cost the network nothing.
+		if c.Stdin, err = newZstdPacker(c.Stdin); err != nil {
+			return err
+		}
+		c.Env["RH_UNPACK"] = string(useZstd)
 	}
 	// dd ends with its totals even when it fails, so the last line is seldom the cause.
 	var complaint string

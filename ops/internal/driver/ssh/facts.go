@@ -39,6 +39,7 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 		BootID:   facts["boot"],
 		Mark:     facts["mark"],
 		MarkedAs: facts["node"],
+		Degraded: degradedArrays(out),
 	}
 	host.CPUs, _ = strconv.Atoi(facts["cpus"])
 	if _, err := fmt.Sscanf(facts["memory"], "MemTotal: %d kB", &host.Memory); err == nil {

@@ -198,7 +198,7 @@ func TestABadImageIsRefusedBeforeAnythingStarts(t *testing.T) {
 		"cut off": {func(s string) string { return s[:len(s)/2] }, true, "cut off"},
 		"qcow2": {func(string) string {
 			return "QFI\xfb\x00\x00\x00\x03" + strings.Repeat("\x00", 4088)
-		}, true, "qemu-img convert"},
+		}, true, "its header makes no sense"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newInstall(t, blank("w1"))

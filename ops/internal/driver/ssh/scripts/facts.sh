@@ -21,3 +21,6 @@ if [ -n "$rh_value" ]; then
 	} <"$rh_home/.rackhand/mark"
 fi
 echo "cpus $(nproc 2>/dev/null || grep -c '^processor' /proc/cpuinfo)"
+if [ -r /proc/mdstat ]; then
+	while read -r rh_value; do printf 'mdstat %s\n' "$rh_value"; done </proc/mdstat
+fi
