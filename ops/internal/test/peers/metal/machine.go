@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,8 @@ type Disk struct {
 	Serial string
 	Size   int64
 	Sector int // 512 by default
+	// Pulled leaves the disk out of the machine. Change it only while that is off.
+	Pulled bool
 }
 
 // Machine is a server with a BMC. It starts off.
@@ -159,12 +162,16 @@ func (m *Machine) qemu() []string {
 	if m.Trunk {
 		words = append(words, card(m.trunk.second, fmt.Sprint("00:00:5e:00:54:", m.Number), ",romfile=")...)
 	}
+	first := slices.IndexFunc(m.Disks, func(d Disk) bool { return !d.Pulled })
 	for i, disk := range m.Disks {
+		if disk.Pulled {
+			continue
+		}
 		device := fmt.Sprintf("%s,drive=disk%d,serial=%s", disk.Device, i, disk.Serial)
 		if disk.Sector != 0 {
 			device += fmt.Sprintf(",logical_block_size=%d,physical_block_size=%[1]d", disk.Sector)
 		}
-		if i == 0 && !m.UEFI { // OVMF would rewrite its boot order to suit
+		if i == first && !m.UEFI { // OVMF would rewrite its boot order to suit
 			device += ",bootindex=2"
 		}
 		words = append(words, "-drive",
