@@ -26,7 +26,8 @@ import (
 func tool(t *testing.T, input string, args ...string) string {
 	t.Helper()
 	_, err := exec.LookPath(args[0])
-	require.NoError(t, err, "apt-get install fdisk gdisk mtools dosfstools e2fsprogs util-linux busybox zstd xz-utils")
+	require.NoError(t, err,
+		"apt-get install fdisk gdisk mtools dosfstools e2fsprogs util-linux busybox zstd xz-utils qemu-utils mdadm")
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), "LC_ALL=C")
 	out, err := cmd.CombinedOutput()
