@@ -27,6 +27,8 @@ type decoder struct {
 	secrets  map[secretID]*source
 	redactor *redactor
 
+	noInterfaceAt int // the line of a netboot section that has neither interface nor listen
+
 	claims      map[claim]claimant
 	needs       map[*Node]*needList
 	poolHosts   []reference

@@ -75,6 +75,7 @@ func (d *decoder) parse(data []byte) (*Inventory, error) {
 			d.checkNeeds()
 			d.checkPoolHosts()
 			d.checkStacked()
+			checkInterface(d)
 		}
 	}
 	if len(d.problems) > 0 {

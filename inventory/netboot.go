@@ -18,7 +18,7 @@ const (
 // Netboot configures the network boot service.
 type Netboot struct {
 	// Interface is where broadcasts are heard. Listen is the address that nodes are sent to.
-	// At least one is set, and each follows from the other.
+	// Each follows from the other. At least one is set, unless a node boots from virtual media.
 	Interface string
 	Listen    netip.Addr
 	Mode      NetbootMode

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -89,10 +90,19 @@ func readNetboot(d *decoder, n *yaml.Node, into **Netboot) {
 	switch b := *into; {
 	case len(d.problems) > before:
 	case b.Interface == "" && !b.Listen.IsValid():
-		d.report(n.Line, "add interface: with the one that is on the servers' network", "netboot has no interface")
+		d.noInterfaceAt = n.Line
 	case b.Mode == NetbootDHCP && len(b.Subnets) == 0:
 		d.report(n.Line, "add subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.1}]",
 			"netboot in mode dhcp has no subnets")
+	}
+}
+
+// checkInterface comes after the nodes have been read, since virtual media needs no interface.
+func checkInterface(d *decoder) {
+	viaMedia := func(n *Node) bool { return n.Boot.Via == ViaMedia }
+	if d.noInterfaceAt > 0 && !slices.ContainsFunc(d.inv.Nodes, viaMedia) {
+		d.report(d.noInterfaceAt, "add interface: with the one that is on the servers' network",
+			"netboot has no interface")
 	}
 }
 

@@ -13,6 +13,12 @@ import (
 // until in ends.
 func Relay(ctx context.Context, in io.Reader, out io.Writer) error { return relay.Serve(ctx, in, out) }
 
+// RelayInbound is the jump host's end of virtual media. It takes BMCs' connections for the rackhand at the other end of
+// in and out, until in ends or falls silent.
+func RelayInbound(ctx context.Context, in io.Reader, out io.Writer) error {
+	return relay.ServeInbound(ctx, in, out)
+}
+
 // TrustJump pins the host key of the jump host that shows that fingerprint, and returns the host's name.
 func (e *Engine) TrustJump(ctx context.Context, fingerprint string) (string, error) {
 	if e.opts.ReadOnly {

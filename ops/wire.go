@@ -54,6 +54,8 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ drive
 		Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
 		Lookup: func(ctx context.Context, host string) ([]netip.Addr, error) { return dial.Lookup(ctx, dialer, host) },
 	}
+	link, _ := dialer.(*jump.Link) // a nil one listens on this machine
+	drivers.Media = driver.MediaService{Media: netboot.NewMedia(inv, link.Listen)}
 	drivers.OtherConsole = (&ipmiConsoles{bmcs: bmcs}).For
 	proxies := &jump.Proxies{}
 	if len(inv.Jump) == 0 { // the inventory's own way comes before any of OpenSSH's

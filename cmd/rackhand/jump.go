@@ -12,10 +12,11 @@ import (
 )
 
 func (a *app) relayCommand() *cobra.Command {
-	return &cobra.Command{
+	var listen bool
+	cmd := &cobra.Command{
 		Use:   "relay",
-		Short: "Carry IPMI for a rackhand that uses this host as its jump host",
-		Long: `Carry IPMI for a rackhand that uses this host as its jump host.
+		Short: "Carry IPMI or virtual media for a rackhand that uses this host as its jump host",
+		Long: `Carry IPMI or virtual media for a rackhand that uses this host as its jump host.
 That rackhand starts it over SSH. It reads no inventory, and ends with its standard input.`,
 		Example: "  rackhand relay   # as rackhand runs it on the jump host, with no terminal",
 		Args:    cobra.NoArgs,
@@ -27,9 +28,14 @@ That rackhand starts it over SSH. It reads no inventory, and ends with its stand
 				return usagef(
 					"relay is not for typing: the rackhand on your own machine starts it, when its inventory has jump")
 			}
+			if listen {
+				return ops.RelayInbound(cmd.Context(), os.Stdin, os.Stdout)
+			}
 			return ops.Relay(cmd.Context(), os.Stdin, os.Stdout)
 		},
 	}
+	cmd.Flags().BoolVar(&listen, "listen", false, "take the connections of BMCs that fetch virtual media")
+	return cmd
 }
 
 func (a *app) trustJumpCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package lab
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/url"
@@ -58,7 +59,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 			m.redfish.SelfTest()
 		}
 		return m.takeBoot()
-	})
+	}, func() (*io.SectionReader, error) { return m.redfish.CD() }) // only Redfish can choose the CD
 	m.host, err = host.New(host.Config{
 		Name: n.Name, Dir: dir, Address: hostPort(m.address, r.network.ssh),
 		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,

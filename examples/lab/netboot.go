@@ -64,12 +64,13 @@ func (r *Rack) writeBootFiles() (sum string, err error) {
 
 func (n *network) firmware(
 	address string, mac net.HardwareAddr, console io.Writer, override func() (string, bool),
+	cd func() (*io.SectionReader, error),
 ) *firmware.Firmware {
 	router := netip.MustParseAddr(n.router())
 	return firmware.New(firmware.Config{
 		MAC: mac, Address: netip.PrefixFrom(netip.MustParseAddr(address), 24), Gateway: router, Server: router,
 		DHCPPort: uint16(n.dhcp), ProxyPort: uint16(n.proxy), TFTPPort: uint16(n.tftp),
-		Override: override, Console: console,
+		Override: override, CD: cd, Console: console,
 	})
 }
 

@@ -42,6 +42,8 @@ type Record struct {
 	Mirror *Disk `json:"mirror,omitempty"`
 	// Installer is set while the node is, as far as is known, in an in-memory system.
 	Installer *Installer `json:"installer,omitempty"`
+	// Media is the file name of a CD that rackhand may have put in the BMC's virtual drive, and hasn't seen come out.
+	Media string `json:"media,omitempty"`
 
 	Provision Run `json:"provision,omitzero"`
 	Teardown  Run `json:"teardown,omitzero"`
@@ -228,6 +230,7 @@ type Work struct {
 // Exists reports whether there is anything on the record.
 func (r Record) Exists() bool {
 	return r.Phase != PhaseNew || len(r.Holds) > 0 || r.Fault != nil || r.Work != nil || r.Turn != nil ||
+		r.Media != "" ||
 		r.Note != nil || r.Ack != nil || r.Password != nil || r.Task.ID != "" || r.BMCPin.Fingerprint != ""
 }
 

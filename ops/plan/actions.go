@@ -73,6 +73,7 @@ var actionRules = map[Action]actionRule{
 
 	ActResetBMC:    {leastRisk: Disruptive, transport: byBMC, untracked: true},
 	ActClearEvents: {leastRisk: Disruptive, transport: byBMC, untracked: true},
+	ActEject:       {leastRisk: Safe, transport: byBMC, untracked: true},
 	ActAck:         {leastRisk: Safe, transport: recordOnly, untracked: true},
 
 	ActPrepare: {leastRisk: Safe, transport: bySSH},

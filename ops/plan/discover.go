@@ -13,6 +13,9 @@ func planDiscover(np *nodePlan) {
 	profile, survey := discoveryProfile(np.b.inv), np.seen.Seen.Survey
 	built := np.seen.Record.Phase == fleet.PhaseProvisioned || len(np.seen.Places) > 0
 	unbootable := built || profile == "" || np.b.snap.Link != nil
+	if bootsFromMedia(np) {
+		unbootable = built || profile == "" || len(np.node.MAC) == 0 // a CD names the card that gets the address
+	}
 	why := ""
 	if survey != nil {
 		why = survey.Gap + "; "
@@ -38,7 +41,7 @@ func planDiscover(np *nodePlan) {
 	np.needBMC()
 	refuseThroughJump(np)
 	step := np.add(ActDiscover, Disruptive,
-		why+"boot "+profile+" from the network, and list its MACs and disks; no disk is written",
+		why+"boot "+profile+" "+bootSource(np)+", and list its MACs and disks; no disk is written",
 		Binding{Subject: profile})
 	if len(np.node.MAC) == 0 {
 		step.Exclusive = "discover" // two unknown machines that boot together can't be told apart

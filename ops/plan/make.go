@@ -115,6 +115,7 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	}
 	b.guardPools()
 	for _, np := range b.nodes {
+		planLeftoverMedia(np)
 		checkLock(np)
 		forceDrain(np)
 		noteOperatorsNote(np)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -10,6 +11,7 @@ import (
 func planNetboot(w *workflowPlan, def inventory.Step, s *Step) {
 	w.needBMC()
 	refuseThroughJump(w.nodePlan)
+	s.Summary = strings.Replace(s.Summary, "from the network", bootSource(w.nodePlan), 1)
 	phase, seen := w.seen.Record.Phase, w.seen.Seen
 	startsOver := len(w.find(ActPrepare)) > 0
 	neverBuilt := startsOver && phase != fleet.PhaseProvisioned && phase != fleet.PhaseProvisioning
@@ -52,8 +54,9 @@ func planBootDisk(w *workflowPlan, def inventory.Step, s *Step) {
 }
 
 // refuseThroughJump refuses a network boot through a jump host, since DHCP and TFTP don't cross one.
+// Virtual media does.
 func refuseThroughJump(np *nodePlan) {
-	if link := np.b.snap.Link; link != nil {
+	if link := np.b.snap.Link; link != nil && !bootsFromMedia(np) {
 		np.refuse("network boot has to run on the servers' network. Log in to %s, and run this beside the inventory there: %s --no-jump",
 			link.Name, cmp.Or(np.b.req.CommandLine, "the same command, with"))
 	}

@@ -50,7 +50,7 @@ func planRescue(np *nodePlan) {
 			bind.Clusters = append(bind.Clusters, p.Cluster.Name)
 		}
 	}
-	summary := "boot " + profile + " from the network; no disk is written" + np.unverified()
+	summary := "boot " + profile + " " + bootSource(np) + "; no disk is written" + np.unverified()
 	if np.seen.Seen.Power != fleet.PowerOff && np.node.BMC != nil {
 		summary = "shut down, cutting the power if it doesn't, and " + summary
 	}

@@ -72,6 +72,7 @@ const (
 	ActResetBMC    Action = "reset-bmc"
 	ActClearEvents Action = "clear-events"
 	ActAck         Action = "ack"
+	ActEject       Action = "eject-media"
 	ActNote        Action = "note"
 )
 
@@ -99,6 +100,8 @@ type Step struct {
 type Binding struct {
 	// Subject is what the action is about: a workflow step's key, a cluster, a pool, a device, a host key.
 	Subject string
+	// Ejects says that a CD which an earlier run left in the BMC is ejected first, if it can be.
+	Ejects bool
 	// MemberID is the member that leaves.
 	MemberID string
 	// Clusters are those whose voters or record the step changes. The run locks them.

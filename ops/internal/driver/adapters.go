@@ -35,6 +35,18 @@ func (b BootService) Grant(ctx context.Context, r netboot.Request) (Grant, error
 	return grant, nil
 }
 
+// MediaService is Media over HTTP.
+type MediaService struct{ *netboot.Media }
+
+// Publish implements Media.
+func (m MediaService) Publish(ctx context.Context, r netboot.Request) (Disc, error) {
+	disc, err := m.Media.Publish(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return disc, nil
+}
+
 // NewShellDisks returns the Disks that work by shell commands on the host.
 func NewShellDisks(images *disk.Images) Disks { return shellDisks{images} }
 

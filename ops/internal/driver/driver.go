@@ -25,6 +25,7 @@ type Set struct {
 	SSH      Hosts
 	Local    Local
 	Netboot  Netboot
+	Media    Media
 	Disks    Disks
 	Clusters map[string]cluster.Driver
 	Pools    map[string]pool.Driver
@@ -97,6 +98,20 @@ type Grant interface {
 	Installed(ctx context.Context) (hostKey string, err error)
 	Diagnosis() string
 	Close()
+}
+
+// Media serves the CDs from which BMCs boot their machines. netboot.Media says what each method does.
+type Media interface {
+	Check(ctx context.Context, r netboot.Request) error
+	Publish(ctx context.Context, r netboot.Request) (Disc, error)
+}
+
+// Disc is a Grant in the form of a CD. netboot.Disc says what each method does.
+type Disc interface {
+	Grant
+	URL() string
+	Unfetched() string
+	Lost() bool
 }
 
 // Disks works on a machine's disks from an in-memory system. Package disk says what each method does.

@@ -68,6 +68,7 @@ var actions = map[plan.Action]func(*step) action{
 
 	plan.ActResetBMC:    func(s *step) action { return &resetBMC{step: s} },
 	plan.ActClearEvents: func(s *step) action { return clearEvents{step: s, saved: map[string]bool{}} },
+	plan.ActEject:       func(s *step) action { return ejectMedia{step: s} },
 	plan.ActAck:         func(s *step) action { return acknowledge{step: s} },
 
 	plan.ActPrepare: func(s *step) action { return prepare{step: s} },

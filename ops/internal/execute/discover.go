@@ -32,7 +32,7 @@ func (a discover) run(ctx context.Context) (err error) {
 	if err := boot.start(ctx); err != nil {
 		return err
 	}
-	defer boot.grant.Close()
+	defer func() { err = boot.finish(ctx, err) }()
 	facts, err := boot.awaitLogin(ctx)
 	if err != nil {
 		return err

@@ -31,14 +31,14 @@ func (k bootInstaller) check(ctx context.Context) error {
 	return checkOutOfPools(ctx, k.step)
 }
 
-func (k bootInstaller) attempt(ctx context.Context, _ string) error {
+func (k bootInstaller) attempt(ctx context.Context, _ string) (err error) {
 	k.machine.serial.start(k.step)
 	k.record.update(func(r *fleet.Record) { r.Installer = nil })
 	boot := networkBoot{step: k.step, profile: k.def.Profile}
 	if err := boot.start(ctx); err != nil {
 		return err
 	}
-	defer boot.grant.Close()
+	defer func() { err = boot.finish(ctx, err) }()
 	if k.def.Installs() {
 		return k.awaitDistribution(ctx, boot.grant)
 	}
@@ -75,7 +75,7 @@ func (k bootInstaller) awaitDistribution(ctx context.Context, grant driver.Grant
 	return err
 }
 
-// A networkBoot is one boot of a node from the network.
+// A networkBoot is one boot of a node from the network, or from virtual media.
 type networkBoot struct {
 	*step
 	profile *inventory.Profile
@@ -85,11 +85,13 @@ type networkBoot struct {
 	// start sets the rest.
 	began     time.Time
 	grant     driver.Grant
+	disc      driver.Disc // the grant, if the boot is from virtual media
 	installer fleet.Installer
 }
 
 func (b networkBoot) preflight(ctx context.Context) error {
-	if _, err := b.ownHost().PublicKeys(ctx); err != nil {
+	request, err := b.request(ctx)
+	if err != nil {
 		return err
 	}
 	if b.seen.Seen.BMC.OK {
@@ -100,33 +102,43 @@ func (b networkBoot) preflight(ctx context.Context) error {
 			return err
 		}
 	}
+	if bootsFromMedia(b.node) {
+		return media{b.step}.preflight(ctx, request)
+	}
 	return b.drivers.Netboot.Check(b.ownHost().Node(), b.profile, b.anyMAC)
 }
 
+func (b networkBoot) request(ctx context.Context) (netboot.Request, error) {
+	keys, err := b.ownHost().PublicKeys(ctx)
+	return netboot.Request{
+		Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
+	}, err
+}
+
 // start grants the boot, restarts the machine, and waits until it has taken the grant.
-// If it succeeds, the caller closes that.
+// If it succeeds, the caller must call finish.
 func (b *networkBoot) start(ctx context.Context) (err error) {
 	b.began = time.Now()
-	keys, err := b.ownHost().PublicKeys(ctx)
+	request, err := b.request(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if err != nil && b.grant != nil {
-			b.grant.Close()
+		if err != nil {
+			err = b.finish(ctx, err)
 		}
 	}()
 	grant := func() (err error) {
-		request := netboot.Request{
-			Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC,
-			Progress: b.progress,
-		}
 		b.grant, err = b.drivers.Netboot.Grant(ctx, request)
 		return err
 	}
-	if b.node.BMC != nil {
+	switch {
+	case bootsFromMedia(b.node):
+		b.disc, err = media{b.step}.boot(ctx, request)
+		b.grant = b.disc
+	case b.node.BMC != nil:
 		err = power{b.step}.restartFrom(ctx, networkDevice(b.node), grant)
-	} else {
+	default:
 		err = grant()
 	}
 	if err != nil {
@@ -145,10 +157,29 @@ func (b *networkBoot) start(ctx context.Context) (err error) {
 	return err
 }
 
+// finish withdraws the grant, and returns the step's outcome.
+func (b *networkBoot) finish(ctx context.Context, outcome error) error {
+	if b.disc != nil {
+		return media{b.step}.finish(ctx, b.disc, outcome)
+	}
+	if b.grant != nil {
+		b.grant.Close()
+	}
+	return outcome
+}
+
 // awaitLogin waits for the in-memory system's SSH server, until the boot's time is up.
 func (b *networkBoot) awaitLogin(ctx context.Context) (host fleet.Host, err error) {
 	err = poll(ctx, b.node.Timeouts.Boot-time.Since(b.began), func() (_ bool, err error) {
 		host, err = b.observer.FactsOf(ctx, b.installerHost(b.installer))
+		switch {
+		case err == nil || b.disc == nil:
+		case b.disc.Lost():
+			return true, transientf("the relay on the jump host ended before the machine had read its CD")
+		case !transient(err) && ctx.Err() == nil:
+			// The CD gives it its usual address, where its old system answers if it boots that instead.
+			return true, fmt.Errorf("%w; %s", err, b.disc.Diagnosis())
+		}
 		if transient(err) {
 			return false, nil
 		}

@@ -68,7 +68,7 @@ func preflightNode(ctx context.Context, e *env, seen *fleet.Node, steps []plan.S
 	netboots := func(s plan.Step) bool {
 		return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover || s.Action == plan.ActRescue
 	}
-	if e.snapshot.Link != nil && slices.ContainsFunc(steps, netboots) {
+	if e.snapshot.Link != nil && slices.ContainsFunc(steps, netboots) && !bootsFromMedia(e.inv.Node(seen.Name)) {
 		return true // the plan sends the operator to the jump host, so what this machine lacks doesn't matter
 	}
 	unusable := map[string]string{}

@@ -22,7 +22,7 @@ func (a rescue) preflight(ctx context.Context) error { return a.newBoot().prefli
 
 func (a rescue) check(ctx context.Context) error { return checkMayStop(ctx, a.step) }
 
-func (a rescue) run(ctx context.Context) error {
+func (a rescue) run(ctx context.Context) (err error) {
 	if err := handOverLeadership(ctx, a.step); err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (a rescue) run(ctx context.Context) error {
 	if err := boot.start(ctx); err != nil {
 		return err
 	}
-	defer boot.grant.Close()
+	defer func() { err = boot.finish(ctx, err) }()
 	host, err := boot.awaitLogin(ctx)
 	if err != nil {
 		return err

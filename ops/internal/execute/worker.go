@@ -135,6 +135,9 @@ func (w *worker) act(s *step) error {
 	if err := w.record.save(w.entry(s, "started", text)); err != nil {
 		return err
 	}
+	if s.Binding.Ejects {
+		media{s}.ejectLeftover(s.halted)
+	}
 	return s.link.retry(s, a.run)
 }
 

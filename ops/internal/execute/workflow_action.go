@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -23,6 +24,9 @@ func newWorkflowAction(s *step, def inventory.Step) (action, error) {
 	newKind := stepKinds[def.Kind]
 	if newKind == nil {
 		return nil, fmt.Errorf("this rackhand can't carry out steps of the kind %q", def.Kind)
+	}
+	if def.Kind == inventory.StepNetboot && bootsFromMedia(s.node) {
+		def.Title = strings.Replace(def.Title, "from the network", "from virtual media", 1) // as the plan has it
 	}
 	ws := workflowStep{s, def}
 	return workflowAction{ws, newKind(ws)}, nil

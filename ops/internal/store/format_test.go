@@ -113,6 +113,7 @@ func latestRecord() fleet.Record {
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
 	r.Ack = &fleet.Ack{Who: "alice", When: noon, Sensors: []string{"PSU 2"}, Events: []string{"0123456789abcdef"}}
 	r.Turn.OverSSH = true
+	r.Media = "rackhand-a.iso"
 	r.Password = &fleet.PasswordChange{Account: "admin@bmc1", Began: noon, Who: "alice", Run: "r1", Pending: true}
 	r.BMCPin = fleet.CertificatePin{Host: "bmc:443", Fingerprint: "sha256:ab", When: noon}
 	return r

@@ -19,6 +19,7 @@ import (
 const (
 	faultPXEFirst   = "pxe-first"
 	faultNoPXE      = "no-pxe"
+	faultNoCD       = "no-cd"
 	faultNoTFTP     = "no-tftp"
 	faultWrongMAC   = "wrong-mac"
 	faultPanic      = "kernel-panic"
@@ -35,6 +36,7 @@ const (
 var Faults = map[string]string{
 	faultPXEFirst:   "the machine always tries the network before its disk",
 	faultNoPXE:      "the machine never asks to boot from the network",
+	faultNoCD:       "the machine passes over its virtual CD, and boots from its disk",
 	faultNoTFTP:     "the machine gets its DHCP answer, but its TFTP requests are lost",
 	faultWrongMAC:   "the machine boots from a network card that the inventory doesn't list",
 	faultPanic:      "a kernel from the network panics once it is loaded",
@@ -60,6 +62,8 @@ type Config struct {
 	DHCPPort, ProxyPort, TFTPPort uint16
 	// Override takes the BMC's choice for this boot: "pxe", "http", another device, or "" for none.
 	Override func() (device string, uefi bool)
+	// CD gives what is in the BMC's virtual drive, for the override "cd".
+	CD func() (*io.SectionReader, error)
 	// Console is the serial port. It may be nil.
 	Console io.Writer
 }
@@ -98,7 +102,11 @@ func (f *Firmware) Boot(ctx context.Context) (*System, error) {
 	if b == nil {
 		return nil, nil
 	}
-	f.show("Booting from the network, with MAC " + b.MAC.String())
+	if b.fromCD {
+		f.show("Booting from the virtual CD")
+	} else {
+		f.show("Booting from the network, with MAC " + b.MAC.String())
+	}
 	system, err := b.run(ctx)
 	switch {
 	case errors.Is(err, errPanic):
@@ -121,6 +129,7 @@ type boot struct {
 	Config
 	uefi, noTFTP, panics bool
 	secure, byHTTP       bool
+	fromCD, noCD         bool
 	firstWait            time.Duration
 	netmask              net.IPMask
 }
@@ -139,6 +148,8 @@ func (f *Firmware) begin() *boot {
 	}
 	asked := device == "pxe" || device == "http"
 	switch {
+	case device == "cd":
+		b.fromCD, b.noCD = true, f.faults[faultNoCD]
 	case f.faults[faultNoPXE], !asked && !f.faults[faultPXEFirst]:
 		return nil
 	case !asked:
@@ -152,6 +163,9 @@ func (f *Firmware) begin() *boot {
 }
 
 func (b *boot) run(ctx context.Context) (*System, error) {
+	if b.fromCD {
+		return b.runCD()
+	}
 	offer, err := b.dhcp(ctx, false, b.firstWait)
 	if err != nil {
 		return nil, fmt.Errorf("PXE: %w", err)

@@ -26,6 +26,18 @@ func (b *boot) httpBoot(ctx context.Context, o offer) (*System, error) {
 	return b.fromISO(bytes.NewReader(image))
 }
 
+// runCD boots from the BMC's virtual drive, which fetches only the sectors that are asked for.
+func (b *boot) runCD() (*System, error) {
+	if b.noCD {
+		return nil, errors.New("CD: it is not a boot device")
+	}
+	drive, err := b.CD()
+	if err != nil {
+		return nil, fmt.Errorf("CD: %w", err)
+	}
+	return b.fromISO(drive)
+}
+
 // fromISO boots a CD that has shim and GRUB in its EFI image.
 func (b *boot) fromISO(cd io.ReaderAt) (*System, error) {
 	read := func(name string) ([]byte, error) { return readISO(cd, name) }

@@ -83,7 +83,7 @@ func (l *Link) relay(ctx context.Context) (*relay.Client, error) {
 		c.relay = run
 		go func() {
 			defer close(run.settled)
-			run.client, run.err = c.startRelay(l.relayPath)
+			run.client, run.err = startRelay(c, l.relayPath, forIPMI, relay.Connect)
 			run.at = time.Now()
 		}()
 	}
@@ -105,20 +105,50 @@ func (c *chain) stopRelay() {
 	}
 }
 
-func (c *chain) startRelay(program string) (*relay.Client, error) {
-	command := "rackhand relay"
+// Listen returns a listener on the jump host, which closes when the link breaks. Without a jump host, it is on this
+// machine. Each takes one of the connection's sessions.
+func (l *Link) Listen(ctx context.Context) (relay.Listener, error) {
+	if l == nil {
+		return relay.Listen(), nil
+	}
+	c, _, err := l.await(ctx, Patience)
+	if err != nil {
+		return nil, err
+	}
+	if c == nil {
+		return relay.Listen(), nil
+	}
+	listener, err := startRelay(c, l.relayPath, forMedia, relay.ConnectInbound)
+	if err != nil {
+		return nil, err
+	}
+	return listener, nil
+}
+
+// A relayUse is what a relay carries, and the arguments that start it for that.
+type relayUse struct{ carries, args string }
+
+var forIPMI, forMedia = relayUse{"IPMI", "relay"}, relayUse{"virtual media", "relay --listen"}
+
+// nearEnd is this machine's end of either kind of relay.
+type nearEnd interface{ Ended() <-chan struct{} }
+
+func startRelay[T nearEnd](
+	c *chain, program string, use relayUse, connect func(io.Reader, io.WriteCloser) (T, error),
+) (none T, _ error) {
+	command := "rackhand " + use.args
 	if program != "" {
 		if !path.IsAbs(program) {
 			program = "./" + program
 		}
-		command = "'" + strings.ReplaceAll(program, "'", `'\''`) + "' relay"
+		command = "'" + strings.ReplaceAll(program, "'", `'\''`) + "' " + use.args
 	}
 	session, err := c.last().NewSession()
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
-		return nil, fmt.Errorf("jump host %s runs no commands for this user, and IPMI needs it to run: %s",
-			c.name, command)
+		return none, fmt.Errorf("jump host %s runs no commands for this user, and %s needs it to run: %s",
+			c.name, use.carries, command)
 	} else if err != nil {
-		return nil, fault.Errorf(fault.Transient, "jump host %s: %w", c.name, errBroken)
+		return none, fault.Errorf(fault.Transient, "jump host %s: %w", c.name, errBroken)
 	}
 	// These fail only once the command has started.
 	in, _ := session.StdoutPipe()
@@ -132,10 +162,10 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	}()
 	silence := time.AfterFunc(loginTimeout, func() { session.Close() })
 	defer silence.Stop()
-	var client *relay.Client
+	var client T
 	err = session.Start(command)
 	if err == nil {
-		client, err = relay.Connect(in, out)
+		client, err = connect(in, out)
 		if err == nil {
 			go func() { <-client.Ended(); session.Close() }()
 			return client, nil
@@ -143,32 +173,32 @@ func (c *chain) startRelay(program string) (*relay.Client, error) {
 	}
 	defer session.Close()
 	if version, ok := errors.AsType[relay.VersionError](err); ok && version > relay.Version {
-		return nil,
-			fmt.Errorf("rackhand on jump host %s is too new to relay IPMI for this one; upgrade rackhand here", c.name)
+		return none, fmt.Errorf("rackhand on jump host %s is too new to relay %s for this one; upgrade rackhand here",
+			c.name, use.carries)
 	} else if ok {
-		return nil, c.tooOld()
+		return none, c.tooOld(use)
 	}
 	if !errors.Is(err, relay.ErrNoHello) {
-		return nil, fault.Errorf(fault.Transient, "jump host %s did not run %s: %w", c.name, command, err)
+		return none, fault.Errorf(fault.Transient, "jump host %s did not run %s: %w", c.name, command, err)
 	}
-	return nil, c.whyNoRelay(command, cmp.Or(program, "on its PATH"), session.Wait(), <-said)
+	return none, c.whyNoRelay(use, command, cmp.Or(program, "on its PATH"), session.Wait(), <-said)
 }
 
-func (c *chain) tooOld() error {
-	return fmt.Errorf("rackhand on jump host %s is too old to relay IPMI; upgrade it there", c.name)
+func (c *chain) tooOld(use relayUse) error {
+	return fmt.Errorf("rackhand on jump host %s is too old to relay %s; upgrade it there", c.name, use.carries)
 }
 
-func (c *chain) whyNoRelay(command, place string, end error, said string) error {
+func (c *chain) whyNoRelay(use relayUse, command, place string, end error, said string) error {
 	exit, exited := errors.AsType[*ssh.ExitError](end)
 	switch {
 	case end != nil && (!exited || exit.ExitStatus() > 128):
 		return fault.Errorf(fault.Transient, "jump host %s: no answer from %s", c.name, command)
-	case strings.Contains(said, `unknown command "relay"`):
-		return c.tooOld()
+	case strings.Contains(said, `unknown command "relay"`), strings.Contains(said, "unknown flag"):
+		return c.tooOld(use)
 	case exited && exit.ExitStatus() == 127, strings.Contains(said, "Command not found"): // the latter is csh
-		return fmt.Errorf("rackhand is not installed on jump host %s (%s), and IPMI goes through it; install it there, or set jump.relay to its path",
-			c.name, place)
+		return fmt.Errorf("rackhand is not installed on jump host %s (%s), and %s goes through it; "+
+			"install it there, or set jump.relay to its path", c.name, place, use.carries)
 	}
 	last := cmp.Or(fleet.Clean(said[strings.LastIndexByte(said, '\n')+1:]), "it gave no reason")
-	return fmt.Errorf("jump host %s can't relay IPMI, since %s ended at once: %s", c.name, command, last)
+	return fmt.Errorf("jump host %s can't relay %s, since %s ended at once: %s", c.name, use.carries, command, last)
 }

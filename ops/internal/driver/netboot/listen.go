@@ -38,6 +38,10 @@ func locate(b *inventory.Netboot) (listenConfig, error) {
 	if b == nil {
 		return listenConfig{}, errNoSettings
 	}
+	if b.Interface == "" && !b.Listen.IsValid() {
+		return listenConfig{}, errors.New("netboot has no interface, which only virtual media does without; " +
+			"add interface: with the one that is on the servers' network")
+	}
 	name, err := os.Hostname()
 	if err != nil {
 		return listenConfig{}, fmt.Errorf("finding this machine's name: %w", err)

@@ -35,8 +35,7 @@ type farSocket struct {
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// The first line break ends whatever a login script has printed.
-	if _, err := fmt.Fprintf(out, "\n%s%d\n", greeting, Version); err != nil {
+	if err := sayHello(out); err != nil {
 		return err
 	}
 	s := &server{out: out, sockets: map[uint32]*farSocket{}, lookups: make(chan struct{}, maxLookups)}
@@ -51,6 +50,12 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func sayHello(out io.Writer) error {
+	// The first line break ends whatever a login script has printed.
+	_, err := fmt.Fprintf(out, "\n%s%d\n", greeting, Version)
+	return err
 }
 
 func (s *server) serve(ctx context.Context, in io.Reader) error {

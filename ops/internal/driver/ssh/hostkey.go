@@ -89,6 +89,9 @@ func (h *Host) verify(p pins, key ssh.PublicKey) error {
 	case p.accepts(key) && (!h.node.SSH.AcceptNew || !among(p.also, plain(key))):
 		h.accepted = nil
 		return nil
+	case h.onlyKey != "": // no other key can be trusted in its place
+		return fmt.Errorf("another system than the in-memory one answers at %s, with the host key %s",
+			h.to().address, fingerprint)
 	case len(p.keys) > 0, h.accepted != nil && !sameKey(h.accepted, plain(key)):
 		return fmt.Errorf("host key of %s has changed to %s; if you know why, check it, then: %s",
 			h.to().address, fingerprint, h.trustCommand(fingerprint))

@@ -30,7 +30,7 @@ func TestPeerCopyAndInputUnderSudoThroughAJumpHost(t *testing.T) {
 	write(t, p.inventory, fmt.Sprintf("nodes:\n  - {name: n1, address: %s, ssh: {user: %s, port: 2200, key: %s, "+
 		"known_hosts: known_hosts, sudo: true, password: {file: password}}}\n", node.Address, sshd.User, node.KeyFile()))
 	write(t, p.path("known_hosts"), "[*]:2200 "+string(ssh.MarshalAuthorizedKey(node.HostKey())))
-	jump := p.behindJump(laptop, "")
+	jump := p.behindOpenSSH(laptop, "")
 
 	const size = 256 << 20
 	large, err := os.Create(p.path("large"))

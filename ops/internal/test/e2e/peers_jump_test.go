@@ -22,10 +22,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/test/peers/sshd"
 )
 
-const (
-	rackSubnet  = "127.9.9."
-	jumpAddress = "192.0.2.1"
-)
+const rackSubnet = "127.9.9."
 
 // twoNetworks moves the test's goroutine, and so all that it starts, into the rack's namespace for good.
 // The result runs a command in the laptop's, from where only jumpAddress can be reached.
@@ -37,35 +34,7 @@ func twoNetworks(t *testing.T) (laptop []string) {
 		require.NoError(t, err, "apt-get install iproute2 util-linux")
 	}
 	netns.Enter(t)
-	holder := exec.Command("sleep", "infinity")
-	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, holder.Start())
-	t.Cleanup(func() { _ = holder.Process.Kill(); _ = holder.Wait() })
-	laptop = []string{"nsenter", fmt.Sprintf("--net=/proc/%d/ns/net", holder.Process.Pid)}
-	out, err := exec.Command("sh", "-ec", fmt.Sprintf(`
-		ip link set lo up
-		ip link add uplink type veth peer name wifi netns %d
-		ip address add %s/24 dev uplink
-		ip link set uplink up
-		%s sh -ec 'ip link set lo up; ip address add 192.0.2.2/24 dev wifi; ip link set wifi up'`,
-		holder.Process.Pid, jumpAddress, strings.Join(laptop, " "))).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return laptop
-}
-
-// behindJump puts the site's operator on the laptop, whose ~/.ssh/config knows the jump host as bastion.
-func (p *peerSite) behindJump(laptop []string, hosts string) *sshd.Server {
-	jump := sshd.New(p.t, sshd.Config{
-		Hosts: hosts, Options: []string{"DisableForwarding no", "ListenAddress " + jumpAddress + ":22"},
-	})
-	jump.Start()
-	p.wrap = laptop
-	require.NoError(p.t, os.Mkdir(p.path(".ssh"), 0o700))
-	write(p.t, p.path(".ssh/config"),
-		fmt.Sprintf("Host bastion\n HostName %s\n User %s\n IdentityFile %s\n", jumpAddress, sshd.User, jump.KeyFile()))
-	write(p.t, p.path(".ssh/known_hosts"), jumpAddress+" "+string(ssh.MarshalAuthorizedKey(jump.HostKey())))
-	write(p.t, p.inventory, "jump: {address: bastion, relay: "+binary+"}\n"+read(p.t, p.inventory))
-	return jump
+	return newLaptop(t)
 }
 
 func logins(s *sshd.Server) int { return strings.Count(s.Log(), "Accepted publickey") }
@@ -75,7 +44,7 @@ func TestPeerMainJobThroughAJumpHostThatRestarts(t *testing.T) {
 	sections := strings.Replace(peerSections, "test ! -e broken && echo two >>trace",
 		"echo two >>trace; until test -e go; do sleep 0.1; done", 1)
 	p := newPeers(t, rackSubnet, sections, "cp1: "+peerVoter, "cp2: "+peerVoter, "cp3: "+peerVoter)
-	jump := p.behindJump(laptop, rackSubnet+"11 cp1-bmc.rack.invalid\n")
+	jump := p.behindOpenSSH(laptop, rackSubnet+"11 cp1-bmc.rack.invalid\n")
 	p.edit(p.bmcs["cp1"].Addr().String(), fmt.Sprint("cp1-bmc.rack.invalid:", p.bmcs["cp1"].Port), "bmc: 3s", "bmc: 5s, ssh: 5s")
 
 	apply := p.start("apply", "--yes")
@@ -126,7 +95,7 @@ func TestPeerExecOnAHundredNodesThroughAJumpHost(t *testing.T) {
 		hosts += fmt.Sprintf("%s%d n%[2]d.rack.invalid\n", rackSubnet, i)
 	}
 	write(t, p.inventory, text)
-	jump := p.behindJump(laptop, hosts)
+	jump := p.behindOpenSSH(laptop, hosts)
 	p.edit("n1.rack.invalid", rackSubnet+"1")
 	write(t, p.path("known_hosts"), "[*]:2200 "+string(ssh.MarshalAuthorizedKey(nodes.HostKey())))
 	assert.Contains(t, p.run(1, "exec", "n1", "--no-jump", "--", "true"), "connection refused",
@@ -153,7 +122,7 @@ func TestPeerAPowerCycleIsNotRepeatedAfterAnOutage(t *testing.T) {
 	p := &peerSite{site: site{t: t, inventory: t.TempDir() + "/dc1.yaml", env: []string{"BMC_PASSWORD=secret"}}}
 	bmc := ipmisim.Start(t, ipmisim.Config{OnPower: p.stickySwitch()})
 	write(t, p.inventory, fmt.Sprintf("nodes:\n  - {name: w1, bmc: {address: %q, user: admin, password: {env: BMC_PASSWORD}}, timeouts: {power: 6s}}\n", bmc.Addr()))
-	jump := p.behindJump(laptop, "")
+	jump := p.behindOpenSSH(laptop, "")
 	bmc.SetPower(true)
 	write(t, p.path("stuck"), "")
 	cycle := p.start("power", "cycle", "w1", "--yes")
@@ -170,7 +139,7 @@ func TestPeerAPowerCycleIsNotRepeatedAfterAnOutage(t *testing.T) {
 func TestPeerAChainOfJumpHosts(t *testing.T) {
 	laptop := twoNetworks(t)
 	p := newPeers(t, rackSubnet, "", "w1: rack: a", "w2: rack: a")
-	p.behindJump(laptop, "")
+	p.behindOpenSSH(laptop, "")
 	inner := sshd.New(t, sshd.Config{Options: []string{"DisableForwarding no"}})
 	inner.Start()
 	write(t, p.path(".ssh/known_hosts"), read(t, p.path(".ssh/known_hosts"))+inner.KnownHostsLine())

@@ -35,7 +35,7 @@ func (s *site) atTerminal(args ...string) (*process, *os.File) {
 func TestPeerLinesThroughAJumpHost(t *testing.T) {
 	laptop := twoNetworks(t)
 	p := newPeers(t, rackSubnet, peerSections, "w1: workflow: base")
-	p.behindJump(laptop, "")
+	p.behindOpenSSH(laptop, "")
 	p.run(0, "power", "on", "w1")
 	p.await("its sshd", func(status) bool { return p.start("exec", "w1", "--", "true").succeeded() })
 

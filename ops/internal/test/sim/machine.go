@@ -66,6 +66,7 @@ type Machine struct {
 	password bmc.Password
 
 	bios
+	virtualDrive
 
 	disk  Content
 	proof string
@@ -135,6 +136,9 @@ func (m *Machine) finishBoot(device bmc.Device) {
 	case device == bmc.PXE && m.grant != nil:
 		m.system = inMemorySystem
 		m.grant.take()
+	case device == bmc.CD && m.cd.boots(m):
+		m.system = inMemorySystem
+		m.cd.take()
 	case m.disk == wholeImage || m.disk == Installed:
 		m.system, m.disk, m.upSince = ownSystem, Installed, time.Now()
 		if m.w.StartsAtBoot && m.data != nil && m.data.enabled {

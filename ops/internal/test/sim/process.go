@@ -73,7 +73,7 @@ func (w *World) start(name, storePath string) *Process {
 func (p *Process) newDrivers(inv *inventory.Inventory) driver.Set {
 	drivers := driver.Set{
 		BMC: func(n *inventory.Node) bmc.Controller { return controller{p, n} },
-		SSH: hosts{p}, Netboot: bootService{p}, Disks: disks{p}, Local: operatorsMachine{p},
+		SSH: hosts{p}, Netboot: bootService{p}, Media: mediaService{p}, Disks: disks{p}, Local: operatorsMachine{p},
 		Clusters: map[string]cluster.Driver{}, Pools: map[string]pool.Driver{},
 		Lookup: func(_ context.Context, name string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr(p.w.machineAt(name).BMC)}, nil

@@ -124,6 +124,7 @@ func (w *World) confirmed(p *Process, approved *plan.Plan) {
 func (w *World) judgeSummary(p *Process, summary *fleet.Summary) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.judgeMedia(p, summary)
 	for _, name := range summary.Done {
 		m := p.meant[name]
 		if m == nil || p.killed {

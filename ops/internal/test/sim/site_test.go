@@ -127,11 +127,14 @@ nodes:
 
 func (s *site) save() {
 	text, meant := sections, map[string]*sim.Machine{}
-	for _, l := range s.lines {
+	for i, l := range s.lines {
 		text += fmt.Sprintf("  - {name: %s, address: %s, workflow: %s, absent: %t, %s",
 			l.name, l.address, l.workflow, l.absent, l.keys)
 		if l.bmc != "" {
 			text += ", bmc: " + l.bmc
+		}
+		if l.bmc != "" && s.drains == (i%2 == 0) { // every other machine, and not always the same ones
+			text += ", boot: {via: media}"
 		}
 		if l.bmc != "" && s.biosMode != "" {
 			text += ", hardware: {bios: {Mode: " + s.biosMode + "}}"

@@ -41,6 +41,7 @@ type World struct {
 
 	mu        sync.Mutex
 	machines  []*Machine
+	discs     []*disc
 	instances []*instance
 	pool      poolState
 	lastID    int

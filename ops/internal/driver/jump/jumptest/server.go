@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -54,8 +55,12 @@ func Start(t testing.TB) *Server {
 			Key: filepath.Join(dir, "id"), KnownHosts: filepath.Join(dir, "known_hosts"),
 		},
 		HostKey: host.PublicKey(),
-		Run: func(_ string, channel ssh.Channel) uint32 {
-			_ = relay.Serve(context.Background(), channel, channel)
+		Run: func(command string, channel ssh.Channel) uint32 {
+			serve := relay.Serve
+			if strings.HasSuffix(command, " --listen") {
+				serve = relay.ServeInbound
+			}
+			_ = serve(context.Background(), channel, channel)
 			return 0
 		},
 		config: &ssh.ServerConfig{PublicKeyCallback: func(meta ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {

@@ -37,6 +37,8 @@ type Config struct {
 	SecureBoot bool
 	// HTTPBoot makes a UEFI machine's network boot an HTTP boot, as its setup would.
 	HTTPBoot bool
+	// Redfish has its BMC speak Redfish too, and gives it a virtual CD drive.
+	Redfish bool
 	// NetworkFirst makes the machine ignore its BMC's boot device, and always try the network and then the disk.
 	NetworkFirst bool
 	// Trunk gives it a second card, 00:00:5e:00:54:NN, and a switch that wants both in an LACP bond, with the tag VLAN.
@@ -63,6 +65,7 @@ type Machine struct {
 	network *Network
 	dir     string
 	trunk   *trunk
+	cd      virtualCD
 }
 
 // Add plugs a machine in until the test ends. Only the test's own goroutine may call it.
@@ -96,6 +99,9 @@ func (n *Network) Add(config Config) *Machine {
 		SerialPort: m.serialPort(),
 	})
 	m.supplyPower()
+	if m.Redfish {
+		m.serveRedfish(address)
+	}
 	t.Cleanup(func() {
 		if t.Failed() {
 			console := m.Console()
@@ -161,6 +167,9 @@ func (m *Machine) qemu() []string {
 	words = append(words, card(fmt.Sprint("tap", m.Number), fmt.Sprint("00:00:5e:00:53:", m.Number), options)...)
 	if m.Trunk {
 		words = append(words, card(m.trunk.second, fmt.Sprint("00:00:5e:00:54:", m.Number), ",romfile=")...)
+	}
+	if m.Redfish {
+		words = append(words, m.cdOptions()...)
 	}
 	first := slices.IndexFunc(m.Disks, func(d Disk) bool { return !d.Pulled })
 	for i, disk := range m.Disks {

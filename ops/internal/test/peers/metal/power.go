@@ -89,7 +89,7 @@ func (m *Machine) start(watchers *sync.WaitGroup) *boot {
 	}
 	defer console.Close()
 	b := &boot{cmd: m.network.Command(m.qemu()...), exited: make(chan struct{})}
-	b.cmd.Stderr = console
+	b.cmd.Stderr, b.cmd.Env = console, append(os.Environ(), "no_proxy=*") // it fetches a virtual CD with libcurl
 	if m.Trunk {
 		m.trunk.follow(b, watchers)
 	}

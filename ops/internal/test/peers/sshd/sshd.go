@@ -1,4 +1,4 @@
-//go:build peers
+//go:build peers || metal
 
 // Package sshd runs real OpenSSH servers for tests. Each has its own mount and PID namespaces, so its user
 // exists nowhere else and stopping it kills all that it started. It still shares this machine's disks.

@@ -1,0 +1,34 @@
+package plan
+
+import "github.com/rackhand/rackhand/inventory"
+
+func bootsFromMedia(np *nodePlan) bool { return np.node.Boot.Via == inventory.ViaMedia }
+
+// bootSource is where the node gets the in-memory system from.
+func bootSource(np *nodePlan) string {
+	if bootsFromMedia(np) {
+		return "from virtual media"
+	}
+	return "from the network"
+}
+
+// planLeftoverMedia sees to a CD that a run has left in the node's BMC. It comes after all else has been planned, so
+// that it changes nothing about the node's other steps.
+func planLeftoverMedia(np *nodePlan) {
+	if np.node == nil || np.seen == nil || np.seen.Record.Media == "" || np.seen.Holder != nil {
+		return
+	}
+	const left = "an earlier run may have left its CD in the BMC's virtual drive"
+	// Another machine's BMC would show no such CD, and that would pass for an eject.
+	reachable := np.seen.Seen.BMC.OK && np.seen.WrongMachine == ""
+	switch req := np.b.req; {
+	case reachable && len(np.steps) > 0:
+		np.steps[0].Binding.Ejects = true
+		np.note("%s; it is ejected first", left)
+	case reachable && req.Verb == Apply && req.Unattended == nil && !np.b.dropped(np.name):
+		np.doing = ""
+		np.add(ActEject, Safe, "eject the CD that an earlier run left in its BMC's virtual drive", Binding{})
+	default:
+		np.note("%s. To eject it: rackhand apply %s", left, theseNodes)
+	}
+}
