@@ -91,17 +91,17 @@ func (m media) eject(ctx context.Context) error {
 	if name == "" {
 		return nil
 	}
-	drive, err := m.drive()
-	if err != nil {
-		return err
-	}
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
 		_ = sleep(lasting, ejectAfterStop) // it ends early if the eject does
 		cancel()
 	})()
-	if err := drive.EjectMedia(lasting, name); err != nil {
+	drive, err := m.drive()
+	if err == nil {
+		err = drive.EjectMedia(lasting, name)
+	}
+	if err != nil {
 		return fmt.Errorf("the CD %s may still be in its BMC's virtual drive, and the next run will eject it: %w", name, err)
 	}
 	return m.save(func(r *fleet.Record) { r.Media = "" })

@@ -215,3 +215,14 @@ func TestARelayThatWontStartSaysWhy(t *testing.T) {
 		assert.Equal(t, fault.Permanent, fault.KindOf(err), want)
 	}
 }
+
+func TestARelayFromBeforeVirtualMediaIsTooOld(t *testing.T) {
+	s := jumptest.Start(t)
+	s.Run = func(command string, channel ssh.Channel) uint32 {
+		assert.Equal(t, "rackhand relay --listen", command)
+		_, _ = io.WriteString(channel.Stderr(), "rackhand: unknown flag: --listen\n")
+		return 4
+	}
+	_, err := newLink(t, s.Hop).Listen(t.Context())
+	assert.ErrorContains(t, err, "too old to relay virtual media")
+}
