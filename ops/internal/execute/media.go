@@ -48,7 +48,7 @@ func (m media) preflight(ctx context.Context, r netboot.Request) error {
 	return m.drivers.Media.Check(ctx, r)
 }
 
-// boot restarts the machine from its CD. Unless the disc is nil, the caller must eject and close it, even after an error.
+// boot restarts the machine from its CD. Unless the disc is nil, the caller must call finish, even after an error.
 func (m media) boot(ctx context.Context, r netboot.Request) (driver.Disc, error) {
 	drive, err := m.drive()
 	if err != nil {
@@ -102,7 +102,8 @@ func (m media) eject(ctx context.Context) error {
 		err = drive.EjectMedia(lasting, name)
 	}
 	if err != nil {
-		return fmt.Errorf("the CD %s may still be in its BMC's virtual drive, and the next run will eject it: %w", name, err)
+		return fmt.Errorf("the CD %s may still be in its BMC's virtual drive, and the next run will eject it: %w",
+			name, err)
 	}
 	return m.save(func(r *fleet.Record) { r.Media = "" })
 }

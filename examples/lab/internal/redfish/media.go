@@ -65,7 +65,8 @@ func (y *System) image(drive int) string {
 // bootDevice is what the firmware makes of a boot target. One that is no drive of the machine's leads to the disk.
 func (y *System) bootDevice(target string) string {
 	faults := y.server.faults
-	if bootDevices[target] == "cd" && (faults[faultMediaDellOld] || faults[faultMediaSupermicro] != (target == "UsbCd")) {
+	otherDrive := faults[faultMediaDellOld] || faults[faultMediaSupermicro] != (target == "UsbCd")
+	if bootDevices[target] == "cd" && otherDrive {
 		return "disk"
 	}
 	return bootDevices[target]
@@ -80,7 +81,8 @@ func (y *System) addMedia(t tree, system, manager object) {
 			"Inserted": false, "WriteProtected": true, "ConnectedVia": "NotConnected",
 		}
 		if image := y.image(i); image != "" {
-			slot["Image"], slot["ImageName"], slot["Inserted"], slot["ConnectedVia"] = image, path.Base(image), true, "URI"
+			slot["Image"], slot["ImageName"] = image, path.Base(image)
+			slot["Inserted"], slot["ConnectedVia"] = true, "URI"
 		}
 		if i == 0 {
 			slot["MediaTypes"] = []string{"Floppy", "USBStick"}

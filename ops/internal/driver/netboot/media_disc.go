@@ -122,8 +122,8 @@ func (d *Disc) Unfetched() string {
 }
 
 func (d *Disc) unfetched() string {
-	return fmt.Sprintf("its BMC never asked %s for the CD. Check that no firewall or NAT keeps it from connecting there",
-		d.at)
+	return fmt.Sprintf("its BMC never asked %s for the CD. "+
+		"Check that no firewall or NAT keeps it from connecting there", d.at)
 }
 
 // Diagnosis says in one line how far the boot came, and what to check.
@@ -134,8 +134,9 @@ func (d *Disc) Diagnosis() string {
 	case !d.asked:
 		return "no fetch: " + d.unfetched() + ", and that the machine tried to boot from the CD"
 	case !d.readAll:
-		return fmt.Sprintf("no boot: its BMC reached the CD, but only %s of its %s were read. Check the node's console, "+
-			"that it boots by UEFI, that its virtual CD is a boot device, and that the link to the BMC isn't too slow",
+		return fmt.Sprintf("no boot: its BMC reached the CD, but only %s of its %s were read. "+
+			"Check the node's console, that it boots by UEFI, that its virtual CD is a boot device, "+
+			"and that the link to the BMC isn't too slow",
 			fleet.Bytes(d.read), fleet.Bytes(d.iso.Size()))
 	}
 	return fmt.Sprintf("kernel but no SSH: its BMC has read the whole system from the CD. Check the node's console, "+

@@ -23,7 +23,8 @@ func TestPeerAKilledBootFromVirtualMediaLeavesNothingOnTheJumpHost(t *testing.T)
 	write(t, l.inventory, read(t, l.inventory)+fmt.Sprintf(
 		"\njump: {address: \"%s@%s\", key: %s, known_hosts: jump_hosts, relay: /nowhere/rackhand}\n",
 		sshd.User, jump.Endpoint(), jump.KeyFile()))
-	assert.Regexp(t, "rackhand is not installed on jump host .* virtual media goes through it", l.run(3, "apply", "--yes"))
+	assert.Regexp(t, "rackhand is not installed on jump host .* virtual media goes through it",
+		l.run(3, "apply", "--yes"))
 	assert.Zero(t, l.starts("w1"))
 	l.edit("/nowhere/rackhand", binary)
 

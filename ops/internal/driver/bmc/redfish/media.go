@@ -152,7 +152,8 @@ func (c *controller) awaitSlot(ctx context.Context, at, purpose string, done fun
 		}
 		if !wait.again(ctx) {
 			return cmp.Or(ctx.Err(), fault.Errorf(fault.Transient,
-				"BMC %s was told to %s, and hasn't done so after %s (timeouts.power)", c.name, purpose, c.timeouts.Power))
+				"BMC %s was told to %s, and hasn't done so after %s (timeouts.power)",
+				c.name, purpose, c.timeouts.Power))
 		}
 	}
 }

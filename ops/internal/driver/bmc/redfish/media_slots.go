@@ -104,7 +104,8 @@ func (c *controller) usableSlots(ctx context.Context, s *system, own string) ([]
 	}
 	if len(slots) == 0 {
 		return nil, fault.Errorf(fault.Permanent, "BMC %s offers no virtual CD drive over Redfish. "+
-			"Switch virtual media on in its settings, check its licence, or boot the node another way (boot.via)", c.name)
+			"Switch virtual media on in its settings, check its licence, or boot the node another way (boot.via)",
+			c.name)
 	}
 	for _, s := range slots {
 		if s.Inserted && !s.names(own) {

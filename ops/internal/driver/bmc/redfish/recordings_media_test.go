@@ -68,7 +68,9 @@ func TestRecordedVirtualMedia(t *testing.T) {
 			assert.ElementsMatch(t, parameters, slices.Collect(maps.Keys(writes[0].body.fields)))
 		}
 
-		_, writes = m.during("", func() { require.ErrorContains(t, drive.InsertMedia(t.Context(), url), "hasn't done so") })
+		_, writes = m.during("", func() {
+			require.ErrorContains(t, drive.InsertMedia(t.Context(), url), "hasn't done so")
+		})
 		requireForm(writes, "#VirtualMedia.InsertMedia", "Image")
 		assert.Equal(t, url, writes[0].body.at("Image").text)
 
@@ -78,7 +80,9 @@ func TestRecordedVirtualMedia(t *testing.T) {
 
 		m.showInserted(t, path, url)
 		require.ErrorContains(t, drive.CheckMedia(t.Context(), ""), "somebody else's media")
-		_, writes = m.during("", func() { require.ErrorContains(t, drive.EjectMedia(t.Context(), "ours.iso"), "hasn't done so") })
+		_, writes = m.during("", func() {
+			require.ErrorContains(t, drive.EjectMedia(t.Context(), "ours.iso"), "hasn't done so")
+		})
 		requireForm(writes, "#VirtualMedia.EjectMedia")
 	})
 }

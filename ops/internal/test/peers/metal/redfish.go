@@ -76,7 +76,8 @@ func (m *Machine) serveRedfish(address string) {
 			m.CD(), m.CD() != "", drivePath)
 	})
 	for _, pattern := range []string{
-		"PATCH " + systemPath, "POST " + systemPath + "/Reset", "POST " + drivePath + "/Insert", "POST " + drivePath + "/Eject",
+		"PATCH " + systemPath, "POST " + systemPath + "/Reset",
+		"POST " + drivePath + "/Insert", "POST " + drivePath + "/Eject",
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !assert.NoError(t, m.change(r), pattern) {
