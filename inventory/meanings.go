@@ -217,6 +217,10 @@ var meanings = map[string]map[string]string{
 		"template": "Render the file as a Go template.",
 		"owner":    "USER or USER:GROUP. Default: the login, or root with sudo.",
 	},
+	"wipe": {
+		"disks":  "The system's disk, or all disks.",
+		"method": "Erase each drive by the strongest method that it has, and verify that.",
+	},
 	"write_image": {
 		"source": "A file, or an http or https URL.",
 		"sha256": "The source's SHA-256, which a URL must have.",

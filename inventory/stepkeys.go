@@ -58,10 +58,10 @@ var stepKinds = []stepKind{{
 	content: func(s *Step) string { return s.Boot },
 	title:   func(*Step) string { return "boot from disk" },
 }, {
-	key:     field(string(StepWipe), choice("os", "all"), func(s *Step) *string { return &s.Wipe }),
-	meaning: "Erase the system's disk, or all disks.",
-	content: func(s *Step) string { return s.Wipe },
-	title:   func(*Step) string { return "wipe" },
+	key:     key[Step]{name: string(StepWipe), read: readWipe, clear: func(_, _ *Step) {}},
+	meaning: "Make the system's disk, or all disks, blank. The data stays readable, unless the method is secure.",
+	content: wipeContent,
+	title:   wipeTitle,
 }, {
 	key:     field(string(StepReboot), onlyTrue, func(*Step) *bool { return new(bool) }),
 	meaning: "Restart the node cleanly, and wait until it is back.",

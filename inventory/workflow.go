@@ -72,6 +72,9 @@ type Step struct {
 	Script  string   // the file's path
 	Local   string
 
+	// WipeMethod is secure, or empty for a wipe that leaves the data readable.
+	WipeMethod string
+
 	scriptWritten string // Script as in the file, so that a step keeps its Key when the folder moves
 	use           string // the list whose steps take this one's place
 	line          int

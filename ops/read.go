@@ -134,6 +134,11 @@ func (e *Engine) History(ctx context.Context, names []string, limit int) ([]flee
 	return e.store.History(ctx, e.withFormerNames(ctx, names), limit)
 }
 
+// Erasures returns the record of each secure erase, oldest first. No names means all nodes, forgotten ones too.
+func (e *Engine) Erasures(ctx context.Context, names []string) ([]fleet.Erasure, error) {
+	return e.store.Erasures(ctx, e.withFormerNames(ctx, names))
+}
+
 // withFormerNames adds the names that renamed nodes had before, unless another node has such a name now.
 func (e *Engine) withFormerNames(ctx context.Context, names []string) []string {
 	records := e.store.Latest(ctx).Nodes

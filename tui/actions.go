@@ -69,6 +69,8 @@ func viewActions() []action {
 			do: func(m *model) { m.nodes.reverse(m) }},
 		{name: "history", modes: browsing, help: "who did what to the chosen nodes",
 			disabled: noneChosen, do: (*model).readHistory},
+		{name: "erasures", modes: browsing, help: "the record of each secure erase of the chosen nodes",
+			disabled: noneChosen, do: readErasures},
 		{name: "sensors", modes: browsing, help: "read the BMC's sensors now", disabled: noBMC,
 			do: (*model).readSensors},
 		{name: "events", modes: browsing, help: "read the end of the BMC's event log",

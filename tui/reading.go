@@ -69,6 +69,12 @@ func (m *model) readHistory() {
 	}, func(p page.Page, entries []fleet.Entry) []string { return p.History(entries, len(names) > 1) })
 }
 
+func readErasures(m *model) {
+	read(m, "Erasures", func(ctx context.Context, e work.Engine, names []string) ([]fleet.Erasure, error) {
+		return e.Erasures(ctx, names)
+	}, page.Erasures)
+}
+
 func (m *model) readSensors() {
 	read(m, "Sensors", func(ctx context.Context, e work.Engine, names []string) (all []ops.SensorReading, err error) {
 		err = e.Sensors(ctx, names, func(r ops.SensorReading) { all = append(all, r) })

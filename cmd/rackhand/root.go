@@ -110,6 +110,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		append(a.verbCommands(command.Machines), execCommand(a), copyCommand(a), a.sshCommand(), a.serialCommand())...)
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand(),
+		erasuresCommand(a),
 		factsCommand(a), biosCommand(a))
 	group("Records and inventory",
 		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),

@@ -43,7 +43,9 @@ func (r *Rack) plugRedfish(m *machine, uuid, serial string) (err error) {
 	hardware := redfish.Hardware{ID: n.Name, UUID: uuid, Serial: serial, MAC: m.mac, Machine: m.host}
 	hardware.CPUs, hardware.Memory = nodeCPUs, nodeMemory
 	for _, d := range n.disks() {
-		hardware.Drives = append(hardware.Drives, redfish.Drive(d))
+		hardware.Drives = append(hardware.Drives, redfish.Drive{
+			Serial: d.Serial, Model: d.Model, Size: d.Size, Rotational: d.Rotational,
+		})
 	}
 	m.redfish, m.bmcAddress = b.servers[address].Plug(hardware), "redfish://"+address
 	if n.Enclosure != "" {

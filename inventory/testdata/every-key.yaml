@@ -44,6 +44,7 @@ workflows:
     teardown:
       - netboot: installer
       - wipe: os
+      - wipe: {disks: all, method: secure}
   common:
     configure:
       - run: "true"

@@ -116,6 +116,8 @@ type Run struct {
 	Chose Choice `json:"chose,omitzero"`
 	// Proof has checksums of what the write adds to the image, by which a later run knows the disk Began again.
 	Proof string `json:"proof,omitempty"`
+	// Erasing has the drives whose secure erase this run has begun.
+	Erasing []EraseState `json:"erasing,omitempty"`
 
 	// The rest is for configure, tasks and BIOS settings.
 
@@ -299,6 +301,8 @@ type Entry struct {
 	Action  string    `json:"action"`
 	Outcome string    `json:"outcome"` // started, done, skipped, failed, interrupted or seen
 	Text    string    `json:"text"`
+	// Erasure is set in the entry that is the record of a disk's secure erase.
+	Erasure *Erasure `json:"erasure,omitempty"`
 }
 
 // LogLine is one line of a node's log. IDs grow across all nodes.

@@ -60,6 +60,9 @@ func planWrite(w *workflowPlan, def inventory.Step, s *Step) {
 	default:
 		s.Summary += ", if " + theyAre + " blank"
 	}
+	if def.Kind == inventory.StepWipe && def.WipeMethod == "" {
+		s.Summary += " (the data stays readable)"
+	}
 }
 
 func namedDisks(bind Binding) string {

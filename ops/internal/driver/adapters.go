@@ -66,6 +66,16 @@ func (shellDisks) Blank(ctx context.Context, h Host, d fleet.Disk) (bool, error)
 
 func (shellDisks) Wipe(ctx context.Context, h Host, d fleet.Disk) error { return disk.Wipe(ctx, h, d) }
 
+func (shellDisks) Erase(
+	ctx context.Context, h Host, d disk.Drive, state fleet.EraseState, hooks disk.EraseHooks,
+) (fleet.EraseState, error) {
+	return disk.Erase(ctx, h, d, state, hooks)
+}
+
+func (shellDisks) SettleErase(ctx context.Context, h Host, d disk.Drive, progress func(string)) error {
+	return disk.SettleErase(ctx, h, d, progress)
+}
+
 func (shellDisks) RemoveBootEntries(ctx context.Context, h Host) error {
 	return disk.RemoveBootEntries(ctx, h)
 }

@@ -121,6 +121,10 @@ type Disks interface {
 	Lease(ctx context.Context, h Host, address string) (*inventory.Subnet, error)
 	Blank(ctx context.Context, h Host, d fleet.Disk) (bool, error)
 	Wipe(ctx context.Context, h Host, d fleet.Disk) error
+	Erase(
+		ctx context.Context, h Host, d disk.Drive, state fleet.EraseState, hooks disk.EraseHooks,
+	) (fleet.EraseState, error)
+	SettleErase(ctx context.Context, h Host, d disk.Drive, progress func(string)) error
 	// RemoveBootEntries removes the UEFI boot entries that AddBootEntry made.
 	RemoveBootEntries(ctx context.Context, h Host) error
 	CheckImage(ctx context.Context, image *inventory.Image) error

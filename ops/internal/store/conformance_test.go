@@ -51,6 +51,7 @@ func conform(t *testing.T, fresh func(*testing.T) opener) {
 		"odd bytes":                     keepsOddBytes,
 		"grants":                        sharesGrants,
 		"history":                       keepsHistory,
+		"erasures":                      keepsErasures,
 		"logs":                          keepsLogs,
 		"log flood":                     boundsLogs,
 		"following misses nothing":      followingMissesNothing,

@@ -107,6 +107,7 @@ func latestRecord() fleet.Record {
 	pass := &r.Provision
 	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
 	r.Mirror, pass.BeganMirror, pass.Chose.Mirror = r.Disk, "D3", "D4"
+	pass.Erasing = []fleet.EraseState{{Key: "k1 D1", Started: noon, Method: "overwrite", Seed: "s4", Written: 1, Done: true}}
 	step := &pass.Steps[0]
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
 	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass
@@ -119,10 +120,20 @@ func latestRecord() fleet.Record {
 	return r
 }
 
+// latestEntry adds the fields of format 3.
+func latestEntry() fleet.Entry {
+	e := fullEntry
+	e.Erasure = &fleet.Erasure{
+		Node: "n1", Model: "M1", Serial: "D1", WWN: "0x5000c500a1b2c3d4", Size: 4096, Method: "overwrite",
+		Verified: true, Started: noon, Ended: noon.Add(time.Hour), Who: "alice", Reason: "none",
+	}
+	return e
+}
+
 func TestFormat3OpensWhole(t *testing.T) {
 	requireAllSet(t, "Record", reflect.ValueOf(latestRecord()))
 	requireAllSet(t, "ClusterRecord", reflect.ValueOf(fullCluster))
-	requireAllSet(t, "Entry", reflect.ValueOf(fullEntry))
+	requireAllSet(t, "Entry", reflect.ValueOf(latestEntry()))
 
 	body, err := os.ReadFile("testdata/format3.json")
 	require.NoError(t, err)

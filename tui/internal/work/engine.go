@@ -28,6 +28,7 @@ type Engine interface {
 	Cancel(ctx context.Context, run string) (bool, error)
 
 	Logs(ctx context.Context, names []string, after int64, limit int) ([]fleet.LogLine, error)
+	Erasures(ctx context.Context, names []string) ([]fleet.Erasure, error)
 	History(ctx context.Context, names []string, limit int) ([]fleet.Entry, error)
 	Sensors(ctx context.Context, names []string, each func(ops.SensorReading)) error
 	Events(ctx context.Context, names []string, limit int, each func(ops.EventReading)) error

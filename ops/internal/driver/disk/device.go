@@ -24,6 +24,8 @@ type device struct {
 	tools   map[string]string // what the node has
 	env     map[string]string
 	claimed bool
+	// direct reads past the kernel's cache, which knows nothing of what a drive erases by itself.
+	direct bool
 }
 
 func open(ctx context.Context, h Host, want fleet.Disk) (*device, error) {
@@ -107,12 +109,16 @@ func (d *device) readAll(ctx context.Context, spans []span) ([][]byte, error) {
 }
 
 func (d *device) readBatch(ctx context.Context, spans []span) (string, error) {
-	const command = `"$rh_dd" if="$rh_dev" bs=%d skip=%d count=%d iflag=fullblock status=none || exit 1` + "\n"
+	const command = `"$rh_dd" if="$rh_dev" bs=%d skip=%d count=%d iflag=%s status=none || exit 1` + "\n"
+	flags := "fullblock"
+	if d.direct {
+		flags += ",direct"
+	}
 	var commands strings.Builder
 	var total int64
 	for _, s := range spans {
 		size, first, count := s.blocks()
-		fmt.Fprintf(&commands, command, size, first, count)
+		fmt.Fprintf(&commands, command, size, first, count, flags)
 		total += s.size
 	}
 	out, err := d.host.Output(ctx, script("describe", "open")+commands.String(), d.env)

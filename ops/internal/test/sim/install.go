@@ -96,6 +96,26 @@ func (d disks) Wipe(ctx context.Context, h driver.Host, _ fleet.Disk) error {
 	})
 }
 
+// Erase takes time, in which rackhand may be killed or the power cut.
+func (d disks) Erase(
+	ctx context.Context, h driver.Host, drive disk.Drive, state fleet.EraseState, hooks disk.EraseHooks,
+) (fleet.EraseState, error) {
+	state.Method, state.Seed = "overwrite", "seed"
+	err := hooks.Save(state)
+	if err == nil {
+		err = sleep(ctx, writeTime)
+	}
+	if err == nil {
+		err = d.Wipe(ctx, h, drive[0])
+	}
+	state.Done = err == nil
+	return state, err
+}
+
+func (disks) SettleErase(ctx context.Context, h driver.Host, _ disk.Drive, _ func(string)) error {
+	return h.Connect(ctx)
+}
+
 func (disks) RemoveBootEntries(ctx context.Context, h driver.Host) error { return h.Connect(ctx) }
 
 func (disks) AddBootEntry(ctx context.Context, h driver.Host, _ []fleet.Disk) error {

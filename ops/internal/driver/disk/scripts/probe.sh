@@ -5,3 +5,5 @@ for rh_tool in zstd xz gzip; do
 done
 if "$rh_dd" if=/dev/null of=/dev/null status=progress 2>/dev/null; then echo "progress yes"; fi
 if "$rh_dd" if=/dev/null of=/dev/null oflag=nocache 2>/dev/null; then echo "nocache yes"; fi
+# A SATA drive has this page, whatever its controller calls its vendor.
+if [ -e "/sys/block/$RH_DISK/device/vpd_pg89" ]; then echo "ata yes"; fi
