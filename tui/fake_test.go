@@ -266,6 +266,16 @@ func (f *fakeEngine) History(_ context.Context, names []string, _ int) ([]fleet.
 	return slices.DeleteFunc(slices.Clone(f.history), func(e fleet.Entry) bool { return !slices.Contains(names, e.Node) }), nil
 }
 
+func (f *fakeEngine) Erasures(ctx context.Context, names []string) (erasures []fleet.Erasure, _ error) {
+	entries, err := f.History(ctx, names, 0)
+	for _, e := range entries {
+		if e.Erasure != nil {
+			erasures = append(erasures, *e.Erasure)
+		}
+	}
+	return erasures, err
+}
+
 func (f *fakeEngine) Shell(context.Context, string, string, int, int) (ops.Line, error) {
 	return nil, errors.New("the server said: \x1b]0;title\ago away")
 }

@@ -14,6 +14,11 @@ type Disk struct {
 	Model      string
 	Size       int64 // bytes, in whole sectors; 2 MiB or more
 	Rotational bool
+	// Erase is the strongest erase that the drive has: nvme-sanitize, nvme-format, ata-sanitize or ata-security.
+	// Without one, it can only be overwritten.
+	Erase string
+	// NamespaceOf is the serial of an earlier NVMe disk whose drive this one shares. The node shows that serial for both.
+	NamespaceOf string
 }
 
 // disks returns a node's disks, each with a serial.
@@ -30,13 +35,19 @@ func (n Node) disks() []Disk {
 
 func (n Node) hostDisks() (disks []host.Disk) {
 	for _, d := range n.disks() {
-		disks = append(disks, host.Disk{Serial: d.Serial, Model: d.Model, Size: d.Size, Rotational: d.Rotational})
+		disks = append(disks, host.Disk{
+			Serial: d.Serial, Model: d.Model, Size: d.Size, Rotational: d.Rotational,
+			Erase: d.Erase, NamespaceOf: d.NamespaceOf,
+		})
 	}
 	return disks
 }
 
 // DiskPath returns where the node's disk with this serial lies on this machine.
 func (r *Rack) DiskPath(node, serial string) string { return r.machine(node).host.DiskPath(serial) }
+
+// Erases counts the erase commands that the drive of this disk has taken.
+func (r *Rack) Erases(node, serial string) int { return r.machine(node).host.Erases(serial) }
 
 // SwapDisk puts a blank disk of the same kind in another's place. The server is unplugged for that:
 // it is off afterwards, with no faults, and its BMC counts from zero.

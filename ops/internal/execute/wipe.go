@@ -14,7 +14,13 @@ type wipe struct {
 	noCheck
 }
 
-func (k wipe) attempt(ctx context.Context, _ string) error { return k.timed(ctx, k.wipeDisks) }
+func (k wipe) attempt(ctx context.Context, _ string) error {
+	// A secure erase can take a day, so only the step's own time-out bounds it.
+	if k.def.WipeMethod != "" && k.def.Timeout == 0 {
+		return k.wipeDisks(ctx)
+	}
+	return k.timed(ctx, k.wipeDisks)
+}
 
 func (k wipe) wipeDisks(ctx context.Context) error {
 	guard := diskGuard{k.workflowStep}
@@ -30,6 +36,14 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 	if len(disks) == 0 {
 		return errors.New("found no disk to wipe; check that the in-memory system has the controller's driver")
 	}
+	erase := k.zeroEnds
+	if k.def.WipeMethod != "" {
+		secure := newSecureErase(k.workflowStep, disks)
+		if err := secure.settle(ctx); err != nil {
+			return err
+		}
+		erase = func(ctx context.Context, _ []fleet.Disk) error { return secure.run(ctx) }
+	}
 	// If one disk is refused, none is wiped.
 	for _, d := range disks {
 		if err := guard.checkMayWrite(ctx, d); err != nil {
@@ -39,6 +53,18 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 	if err := k.record.save(); err != nil {
 		return err
 	}
+	if err := erase(ctx, disks); err != nil {
+		return err
+	}
+	// Firmware passes over an entry whose partition is gone, so one that stays does no harm.
+	if err := k.drivers.Disks.RemoveBootEntries(ctx, k.host()); err != nil {
+		k.progress("its UEFI boot entry stays: " + err.Error())
+	}
+	return nil
+}
+
+func (k wipe) zeroEnds(ctx context.Context, disks []fleet.Disk) error {
+	guard := diskGuard{k.workflowStep}
 	for _, d := range disks {
 		// The other disks took time, so this one is checked again.
 		if len(disks) > 1 {
@@ -50,10 +76,6 @@ func (k wipe) wipeDisks(ctx context.Context) error {
 		if err := k.drivers.Disks.Wipe(ctx, k.host(), d); err != nil {
 			return err
 		}
-	}
-	// Firmware passes over an entry whose partition is gone, so one that stays does no harm.
-	if err := k.drivers.Disks.RemoveBootEntries(ctx, k.host()); err != nil {
-		k.progress("its UEFI boot entry stays: " + err.Error())
 	}
 	return nil
 }

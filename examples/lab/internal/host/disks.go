@@ -17,6 +17,8 @@ type Disk struct {
 	Serial, Model string
 	Size          int64 // bytes, a multiple of 512
 	Rotational    bool
+	// Erase and NamespaceOf are as in lab.Disk.
+	Erase, NamespaceOf string
 }
 
 const (
@@ -56,7 +58,7 @@ func (h *Host) makeDisks() error {
 			return err
 		}
 	}
-	return nil
+	return h.makeDrives()
 }
 
 // factoryTable is the MBR of a disk that came with a system: one Linux partition.
@@ -79,6 +81,9 @@ type blockDevice struct {
 
 func (c *call) openDisk(name string, flag int) (io.ReadWriteCloser, error) {
 	d := c.system.devices[name]
+	if !c.system.host.drives[d.Serial].takesIO() {
+		return nil, pathError(name, syscall.EIO)
+	}
 	mode := os.O_RDWR
 	if flag&writing == 0 {
 		mode = os.O_RDONLY

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"slices"
 	"testing/fstest"
 )
 
@@ -14,9 +15,20 @@ func (s *system) findHardware(boot int) {
 	s.hardware, s.devices = fstest.MapFS{}, map[string]Disk{}
 	for i, d := range config.Disks {
 		name := fmt.Sprintf("sd%c", 'a'+(i+boot)%len(config.Disks))
+		drive, link := s.host.drives[d.Serial], fmt.Sprint("pci-0000:00:17.0-ata-", i+1)
+		drive.powerUp()
+		if d.isNVMe() {
+			first, namespace := slices.Index(config.Disks, drive.disks[0]), slices.Index(drive.disks, d)+1
+			name = fmt.Sprintf("nvme%dn%d", (first+boot)%len(config.Disks), namespace)
+			link = fmt.Sprintf("pci-0000:%02x:00.0-nvme-%d", first+1, namespace)
+			s.provide("sys/block/"+name+"/wwid", fmt.Sprintf("eui.%x", d.Serial))
+		}
+		if d.isATA() {
+			s.provide("sys/block/"+name+"/device/vendor", "ATA     ")
+		}
 		s.devices["/dev/"+name] = d
 		s.hardware["dev/"+name] = &fstest.MapFile{Mode: fs.ModeDevice | 0o660}
-		s.hardware[fmt.Sprintf("dev/disk/by-path/pci-0000:00:17.0-ata-%d", i+1)] = &fstest.MapFile{
+		s.hardware["dev/disk/by-path/"+link] = &fstest.MapFile{
 			Mode: fs.ModeSymlink, Data: []byte("../../" + name),
 		}
 		rotational := "0"
@@ -25,7 +37,7 @@ func (s *system) findHardware(boot int) {
 		}
 		for file, value := range map[string]string{
 			"size": fmt.Sprint(d.Size / sector), "ro": "0", "removable": "0",
-			"device/serial": d.Serial, "device/model": d.Model,
+			"device/serial": drive.disks[0].Serial, "device/model": d.Model,
 			"queue/rotational": rotational, "queue/logical_block_size": fmt.Sprint(sector),
 		} {
 			s.provide("sys/block/"+name+"/"+file, value)

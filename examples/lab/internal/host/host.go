@@ -58,6 +58,13 @@ var Faults = map[string]string{
 	"low-memory":    "the host has only 128 MiB of memory",
 	"mirror-failed": "the second disk of its mirror drops out of the array",
 	"slow-disk":     "its disks write only 1 MiB a second",
+	"bad-memory":    "memtester finds a bad bit",
+
+	"disk-frozen":   "its ATA drives are frozen, and refuse to erase",
+	"disk-password": "its ATA drives are locked with somebody else's password",
+	"erase-ignored": "its drives report that they have erased, and keep the data",
+	"erase-fails":   "its drives report that their erase has failed",
+	"erase-stalls":  "its drives' own erase doesn't end until this is cleared",
 }
 
 // Host is a simulated server.
@@ -66,7 +73,8 @@ type Host struct {
 	root, ramRoot *os.Root // the files of the installed system, and of an in-memory one
 	otherKey      ssh.Signer
 	owners        owners
-	writing       sync.Mutex // held during a write to a disk
+	drives        map[string]*drive // by the serial of each disk
+	writing       sync.Mutex        // held during a write to a disk
 
 	power  sync.Mutex // held while the power changes
 	closed bool
