@@ -195,7 +195,7 @@ func TestASiblingNamespaceIsKept(t *testing.T) {
 			t.Parallel()
 			sibling := lab.Disk{Serial: "second", Size: 2 * erasedSize, Erase: kind, NamespaceOf: kind}
 			l := newErasing(t, "wipe: {disks: os, method: secure}", append(drives(kind), sibling))
-			l.addKeys("w1", "disk: {max_size: 30MiB}")
+			l.edit(`disk: {serial: "`+kind+`"}`, "disk: {max_size: 30MiB}")
 			before := l.checksum(l.DiskPath("w1", kind)) + l.checksum(l.DiskPath("w1", "second"))
 			assert.Contains(t, l.run(1, tearDown...), "all of the drive's 2 namespaces, and this step covers 1")
 			assert.Equal(t, before, l.checksum(l.DiskPath("w1", kind))+l.checksum(l.DiskPath("w1", "second")))
@@ -286,4 +286,18 @@ func TestASecureEraseInProvisionNeedsABlankDiskOrAConfirmation(t *testing.T) {
 	l.run(0, "provision", "w1", "--confirm", "w1")
 	requireErased(t, l.disk("w1", 2))
 	assert.Equal(t, 3, l.Erases("w1", "w1-1"), "a new run erases what an earlier one finished")
+}
+
+func TestASecureEraseOfAMirrorTakesBothDisksAndNoOther(t *testing.T) {
+	l := newMirror(t)
+	l.edit("wipe: os", "wipe: {disks: os, method: secure}")
+	data := l.fill(l.disk("w1", 3))
+	l.run(0, "apply", "--yes")
+	plantMarkers(t, l.disk("w1", 1))
+	plantMarkers(t, l.disk("w1", 2))
+	assert.Contains(t, l.run(0, tearDown...), "securely erase the mirror of disks w1-1 and w1-2")
+	requireErased(t, l.disk("w1", 1))
+	requireErased(t, l.disk("w1", 2))
+	assert.Equal(t, data, l.checksum(l.disk("w1", 3)))
+	assert.Equal(t, map[string]string{"w1-1": "overwrite", "w1-2": "overwrite"}, outcomes(&l.site))
 }

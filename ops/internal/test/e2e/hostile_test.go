@@ -151,7 +151,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	}
 	look := func() {
 		t.Helper()
-		for _, args := range [][]string{{"status"}, {"history"}, {"logs", "w1"}} {
+		for _, args := range [][]string{{"status"}, {"history"}, {"erasures"}, {"logs", "w1"}} {
 			run(0, args...)
 			run(0, append(args, "--json")...)
 		}

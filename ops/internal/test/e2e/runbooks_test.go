@@ -13,6 +13,8 @@ import (
 	"github.com/rackhand/rackhand/examples/lab"
 )
 
+const runbooksPage = "../../../../docs/runbooks.md"
+
 const runbookRack = withPool + `
 defaults: {timeouts: {ssh: 2s, power: 3s}}
 workflows:
@@ -45,8 +47,8 @@ func (r *runbook) next() (output string) {
 			output += text
 			continue
 		}
-		if asks := []string{"exec", "status", "history", "validate", "--plan"}; !slices.Contains(asks, args[0]) &&
-			!slices.Contains(args, "--plan") && !slices.Contains(args, "--yes") {
+		asks := []string{"exec", "status", "history", "erasures", "validate", "--plan"}
+		if !slices.Contains(asks, args[0]) && !slices.Contains(args, "--plan") && !slices.Contains(args, "--yes") {
 			args = append(args, "--confirm", "w01")
 		}
 		output += r.run(0, args...)
@@ -109,6 +111,19 @@ var runbooks = map[string]func(*testing.T, *runbook){
 		r.next()
 		assert.Equal(t, disk, r.checksum(r.disk("w01", 1)))
 	},
+	"Decommission a node": func(t *testing.T, r *runbook) {
+		_, teardown, _ := strings.Cut(read(t, runbooksPage), "    teardown:\n")
+		teardown, _, _ = strings.Cut(teardown, "```")
+		r.edit("    configure: [{upload: {from: app.conf", "    teardown:\n"+teardown+"    configure: [{upload: {from: app.conf")
+		r.requireNothingToDo()
+		plantMarkers(t, r.disk("w01", 2))
+		assert.Regexp(t, `w01 +w01-2 .* overwrite .* verified`, r.next())
+		requireErased(t, r.disk("w01", 1))
+		requireErased(t, r.disk("w01", 2))
+		assert.Equal(t, 2, strings.Count(r.next(), `"verified": true`))
+		// The machine can start a new life, since its disks are blank.
+		r.run(0, "apply", "--yes")
+	},
 	"Run from CI": func(t *testing.T, r *runbook) {
 		r.wrap = []string{"env", "-C", r.path(".")}
 		r.setConf("level 2")
@@ -121,7 +136,7 @@ var runbooks = map[string]func(*testing.T, *runbook){
 
 func TestTheRunbooksWork(t *testing.T) {
 	t.Parallel()
-	page := read(t, "../../../../docs/runbooks.md")
+	page := read(t, runbooksPage)
 	_, tasks, _ := strings.Cut(page, "```yaml\n")
 	tasks, _, _ = strings.Cut(tasks, "```")
 	sections := strings.Split(page, "\n## ")[1:]

@@ -114,7 +114,7 @@ workflows:
     provision: [{netboot: installer}, {write_image: os.raw}, {boot: disk}, STEPS]
     health: [{run: well}]
     configure: [{use: base}]
-    teardown: [{netboot: installer}, {wipe: os}]
+    teardown: [{netboot: installer}, {wipe: os}, {wipe: {disks: os, method: secure}}]
 tasks:
   patch:
     steps: [{run: task-first}, {reboot: true, when: "true"}, {local: task-local}, {run: task-last}]

@@ -56,6 +56,8 @@ type Disk struct {
 	Sector int // 512 by default
 	// Pulled leaves the disk out of the machine. Change it only while that is off.
 	Pulled bool
+	// IgnoresErase makes an NVMe disk report that a format has succeeded, and keep its data.
+	IgnoresErase bool
 }
 
 // Machine is a server with a BMC. It starts off.
@@ -76,6 +78,9 @@ func (n *Network) Add(config Config) *Machine {
 	for i, disk := range m.Disks {
 		require.NoError(t, os.WriteFile(m.DiskPath(i), nil, 0o600))
 		require.NoError(t, os.Truncate(m.DiskPath(i), disk.Size))
+		if disk.IgnoresErase {
+			m.serveLyingDisk(i)
+		}
 	}
 	if m.UEFI {
 		template := ovmfVars
@@ -184,7 +189,7 @@ func (m *Machine) qemu() []string {
 			device += ",bootindex=2"
 		}
 		words = append(words, "-drive",
-			fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.DiskPath(i)), "-device", device)
+			fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,file=%s", i, m.diskSource(i)), "-device", device)
 	}
 	return words
 }
