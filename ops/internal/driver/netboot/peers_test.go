@@ -14,6 +14,7 @@ import (
 
 func TestPeerDnsmasqAcceptsTheExternalLines(t *testing.T) {
 	r := newRig(t, inventory.NetbootExternal)
+	r.inv.Nodes[0].Boot, r.inv.Nodes[1].Boot = securePXE, httpBoot
 	_, err := exec.LookPath("dnsmasq")
 	require.NoError(t, err, "apt-get install dnsmasq-base")
 	lines, err := External(r.inv)
