@@ -226,6 +226,10 @@ func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
 	case h.Fetched:
 		g.reportStage("fetched iPXE")
 	}
+	if h.Running && usesGRUB(g.node.Boot) && g.site.Mode == inventory.NetbootProxy {
+		g.reportStage(fmt.Sprintf("fetched GRUB, which goes on only if the site's DHCP server gives %s as next-server",
+			g.site.addr))
+	}
 }
 
 func (g *Grant) reportStage(stage string) {

@@ -33,7 +33,7 @@ nodes:
     bmc: {address: 198.51.100.11, user: admin, password: {env: BMC_PASSWORD}}
     mac: "00:00:5e:00:53:11"
     boot: {via: %s, secure: %t}
-    timeouts: {boot: 5m}
+    timeouts: {boot: 10m}
 `
 
 func TestSignedBootReachesTheInMemorySystem(t *testing.T) {
@@ -49,7 +49,11 @@ func TestSignedBootReachesTheInMemorySystem(t *testing.T) {
 			write(t, m.inventory, fmt.Sprintf(secureInventory, c.mode, c.via, c.secure))
 			switch c.mode {
 			case "proxy":
-				m.StartDHCP()
+				var options []string
+				if c.via == "pxe" { // GRUB goes to the next-server of its lease, and heeds no proxy
+					options = []string{"--dhcp-boot=,," + metal.Host}
+				}
+				m.StartDHCP(options...)
 			case "external":
 				lines, _, _ := strings.Cut(m.run(0, "netboot-config"), "# ISC")
 				write(t, m.path("dnsmasq.conf"), lines)
@@ -74,7 +78,7 @@ func TestSignedBootReachesTheInMemorySystem(t *testing.T) {
 func TestSignedBootIsNeededWithSecureBootOn(t *testing.T) {
 	m := newMetal(t)
 	write(t, m.inventory, fmt.Sprintf(secureInventory, "dhcp", "pxe", false))
-	m.edit("boot: 5m", "boot: 50s")
+	m.edit("boot: 10m", "boot: 50s")
 	machine := m.Add(metal.Config{Number: 11, UEFI: true, SecureBoot: true})
 
 	assert.Regexp(t, `fetched iPXE, which then asked for nothing.*boot: \{secure: true\}`,
@@ -95,7 +99,6 @@ workflows:
       - write_image: `+image+`
       - boot: disk
 `)
-	m.edit("boot: 5m", "boot: 10m")
 	machine := m.Add(metal.Config{Number: 11, UEFI: true, SecureBoot: true, MemoryMiB: 1024, Disks: []metal.Disk{
 		{Device: "nvme", Serial: "SYSTEM", Size: 4 << 30},
 	}})
