@@ -163,6 +163,9 @@ func (r *responder) offerSigned(req, reply *dhcpv4.DHCPv4, g *fleet.Grant) bool 
 	case arch != iana.EFI_X86_64_HTTP && !slices.Contains(uefi.archs, arch):
 		trouble = fmt.Sprintf("its firmware (architecture %d) is not x86-64 UEFI, which shim and GRUB are for", arch)
 	}
+	if trouble != "" && g.Discover && g.MAC == "" {
+		return false // a machine that can't use a discovery mustn't keep it from the one that can
+	}
 	ours := r.recordRequest(g, mac, func(h *fleet.Heard) {
 		switch {
 		case trouble == "":

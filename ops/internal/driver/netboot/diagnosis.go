@@ -12,7 +12,7 @@ import (
 
 const (
 	console      = "the node's console"
-	secureAdvice = "give the node boot: {secure: true}"
+	secureAdvice = "If Secure Boot is on, it refuses iPXE: give the node boot: {secure: true}"
 	// Some firmware trusts only Windows until this is switched on.
 	trustCheck = "that the firmware trusts Microsoft's third-party UEFI CA and hasn't revoked this shim"
 )
@@ -84,7 +84,7 @@ func (g *Grant) stage() (stage, check string) {
 			"that no firewall blocks that port, and that the node gets an address, a route here and no other server's boot file"
 	case h.Fetched:
 		return fmt.Sprintf("no script: %s fetched iPXE, which then asked for nothing", h.MAC),
-			console + ", and that the switch port forwards at once. If Secure Boot is on, it refuses iPXE: " + secureAdvice
+			console + ", and that the switch port forwards at once. " + secureAdvice
 	case h.MAC != "":
 		first := "iPXE"
 		if usesGRUB(g.node.Boot) {
@@ -104,7 +104,7 @@ func (g *Grant) stage() (stage, check string) {
 	if at.Mode == inventory.NetbootExternal {
 		return fmt.Sprintf("no TFTP: %s didn't ask %s for a boot script", who, at.port(at.Ports.TFTP)),
 			"the node's mac, that it boots from the network, the site's DHCP server's boot settings, and the " +
-				"firewall. If Secure Boot is on, it refuses iPXE: " + secureAdvice
+				"firewall. " + secureAdvice
 	}
 	return fmt.Sprintf("no DHCP: no boot request from %s was heard on %s", who, at.nic.Name),
 		fmt.Sprintf("the node's mac, that PXE is on for that card, its cable and VLAN or DHCP relay, and that no firewall blocks UDP port %d",
@@ -134,7 +134,8 @@ func (g *Grant) signedStage() (stage, check string) {
 		}
 		return fmt.Sprintf("no script: %s fetched GRUB, which then asked for nothing", h.MAC), check
 	case h.Fetched:
-		return fmt.Sprintf("no GRUB: %s fetched shim, which then asked for nothing", h.MAC), console + ", and " + trustCheck
+		return fmt.Sprintf("no GRUB: %s fetched shim, which then asked for nothing", h.MAC),
+			console + ", and " + trustCheck
 	case external:
 		return fmt.Sprintf("no TFTP: %s didn't fetch shim from %s", g.cards(), at.port(at.Ports.TFTP)),
 			"the node's mac, that the site's DHCP server has its lines of rackhand netboot-config, and the firewall"

@@ -47,7 +47,8 @@ func (c *cardLines) addShim(mac, server string) {
 	id, file := strings.ReplaceAll(mac, ":", ""), nodeFile(mac, shimFile)
 	fmt.Fprintf(&c.dnsmasq, "dhcp-mac=set:card%s,%s\ndhcp-boot=tag:card%[1]s,%[3]s,,%s\n", id, mac, file, server)
 	fmt.Fprintf(&c.isc, "if hardware = 01:%s { filename %q; }\n", mac, file)
-	fmt.Fprintf(&c.kea, `  {"name": "card%s", "test": "pkt4.mac == 0x%[1]s", "next-server": %q, "boot-file-name": %q},`+"\n",
+	fmt.Fprintf(&c.kea,
+		`  {"name": "card%s", "test": "pkt4.mac == 0x%[1]s", "next-server": %q, "boot-file-name": %q},`+"\n",
 		id, server, file)
 }
 

@@ -36,8 +36,8 @@ func checkPrograms(b *inventory.Netboot, r Request) error {
 	case !usesGRUB(n.Boot):
 		return checkLoader(b, n.Firmware)
 	case b.Mode == inventory.NetbootExternal && len(n.MAC) == 0:
-		return errors.New("it has no mac, by which the site's DHCP server must know a node that boots by HTTP or with " +
-			"Secure Boot. Add it, and give that server the lines of: rackhand netboot-config")
+		return errors.New("it has no mac, by which the site's DHCP server must know a node that boots by HTTP or " +
+			"with Secure Boot. Add it, and give that server the lines of: rackhand netboot-config")
 	case bootsByHTTP(n):
 		grub = cdGRUBFile
 	}

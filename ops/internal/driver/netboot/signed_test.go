@@ -103,7 +103,9 @@ func TestOnlyTheRelayMaySpeakForAnotherAddress(t *testing.T) {
 }
 
 func TestHTTPBootFetchesOneCDOnce(t *testing.T) {
-	for _, mode := range []inventory.NetbootMode{inventory.NetbootProxy, inventory.NetbootDHCP, inventory.NetbootExternal} {
+	for _, mode := range []inventory.NetbootMode{
+		inventory.NetbootProxy, inventory.NetbootDHCP, inventory.NetbootExternal,
+	} {
 		t.Run(string(mode), func(t *testing.T) {
 			r := newRig(t, mode)
 			r.signed(httpBoot)
@@ -186,6 +188,15 @@ func TestFirmwareThatAsksInAnotherWayThanItsNodeSays(t *testing.T) {
 			assert.Contains(t, g.Diagnosis(), want)
 		})
 	}
+}
+
+func TestAStrangerThatAsksByHTTPLeavesADiscoveryOpen(t *testing.T) {
+	r := newRig(t, inventory.NetbootProxy)
+	s, request := r.process(), r.request(0)
+	request.Node.MAC, request.Discover = nil, true
+	r.grant(s, request)
+	r.machine(99).ignored(s, dhcpv4.MessageTypeDiscover, asHTTPClient)
+	assert.Contains(t, r.machine(10).discover().BootFileName, "ipxe.efi")
 }
 
 func TestASiteThatLacksTheLinesForASecureNode(t *testing.T) {

@@ -59,7 +59,9 @@ func TestSignedBootReachesTheInMemorySystem(t *testing.T) {
 				write(t, m.path("dnsmasq.conf"), lines)
 				m.StartDHCP("--conf-file=" + m.path("dnsmasq.conf"))
 			}
-			m.Add(metal.Config{Number: 11, UEFI: true, SecureBoot: c.secure, HTTPBoot: c.via == "http", MemoryMiB: 768})
+			m.Add(metal.Config{
+				Number: 11, UEFI: true, SecureBoot: c.secure, HTTPBoot: c.via == "http", MemoryMiB: 768,
+			})
 
 			m.succeeds("rescue", "n1", "--yes")
 			out := m.run(0, "exec", "n1", "--yes", "--",

@@ -51,6 +51,7 @@ func TestFirmwareThatDiffersFromItsNode(t *testing.T) {
 		assert.Zero(t, l.starts(node), "%s is refused before it is switched on", node)
 	}
 	output := l.run(1, "apply", "untold", "pxe", "--yes")
-	l.requireStopped("untold", "unhealthy", output, "fetched iPXE, which then asked for nothing", "boot: {secure: true}")
+	l.requireStopped("untold", "unhealthy", output,
+		"fetched iPXE, which then asked for nothing", "boot: {secure: true}")
 	l.requireStopped("pxe", "unhealthy", output, "it asked for a PXE boot")
 }
