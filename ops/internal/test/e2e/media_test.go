@@ -141,6 +141,7 @@ func TestAMachineThatBootsItsOldSystemInPlaceOfTheCDIsNotTouched(t *testing.T) {
 
 func TestCtrlCEjectsAndWithdrawsTheCD(t *testing.T) {
 	l := newInstall(t, viaMedia("w1"))
+	l.behindJump()
 	run, cd := l.startHungBoot("w1", "apply", "--yes")
 	u, err := url.Parse(cd)
 	require.NoError(t, err)
@@ -150,6 +151,7 @@ func TestCtrlCEjectsAndWithdrawsTheCD(t *testing.T) {
 	run.exits(130)
 	assert.Empty(t, l.Media("w1"))
 	requireWithdrawn(t, cd)
+	assert.NotContains(t, l.run(0, "--plan"), "left its CD")
 	assert.NotContains(t, run.output()+l.run(0, "logs", "w1")+l.run(0, "history"), path.Dir(u.Path), "it is a secret")
 }
 

@@ -103,3 +103,15 @@ func TestWhichIDRACsIgnoreTheCD(t *testing.T) {
 		assert.Equal(t, ignores, m.ignoresCD(), m)
 	}
 }
+
+func TestSomebodyElsesImageIsNamedAsPlainTextWithNoSecret(t *testing.T) {
+	for image, want := range map[string]string{
+		"https://u:secret@files.example/secret/a.iso?token=secret": "a.iso from files.example",
+		"http://files.example/%1B%5B2Ja.iso":                       "a.iso from files.example",
+		"\x1b[2Ja.iso":                                             "an image",
+		"a.iso":                                                    "a.iso",
+		"":                                                         "an image",
+	} {
+		assert.Equal(t, want, (&slot{Image: image}).content())
+	}
+}
