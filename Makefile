@@ -112,7 +112,7 @@ test-secure-boot: installer
 	go test -count 1 -v -timeout 45m -tags metal -run '^TestSignedBoot' ./ops/internal/test/e2e
 
 test-debian: installer image bin/image/debian-4kn.img.zst
-	go test -count 1 -v -timeout 45m -tags metal -run '^TestDebian' ./ops/internal/test/e2e
+	go test -count 1 -v -timeout 90m -tags metal -run '^TestDebian' ./ops/internal/test/e2e
 
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/test/e2e -kills 200

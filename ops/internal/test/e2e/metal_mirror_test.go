@@ -105,6 +105,7 @@ func TestDebianBootsFromEitherHalfOfAMirror(t *testing.T) {
 	bootFrom(true, "B", "C")
 	assert.Contains(t, ask("rackhand-mirror-add /dev/nvme0n1 2>&1 || true"), "is not blank")
 	t.Log(ask("rackhand-mirror-add /dev/disk/by-id/virtio-C"))
+	ask(`timeout 600 sh -c "until grep -qF '[UU]' /proc/mdstat; do sleep 1; done"; sync`)
 	assert.NotContains(t, m.run(0, "status"), "degraded")
 	bootFrom(false, "C")
 }
