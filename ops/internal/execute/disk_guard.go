@@ -129,8 +129,8 @@ func (g diskGuard) checkOldHalves(ctx context.Context, disks, chosen []fleet.Dis
 		}
 		if !blank {
 			return fmt.Errorf("disk %s is still half of the old mirror, and could start in place of the new system; "+
-				"nothing was written. Take it out, or put wipe: os before write_image. Then: rackhand provision %s",
-				d, g.Node)
+				"nothing was written. Take it out, or wipe the old mirror with a teardown that has wipe: os. "+
+				"Then: rackhand provision %s", d, g.Node)
 		}
 	}
 	return nil

@@ -40,6 +40,10 @@ func TestAMirrorFromBlankDisksToAnAlertAndBack(t *testing.T) {
 	assert.Regexp(t, `Alert on w1: RAID md127 is degraded: it has 1 of 2 disks, sd.1 has failed`,
 		l.run(2, "status", "--check"))
 	assert.Contains(t, l.run(0, "status", "-l", "alert=true"), "ready (alert)")
+	console := atTerminal(t, l.command())
+	console.awaits("RAID md127 is degraded", 1)
+	console.types("q")
+	console.ends()
 	l.run(0, "events", "w1", "--ack", "--yes")
 	assert.Contains(t, l.run(0, "status", "--json"), "is degraded")
 	l.fault("w1", "mirror-failed", false)
@@ -135,6 +139,11 @@ func TestAMistypedHalfIsNotWritten(t *testing.T) {
 	l.run(0, "teardown", "w1", "--confirm", "w1")
 	assert.False(t, l.hasTable(l.disk("w1", 2)))
 	assert.Equal(t, data, l.checksum(l.disk("w1", 3)))
+
+	// It was meant after all.
+	assert.Contains(t, l.run(3, "provision", "w1", "--yes"), "the mirror of disks w1-1 and w1-3, erasing both")
+	l.run(0, "provision", "w1", "--confirm", "w1")
+	assert.Contains(t, l.mdstat(), "[UU]")
 }
 
 func TestAReplacedHalf(t *testing.T) {
