@@ -52,6 +52,8 @@ func TestASheetThatGivesNoSecretSaysWhy(t *testing.T) {
 		head + "s2,w2,hunter22\n":                          "no row holds the name w1 or the serial s1",
 		head + "s1,,hunter22\ns9,w1,hunter22\n":            "lines 2 and 3 both hold",
 		head + "s1,w1,\n":                                  `the cell "BMC password" of w1, on line 2, is empty`,
+		head + "s1,w1,1.23457E+11\n":                       "what a spreadsheet makes of",
+		head + "s1,w1,#NAME?\n":                            "what a spreadsheet makes of",
 		head + "s9,w9,s1\n":                                "no row holds",
 		head + "s1,w1,hunter22,x\n":                        "line 2 has 4 cells, and not 3",
 		head + "s1,w1,hunter22\"\n":                        "a quote on line 2",

@@ -126,6 +126,8 @@ type Run struct {
 	// Sum is a checksum of all that the configure steps were when the pass began. Vars has one for each variable.
 	Sum  string            `json:"sum,omitempty"`
 	Vars map[string]string `json:"vars,omitempty"`
+	// Staged are the BIOS settings that were sent to the BMC, until the restart that applies them.
+	Staged map[string]string `json:"staged,omitempty"`
 	// Ran says that the last step has succeeded. Closed says that the node was then healthy and back in service,
 	// or that an operator has given the pass up.
 	Ran    bool `json:"ran,omitempty"`

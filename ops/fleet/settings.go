@@ -37,8 +37,15 @@ const unknown = "unknown"
 // hardwareDrift is empty where a BMC is silent, which the node's state shows.
 func hardwareDrift(n *Node) (drift []Drift) {
 	s := n.Seen.Settings
-	if s == nil || n.Record.Phase == PhaseRetired {
+	if n.Record.Phase == PhaseRetired {
 		return nil
+	}
+	unwanted := n.UnwantedBIOS()
+	for _, name := range slices.Sorted(maps.Keys(unwanted)) {
+		drift = append(drift, Drift{DriftBIOS, name, n.Want.BIOS[name], stagedAs + unwanted[name]})
+	}
+	if s == nil {
+		return drift
 	}
 	compare := func(kind DriftKind, want map[string]string, problem *Problem, read func(string) (string, bool)) {
 		for _, key := range slices.Sorted(maps.Keys(want)) {
@@ -66,8 +73,40 @@ func hardwareDrift(n *Node) (drift []Drift) {
 	return drift
 }
 
+const stagedAs = "staged as "
+
+// UnwantedBIOS are the values that the next start will set against the inventory: what anybody has staged for a
+// wanted attribute, and what rackhand staged before the inventory took it back. Not every BMC shows what is staged.
+func (n *Node) UnwantedBIOS() map[string]string {
+	staged, last := map[string]string{}, n.Record.BIOS
+	if len(last.Staged) > 0 {
+		then, now := last.Steps[0].Boot, n.Seen.Host.BootID
+		if then == "" || now == "" || then == now {
+			maps.Copy(staged, last.Staged)
+		}
+	}
+	if s := n.Seen.Settings; s != nil {
+		for name := range n.Want.BIOS {
+			if value, pending := s.BIOS.Pending[name]; pending {
+				staged[name] = value
+			}
+		}
+	}
+	maps.DeleteFunc(staged, func(name, value string) bool {
+		want, wanted := n.Want.BIOS[name]
+		return wanted && want == value
+	})
+	return staged
+}
+
 func (d Drift) String() string {
 	what := map[DriftKind]string{DriftBIOS: "BIOS attribute ", DriftFirmware: "firmware "}[d.Kind] + d.Key
+	if d.Kind == DriftBIOS && d.Have == "" && d.Want != "" { // as a password is, whose value must not be printed
+		return what + " is missing or empty"
+	}
+	if d.Want == "" && strings.HasPrefix(d.Have, stagedAs) {
+		return what + " is " + d.Have + ", which the inventory no longer asks for"
+	}
 	return what + " is " + cmp.Or(d.Have, "missing") + ", not " + cmp.Or(d.Want, "empty")
 }
 
@@ -92,7 +131,10 @@ func (b BIOS) Others(want map[string]string) (others []string) {
 	return others
 }
 
-// Staged reports whether all the changes are pending already.
-func (b BIOS) Staged(changes map[string]string) bool {
-	return len(BIOS{Attributes: b.Pending}.Changes(changes)) == 0
+// Staged reports whether the next boot will leave the attributes at those values.
+func (b BIOS) Staged(values map[string]string) bool {
+	next := map[string]string{}
+	maps.Copy(next, b.Attributes)
+	maps.Copy(next, b.Pending)
+	return len(BIOS{Attributes: next}.Changes(values)) == 0
 }

@@ -33,7 +33,11 @@ func applyGoal(np *nodePlan) goal {
 		if g := heldPassGoal(np); g.plan != nil {
 			return g
 		}
-		np.note("%s is unfinished. To finish that: rackhand retry %s", owesSteps(np), theseNodes)
+		if why := whyNotInService(np, "", true); why != "" {
+			np.note("%s is unfinished, and can't go on while %s", owesSteps(np), why)
+		} else {
+			np.note("%s is unfinished. To finish that: rackhand retry %s", owesSteps(np), theseNodes)
+		}
 		return keepOut
 	}
 	switch {

@@ -30,7 +30,13 @@ func owesBIOS(np *nodePlan) bool {
 }
 
 func biosChanges(np *nodePlan) map[string]string {
-	return np.seen.Seen.Settings.BIOS.Changes(np.seen.Want.BIOS)
+	changes := np.seen.Seen.Settings.BIOS.Changes(np.seen.Want.BIOS)
+	for name := range np.seen.UnwantedBIOS() {
+		if value, wanted := np.seen.Want.BIOS[name]; wanted {
+			changes[name] = value
+		}
+	}
+	return changes
 }
 
 func biosEdited(np *nodePlan) bool { return !maps.Equal(np.seen.Want.BIOS, np.seen.Record.BIOS.Vars) }
@@ -52,7 +58,7 @@ func withBIOS(np *nodePlan, p *pass) (_ *pass, allowed bool) {
 		return nil, false
 	}
 	changes := owesBIOS(np) && (unclosed || mayBeginChange(np, biosPace))
-	if !changes && owesBIOS(np) && !np.stalled {
+	if !changes && owesBIOS(np) && !np.stalled && np.seen.Drifts(fleet.DriftBIOS) {
 		np.note("%s. To change that: rackhand apply", np.seen.DriftText(fleet.DriftBIOS))
 	}
 	if !changes && !unclosed {
@@ -85,7 +91,9 @@ func planStageBIOS(np *nodePlan, risk Risk) {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		word := name + " to " + changes[name]
-		if have, found := bios.Attributes[name]; found {
+		if have, found := bios.Attributes[name]; found && have == changes[name] {
+			word = name + " back to " + have
+		} else if found {
 			word = name + " from " + have + " to " + changes[name]
 		}
 		words = append(words, word)
@@ -110,10 +118,12 @@ func othersPending(np *nodePlan) []string {
 		return nil
 	}
 	bios := np.seen.Seen.Settings.BIOS
-	if len(np.find(ActStageBIOS)) > 0 {
-		bios.Pending = maps.Clone(bios.Pending)
-		maps.DeleteFunc(bios.Pending, func(name, _ string) bool { _, ours := np.seen.Want.BIOS[name]; return ours })
-	}
+	bios.Pending = maps.Clone(bios.Pending)
+	maps.DeleteFunc(bios.Pending, func(name, value string) bool {
+		_, wanted := np.seen.Want.BIOS[name]
+		own, staged := np.seen.Record.BIOS.Staged[name]
+		return wanted && len(np.find(ActStageBIOS)) > 0 || staged && own == value
+	})
 	return bios.Others(np.seen.Want.BIOS)
 }
 
@@ -123,6 +133,31 @@ func notePendingBIOS(np *nodePlan) {
 	restarts := np.find(ActApplyBIOS, ActRestart, ActReboot, ActNetboot, ActBootDisk, ActRescue, ActPowerOn)
 	if len(others) > 0 && len(restarts) > 0 {
 		np.note("its next start also applies BIOS changes that somebody else has staged: %s", strings.Join(others, ", "))
+	}
+	if np.seen == nil || len(restarts) == 0 && np.b.req.Verb != Apply {
+		return
+	}
+	unwanted := np.seen.UnwantedBIOS()
+	for _, name := range slices.Sorted(maps.Keys(unwanted)) {
+		_, wanted := np.seen.Want.BIOS[name]
+		if _, ours := np.seen.Record.BIOS.Staged[name]; ours && (!wanted || len(np.find(ActStageBIOS)) == 0) {
+			np.note("its next start applies %s=%s, which rackhand staged before the inventory took it back. "+
+				"To undo that, give hardware.bios the value to keep, and: rackhand apply", name, unwanted[name])
+		}
+	}
+}
+
+// biosComesFirst reports whether an unfinished change may be why the node's system is not up,
+// so that it must be put right through the BMC alone.
+func biosComesFirst(np *nodePlan, p *pass) bool {
+	return p != nil && p.bios && np.seen.Record.BIOS.Unclosed() && !np.reachable()
+}
+
+// planBIOSRestart applies the staged settings to a node that is out of service, and waits for its system.
+func planBIOSRestart(np *nodePlan) {
+	np.markOut(planApplyBIOS(np, Disruptive))
+	if np.seen.Want.SSH {
+		np.loggedIn = np.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
 	}
 }
 

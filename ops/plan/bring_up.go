@@ -174,13 +174,13 @@ func planRecovery(np *nodePlan) bool {
 		return false
 	}
 	// A node that is merely silent is waited for only if somebody asked for it, or work on it is unfinished.
-	wanted := np.b.req.Verb != Apply || hasUnfinishedRun(np) || !np.b.req.Bulk() && np.node.BMC == nil
+	wanted := np.b.req.Verb != Apply || hasUnfinishedRun(np) || np.goal.resumes || !np.b.req.Bulk() && np.node.BMC == nil
 	outOfReach := seen.Power != fleet.PowerOff && (silent || np.seen.State == fleet.Error && !seen.SSH.OK)
 	if outOfReach && (!wanted || np.b.req.Unattended != nil) {
 		np.note("%s: %s", np.seen.State, np.seen.Reason)
 		return false
 	}
-	if p := np.goal.pass; p == nil || len(p.left) == 0 || needsOwnSystem(p.all, p.left) {
+	if p := np.goal.pass; p == nil || !biosComesFirst(np, p) && (len(p.left) == 0 || needsOwnSystem(p.all, p.left)) {
 		planPowerAndLogin(np, silent)
 	}
 	return true

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -18,31 +19,39 @@ type pace struct {
 // biosPace is the name of the pace of BIOS changes. No workflow can have it.
 const biosPace = "(BIOS)"
 
-// paceName is the workflow whose rollout key applies to the node, or biosPace, or "".
-func paceName(np *nodePlan) string {
-	switch p := np.goal.pass; {
-	case p != nil && p.closesBIOS:
-		return biosPace
-	case p != nil && p.configures:
-		return workflowPace(np.node)
+// paceName tells one change from another, since a canary shows nothing of a change that it doesn't get.
+func paceName(np *nodePlan) (name string) {
+	p := np.goal.pass
+	if p != nil && p.configures {
+		name = workflowPace(np.node)
 	}
-	return ""
+	if p != nil && p.closesBIOS {
+		name += biosPace + fmt.Sprint(np.seen.Want.BIOS)
+	}
+	return name
+}
+
+// rolloutOf is the pace that the inventory gives the node's change. One of BIOS settings goes one node at a time.
+func rolloutOf(np *nodePlan) (r inventory.Rollout) {
+	p := np.goal.pass
+	if p != nil && p.configures && np.node.Workflow != nil {
+		r = np.node.Workflow.Rollout
+	}
+	if p != nil && p.closesBIOS {
+		r.Canary, r.MaxUnavailable = max(r.Canary, 1), inventory.Share{N: 1}
+	}
+	return r
 }
 
 // paces lays the request's flags over the rollout keys, by paceName.
 func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
-	sizes := map[string]int{}
+	alike := map[string][]*nodePlan{}
 	for _, np := range rolling {
-		sizes[paceName(np)]++
+		alike[paceName(np)] = append(alike[paceName(np)], np)
 	}
 	paces, req := map[string]*pace{}, b.req
-	for name, size := range sizes {
-		var r inventory.Rollout
-		if name == biosPace {
-			r = biosRollout(rolling)
-		} else if name != "" {
-			r = b.inv.Workflows[name].Rollout
-		}
+	for name, nodes := range alike {
+		r := rolloutOf(nodes[0])
 		if req.MaxUnavailable > 0 {
 			r.MaxUnavailable = inventory.Share{N: req.MaxUnavailable, Percent: req.Percent}
 		}
@@ -56,23 +65,11 @@ func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
 		}
 		width := r.MaxUnavailable.N
 		if r.MaxUnavailable.Percent {
-			width = size * width / 100
+			width = len(nodes) * width / 100
 		}
 		paces[name] = &pace{width: max(width, 1), canary: r.Canary, pause: r.Pause}
 	}
 	return paces
-}
-
-// biosRollout is one node at a time after a canary. Where configure steps run too, their canary and pause still hold.
-func biosRollout(rolling []*nodePlan) inventory.Rollout {
-	r := inventory.Rollout{Canary: 1}
-	for _, np := range rolling {
-		if p := np.goal.pass; p != nil && p.closesBIOS && p.configures && np.node.Workflow != nil {
-			own := np.node.Workflow.Rollout
-			r.Canary, r.Pause = max(r.Canary, own.Canary), max(r.Pause, own.Pause)
-		}
-	}
-	return r
 }
 
 // planPause has all the canaries wait together once the last is back, and the others wait for that.

@@ -128,12 +128,18 @@ func planPass(np *nodePlan, p *pass) {
 		drains = drains || np.node.Workflow.Rollout.Drain
 	}
 	notePass(np, p)
-	if p.bios {
+	// Staged settings would outlast a step that fails, so they wait for the steps, if there are any.
+	biosFirst := p.bios && len(p.left) == 0 || biosComesFirst(np, p)
+	if biosFirst {
 		planStageBIOS(np, Disruptive)
 	}
 	if np.goal.leaves == "" {
 		if drains {
 			planLeavePools(np)
+		}
+		if biosComesFirst(np, p) {
+			planDrainIfPossible(np)
+		} else if drains {
 			planDrain(np, false)
 		}
 		guardUnknownVote(np)
@@ -143,15 +149,16 @@ func planPass(np *nodePlan, p *pass) {
 			}
 		}
 	}
+	if biosFirst {
+		planBIOSRestart(np)
+	}
 	if needsOwnSystem(p.all, p.left) {
 		np.needSSH()
 	}
 	planWorkflow(w, p.left)
-	if p.bios {
-		np.markOut(planApplyBIOS(np, Disruptive))
-		if np.seen.Want.SSH {
-			np.loggedIn = np.add(ActConnect, Safe, "wait for SSH, and check the machine", Binding{})
-		}
+	if p.bios && !biosFirst {
+		planStageBIOS(np, Disruptive)
+		planBIOSRestart(np)
 	}
 }
 
@@ -218,7 +225,7 @@ func passGoal(np *nodePlan, p *pass) goal {
 	g.plan = func(np *nodePlan) {
 		np.doing = fleet.Updating
 		switch problem := np.seen.Seen.SSH.Problem; {
-		case len(p.left) > 0 && !needsOwnSystem(p.all, p.left):
+		case len(p.left) > 0 && !needsOwnSystem(p.all, p.left), biosComesFirst(np, p):
 		case !p.begins:
 			planPowerAndLogin(np, !np.reachable())
 		case problem != nil:

@@ -15,7 +15,7 @@ func rebootGoal(np *nodePlan) goal {
 	}
 	if open := cluster.OpenStep(np.seen.Record); open != nil {
 		leaveOut(np, fmt.Sprintf("its step %q may still be running (rackhand retry %[2]s goes on with it, "+
-			"and rackhand join %[2]s gives up the rest)", open.Title, theseNodes))
+			"rackhand join %[2]s gives up the rest, and rackhand power cycle %[2]s restarts it all the same)", open.Title, theseNodes))
 		return goal{}
 	}
 	return goal{plan: planReboot, rolls: true}

@@ -14,7 +14,7 @@ import (
 type stall struct{ node, pace string }
 
 // findStalled notes the nodes at which a rollout has stopped, and which the draft doesn't take further.
-// It returns how many are known now. Only configure, with names, goes on regardless.
+// It returns how many are known now. Only a build, and configure with names, go on regardless.
 func (b *builder) findStalled() int {
 	for _, n := range b.snap.Nodes {
 		record, np := recordOf(b.snap, n), b.byName[n.Name]
@@ -55,15 +55,15 @@ func putAside(record fleet.Record, np *nodePlan) bool {
 }
 
 func (b *builder) addStall(s stall) {
-	switch {
-	case slices.Contains(b.stalled, s):
-	case b.byName[s.node] != nil || b.req.Bulk() || b.req.Verb == Apply:
+	if !slices.Contains(b.stalled, s) && (b.byName[s.node] != nil || b.req.Bulk() || b.req.Verb == Apply) {
 		b.stalled = append(b.stalled, s)
-	case b.req.Verb == Configure:
-		for _, np := range b.nodes {
-			if paceName(np) == s.pace {
-				np.note("this goes on although a rollout has stopped at %s, maybe over the same change", s.node)
-			}
+	}
+	for _, np := range b.nodes {
+		takesIt := slices.ContainsFunc(np.steps, func(step *Step) bool {
+			return step.Binding.Configure && workflowPace(np.node) == s.pace || step.Action == ActStageBIOS && s.pace == biosPace
+		})
+		if takesIt && np.name != s.node {
+			np.note("this goes on although a rollout has stopped at %s, maybe over the same change", s.node)
 		}
 	}
 }
@@ -80,10 +80,9 @@ func mayBeginChange(np *nodePlan, pace string) bool {
 	if req := np.b.req; req.Verb != Apply || req.Unattended != nil {
 		return false
 	}
-	// After a power cut all voters start together, and a bad change would reach them all.
-	votes := slices.ContainsFunc(np.seen.Places, func(p fleet.Place) bool { return p.Member.Votes() })
-	if votes && np.seen.Seen.Power == fleet.PowerOff {
-		np.note("a voter that is off is started as it is, and changed by the next apply")
+	// After a power cut, nodes can't wait for a canary: voters need each other, and a pool needs its entries.
+	if np.seen.Seen.Power == fleet.PowerOff {
+		np.note("it is off, so it is started as it is, and changed by the next apply")
 		return false
 	}
 	return !awaitsStalled(np, pace)

@@ -91,6 +91,9 @@ func heldPassGoal(np *nodePlan) goal {
 	case record.Configure.Unclosed() && !record.Configure.Ran:
 		return passGoal(np, configurePass(np, false))
 	}
+	if p, _ := withBIOS(np, nil); p != nil {
+		return passGoal(np, p)
+	}
 	return goal{}
 }
 

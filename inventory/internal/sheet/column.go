@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -82,8 +83,15 @@ func (c *Column) Cell(name, serial string) (string, error) {
 	if row.Cells[c.index] == "" {
 		return "", fmt.Errorf("the cell %q of %s, on line %d, is empty; fill it in", c.title, name, row.Line)
 	}
+	if recalculated.MatchString(row.Cells[c.index]) {
+		return "", fmt.Errorf("the cell %q of %s, on line %d, holds what a spreadsheet makes of a long number or a formula; "+
+			"save the vendor's file again, with that column as text", c.title, name, row.Line)
+	}
 	return row.Cells[c.index], nil
 }
+
+// recalculated matches a value that is lost. Sent as a password, it would count towards a lock-out.
+var recalculated = regexp.MustCompile(`^(\d[.,]\d+E\+\d+|#(NAME\?|VALUE!|REF!|NUM!|DIV/0!|N/A))$`)
 
 // Values lists all the column's cells.
 func (c *Column) Values() []string {

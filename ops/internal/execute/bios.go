@@ -28,7 +28,22 @@ func readBIOS(ctx context.Context, s *step) (b biosSetter, now fleet.BIOS, chang
 	if b.manager, err = s.observer.BIOSOf(s.node); err == nil {
 		now, err = b.manager.BIOS(ctx)
 	}
-	return b, now, now.Changes(s.node.Hardware.BIOS), err
+	return b, now, biosChanges(s, s.record.get().BIOS, now), err
+}
+
+// biosChanges includes, until the restart, the attributes that are right now but have another value staged.
+func biosChanges(s *step, last fleet.Run, now fleet.BIOS) map[string]string {
+	want := s.node.Hardware.BIOS
+	changes := now.Changes(want)
+	if last.Unclosed() && !last.Ran && maps.Equal(last.Vars, want) && last.Steps[0].Outcome == fleet.Done {
+		return changes
+	}
+	for name := range s.seen.UnwantedBIOS() {
+		if value, wanted := want[name]; wanted {
+			changes[name] = value
+		}
+	}
+	return changes
 }
 
 // offered leaves out the changes that the BIOS doesn't take until the others have been applied.
@@ -43,7 +58,7 @@ func (b biosSetter) offered(ctx context.Context, now fleet.BIOS, changes map[str
 		return nil, fmt.Errorf("its BIOS doesn't offer %s with its present settings; "+
 			"set what that depends on too, or remove it from hardware.bios", strings.Join(later, ", "))
 	case now.Busy != "" && !now.Staged(offered):
-		return nil, transientf("its BMC takes no BIOS change while %s is pending; let that run, or delete it there", now.Busy)
+		return nil, transientf("its BMC takes no BIOS change while %s is pending; delete that there, or let a restart run it", now.Busy)
 	}
 	return offered, nil
 }
@@ -61,10 +76,20 @@ func (b biosSetter) stage(ctx context.Context, now fleet.BIOS, changes map[strin
 			batch[name] = value
 		}
 	}
-	if len(batch) == len(offered) && now.Staged(offered) {
+	// A value that is only put back can't be seen to be staged, unless the BMC has made a job of it.
+	if now.Staged(batch) && (now.Busy != "" || len(now.Changes(batch)) == len(batch)) {
 		return offered, nil
 	}
 	if err := checkBMC(ctx, b.step); err != nil {
+		return nil, err
+	}
+	err = b.save(func(r *fleet.Record) {
+		staged := map[string]string{}
+		maps.Copy(staged, r.BIOS.Staged)
+		maps.Copy(staged, batch)
+		r.BIOS.Staged = staged
+	})
+	if err != nil {
 		return nil, err
 	}
 	return offered, b.manager.StageBIOS(ctx, batch)
@@ -80,7 +105,7 @@ func (a stageBIOS) preflight(ctx context.Context) error {
 	manager, err := a.observer.BIOSOf(a.node)
 	if err == nil {
 		now := a.seen.Seen.Settings.BIOS
-		_, err = biosSetter{a.step, manager}.offered(ctx, now, now.Changes(a.node.Hardware.BIOS))
+		_, err = biosSetter{a.step, manager}.offered(ctx, now, biosChanges(a.step, a.seen.Record.BIOS, now))
 	}
 	return err
 }
@@ -90,6 +115,7 @@ func (a stageBIOS) intend(r *fleet.Record) {
 	if !r.BIOS.Unclosed() || r.BIOS.Ran || !maps.Equal(r.BIOS.Vars, a.node.Hardware.BIOS) {
 		r.BIOS = fleet.Run{
 			ID: NewID(), Vars: a.node.Hardware.BIOS, Steps: []fleet.StepRun{{Key: "restart", Outcome: fleet.Open}},
+			Staged: a.seen.UnwantedBIOS(),
 		}
 	}
 }
@@ -151,7 +177,7 @@ func (a applyBIOS) run(ctx context.Context) error {
 		case err != nil:
 			return err
 		case len(changes) == 0 && restarted:
-			a.record.update(func(r *fleet.Record) { r.BIOS.Ran = true })
+			a.record.update(func(r *fleet.Record) { r.BIOS.Ran, r.BIOS.Staged = true, nil })
 			return nil
 		case len(changes) >= missing:
 			return notApplied(now, changes)
@@ -170,7 +196,9 @@ func (a applyBIOS) stageAndRestart(ctx context.Context, b biosSetter, now fleet.
 	}
 	for _, other := range now.Others(a.node.Hardware.BIOS) {
 		name, _, _ := strings.Cut(other, "=")
-		if _, ours := a.node.Hardware.BIOS[name]; !ours && !slices.Contains(a.Binding.Pending, other) {
+		_, wanted := a.node.Hardware.BIOS[name]
+		_, ours := a.record.get().BIOS.Staged[name]
+		if !wanted && !ours && !slices.Contains(a.Binding.Pending, other) {
 			return transientf("somebody has staged the BIOS change %s since the plan was made, so it was not restarted", other)
 		}
 	}
@@ -191,6 +219,9 @@ func (a applyBIOS) stageAndRestart(ctx context.Context, b biosSetter, now fleet.
 	noteRestart := func(begun bool, outcome fleet.Outcome) error {
 		return a.save(func(r *fleet.Record) {
 			r.BIOS.Steps[0].Begun, r.BIOS.Steps[0].Outcome, r.Installer = begun, outcome, nil
+			if outcome == fleet.Done {
+				r.BIOS.Staged = nil
+			}
 		})
 	}
 	if err := noteRestart(true, fleet.Open); err != nil {

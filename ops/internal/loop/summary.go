@@ -92,7 +92,8 @@ func addLeftOut(s *fleet.Summary, p *plan.Plan, snap *fleet.Snapshot) {
 			setback.Step, setback.Lasting = f.Step, true
 		}
 		s.Skipped = append(s.Skipped, setback)
-		if n := snap.Node(stopped.Node); n.Record.Fault != nil || n.Record.Phase != fleet.PhaseProvisioned || len(n.Drift) == 0 {
+		r := snap.Node(stopped.Node).Record
+		if r.Fault != nil || r.Work != nil || r.Phase != fleet.PhaseProvisioned || len(r.Holds) > 0 {
 			s.Left.Stopped = append(s.Left.Stopped, stopped.Node) // a retry rolls nothing out
 		}
 	}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -75,12 +78,16 @@ func (o *Observer) OpenAccount(ctx context.Context, n *inventory.Node, guess bmc
 	if a.worked != nil {
 		guess = *a.worked
 	}
+	note := o.rejectionOf(ctx, n)
+	if err := note.check(); err != nil {
+		return nil, err
+	}
 	opened, err := opener.OpenAccount(ctx, guess)
 	if err == nil {
 		a.worked = new(opened.Password())
 	} else if fault.KindOf(err) == fault.Rejected {
 		a.rejected = fmt.Errorf("%w. Each try may count towards a lock-out", err)
-		err = a.rejected
+		err = errors.Join(a.rejected, note.save())
 	}
 	return opened, err
 }
@@ -128,6 +135,10 @@ func (o *Observer) checkPasswords(ctx context.Context, n *inventory.Node) error 
 	}
 	if password == "" {
 		return errors.New("its bmc.password is empty. Put there the password that its BMC is to have")
+	}
+	// An arrow key at a prompt leaves such characters, and nobody could type the password again.
+	if strings.ContainsFunc(password, func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }) {
+		return fmt.Errorf("its bmc.password holds a control character or an invisible one. Fix %s", n.BMC.Password.Source())
 	}
 	const longestForIPMI = 20
 	if n.BMC.Console != "" && len(password) > longestForIPMI {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -214,4 +215,84 @@ func TestAMachineWithAnotherSerialThanTheInventorysIsRefused(t *testing.T) {
 		assert.Contains(t, l.run(3, append(args, "--yes")...), "OTHER")
 	}
 	assert.Zero(t, l.starts("w1"))
+}
+
+func TestABIOSSettingThatKeepsTheSystemDownCanBeUndone(t *testing.T) {
+	l := newBIOSPool(t, counted, "w1", "w2")
+	reaches := func(value string) {
+		require.Eventually(t, func() bool { return l.BIOS("w1", "LogicalProc") == value }, patience, patience/1000)
+	}
+	l.fault("w1", "slow-power", true)
+	p := l.start("apply", "--yes")
+	p.awaitOutput("w1: restart")
+	l.fault("w1", "ssh-dead", true)
+	reaches("Disabled")
+	p.kill()
+
+	l.edit("LogicalProc: Disabled", "LogicalProc: Enabled")
+	p = l.start("apply", "--yes")
+	reaches("Enabled")
+	l.fault("w1", "ssh-dead", false)
+	p.exits(0)
+	l.awaitState("ready", "w1", "w2")
+}
+
+func TestAStagedBIOSChangeThatIsTakenBackIsNotAppliedInSilence(t *testing.T) {
+	for _, hidden := range []bool{false, true} {
+		t.Run(fmt.Sprint("the BMC hides it: ", hidden), func(t *testing.T) {
+			l := newBIOSPool(t, counted, "w1", "w2")
+			l.fault("w1", "redfish-bios-pending-none", hidden)
+			l.fault("w1", "ignore-soft-off", true)
+			l.edit("power: 3s", "power: 1h")
+			p := l.start("apply", "--yes")
+			p.awaitOutput("w1: restart")
+			p.kill()
+			l.fault("w1", "ignore-soft-off", false)
+
+			l.edit("{LogicalProc: Disabled}", "{}", "power: 1h", "power: 3s")
+			assert.Contains(t, l.run(0, "apply", "--yes"), "applies LogicalProc=Disabled, which rackhand staged")
+			assert.Contains(t, l.run(2, "status", "--check"), "LogicalProc is staged as Disabled")
+
+			l.edit("bios: {}", "bios: {LogicalProc: Enabled}")
+			assert.Contains(t, l.run(0, "apply", "--yes"), "LogicalProc back to Enabled")
+			assert.Equal(t, "Enabled", l.BIOS("w1", "LogicalProc"))
+			assert.Equal(t, 2, l.starts("w1"))
+			l.run(0, "status", "--check")
+		})
+	}
+}
+
+func TestEachChangeHasItsOwnCanary(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "workflows: {base: {}, db: {configure: [{run: echo one}]}}\n"+wantsBIOS, overRedfish(slices.Concat(
+		nodes("workflow: base", "a1"), nodes("workflow: db", "b1", "b2"),
+		nodes("workflow: base, hardware: {bios: {QuietBoot: true}}", "c1", "c2"))))
+	l.run(0, "apply", "--yes")
+	l.edit("echo one", "echo two", "LogicalProc: Enabled", "LogicalProc: Disabled")
+	plan := l.run(0, "apply", "--plan", "--max-unavailable", "3")
+	for _, name := range []string{"a1", "b1", "c1"} {
+		assert.Contains(t, plan, name+", canary")
+	}
+}
+
+func TestAHeldNodesBIOSChangeCanBeRetried(t *testing.T) {
+	l := newBIOSPool(t, counted, "w1", "w2")
+	l.fault("w1", "redfish-bios-dropped", true)
+	l.run(1, "apply", "--yes")
+	assert.Contains(t, l.run(0, "provision", "w2", "--plan", "--force", "pools"), "although a rollout has stopped at w1")
+	assert.NotContains(t, l.run(1, "apply", "w2", "--yes"), "retry w2")
+	l.run(0, "drain", "w1", "--yes")
+	l.fault("w1", "redfish-bios-dropped", false)
+	l.run(0, "retry", "w1", "--yes")
+	assert.Equal(t, "Disabled", l.BIOS("w1", "LogicalProc"))
+	assert.False(t, l.inPool("w1"))
+}
+
+func TestAPoolComesBackFromAPowerCutBeforeItIsChanged(t *testing.T) {
+	l := newBIOSPool(t, counted, "w1", "w2")
+	l.SetPower("w1", false)
+	l.SetPower("w2", false)
+	assert.Contains(t, l.run(0, "apply", "--yes"), "changed by the next apply")
+	l.awaitState("ready", "w1", "w2")
+	assert.Equal(t, []string{"w1", "w2"}, l.roll(0, "apply"))
 }

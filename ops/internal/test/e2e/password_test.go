@@ -3,6 +3,7 @@ package e2e
 import (
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -239,4 +240,25 @@ func TestAFirstLoginOfAPinnedNodeNeedsForce(t *testing.T) {
 	l.run(0, "bmc", "password", "w1", "--force", "identity", "--confirm", "w1")
 	l.requirePasswords(true, 0, "w1")
 	assert.Equal(t, "ready", l.status().node("w1").State)
+}
+
+func TestTwoRejectedPasswordsAreNotSentAgain(t *testing.T) {
+	l := newFactoryLab(t, factory("w1", true))
+	sheet := l.path(regexp.MustCompile(`previous_password: {file: (.*?)}`).FindStringSubmatch(read(t, l.inventory))[1])
+	write(t, sheet, "wrong-row")
+	l.run(3, "bmc", "password", "--all", "--plan")
+	assert.Contains(t, l.run(3, "bmc", "password", "--all", "--yes"), "another try could lock the account")
+	l.requirePasswords(false, 2, "w1")
+	write(t, sheet, "factory-w1")
+	l.run(0, "bmc", "password", "--all", "--yes")
+	l.requirePasswords(true, 2, "w1")
+}
+
+func TestAPasswordThatNobodyCouldTypeIsRefused(t *testing.T) {
+	l := newFactoryLab(t, factory("w1", false))
+	for _, password := range []string{"arrow\x1b[Dkey", "two\nlines-of-it", "zero\u200bwidth"} {
+		write(t, l.path("bmc-password"), password)
+		assert.Contains(t, l.run(3, "bmc", "password", "--all", "--yes"), "control character or an invisible one")
+	}
+	l.requirePasswords(false, 0, "w1")
 }

@@ -1,0 +1,55 @@
+package observe
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/fault"
+)
+
+// rejectionLasts is longer than BMCs count failed logins by default.
+const rejectionLasts = 15 * time.Minute
+
+// A rejection is a note that a BMC took neither password. Without it, a plan and then the same command would fail
+// four logins, and three can lock the account. It is in the user's cache folder, since a plan writes to no store.
+type rejection struct {
+	path string
+	// tried is one byte of a checksum: enough to notice a corrected password, and too little to find one.
+	tried string
+}
+
+func (o *Observer) rejectionOf(ctx context.Context, n *inventory.Node) rejection {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	// The login reports a password that can't be read.
+	previous, _ := n.BMC.PreviousPassword.Resolve(ctx)
+	password, _ := n.BMC.Password.Resolve(ctx)
+	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(o.inv.Path+"\x00"+accountName(n))))
+	return rejection{
+		path:  filepath.Join(cache, "rackhand", "rejected", name),
+		tried: fmt.Sprintf("%.1x", sha256.Sum256([]byte(name+previous+"\x00"+password))),
+	}
+}
+
+func (r rejection) check() error {
+	tried, _ := os.ReadFile(r.path)
+	if info, err := os.Stat(r.path); err == nil && string(tried) == r.tried && time.Since(info.ModTime()) < rejectionLasts {
+		return fault.Errorf(fault.Rejected, "its BMC rejected both of these passwords at %s, and another try could lock "+
+			"the account. Correct one or, to try the same again, remove %s", info.ModTime().Format("15:04"), r.path)
+	}
+	return nil
+}
+
+func (r rejection) save() error {
+	if err := os.MkdirAll(filepath.Dir(r.path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(r.path, []byte(r.tried), 0o600)
+}
