@@ -36,29 +36,34 @@ nodes:
     timeouts: {boot: 10m}
 `
 
+// startSiteDHCP sets the site's server up as the manual says.
+func startSiteDHCP(m *metalSite, mode, via string) {
+	switch mode {
+	case "proxy":
+		var options []string
+		if via == "pxe" { // GRUB goes to the next-server of its lease, and heeds no proxy
+			options = []string{"--dhcp-boot=,," + metal.Host}
+		}
+		m.StartDHCP(options...)
+	case "external":
+		lines, _, _ := strings.Cut(m.run(0, "netboot-config"), "# ISC")
+		write(m.t, m.path("dnsmasq.conf"), lines)
+		m.StartDHCP("--conf-file=" + m.path("dnsmasq.conf"))
+	}
+}
+
 func TestSignedBootReachesTheInMemorySystem(t *testing.T) {
 	for _, c := range []struct {
 		mode, via string
 		secure    bool
 	}{
 		{"dhcp", "pxe", true}, {"proxy", "pxe", true}, {"external", "pxe", true},
-		{"dhcp", "http", false}, {"proxy", "http", true}, {"external", "http", true},
+		{"dhcp", "http", false}, {"proxy", "http", true},
 	} {
 		t.Run(c.mode+"-"+c.via, func(t *testing.T) {
 			m := newMetal(t)
 			write(t, m.inventory, fmt.Sprintf(secureInventory, c.mode, c.via, c.secure))
-			switch c.mode {
-			case "proxy":
-				var options []string
-				if c.via == "pxe" { // GRUB goes to the next-server of its lease, and heeds no proxy
-					options = []string{"--dhcp-boot=,," + metal.Host}
-				}
-				m.StartDHCP(options...)
-			case "external":
-				lines, _, _ := strings.Cut(m.run(0, "netboot-config"), "# ISC")
-				write(t, m.path("dnsmasq.conf"), lines)
-				m.StartDHCP("--conf-file=" + m.path("dnsmasq.conf"))
-			}
+			startSiteDHCP(m, c.mode, c.via)
 			m.Add(metal.Config{
 				Number: 11, UEFI: true, SecureBoot: c.secure, HTTPBoot: c.via == "http", MemoryMiB: 768,
 			})
@@ -93,7 +98,7 @@ func TestDebianBootsWithSecureBootOn(t *testing.T) {
 	m := newMetal(t)
 	image := filepath.Join(m.repository, "bin/image/debian.img.zst")
 	require.FileExists(t, image, "build it with: make image")
-	write(t, m.inventory, fmt.Sprintf(secureInventory, "dhcp", "pxe", true)+`    workflow: install
+	write(t, m.inventory, fmt.Sprintf(secureInventory, "external", "http", true)+`    workflow: install
 workflows:
   install:
     provision:
@@ -101,9 +106,11 @@ workflows:
       - write_image: `+image+`
       - boot: disk
 `)
-	machine := m.Add(metal.Config{Number: 11, UEFI: true, SecureBoot: true, MemoryMiB: 1024, Disks: []metal.Disk{
-		{Device: "nvme", Serial: "SYSTEM", Size: 4 << 30},
-	}})
+	startSiteDHCP(m, "external", "http")
+	machine := m.Add(metal.Config{
+		Number: 11, UEFI: true, SecureBoot: true, HTTPBoot: true, MemoryMiB: 1024,
+		Disks: []metal.Disk{{Device: "nvme", Serial: "SYSTEM", Size: 4 << 30}},
+	})
 
 	m.succeeds("apply", "--yes")
 	assert.Equal(t, "n1\n1", m.ssh("192.0.2.11", "hostname; "+askSecureBoot))
