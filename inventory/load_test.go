@@ -334,6 +334,7 @@ nodes:
 	// Every key that the parser takes is shown.
 	full := inv.Node("full")
 	full.BMC.Kg, full.BMC.PreviousPassword = full.BMC.Password, full.BMC.Password
+	full.BMC.Console = "ipmi"
 	full.BMC.CA, full.BMC.Fingerprint, full.BMC.Insecure = "ca.pem", "sha256:00", true // no file may give all three
 	data, err = json.Marshal(full)
 	require.NoError(t, err)
