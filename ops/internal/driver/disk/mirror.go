@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"time"
 
@@ -28,15 +29,17 @@ func (m *Images) CheckMirror(ctx context.Context, image *inventory.Image) error 
 		return nil
 	}
 	img, err := m.Open(ctx, image, nil)
-	if err != nil {
-		return err
+	if err == nil && img.layout.mirroredRoot() == nil {
+		return imageError(image, errNoMirror)
 	}
-	_, err = img.layout.mirroredRoot()
-	return imageError(image, err)
+	return err
 }
 
-// mirroredRoot returns the root partition's entry in the table, in place. It must come last, so that it can grow.
-func (l layout) mirroredRoot() ([]byte, error) {
+var errNoMirror = errors.New("it can't boot from a mirror, since its last partition is not named " + mirrorableRoot +
+	"; build one with this release's rackhand-build-image, or give the node one disk")
+
+// mirroredRoot returns the root partition's entry in the table, in place, or nil. It must come last, to grow.
+func (l layout) mirroredRoot() []byte {
 	if l.gpt {
 		h := l.header()
 		var name [72]byte
@@ -44,18 +47,17 @@ func (l layout) mirroredRoot() ([]byte, error) {
 		for entry := range slices.Chunk(l.head[h.table().at:][:h.entryBytes()], h.entrySize()) {
 			later := func(p span) bool { return p.at > number(entry[32:])*l.sector }
 			if bytes.HasPrefix(entry[56:], name[:]) && !slices.ContainsFunc(l.partitions, later) {
-				return entry, nil
+				return entry
 			}
 		}
 	}
-	return nil, fault.Errorf(fault.Permanent, "it can't boot from a mirror, since its last partition is not named %s; "+
-		"build one with this release's rackhand-build-image, or give the node one disk", mirrorableRoot)
+	return nil
 }
 
 // FitsMirror says whether the image can be mirrored, and both disks have room for it.
 func FitsMirror(img *Image, disks [2]fleet.Disk) error {
-	if _, err := img.layout.mirroredRoot(); err != nil {
-		return fault.Errorf(fault.Permanent, "image %s: %w", img.path, err)
+	if img.layout.mirroredRoot() == nil {
+		return fault.Errorf(fault.Permanent, "image %s: %w", img.path, errNoMirror)
 	}
 	for _, d := range disks {
 		if err := fits(img, d, raidReserve); err != nil {
@@ -88,12 +90,9 @@ func newArray(l layout, disks []fleet.Disk) array {
 }
 
 // finish is layout.finish for one half.
-func (a array) finish(l layout, half int, diskSize int64, seed []byte) ([]patch, error) {
+func (a array) finish(l layout, half int, diskSize int64, seed []byte) []patch {
 	l.head = slices.Clone(l.head)
-	entry, err := l.mirroredRoot()
-	if err != nil {
-		return nil, err
-	}
+	entry := l.mirroredRoot()
 	at := number(entry[32:]) * l.sector
 	written := (number(entry[40:])+1)*l.sector - at
 	le.PutUint64(entry[40:], uint64(a.end/l.sector-1))
@@ -109,7 +108,7 @@ func (a array) finish(l layout, half int, diskSize int64, seed []byte) ([]patch,
 	// All the reserve is written, since the superblock of an older array may lie in it.
 	reserve := make([]byte, raidReserve)
 	copy(reserve[raidReserve-superblockFromEnd:], a.superblock(half, a.end-at, written))
-	return append([]patch{put(a.end-raidReserve, reserve)}, l.finish(diskSize, seed)...), nil
+	return append([]patch{put(a.end-raidReserve, reserve)}, l.finish(diskSize, seed)...)
 }
 
 const superblockFromEnd = 8 << 10

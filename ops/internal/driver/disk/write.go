@@ -77,21 +77,19 @@ func write(ctx context.Context, h Host, img *Image, disks []fleet.Disk, seed See
 		}
 		return nil
 	}
-	finish := func(_ int, diskSize int64, seed []byte) ([]patch, error) { return l.finish(diskSize, seed), nil }
+	finish := func(_ int, diskSize int64, seed []byte) []patch { return l.finish(diskSize, seed) }
 	if len(disks) > 1 {
 		a := newArray(l, disks)
-		finish = func(half int, diskSize int64, seed []byte) ([]patch, error) {
-			return a.finish(l, half, diskSize, seed)
-		}
+		finish = func(half int, diskSize int64, seed []byte) []patch { return a.finish(l, half, diskSize, seed) }
 	}
 	var proofs []string
 	err := each(func(i int, t *target) (err error) {
 		if t.device, err = img.openTarget(ctx, h, disks[i]); err != nil {
 			return err
 		}
-		t.finish, err = finish(i, t.Size, fatVolume(seed.files(), t.sector, l.seedAt(t.Size)))
+		t.finish = finish(i, t.Size, fatVolume(seed.files(), t.sector, l.seedAt(t.Size)))
 		proofs = append(proofs, l.proof(t.finish))
-		return err
+		return nil
 	}, func(_ int, t *target) error {
 		m.report(0)
 		return t.stopOtherWriters(ctx) // which also refuses a disk that is in use

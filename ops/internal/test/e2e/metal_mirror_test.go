@@ -44,10 +44,11 @@ nodes:
 // makeQcow2 has qemu-img convert the Debian image, with compressed clusters as distributions publish theirs.
 func (m *metalSite) makeQcow2(compression string) {
 	image, raw := filepath.Join(m.repository, "bin/image/debian.img.zst"), m.path("debian.img")
+	qcow2 := m.path("debian.qcow2")
 	require.FileExists(m.t, image, "build it with: make image")
 	for _, words := range [][]string{
 		{"zstd", "-q", "-d", image, "-o", raw},
-		{"qemu-img", "convert", "-c", "-O", "qcow2", "-o", "compression_type=" + compression, raw, m.path("debian.qcow2")},
+		{"qemu-img", "convert", "-c", "-O", "qcow2", "-o", "compression_type=" + compression, raw, qcow2},
 	} {
 		out, err := exec.Command(words[0], words[1:]...).CombinedOutput()
 		require.NoError(m.t, err, string(out))
