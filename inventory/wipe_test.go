@@ -13,8 +13,9 @@ import (
 
 func loadWipe(t *testing.T, value string) (Step, error) {
 	path := filepath.Join(t.TempDir(), "dc1.yaml")
-	require.NoError(t, os.WriteFile(path, []byte("netboot: {interface: eth1, profiles: {p: {kernel: k}}}\n"+
-		"nodes: [{name: n1, address: 192.0.2.1}]\nworkflows: {w: {teardown: [{netboot: p}, {wipe: "+value+"}]}}\n"), 0o600))
+	text := "netboot: {interface: eth1, profiles: {p: {kernel: k}}}\nnodes: [{name: n1, address: 192.0.2.1}]\n" +
+		"workflows: {w: {teardown: [{netboot: p}, {wipe: " + value + "}]}}\n"
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	inv, err := Load(path)
 	if err != nil {
 		return Step{}, err
@@ -34,8 +35,9 @@ func TestASecureWipeIsAnotherStepAndAnOrdinaryOneKeepsItsKey(t *testing.T) {
 
 func TestAWipeThatIsNotSpeltOutIsRefused(t *testing.T) {
 	for value, want := range map[string]string{
-		"secure": "is unknown", "{disks: all}": "method", "{method: secure}": "disks", "{disks: all, method: null}": "method",
-		"{disks: all, method: secrue}": "secure", "{disks: data, method: secure}": "is unknown", "[os]": "wipe",
+		"secure": "is unknown", "{disks: all}": "method", "{method: secure}": "disks",
+		"{disks: all, method: null}": "method", "[os]": "wipe",
+		"{disks: all, method: secrue}": "secure", "{disks: data, method: secure}": "is unknown",
 	} {
 		_, err := loadWipe(t, value)
 		assert.ErrorContains(t, err, want, value)

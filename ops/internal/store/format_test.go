@@ -107,7 +107,9 @@ func latestRecord() fleet.Record {
 	pass := &r.Provision
 	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
 	r.Mirror, pass.BeganMirror, pass.Chose.Mirror = r.Disk, "D3", "D4"
-	pass.Erasing = []fleet.EraseState{{Key: "k1 D1", Started: noon, Method: "overwrite", Seed: "s4", Written: 1, Done: true}}
+	pass.Erasing = []fleet.EraseState{
+		{Key: "k1 D1", Started: noon, Method: "overwrite", Seed: "s4", Written: 1, Done: true},
+	}
 	pass.Staged = map[string]string{"LogicalProc": "Disabled"}
 	step := &pass.Steps[0]
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"

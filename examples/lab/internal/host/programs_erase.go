@@ -51,7 +51,8 @@ func nvme(c *call, args []string) error {
 		}
 		d.startSanitize()
 		return nil
-	case strings.HasPrefix(line, fmt.Sprintf("format --ses=1 --lbaf=%d ", nvmeLBAFormat)) && slices.Contains(args, "--force"):
+	case strings.HasPrefix(line, fmt.Sprintf("format --ses=1 --lbaf=%d ", nvmeLBAFormat)) &&
+		slices.Contains(args, "--force"):
 		if d.eraseNow(c, d.disks...) != nil {
 			return complain(c, 1, "NVMe status: Internal Error: The command was not completed successfully due to "+
 				"an internal error(0x6)")

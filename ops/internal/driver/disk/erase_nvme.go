@@ -48,7 +48,8 @@ func nvmeMethod(ctx context.Context, disks []*device) (m method, err error) {
 	}
 	for _, kind := range nvmeSanitizes {
 		if controller[controllerSANICAP]&kind.capability != 0 {
-			m = method{name: kind.name, command: `nvme sanitize "$rh_dev" ` + kind.options, status: d.nvmeSanitizeStatus}
+			command := `nvme sanitize "$rh_dev" ` + kind.options
+			m = method{name: kind.name, command: command, status: d.nvmeSanitizeStatus}
 			m.refusal = checkAllNamespacesChosen(ctx, disks, controller, m.name)
 			return m, nil
 		}

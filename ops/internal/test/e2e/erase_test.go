@@ -99,8 +99,10 @@ func newErasing(t *testing.T, step string, disks []lab.Disk) *labSite {
 	return l
 }
 
-var tearDown = []string{"teardown", "w1", "--confirm", "w1"}
-var retryErase = []string{"retry", "w1", "--confirm", "w1"}
+var (
+	tearDown   = []string{"teardown", "w1", "--confirm", "w1"}
+	retryErase = []string{"retry", "w1", "--confirm", "w1"}
+)
 
 func TestEachDriveIsErasedByItsStrongestMethod(t *testing.T) {
 	t.Parallel()
@@ -252,7 +254,8 @@ func TestAnEraseIsFinishedAfterAPowerCut(t *testing.T) {
 	resumed.awaitOutput("ata-sanitize-block 50%")
 	l.fault("w1", "erase-stalls", false)
 	resumed.exits(0)
-	for kind, commands := range map[string]int{"nvme-sanitize": 1, "ata-sanitize": 1, "nvme-format": 2, "ata-security": 2} {
+	sent := map[string]int{"nvme-sanitize": 1, "ata-sanitize": 1, "nvme-format": 2, "ata-security": 2}
+	for kind, commands := range sent {
 		requireErased(t, l.DiskPath("w1", kind))
 		assert.Equal(t, commands, l.Erases("w1", kind), kind)
 		assert.Regexp(t, "^failed "+kind+`[a-z-]*$`, outcomes(&l.site)[kind])
@@ -264,7 +267,8 @@ func TestASecureEraseInProvisionNeedsABlankDiskOrAConfirmation(t *testing.T) {
 	t.Parallel()
 	node := blank("w1")
 	node.Disks = []lab.Disk{{Serial: "w1-1", Size: diskSize, Erase: "ata-security"}, {Serial: "w1-2", Size: diskSize}}
-	l := newLab(t, strings.Replace(installing, "- write_image", "- "+secureAll+"\n      - write_image", 1), []lab.Node{node})
+	workflows := strings.Replace(installing, "- write_image", "- "+secureAll+"\n      - write_image", 1)
+	l := newLab(t, workflows, []lab.Node{node})
 	used := l.fill(l.disk("w1", 2))
 	assert.Contains(t, l.run(1, "apply", "--yes"), "is not blank")
 	assert.Equal(t, used, l.checksum(l.disk("w1", 2)))
