@@ -16,7 +16,10 @@ type entry struct {
 func entryOf(s Step) entry {
 	e := entry{s.Node, s.Action, s.Risk, s.Binding.Subject, s.Binding.MemberID}
 	if s.Risk == Destructive {
-		e.target += s.Binding.Disk + "\n" + s.Binding.Mirror
+		e.target += s.Binding.Disk
+	}
+	if s.Risk == Destructive && s.Binding.Mirror != "" { // a saved plan without one must keep its checksum
+		e.target += "\n" + s.Binding.Mirror
 	}
 	if s.Risk == Destructive && s.onlyRecords() {
 		e.risk = Disruptive // it is shown as destructive only if no other step is

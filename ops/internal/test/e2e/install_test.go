@@ -272,7 +272,8 @@ func TestADiskThatWasSwapped(t *testing.T) {
 }
 
 // startWriting returns an apply that has put part of the image on a slow disk.
-func (l *labSite) startWriting(node string) *process {
+func (l *labSite) startWriting() *process {
+	const node = "w1"
 	l.t.Helper()
 	l.fault(node, "slow-disk", true)
 	apply := l.start("apply", "--yes")
@@ -290,7 +291,7 @@ func (l *labSite) startWriting(node string) *process {
 
 func TestAKillInTheMiddleOfTheWrite(t *testing.T) {
 	l := newInstall(t, blank("w1"))
-	l.startWriting("w1").kill()
+	l.startWriting().kill()
 	st := l.status().node("w1")
 	assert.Equal(t, "interrupted", st.State)
 	assert.Contains(t, st.Reason, "os.img.zst")
@@ -301,7 +302,7 @@ func TestAKillInTheMiddleOfTheWrite(t *testing.T) {
 
 func TestAPowerCutInTheMiddleOfTheWrite(t *testing.T) {
 	l := newInstall(t, blank("w1"))
-	apply := l.startWriting("w1")
+	apply := l.startWriting()
 	l.SetPower("w1", false)
 	l.requireStopped("w1", "unhealthy", apply.exits(1).output(), "os.img.zst", "lost the SSH connection")
 	l.fault("w1", "slow-disk", false)

@@ -84,7 +84,7 @@ func TestAnUnfinishedMirrorIsResumedUnlessAHalfHoldsOtherData(t *testing.T) {
 	t.Parallel()
 	t.Run("killed", func(t *testing.T) {
 		l := newMirror(t)
-		l.startWriting("w1").kill()
+		l.startWriting().kill()
 		l.unplug("w1")
 		assert.False(t, l.hasTable(l.disk("w1", 1)) || l.hasTable(l.disk("w1", 2)))
 		assert.Contains(t, l.run(0, "--plan"), "disks w1-1 and w1-2, over its own unfinished install")

@@ -35,7 +35,7 @@ func TestOtherDataOnAnUnfinishedInstallIsKept(t *testing.T) {
 	for name, at := range map[string]int64{"start": 0, "middle": 17*mebibyte + 99, "end": diskSize - 8} {
 		t.Run(name, func(t *testing.T) {
 			l := newInstall(t, blank("w1"))
-			l.startWriting("w1").kill()
+			l.startWriting().kill()
 			l.unplug("w1")
 			data := l.scribble(l.disk("w1", 1), at)
 
