@@ -45,6 +45,10 @@ type cardLines struct{ dnsmasq, isc, kea strings.Builder }
 
 func (c *cardLines) addShim(mac, server string) {
 	id, file := strings.ReplaceAll(mac, ":", ""), nodeFile(mac, shimFile)
+	// shim finds its folder in the reply's file field, which dnsmasq would otherwise empty in favour of option 67.
+	if !strings.Contains(c.dnsmasq.String(), shimFile) {
+		c.dnsmasq.WriteString("dhcp-no-override\n")
+	}
 	fmt.Fprintf(&c.dnsmasq, "dhcp-mac=set:card%s,%s\ndhcp-boot=tag:card%[1]s,%[3]s,,%s\n", id, mac, file, server)
 	fmt.Fprintf(&c.isc, "if hardware = 01:%s { filename %q; }\n", mac, file)
 	fmt.Fprintf(&c.kea,
