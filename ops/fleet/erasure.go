@@ -41,6 +41,8 @@ type EraseState struct {
 	Method  string    `json:"method,omitempty"`
 	// Seed makes the patterns. It is set once they have been read back from the drive.
 	Seed string `json:"seed,omitempty"`
+	// System is the host key of the in-memory system that planted them, or that has seen the drive at work since.
+	System string `json:"system,omitempty"`
 	// Written is how many bytes an overwrite has synced.
 	Written int64 `json:"written,omitempty"`
 	Done    bool  `json:"done,omitempty"`

@@ -11,6 +11,9 @@ func applyGoal(np *nodePlan) goal {
 	record, req := np.seen.Record, np.b.req
 	keepOut := goal{plan: planKeepOut, repairs: true}
 	if record.Phase == fleet.PhaseRetired {
+		if g := heldPassGoal(np); g.plan != nil {
+			return g
+		}
 		return keepOut
 	}
 	if np.node.Absent && record.Hold(fleet.HoldTeardown) == nil {
@@ -29,11 +32,11 @@ func applyGoal(np *nodePlan) goal {
 	if pending := pendingHoldGoal(np); pending.plan != nil {
 		return pending
 	}
-	if len(record.Holds) > 0 && record.Phase == fleet.PhaseProvisioned && owesSteps(np) != "" {
+	if len(record.Holds) > 0 && record.Phase != fleet.PhaseProvisioning && owesSteps(np) != "" {
 		if g := heldPassGoal(np); g.plan != nil {
 			return g
 		}
-		if why := whyNotInService(np, "", true); why != "" {
+		if why := whyNotInService(np, "", true); why != "" && record.Phase == fleet.PhaseProvisioned {
 			np.note("%s is unfinished, and can't go on while %s", owesSteps(np), why)
 		} else {
 			np.note("%s is unfinished. To finish that: rackhand retry %s", owesSteps(np), theseNodes)

@@ -129,7 +129,7 @@ func disksToWrite(w *workflowPlan, described string) (disk, mirror string) {
 	} else if w.task != "" {
 		chose = record.Task.Chose
 	}
-	if chose.Hints == described && (w.teardown || !w.mayErase || !w.b.req.Bulk()) {
+	if erases := w.teardown || w.mayErase; chose.Hints == described && (!erases || !w.b.req.Bulk()) {
 		return chose.Disk, chose.Mirror
 	}
 	return pinnedIDs(record)

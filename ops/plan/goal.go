@@ -105,6 +105,7 @@ func noteHold(np *nodePlan) {
 	case np.seen.Record.Phase == fleet.PhaseRetired && (np.node.Absent || np.node.Bootstrap):
 	case np.seen.Record.Phase == fleet.PhaseRetired:
 		np.note("retired (%s); left alone. To build again: rackhand provision %s", np.seen.Reason, theseNodes)
+		noteNotErased(np)
 	case np.seen.Record.Hold(fleet.HoldRescue) != nil:
 		np.note("held (%s); left alone. To bring back: rackhand rescue %s --end", np.seen.Reason, theseNodes)
 	case erasedByTask(np):

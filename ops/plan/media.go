@@ -22,6 +22,9 @@ func planLeftoverMedia(np *nodePlan) {
 	// Another machine's BMC would show no such CD, and that would pass for an eject.
 	reachable := np.seen.Seen.BMC.OK && np.seen.WrongMachine == ""
 	switch req := np.b.req; {
+	case req.Verb == Forget && !np.node.Absent && np.node.BMC != nil:
+		np.refuse("%s, and only its record knows that CD. To eject it first: rackhand apply %s. "+
+			"If the machine is gone, take it out of the inventory, and forget it then", left, np.name)
 	case reachable && len(np.steps) > 0:
 		np.steps[0].Binding.Ejects = true
 		np.note("%s; it is ejected first", left)

@@ -214,6 +214,9 @@ func taskGoal(np *nodePlan, task *inventory.Task, afresh bool) goal {
 // passGoal runs the steps, and brings the node back. One that is held stays out.
 func passGoal(np *nodePlan, p *pass) goal {
 	why := whyNotInService(np, "rackhand apply "+theseNodes+" builds it", p.unclosed && !p.begins)
+	if erasesAsItIs(np, p) {
+		why = ""
+	}
 	if why == "" && np.node.Address == "" {
 		why = "it has no address"
 	}

@@ -82,7 +82,8 @@ func markEdited(steps []inventory.Step, run fleet.Run, done []bool, stopped int)
 			continue
 		}
 		for i, s := range steps {
-			if !done[i] && i != stopped && !slices.Contains(run.Pending, s.Key) && fleet.Clean(s.Title) == old.Title {
+			edited := fleet.Clean(s.Title) == old.Title && s.WipeMethod == "" // an edited erase may take more disks
+			if !done[i] && i != stopped && !slices.Contains(run.Pending, s.Key) && edited {
 				done[i] = true
 				break
 			}

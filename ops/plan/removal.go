@@ -16,11 +16,12 @@ func holding(kind fleet.HoldKind) func(*nodePlan) goal {
 // the power.
 func removalGoal(np *nodePlan, kind fleet.HoldKind) goal {
 	gone := len(np.seen.Pools) == 0 && len(np.places()) == 0 && np.seen.Seen.Power != fleet.PowerOn
-	if np.seen.Record.Phase == fleet.PhaseRetired && gone {
+	if np.seen.Record.Phase == fleet.PhaseRetired && gone && !erasesLate(np) {
 		return goal{plan: func(np *nodePlan) {
 			if !planNewReason(np, np.seen.Record.Hold(kind)) {
 				np.note("already retired")
 			}
+			noteNotErased(np)
 		}}
 	}
 	return goal{plan: planRemoval, leaves: kind}
@@ -90,7 +91,7 @@ func planNewReason(np *nodePlan, hold *fleet.Hold) bool {
 // breaksHold reports whether something that the hold rules out has come back.
 func breaksHold(np *nodePlan, kind fleet.HoldKind) bool {
 	return len(np.seen.Pools) > 0 || kind != fleet.HoldDrain && len(np.places()) > 0 ||
-		kind == fleet.HoldTeardown && np.seen.Seen.Power == fleet.PowerOn
+		kind == fleet.HoldTeardown && (np.seen.Seen.Power == fleet.PowerOn || erasesLate(np))
 }
 
 // planTeardown adds the teardown steps and the power-off, and reports whether they can be done now.
@@ -100,6 +101,8 @@ func planTeardown(np *nodePlan) bool {
 	if workflowLeftTraces(np) {
 		all = np.node.Workflow.Teardown
 		left = stepsLeft(np, all, record.Teardown)
+	} else {
+		noteNotErased(np)
 	}
 	up := np.reachable() || np.loggedIn != nil
 	if np.b.req.SkipSteps && !up {

@@ -82,12 +82,15 @@ func staysOut(np *nodePlan) bool {
 // heldPassGoal finishes the steps at which a held node stopped, for a retry that names it. The node stays held.
 func heldPassGoal(np *nodePlan) goal {
 	record, req := np.seen.Record, np.b.req
-	if req.Verb != Retry || req.Bulk() || whyNotInService(np, "", true) != "" {
+	if req.Verb != Retry || req.Bulk() {
 		return goal{}
 	}
+	inService := whyNotInService(np, "", true) == ""
 	switch task := np.b.inv.Tasks[record.Task.Name]; {
-	case task != nil && record.Task.Unclosed() && !record.Task.Ran:
+	case task != nil && record.Task.Unclosed() && !record.Task.Ran && (inService || erases(task)):
 		return taskGoal(np, task, false)
+	case !inService:
+		return goal{}
 	case record.Configure.Unclosed() && !record.Configure.Ran:
 		return passGoal(np, configurePass(np, false))
 	}

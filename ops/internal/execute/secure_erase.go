@@ -86,6 +86,9 @@ func (e *secureErase) erase(ctx context.Context, drive disk.Drive) error {
 		state = fleet.EraseState{Key: state.Key, Started: time.Now()}
 	}
 	hooks := disk.EraseHooks{Save: func(s fleet.EraseState) error { return e.saveState(s) }, Progress: report}
+	if installer := e.record.get().Installer; installer != nil {
+		hooks.System = installer.HostKey
+	}
 	state, err := e.drivers.Disks.Erase(ctx, e.host(), drive, state, hooks)
 	var entries []fleet.Entry
 	for _, d := range drive {

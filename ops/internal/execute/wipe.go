@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/disk"
 )
 
 // wipe is the workflow step wipe. Its guard runs in each attempt, since it must read the disks.
@@ -97,11 +98,19 @@ func (k wipe) systemDisks(disks []fleet.Disk) (targets []fleet.Disk, err error) 
 		targets, err = guard.choose(disks)
 		if err != nil && len(left) > 0 && !k.Binding.OtherDisk {
 			err = fmt.Errorf("only %s is left of its mirror, and nothing was wiped. "+
-				"To wipe that alone, give the node that disk's hints in place of the mirror. %w", left[0], err)
+				"To wipe that alone, give the node that disk's hints in place of the mirror. Otherwise: %w", left[0], err)
 		}
 		if err != nil {
 			return nil, err
 		}
+	}
+	// The hints may be a typo, or name a half that was added to the mirror by hand and holds the system too.
+	chosen, _ := disk.ChooseAll(disks, k.node.Disk)
+	if spared := without(diskNames(chosen), diskNames(targets)); len(spared) > 0 && k.def.WipeMethod != "" {
+		return nil, fmt.Errorf("its hints choose %s, on which rackhand installed nothing, so nothing was erased. "+
+			"If that disk holds data too, write disks: all; otherwise correct the hints", spared[0])
+	} else if len(spared) > 0 {
+		k.event(fleet.Event{Type: fleet.Output, Text: "its hints choose " + spared[0] + ", which is not pinned, and is left as it is"})
 	}
 	if repins || k.Binding.OtherDisk {
 		k.record.update(func(r *fleet.Record) { pinDisks(r, targets) })

@@ -108,7 +108,7 @@ func latestRecord() fleet.Record {
 	pass.Name, pass.Sum, pass.Vars, pass.Ran, pass.Closed = "patch", "s1", map[string]string{"zone": "s2"}, true, true
 	r.Mirror, pass.BeganMirror, pass.Chose.Mirror = r.Disk, "D3", "D4"
 	pass.Erasing = []fleet.EraseState{
-		{Key: "k1 D1", Started: noon, Method: "overwrite", Seed: "s4", Written: 1, Done: true},
+		{Key: "k1 D1", Started: noon, Method: "overwrite", Seed: "s4", System: "ssh-ed25519 AAAA", Written: 1, Done: true},
 	}
 	pass.Staged = map[string]string{"LogicalProc": "Disabled"}
 	step := &pass.Steps[0]

@@ -37,6 +37,8 @@ type EraseHooks struct {
 	// Save must keep the state for an Erase that resumes, before it returns.
 	Save     func(fleet.EraseState) error
 	Progress func(string)
+	// System tells this boot of the in-memory system from any other.
+	System string
 }
 
 // A method is a way to erase a drive.
@@ -153,6 +155,9 @@ func (e *eraser) erasedAlready(ctx context.Context) (bool, error) {
 	case e.method.status == nil:
 		return e.earlier.name == e.state.Seed && e.earlier.err() == nil, nil
 	}
+	if e.state.System != e.System {
+		return false, nil // another system may have written new data over the patterns since
+	}
 	// The drive's word may be of some sanitize long ago. It is of ours if the patterns are gone.
 	status, err := e.method.status(ctx)
 	if err != nil || !status.succeeded {
@@ -197,7 +202,7 @@ func (e *eraser) plant(ctx context.Context) error {
 			return fmt.Errorf("plant the patterns that would verify the erase: %w", err)
 		}
 	}
-	e.state.Seed = seed
+	e.state.Seed, e.state.System = seed, e.System
 	return e.Save(e.state)
 }
 
@@ -221,6 +226,7 @@ func (e *eraser) send(ctx context.Context, jobName string) error {
 func (e *eraser) awaitSanitize(ctx context.Context) (status sanitizeStatus, err error) {
 	err = pollDrive(ctx, func() (bool, error) {
 		if status, err = e.method.status(ctx); status.running {
+			e.state.System = e.System
 			e.Progress(fmt.Sprintf("%s %d%%", e.method.name, status.percent))
 		}
 		return !status.running, err
