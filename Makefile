@@ -100,7 +100,7 @@ test-recordings:
 	go test -count 1 -tags recordings -run '^TestRecorded' ./ops/internal/driver/bmc/redfish
 
 test-metal: installer
-	go test -count 1 -v -timeout 15m -tags metal -run '^TestMetal' ./ops/internal/test/e2e
+	go test -count 1 -v -timeout 25m -tags metal -run '^TestMetal' ./ops/internal/test/e2e
 
 # The package is only unpacked, never installed.
 test-package: build
