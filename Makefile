@@ -58,13 +58,17 @@ test-programs:
 	CGO_ENABLED=0 go build -buildvcs=false -o bin/test/ ./cmd/rackhand
 	$(if $(RACE),go build -buildvcs=false -race -o bin/test/race/ ./cmd/rackhand)
 
-# The race detector makes these ten times slower. So they run without it, and a few histories run with it.
+# The race detector makes these up to ten times slower. So they run without it, and a sample runs with it.
 SIM := ./ops/internal/test/sim
 COMPAT := ./ops/internal/test/compat
+E2E := ./ops/internal/test/e2e
+RACE_E2E ?= AKilledTask|AChangedTemplate|EachDriveIsErased|BMCPasswordTakes|ABIOSChangeRolls|InstallRescueAndTeardown|TwoProcesses
 test: test-programs
-	$(GO_TEST) $(RACE) -timeout 20m $$(go list ./... | grep -v -e '/test/sim$$' -e '/test/compat$$')
+	$(GO_TEST) $(RACE) -timeout 20m $$(go list ./... | grep -v -e '/test/sim$$' -e '/test/compat$$' -e '/test/e2e$$')
+	CGO_ENABLED=0 $(GO_TEST) -timeout 20m -parallel 4 $(E2E)
 	CGO_ENABLED=0 $(GO_TEST) $(SIM) $(COMPAT)
 	$(if $(RACE),go test -race $(SIM) -histories 10)
+	$(if $(RACE),$(GO_TEST) -race -timeout 60m -run '$(RACE_E2E)' $(E2E))
 
 # All but the packages that run the real program, or wait on real time-outs. Those still have their tables checked.
 SLOW := cmd/rackhand cmd/rackhand-lab ops ops/internal/test/e2e ops/internal/test/sim ops/internal/store tui \

@@ -63,6 +63,9 @@ func schemaOf[V any](read reader[V], blank V) *schema {
 			s = answer
 		} else {
 			s.allow(answer.Types...)
+			if answer.Enum != nil && s.Enum == nil { // a map, or one of some words
+				s.AllOf = append(s.AllOf, &schema{If: &schema{Types: answer.Types}, Then: answer})
+			}
 		}
 	}
 	return s

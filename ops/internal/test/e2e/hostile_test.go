@@ -136,6 +136,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 		blank("w1", "cluster: main, pools: [near, far], rack: r, labels: {l: x}, vars: {v: x, r: {range: x}}"),
 		{Name: "login", On: true, Redfish: true, Keys: "workflow: own, cluster: locked, bmc: {user: other, password: x, previous_password: x, kg: x}, ssh: {user: other}"},
 		blank("disk", "cluster: apps, pools: [proxy, own], hardware: {serial: x, bios: {a: x}, firmware: {a: x}}, network: missing, disk: {wwn: x, path: x, model: x}"),
+		{Name: "mirror", Keys: "disk: {serial: null, mirror: [{serial: x, wwn: x}, {path: x, model: x}]}"},
 	})
 	planted, secrets := l.plantRack()
 	for _, key := range openKeys(t) {
