@@ -64,7 +64,7 @@ func schemaOf[V any](read reader[V], blank V) *schema {
 		} else {
 			s.allow(answer.Types...)
 			if answer.Enum != nil && s.Enum == nil { // a map, or one of some words
-				s.AllOf = append(s.AllOf, &schema{If: &schema{Types: answer.Types}, Then: answer})
+				s.If, s.Then = &schema{Types: answer.Types}, answer
 			}
 		}
 	}
