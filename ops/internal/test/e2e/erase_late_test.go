@@ -86,7 +86,7 @@ func TestASelectorNeverWipesADiskThatIsNotPinned(t *testing.T) {
 
 func TestForgetDoesNotStrandACD(t *testing.T) {
 	l := newInstall(t, viaMedia("w1"))
-	run, _ := l.startHungBoot("w1", "apply", "--yes")
+	run, _ := l.startHungBoot("apply", "--yes")
 	run.kill()
 	assert.Contains(t, l.run(3, "forget", "w1", "--yes"), "To eject it first")
 }

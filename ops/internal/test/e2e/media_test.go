@@ -22,8 +22,9 @@ func viaMedia(name string, keys ...string) lab.Node {
 }
 
 // startHungBoot returns a run whose machine has read its CD and will never answer, and the CD's URL.
-func (l *labSite) startHungBoot(node string, args ...string) (*process, string) {
+func (l *labSite) startHungBoot(args ...string) (*process, string) {
 	l.t.Helper()
+	const node = "w1"
 	l.fault(node, "kernel-panic", true)
 	run := l.start(args...)
 	run.awaitOutput("the kernel and the initrd have been read")
@@ -142,7 +143,7 @@ func TestAMachineThatBootsItsOldSystemInPlaceOfTheCDIsNotTouched(t *testing.T) {
 func TestCtrlCEjectsAndWithdrawsTheCD(t *testing.T) {
 	l := newInstall(t, viaMedia("w1"))
 	l.behindJump()
-	run, cd := l.startHungBoot("w1", "apply", "--yes")
+	run, cd := l.startHungBoot("apply", "--yes")
 	u, err := url.Parse(cd)
 	require.NoError(t, err)
 	assert.Equal(t, http.StatusOK, httpStatus(t, cd))
@@ -158,7 +159,7 @@ func TestCtrlCEjectsAndWithdrawsTheCD(t *testing.T) {
 func TestTheRunAfterACrashEjectsTheCD(t *testing.T) {
 	l := newInstall(t, viaMedia("w1"))
 	for _, next := range []string{"power off w1 --yes", "provision w1 --confirm w1"} {
-		run, _ := l.startHungBoot("w1", "provision", "w1", "--confirm", "w1")
+		run, _ := l.startHungBoot("provision", "w1", "--confirm", "w1")
 		run.kill()
 		l.fault("w1", "kernel-panic", false)
 		assert.Contains(t, l.run(0, "--plan"), "w1: an earlier run may have left its CD")

@@ -35,7 +35,7 @@ workflows:
     provision:
       - netboot: installer`
 
-func TestMetalOnATaggedBondWithA4KnDiskBesideAnOldSystem(t *testing.T) {
+func TestDebianInMemoryOnATaggedBondWithA4KnDiskBesideAnOldSystem(t *testing.T) {
 	m := newMetal(t)
 	write(t, m.inventory, trunkInventory+`
       - name: resolve a name

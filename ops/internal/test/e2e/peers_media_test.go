@@ -28,7 +28,7 @@ func TestPeerAKilledBootFromVirtualMediaLeavesNothingOnTheJumpHost(t *testing.T)
 	assert.Zero(t, l.starts("w1"))
 	l.edit("/nowhere/rackhand", binary)
 
-	run, cd := l.startHungBoot("w1", "apply", "--yes")
+	run, cd := l.startHungBoot("apply", "--yes")
 	// owner describes the process that has the CD's port, which another test's may take once it is free.
 	owner := func() string {
 		out, err := exec.Command("ss", "-Hltnp", "src", strings.Split(cd, "/")[2]).CombinedOutput()
