@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,8 +55,11 @@ func TestPeerCopyAndInputUnderSudoThroughAJumpHost(t *testing.T) {
 	require.NoError(t, os.Chmod(vault+"/large", 0o640))
 	require.NoError(t, os.Chown(vault+"/large", 1234, 5678))
 	for _, args := range [][]string{{p.path("large"), "n1:vault"}, {"n1:vault/large", p.path("out")}} {
-		copying := p.start(append([]string{"copy"}, args...)...).exits(0)
-		assert.Less(t, copying.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10, int64(size*3/4), "peak memory")
+		copying := p.start(append([]string{"copy"}, args...)...)
+		peak := peakMemory(copying)
+		copying.exits(0)
+		assert.Positive(t, peak)
+		assert.Less(t, peak, size*3/4, "peak memory")
 	}
 	want := sum(p.path("large"))
 	assert.Equal(t, want, sum(vault+"/large"))
@@ -73,4 +76,21 @@ func TestPeerCopyAndInputUnderSudoThroughAJumpHost(t *testing.T) {
 
 	assert.Contains(t, p.run(1, "exec", "n1", "--timeout", "5s", "--", "echo $$ >pid; sleep 999"), "timed out after 5s")
 	assert.Contains(t, p.run(1, "exec", "n1", "--", "kill -0 $(cat pid)"), "No such process")
+}
+
+// peakMemory watches the process until it ends. Its rusage won't do, since that starts from this test's own peak.
+func peakMemory(p *process) (peak int) {
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+		_, line, _ := strings.Cut(string(status), "VmHWM:")
+		var kibibytes int
+		if _, err := fmt.Sscan(line, &kibibytes); err == nil {
+			peak = kibibytes << 10
+		}
+		select {
+		case <-p.ended:
+			return peak
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }
