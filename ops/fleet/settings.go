@@ -34,7 +34,7 @@ type Settings struct {
 // unknown is what a node has of a setting that its BMC can't tell.
 const unknown = "unknown"
 
-// hardwareDrift is empty where a BMC is silent, which the node's state shows.
+// hardwareDrift compares nothing where a BMC is silent, which the node's state shows.
 func hardwareDrift(n *Node) (drift []Drift) {
 	s := n.Seen.Settings
 	if n.Record.Phase == PhaseRetired {
@@ -97,6 +97,17 @@ func (n *Node) UnwantedBIOS() map[string]string {
 		return wanted && want == value
 	})
 	return staged
+}
+
+// BIOSChanges are the wanted values to stage: those that differ now, and those that have another value staged.
+func (n *Node) BIOSChanges(now BIOS) map[string]string {
+	changes := now.Changes(n.Want.BIOS)
+	for name := range n.UnwantedBIOS() {
+		if value, wanted := n.Want.BIOS[name]; wanted {
+			changes[name] = value
+		}
+	}
+	return changes
 }
 
 func (d Drift) String() string {

@@ -30,13 +30,7 @@ func owesBIOS(np *nodePlan) bool {
 }
 
 func biosChanges(np *nodePlan) map[string]string {
-	changes := np.seen.Seen.Settings.BIOS.Changes(np.seen.Want.BIOS)
-	for name := range np.seen.UnwantedBIOS() {
-		if value, wanted := np.seen.Want.BIOS[name]; wanted {
-			changes[name] = value
-		}
-	}
-	return changes
+	return np.seen.BIOSChanges(np.seen.Seen.Settings.BIOS)
 }
 
 func biosEdited(np *nodePlan) bool { return !maps.Equal(np.seen.Want.BIOS, np.seen.Record.BIOS.Vars) }
@@ -57,8 +51,9 @@ func withBIOS(np *nodePlan, p *pass) (_ *pass, allowed bool) {
 		np.note("needs an operator to change its BIOS settings")
 		return nil, false
 	}
-	changes := owesBIOS(np) && (unclosed || mayBeginChange(np, biosPace))
-	if !changes && owesBIOS(np) && !np.stalled && np.seen.Drifts(fleet.DriftBIOS) {
+	owes := owesBIOS(np)
+	changes := owes && (unclosed || mayBeginChange(np, biosPace))
+	if !changes && owes && !np.stalled && np.seen.Drifts(fleet.DriftBIOS) {
 		np.note("%s. To change that: rackhand apply", np.seen.DriftText(fleet.DriftBIOS))
 	}
 	if !changes && !unclosed {
@@ -78,7 +73,7 @@ func noteFirmware(np *nodePlan) {
 	}
 }
 
-// planStageBIOS comes before the drain, so that a BMC which refuses the change costs no service.
+// planStageBIOS comes before the drain where it can, so that a BMC which refuses the change costs no service.
 func planStageBIOS(np *nodePlan, risk Risk) {
 	np.needBMC()
 	bios, changes := np.seen.Seen.Settings.BIOS, biosChanges(np)

@@ -34,16 +34,10 @@ func readBIOS(ctx context.Context, s *step) (b biosSetter, now fleet.BIOS, chang
 // biosChanges includes, until the restart, the attributes that are right now but have another value staged.
 func biosChanges(s *step, last fleet.Run, now fleet.BIOS) map[string]string {
 	want := s.node.Hardware.BIOS
-	changes := now.Changes(want)
 	if last.Unclosed() && !last.Ran && maps.Equal(last.Vars, want) && last.Steps[0].Outcome == fleet.Done {
-		return changes
+		return now.Changes(want)
 	}
-	for name := range s.seen.UnwantedBIOS() {
-		if value, wanted := want[name]; wanted {
-			changes[name] = value
-		}
-	}
-	return changes
+	return s.seen.BIOSChanges(now)
 }
 
 // offered leaves out the changes that the BIOS doesn't take until the others have been applied.
