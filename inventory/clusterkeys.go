@@ -30,6 +30,7 @@ var clusterDrivers = map[string]*table[Cluster]{
 			field("kubeconfig", localPath, func(c *Cluster) *string { return &c.Kubeconfig }).required(),
 			field("context", oneLine, func(c *Cluster) *string { return &c.Context }),
 			field("etcd", stackedEtcd, func(c *Cluster) *string { return &c.Etcd }),
+			field("create", createKeys.fresh, func(c *Cluster) **Creation { return &c.Create }),
 			field("drain", drainKeys.read, func(c *Cluster) *Eviction { return &c.Eviction }),
 			field("data_dir", remotePath, func(c *Cluster) *string { return &c.DataDir }),
 			field("join", command, func(c *Cluster) *string { return &c.Join }),

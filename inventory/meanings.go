@@ -254,10 +254,16 @@ var meanings = map[string]map[string]string{
 		"kubeconfig": "The kubeconfig file on this machine.",
 		"context":    "The kubeconfig's context to use. Default: its current one.",
 		"etcd":       "The name of the etcd cluster that is stacked on its control plane.",
+		"create":     "Has rackhand create the cluster with kubeadm. Default: it is made by hand.",
 		"drain":      "Which pods may be evicted though their data goes with them.",
 		"data_dir":   "Kubernetes' folder on the node. Default: /etc/kubernetes.",
 		"join":       "Joins the node, and runs there. The default suits kubeadm.",
 		"reset":      "Undoes a join, and runs on the node. The default suits kubeadm.",
+	},
+	"create": {
+		"endpoint": "HOST:PORT of the API, which must lead to the control-plane nodes. Default port: 6443.",
+		"config":   "A file of kubeadm's configuration, to which rackhand adds the endpoint and the node.",
+		"then":     "Steps that run on the first control-plane node before any other joins, such as for the CNI.",
 	},
 	"drain": {
 		"delete_emptydir": "Evict pods that have emptyDir volumes.",

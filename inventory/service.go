@@ -18,6 +18,7 @@ type Cluster struct {
 	Context    string // empty: the kubeconfig's current one
 	Etcd       string // the cluster that is stacked on the control plane
 	Eviction   Eviction
+	Create     *Creation // nil: the cluster is made by hand
 
 	// These are commands. Join is also Kubernetes'.
 	Members, Join, Leave, Drain, Undrain string

@@ -34,6 +34,7 @@ func (d *decoder) sections() []stepSection {
 		ofWorkflows("configure", func(w *Workflow) *[]Step { return &w.Configure }),
 		ofWorkflows("teardown", func(w *Workflow) *[]Step { return &w.Teardown }),
 		tasks,
+		d.thenSection(),
 	}
 }
 

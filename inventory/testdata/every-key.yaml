@@ -70,6 +70,7 @@ clusters:
     kubeconfig: admin.conf
     context: dc1
     etcd: main
+    create: {endpoint: "api.example:6443", config: kubeadm.yaml, then: [{run: kubectl apply -f /root/cni.yaml}]}
     drain: {delete_emptydir: true, delete_unowned: false, skip_wait: true}
     data_dir: /etc/kubernetes
     join: "true"
