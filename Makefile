@@ -130,6 +130,8 @@ bench: build $(if $(filter . Image%,$(BENCH)),image)
 		bin/bench.test -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 1x -bin $(CURDIR)/bin $(BENCHFLAGS)
 
 # go vet is pinned by go.mod's go line, and golangci-lint by .ci/conda-packages.
+# Its cache is this checkout's own: findings hold paths, so one from another checkout misses its nolint comment.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 lint:
 	go build ./...
 	go vet -tags peers,metal,bench,recordings ./...
