@@ -29,7 +29,8 @@ func (e *Engine) status(
 	if err != nil {
 		return nil, nil, usage(err)
 	}
-	snap, err := e.observer.Observe(ctx, candidates, depth|observe.Settings|observe.ForKeys(e.inv.LiveKeys(sel)))
+	depth |= observe.Settings | observe.Expiry | observe.ForKeys(e.inv.LiveKeys(sel))
+	snap, err := e.observer.Observe(ctx, candidates, depth)
 	if err != nil {
 		return nil, nil, err
 	}

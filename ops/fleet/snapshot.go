@@ -105,6 +105,7 @@ func NewSnapshot(s Snapshot) *Snapshot {
 	index := newIndex(&s)
 	for _, c := range s.Clusters {
 		index.placeMembers(c)
+		c.Alerts = expiryAlerts(c.Certificates, s.At)
 	}
 	for _, p := range s.Pools {
 		index.placeEntries(p)

@@ -38,6 +38,7 @@ const (
 	Settings                      // the BIOS attributes and firmware versions that the inventory names
 	Files                         // this machine's files that configure steps use; Health includes it
 	Account                       // as BMC, but with whichever of two passwords works, and what a change depends on
+	Expiry                        // with Services: when the clusters' certificates expire
 
 	Status = BMC | Host | Health | Services
 )
@@ -61,6 +62,7 @@ type Observer struct {
 	focus    atomic.Pointer[[]int]
 	files    atomic.Pointer[content.Files]
 	accounts accounts
+	expiries expiries
 
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
@@ -145,7 +147,7 @@ func (o *Observer) observeOnce(
 	wg.Go(func() {
 		defer close(answered)
 		if depth&Services != 0 {
-			answers = o.observeServices(ctx, state)
+			answers = o.observeServices(ctx, state, depth)
 		}
 	})
 	results := make([]fleet.Seen, len(nodes))

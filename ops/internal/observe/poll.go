@@ -186,7 +186,7 @@ func (p *poller) launch(ctx context.Context) {
 	p.servicing.launch(now, func(int) bool {
 		p.wg.Go(func() {
 			p.Files() // so that an edited file shows as drift
-			p.observeServices(ctx, state)
+			p.observeServices(ctx, state, Expiry)
 			p.serviced <- struct{}{}
 		})
 		return true

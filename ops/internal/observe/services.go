@@ -34,8 +34,8 @@ func MemberKey(n *inventory.Node, record fleet.Record, cluster string) fleet.Mem
 	return key
 }
 
-func (o *Observer) observeServices(ctx context.Context, state *store.State) (svc services) {
-	linked := o.whileConnected(ctx, func() { svc = o.askServices(ctx, state) })
+func (o *Observer) observeServices(ctx context.Context, state *store.State, depth Depth) (svc services) {
+	linked := o.whileConnected(ctx, func() { svc = o.askServices(ctx, state, depth) })
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if linked && ctx.Err() == nil && svc.at.After(o.services.at) {
@@ -44,7 +44,7 @@ func (o *Observer) observeServices(ctx context.Context, state *store.State) (svc
 	return svc
 }
 
-func (o *Observer) askServices(ctx context.Context, state *store.State) services {
+func (o *Observer) askServices(ctx context.Context, state *store.State, depth Depth) services {
 	svc := services{at: time.Now(), clusters: map[string]fleet.ClusterView{}, pools: map[string]fleet.Pool{}}
 	var (
 		wg sync.WaitGroup
@@ -53,6 +53,9 @@ func (o *Observer) askServices(ctx context.Context, state *store.State) services
 	for name := range o.inv.Clusters {
 		wg.Go(func() {
 			view := o.Cluster(ctx, name, clusterRecord(state, name))
+			if reader, ok := o.drivers.Clusters[name].(cluster.CertificateReader); ok && depth&Expiry != 0 {
+				o.expiries.refresh(ctx, name, reader, view)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			svc.clusters[name] = view
@@ -146,7 +149,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 	var clusters []*fleet.Cluster
 	for _, name := range slices.Compact(names) {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
-		c.Members = slices.Clone(c.Members)
+		c.Members, c.Certificates = slices.Clone(c.Members), o.expiries.of(name)
 		if def := o.inv.Clusters[name]; def != nil {
 			c.Given = !cluster.TraitsOf(def).CanCreate
 			// While its etcd can't be counted, the control pnode's own majority stands in.

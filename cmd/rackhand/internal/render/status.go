@@ -61,6 +61,9 @@ type clusterJSON struct {
 	Quorum        int      `json:"quorum"`
 	CanLose       int      `json:"can_lose"`
 	Answered      bool     `json:"answered"`
+
+	Alerts       []string       `json:"alerts"`
+	Certificates []fleet.Expiry `json:"certificates"`
 }
 
 // StatusDocument is the status of those nodes, and of all clusters.
@@ -86,6 +89,7 @@ func describeCluster(c *fleet.Cluster) clusterJSON {
 	d := clusterJSON{
 		Name: c.Name, Voters: v.Voters, HealthyVoters: v.Healthy, Strangers: []string{}, Leader: v.Leader,
 		Quorum: v.Quorum, CanLose: v.CanLose, Answered: c.Answered,
+		Alerts: output.List(c.Alerts), Certificates: output.List(c.Certificates),
 	}
 	for _, m := range v.Unknown {
 		d.Strangers = append(d.Strangers, m.Label())
@@ -234,6 +238,9 @@ func clusterText(pal output.Palette, c *fleet.Cluster) string {
 		member := fleet.Clean(fmt.Sprintf("%s (ID %s, at %s)", m.Label(), m.ID, m.Address))
 		text += fmt.Sprintf("  %s %s\n", pal.Paint(output.Yellow, "unknown member:"), member)
 	}
+	for _, alert := range c.Alerts {
+		text += fmt.Sprintf("%s on cluster %s: %s\n", pal.Paint(output.Red, "Alert"), c.Name, alert)
+	}
 	return text
 }
 
@@ -298,5 +305,7 @@ func NeedsAttention(snap *fleet.Snapshot, nodes []*fleet.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *fleet.Node) bool {
 		return n.State == fleet.Unhealthy || n.State == fleet.Error || n.State == fleet.Interrupted ||
 			n.Membership == fleet.MemberMissing || n.Outdated || len(n.Drift) > 0 || n.Hardware.Alert() != ""
-	}) || slices.ContainsFunc(snap.Clusters, func(c *fleet.Cluster) bool { return len(c.Strangers()) > 0 })
+	}) || slices.ContainsFunc(snap.Clusters, func(c *fleet.Cluster) bool {
+		return len(c.Strangers()) > 0 || len(c.Alerts) > 0
+	})
 }

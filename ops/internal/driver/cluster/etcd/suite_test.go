@@ -37,6 +37,7 @@ func runSuite(t *testing.T, program string) {
 		"a full database":              fullDatabase,
 		"a unit with no settings file": unitWithoutFile,
 		"TLS":                          overTLS,
+		"certificate dates":            certificateDates,
 	} {
 		wg.Go(func() { t.Run(name, func(t *testing.T) { run(t, newRig(t, program)) }) })
 	}

@@ -53,6 +53,10 @@ func alertFault(endpoint string, alert error) error {
 }
 
 func handshakeFault(ctx context.Context, endpoint string, err error) error {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return fault.Errorf(fault.Permanent,
+			"a certificate of etcd at %s is out of date (%w); renew it, or check this machine's clock", endpoint, invalid)
+	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.Errorf(fault.Permanent,
 			"the certificate of etcd at %s is not trusted (%w); check the cluster's tls.ca", endpoint, bad.Err)

@@ -62,6 +62,7 @@ func TestPeerKubernetes(t *testing.T) {
 		"an operator's replacement is waited for":    anOperatorsReplacement,
 		"skip_wait keeps the other guards":           skipWaitKeepsTheGuards,
 		"through a proxy":                            throughAProxy,
+		"certificate dates":                          certificateDates,
 		"a dead node is only cordoned":               deadNode,
 		"another's cordon stays":                     othersCordon,
 		"an API server is waited for":                apiServerWaitedFor,

@@ -21,13 +21,13 @@ func (c *Cluster) writePKI() {
 		ca    *x509.Certificate
 		caKey *ecdsa.PrivateKey
 	)
-	issue := func(name string, cert *x509.Certificate) {
+	issue := func(name string, days int, cert *x509.Certificate) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		require.NoError(c.t, err)
 		if ca == nil {
 			ca, caKey = cert, key
 		}
-		cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+		cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, days)
 		der, err := x509.CreateCertificate(rand.Reader, cert, ca, key.Public(), caKey)
 		require.NoError(c.t, err)
 		keyDER, err := x509.MarshalECPrivateKey(key)
@@ -35,12 +35,14 @@ func (c *Cluster) writePKI() {
 		c.write(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 		c.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER})))
 	}
-	issue("ca", &x509.Certificate{
+	issue("ca", 3650, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
-	issue("server", &x509.Certificate{
+	issue("server", 365, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"kubernetes"},
 		IPAddresses: []net.IP{{127, 0, 0, 1}},
 	})
-	issue("admin", &x509.Certificate{Subject: pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}}})
+	issue("admin", 300, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}},
+	})
 }
