@@ -66,13 +66,14 @@ func noise(seed byte, size int) []byte {
 	return data
 }
 
-// badLink loses, repeats and delays a fifth each of the console's packets, both ways.
+// badLink loses and repeats a fifth each of the console's packets, both ways, and delays a fifth of the BMC's.
+// Ours are not delayed: a BMC remembers only the last number, so it takes a repeat that was overtaken for new keys.
 type badLink struct {
 	dial.Direct
 	net.PacketConn
 	mu       sync.Mutex
 	luck     *rand.Rand
-	out, in  [][]byte // held back
+	held     [][]byte
 	arrived  [][]byte
 	lastFrom net.Addr
 }
@@ -83,7 +84,7 @@ func (l *badLink) ListenPacket(ctx context.Context) (_ net.PacketConn, err error
 	return l, err
 }
 
-func (l *badLink) carry(packet []byte, held *[][]byte) (delivered [][]byte) {
+func (l *badLink) carry(packet []byte, inbound bool) (delivered [][]byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	packet = slices.Clone(packet)
@@ -96,17 +97,22 @@ func (l *badLink) carry(packet []byte, held *[][]byte) (delivered [][]byte) {
 	case 1:
 		delivered = [][]byte{packet, packet}
 	case 2:
-		*held = append(*held, packet)
-		return nil
+		if inbound {
+			l.held = append(l.held, packet)
+			return nil
+		}
+		fallthrough
 	default:
 		delivered = [][]byte{packet}
 	}
-	delivered, *held = append(delivered, *held...), nil
+	if inbound {
+		delivered, l.held = append(delivered, l.held...), nil
+	}
 	return delivered
 }
 
 func (l *badLink) WriteTo(p []byte, to net.Addr) (int, error) {
-	for _, packet := range l.carry(p, &l.out) {
+	for _, packet := range l.carry(p, false) {
 		_, _ = l.PacketConn.WriteTo(packet, to)
 	}
 	return len(p), nil
@@ -118,7 +124,7 @@ func (l *badLink) ReadFrom(buf []byte) (int, net.Addr, error) {
 		if err != nil {
 			return 0, nil, err
 		}
-		l.arrived, l.lastFrom = l.carry(buf[:n], &l.in), from
+		l.arrived, l.lastFrom = l.carry(buf[:n], true), from
 	}
 	n := copy(buf, l.arrived[0])
 	l.arrived = l.arrived[1:]
