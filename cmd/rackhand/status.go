@@ -32,7 +32,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			if a.json {
-				err = a.out.Document(render.StatusDocument(snap, nodes))
+				err = a.out.Document(render.StatusDocument(a.engine.Inventory(), snap, nodes))
 			} else {
 				a.out.Print(render.Status(a.out.Palette, snap, nodes))
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // Condition is how a cluster is, in one word.
@@ -24,19 +25,21 @@ const (
 // Cluster sums a cluster up.
 type Cluster struct {
 	Condition Condition
-	// Quorum is how many healthy voters it needs, and CanLose how many more than that it has.
+	// Quorum is how many healthy voters it needs, and CanLose how many more the quorum guard would let stop.
 	Voters, Healthy, Quorum, CanLose int
 	Leader, Alarm                    string
+	// GoingDown are the voters that count as Healthy, but not towards CanLose.
+	GoingDown []string
 	// Unknown are the members that the inventory doesn't have.
 	Unknown []fleet.Member
 }
 
-// OfCluster counts a cluster's members.
-func OfCluster(c *fleet.Cluster) Cluster {
+// OfCluster counts the members of one of the snapshot's clusters.
+func OfCluster(snap *fleet.Snapshot, c *fleet.Cluster) Cluster {
 	v := Cluster{Condition: HasQuorum, Unknown: c.Strangers()}
 	v.Voters, v.Healthy = c.Voters()
 	v.Quorum = c.Quorum(v.Voters)
-	v.CanLose = max(0, v.Healthy-v.Quorum)
+	v.CanLose, v.GoingDown = plan.CanLose(snap, c)
 	for _, m := range c.Members {
 		v.Alarm = cmp.Or(v.Alarm, m.Alarm)
 		if m.Leader {

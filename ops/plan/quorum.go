@@ -98,6 +98,18 @@ func (t *voteCount) takeOut(id string, remove bool) error {
 		before, v.label, t.healthy(), len(t.voters), t.quorum(len(t.voters)))
 }
 
+// CanLose is how many more healthy voters the quorum guard would let stop. goingDown are the voters that are healthy,
+// but which it counts as down, since work that may stop them is under way or was left open.
+func CanLose(snap *fleet.Snapshot, c *fleet.Cluster) (margin int, goingDown []string) {
+	t := countVotes(snap, c, false)
+	for _, v := range t.voters {
+		if v.up && !v.healthy {
+			goingDown = append(goingDown, v.label)
+		}
+	}
+	return max(0, t.healthy()-t.quorum(len(t.voters))), goingDown
+}
+
 // CheckQuorum says why a member must not be removed, or stopped, now. The executor asks again under
 // the cluster's lock, with a fresh snapshot.
 func CheckQuorum(snap *fleet.Snapshot, cluster, memberID string, remove bool) error {

@@ -34,7 +34,7 @@ func Count(snap *fleet.Snapshot) Counts {
 		}
 	}
 	for _, cluster := range snap.Clusters {
-		c.quorums = append(c.quorums, stand(cluster))
+		c.quorums = append(c.quorums, stand(snap, cluster))
 	}
 	// A narrow header loses its end.
 	slices.SortStableFunc(c.quorums, func(a, b standing) int { return int(b.tone - a.tone) })

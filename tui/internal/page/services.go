@@ -42,8 +42,8 @@ type standing struct {
 	unknowns      int
 }
 
-func stand(c *fleet.Cluster) standing {
-	v, s := view.OfCluster(c), standing{cluster: c.Name}
+func stand(snap *fleet.Snapshot, c *fleet.Cluster) standing {
+	v, s := view.OfCluster(snap, c), standing{cluster: c.Name}
 	switch v.Condition {
 	case view.NotCreated:
 		s.text = "not created"
@@ -61,7 +61,7 @@ func stand(c *fleet.Cluster) standing {
 		s.tone, s.text = bad, fmt.Sprintf("no quorum %d/%d, needs %d", v.Healthy, v.Voters, v.Quorum)
 	case view.HasQuorum:
 		s.tone, s.text = good, fmt.Sprintf("quorum %d/%d, can lose %d", v.Healthy, v.Voters, v.CanLose)
-		if v.Healthy < v.Voters {
+		if v.Healthy < v.Voters || len(v.GoingDown) > 0 {
 			s.tone = warning
 		}
 	}
@@ -112,7 +112,7 @@ func ServiceRows(inv *inventory.Inventory, snap *fleet.Snapshot) []ServiceRow {
 		}
 	}
 	for _, c := range snap.Clusters {
-		s, problem := stand(c), c.Problem
+		s, problem := stand(snap, c), c.Problem
 		if s.tone != bad {
 			problem = nil
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/internal/view"
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -33,7 +34,42 @@ type nodeJSON struct {
 	Holder     *holderJSON      `json:"holder,omitempty"`
 	Note       string           `json:"note"`
 	Drift      []fleet.Drift    `json:"drift"`
+	Hold       *holdJSON        `json:"hold"`
 	hardwareJSON
+	placeJSON
+}
+
+// placeJSON is the part of a node's status that the inventory gives.
+type placeJSON struct {
+	Address string            `json:"address"`
+	Rack    string            `json:"rack"`
+	Group   string            `json:"group"`
+	Labels  map[string]string `json:"labels"`
+}
+
+func describePlace(inv *inventory.Inventory, name string) placeJSON {
+	n := inv.Node(name)
+	labels := make(map[string]string, len(n.Labels))
+	for key, value := range n.Labels {
+		labels[key] = inv.Redact(value)
+	}
+	return placeJSON{n.Address, n.Rack, n.Group, labels}
+}
+
+type holdJSON struct {
+	Kind   fleet.HoldKind `json:"kind"`
+	Who    string         `json:"who"`
+	Since  time.Time      `json:"since"`
+	Reason string         `json:"reason"`
+}
+
+// describeHold gives the latest of a node's holds.
+func describeHold(holds []fleet.Hold) *holdJSON {
+	if len(holds) == 0 {
+		return nil
+	}
+	h := holds[len(holds)-1]
+	return &holdJSON{h.Kind, h.Who, h.When, h.Why}
 }
 
 type holderJSON struct {
@@ -60,6 +96,7 @@ type clusterJSON struct {
 	Leader        string   `json:"leader"`
 	Quorum        int      `json:"quorum"`
 	CanLose       int      `json:"can_lose"`
+	GoingDown     []string `json:"going_down"`
 	Answered      bool     `json:"answered"`
 
 	Alerts       []string       `json:"alerts"`
@@ -67,7 +104,7 @@ type clusterJSON struct {
 }
 
 // StatusDocument is the status of those nodes, and of all clusters.
-func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) StatusJSON {
+func StatusDocument(inv *inventory.Inventory, snap *fleet.Snapshot, nodes []*fleet.Node) StatusJSON {
 	doc := StatusJSON{
 		Version: output.JSONVersion, Nodes: []nodeJSON{}, Clusters: []clusterJSON{},
 		Orphans: output.List(orphans(snap)),
@@ -75,20 +112,21 @@ func StatusDocument(snap *fleet.Snapshot, nodes []*fleet.Node) StatusJSON {
 	for _, n := range nodes {
 		doc.Nodes = append(doc.Nodes, nodeJSON{
 			n.Name, n.State, n.Reason, n.Seen.Power, n.Membership, n.Outdated, output.List(n.Pools),
-			currentStep(n), describeHolder(n.Holder), noteText(n), output.List(n.Drift), describeHardware(n),
+			currentStep(n), describeHolder(n.Holder), noteText(n), output.List(n.Drift), describeHold(n.Record.Holds),
+			describeHardware(n), describePlace(inv, n.Name),
 		})
 	}
 	for _, c := range snap.Clusters {
-		doc.Clusters = append(doc.Clusters, describeCluster(c))
+		doc.Clusters = append(doc.Clusters, describeCluster(snap, c))
 	}
 	return doc
 }
 
-func describeCluster(c *fleet.Cluster) clusterJSON {
-	v := view.OfCluster(c)
+func describeCluster(snap *fleet.Snapshot, c *fleet.Cluster) clusterJSON {
+	v := view.OfCluster(snap, c)
 	d := clusterJSON{
 		Name: c.Name, Voters: v.Voters, HealthyVoters: v.Healthy, Strangers: []string{}, Leader: v.Leader,
-		Quorum: v.Quorum, CanLose: v.CanLose, Answered: c.Answered,
+		Quorum: v.Quorum, CanLose: v.CanLose, GoingDown: output.List(v.GoingDown), Answered: c.Answered,
 		Alerts: output.List(c.Alerts), Certificates: output.List(c.Certificates),
 	}
 	for _, m := range v.Unknown {
@@ -190,7 +228,7 @@ func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) strin
 		footer.WriteString(fleet.Clean(line) + "\n")
 	}
 	for _, c := range snap.Clusters {
-		footer.WriteString(clusterText(pal, c))
+		footer.WriteString(clusterText(pal, snap, c))
 	}
 	for _, p := range snap.Pools {
 		if p.Problem != nil {
@@ -206,8 +244,8 @@ func Status(pal output.Palette, snap *fleet.Snapshot, nodes []*fleet.Node) strin
 	return pal.Table(rows) + "\n" + footer.String()
 }
 
-func clusterText(pal output.Palette, c *fleet.Cluster) string {
-	v := view.OfCluster(c)
+func clusterText(pal output.Palette, snap *fleet.Snapshot, c *fleet.Cluster) string {
+	v := view.OfCluster(snap, c)
 	line := fmt.Sprintf("%s, %d healthy", view.Count(v.Voters, "voter"), v.Healthy)
 	if v.Leader != "" {
 		line += ", leader " + fleet.Clean(v.Leader)
@@ -231,6 +269,9 @@ func clusterText(pal output.Palette, c *fleet.Cluster) string {
 			line += "; " + pal.Paint(output.Yellow, "can lose no more")
 		} else {
 			line += fmt.Sprintf("; can lose %d more", v.CanLose)
+		}
+		if len(v.GoingDown) > 0 {
+			line += ", since unfinished work may stop " + fleet.Fold(v.GoingDown)
 		}
 	}
 	text := fmt.Sprintf("Cluster %s: %s\n", c.Name, line)

@@ -25,13 +25,14 @@ func TestClusterText(t *testing.T) {
 			up, unknown},
 	} {
 		c := &fleet.Cluster{Name: "main", ClusterView: fleet.ClusterView{Answered: true, Members: members}}
-		assert.Equal(t, "Cluster main: "+want+"\n", clusterText(output.Palette{}, c))
+		assert.Equal(t, "Cluster main: "+want+"\n", clusterText(output.Palette{}, &fleet.Snapshot{}, c))
 		assert.Equal(t, strings.Contains(want, "unknown member"),
 			NeedsAttention(&fleet.Snapshot{Clusters: []*fleet.Cluster{c}}, nil))
 	}
 	silent := &fleet.Cluster{Name: "main", Record: &fleet.ClusterRecord{}}
 	silent.Members, silent.Problem = []fleet.Member{down}, &fleet.Problem{Reason: "timed out"}
-	assert.Equal(t, "Cluster main: no answer; 1 voter on record: timed out\n", clusterText(output.Palette{}, silent))
+	assert.Equal(t, "Cluster main: no answer; 1 voter on record: timed out\n",
+		clusterText(output.Palette{}, &fleet.Snapshot{}, silent))
 }
 
 func TestEqualReasonsFold(t *testing.T) {
