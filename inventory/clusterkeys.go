@@ -78,6 +78,8 @@ func (d *decoder) checkStacked() {
 				"unknown cluster %s", quote(r.name))
 		} else if c.Driver != "etcd" {
 			d.report(r.line, "name a cluster whose driver is etcd", "cluster %s is no etcd cluster", quote(r.name))
+		} else {
+			d.checkCreatedEtcd(r, c)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -14,6 +16,8 @@ type Creation struct {
 	Config string
 	// Then runs on the first control-plane node once the API answers, and before any other node joins.
 	Then []Step
+	// EtcdTLS is the tls of the stacked etcd cluster, whose files are written with the kubeconfig. It may be nil.
+	EtcdTLS *TLS
 }
 
 var createKeys = table[Creation]{what: "create", keys: []key[Creation]{
@@ -40,4 +44,25 @@ func (d *decoder) thenSection() stepSection {
 		}
 	}
 	return s
+}
+
+// checkCreatedEtcd makes sure that the etcd which kubeadm will stack on a cluster can be reached, and is not another's.
+func (d *decoder) checkCreatedEtcd(r reference, etcd *Cluster) {
+	for _, name := range slices.Sorted(maps.Keys(d.inv.Clusters)) {
+		c := d.inv.Clusters[name]
+		if c.Create == nil || c.Etcd != etcd.Name {
+			continue
+		}
+		files := cmp.Or(etcd.TLS, &TLS{})
+		paths := map[string]bool{"": true, c.Kubeconfig: true, files.CA: true, files.Cert: true, files.Key: true}
+		if len(paths) < 5 && c.Kubeconfig != "" {
+			d.report(r.line, "give it tls with ca, cert and key: three files that rackhand is to write",
+				"kubeadm's etcd takes only clients with a certificate, and cluster %s has no files for one", quote(r.name))
+		}
+		if i := slices.IndexFunc(d.inv.Nodes, func(n *Node) bool { return n.Cluster == etcd }); i >= 0 {
+			d.report(r.line, "make it a control-plane node of "+quote(name),
+				"node %s is in cluster %s, whose members kubeadm adds", quote(d.inv.Nodes[i].Name), quote(r.name))
+		}
+		c.Create.EtcdTLS = etcd.TLS
+	}
 }

@@ -69,12 +69,13 @@ clusters:
     driver: kubernetes
     kubeconfig: admin.conf
     context: dc1
-    etcd: main
+    etcd: stacked
     create: {endpoint: "api.example:6443", config: kubeadm.yaml, then: [{run: kubectl apply -f /root/cni.yaml}]}
     drain: {delete_emptydir: true, delete_unowned: false, skip_wait: true}
     data_dir: /etc/kubernetes
     join: "true"
     reset: "true"
+  stacked: {driver: etcd, tls: {ca: etcd-ca.crt, cert: etcd.crt, key: etcd.key}}
   own: {driver: script, members: "true", join: "true", leave: "true", drain: "true", undrain: "true", start: "true", stop: "true", min_members: 1}
 pools:
   proxy: {driver: haproxy, on: n1, socket: /run/admin.sock, backend: api, port: 80, options: send-proxy}

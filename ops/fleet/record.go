@@ -52,6 +52,9 @@ type Record struct {
 	Task      Run `json:"task,omitzero"`
 	// BIOS is the latest change of BIOS settings. Its Vars are the wanted ones, and its one step is the restart.
 	BIOS Run `json:"bios,omitzero"`
+	// Then is the pass through create.then on the node that created its cluster. It begins when the cluster's ID is
+	// pinned, and is closed once the node is healthy.
+	Then Run `json:"then,omitzero"`
 	// SecretFiles are the files on the node into which a template has put secrets. No plan shows what they hold.
 	SecretFiles []string `json:"secret_files,omitempty"`
 
@@ -244,7 +247,7 @@ func (r Record) Clone() Record {
 	r.Provision.Steps = slices.Clone(r.Provision.Steps)
 	r.Teardown.Steps = slices.Clone(r.Teardown.Steps)
 	r.Configure.Steps, r.Task.Steps = slices.Clone(r.Configure.Steps), slices.Clone(r.Task.Steps)
-	r.BIOS.Steps = slices.Clone(r.BIOS.Steps)
+	r.BIOS.Steps, r.Then.Steps = slices.Clone(r.BIOS.Steps), slices.Clone(r.Then.Steps)
 	r.SecretFiles, r.Note = slices.Clone(r.SecretFiles), clone(r.Note)
 	r.Pools, r.Holds = slices.Clone(r.Pools), slices.Clone(r.Holds)
 	r.PoolIDs = maps.Clone(r.PoolIDs)

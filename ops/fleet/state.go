@@ -167,6 +167,10 @@ func (s *Snapshot) serviceState(n *Node) (State, string) {
 		return Unhealthy, fault.Reason
 	case unjoined && n.Seen.Power != PowerOff && n.Seen.SSH.Problem == nil:
 		return Joining, fmt.Sprintf("not yet a full member of %s; apply joins it", n.Want.Cluster)
+	case n.Record.Then.Unclosed() && fault != nil:
+		return Unhealthy, fault.Reason
+	case n.Record.Then.Unclosed():
+		return Joining, fmt.Sprintf("the creation of %s is unfinished; apply goes on with it", n.Want.Cluster)
 	case n.Record.Task.Unclosed() && !n.Record.Task.Ran:
 		return Unhealthy, unfinishedReason("task "+n.Record.Task.Name, fault)
 	case n.Record.Configure.Unclosed() && !n.Record.Configure.Ran:

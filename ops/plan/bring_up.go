@@ -227,12 +227,13 @@ func planService(np *nodePlan) {
 		planHealthCheck(np)
 		return
 	}
-	pools := poolsToEnter(np)
+	pools := slices.DeleteFunc(poolsToEnter(np), func(p *inventory.Pool) bool { return entersEarly(np, p.Name) })
 	ailing := len(np.steps) == 0 && np.seen.Ailment() != ""
 	if ailing && np.b.req.Unattended != nil {
 		return
 	}
-	if len(np.steps) > 0 || len(pools) > 0 || hasUnfinishedRun(np) || np.goal.resumes || drainedIn(np) != "" {
+	unfinished := hasUnfinishedRun(np) || np.goal.resumes || np.finishesCreation
+	if len(np.steps) > 0 || len(pools) > 0 || unfinished || drainedIn(np) != "" {
 		planHealthCheck(np)
 		planUndrain(np)
 	} else if np.seen.State != fleet.Ready && np.seen.Reason != "" {
@@ -255,7 +256,7 @@ func planHealthCheck(np *nodePlan) {
 	} else if len(np.steps) > 0 {
 		return
 	}
-	var bind Binding
+	bind := Binding{ClosesThen: np.finishesCreation}
 	for _, p := range np.seen.Places {
 		if (np.b.req.Verb == Reboot || np.goal.pass != nil) && p.Cluster.Name != np.seen.Want.Cluster && p.Member.Healthy {
 			bind.AlsoMemberOf = append(bind.AlsoMemberOf, p.Cluster.Name)

@@ -69,6 +69,9 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 		b.guardCreation(c, ch.creator)
 		t.addHealthy(ch.creator, ch.creator.voterID(c))
 	}
+	if first := b.byName[b.firstMember(c.Name)]; first != nil && first.finishesCreation {
+		t.addHealthy(first, first.voterID(c))
+	}
 	for _, np := range ch.starts {
 		t.addHealthy(np, np.voterID(c))
 	}
@@ -81,6 +84,7 @@ func (b *builder) linkCluster(c *fleet.Cluster) {
 	for _, np := range ch.joins {
 		linkJoin(np, c, t, ch)
 	}
+	linkWorkers(ch.joins)
 	for _, np := range ch.alive {
 		awaitReplacements(np, c)
 		for _, other := range slices.Concat(ch.starts, ch.joins) {
@@ -171,10 +175,17 @@ func whyNoAnswer(c *fleet.Cluster) string {
 
 func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 	b := np.b
-	if ch.creator != nil {
+	home := b.snap.Cluster(np.node.Cluster.Name) // c may be the etcd that is stacked on it
+	first := b.firstMember(home.Name)
+	switch {
+	case first != "":
+		if !awaitFirstMember(np, first) {
+			return
+		}
+	case ch.creator != nil:
 		np.memberStep.after(ch.creator.memberStep)
-	} else if creator := b.creators[c.Name]; !pinned(c) && !b.onlyJoins(np.node.Cluster.Name) {
-		awaitCreator(np, c, creator)
+	case !pinned(home) && !b.onlyJoins(home.Name):
+		awaitCreator(np, home, b.creators[home.Name])
 		return
 	}
 	for _, other := range ch.starts {
@@ -200,7 +211,7 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 		}
 	}
 	switch down := t.down(); {
-	case own != nil && !own.Learner && !np.goal.builds:
+	case own != nil && !own.Learner && !np.goal.builds, first != "":
 	case !c.Answered && ch.creator == nil && len(ch.starts) == 0 && !b.req.Offline:
 		np.refuse("it can't join cluster %s: %s", c.Name, whyNoAnswer(c))
 	case len(down) > 0 && t.votes && !np.isWorker():
@@ -213,6 +224,8 @@ func linkJoin(np *nodePlan, c *fleet.Cluster, t *voteCount, ch clusterChanges) {
 
 func awaitCreator(np *nodePlan, c *fleet.Cluster, creator string) {
 	switch {
+	case creator == "" && hasCreate(np):
+		np.refuse("cluster %s is yet to be created, by a control-plane node that needs none of its members", c.Name)
 	case creator == "":
 		np.refuse("cluster %s is yet to be created, by a node that needs none of its members", c.Name)
 	case c.Record != nil && (np.b.inv.Node(creator) == nil || len(np.b.snap.Node(creator).Record.Holds) > 0):

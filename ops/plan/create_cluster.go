@@ -19,7 +19,8 @@ func (b *builder) chooseCreators() {
 		}
 	}
 	for _, n := range b.inv.Nodes {
-		mayCreate := n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name)
+		mayCreate := n.Bootstrap && n.Cluster != nil && b.yetToCreate(n.Cluster.Name) &&
+			(n.Cluster.Create == nil || n.Member.Role != inventory.Worker)
 		if mayCreate && b.snap.Node(n.Name).Record.Phase != fleet.PhaseRetired {
 			b.creators[n.Cluster.Name] = n.Name
 		}
@@ -87,6 +88,10 @@ func inspectedEarly(np *nodePlan) bool {
 // That goes for a second attempt too: much may have been done by hand since the first.
 func (b *builder) guardCreation(c *fleet.Cluster, creator *nodePlan) {
 	if b.req.Offline {
+		return
+	}
+	if stackedOn(creator, c.Name) {
+		guardStackedCreation(c, creator)
 		return
 	}
 	if c.Problem != nil && c.Problem.Lasting && c.Record == nil {

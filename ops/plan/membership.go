@@ -62,15 +62,17 @@ func planMembership(np *nodePlan) {
 	case np.b.ending[name]:
 		np.refuse("cluster %s is being torn down; finish that first", name)
 	case place == nil && !np.goal.builds && stackedOn(np, np.node.Cluster.Etcd) &&
-		np.seen.Place(np.node.Cluster.Etcd) != nil:
+		np.seen.Place(np.node.Cluster.Etcd) != nil && (joinIsRecorded(np) || !hasCreate(np)):
 		np.refuse("it is missing from %s, but still a member of %s; first: rackhand leave %s",
 			name, np.node.Cluster.Etcd, np.name)
 	case np.b.creators[name] == np.name:
 		np.needSSH()
-		np.memberStep = np.add(ActFound, Safe, "create cluster "+name, bind)
-		np.memberStep.Exclusive = "cluster/" + name
+		planCreation(np, bind)
 	case place != nil && !place.Member.Learner && !np.goal.builds && joinIsRecorded(np):
 		planStartMember(np, place)
+		if then := np.seen.Record.Then; then.Unclosed() {
+			planThen(np, then)
+		}
 	default:
 		np.needSSH()
 		refuseForeign(np, c)
@@ -92,6 +94,7 @@ func planJoin(np *nodePlan, place *fleet.Place, bind Binding) {
 	if stackedOn(np, c.Etcd) {
 		bind.Clusters = append(bind.Clusters, c.Etcd)
 	}
+	useCreateConfig(np, &bind)
 	np.memberStep = np.add(ActJoin, Safe, summary, bind)
 	if !np.isWorker() {
 		np.memberStep.Exclusive = "cluster/" + bind.Clusters[len(bind.Clusters)-1]

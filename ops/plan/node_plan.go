@@ -42,6 +42,8 @@ type nodePlan struct {
 	// These say that its last step closes that pass.
 	closesConfigure, closesTask, closesBIOS bool
 	secretUses                              []secretUse
+	// finishesCreation says that its steps include what is left of create.then.
+	finishesCreation bool
 	// stalled says that its configure steps wait, since a rollout has stopped at another node.
 	stalled bool
 	// undone says what the plan should do for it and can't, so that the run doesn't count as a success.
@@ -84,7 +86,8 @@ func (np *nodePlan) allowed(s Step) bool {
 	if u == nil || u.Approved.allows(s) {
 		return true
 	}
-	repair := u.Repairs && np.goal.repairs && s.Risk == Safe && !actionRules[s.Action].needsOperator
+	needsOperator := actionRules[s.Action].needsOperator || s.Binding.Then
+	repair := u.Repairs && np.goal.repairs && s.Risk == Safe && !needsOperator
 	if !repair && !np.truncated && !np.goal.builds {
 		np.note("needs an operator to %s", s.Summary)
 	}

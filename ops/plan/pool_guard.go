@@ -224,7 +224,7 @@ func staysDisabled(np *nodePlan, p *fleet.Pool) bool {
 func (c *poolChange) holdWaves() {
 	for _, np := range c.arrivals {
 		if s := poolAddStep(np, c.pool); s != nil && (np.wave > 0 || np.goal.resumes) {
-			s.Binding.MustServe = true
+			s.Binding.MustServe = !s.Binding.Early
 		}
 	}
 }
@@ -276,7 +276,7 @@ func (c *poolChange) awaitArrivals(np *nodePlan, withdrawal *Step) bool {
 		}
 		found = true
 		if s := poolAddStep(other, c.pool); s != nil {
-			s.Binding.MustServe = true
+			s.Binding.MustServe = !s.Binding.Early
 			withdrawal.after(s)
 		} else {
 			withdrawal.after(other.ready)

@@ -158,9 +158,7 @@ func (b *builder) linkPoolHosts() {
 			switch {
 			case host == nil, np.wave > 0 && host.wave > np.wave:
 			case s.Action == ActPoolAdd && b.hostComesUp(pool):
-				for _, healthy := range host.find(ActHealth) {
-					s.after(healthy)
-				}
+				awaitPoolHost(np, s, host)
 			case s.Action == ActPoolRemove:
 				for _, own := range host.steps {
 					mayStopPool := own.Binding.Kind != "" || own.Action == ActPowerSoft

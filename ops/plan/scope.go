@@ -80,6 +80,9 @@ func Scope(inv *inventory.Inventory, req Request) ([]*inventory.Node, error) {
 		if scope == withPoolPeers {
 			continue
 		}
+		if c := n.Cluster; c != nil && c.Create != nil && !clusters[c] {
+			sources = append(sources, secretSources(c.Create.Then)...)
+		}
 		clusters[n.Cluster] = true
 		for _, name := range n.Needs {
 			in[name] = true

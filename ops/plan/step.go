@@ -117,6 +117,8 @@ type Binding struct {
 	// Teardown, Configure and Task say which list has that step. With none of them, it is a provision step.
 	Teardown, Configure bool
 	Task                string
+	// Then says that create.then has that step. ClosesThen says that the step's success finishes the creation.
+	Then, ClosesThen bool
 	// Begins says that the step starts a new pass through configure or the task, and Ends that it is the last of those.
 	Begins, Ends bool
 	// These say that the step's success closes that pass.
@@ -148,6 +150,8 @@ type Binding struct {
 	MayEmpty bool
 	// MustServe makes a step that enters a pool wait until the pool's own health check passes.
 	MustServe bool
+	// Early says that the node enters the pool before it creates its cluster, and so can't serve yet.
+	Early bool
 	// DropPool is a pool that the inventory no longer has, to be taken off the record.
 	DropPool string
 	// Stranger says that Node is a member's label, and no node of the inventory.

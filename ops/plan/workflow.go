@@ -50,9 +50,9 @@ func needsOwnSystem(all, left []inventory.Step) bool {
 type workflowPlan struct {
 	*nodePlan
 	all []inventory.Step
-	// teardown, configure and task say which list that is. With none of them, it is provision.
-	teardown, configure bool
-	task                string
+	// teardown, configure, then and task say which list that is. With none of them, it is provision.
+	teardown, configure, then bool
+	task                      string
 	// begins says that this is a new pass through configure or the task, and inService that the node is built.
 	begins, inService bool
 	// mayErase says that the operator is asked to confirm the loss of what the disk holds.
@@ -72,7 +72,7 @@ func planWorkflow(w *workflowPlan, left []inventory.Step) {
 		}
 		netboot := netbootIndex(w.all, def.Key)
 		s := Step{Risk: Safe, Summary: fleet.Clean(def.Title), Binding: Binding{
-			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown, Configure: w.configure, Task: w.task,
+			Kind: def.Kind, Subject: def.Key, Teardown: w.teardown, Configure: w.configure, Then: w.then, Task: w.task,
 			Begins: w.begins && i == 0, Ends: i == len(left)-1, InService: w.inService, Content: w.seen.Seen.Sums[def.Key],
 			InMemory: netboot >= 0 && w.all[netboot].Profile.Answer == "",
 		}}

@@ -165,3 +165,26 @@ func (f *Files) Configure(n *inventory.Node) *fleet.Run {
 	f.wanted.Store(n, want)
 	return want
 }
+
+// CreateConfig is the content of the cluster's create.config, or nil if it has none.
+func (f *Files) CreateConfig(c *inventory.Cluster) ([]byte, error) {
+	if c == nil || c.Create == nil || c.Create.Config == "" {
+		return nil, nil
+	}
+	switch got := f.read(fileKey{c.Create.Config, maxKept}); {
+	case got.err != nil:
+		return nil, fmt.Errorf("create.config %s %w; fix the file, or its path in the inventory", c.Create.Config, got.err)
+	case !got.kept:
+		return nil, fmt.Errorf("create.config %s is larger than %d MiB", c.Create.Config, maxKept>>20)
+	default:
+		return got.data, nil
+	}
+}
+
+// CreateConfigSum is a checksum of that. It is empty if there is no such file, or it can't be read.
+func (f *Files) CreateConfigSum(c *inventory.Cluster) string {
+	if text, _ := f.CreateConfig(c); text != nil {
+		return checksum(string(text))
+	}
+	return ""
+}

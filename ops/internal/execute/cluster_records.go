@@ -54,8 +54,24 @@ func (c *clusterRecords) drop(node *nodeRecord, name string) error {
 
 // saveView pins the cluster's ID and its members as they were just seen.
 func (c *clusterRecords) saveView(node *nodeRecord, name string, view fleet.ClusterView) error {
-	return c.save(node, name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
-		r.ID, r.Members = view.ID, observe.Peers(view)
-		return &r
-	})
+	return c.saveViews(node, map[string]fleet.ClusterView{name: view})
+}
+
+// saveViews is saveView for several clusters, in one commit.
+func (c *clusterRecords) saveViews(node *nodeRecord, views map[string]fleet.ClusterView) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var records []fleet.ClusterRecord
+	for name, view := range views {
+		record := *cmp.Or(c.records[name], &fleet.ClusterRecord{Name: name})
+		record.ID, record.Members = view.ID, observe.Peers(view)
+		records = append(records, record)
+	}
+	if err := node.saveWith(store.Change{Clusters: records}); err != nil {
+		return err
+	}
+	for _, record := range records {
+		c.records[record.Name] = &record
+	}
+	return nil
 }

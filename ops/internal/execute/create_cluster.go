@@ -19,13 +19,30 @@ type createCluster struct {
 	noIntent
 }
 
+func (a createCluster) preflight(ctx context.Context) error {
+	if err := checkConfig(a.membership); err != nil {
+		return err
+	}
+	if err := checkUnused(ctx, a.membership); err != nil {
+		return fmt.Errorf("cluster %s is not created: %w", a.cluster, err)
+	}
+	return nil
+}
+
 func (a createCluster) run(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, a.node.Timeouts.Health)
+	limit := a.node.Timeouts.Health
+	if creator(a.membership) != nil {
+		limit += a.node.Timeouts.Step // kubeadm init pulls the control plane's images
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if err := a.checkNoneExists(ctx); err != nil {
 		return fmt.Errorf("cluster %s is not created: %w", a.cluster, err)
 	}
-	node := a.asMember()
+	node, err := asNewMember(a.membership, fleet.ClusterView{})
+	if err != nil {
+		return err
+	}
 	node.Left = hasLeft(a.record.get()) // read before the membership is replaced below
 	if a.clusters.get(a.cluster) == nil {
 		if err := a.begin(ctx); err != nil {
@@ -36,7 +53,14 @@ func (a createCluster) run(ctx context.Context) error {
 	if err != nil {
 		return crashIsTransient(err)
 	}
-	return a.markJoined(view)
+	stacked, err := stackedEtcd(ctx, a.membership, true)
+	if err != nil {
+		return err
+	}
+	if c := a.node.Cluster.Create; c != nil {
+		a.record.update(func(r *fleet.Record) { r.Then = fleet.Run{ID: NewID(), Length: len(c.Then)} })
+	}
+	return a.markJoined(view, stacked)
 }
 
 // begin records who creates the cluster, so that after a crash no other node does.
@@ -53,6 +77,9 @@ func (a createCluster) begin(ctx context.Context) error {
 
 // checkNoneExists runs before every attempt: no other node of the cluster may run a member, or hold one's data.
 func (a createCluster) checkNoneExists(ctx context.Context) error {
+	if err := checkUnused(ctx, a.membership); err != nil {
+		return err
+	}
 	inspect := slices.Clone(a.Binding.Inspect)
 	if a.clusters.get(a.cluster) == nil {
 		inspect = append(inspect, a.Node) // once the creation is on record, what this node holds is ours

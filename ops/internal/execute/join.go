@@ -16,11 +16,23 @@ type joinCluster struct {
 	noIntent
 }
 
+func (a joinCluster) preflight(context.Context) error { return checkConfig(a.membership) }
+
 func (a joinCluster) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, a.node.Timeouts.Health)
 	defer cancel()
+	// A join command outlives the rackhand that began it. It must end before the node is judged, or a member
+	// that it has just made would be reset. A node's commands take turns, so any command waits for it.
+	if a.traits().JoinsOnce && joinIsOpen(a.membership) {
+		if err := a.asMember().Run(ctx, "true", nil); err != nil {
+			return err
+		}
+	}
 	view, err := a.awaitAnswer(ctx)
 	if err != nil {
+		return err
+	}
+	if err := undoHalfJoin(ctx, a, view); err != nil {
 		return err
 	}
 	if a.self(view) == nil {
@@ -34,7 +46,11 @@ func (a joinCluster) run(ctx context.Context) error {
 	if err := a.save(func(r *fleet.Record) { r.Seat = &fleet.Seat{Cluster: a.cluster} }); err != nil {
 		return err
 	}
-	if err := a.driver().Join(ctx, a.known(), a.asMember()); err != nil {
+	node, err := asNewMember(a.membership, view)
+	if err != nil {
+		return err
+	}
+	if err := a.driver().Join(ctx, a.known(), node); err != nil {
 		return crashIsTransient(err)
 	}
 	// The member that answers may be a moment behind the promotion. If it stays so, markJoined fails.
@@ -46,7 +62,11 @@ func (a joinCluster) run(ctx context.Context) error {
 	if err != nil && !errors.Is(err, errTimedOut) {
 		return err
 	}
-	return a.markJoined(view)
+	stacked, err := stackedEtcd(ctx, a.membership, false)
+	if err != nil {
+		return err
+	}
+	return a.markJoined(view, stacked)
 }
 
 // checkNotInStackedEtcd keeps a reset, which would end the node's etcd member too, from getting round the quorum guard.

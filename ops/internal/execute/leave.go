@@ -106,16 +106,25 @@ func (a endCluster) check(ctx context.Context) error {
 func (a endCluster) run(context.Context) error {
 	place := a.seen.Place(a.cluster)
 	a.record.update(a.markLeft)
-	return a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+	var aside error
+	err := a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
 		if !r.Ending && r.ID != "" {
 			r.Ending, r.Members = true, observe.Peers(place.Cluster.ClusterView)
 		}
 		r.Members = withoutPeer(r.Members, place.Member.ID)
-		if len(r.Members) == 0 {
-			return nil
+		if len(r.Members) > 0 {
+			return &r
 		}
-		return &r
+		// The files go first, so that no crash leaves them behind with no record.
+		if driver := creator(a.membership); driver != nil {
+			aside = driver.SetLoginAside()
+		}
+		return nil
 	})
+	if aside != nil {
+		a.progress(aside.Error() + "; move it away before the cluster is created again")
+	}
+	return err
 }
 
 // stopMember stops the cluster's service on a node that has left it, or that is dead in it and about to leave.

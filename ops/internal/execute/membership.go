@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -42,6 +44,11 @@ func (m membership) asMember() cluster.Node {
 	if seat := m.record.get().Seat; seat != nil && m.node.Cluster != nil && seat.Cluster == m.node.Cluster.Name {
 		node.ID = seat.MemberID
 	}
+	record := m.clusters.get(m.cluster)
+	node.Ended = record != nil && (record.Ending || record.ID == "" && record.Founder == m.Node) ||
+		slices.ContainsFunc(m.earlier, func(s plan.Step) bool {
+			return s.Action == plan.ActEnd && s.Binding.Subject == m.cluster
+		})
 	node.Run = func(ctx context.Context, script string, env map[string]string) error {
 		return m.host().RunOnce(ctx, NewID(), m.command(script, env))
 	}
@@ -119,14 +126,16 @@ func (m membership) memberIn(snap *fleet.Snapshot) *fleet.Member {
 	return nil
 }
 
-// markJoined records the node as a full member.
-func (m membership) markJoined(view fleet.ClusterView) error {
+// markJoined records the node as a full member. The views of stacked clusters are pinned in the same commit.
+func (m membership) markJoined(view fleet.ClusterView, stacked map[string]fleet.ClusterView) error {
 	self := m.self(view)
 	if !view.Answered || self == nil || self.Learner {
 		return transientf("cluster %s doesn't list it as a full member", m.cluster)
 	}
 	m.record.update(func(r *fleet.Record) { r.Seat = &fleet.Seat{Cluster: m.cluster, MemberID: self.ID} })
-	return m.clusters.saveView(m.record, m.cluster, view)
+	views := map[string]fleet.ClusterView{m.cluster: view}
+	maps.Copy(views, stacked)
+	return m.clusters.saveViews(m.record, views)
 }
 
 // markLeft notes that rackhand took the node out of the cluster.
@@ -137,7 +146,7 @@ func (m membership) markLeft(r *fleet.Record) {
 		}
 		r.Seat = &fleet.Seat{Cluster: m.cluster}
 	}
-	r.Seat.Left = true
+	r.Seat.Left, r.Then = true, fleet.Run{}
 }
 
 // clearData sets aside what an earlier membership left behind. It touches only what is known to be ours.

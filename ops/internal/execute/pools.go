@@ -39,9 +39,14 @@ func (p poolMember) locked(ctx context.Context, change func(context.Context) err
 }
 
 // enterPool puts the node in a pool.
-type enterPool struct {
-	poolMember
-	noCheck
+type enterPool struct{ poolMember }
+
+// check keeps a node that is yet to create its cluster out of the pool of one that has appeared since the plan.
+func (a enterPool) check(ctx context.Context) error {
+	if !a.Binding.Early {
+		return nil
+	}
+	return checkUnused(ctx, membership{a.step, a.node.Cluster.Name})
 }
 
 // intend puts the pool on the record before it is touched, so that no crash leaves traffic unaccounted for.

@@ -90,5 +90,8 @@ func preflightKey(s plan.Step) string {
 	if s.Action == plan.ActDrain || s.Action == plan.ActStop {
 		return string(plan.ActDrain) + " " + s.Binding.Subject
 	}
+	if s.Action == plan.ActFound || s.Action == plan.ActJoin {
+		return plan.CreateConfigKey
+	}
 	return s.Binding.Subject
 }

@@ -122,6 +122,9 @@ func noteSuccess(s *step, r *fleet.Record) {
 	if bind.ClosesBIOS && r.BIOS.ID != "" {
 		r.BIOS.Closed = true
 	}
+	if bind.ClosesThen {
+		r.Then.Closed = true
+	}
 	if bind.ClosesTask {
 		r.Task.Closed = true
 	}

@@ -82,7 +82,11 @@ func (k runLocal) check(ctx context.Context) error { return checkMayChange(ctx, 
 
 func (k runLocal) attempt(_ context.Context, id string) error {
 	return k.timed(k.interrupted, func(ctx context.Context) error {
-		return k.drivers.Local.RunOnce(ctx, k.Node, id, k.command(k.def.Local, k.secrets))
+		c := k.command(k.def.Local, k.secrets)
+		if k.Binding.Then {
+			c.Env["KUBECONFIG"] = k.node.Cluster.Kubeconfig
+		}
+		return k.drivers.Local.RunOnce(ctx, k.Node, id, c)
 	})
 }
 

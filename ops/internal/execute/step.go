@@ -134,6 +134,9 @@ func (s *step) event(e fleet.Event) {
 // command is a script with the node's variables, whose output goes to the node's log.
 func (s *step) command(script string, extra map[string]string) ssh.Command {
 	variables := s.node.Env()
+	if s.Binding.Then {
+		variables["KUBECONFIG"] = kubeconfigOnNode(s.node.Cluster)
+	}
 	maps.Copy(variables, extra)
 	output := func(line string, _ bool) { s.event(fleet.Event{Type: fleet.Output, Text: line}) }
 	return ssh.Command{Script: script, Env: variables, Output: output}

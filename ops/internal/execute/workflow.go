@@ -39,6 +39,8 @@ func (s workflowStep) pass(r *fleet.Record) *fleet.Run {
 		return &r.Teardown
 	case s.Binding.Configure:
 		return &r.Configure
+	case s.Binding.Then:
+		return &r.Then
 	case s.Binding.Task != "":
 		return &r.Task
 	}
@@ -56,6 +58,8 @@ func listOf(inv *inventory.Inventory, s plan.Step) []inventory.Step {
 		return inv.Tasks[s.Binding.Task].Steps
 	}
 	switch w := inv.Node(s.Node).Workflow; {
+	case s.Binding.Then:
+		return inv.Node(s.Node).Cluster.Create.Then
 	case s.Binding.Teardown:
 		return w.Teardown
 	case s.Binding.Configure:

@@ -42,7 +42,12 @@ func (a workflowAction) preflight(ctx context.Context) error {
 	return nil
 }
 
-func (a workflowAction) check(ctx context.Context) error { return a.kind.check(ctx) }
+func (a workflowAction) check(ctx context.Context) error {
+	if err := awaitAPIForThen(ctx, a.step); err != nil {
+		return err
+	}
+	return a.kind.check(ctx)
+}
 
 func (a workflowAction) intend(r *fleet.Record) {
 	pass := a.pass(r)
@@ -101,7 +106,8 @@ func (a workflowAction) pendingKeys() []string {
 	var keys []string
 	for _, s := range a.later {
 		own, other := a.Binding, s.Binding
-		inSameList := other.Teardown == own.Teardown && other.Configure == own.Configure && other.Task == own.Task
+		inSameList := other.Teardown == own.Teardown && other.Configure == own.Configure &&
+			other.Then == own.Then && other.Task == own.Task
 		if other.Kind != "" && inSameList && !slices.Contains(fixed, other.Kind) {
 			keys = append(keys, other.Subject)
 		}

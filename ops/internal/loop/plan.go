@@ -166,6 +166,12 @@ func sumFiles(cfg execute.Config, req plan.Request, scope []*inventory.Node) {
 		if n.Workflow != nil && req.Verb.Builds() {
 			lists = append(lists, n.Workflow.Provision)
 		}
+		if c := n.Cluster; c != nil && c.Create != nil {
+			add(plan.CreateConfigKey, cfg.Files.CreateConfigSum(c))
+			if n.Member.Role != inventory.Worker {
+				lists = append(lists, c.Create.Then)
+			}
+		}
 		if task := cfg.Inventory.Tasks[req.Operand]; task != nil && req.Verb == plan.Run {
 			lists = append(lists, task.Steps)
 		} else if task := cfg.Inventory.Tasks[seen.Record.Task.Name]; task != nil && seen.Record.Task.Unclosed() {

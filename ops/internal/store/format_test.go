@@ -113,7 +113,7 @@ func latestRecord() fleet.Record {
 	pass.Staged = map[string]string{"LogicalProc": "Disabled"}
 	step := &pass.Steps[0]
 	step.Sum, step.Begun, step.Skipped, step.Boot = "s3", true, true, "b2"
-	r.Teardown, r.Configure, r.Task, r.BIOS = *pass, *pass, *pass, *pass
+	r.Teardown, r.Configure, r.Task, r.BIOS, r.Then = *pass, *pass, *pass, *pass, *pass
 
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
 	r.Ack = &fleet.Ack{Who: "alice", When: noon, Sensors: []string{"PSU 2"}, Events: []string{"0123456789abcdef"}}

@@ -55,6 +55,12 @@ type Node struct {
 	Worker  bool   // it is to have no vote
 	// Left says that the node's last cluster was ended or left, so Create may set aside whatever it still holds.
 	Left bool
+	// Ended says that its cluster is being ended, or never got beyond this node, so that there is no quorum to keep.
+	Ended bool
+	// Config is the content of the cluster's create.config, and Voters are the healthy voters among the other nodes.
+	// They are set for a Creator's Create and Join.
+	Config []byte
+	Voters []Node
 	// Run runs a script under sh on the machine, alone and with its output logged.
 	Run func(ctx context.Context, script string, env map[string]string) error
 	// Ask runs a script that changes nothing, and returns its standard output.
@@ -99,6 +105,17 @@ type Driver interface {
 	Reset(ctx context.Context, node Node) error
 
 	Close() error
+}
+
+// Creator is the Driver of a cluster that has the key create. Its Create writes rackhand's login to this machine,
+// and returns before the member is healthy.
+type Creator interface {
+	// CheckConfig fails if the node's Config can't be used for it. It does no I/O.
+	CheckConfig(node Node) error
+	// CheckUnused fails if the login's files exist, or if something answers at the cluster's endpoint.
+	CheckUnused(ctx context.Context) error
+	// SetLoginAside renames those files once the cluster has ended, so that it can be created again.
+	SetLoginAside() error
 }
 
 // Leader is a Driver whose cluster is spared an election if its leader steps down before it stops.

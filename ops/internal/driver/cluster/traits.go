@@ -26,6 +26,8 @@ type Traits struct {
 	CanDrain, DrainsByAPI bool
 	// FencesDead says that removing a dead member restarts its work elsewhere, so it must be seen to be stopped first.
 	FencesDead bool
+	// JoinsOnce says that the join command can't be run twice, so that a node is reset before a second try.
+	JoinsOnce bool
 	// CanStart and CanStop say that there is a command for that.
 	CanStart, CanStop bool
 
@@ -42,7 +44,7 @@ var traits = map[string]func(*inventory.Cluster) Traits{
 	},
 	"kubernetes": func(c *inventory.Cluster) Traits {
 		return Traits{
-			CanDrain: true, DrainsByAPI: true, FencesDead: true,
+			CanCreate: c.Create != nil, CanDrain: true, DrainsByAPI: true, FencesDead: true, JoinsOnce: true,
 			CanStart: c.Start != "", CanStop: true, Service: "kubernetes", StopSummary: "reset its kubelet",
 		}
 	},

@@ -49,6 +49,14 @@ func (d *driver) open() (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig %s: %w", file, err)
 	}
+	if d.client != nil {
+		d.client.close()
+	}
+	d.client, d.preferred = d.newClient(a, file, text), ""
+	return d.client, nil
+}
+
+func (d *driver) newClient(a *access, file string, text []byte) *client {
 	c := &client{access: a, file: file, text: text}
 	transport := func(name string, insecure bool) *http.Transport {
 		// HTTP/1 drops a connection with the request that timed out on it, so a dead server holds up no later one.
@@ -65,11 +73,7 @@ func (d *driver) open() (*client, error) {
 		// NO_PROXY is written with the kubeconfig's server in mind, and says nothing of the nodes' own addresses.
 		c.named.Proxy = http.ProxyFromEnvironment
 	}
-	if d.client != nil {
-		d.client.close()
-	}
-	d.client, d.preferred = c, ""
-	return c, nil
+	return c
 }
 
 func (c *client) close() {

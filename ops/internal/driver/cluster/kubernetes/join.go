@@ -29,10 +29,17 @@ func (d *driver) env(node cluster.Node) map[string]string {
 	}
 }
 
-func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Node) error {
+func checkName(node cluster.Node) error {
 	if !validName.MatchString(nodeName(node)) {
 		return fmt.Errorf("%q can't be a Node's name; give it a member.name of letters, digits, hyphens and dots",
 			node.Name)
+	}
+	return nil
+}
+
+func (d *driver) Join(ctx context.Context, known cluster.Known, node cluster.Node) error {
+	if err := checkName(node); err != nil {
+		return err
 	}
 	var (
 		existing *apiNode
@@ -83,16 +90,26 @@ func (d *driver) runJoinCommand(ctx context.Context, known cluster.Known, node c
 		return fmt.Errorf("neither cluster-info nor %s has the cluster's CA, so kubeadm couldn't check whom it joins",
 			d.config.Kubeconfig)
 	}
-	err := d.retry(ctx, known, node.Progress, func(s server) (err error) {
+	file, err := d.kubeadmFile(node.Config)
+	if err != nil {
+		return err
+	}
+	env := d.env(node)
+	if d.sharesKeys(node) {
+		if join.certificateKey, err = d.uploadCerts(ctx, known, node, join.minor); err != nil {
+			return err
+		}
+		env["KUBE_CERTIFICATE_KEY"] = join.certificateKey
+	}
+	err = d.retry(ctx, known, node.Progress, func(s server) (err error) {
 		join.token, err = s.issueToken(ctx, node)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	env := d.env(node)
 	env["KUBE_SERVER"], env["KUBE_TOKEN"], env["KUBE_CA_HASH"] = join.server, join.token, strings.Join(join.hashes, ",")
-	if env["KUBE_JOIN_CONFIG"], err = join.kubeadmConfig(node); err != nil {
+	if env["KUBE_JOIN_CONFIG"], err = join.kubeadmConfig(file, node); err != nil {
 		return err
 	}
 	if err := node.Run(ctx, cmp.Or(d.config.Join, joinScript), env); err != nil {
@@ -121,5 +138,11 @@ func (d *driver) revoke(ctx context.Context, known cluster.Known, node cluster.N
 	defer cancel()
 	if err := d.retry(ctx, known, nil, func(s server) error { return s.revokeTokens(ctx, node) }); err != nil {
 		node.Progress(fmt.Sprintf("its join token was not deleted, and expires within %s: %v", tokenLife, err))
+	}
+	if !d.sharesKeys(node) {
+		return
+	}
+	if err := d.retry(ctx, known, nil, func(s server) error { return s.deleteCerts(ctx) }); err != nil {
+		node.Progress(fmt.Sprintf("the Secret kubeadm-certs was not deleted, and expires within two hours: %v", err))
 	}
 }

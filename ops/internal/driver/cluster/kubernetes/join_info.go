@@ -32,6 +32,8 @@ type joinInfo struct {
 	hashes []string // of the CA's public keys
 	token  string
 	minor  int // of the cluster's version
+	// certificateKey opens the control plane's keys, where those were uploaded.
+	certificateKey string
 }
 
 // readJoinInfo reads the cluster-info ConfigMap. If the cluster has none, the kubeconfig's values are used.
@@ -90,32 +92,27 @@ func (s server) revokeTokens(ctx context.Context, node cluster.Node) error {
 	return err
 }
 
-// kubeadmConfig is a JoinConfiguration. kubeadm takes a token only from a file or from its argument list.
-func (join joinInfo) kubeadmConfig(node cluster.Node) (string, error) {
-	const firstV1beta4 = 31
+// kubeadmConfig is a JoinConfiguration, laid over the file's if that has one.
+// kubeadm takes a token only from a file or from its argument list.
+func (join joinInfo) kubeadmConfig(file kubeadmFile, node cluster.Node) (string, error) {
 	endpoint, _, _ := strings.Cut(strings.TrimPrefix(join.server, "https://"), "/")
 	if !strings.Contains(endpoint[strings.LastIndex(endpoint, "]")+1:], ":") {
 		endpoint += ":443"
 	}
-	registration, local := object{"name": nodeName(node)}, object{}
-	config := object{
-		"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "JoinConfiguration", "nodeRegistration": registration,
-		"discovery": object{
-			"bootstrapToken": object{"apiServerEndpoint": endpoint, "token": join.token, "caCertHashes": join.hashes},
-		},
-	}
-	if join.minor < firstV1beta4 {
-		config["apiVersion"] = "kubeadm.k8s.io/v1beta3"
-	}
-	if isIP(node.Address) {
-		local["advertiseAddress"] = node.Address
-		registration["kubeletExtraArgs"] = []object{{"name": "node-ip", "value": node.Address}}
-		if join.minor < firstV1beta4 {
-			registration["kubeletExtraArgs"] = object{"node-ip": node.Address}
-		}
+	config := file.document(joinKind, join.minor)
+	register(config, node)
+	section(config, "discovery")["bootstrapToken"] = object{
+		"apiServerEndpoint": endpoint, "token": join.token, "caCertHashes": join.hashes,
 	}
 	if !node.Worker {
-		config["controlPlane"] = object{"localAPIEndpoint": local}
+		controlPlane := section(config, "controlPlane")
+		local := advertise(controlPlane, node)
+		if port := file.apiPort(); port != usualAPIPort {
+			local["bindPort"] = port
+		}
+		if join.certificateKey != "" {
+			controlPlane["certificateKey"] = join.certificateKey
+		}
 	}
 	text, err := json.Marshal(config)
 	return string(text), err

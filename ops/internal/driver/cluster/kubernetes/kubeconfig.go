@@ -78,9 +78,7 @@ type login struct {
 func parseKubeconfig(text []byte, dir, context string) (*access, error) {
 	var file kubeconfig
 	if err := yaml.Unmarshal(text, &file); err != nil {
-		// The parser's own words may quote a key or a token.
-		line, _, _ := strings.Cut(err.Error()[max(strings.Index(err.Error(), "line "), 0):], ":")
-		return nil, fmt.Errorf("it is not a kubeconfig (%s)", line)
+		return nil, fmt.Errorf("it is not a kubeconfig (%s)", lineOf(err))
 	}
 	entry, user, err := file.choose(context)
 	if err != nil {
@@ -128,6 +126,12 @@ func parseKubeconfig(text []byte, dir, context string) (*access, error) {
 	}
 	a.login.cert, err = keyPair(cert, key)
 	return a, err
+}
+
+// lineOf is where the YAML parser stopped. Its own words may quote a key or a token.
+func lineOf(err error) string {
+	line, _, _ := strings.Cut(err.Error()[max(strings.Index(err.Error(), "line "), 0):], ":")
+	return line
 }
 
 func (k *kubeconfig) choose(context string) (entry clusterEntry, user userEntry, _ error) {

@@ -1,16 +1,14 @@
-// Package kubernetes joins nodes to a running Kubernetes cluster, drains them and removes them.
+// Package kubernetes creates a Kubernetes cluster with kubeadm, joins nodes to one, drains them and removes them.
 // It speaks the API's JSON itself, and reads only the fields that it needs.
 package kubernetes
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -60,12 +58,6 @@ func (d *driver) lastKnown() cluster.Known {
 
 // Serves always returns "", because a kubelet doesn't tell callers its cluster. Stop checks the node's CA instead.
 func (d *driver) Serves(context.Context, string) (string, error) { return "", nil }
-
-func (d *driver) Create(context.Context, string, cluster.Node) (fleet.ClusterView, error) {
-	return fleet.ClusterView{},
-		fmt.Errorf("rackhand can't create a Kubernetes cluster; start cluster %s by hand, then: rackhand adopt",
-			d.config.Name)
-}
 
 // Start has nothing to do: a kubelet starts with its machine.
 func (d *driver) Start(context.Context, cluster.Known, cluster.Node) error { return nil }

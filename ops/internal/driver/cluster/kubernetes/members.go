@@ -25,6 +25,7 @@ func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.Cluster
 		}, nil
 	})
 	if err != nil {
+		err = d.explainNoKubeconfig(err, known)
 		view = fleet.ClusterView{
 			ID: known.ID, Problem: &fleet.Problem{Reason: err.Error(), Lasting: fault.KindOf(err) != fault.Transient},
 		}

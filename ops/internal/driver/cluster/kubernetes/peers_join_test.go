@@ -83,7 +83,7 @@ func TestPeerKubeadmTakesTheJoinConfiguration(t *testing.T) {
 				server: "https://192.0.2.9", hashes: []string{"sha256:" + strings.Repeat("0", 64)},
 				token: "abcdef.0123456789abcdef", minor: minor,
 			}
-			config, err := inv.kubeadmConfig(node)
+			config, err := inv.kubeadmConfig(nil, node)
 			require.NoError(t, err)
 			assert.Contains(t, config, "192.0.2.9:443")
 			file := filepath.Join(t.TempDir(), "join.yaml")

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed" // for the scripts
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,30 +20,61 @@ var (
 	inspectScript string
 )
 
-// inspect reports whether the node holds a kubelet's files, and the hashes of the CA that it trusts.
-func (d *driver) inspect(ctx context.Context, node cluster.Node) (data bool, hashes []string, _ error) {
+// nodeFiles is what a node's data_dir holds.
+type nodeFiles struct {
+	data    bool     // a kubelet's files
+	trusted []string // the key hashes of the CA that it trusts
+	// creation is the token for which rackhand began kubeadm init there, and created says that this succeeded.
+	creation string
+	created  bool
+}
+
+var initNote = regexp.MustCompile(`(?m)^init (\S+) (begun|done)$`)
+
+func (d *driver) inspect(ctx context.Context, node cluster.Node) (nodeFiles, error) {
 	out, err := node.Ask(ctx, inspectScript, d.env(node))
 	if err != nil {
-		return false, nil, fmt.Errorf("looking in %s: %w", d.config.DataDir, err)
+		return nodeFiles{}, fmt.Errorf("looking in %s: %w", d.config.DataDir, err)
 	}
-	return strings.Contains(out, "has data\n"), keyHashes([]byte(out)), nil
+	held := nodeFiles{data: strings.Contains(out, "has data\n"), trusted: keyHashes([]byte(out))}
+	for _, note := range initNote.FindAllStringSubmatch(out, -1) {
+		held.creation, held.created = note[1], note[2] == "done"
+	}
+	return held, nil
 }
 
 func (d *driver) HasData(ctx context.Context, node cluster.Node) (bool, error) {
-	data, _, err := d.inspect(ctx, node)
-	return data, err
+	held, err := d.inspect(ctx, node)
+	return held.data, err
 }
 
 // Stop resets the node, since a kubelet that is only stopped leaves its containers running.
 func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
-	_, trusted, err := d.inspect(ctx, node)
+	held, err := d.inspect(ctx, node)
 	if err != nil {
 		return err
 	}
-	if err := d.checkOurs(ctx, trusted); err != nil {
-		return err
+	// A cluster whose creation stopped early has no kubeconfig to compare with.
+	ownInit := held.creation != "" && held.creation == d.lastKnown().Token
+	ofEnded := func() bool {
+		return slices.ContainsFunc(d.endedAuthorities(), func(hash string) bool { return slices.Contains(held.trusted, hash) })
 	}
-	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), d.env(node)); err != nil {
+	if !ownInit && !ofEnded() {
+		// Another node's step may set the kubeconfig aside at any moment.
+		if err := d.checkOurs(ctx, held.trusted); err != nil && !ofEnded() {
+			return err
+		}
+	}
+	return d.runReset(ctx, node, d.config.Create != nil && (node.Ended || ofEnded()))
+}
+
+// runReset may end an etcd member that no quorum guard knows of only if its cluster has ended.
+func (d *driver) runReset(ctx context.Context, node cluster.Node, ended bool) error {
+	env := d.env(node)
+	if ended {
+		env["KUBE_ENDED"] = "1"
+	}
+	if err := node.Run(ctx, cmp.Or(d.config.Reset, resetScript), env); err != nil {
 		// Not wrapped: a stop command's exit status may be forgiven, but after this one pods may still run.
 		return fault.Errorf(fault.KindOf(err), "the reset command: %s", err.Error())
 	}

@@ -14,3 +14,5 @@ done
 for file in pki/ca.crt agent/server-ca.crt; do
 	if [ -e "$KUBE_DATA_DIR/$file" ]; then cat "$KUBE_DATA_DIR/$file" || denied "$KUBE_DATA_DIR/$file"; fi
 done
+# This says how far rackhand's own kubeadm init got.
+if [ -e "$KUBE_DATA_DIR/pki/rackhand-init" ]; then cat "$KUBE_DATA_DIR/pki/rackhand-init"; fi

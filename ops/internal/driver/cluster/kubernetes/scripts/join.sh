@@ -4,7 +4,7 @@ if ! command -v kubeadm >/dev/null; then
 	exit 1
 fi
 mkdir -p "$KUBE_DATA_DIR"
-if [ "$KUBE_ROLE" = control-plane ]; then
+if [ "$KUBE_ROLE" = control-plane ] && [ -z "$KUBE_CERTIFICATE_KEY" ]; then
 	# kubeadm reset empties pki, so the keys that a control plane shares are kept beside it.
 	shared=$KUBE_DATA_DIR-pki
 	if [ ! -f "$shared/ca.crt" ]; then
@@ -20,7 +20,7 @@ fi
 config=$KUBE_DATA_DIR/rackhand-join.yaml
 rm -f "$config"
 (umask 077 && printf '%s\n' "$KUBE_JOIN_CONFIG" >"$config")
-unset KUBE_TOKEN KUBE_JOIN_CONFIG
+unset KUBE_TOKEN KUBE_CERTIFICATE_KEY KUBE_JOIN_CONFIG
 status=0
 kubeadm join --config "$config" || status=$?
 rm -f "$config"
