@@ -87,7 +87,7 @@ func TestPeerKubeadmAcceptsWhatCreationGenerates(t *testing.T) {
 			assert.Regexp(t, `"bindPort":7443.*"imagePullPolicy":"Never"`, join)
 		}
 	}
-	out, err := validate(strings.Replace(fullConfig, "podSubnet", "podSubnets", 1))
+	out, err := validate("apiVersion: " + v1beta4 + "\nkind: ClusterConfiguration\nnetworking: {podSubnets: x}\n")
 	require.Error(t, err, "kubeadm is expected to be strict")
 	assert.Contains(t, out, "podSubnets")
 }
