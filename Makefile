@@ -124,10 +124,15 @@ test-kills:
 
 # BENCH chooses benchmarks by name, and BENCHFLAGS takes -rounds N and -soak TIME. They run in a network namespace of their own.
 BENCH ?= .
-bench: build $(if $(filter . Image%,$(BENCH)),image)
+bench: build bin/released/rackhand $(if $(filter . Image%,$(BENCH)),image)
 	go test -c -tags peers,bench -o bin/bench.test ./ops/internal/test/bench
 	unshare --net sh -c 'ip link set lo up && exec "$$@"' sh \
 		bin/bench.test -test.run '^$$' -test.bench '$(BENCH)' -test.benchtime 1x -bin $(CURDIR)/bin $(BENCHFLAGS)
+
+RELEASED := c73e00e
+bin/released/rackhand:
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(RELEASED) | tar -xC "$$source" && \
+		CGO_ENABLED=0 go -C "$$source" build -trimpath -o '$(CURDIR)/$@' ./cmd/rackhand
 
 # go vet is pinned by go.mod's go line, and golangci-lint by .ci/conda-packages.
 # Its cache is this checkout's own: findings hold paths, so one from another checkout misses its nolint comment.

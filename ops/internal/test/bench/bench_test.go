@@ -62,7 +62,7 @@ func verdict(met bool) string { return map[bool]string{true: "met", false: "MISS
 // compare adds a line to the table. A goal that is missed is no failure; a wrong answer is.
 func compare(work string, ours time.Duration, peer string, theirs time.Duration, goal float64) {
 	ratio := ours.Seconds() / theirs.Seconds()
-	fmt.Fprintf(&table, "%s\t%s\t%s\t%s\t%.2f\t%g\t%s\n", work, brief(ours), peer, brief(theirs),
+	fmt.Fprintf(&table, "%s\t%s\t%s\t%s\t%.3g\t%.3g\t%s\n", work, brief(ours), peer, brief(theirs),
 		ratio, goal, verdict(ratio <= goal))
 }
 
@@ -109,7 +109,7 @@ func timed(b *testing.B, cmd *exec.Cmd) (stdout string, _ cost) {
 func needs(b *testing.B, programs ...string) {
 	for _, program := range programs {
 		_, err := exec.LookPath(program)
-		require.NoError(b, err, "apt-get install freeipmi-tools clustershell pdsh zstd")
+		require.NoError(b, err, "apt-get install freeipmi-tools clustershell pdsh zstd ansible-core")
 	}
 }
 

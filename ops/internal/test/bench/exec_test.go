@@ -24,10 +24,13 @@ func startHosts(b *testing.B, dir string) (_ *sshd.Server, defaults, config stri
 	known := write(b, dir+"/known_hosts", "[*]:2200 "+string(ssh.MarshalAuthorizedKey(hosts.HostKey())))
 	defaults = fmt.Sprintf("defaults: {ssh: {user: %s, port: 2200, key: %s, known_hosts: %s}}\n",
 		sshd.User, hosts.KeyFile(), known)
-	// Left to itself, ssh would agree on a key exchange and a cipher that cost it more than rackhand's do.
-	config = fmt.Sprintf("Host *\n User %s\n Port 2200\n IdentityFile %s\n UserKnownHostsFile %s\n KexAlgorithms curve25519-sha256\n Ciphers aes128-gcm@openssh.com\n BatchMode yes\n",
-		sshd.User, hosts.KeyFile(), known)
-	return hosts, defaults, config
+	return hosts, defaults, sshConfig(hosts.KeyFile(), known)
+}
+
+// sshConfig names the key exchange and the cipher, since ssh would choose ones that cost it more than rackhand's do.
+func sshConfig(keyFile, knownHosts string) string {
+	return fmt.Sprintf("Host *\n User %s\n Port 2200\n IdentityFile %s\n UserKnownHostsFile %s\n"+
+		" KexAlgorithms curve25519-sha256\n Ciphers aes128-gcm@openssh.com\n BatchMode yes\n", sshd.User, keyFile, knownHosts)
 }
 
 func BenchmarkExec(b *testing.B) {
@@ -48,11 +51,11 @@ func BenchmarkExec(b *testing.B) {
 				config = fmt.Sprintf("Host jump\n HostName %s\n Port %d\n IdentityFile %s\n UserKnownHostsFile %s\nHost 127.9.9.*\n ProxyJump jump\n%s",
 					jump.Address, jump.Port, jump.KeyFile(), known, config)
 			}
-			sshConfig := write(b, dir+"/config", config)
+			configFile := write(b, dir+"/config", config)
 			side := func(words ...string) func() cost {
 				command := func(script string) *exec.Cmd {
 					cmd := exec.Command(words[0], slices.Concat(words[1:], []string{script})...)
-					cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "PDSH_SSH_ARGS=-F " + sshConfig}
+					cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "PDSH_SSH_ARGS=-F " + configFile}
 					return cmd
 				}
 				out, _ := timed(b, command("echo $SSH_CONNECTION"))
@@ -68,7 +71,7 @@ func BenchmarkExec(b *testing.B) {
 			}
 			costs := race(*rounds,
 				side(rackhand(), "-i", write(b, dir+"/bench.yaml", inventory), "exec", "--all", "--"),
-				side("clush", "-S", "-n", "-f", "64", "-o", "-F "+sshConfig, "-w", nodes),
+				side("clush", "-S", "-n", "-f", "64", "-o", "-F "+configFile, "-w", nodes),
 				side("pdsh", "-S", "-R", "ssh", "-f", "64", "-w", nodes))
 			peer, best := "clush", costs[1]
 			if costs[2].wall < best.wall {
