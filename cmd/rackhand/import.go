@@ -16,14 +16,19 @@ import (
 )
 
 func (a *app) importCommand() *cobra.Command {
-	var keepSecrets bool
+	var options importer.Options
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Print an inventory made from a spreadsheet or another tool's files",
-		Long: `Print an inventory made from a spreadsheet's CSV, or from the files of Tinkerbell, Metal3,
-OpenShift, Ironic, TripleO, Bifrost or Ansible. Give files that belong together at once; - is
-standard input. What can't be carried over is said on standard error.`,
+		Long: `Print an inventory made from a spreadsheet (.xlsx or CSV), or from the files of NetBox, Tinkerbell,
+Metal3, OpenShift, Ironic, TripleO, Bifrost or Ansible. Give files that belong together at once; - is
+standard input. What can't be carried over is said on standard error.
+
+The keys of --map are name, address, mac, rack, slot, firmware, hardware.serial, labels, labels.NAME,
+bmc.address, bmc.redfish, bmc.port, bmc.protocol, bmc.system, bmc.user, bmc.password, ssh.user,
+ssh.port, ssh.password, disk.path, disk.serial, disk.wwn, and none to leave a column out.`,
 		Example: `  rackhand import servers.csv > inventory.yaml
+  rackhand import delivery.xlsx --map 'Mgmt IP=bmc.address' --label Owner > inventory.yaml
   rackhand import hardware.yaml machines.yaml secrets.yaml > inventory.yaml
   kubectl get baremetalhosts,secrets -o yaml | rackhand import - > inventory.yaml`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -43,7 +48,7 @@ standard input. What can't be carried over is said on standard error.`,
 			done := make(chan error, 1)
 			go func() {
 				var err error
-				result, err = convert(args, keepSecrets)
+				result, err = convert(args, options)
 				done <- err
 			}()
 			select {
@@ -60,11 +65,15 @@ standard input. What can't be carried over is said on standard error.`,
 			}
 		},
 	}
-	cmd.Flags().BoolVar(&keepSecrets, "keep-secrets", false, "print passwords as they are, not as {env: NAME}")
+	flags := cmd.Flags()
+	flags.BoolVar(&options.KeepSecrets, "keep-secrets", false, "print passwords as they are, not as {env: NAME}")
+	flags.StringArrayVar(&options.Map, "map", nil, "say what a column or variable holds, as `COLUMN=KEY`; may be repeated")
+	flags.StringArrayVar(&options.Label, "label", nil, "keep a `COLUMN` or variable as a label; may be repeated")
+	flags.StringArrayVar(&options.Sheets, "sheet", nil, "read the sheet of a workbook with this `NAME`; may be repeated")
 	return cmd
 }
 
-func convert(paths []string, keepSecrets bool) (*importer.Result, error) {
+func convert(paths []string, options importer.Options) (*importer.Result, error) {
 	var files []importer.File
 	for _, path := range paths {
 		if path == "-" {
@@ -80,7 +89,7 @@ func convert(paths []string, keepSecrets bool) (*importer.Result, error) {
 		defer f.Close()
 		files = append(files, importer.File{Name: path, Content: f})
 	}
-	return importer.Convert(files, keepSecrets)
+	return importer.ConvertWith(files, options)
 }
 
 func (a *app) printNotes(notes inventory.Problems) []string {

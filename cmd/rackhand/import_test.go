@@ -37,8 +37,13 @@ func TestImport(t *testing.T) {
 	assert.Contains(t, p.out.String(), `password: "sesame"`)
 	assert.NotContains(t, p.err.String(), "sesame")
 
+	write("own.csv", "Box,Where,Owner\nm2,198.51.100.2,ops\n")
+	assert.Contains(t, s.run(0, "import own.csv --map Box=name --map Where=bmc.address --label Owner").out.String(),
+		"- name: m2\n    bmc: 198.51.100.2\n    labels: {owner: ops}\n")
+
 	for line, want := range map[string]string{
 		"import":                "needs a file",
+		"import own.csv":        "as in: --map Box=name --map Where=address",
 		"import - -":            "named twice",
 		"import gone.csv":       "gone.csv: can't be read: no such file",
 		"import .":              "is a directory",

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rackhand/rackhand/inventory/internal/input"
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
 // ansible is the groups and hosts of all of Ansible's files, which it too reads as one.
@@ -183,14 +184,33 @@ func (c *converter) variables(h *member, groups []*member) record {
 	delete(vars, "ansible_group_priority")
 	r := record{}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		r.add("", name, vars[name])
+		r.add(name, vars[name])
+	}
+	r = c.renamed(h.place, r)
+	// These are what Ansible's own Redfish modules call them.
+	if !r.has(bmcNames) && r.has([]string{"baseuri"}) {
+		for theirs, ours := range map[string]string{
+			"baseuri": "redfishaddress", "username": "redfishusername", "password": "redfishpassword",
+		} {
+			if f, ok := r[theirs]; ok && !r.has([]string{ours}) {
+				r[ours] = f
+				delete(r, theirs)
+			}
+		}
 	}
 	return r
 }
 
 // readAnsibleHosts takes the hosts that have a BMC or a MAC or, if none has, all that are reached by SSH.
 func (c *converter) readAnsibleHosts() {
-	isServer := func(r record) bool { return r.has(bmcNames) || r.has(macNames) }
+	isServer := func(r record) bool {
+		for name := range r {
+			if useOf(name) == reaches && !slices.Contains(addressColumns, name) {
+				return true
+			}
+		}
+		return false
+	}
 	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool {
 		return isServer(c.variables(m, c.ancestors(m)))
 	})
@@ -214,17 +234,34 @@ func (c *converter) readAnsibleHosts() {
 	}
 }
 
+var namesABMC = lazily(`(?i)(^|[_.-])(bmc|ipmi|i?drac|ilo|xcc|cimc|oob|redfish)s?\d*($|[_.-])`)
+
 func (c *converter) readAnsibleHost(m *member, groups []*member, r record, bySSH bool) {
 	name := &value{place: m.place, text: m.name}
-	h := c.newHost(m.place, name)
+	called := name
+	if c.rules.maps("name") {
+		called = cmp.Or(r.take(nameColumns[0]), name)
+	}
+	h := c.newHost(m.place, called)
+	h.setSerial(r.take("servicetag", "serialnumber"))
 	if r["name"].str() == m.name {
 		r.take("name")
 	}
 	h.readCommon(r)
 	if bySSH {
-		ssh := family{r, []string{"ansiblessh", "ansible"}}
-		h.set(addressKey, cmp.Or(ssh.take("host"), name)) // as Ansible connects to the name
-		h.set(key{"ssh", "user"}, ssh.take("user"))
+		ssh := family{r, []string{"ssh", "ansiblessh", "ansible"}}
+		if !c.rules.maps("ssh.user") && !c.rules.maps("ssh.port") && !c.rules.maps("ssh.password") {
+			ssh.prefixes = ssh.prefixes[1:] // a role's ssh_port is not how Ansible gets in
+		}
+		address := r.take("ansiblesshhost", "ansiblehost")
+		if address == nil && !sheet.IsIP(m.name) && sheet.IsIP(r.peek(addressVariables...).str()) {
+			address = r.take(addressVariables...)
+		}
+		address = cmp.Or(address, name) // as Ansible connects to the name
+		if h.set(addressKey, address); r.peek(addressVariables...).str() == address.str() {
+			r.take(addressVariables...)
+		}
+		h.set(sshUser, ssh.take("user"))
 		h.set(sshPort, ssh.take("port"))
 		h.set(key{"ssh", "key"}, ssh.take("privatekeyfile"))
 		h.setSecret(sshPassword, ssh.take("password", "pass"))
@@ -235,10 +272,15 @@ func (c *converter) readAnsibleHost(m *member, groups []*member, r record, bySSH
 	} else {
 		c.note(h, m.place, byHand, "Ansible doesn't reach it by SSH, so address was left out")
 	}
+	isBMC := func(m *member) bool { return namesABMC().MatchString(m.name) }
+	if h.values[bmcAddress] == nil && (isBMC(m) || slices.ContainsFunc(groups, isBMC)) {
+		c.note(h, m.place, "if it is, add --map ansible_host=bmc.address",
+			"by its name or its group's, address may be a BMC's and not the system's")
+	}
 	for _, g := range groups {
 		if g.name != "all" && g.name != "ungrouped" {
 			h.set(key{"labels", "group/" + g.name}, name.with("true"))
 		}
 	}
-	c.leaveRest(r)
+	h.leaveFields(r)
 }

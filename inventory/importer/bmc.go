@@ -19,7 +19,23 @@ var protocols = map[string]string{
 }
 
 // An endpoint is a BMC's address, in the pieces that other tools keep it in. All but address may be nil.
-type endpoint struct{ address, driver, port, system *value }
+type endpoint struct {
+	address, driver, port, system *value
+	namedIPMI                     bool // as ipmi_address is
+}
+
+var ipmiVersion = lazily(`^(?:ipmi|lan)(?:v?[12]\d?|overlan|lan|lanplus)$`)
+
+// protocolOf also takes a driver as people write it, such as "IPMI 2.0". It is empty for any other protocol.
+func protocolOf(driver string) string {
+	switch folded := fold(driver); {
+	case ipmiVersion().MatchString(folded):
+		return "ipmi"
+	case folded == "redfishapi", folded == "https":
+		return "redfish"
+	}
+	return protocols[strings.ToLower(driver)]
+}
 
 const unspoken = "if the BMC also speaks IPMI or Redfish, set bmc.address"
 
@@ -35,14 +51,17 @@ func (h *host) setBMC(e endpoint) {
 		}
 	}
 	refuse := func(fix, why string) { h.c.note(h, e.address.place, fix, "bmc.address %s, and was left out", why) }
-	u := parseURL(e.address.str())
+	u := parseURL(withoutPrefixLength(e.address.str()))
+	if why := whyNoHost(withoutPrefixLength(e.address.str())); why != "" && !strings.Contains(e.address.text, ":") {
+		refuse(byHand, why)
+		return
+	}
 	if u == nil {
 		refuse("use a host, HOST:PORT or a URL", "is not valid")
 		return
 	}
-	scheme := ourScheme(u, strings.ToLower(e.driver.str()))
-	if scheme == "" {
-		refuse(unspoken, "has a scheme or driver that is not known to be IPMI or Redfish")
+	if why := whyNoHost(u.Hostname()); why != "" {
+		refuse(byHand, why)
 		return
 	}
 	if port := e.port.str(); port != "" && port != "0" {
@@ -52,11 +71,23 @@ func (h *host) setBMC(e endpoint) {
 		}
 		u.Host = net.JoinHostPort(u.Hostname(), port)
 	}
-	if system := e.system.str(); system != "" && scheme != "ipmi" {
+	scheme := ourScheme(u, cmp.Or(e.driver.str(), h.guessDriver(u, e)))
+	if scheme == "" {
+		refuse(unspoken, "has a scheme or driver that is not known to be IPMI or Redfish")
+		return
+	}
+	if system := e.system.str(); system != "" && scheme == "ipmi" {
+		h.c.note(h, e.system.place, "if the BMC has several systems, use Redfish",
+			"a system's ID means nothing to IPMI, and was left out")
+	} else if system != "" {
 		u.Path = "/" + strings.TrimPrefix(system, "/")
 		if !strings.Contains(system, "/") {
 			u.Path = "/redfish/v1/Systems/" + system
 		}
+	}
+	if scheme == "ipmi" && webPorts[u.Port()] != "" {
+		h.c.note(h, e.address.place, "for Redfish, write redfish:// before it",
+			"bmc.address is IPMI as the file says, but on a web server's port")
 	}
 	h.set(bmcAddress, e.address.with((&url.URL{Scheme: scheme, Host: u.Host, Path: u.Path}).String()))
 	if password, ok := u.User.Password(); ok {
@@ -70,11 +101,42 @@ func (h *host) setBMC(e endpoint) {
 	}
 }
 
+// webPorts has the transport that each of a web server's usual ports means.
+var webPorts = map[string]string{"443": "https", "8443": "https", "80": "http"}
+
+// guessDriver is for an address that neither its scheme nor a driver explains, and may change the URL to suit.
+// It is empty for IPMI, which a bare host means.
+func (h *host) guessDriver(u *url.URL, e endpoint) string {
+	const fix = "if the BMC has only IPMI, write just its host"
+	isWeb := u.Scheme == "http" || u.Scheme == "https"
+	switch {
+	case !e.driver.empty(), u.Scheme != "" && !isWeb, strings.HasPrefix(u.Path, "/redfish"):
+		return ""
+	case isWeb:
+		// This is the address of its pages. Those on port 80 only lead to TLS, and a password must not go there.
+		if u.Port() == "" {
+			u.Scheme = "https"
+		}
+		u.Path, u.RawQuery, u.Fragment = "", "", ""
+		h.c.note(h, e.address.place, fix, "bmc.address is a web address, and its host was taken for Redfish")
+	case webPorts[u.Port()] != "":
+		u.Scheme = webPorts[u.Port()]
+		h.c.note(h, e.address.place, fix, "bmc.address has a web server's port, and was taken for Redfish")
+	case !e.system.empty():
+		h.c.note(h, e.address.place, fix, "bmc.address has a system's ID, and was taken for Redfish")
+	default:
+		// VirtualBMC's ports follow 623, as in 6230.
+		if u.Port() != "" && !e.namedIPMI && !strings.HasPrefix(u.Port(), "62") {
+			h.c.note(h, e.address.place, "for Redfish, write redfish:// before it",
+				"bmc.address has an unusual port, and was taken for IPMI")
+		}
+		return ""
+	}
+	return "redfish"
+}
+
 // parseURL also takes a bare host. It returns nil for what is neither.
 func parseURL(text string) *url.URL {
-	if isPlaceholder(text) {
-		return nil
-	}
 	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
 		return &url.URL{Host: "[" + text + "]"}
 	}
@@ -99,7 +161,7 @@ func ourScheme(u *url.URL, driver string) string {
 	if name == "" && strings.HasPrefix(u.Path, "/redfish") {
 		name = "redfish"
 	}
-	switch protocol := protocols[cmp.Or(name, "ipmi")]; {
+	switch protocol := protocolOf(cmp.Or(name, "ipmi")); {
 	case transport == "", protocol == "redfish" && transport == "https":
 		return protocol
 	case protocol == "redfish" && transport == "http":

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
 // A key is one of a node's, such as {"bmc", "user"} or {"", "rack"}.
@@ -26,6 +27,8 @@ var (
 	bmcAddress  = key{"bmc", "address"}
 	bmcUser     = key{"bmc", "user"}
 	bmcPassword = key{"bmc", "password"}
+	rackKey     = key{"", "rack"}
+	sshUser     = key{"ssh", "user"}
 	sshPort     = key{"ssh", "port"}
 	sshPassword = key{"ssh", "password"}
 	diskPath    = key{"disk", "path"}
@@ -92,7 +95,11 @@ func (h *host) usable(what string, v *value) bool {
 	default:
 		return true
 	}
-	h.c.note(h, v.place, byHand, "%s %s, and was left out", what, why)
+	fix := byHand
+	if v.opaque != "" && sheet.IsLost(v.str()) {
+		fix = "type it again in a cell that is formatted as text"
+	}
+	h.c.note(h, v.place, fix, "%s %s, and was left out", what, why)
 	return false
 }
 
@@ -109,9 +116,12 @@ func (h *host) accept(k key, v *value) (string, bool) {
 	if v.empty() || !h.usable(k.String(), v) || v.str() == "" {
 		return "", false
 	}
-	if k == addressKey && isPlaceholder(v.str()) {
-		h.c.note(h, v.place, byHand, "address is a placeholder, and was left out")
-		return "", false
+	if k == addressKey {
+		v = v.with(withoutPrefixLength(v.str()))
+		if why := whyNoHost(v.text); why != "" {
+			h.c.note(h, v.place, byHand, "address %s, and was left out", why)
+			return "", false
+		}
 	}
 	// Every host has its own of these two, and check is slow.
 	if ip, err := netip.ParseAddr(v.str()); k == addressKey && err == nil && ip.Is4() {
@@ -120,22 +130,11 @@ func (h *host) accept(k key, v *value) (string, bool) {
 	if mac, err := net.ParseMAC(v.str()); k == macKey && err == nil && len(mac) == 6 {
 		return mac.String(), true
 	}
-	s := setting{k, v.str()}
-	result, known := h.c.checked[s]
-	if !known {
-		result = check(s)
-		h.c.checked[s] = result
-	}
+	result := h.c.verdict(setting{k, v.str()})
 	if result.text == "" {
 		h.c.note(h, v.place, result.fix, "%s is not valid, and was left out", k)
 	}
 	return result.text, result.text != ""
-}
-
-func isPlaceholder(text string) bool {
-	return slices.Contains([]string{
-		"n/a", "na", "none", "null", "tbd", "tba", "unknown", "dhcp", "-", "?", "true", "false", "yes", "no",
-	}, strings.ToLower(text))
 }
 
 type setting struct {
@@ -145,6 +144,15 @@ type setting struct {
 
 // A verdict has no text if the setting was refused.
 type verdict struct{ text, fix string }
+
+func (c *converter) verdict(s setting) verdict {
+	result, known := c.checked[s]
+	if !known {
+		result = check(s)
+		c.checked[s] = result
+	}
+	return result
+}
 
 // check asks the inventory's own parser, so that its rules are written once.
 func check(s setting) verdict {
@@ -183,6 +191,7 @@ func (h *host) setSecret(k key, v *value) {
 		h.c.note(h, v.place, "check that it should", "%s starts or ends with white space", k)
 	}
 	h.values[k] = v.with(v.text)
+	h.noteNumber(k, v)
 }
 
 func (h *host) setTruth(k key, v *value) {
@@ -193,7 +202,10 @@ func (h *host) setTruth(k key, v *value) {
 
 // addMAC keeps the order, as the first is the one that boots.
 func (h *host) addMAC(v *value) {
-	for _, part := range v.split("|,; \n") {
+	if mac := parseMAC(v.str()); mac != "" && v.opaque == "" { // its pairs may have spaces between them
+		v = v.with(mac)
+	}
+	for _, part := range v.split("|,;/ \t\r\n\u00a0") {
 		if mac, ok := h.accept(macKey, part); ok && !slices.Contains(h.macs, mac) {
 			if len(h.macs) == maxListItems {
 				h.c.fail(part.place, "list fewer", "a server has more than %d MACs", maxListItems)
@@ -220,7 +232,7 @@ func (h *host) setLabel(name string, v *value) {
 	}
 }
 
-// setLabels takes a map, or text such as "a=1|b=2" whose pairs are joined by between.
+// setLabels takes a map, or text such as "a=1|b=2" whose pairs are joined by between. A word alone is true.
 func (h *host) setLabels(v *value, between string) {
 	if v != nil && v.kind == mapping {
 		for name, item := range v.pairs {
@@ -235,8 +247,8 @@ func (h *host) setLabels(v *value, between string) {
 		}
 		if name, text, ok := strings.Cut(part.text, between); ok {
 			h.setLabel(name, part.with(text))
-		} else {
-			h.c.note(h, part.place, "write KEY"+between+"VALUE", "a label has no value, and was left out")
+		} else if part.str() != "" { // a tag
+			h.setLabel(sanitizeName(part.str()), part.with("true"))
 		}
 	}
 }
@@ -268,11 +280,15 @@ func (c *converter) nameHosts() {
 			if len(h.macs) > 0 {
 				id = strings.ReplaceAll(h.macs[0], ":", "")
 			}
-			h.name = sanitizeName("node-" + id)
+			h.name = sanitizeName("node-" + cmp.Or(strings.ToLower(h.text(serialKey)), id))
 			c.note(h, h.place, "rename it if you like", "there was no name, so one was made")
 		}
 		if first := named[strings.ToLower(h.name)]; first != nil {
-			c.fail(h.place, "give each server its own name", "duplicate name %q, also at %s:%d",
+			fix := "give each server its own name"
+			if first.file != h.file && len(c.sheetsSeen) > 1 {
+				fix += ", or choose a sheet with --sheet NAME"
+			}
+			c.fail(h.place, fix, "duplicate name %q, also at %s:%d",
 				h.name, first.file, first.line)
 		}
 		named[strings.ToLower(h.name)] = h
@@ -297,8 +313,11 @@ func (c *converter) dropShared() {
 				c.note(h, h.place, "give each its system's path",
 					"%s %s is there with and without a system, and was left out of each", s.key, whole.text)
 			case claims[s] > 1:
-				c.note(h, h.place, "give it to the one that has it", "duplicate %s %s was left out of each",
-					s.key, s.text)
+				fix := "give it to the one that has it"
+				if s.key == bmcAddress && strings.HasPrefix(s.text, "redfish") {
+					fix += ", or give each its system's path"
+				}
+				c.note(h, h.place, fix, "duplicate %s %s was left out of each", s.key, s.text)
 			default:
 				continue
 			}

@@ -2,7 +2,6 @@
 package importer
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -33,13 +32,31 @@ type Result struct {
 	Notes inventory.Problems
 }
 
-// Convert makes one inventory of files that belong together. Passwords become {env: NAME} unless keepSecrets is set.
-// Its error is always inventory.Problems.
+// Options are the flags of the import command.
+type Options struct {
+	// KeepSecrets prints passwords as they are. Otherwise they become {env: NAME}, or {csv: FILE, column: NAME}.
+	KeepSecrets bool
+	// Map has entries such as "Mgmt IP=bmc.address", and Label the columns that become labels.
+	Map, Label []string
+	// Sheets are the ones to read of each workbook. With none, they are chosen by their columns.
+	Sheets []string
+}
+
+// Convert is ConvertWith, for files that need no other option.
 func Convert(files []File, keepSecrets bool) (*Result, error) {
+	return ConvertWith(files, Options{KeepSecrets: keepSecrets})
+}
+
+// ConvertWith makes one inventory of files that belong together. Its error is always inventory.Problems.
+func ConvertWith(files []File, o Options) (*Result, error) {
 	if len(files) == 0 {
 		return nil, inventory.Problems{{File: "import", Message: "there is no file to read", Fix: "name one"}}
 	}
 	c := newConverter()
+	c.sheets = o.Sheets
+	if c.readRules(o); c.failure != nil {
+		return nil, c.failure
+	}
 	for _, f := range files {
 		c.read(f)
 		if c.failure != nil {
@@ -47,7 +64,8 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 		}
 	}
 	for _, step := range []func(){
-		c.readObjects, c.readAnsibleHosts, c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared,
+		c.readObjects, c.readAnsibleHosts, c.checkKinds, c.checkSheetsFound, c.checkRulesUsed, c.noteMissingPages,
+		c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared,
 	} {
 		step()
 		if c.failure != nil {
@@ -59,7 +77,7 @@ func Convert(files []File, keepSecrets bool) (*Result, error) {
 		c.fail(whole, "give the files that list the servers too", "no servers were found")
 		return nil, append(c.allNotes(), c.failure...)
 	}
-	c.settleSecrets(keepSecrets)
+	c.settleSecrets(o.KeepSecrets)
 	text := render(c.hosts, true)
 	if _, err := inventory.Parse("inventory.yaml", []byte(text)); err != nil {
 		// The problem's own message may quote a value.
@@ -79,6 +97,12 @@ type converter struct {
 	objects  map[objectID][]*object
 	manifest []*object
 	ansible  *ansible
+	netBox   netBox
+
+	rules              rules
+	titles             []string // of the last table
+	sheets, sheetsSeen []string // those that were asked for, and those that the workbooks have
+	passwordColumns    []passwordColumn
 
 	notes   []*note
 	noted   map[noteID]*note
@@ -91,8 +115,14 @@ type converter struct {
 func newConverter() *converter {
 	return &converter{
 		noted: map[noteID]*note{}, unread: map[string]*unread{}, checked: map[setting]verdict{},
-		objects: map[objectID][]*object{}, ansible: newAnsible(),
+		objects: map[objectID][]*object{}, ansible: newAnsible(), netBox: netBox{seen: map[string]bool{}},
 	}
+}
+
+// A source is a file that has been read.
+type source struct {
+	name string
+	data []byte
 }
 
 func (c *converter) read(f File) {
@@ -110,22 +140,20 @@ func (c *converter) read(f File) {
 		c.fail(whole, "import it in parts", "the input is larger than %d MiB", input.MaxFileSize>>20)
 		return
 	}
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
-		c.fail(whole, "save the sheet as CSV", "this is a workbook or an archive, not text")
+	if sheet.IsWorkbook(data) {
+		c.readWorkbook(source{f.Name, data})
 		return
 	}
-	data = input.PlainText(data)
-	text := string(data)
-	if !strings.Contains(text, "\n") { // Excel's "Macintosh" CSV
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
+	text := sheet.Text(data)
 	if line := firstBinaryLine(text); line > 0 {
 		c.fail(place{f.Name, line}, "save the file as UTF-8", "not UTF-8 or UTF-16 text")
 		return
 	}
 	ext := strings.ToLower(filepath.Ext(f.Name))
 	namedTable := ext == ".csv" || ext == ".tsv"
-	head, isTable := findHeader(text, namedTable)
+	namedYAML := ext == ".yaml" || ext == ".yml" || ext == ".json"
+	page := sheet.Page{Text: text}
+	head, isTable := c.findHeader(page, namedTable)
 	switch {
 	case strings.TrimSpace(text) == "":
 		c.fail(whole, "name a file that lists servers", "the file is empty")
@@ -133,12 +161,12 @@ func (c *converter) read(f File) {
 		c.fail(whole, "run: ansible-vault view FILE | rackhand import -", "the file is encrypted")
 	case ext == ".ini" || !namedTable && looksLikeINI(text):
 		c.readINI(f.Name, text)
-	case isTable && ext != ".yaml" && ext != ".yml" && ext != ".json":
-		c.readCSV(f.Name, head)
+	case isTable && !namedYAML:
+		c.readCSV(source{f.Name, data}, head)
 	case namedTable:
-		c.fail(whole, "name the columns, as in: name,address,mac,bmc_address,bmc_user,bmc_password",
-			"no header row with known columns is among the first %d lines", sheet.MaxTitleLines)
-	case input.Separators(data) > input.MaxValues/2: // the parser allocates some 200 bytes for each
+		c.failNoHeader(f.Name, page)
+	case !namedYAML && !looksLikeYAML().MatchString(text) && c.failUnknownHeader(f.Name, page):
+	case input.Separators([]byte(text)) > input.MaxValues/2: // the parser allocates some 200 bytes for each
 		c.fail(whole, "import it in parts", "the file has more than %d keys and list items", input.MaxValues/2)
 	default:
 		for _, doc := range c.parseYAML(f.Name, text) {
@@ -146,6 +174,8 @@ func (c *converter) read(f File) {
 		}
 	}
 }
+
+var looksLikeYAML = lazily(`(?m)\A\s*[\[{]|^\s*(?:- )?[\w"-]+:(?:\s|$)`)
 
 func firstBinaryLine(text string) int {
 	number := 0
@@ -162,6 +192,10 @@ func (c *converter) readDocument(doc *value) {
 	switch {
 	case doc.peek("kind").str() != "":
 		c.addObject(doc)
+	case isNetBoxPage(doc):
+		c.readNetBoxPage(doc)
+	case len(doc.list()) > 0 && isNetBoxDevice(doc.list()[0]):
+		c.readNetBoxDevices(doc.list())
 	case doc.peek("platform", "baremetal") != nil:
 		c.readInstallConfig(doc)
 	case anyChild(doc.peek("nodes"), ironicKeys...):
@@ -175,10 +209,15 @@ func (c *converter) readDocument(doc *value) {
 		c.readIronic(doc)
 	case anyChild(doc, "hosts", "children", "vars") && doc.kind == mapping:
 		c.readAnsibleYAML(doc)
-	default:
-		c.fail(doc.place, "import reads CSV with a header row, Tinkerbell, Metal3, OpenShift's install-config.yaml for bare metal, Ironic, TripleO, Bifrost and Ansible inventories",
-			"the format is not recognised")
+	case !c.readPlainLists(doc):
+		c.failFormat(doc.place)
 	}
+}
+
+func (c *converter) failFormat(at place) {
+	c.fail(at, "import reads .xlsx, CSV with a header row, NetBox's devices, Tinkerbell, Metal3, OpenShift's "+
+		"install-config.yaml for bare metal, Ironic, TripleO, Bifrost and Ansible inventories",
+		"the format is not recognised")
 }
 
 // fail keeps the first fault that ends the import.

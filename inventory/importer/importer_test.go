@@ -143,12 +143,13 @@ func TestBMCAddresses(t *testing.T) {
 		"redfish://b:623":                      "redfish://b:623",
 		"redfish+http://b:443":                 "redfish+http://b:443",
 		"https://b/redfish/v1/Systems/1":       "redfish://b:443/redfish/v1/Systems/1",
+		"https://b":                            "redfish://b:443",
 		"ilo5-redfish://b":                     "redfish://b:443",
 		"ilo5-virtualmedia+http://b":           "redfish+http://b:80",
 		"idrac-redfish://b/redfish/v1/Systems/System.Embedded.1":               "redfish://b:443/redfish/v1/Systems/System.Embedded.1",
 		"redfish-virtualmedia+https://[2001:db8::1]:8000/redfish/v1/Systems/a": "redfish://[2001:db8::1]:8000/redfish/v1/Systems/a",
 
-		"idrac://b": "", "idrac+https://b": "", "ilo4://b": "", "ilo4-virtualmedia://b": "", "irmc://b": "", "https://b": "",
+		"idrac://b": "", "idrac+https://b": "", "ilo4://b": "", "ilo4-virtualmedia://b": "", "irmc://b": "",
 		"ipmi+http://b": "", "ipmi://ops:12/sesame@b": "", "ipmi://ops:ses#ame@b": "", "b:0": "", "b[1-2]": "", "N/A": "",
 	} {
 		result, err := convert(false, "a.csv", "name,bmc\nn,"+given+"\n")

@@ -30,19 +30,19 @@ func (c *converter) readIronic(nodes *value) {
 		if c.failure != nil {
 			return
 		}
-		h.set(addressKey, cmp.Or(n.get("ipv4_address"), n.get("ipv6_address")))
+		h.set(addressKey, n.first("ipv4_address", "ipv6_address"))
 		h.addMAC(n.get("mac"))
 		ports := slices.Concat(n.get("ports").list(), n.get("nics").list())
 		for _, port := range bootFirst(ports, "pxe_enabled") {
-			h.addMAC(cmp.Or(port.get("address"), port.get("mac")))
+			h.addMAC(port.first("address", "mac"))
 		}
 		h.readDriver(n)
-		h.readCapabilities(cmp.Or(n.get("capabilities"), n.get("properties", "capabilities")))
+		h.readCapabilities(n.first("capabilities", "properties.capabilities"))
 		h.setFirmware(n.get("boot_mode"))
 		if profile := n.get("profile"); profile != nil {
 			h.setLabel("profile", profile)
 		}
-		h.readRootDevice(cmp.Or(n.get("root_device"), n.get("properties", "root_device")))
+		h.readRootDevice(n.first("root_device", "properties.root_device"))
 		c.leftovers(n, "")
 	}
 }
@@ -67,7 +67,7 @@ func (h *host) readDriver(n *value) {
 			prefix, _, _ := strings.Cut(name, "_")
 			if slices.Contains(ironicPrefixes, prefix) && name != "pm_type" {
 				v.read = true
-				r.add("", name, v)
+				r.add(name, v)
 			}
 		}
 	}

@@ -44,19 +44,24 @@ func (c *converter) leaveHost(at place, name, why string) {
 type unread struct {
 	keys   map[string]bool
 	subnet bool
+	// flags has those that --map or --label could keep, each with the likeliest flag, or none.
+	flags map[string]string
 }
 
 var (
-	secretWord = lazily(`(?i)pass(w|phrase|$)|pwd?$|secret|token|credential`)
+	secretWord = lazily(`(?i)pass(w|phrase|code|e?\b)|pwd?\b|secret|token|credential|kennwort|contrase|senha|` +
+		`wachtwoord|пароль|密码|密碼|パスワード|비밀번호`)
 	subnetWord = lazily(`(?i)netmask|gateway|name_?servers`)
 	usualKey   = lazily(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
 	strayValue = lazily(`(?i)(password|passphrase|secret) .*`)
 )
 
+const oddKey = "(a key with odd characters)"
+
 // showKey hides a key that a mistyped separator may have joined to its value, or that a terminal might obey.
 func showKey(key string) string {
 	if !usualKey().MatchString(key) {
-		return "(a key with odd characters)"
+		return oddKey
 	}
 	return strayValue().ReplaceAllString(key, "$1 …")
 }
@@ -64,7 +69,7 @@ func showKey(key string) string {
 func (c *converter) leave(file, path string) {
 	u := c.unread[file]
 	if u == nil {
-		u = &unread{keys: map[string]bool{}}
+		u = &unread{keys: map[string]bool{}, flags: map[string]string{}}
 		c.unread[file] = u
 	}
 	if !u.keys[path] {
@@ -90,18 +95,16 @@ func (c *converter) leftovers(v *value, path string) {
 	}
 }
 
+const mostHosts, mostKeys = 5, 200
+
 func (c *converter) allNotes() inventory.Problems {
-	const mostHosts, mostKeys = 5, 200
 	var all inventory.Problems
 	for _, file := range slices.Sorted(maps.Keys(c.unread)) {
 		u := c.unread[file]
-		p := inventory.Problem{
+		all = append(all, inventory.Problem{
 			File: file, Message: "not carried over: " + some(slices.Sorted(maps.Keys(u.keys)), mostKeys),
-		}
-		if u.subnet {
-			p.Fix = "a network's mask, gateway and DNS go under netboot.subnets"
-		}
-		all = append(all, p)
+			Fix: u.advice(),
+		})
 	}
 	for _, n := range c.notes {
 		p := inventory.Problem{File: n.file, Line: n.line, Message: n.message, Fix: n.fix}

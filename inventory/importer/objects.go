@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 )
 
@@ -46,6 +47,16 @@ func (c *converter) addObject(doc *value) {
 		c.objects[o.objectID] = append(c.objects[o.objectID], o)
 	}
 	c.manifest = append(c.manifest, o)
+}
+
+// checkKinds refuses resources of which none is a server or belongs to one, unless other files have servers.
+func (c *converter) checkKinds() {
+	known := func(o *object) bool {
+		return slices.Contains([]string{"Hardware", "BareMetalHost", "Secret", rufioMachine}, o.objectID.kind)
+	}
+	if len(c.hosts) == 0 && len(c.manifest) > 0 && !slices.ContainsFunc(c.manifest, known) {
+		c.failFormat(c.manifest[0].place)
+	}
 }
 
 func (c *converter) readObjects() {

@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -146,7 +145,5 @@ func (s *Sheet) referToPassword(h *host) {
 		h.c.note(nil, place{s.file, s.table.Line}, "if it is another, rename it",
 			"the password column was taken as the BMC's")
 	}
-	h.values[previousPassword] = &value{
-		place: h.place, text: fmt.Sprintf("{csv: %s, column: %s}", quote(s.file), quote(s.table.Titles[s.password])),
-	}
+	h.values[previousPassword] = &value{place: h.place, text: csvSecret(s.file, s.table.Titles[s.password])}
 }

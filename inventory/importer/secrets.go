@@ -23,6 +23,10 @@ func (c *converter) dropJoinedLogins() {
 
 // settleSecrets replaces each password by the YAML that stands for it. Hosts that share one share its variable.
 func (c *converter) settleSecrets(keep bool) {
+	var inSheets map[*host]string
+	if !keep {
+		inSheets = c.referToSheets()
+	}
 	for _, k := range []key{bmcPassword, sshPassword} {
 		base := strings.ToUpper(k.section) + "_PASSWORD"
 		usual, uses, holders := commonest(c.hosts, k)
@@ -49,6 +53,9 @@ func (c *converter) settleSecrets(keep bool) {
 			c.note(h, v.place, "export it, or import with --keep-secrets", "%s is now {env: %s}", k, names[v.text])
 			h.values[k] = v.with("{env: " + names[v.text] + "}")
 		}
+	}
+	for h, ref := range inSheets {
+		h.values[bmcPassword] = &value{place: h.place, text: ref}
 	}
 }
 

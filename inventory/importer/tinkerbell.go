@@ -84,7 +84,23 @@ func (h *host) readConnection(conn *value, namespace string) {
 		h.set(key{"bmc", "cipher"}, options.get("ipmitool", "cipherSuite"))
 	}
 	h.setBMC(endpoint{address: address, driver: address.with(driver), port: port})
+	if name := options.peek("redfish", "systemName"); driver == "redfish" && !name.empty() {
+		h.askForSystemPath(options.get("redfish", "systemName").place)
+	}
 	h.setInsecure(conn.get("insecureTLS"))
 	ref := cmp.Or(conn.get("authSecretRef"), conn.get("credentialsRef"))
 	h.readSecret(ref.get("name"), cmp.Or(ref.get("namespace").str(), namespace), false)
+}
+
+// askForSystemPath withholds a BMC whose system is chosen by its Name. Only the BMC knows which path has that name,
+// and without a path a command could reach another of its systems.
+func (h *host) askForSystemPath(at place) {
+	if h.values[bmcAddress] == nil || strings.Contains(h.text(bmcAddress), "/Systems/") {
+		return
+	}
+	address := shortBMC(h.text(bmcAddress)) + "/redfish/v1/Systems/ID"
+	delete(h.values, bmcAddress)
+	h.c.note(h, at, "give each its system's path, as in "+address,
+		"systemName is a system's name and not its path, so bmc.address was left out")
+	h.warnings = append(h.warnings, "Set bmc.address to "+address+", with the ID of this node's system.")
 }

@@ -29,6 +29,8 @@ type value struct {
 	opaque string
 	// literal says that Ansible would not take the text for a template.
 	literal bool
+	// number says that a workbook has it as a number, not as text.
+	number bool
 	// read says that a reader has looked at it. All the rest is reported as not carried over.
 	read bool
 }
@@ -70,6 +72,16 @@ func (v *value) get(path ...string) *value {
 	}
 	v.read = true
 	return v
+}
+
+// first is get for the first of the paths that has a value. The others stay unread, and so are reported.
+func (v *value) first(paths ...string) *value {
+	for _, path := range paths {
+		if keys := strings.Split(path, "."); !v.peek(keys...).empty() {
+			return v.get(keys...)
+		}
+	}
+	return nil
 }
 
 // list takes a single value for a list of one.

@@ -14,30 +14,12 @@ import (
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
-// The titles of a vendor's columns, folded.
-var (
-	serialTitles = joined([]string{"", "system", "server", "chassis"},
-		[]string{"servicetag", "serial", "serialnumber", "serialno", "sn"})
-	bmcMACTitles = joined(bmcPrefixes, []string{"mac", "macaddress", "macaddr", "lanmac", "mac1"})
-	factoryWords = []string{"", "default", "factory", "unique", "initial"}
-	// The first list of each pair names the BMC, and so counts before the second.
-	passwordTitles = [2][]string{loginTitles(bmcPrefixes, passwordWords), joined(factoryWords, passwordWords)}
-	userTitles     = [2][]string{loginTitles(bmcPrefixes, userWords), joined(factoryWords, userWords)}
-	numberedMAC    = lazily(`^(?:nic|eth|eno|lom|lan|port|onboardnic|embeddednic)\d+(?:port\d+)?mac(?:address|addr)?$`)
-	slotNumber     = lazily(`^[Uu]? ?(\d+)(?:[.,]0+)?$`)
-	// roundedNumber is what a spreadsheet makes of a long serial that has only digits.
-	roundedNumber = lazily(`^\d(?:[.,]\d+)?[eE]\+\d+$`)
-)
-
-func loginTitles(prefixes, words []string) []string {
-	return joined(slices.Concat(joined(prefixes, factoryWords), joined(factoryWords[1:], prefixes)), words)
-}
-
 // A Sheet is a vendor's list of the servers that it has delivered.
 type Sheet struct {
-	file  string
-	table *sheet.Table
-	names []string // of the columns, folded
+	file   string
+	table  *sheet.Table
+	names  []string // of the columns, folded
+	sheets int      // that the table is made of
 	// These are columns, or -1.
 	serial, mac, user, password int
 	passwords                   *sheet.Column // nil if it has none
@@ -62,18 +44,27 @@ func readSheet(f File) (s *Sheet, err error) {
 		return nil, fmt.Errorf("it is larger than %d MiB; split it", sheet.MaxSize>>20)
 	}
 	s = &Sheet{file: f.Name}
-	s.table, err = sheet.Read(data, func(titles []string) bool {
+	tables, err := sheet.Read(data, func(titles []string) bool {
 		return slices.ContainsFunc(titles, func(title string) bool {
 			name := columnName(title)
 			return slices.Contains(serialTitles, name) || slices.Contains(bmcMACTitles, name)
 		})
 	})
 	if errors.Is(err, sheet.ErrNoHeader) {
-		return nil, fmt.Errorf("no header row with a column of serials or BMC MACs is among the first %d lines; "+
-			"name the columns, as in: serial,bmc_mac,bmc_password,name,address", sheet.MaxTitleLines)
+		return nil, fmt.Errorf("no header row with a column of serials or BMC MACs is among the first %d lines%s; "+
+			"name the columns, as in: serial,bmc_mac,bmc_password,name,address", sheet.MaxTitleLines,
+			sheet.OnVisibleSheets(data))
 	}
 	if err != nil {
 		return nil, err
+	}
+	s.table, s.sheets = tables[0], len(tables)
+	for _, t := range tables[1:] {
+		if !slices.EqualFunc(t.Titles, s.table.Titles, func(a, b string) bool { return fold(a) == fold(b) }) {
+			return nil, fmt.Errorf("the sheets %s and %s both list servers, under different headers; "+
+				"hide one, or give them the same header", s.table.Sheet, t.Sheet)
+		}
+		s.table.Rows = append(s.table.Rows, t.Rows...)
 	}
 	for i, title := range s.table.Titles {
 		name := columnName(title)
@@ -117,16 +108,21 @@ func (s *Sheet) column(what string, lists ...[]string) (int, error) {
 type server struct {
 	place
 	cells       []string
+	marks       map[int]sheet.Mark
 	serial, mac string
 }
 
 func (s *Sheet) servers(c *converter) []*server {
 	var all []*server
 	for _, row := range s.table.Rows {
-		r := &server{place: place{s.file, row.Line}, cells: row.Cells}
-		if r.serial = r.cell(s.serial).str(); roundedNumber().MatchString(r.serial) {
+		r := &server{place: place{sheetName(s.file, row.Sheet, s.sheets), row.Line}, cells: row.Cells, marks: row.Marks}
+		if row.Marks[s.serial].Continued || row.Marks[s.mac].Continued {
+			c.note(nil, r.place, "check it", "line %d goes on with the server above, and was left out", r.line)
+			continue
+		}
+		if r.serial = r.cell(s.serial).str(); sheet.IsLost(r.serial) {
 			c.note(nil, r.place, "format the column as text, and save the sheet again",
-				"the serial on line %d has been rounded to a number, and was left out", r.line)
+				"the serial on line %d has been rounded to a number or lost, and was left out", r.line)
 			r.serial = ""
 		}
 		if mac := r.cell(s.mac); mac != nil {
@@ -144,7 +140,7 @@ func (r *server) cell(column int) *value {
 	if column < 0 || r.cells[column] == "" || isPlaceholder(r.cells[column]) {
 		return nil
 	}
-	return &value{place: r.place, text: r.cells[column]}
+	return cellValue(r.place, r.cells[column], r.marks[column])
 }
 
 // parseMAC also takes the bare digits that labels have. It returns "" for anything else.
@@ -166,23 +162,15 @@ func (s *Sheet) newHost(c *converter, row *server) *host {
 		case s.names[i] == "" || slices.Contains(bmcNames, s.names[i]): // the scan has found where the BMC really is
 			c.leave(s.file, cmp.Or(showTitle(s.table.Titles[i]), fmt.Sprint("column ", i+1)))
 		default:
-			r[s.names[i]] = field{showKey(s.table.Titles[i]), &value{place: row.place, text: text}}
+			r[s.names[i]] = field{showKey(s.table.Titles[i]), cellValue(row.place, text, row.marks[i])}
 		}
 	}
 	h := c.newHost(row.place, r.take(nameColumns...))
 	h.set(addressKey, r.take(addressColumns...))
 	h.set(bmcUser, row.cell(s.user))
-	if slot := r.take(sheet.SlotTitles...); slot != nil {
-		h.set(slotKey, slot.with(slotNumber().ReplaceAllString(slot.text, "$1")))
-	}
 	h.readCommon(r)
-	for _, name := range s.names {
-		if numberedMAC().MatchString(name) {
-			h.addMAC(r.take(name))
-		}
-	}
 	ssh := family{r, []string{"ssh"}}
-	h.set(key{"ssh", "user"}, ssh.take(userWords...))
+	h.set(sshUser, ssh.take(userWords...))
 	h.set(sshPort, ssh.take("port"))
 	c.leaveRest(r)
 	return h
