@@ -37,7 +37,7 @@ stage=$work/stage root=$work/root
 
 packages="busybox dash kmod udev openssh-server util-linux mount fdisk coreutils zstd xz-utils gzip efibootmgr"
 programs="busybox dash kmod udevadm sshd lsblk blkid blockdev blkdiscard wipefs sfdisk partx findmnt setsid flock
-	dd head tail od stat sha256sum sync timeout zstd xz gzip efibootmgr"
+	dd head tail od stat sha256sum cksum sync timeout zstd xz gzip efibootmgr"
 # For "rackhand rescue". Busybox has chroot and vi, but its mount can't find a file system whose driver isn't loaded yet.
 packages="$packages e2fsprogs xfsprogs dosfstools"
 programs="$programs mount umount e2fsck dumpe2fs xfs_repair fsck.fat"

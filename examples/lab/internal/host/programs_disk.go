@@ -18,10 +18,11 @@ import (
 
 func init() {
 	maps.Copy(programs, map[string]program{
-		"dd":       dd,
-		"readlink": withFlags("", 1, readlink),
-		"gzip":     decompressor(func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }),
-		"xz":       decompressor(func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }),
+		"dd":         dd,
+		"blkdiscard": withFlags("zfo:l:", 1, blkdiscard),
+		"readlink":   withFlags("", 1, readlink),
+		"gzip":       decompressor(func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }),
+		"xz":         decompressor(func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }),
 		// Without concurrency, the decoder has nothing to close.
 		"zstd": decompressor(func(r io.Reader) (io.Reader, error) {
 			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
@@ -35,6 +36,16 @@ func readlink(c *call, _ flags, names []string) error {
 		return exit(1)
 	}
 	return c.println(target)
+}
+
+// blkdiscard only zeroes. What a discarded range reads as is up to the drive, so nothing may count on it.
+func blkdiscard(c *call, f flags, names []string) error {
+	first, inMiB := strings.CutSuffix(f['o'], "MiB")
+	count, alsoInMiB := strings.CutSuffix(f['l'], "MiB")
+	if !f.has("z") || !inMiB || !alsoInMiB {
+		return errors.New("the lab needs -z, and -o and -l in MiB")
+	}
+	return dd(c, []string{"if=/dev/zero", "of=" + names[0], "bs=1M", "seek=" + first, "count=" + count, "conv=notrunc"})
 }
 
 func decompressor(open func(io.Reader) (io.Reader, error)) program {

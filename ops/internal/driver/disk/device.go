@@ -129,33 +129,13 @@ func (d *device) readBatch(ctx context.Context, spans []span) (string, error) {
 	return out, err
 }
 
-// readBack fails unless the disk holds the patches. A worn-out SSD may take writes and drop them.
-func (d *device) readBack(ctx context.Context, patches []patch) error {
-	spans := make([]span, len(patches))
-	for i, p := range patches {
-		spans[i] = p.span
-	}
-	found, err := d.readAll(ctx, spans)
-	if err != nil {
-		return err
-	}
-	for i, p := range patches {
-		zeroed := p.data == nil && all(found[i], 0)
-		if !zeroed && !bytes.Equal(found[i], p.data) {
-			return fault.Errorf(fault.Permanent, "what was written at offset %d doesn't read back; "+
-				"the disk may be failing or write-protected, so check or replace it", p.at)
-		}
-	}
-	return nil
-}
-
-// change runs a script that writes to the disk, under the node's lock.
+// change runs a script that writes to the disk, under the node's lock. What c.Script holds comes after it.
 func (d *device) change(ctx context.Context, name string, c ssh.Command) error {
 	maps.Copy(c.Env, d.env)
 	if !d.claimed {
 		c.Env["RH_CLAIM"], d.claimed = "yes", true
 	}
-	c.Script = script("describe", "open", "lock", name)
+	c.Script = script("describe", "open", "lock", name) + c.Script
 	return d.host.Run(ctx, c)
 }
 

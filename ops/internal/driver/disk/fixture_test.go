@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -20,6 +21,18 @@ import (
 )
 
 const someKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIJ3Ln9TyQ5n2n1m3u0gQ0m2qvJm8Qd0Zb1c9yXn0aB1c test"
+
+// TestMain keeps checked images out of the user's own cache.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "rackhand-test-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	os.Setenv("HOME", dir)
+	os.Setenv("XDG_CACHE_HOME", dir)
+	m.Run()
+}
 
 // body has noise at the start of each MiB, so that it packs quickly and any shift shows.
 func body(size int) []byte {
@@ -40,6 +53,21 @@ func putMBR(sector []byte, kinds []byte, parts ...span) {
 func mbrImage(size int) []byte {
 	data := body(size)
 	putMBR(data, []byte{0x83}, span{mib, int64(size) - mib})
+	return data
+}
+
+// sparseImage has a gap that is too short to skip, two long ones, and ends in the middle of a MiB.
+func sparseImage() []byte {
+	data := mbrImage(20*mib + 1024)
+	for _, s := range []span{{2 * mib, mib}, {4 * mib, 9 * mib}, {14 * mib, 6 * mib}} {
+		clear(data[s.at:][:s.size])
+	}
+	return data
+}
+
+// noisyImage doesn't shrink, so a node has written about as much of it as it was sent.
+func noisyImage(data []byte) []byte {
+	_, _ = rand.NewChaCha8([32]byte{3}).Read(data[mib : len(data)-mib/2])
 	return data
 }
 
@@ -91,6 +119,29 @@ func load(t *testing.T, file string) []byte {
 	data, err := os.ReadFile(file)
 	require.NoError(t, err)
 	return data
+}
+
+func loadPart(t *testing.T, file string, at, size int) []byte {
+	f, err := os.Open(file)
+	require.NoError(t, err)
+	defer f.Close()
+	data := make([]byte, size)
+	_, err = f.ReadAt(data, int64(at))
+	require.NoError(t, err)
+	return data
+}
+
+// changeQuietly keeps the file's size and modification time.
+func changeQuietly(t *testing.T, file string, at int64, text string) {
+	before, err := os.Stat(file)
+	require.NoError(t, err)
+	// The clock of file times may tick only every few milliseconds.
+	require.Eventually(t, func() bool {
+		overwrite(t, file, at, []byte(text))
+		require.NoError(t, os.Chtimes(file, time.Time{}, before.ModTime()))
+		after, err := os.Stat(file)
+		return err == nil && changeTime(after) != changeTime(before)
+	}, time.Minute, time.Millisecond)
 }
 
 func overwrite(t *testing.T, file string, at int64, data []byte) {

@@ -12,7 +12,7 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-// compression is also the name of the program that undoes it.
+// compression is named after its program.
 type compression string
 
 const (
@@ -38,12 +38,6 @@ func compressionOf(start []byte) compression {
 	return raw
 }
 
-// longWindow reports whether the zstd program would refuse the file unless told to use more memory.
-func longWindow(start []byte) bool {
-	var h zstd.Header
-	return h.Decode(start) == nil && (h.WindowSize > 128*mib || h.SingleSegment && h.FrameContentSize > 128*mib)
-}
-
 func (c compression) reader(r io.Reader) (io.Reader, error) {
 	switch c {
 	case useZstd:
@@ -56,40 +50,6 @@ func (c compression) reader(r io.Reader) (io.Reader, error) {
 		return xz.NewReader(bufio.NewReader(r))
 	}
 	return r, nil
-}
-
-// A zstdPacker compresses as it is read, a frame for each MiB.
-type zstdPacker struct {
-	r                    io.Reader
-	encoder              *zstd.Encoder
-	plain, frame, unread []byte
-	err                  error
-}
-
-func newZstdPacker(r io.Reader) (io.Reader, error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
-		zstd.WithWindowSize(mib))
-	return &zstdPacker{r: r, encoder: encoder, plain: make([]byte, mib)}, err
-}
-
-func (z *zstdPacker) Read(p []byte) (int, error) {
-	for len(z.unread) == 0 {
-		if z.err != nil {
-			return 0, z.err
-		}
-		// io.ReadFull would make a clean end look like that of a file that is cut off.
-		filled := 0
-		for filled < len(z.plain) && z.err == nil {
-			var n int
-			n, z.err = z.r.Read(z.plain[filled:])
-			filled += n
-		}
-		z.frame = z.encoder.EncodeAll(z.plain[:filled], z.frame[:0])
-		z.unread = z.frame
-	}
-	n := copy(p, z.unread)
-	z.unread = z.unread[n:]
-	return n, nil
 }
 
 // hasXzFooter makes up for the xz reader, which takes a file that is cut between two blocks for a whole one.

@@ -2,12 +2,12 @@ package disk
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -18,25 +18,19 @@ import (
 type Image struct {
 	path   string
 	info   fs.FileInfo
-	packed compression
-	qcow2  bool
-	// unpackHere is set when a node's own program could not do it.
-	unpackHere bool
-	// crc lets each write notice a changed file, at a fraction of SHA-256's cost.
-	// For qcow2, which is not read in order, it is the sum of the disk inside.
-	crc    uint32
 	stale  atomic.Bool
 	layout layout
-	// second is the raw image's second MiB, by which a write is read back.
-	second []byte
+	// pack stays open for as long as the Image is in use, so it is the same even if the cache is emptied.
+	pack   *os.File
+	pieces []piece
 }
 
 // Size is the image's size once decompressed.
 func (img *Image) Size() int64 { return img.layout.size }
 
 var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	errSum     = errors.New("its SHA-256 is not the inventory's")
+	errChanged = errors.New("it changed while it was checked; try again once it is complete")
 )
 
 func wrongSum(got, want string) error {
@@ -47,92 +41,150 @@ func damagedImage(format string, cause error) error {
 	return fmt.Errorf("it is corrupt or cut off (%s: %w); fetch or build it again", format, cause)
 }
 
-// content returns what crc is the sum of. With packed undone, that is the raw image.
-func (img *Image) content(f *os.File) (io.Reader, error) {
-	if img.qcow2 {
-		return newQcow2Reader(f)
-	}
-	return io.LimitReader(f, img.info.Size()+1), nil
-}
-
 func unchanged(a, b fs.FileInfo) bool {
-	return a != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+	return a != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) &&
+		changeTime(a) == changeTime(b)
 }
 
-// verify reads a file once, for its sums, its size and its table. An empty sum is not checked.
-func verify(ctx context.Context, path, sum string) (*Image, error) {
+// verify checks a file, unless one with the same content has passed before. An empty sum is not checked.
+func verify(ctx context.Context, path, sum string, say func(string)) (*Image, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	img := &Image{path: path}
-	if img.info, err = f.Stat(); err != nil {
+	info, err := f.Stat()
+	if err != nil {
 		return nil, err
 	}
-	sha, crc := sha256.New(), crc32.New(castagnoli)
-	var sums io.Writer = crc
-	if sum != "" {
-		sums = io.MultiWriter(sha, crc)
-	}
-	in := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, f}, sums), 256<<10)
-	start, _ := in.Peek(512)
-	if err := checkStart(start, path); err != nil {
+	start := make([]byte, 512)
+	n, _ := f.ReadAt(start, 0) // the fingerprint meets any error again
+	if err := checkStart(start[:n], path); err != nil {
 		return nil, err
 	}
-	img.packed, img.unpackHere = compressionOf(start), longWindow(start)
-	img.qcow2 = has(start, 0, qcow2Magic)
-	format, content := string(img.packed), io.Reader(in)
-	if img.qcow2 {
-		if content, err = newQcow2Reader(f); err != nil {
+	say("reading the image")
+	key, err := fingerprint(ctx, f, info.Size(), sum)
+	if err != nil {
+		return nil, err
+	}
+	img := loadPack(key)
+	if img == nil {
+		say("checking the image")
+		if img, err = (imageFile{f, info, start[:n], sum, key}).checkAndKeep(ctx); err != nil {
 			return nil, err
 		}
-		crc = crc32.New(castagnoli)
-		format, content = "qcow2", io.TeeReader(content, crc)
 	}
-	head, size, damage := measure(ctx, img.packed, content)
+	img.path, img.info = path, info
+	return img, nil
+}
+
+// An imageFile is an image that has yet to be checked.
+type imageFile struct {
+	*os.File
+	info             fs.FileInfo
+	start            []byte
+	sum, fingerprint string
+}
+
+func (f imageFile) checkAndKeep(ctx context.Context) (_ *Image, err error) {
+	out, err := newPackFile()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			out.discard()
+		}
+	}()
+	index, err := f.check(ctx, out)
+	if err != nil {
+		return nil, err
+	}
+	l, err := parseLayout(index.Head, index.Size)
+	if err != nil {
+		return nil, err
+	}
+	// The pack must be of the content that its name stands for.
+	if index.Fingerprint, err = fingerprint(ctx, f.File, f.info.Size(), f.sum); err != nil {
+		return nil, err
+	}
+	if now, err := f.Stat(); err != nil || !unchanged(f.info, now) || index.Fingerprint != f.fingerprint {
+		return nil, cmp.Or(err, errChanged)
+	}
+	return &Image{layout: l, pack: out.file, pieces: index.Pieces}, out.keep(index)
+}
+
+// check reads the file to its end, and writes its frames to out.
+func (f imageFile) check(ctx context.Context, out io.Writer) (index packIndex, err error) {
+	sha, whole := sha256.New(), io.Reader(contextReader{ctx, io.NewSectionReader(f, 0, f.info.Size())})
+	if f.sum != "" {
+		whole = io.TeeReader(whole, sha)
+	}
+	in, packed := bufio.NewReaderSize(whole, 256<<10), compressionOf(f.start)
+	format, content := string(packed), io.Reader(in)
+	if has(f.start, 0, qcow2Magic) {
+		format = "qcow2"
+		if content, err = newQcow2Reader(f); err != nil {
+			return index, err
+		}
+	}
+	content, damage := packed.reader(content)
+	if damage == nil {
+		raw := &rawImage{r: contextReader{ctx, content}}
+		if index, err = raw.pack(out); err != nil {
+			return index, err
+		}
+		damage = raw.damage
+	}
 	// A wrong sum explains damage, so it is told first.
 	if _, err := io.Copy(io.Discard, in); err != nil || ctx.Err() != nil {
-		return nil, errors.Join(err, ctx.Err())
+		return index, errors.Join(err, ctx.Err())
 	}
-	if got := hex.EncodeToString(sha.Sum(nil)); sum != "" && got != sum {
-		return nil, wrongSum(got, sum)
+	if got := hex.EncodeToString(sha.Sum(nil)); f.sum != "" && got != f.sum {
+		return index, wrongSum(got, f.sum)
 	}
-	if damage == nil && img.packed == useXz && !hasXzFooter(f, img.info.Size()) {
+	if damage == nil && packed == useXz && !hasXzFooter(f, f.info.Size()) {
 		damage = io.ErrUnexpectedEOF
 	}
 	if damage != nil {
-		return nil, damagedImage(format, damage)
+		return index, damagedImage(format, damage)
 	}
-	if err := rejectOtherFormats(head, "FILE"); err != nil {
-		return nil, fmt.Errorf("once unpacked with %s, %w", img.packed, err)
+	if err := rejectOtherFormats(index.Head, "FILE"); err != nil {
+		return index, fmt.Errorf("once unpacked with %s, %w", packed, err)
 	}
-	img.crc = crc.Sum32()
-	img.second = head[mib:]
-	img.layout, err = parseLayout(head[:mib], size)
-	return img, err
+	return index, nil
 }
 
-// measure decompresses all of an image, and keeps its first two MiB.
-func measure(ctx context.Context, c compression, r io.Reader) (head []byte, size int64, err error) {
-	if r, err = c.reader(r); err != nil {
-		return nil, 0, err
-	}
-	r = contextReader{ctx, r}
-	head, rest := make([]byte, 2*mib), make([]byte, 256<<10)
-	for err == nil {
-		into := rest
-		if size < int64(len(head)) {
-			into = head[size:]
+// A rawImage is an image as it is unpacked. It keeps the file's faults apart from those of the pack's disk.
+type rawImage struct {
+	r      io.Reader
+	size   int64
+	ended  bool
+	damage error
+}
+
+// next fills the block, with zeros past the end. io.ReadFull would make a clean end look like a file that is cut off.
+func (r *rawImage) next(block []byte) {
+	for len(block) > 0 && !r.ended {
+		n, err := r.r.Read(block)
+		block, r.size, r.ended = block[n:], r.size+int64(n), err != nil
+		if !errors.Is(err, io.EOF) {
+			r.damage = err
 		}
-		var n int
-		n, err = r.Read(into)
-		size += int64(n)
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
+	clear(block)
+}
+
+func (r *rawImage) pack(out io.Writer) (packIndex, error) {
+	p, err := newPacker(out)
+	head, block := make([]byte, mib), make([]byte, mib)
+	r.next(head)
+	for at := int64(mib); !r.ended && err == nil; at += mib {
+		r.next(block)
+		err = p.add(at, block)
 	}
-	return head, size, err
+	err = cmp.Or(err, p.endPiece())
+	return packIndex{Head: head, Size: r.size, Pieces: p.pieces}, err
 }
 
 // contextReader is a reader that ends with a context.

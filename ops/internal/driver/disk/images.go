@@ -135,8 +135,7 @@ func (s *source) verified(ctx context.Context, path, sum string, say func(string
 		return nil, errors.New("it is not a regular file")
 	}
 	if !unchanged(s.seen, info) || s.image != nil && s.image.stale.Load() {
-		say("checking the image")
-		img, err := verify(ctx, path, sum)
+		img, err := verify(ctx, path, sum, say)
 		if _, unread := errors.AsType[*fs.PathError](err); err != nil && (unread || ctx.Err() != nil) {
 			return nil, err
 		}

@@ -85,8 +85,10 @@ func TestFileIsCheckedOnceUntilItChanges(t *testing.T) {
 		require.NoError(t, err)
 		return img.Size()
 	}
-	assert.Equal(t, []int64{2 * mib, 2 * mib}, []int64{size(), size()})
-	assert.Equal(t, 1, checks)
+	assert.EqualValues(t, 2*mib, size())
+	checks = 0
+	assert.EqualValues(t, 2*mib, size())
+	assert.Zero(t, checks)
 	require.NoError(t, os.WriteFile(image.Source, mbrImage(3*mib), 0o600))
 	assert.EqualValues(t, 3*mib, size())
 }

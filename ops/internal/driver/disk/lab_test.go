@@ -83,9 +83,8 @@ func (s *server) blank(t *testing.T, d fleet.Disk) bool {
 func (s *server) holds(t *testing.T, image []byte) {
 	t.Helper()
 	end := len(image) - 512 // a GPT's old backup is cleared
-	disk := load(t, s.file)
-	assert.True(t, bytes.Equal(image[mib:end], disk[mib:end]))
-	assert.Equal(t, seedLabel, string(disk[29*mib+43:][:6]))
+	assert.True(t, bytes.Equal(image[mib:end], loadPart(t, s.file, mib, end-mib)))
+	assert.Equal(t, seedLabel, string(loadPart(t, s.file, 29*mib+43, 6)))
 }
 
 // tampered changes the command that streams the image.
@@ -101,7 +100,7 @@ func (h tampered) Run(ctx context.Context, c ssh.Command) error {
 	return h.Host.Run(ctx, c)
 }
 
-// spartan is a node with no decompressor, whose dd shows no progress.
+// spartan is a node with no decompressor and no program for sums, whose dd shows no progress.
 type spartan struct{ Host }
 
 func (h spartan) Output(ctx context.Context, script string, env map[string]string) (string, error) {
@@ -129,7 +128,11 @@ func TestWriteEachFormat(t *testing.T) {
 	s, image := startServer(t), mbrImage(3*mib+1024)
 	for _, c := range []compression{raw, useZstd, useGzip, useXz} {
 		img := openImage(t, pack(t, c, image))
-		for _, h := range []Host{s, spartan{s}} {
+		hosts := []Host{s}
+		if c == raw { // nodes get the same pack, whatever the format was
+			hosts = append(hosts, spartan{s})
+		}
+		for _, h := range hosts {
 			overwrite(t, s.file, mib, []byte("old"))
 			var seen []int64
 			require.NoError(t,
@@ -191,18 +194,16 @@ func TestRefusedWriteTouchesNothing(t *testing.T) {
 
 func TestFailedWriteLeavesNoTable(t *testing.T) {
 	s := startServer(t)
-	packed := pack(t, useGzip, mbrImage(4*mib))
-	img, plain := openImage(t, packed), openImage(t, mbrImage(4*mib))
-
-	cut := tampered{s, func(c *ssh.Command) { c.Stdin = io.LimitReader(c.Stdin, int64(len(packed)/2)) }}
-	assert.ErrorContains(t, Write(t.Context(), cut, img, s.disk, s.seed, Hooks{}), "gzip: unexpected EOF")
+	img := openImage(t, noisyImage(mbrImage(4*mib)))
+	cut := func(c *ssh.Command) { c.Stdin = io.LimitReader(c.Stdin, 2*mib) }
+	assert.ErrorContains(t, Write(t.Context(), tampered{s, cut}, img, s.disk, s.seed, Hooks{}), "zstd: unexpected EOF")
 	assert.True(t, s.blank(t, s.disk))
-	assert.ErrorContains(t, Write(t.Context(), cut, plain, s.disk, s.seed, Hooks{}), "before the image's end")
+	assert.ErrorContains(t, Write(t.Context(), tampered{spartan{s}, cut}, img, s.disk, s.seed, Hooks{}), "doesn't read back")
+	assert.True(t, s.blank(t, s.disk))
 
 	// Not even a change that keeps the file's size and time gets through.
-	overwrite(t, plain.path, 2*mib, []byte("other"))
-	require.NoError(t, os.Chtimes(plain.path, time.Time{}, plain.info.ModTime()))
-	assert.ErrorContains(t, Write(t.Context(), s, plain, s.disk, s.seed, Hooks{}), "changed after it was checked")
+	changeQuietly(t, img.path, 2*mib, "other")
+	assert.ErrorContains(t, Write(t.Context(), s, img, s.disk, s.seed, Hooks{}), "changed after it was checked")
 	assert.True(t, s.blank(t, s.disk))
 }
 
@@ -226,14 +227,14 @@ func TestNewWriterEndsOneThatHangs(t *testing.T) {
 
 // takeOver leaves a write waiting for input, as after its client vanished, and then writes again.
 func takeOver(t *testing.T, h Host, d fleet.Disk, file string, seed Seed) {
-	first, second := mbrImage(4*mib), mbrImage(4*mib)
+	first, second := noisyImage(mbrImage(5*mib)), mbrImage(5*mib)
 	copy(first[mib:], "first")
 	stalled, resume := io.Pipe()
 	defer resume.Close()
 	hanging := tampered{h, func(c *ssh.Command) { c.Stdin = io.MultiReader(io.LimitReader(c.Stdin, 3*mib), stalled) }}
 	result, img := make(chan error, 1), openImage(t, first)
 	go func() { result <- Write(t.Context(), hanging, img, d, seed, Hooks{}) }()
-	require.Eventually(t, func() bool { return bytes.HasPrefix(load(t, file)[mib:], []byte("first")) }, patience, 5*tick)
+	require.Eventually(t, func() bool { return string(loadPart(t, file, mib, 5)) == "first" }, patience, 5*tick)
 
 	require.NoError(t, Write(t.Context(), h, openImage(t, second), d, seed, Hooks{}))
 	select {
@@ -242,7 +243,7 @@ func takeOver(t *testing.T, h Host, d fleet.Disk, file string, seed Seed) {
 	case <-time.After(patience):
 		t.Fatal("the first writer is still there")
 	}
-	assert.True(t, bytes.Equal(second[mib:], load(t, file)[mib:4*mib]))
+	assert.True(t, bytes.Equal(second[mib:], load(t, file)[mib:5*mib]))
 }
 
 func TestOvertakenWriterStops(t *testing.T) {

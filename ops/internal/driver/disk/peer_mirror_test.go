@@ -54,14 +54,15 @@ func (h watched) Run(ctx context.Context, c ssh.Command) error {
 func TestPeerMdadmReadsAMirror(t *testing.T) {
 	h, image := newShellHost(t, 512, "dash"), mirrorableImage(t)
 	disks := h.addDisk(t, 512)
-	whole := func(disk []byte) bool {
-		return bytes.Equal(image[mib:7*mib], disk[mib:7*mib]) && has(disk, 61*mib-superblockFromEnd+32, "any:root")
+	whole := func(file string) bool {
+		return bytes.Equal(image[mib:7*mib], loadPart(t, file, mib, 6*mib)) &&
+			string(loadPart(t, file, 61*mib-superblockFromEnd+32, 8)) == "any:root"
 	}
 	// An older array's superblock of version 0.90 would lie here.
 	overwrite(t, h.root+disks[1].Device, 61*mib-64<<10, []byte("\xfc\x4e\x2b\xa9"))
 	host := watched{h, func() {
-		first, second := load(t, h.root+disks[0].Device), load(t, h.root+disks[1].Device)
-		boots := !isZero(first[:512]) || !isZero(second[:512])
+		first, second := h.root+disks[0].Device, h.root+disks[1].Device
+		boots := !isZero(loadPart(t, first, 0, 512)) || !isZero(loadPart(t, second, 0, 512))
 		assert.True(t, !boots || whole(first) && whole(second), "a disk can boot before both are whole")
 	}}
 	seed := seedFor(t, &inventory.Node{Name: "n"})
@@ -109,6 +110,6 @@ func TestPeerAMirrorWithAnUnfitHalfTouchesNeither(t *testing.T) {
 		}
 		overwrite(t, h.file, 0, []byte("precious"))
 		assert.ErrorContains(t, WriteMirror(t.Context(), h, img, disks, seed, Hooks{}), want)
-		assert.True(t, has(load(t, h.file), 0, "precious"), want)
+		assert.True(t, has(loadPart(t, h.file, 0, 512), 0, "precious"), want)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -102,8 +101,7 @@ func TestPeerQcow2ThatChangesOnTheWayNeverBoots(t *testing.T) {
 	file := toQcow2(t, mixedImage())
 	img, err := newImages(t).Open(t.Context(), &inventory.Image{Source: file}, nil)
 	require.NoError(t, err)
-	overwrite(t, file, img.info.Size()-80_000, []byte("rot"))
-	require.NoError(t, os.Chtimes(file, img.info.ModTime(), img.info.ModTime()))
+	changeQuietly(t, file, img.info.Size()-80_000, "rot")
 	h := newShellHost(t, 512, "dash")
 	assert.ErrorContains(t, Write(t.Context(), h, img, h.disk, seedFor(t, &inventory.Node{Name: "n"}), Hooks{}),
 		"changed after it was checked")
@@ -156,7 +154,7 @@ func TestPeerQcow2TakesConstantMemory(t *testing.T) {
 	tool(t, "", "qemu-io", "-c", "write -c -P 5 3G 64M", file)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	img, err := verify(t.Context(), file, "")
+	img, err := verify(t.Context(), file, "", func(string) {})
 	runtime.ReadMemStats(&after)
 	require.NoError(t, err)
 	assert.Equal(t, int64(4<<30), img.Size())

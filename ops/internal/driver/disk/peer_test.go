@@ -107,7 +107,7 @@ func (h *shellHost) Output(ctx context.Context, script string, env map[string]st
 }
 
 func (h *shellHost) checkSeed(t *testing.T, seed Seed) {
-	volume := save(t, load(t, h.file)[61*mib:63*mib])
+	volume := save(t, loadPart(t, h.file, 61*mib, 2*mib))
 	found := tool(t, "", "blkid", "-p", volume)
 	assert.Contains(t, found, ` LABEL="CIDATA"`)
 	assert.Contains(t, found, `TYPE="vfat"`)
@@ -122,13 +122,14 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
 		for _, c := range []struct{ label, packer string }{{"gpt", "zstd"}, {"dos", "xz"}, {"gpt", "gzip"}, {"dos", "cat"}} {
 			t.Run(shell[0]+"/"+c.label+"/"+c.packer, func(t *testing.T) {
+				t.Parallel()
 				h, file := newShellHost(t, 512, shell...), save(t, body(8*mib))
 				tool(t, "label: "+c.label+"\n,1MiB\n,4MiB\n", "sfdisk", file)
 				image := load(t, file)
 				require.NoError(t,
 					Write(t.Context(), h, openImage(t, []byte(tool(t, string(image), c.packer))), h.disk, seed, Hooks{}))
 
-				assert.True(t, bytes.Equal(image[mib:7*mib], load(t, h.file)[mib:7*mib]))
+				assert.True(t, bytes.Equal(image[mib:7*mib], loadPart(t, h.file, mib, 6*mib)))
 				report := tool(t, "", "sfdisk", "--verify", h.file)
 				assert.Contains(t, report, "No errors detected")
 				assert.NotRegexp(t, "mismatch|corrupt|not on the end", report)
@@ -142,7 +143,7 @@ func TestPeerToolsAcceptWhatIsWritten(t *testing.T) {
 
 				require.NoError(t, Wipe(t.Context(), h, h.disk))
 				assert.Empty(t, tool(t, "", "wipefs", "--no-act", h.file))
-				assert.True(t, isZero(load(t, h.file)[56*mib:]))
+				assert.True(t, isZero(loadPart(t, h.file, 56*mib, 8*mib)))
 			})
 		}
 		h := newShellHost(t, 512, shell...)
@@ -199,29 +200,43 @@ func TestPeerWhatToolsPutOnAnUnfinishedWriteIsNotOurs(t *testing.T) {
 	tool(t, "label: gpt\n8MiB,4MiB\n", "sfdisk", file)
 	tool(t, "", "mkfs.ext4", "-qF", "-E", "nodiscard,offset=8388608", file, "4M")
 	img := openImage(t, load(t, file))
-	for name, command := range map[string]string{
+	commands := map[string]string{
 		"a table":              `echo 'label: gpt' | sfdisk "$0"`,
 		"ext4":                 `mkfs.ext4 -qF "$0"`,
 		"FAT":                  `mkfs.fat -I "$0"`,
 		"swap":                 `mkswap "$0"`,
 		"ext4 with no table":   `mkfs.ext4 -qF -E nodiscard,offset=33554432 "$0" 4M`,
 		"a file in our system": `debugfs -w -R 'mkdir precious' "$0?offset=8388608"`,
-	} {
-		for _, sent := range []int64{14*mib + 777, 100 * mib} {
-			for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+	}
+	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+		for _, whole := range []bool{false, true} {
+			t.Run(fmt.Sprint(shell[0], "/whole=", whole), func(t *testing.T) {
+				t.Parallel()
+				// It is cut once the file system is there, before the image's last piece.
+				sent := img.pieces[0].FrameSize + 7
+				if shell[0] == "busybox" { // which has no zstd
+					sent = img.pieces[0].Size + 777
+				}
+				if whole {
+					sent = 100 * mib
+				}
 				h := newShellHost(t, 512, shell...)
 				var proof string
 				err := Write(t.Context(), dying{h, &io.LimitedReader{N: sent}}, img, h.disk, seed, keep(&proof))
-				require.Equal(t, sent == 100*mib, err == nil, "cut at %d: %v", sent, err)
+				require.Equal(t, whole, err == nil, "%v", err)
 				own, err := HoldsOnly(t.Context(), h, h.disk, img, proof)
 				require.NoError(t, err)
-				require.True(t, own, "cut at %d", sent)
+				require.True(t, own)
 
-				tool(t, "", "sh", "-c", command, h.file)
-				own, err = HoldsOnly(t.Context(), h, h.disk, img, proof)
-				require.NoError(t, err)
-				assert.False(t, own, "%s, cut at %d", name, sent)
-			}
+				written := h.root + "/written"
+				tool(t, "", "cp", h.file, written)
+				for name, command := range commands {
+					tool(t, "", "sh", "-c", `cp "$1" "$0" && `+command, h.file, written)
+					own, err = HoldsOnly(t.Context(), h, h.disk, img, proof)
+					require.NoError(t, err)
+					assert.False(t, own, name)
+				}
+			})
 		}
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -78,7 +76,12 @@ func HoldsOnly(ctx context.Context, h Host, disk fleet.Disk, img *Image, proof s
 
 func holdsOnly(ctx context.Context, h Host, disk fleet.Disk, img *Image, sums []string) (bool, error) {
 	// The image goes first. It takes longer, and the disk should be read as late as can be.
-	samples := img.layout.samples(disk.Size)
+	var samples []span
+	for _, s := range img.layout.samples(disk.Size) {
+		for at, end := s.at, s.at+s.size; at < end; at += 2 * mib { // so that a little data doesn't have much fetched
+			samples = append(samples, span{at, min(2*mib, end-at)})
+		}
+	}
 	want, err := img.read(ctx, samples)
 	if err != nil {
 		return false, err
@@ -87,14 +90,19 @@ func holdsOnly(ctx context.Context, h Host, disk fleet.Disk, img *Image, sums []
 	if err != nil {
 		return false, err
 	}
-	got, err := d.readAll(ctx, samples)
+	used, err := d.notZero(ctx, bySHA256, samples, false)
 	if err != nil {
 		return false, err
 	}
-	for i, s := range samples {
+	got, err := d.readAll(ctx, used)
+	if err != nil {
+		return false, err
+	}
+	for i, s := range used {
+		image := want[slices.Index(samples, s)]
 		for offset := int64(0); offset < s.size; offset += proofSector {
 			sector := got[i][offset:][:proofSector]
-			if empty(sector) || partOf(sector, want[i][offset:]) {
+			if empty(sector) || image != nil && partOf(sector, image[offset:]) {
 				continue
 			}
 			if !slices.Contains(sums, sectorSum(s.at+offset, sector)) {
@@ -115,52 +123,16 @@ func partOf(got, want []byte) bool {
 	return true
 }
 
-// read returns parts of the raw image, which must be in order and apart. Past its end there are zeros.
-func (img *Image) read(ctx context.Context, spans []span) ([][]byte, error) {
-	f, err := os.Open(img.path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	content, err := img.content(f)
-	if err != nil {
-		return nil, err
-	}
-	r, err := img.packed.reader(contextReader{ctx, content})
-	if err != nil {
-		return nil, err
-	}
-	parts := make([][]byte, len(spans))
-	var position int64
-	for i, s := range spans {
-		parts[i] = make([]byte, s.size)
-		length := min(s.size, img.Size()-s.at)
-		if length <= 0 {
-			continue
-		}
-		if _, err := io.CopyN(io.Discard, r, s.at-position); err != nil {
-			return nil, err
-		}
-		if _, err := io.ReadFull(r, parts[i][:length]); err != nil {
-			return nil, err
-		}
-		position = s.at + length
-	}
-	return parts, nil
-}
-
 // clearSamples wipes the disk and zeroes the samples, unless they are all zero already.
 // Other writers must have been stopped.
 func (d *device) clearSamples(ctx context.Context, samples []span) error {
-	found, err := d.readAll(ctx, samples)
+	used, err := d.notZero(ctx, d.fastestSum(), samples, false)
 	if err != nil {
 		return err
 	}
 	var zeros []patch
-	for i, s := range samples {
-		if !all(found[i], 0) {
-			zeros = append(zeros, patch{span: s})
-		}
+	for _, s := range used {
+		zeros = append(zeros, patch{span: s})
 	}
 	if len(zeros) == 0 {
 		return nil

@@ -44,9 +44,9 @@ func (s *server) holdsOnly(t *testing.T, img *Image, proof string) bool {
 }
 
 func TestAWriteIsKnownWhereverItWasCut(t *testing.T) {
-	s, img := startServer(t), openImage(t, gptImage(4*mib, 512))
+	s, img := startServer(t), openImage(t, noisyImage(gptImage(4*mib, 512)))
 	overwrite(t, s.file, 20*mib, []byte("left by an earlier system"))
-	for _, sent := range []int64{100, 2*mib + 777, 4*mib + 100, 6*mib + 100, 100 * mib} {
+	for _, sent := range []int64{100, 2*mib + 777, 3*mib + 100, 5*mib + 100, 100 * mib} {
 		var proof string
 		err := Write(t.Context(), dying{s, &io.LimitedReader{N: sent}}, img, s.disk, s.seed, keep(&proof))
 		require.Equal(t, sent == 100*mib, err == nil, "cut at %d: %v", sent, err)

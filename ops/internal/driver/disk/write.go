@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -129,22 +125,6 @@ func (img *Image) openTarget(ctx context.Context, h Host, disk fleet.Disk) (*dev
 	return d, err
 }
 
-// pour writes all of the image but its first MiB, and reads the second back.
-func (d *device) pour(ctx context.Context, img *Image, progress func(done int64)) error {
-	f, err := os.Open(img.path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if err := d.stream(ctx, img, f, progress); err != nil {
-		return err
-	}
-	if length := min(mib, img.Size()-mib) / d.sector * d.sector; length > 0 {
-		return d.readBack(ctx, []patch{put(mib, img.second[:length])})
-	}
-	return nil
-}
-
 func (d *device) applyAndCheck(ctx context.Context, patches []patch) error {
 	if err := d.apply(ctx, patches); err != nil {
 		return err
@@ -158,84 +138,6 @@ func (img *Image) changed() error {
 		"image %s changed after it was checked; try again once it is complete", img.path)
 }
 
-// stream sends the file as it is if the node can decompress it, which spares the network.
-func (d *device) stream(ctx context.Context, img *Image, f *os.File, progress func(done int64)) (err error) {
-	content, err := img.content(f)
-	if err != nil {
-		return img.changed()
-	}
-	file := &verifyingReader{image: img, r: content}
-	c := ssh.Command{
-		Env: map[string]string{
-			"RH_UNPACK": string(img.packed), "RH_STATUS": "progress", "RH_NOCACHE": d.tools["nocache"],
-		}, Stdin: file,
-	}
-	length := img.info.Size()
-	if img.unpackHere || d.tools[string(img.packed)] == "" {
-		c.Env["RH_UNPACK"], length = "", img.Size()
-		if c.Stdin, err = img.packed.reader(file); err != nil {
-			return img.changed()
-		}
-	}
-	if d.tools["progress"] == "" { // then the share that was sent must do
-		var sent float64
-		c.Env["RH_STATUS"] = "none"
-		c.Stdin = progressReader{c.Stdin, func(n int) {
-			sent += float64(n)
-			progress(int64(sent / float64(length) * float64(img.Size())))
-		}}
-	}
-	if img.qcow2 && d.tools[string(useZstd)] != "" {
-		// The zeros must be written too, or old data would stay. Packed, they cost the network nothing.
-		if c.Stdin, err = newZstdPacker(c.Stdin); err != nil {
-			return err
-		}
-		c.Env["RH_UNPACK"] = string(useZstd)
-	}
-	// dd ends with its totals even when it fails, so the last line is seldom the cause.
-	var complaint string
-	c.Output = func(line string, _ bool) {
-		var done int64
-		if _, err := fmt.Sscanf(line, "%d bytes", &done); err == nil {
-			progress(mib + done)
-		} else if complaint == "" && !strings.Contains(line, " records ") {
-			complaint = strings.TrimSpace(fleet.Clean(line))
-		}
-	}
-	err = d.change(ctx, "stream", c)
-	exit, failed := errors.AsType[*ssh.ExitError](err)
-	if failed {
-		exit.Last = complaint
-	}
-	if info, statErr := f.Stat(); img.stale.Load() || statErr == nil && !unchanged(img.info, info) {
-		return img.changed()
-	}
-	if err == nil && !file.whole.Load() {
-		return fault.Errorf(fault.Permanent, "the node stopped reading before the image's end")
-	}
-	return err
-}
-
-// verifyingReader reads an image file, and fails at the end if the content differs from what was verified.
-type verifyingReader struct {
-	image *Image
-	r     io.Reader
-	crc   uint32
-	whole atomic.Bool
-}
-
-func (c *verifyingReader) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	c.crc = crc32.Update(c.crc, castagnoli, p[:n])
-	if errors.Is(err, io.EOF) {
-		if c.crc != c.image.crc {
-			return n, c.image.changed()
-		}
-		c.whole.Store(true)
-	}
-	return n, err
-}
-
 // meter passes on progress from any goroutine, a few times a second.
 type meter struct {
 	total int64
@@ -243,12 +145,13 @@ type meter struct {
 	mu   sync.Mutex
 	tell func(done, total int64)
 	last time.Time
+	done int64
 }
 
 // advance never reports the full total, because callers take that to mean that the disk is ready.
 func (m *meter) advance(done int64) {
 	m.mu.Lock()
-	due := time.Since(m.last) > 100*time.Millisecond
+	due := time.Since(m.last) > 100*time.Millisecond && done > m.done
 	m.mu.Unlock()
 	if due {
 		m.report(min(done, m.total-1))
@@ -258,7 +161,7 @@ func (m *meter) advance(done int64) {
 func (m *meter) report(done int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.last = time.Now()
+	m.last, m.done = time.Now(), done
 	if m.tell != nil {
 		m.tell(done, m.total)
 	}

@@ -1,16 +1,33 @@
-# Writes all of the image but its first MiB, which holds the table and the boot code, and comes last.
-# With nocache the disk works while the image arrives, not only at the sync.
-rh_pour() {
-	"$rh_dd" of=/dev/null bs=1048576 count=1 iflag=fullblock status=none &&
-		LC_ALL=C "$rh_dd" of="$rh_dev" bs=1048576 seek=1 iflag=fullblock ${RH_NOCACHE:+oflag=nocache} conv=notrunc,fsync status="$RH_STATUS"
-}
-if [ -z "$RH_UNPACK" ]; then
-	rh_pour
-	exit $?
-fi
-# Not every sh has pipefail.
+# These write an image, in ranges of $2 MiB from MiB $1. rackhand adds the commands that call them.
+rh_zstd=$(rh_find zstd)
+rh_blkdiscard=$(rh_find blkdiscard)
+# Not every sh has pipefail, so a part of a pipeline that fails makes this file.
 rh_failed=$rh_lock/failed
 rm -f "$rh_failed"
-rh_unpack=$(rh_find "$RH_UNPACK")
-{ "$rh_unpack" -dc || echo $? >"$rh_failed"; } | rh_pour || exit 1
-[ ! -e "$rh_failed" ] || rh_die "$RH_UNPACK failed on the node, with status $(cat "$rh_failed")"
+
+# Takes the range from the input. With nocache the disk works while the image arrives, not only at the sync.
+rh_data() {
+	echo "at $1"
+	LC_ALL=C "$rh_dd" of="$rh_dev" bs=1048576 seek="$1" count="$2" iflag=fullblock ${RH_NOCACHE:+oflag=nocache} \
+		conv=notrunc status="$RH_STATUS" || exit 1
+}
+
+rh_write_zeros() {
+	"$rh_dd" if=/dev/zero of="$rh_dev" bs=1048576 seek="$1" count="$2" iflag=fullblock ${RH_NOCACHE:+oflag=nocache} \
+		conv=notrunc status=none || exit 1
+}
+
+# With -z this is no discard, after which a drive may return anything. The kernel has the drive zero the range, or
+# writes the zeros itself. Busybox's blkdiscard has no -z, and fails.
+rh_zeros() {
+	echo "at $1"
+	[ -n "$rh_blkdiscard" ] && "$rh_blkdiscard" -z -f -o "$1"MiB -l "$2"MiB "$rh_dev" </dev/null >/dev/null 2>&1 ||
+		rh_write_zeros "$1" "$2"
+}
+
+rh_unpack() { "$rh_zstd" -dc || echo "zstd failed on the node, with status $?" >>"$rh_failed"; }
+
+rh_finish() {
+	[ ! -e "$rh_failed" ] || rh_die "$(cat "$rh_failed")"
+	"$rh_dd" if=/dev/null of="$rh_dev" conv=notrunc,fsync status=none || exit 1
+}

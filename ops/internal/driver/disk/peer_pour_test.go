@@ -1,0 +1,40 @@
+//go:build peers && linux
+
+package disk
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/inventory"
+)
+
+func TestPeerCksumAgrees(t *testing.T) {
+	data := noisyImage(body(3 * mib))[mib-5000:]
+	for _, size := range []int{0, 1, 5003, 4096 * 3, 70_001, len(data)} {
+		want := strings.Fields(tool(t, string(data[:size]), "cksum"))[0]
+		assert.Equal(t, want, byCksum.of(put(0, data[:size])), size)
+	}
+}
+
+func TestPeerEmptyRangesReadAsZeros(t *testing.T) {
+	image, seed := sparseImage(), seedFor(t, &inventory.Node{Name: "n"})
+	img := openImage(t, image)
+	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+		h := newShellHost(t, 512, shell...)
+		require.NoError(t, Write(t.Context(), h, img, h.disk, seed, leaveOldData(t, h.file)))
+		assert.True(t, bytes.Equal(image[512:], loadPart(t, h.file, 512, len(image)-512)), shell)
+	}
+}
+
+func TestPeerAnUnreadablePartIsNoSum(t *testing.T) {
+	h := newShellHost(t, 512, "dash")
+	d, err := open(t.Context(), h, h.disk)
+	require.NoError(t, err)
+	_, err = d.sums(t.Context(), byCksum, []span{{0, mib}, {-mib, mib}}, true)
+	assert.ErrorContains(t, err, "dd: invalid number")
+}
