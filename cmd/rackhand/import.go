@@ -67,9 +67,11 @@ ssh.port, ssh.password, disk.path, disk.serial, disk.wwn, and none to leave a co
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.KeepSecrets, "keep-secrets", false, "print passwords as they are, not as {env: NAME}")
-	flags.StringArrayVar(&options.Map, "map", nil, "say what a column or variable holds, as `COLUMN=KEY`; may be repeated")
+	flags.StringArrayVar(&options.Map, "map", nil,
+		"say what a column or variable holds, as `COLUMN=KEY`; may be repeated")
 	flags.StringArrayVar(&options.Label, "label", nil, "keep a `COLUMN` or variable as a label; may be repeated")
-	flags.StringArrayVar(&options.Sheets, "sheet", nil, "read the sheet of a workbook with this `NAME`; may be repeated")
+	flags.StringArrayVar(&options.Sheets, "sheet", nil,
+		"read the sheet of a workbook with this `NAME`; may be repeated")
 	return cmd
 }
 

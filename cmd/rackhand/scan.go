@@ -46,7 +46,8 @@ What could not be matched or carried over is said on standard error.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&s.match, "match", "", "join the BMCs to the rows of a vendor's .xlsx or CSV `FILE`, by serial or BMC MAC")
+	flags.StringVar(&s.match, "match", "",
+		"join the BMCs to the rows of a vendor's .xlsx or CSV `FILE`, by serial or BMC MAC")
 	flags.StringVar(&s.user, "user", "", "write `NAME` as bmc.user, where the sheet has none")
 	flags.Uint16Var(&s.request.IPMIPort, "ipmi-port", 623, "ping this UDP `PORT`; 0 leaves IPMI out")
 	flags.Uint16Var(&s.request.RedfishPort, "redfish-port", 443, "ask this TCP `PORT`; 0 leaves Redfish out")

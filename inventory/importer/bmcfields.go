@@ -97,8 +97,8 @@ func takeDriver(r record, present []string) *value {
 }
 
 // generation is what a column that is only called "iLO" or "iDRAC" often holds in place of an address.
-var generation = lazily(`(?i)^(?:(?:ilo ?-?[2-7]?|i?drac ?-?(?:[5-9]|10)?|xcc ?[23]?|imm ?2?|irmc(?: ?s\d)?|cimc|ilom|` +
-	`bmc|openbmc|megarac|ipmi(?: ?v?[12](?:\.\d)?)?|redfish|ast2\d00|v?\d+(?:\.\d+){0,2}|v\d[\d.]*)[ -]?)?` +
+var generation = lazily(`(?i)^(?:(?:ilo ?-?[2-7]?|i?drac ?-?(?:[5-9]|10)?|xcc ?[23]?|imm ?2?|irmc(?: ?s\d)?|` +
+	`cimc|ilom|bmc|openbmc|megarac|ipmi(?: ?v?[12](?:\.\d)?)?|redfish|ast2\d00|v?\d+(?:\.\d+){0,2}|v\d[\d.]*)[ -]?)?` +
 	`(?:enterprise|express|basic|datacenter|advanced|standard|essentials|premium|platinum|dedicated|shared|` +
 	`enabled|disabled|present|ok|on|off|[ynx]|dell|hpe?|lenovo|supermicro|cisco|intel|fujitsu)?$`)
 

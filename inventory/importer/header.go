@@ -112,6 +112,31 @@ func (c *converter) failUnknownHeader(file string, p sheet.Page) bool {
 	return true
 }
 
+// failTwoRows refuses a header such as "iDRAC" over "IP" and "Password", where no merged cell says how far the upper
+// title reaches. The BMC's address would be taken for the system's, or the lower titles for a server.
+func (c *converter) failTwoRows(file string, head sheet.Header) bool {
+	const fix = `give each column one title, such as "iDRAC IP", or import a workbook in which the upper are merged`
+	for i, group := range head.Above() {
+		if i > 0 && slices.Contains(bmcPrefixes, fold(group)) && len(c.rules) == 0 {
+			c.fail(place{file, head.Line - 1}, fix, "the header has two rows, with %s over column %d",
+				sheet.Printable(group), i+1)
+		}
+	}
+	for row := range head.Rows() {
+		known, untitled := 0, false
+		for i, cell := range row.Cells {
+			if c.useOfTitle(cell) != unknownColumn {
+				known, untitled = known+1, untitled || i >= len(head.Titles) || fold(head.Titles[i]) == ""
+			}
+		}
+		if known > 1 && untitled && !sheet.HoldsAddress(row.Cells) && fold(row.Cells[0]) == "" {
+			c.fail(place{file, row.Line}, fix, "the header has two rows, and this is the second")
+		}
+		break
+	}
+	return c.failure != nil
+}
+
 // failSideways refuses a table that has a column for each server, whose titles would otherwise become nodes.
 func (c *converter) failSideways(file string, head sheet.Header) bool {
 	titles := 0
@@ -126,8 +151,8 @@ func (c *converter) failSideways(file string, head sheet.Header) bool {
 			titles++
 		}
 	}
-	known := slices.DeleteFunc(slices.Clone(head.Titles), func(title string) bool { return c.useOfTitle(title) < reaches })
-	if titles > 0 && len(known) == 0 {
+	upright := slices.ContainsFunc(head.Titles, func(title string) bool { return c.useOfTitle(title) == reaches })
+	if titles > 0 && !upright {
 		c.fail(place{file, head.Line}, "transpose it, so that each server has a row",
 			"the table has its titles on the left, and a column for each server")
 	}

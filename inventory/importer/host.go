@@ -248,7 +248,11 @@ func (h *host) setLabels(v *value, between string) {
 		if name, text, ok := strings.Cut(part.text, between); ok {
 			h.setLabel(name, part.with(text))
 		} else if part.str() != "" { // a tag
-			h.setLabel(sanitizeName(part.str()), part.with("true"))
+			name := sanitizeName(part.str())
+			if name != part.str() {
+				h.c.note(h, part.place, "check it", "a tag was changed to a name that a label may have")
+			}
+			h.setLabel(name, part.with("true"))
 		}
 	}
 }

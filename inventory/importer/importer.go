@@ -209,15 +209,18 @@ func (c *converter) readDocument(doc *value) {
 		c.readIronic(doc)
 	case anyChild(doc, "hosts", "children", "vars") && doc.kind == mapping:
 		c.readAnsibleYAML(doc)
-	case !c.readPlainLists(doc):
-		c.failFormat(doc.place)
+	case c.readPlainLists(doc):
+	case doc.peek("apiVersion") != nil && doc.peek("platform") == nil:
+		c.failFormat(doc.place, ": this resource has no kind")
+	default:
+		c.failFormat(doc.place, "")
 	}
 }
 
-func (c *converter) failFormat(at place) {
+func (c *converter) failFormat(at place, why string) {
 	c.fail(at, "import reads .xlsx, CSV with a header row, NetBox's devices, Tinkerbell, Metal3, OpenShift's "+
 		"install-config.yaml for bare metal, Ironic, TripleO, Bifrost and Ansible inventories",
-		"the format is not recognised")
+		"the format is not recognised%s", why)
 }
 
 // fail keeps the first fault that ends the import.

@@ -208,7 +208,8 @@ func (h *host) suggest(f field) string {
 		return mapFlag(f.name, "address")
 	case sheet.IsMAC(f.str()) && !bmcs && !elsewhere().MatchString(f.name):
 		return mapFlag(f.name, "mac")
-	case mayHoldLogin().MatchString(f.name), strings.HasPrefix(f.name, "column "), slices.Contains(userWords, fold(f.name)):
+	case mayHoldLogin().MatchString(f.name), strings.HasPrefix(f.name, "column "),
+		slices.Contains(userWords, fold(f.name)):
 	case h.c.verdict(setting{label, "x"}).text != "":
 		return "--label " + shellQuote(f.name)
 	}

@@ -33,7 +33,8 @@ func (c *converter) readNetBoxPage(doc *value) {
 func (c *converter) readNetBoxDevices(devices []*value) {
 	for _, d := range devices {
 		if !isNetBoxDevice(d) {
-			c.fail(d.place, "save the reply of /api/dcim/devices/, without brief", "this is not one of NetBox's devices")
+			c.fail(d.place, "save the reply of /api/dcim/devices/, without brief",
+				"this is not one of NetBox's devices")
 		}
 		if c.failure != nil {
 			return
@@ -106,7 +107,7 @@ func (c *converter) noteMissingPages() {
 		if n.total > 0 {
 			of = " of " + strconv.Itoa(n.total)
 		}
-		c.note(nil, n.paged.place, "save the page that next names too, until there is none, and import them all at once",
+		c.note(nil, n.paged.place, "save each page that next names too, and import them all at once",
 			"NetBox's reply has more pages: these hold %d%s devices", len(n.seen), of)
 	}
 }

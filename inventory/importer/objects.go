@@ -55,7 +55,7 @@ func (c *converter) checkKinds() {
 		return slices.Contains([]string{"Hardware", "BareMetalHost", "Secret", rufioMachine}, o.objectID.kind)
 	}
 	if len(c.hosts) == 0 && len(c.manifest) > 0 && !slices.ContainsFunc(c.manifest, known) {
-		c.failFormat(c.manifest[0].place)
+		c.failFormat(c.manifest[0].place, ": the kind "+showKey(c.manifest[0].objectID.kind)+" is not one that it reads")
 	}
 }
 

@@ -49,21 +49,12 @@ func (c *converter) readCSV(f source, head sheet.Header) {
 		!c.countValues(whole, strings.Count(head.Rest, string(head.Comma))) {
 		return
 	}
-	// A workbook's merged title, once saved as text, no longer says which columns it stood over.
-	for i, group := range head.Above() {
-		if i > 0 && slices.Contains(bmcPrefixes, fold(group)) && len(c.rules) == 0 {
-			c.fail(place{f.name, head.Line - 1},
-				"import the workbook itself, or say which columns are the BMC's with --map COLUMN=KEY",
-				"the header has two rows, with %s over column %d", sheet.Printable(group), i+1)
-			return
-		}
-	}
 	c.readTable(f, f.name, head)
 }
 
 // readTable takes the name that messages give the file or the sheet.
 func (c *converter) readTable(f source, name string, head sheet.Header) {
-	if c.failSideways(name, head) {
+	if c.failSideways(name, head) || c.failTwoRows(name, head) {
 		return
 	}
 	t := c.newTable(place{name, head.Line}, head)
@@ -151,7 +142,7 @@ func (t *table) column(lists ...[]string) int {
 	return -1
 }
 
-// checkWhoseAddresses refuses a list of nothing but addresses and logins, which are as likely the BMCs' as the systems'.
+// checkWhoseAddresses refuses a list of only addresses and logins, which are as likely the BMCs' as the systems'.
 func (t *table) checkWhoseAddresses() {
 	i := t.column(addressColumns)
 	if i < 0 || t.column(passwordTitles[1], userTitles[1]) < 0 || t.column(nameColumns, macNames, bmcNames) >= 0 ||

@@ -131,6 +131,7 @@ func withSheet(t testing.TB, xml string) string {
 }
 
 func TestWorkbooksThatAreRefused(t *testing.T) {
+	t.Parallel()
 	good, err := os.ReadFile(delivery)
 	require.NoError(t, err)
 	rows := func(cell string, n int) string {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -54,6 +55,16 @@ var (
 	tabIndent    = lazily(`(?m)^ *\t`)
 )
 
+// pastingSlips come with text that was copied from a page, and the parser's words for them name no cause.
+var pastingSlips = []struct {
+	pattern   func() *regexp.Regexp
+	what, fix string
+}{
+	{lazily("(?m)^```"), "it is inside Markdown's code fence", "remove the lines that start with ```"},
+	{lazily(`(?m)^[ \t]*//`), "a comment starts with //", "remove it"},
+	{lazily(`(?m)^ *\x{a0}|:\x{a0}`), "a space is a no-break space", "replace each with a plain one"},
+}
+
 func (c *converter) syntaxError(file, text string, err error) {
 	at, cause := place{file: file}, err.Error()
 	if m := parserPrefix().FindStringSubmatch(cause); m != nil {
@@ -61,6 +72,13 @@ func (c *converter) syntaxError(file, text string, err error) {
 		at.line, _ = strconv.Atoi(m[1]) // no number: unknown
 	}
 	tab := tabIndent().FindStringIndex(text)
+	for _, slip := range pastingSlips {
+		if found := slip.pattern().FindStringIndex(text); found != nil {
+			at.line = 1 + strings.Count(text[:found[0]], "\n")
+			c.fail(at, slip.fix, "not valid YAML or JSON: %s", slip.what)
+			return
+		}
+	}
 	switch {
 	case strings.Contains(cause, "anchor"): // the parser's text has the name, which may be a password
 		c.fail(at, "define the anchor above with &, or quote a value that starts with *",

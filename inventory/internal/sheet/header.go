@@ -67,7 +67,9 @@ type Header struct {
 	// spaced says that a space follows each separator.
 	spaced bool
 
-	rows []Row // of a workbook: those below
+	// These are for a workbook only.
+	rows       []Row // those below
+	cellsAbove []string
 }
 
 // FindHeader takes the first row that is accepted. Text is split at each of the usual separators in turn.
@@ -95,8 +97,13 @@ func (p Page) FindHeader(accept func(Header) bool) (Header, bool) {
 	return Header{}, false
 }
 
-// Above is the line of text just above the header.
-func (h Header) Above() []string { return h.split(h.above) }
+// Above is the row just above the header.
+func (h Header) Above() []string {
+	if h.Rest == "" {
+		return h.cellsAbove
+	}
+	return h.split(h.above)
+}
 
 func (h Header) split(text string) []string {
 	cells, err := h.reader(text).Read()
@@ -137,7 +144,7 @@ func (h Header) unmarked(cells []string) []string {
 // ErrQuote comes with a Row that has only its line.
 var ErrQuote = errors.New("a quote is stray, or isn't closed")
 
-// Rows yields the rows below the header, apart from ruled lines. Those of a workbook are as wide as the header at least.
+// Rows yields the rows below the header, apart from ruled lines. A workbook's are at least as wide as the header.
 func (h Header) Rows() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		for _, row := range h.rows {

@@ -43,7 +43,11 @@ func (r *Row) set(column int, text string, mark Mark) {
 
 func findHeaderRow(rows []Row, accept func(Header) bool) (Header, bool) {
 	at := func(i int) Header {
-		return Header{Line: rows[i].Line, Titles: rows[i].Cells, Titled: i > 0, rows: rows[i+1:]}
+		h := Header{Line: rows[i].Line, Titles: rows[i].Cells, Titled: i > 0, rows: rows[i+1:]}
+		if i > 0 && rows[i-1].Line == h.Line-1 {
+			h.cellsAbove = rows[i-1].Cells
+		}
+		return h
 	}
 	for i := 0; i < len(rows) && rows[i].Line <= MaxTitleLines; i++ {
 		alone := accept(at(i))
@@ -51,7 +55,7 @@ func findHeaderRow(rows []Row, accept func(Header) bool) (Header, bool) {
 			// Below a row that is a header by itself, the next may well be a server's.
 			twoRows := !alone || continues(rows[i+1]) || accept(at(i+1))
 			h := at(i + 1)
-			h.Titles, h.Titled = joinTitles(rows[i], rows[i+1]), i > 0
+			h.Titles, h.Titled, h.cellsAbove = joinTitles(rows[i], rows[i+1]), i > 0, nil
 			if twoRows && accept(h) {
 				return h, true
 			}
