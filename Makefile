@@ -121,6 +121,7 @@ test-debian: installer image bin/image/debian-4kn.img.zst
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/test/e2e -kills 200
 	go test -count 1 -tags peers -run '^TestPeerAKilledPassword' ./ops/internal/test/e2e -password-kills 50
+	go test -count 1 -timeout 30m -tags peers -run '^TestPeerAKilledRecovery' ./ops/internal/test/e2e -recover-kills
 
 # BENCH chooses benchmarks by name, and BENCHFLAGS takes -rounds N and -soak TIME. They run in a network namespace of their own.
 BENCH ?= .

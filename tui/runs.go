@@ -52,6 +52,7 @@ func (m *model) leftUndone() (plan.Request, bool) {
 		req := plan.Request{
 			Verb: was.Verb, Argument: was.Argument, Operand: was.Operand, Reason: was.Reason, Stagger: was.Stagger,
 			MaxUnavailable: was.MaxUnavailable, Percent: was.Percent, Canary: was.Canary, Pause: was.Pause,
+			From: was.From, To: was.To,
 		}
 		req.Select.Names = r.Undone()
 		return req, len(req.Select.Names) > 0

@@ -112,7 +112,7 @@ func TestScenariosAreListed(t *testing.T) {
 	listed, err := program(t, "scenarios").Output()
 	require.NoError(t, err)
 	for _, name := range []string{
-		"dead-bmc", "killed-run", "crash-loop", "bootstrap", "removed-member", "config-change", "patch",
+		"dead-bmc", "killed-run", "crash-loop", "bootstrap", "removed-member", "lost-quorum", "config-change", "patch",
 	} {
 		assert.Contains(t, string(listed), "\n"+name+" ")
 	}

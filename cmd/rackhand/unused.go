@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,12 @@ func (a *app) warnOfUnusedForce(p *plan.Plan) {
 		return
 	}
 	for _, guard := range p.Request.Force {
-		if !slices.ContainsFunc(p.Steps, func(s plan.Step) bool { return s.Binding.Forces(guard) }) {
+		// A recovery also has guards that concern no one step, and one that shows only when a node is powered on.
+		ofCluster := func(warning string) bool { return strings.HasPrefix(warning, "--force "+string(guard)+" ") }
+		uses := func(s plan.Step) bool {
+			return s.Binding.Forces(guard) || guard == plan.GuardQuorum && s.Action == plan.ActSetAside
+		}
+		if !slices.ContainsFunc(p.Steps, uses) && !slices.ContainsFunc(p.Warnings, ofCluster) {
 			a.warnUnused("--force "+string(guard), "no step of this plan needs to override that guard")
 		}
 	}

@@ -53,7 +53,7 @@ func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name + " " + of.Usage(), Short: of.Short, Long: strings.TrimSpace(of.Short + ".\n" + of.Long), Example: of.Example,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("from") {
+			if of.Verb == plan.Apply && cmd.Flags().Changed("from") {
 				if err := checkFrom(cmd, c.from, args); err != nil {
 					return err
 				}

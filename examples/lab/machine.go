@@ -65,7 +65,7 @@ func (r *Rack) startMachine(index int, n Node) (m *machine, err error) {
 		UUID: uuid, Serial: serial, AuthorizedKey: r.keys.public, BootTime: r.bootTime,
 		CPUs: nodeCPUs, Memory: nodeMemory, Units: map[string]host.Unit{"etcd": runEtcd},
 		Disks: n.hostDisks(), MACs: []string{m.mac}, Blank: n.Blank, Firmware: m.bootFromNetwork, Console: port,
-		RestartBMC: m.restartBMC,
+		RestartBMC: m.restartBMC, Etcdutl: etcdutl,
 	})
 	if err != nil {
 		return nil, err

@@ -17,6 +17,9 @@ type Advice struct {
 
 // Advise lists the ways to go on from a run of that request. None reaches further than the run did, or goes faster.
 func Advise(req plan.Request, summary *fleet.Summary) []Advice {
+	if req.Verb == plan.Recover && !summary.OK() {
+		return []Advice{{"go on with the recovery", req, true}}
+	}
 	var next []Advice
 	addFor := func(names []string, to string, req plan.Request, continues bool) {
 		if len(names) > 0 {

@@ -44,6 +44,12 @@ func TestARequestSurvivesBeingPastedIntoAShell(t *testing.T) {
 		}
 		want.SkipSteps = c.Verb == plan.Teardown
 		want.Operand = map[Operand]string{Task: "patch", Text: `-it's "$HOME"; *`}[c.Operand]
+		if c.Operand == Cluster {
+			want.Operand, want.To, want.Select, want.SkipFailed = "main", "my backups", inventory.Selector{}, false
+		}
+		if c.Verb == plan.Recover {
+			want.From = "it's.db"
+		}
 		out, err := exec.Command("sh", "-c", `rackhand() { printf '%s\n' "$@"; }; `+Line(want)).Output()
 		require.NoError(t, err)
 		words := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
@@ -55,6 +61,7 @@ func TestARequestSurvivesBeingPastedIntoAShell(t *testing.T) {
 		require.NoError(t, set.Parse(words[len(path):]))
 		got, err := flags.Request(set.Args())
 		require.NoError(t, err)
+		got.Select.Names = append([]string(nil), got.Select.Names...)
 		assert.Equal(t, want, got)
 	}
 }

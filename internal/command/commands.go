@@ -36,6 +36,8 @@ type Operand string
 const (
 	Task Operand = "TASK"
 	Text Operand = "TEXT"
+	// Cluster stands in place of nodes.
+	Cluster Operand = "CLUSTER"
 )
 
 // Usage is the words that follow the command's name in its help.
@@ -45,6 +47,8 @@ func (c Command) Usage() string {
 		return "TASK NODES"
 	case c.Operand == Text:
 		return "NODES TEXT"
+	case c.Operand == Cluster:
+		return "CLUSTER"
 	case c.Verb == plan.Apply:
 		return "[NODES]"
 	}
@@ -124,6 +128,19 @@ var All = []Command{{
 	Long:    "A retired node is built again, if that erases nothing.",
 	Example: "  rackhand join cp2",
 	Hint:    "bring back into service from any hold",
+}, {
+	Verb: plan.Backup, Group: Lifecycle, Operand: Cluster,
+	Short:   "Save a verified snapshot of an etcd cluster",
+	Long:    "It also works without quorum. The file has mode 0600, and never replaces another.",
+	Example: "  rackhand backup main --to main.db\n  rackhand backup main --to /srv/backups",
+	Hint:    "save a verified snapshot of the node's etcd",
+}, {
+	Verb: plan.Recover, Group: Lifecycle, Operand: Cluster,
+	Short: "Rebuild an etcd cluster that has lost quorum",
+	Long: "It restores the freshest survivor, or a file, and grows the cluster back. Old data is set aside.\n" +
+		"This is destructive, so --confirm names every member. If it stops, run the same command again.",
+	Example: "  rackhand recover main --plan\n  rackhand recover main --from main.db --confirm 'cp[1-3]'",
+	Hint:    "rebuild the node's etcd after a loss of quorum",
 }, {
 	Verb: plan.PowerOn, Group: Machines, Paced: true,
 	Short: "Switch nodes on", Long: "It lifts the hold of power off, and no other.",

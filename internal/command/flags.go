@@ -126,6 +126,23 @@ var options = []option{{
 	},
 	words: func(r plan.Request) []string { return wordsIf(r.Stagger > 0, "--stagger", r.Stagger.String()) },
 }, {
+	takenBy: func(c Command) bool { return c.Verb == plan.Recover },
+	register: func(set *pflag.FlagSet, f *Flags) {
+		set.Func("from", "restore the snapshot in `FILE`, and not the freshest survivor", setPath(&f.req.From))
+	},
+	words: func(r plan.Request) []string { return wordsIf(r.From != "", "--from", r.From) },
+}, {
+	takenBy: func(c Command) bool { return c.Operand == Cluster },
+	register: func(set *pflag.FlagSet, f *Flags) {
+		usage := "save it in this `FILE`, or under a new name if that is a folder"
+		if f.req.Verb == plan.Recover {
+			usage = "keep the backup that is taken first in this `FOLDER`"
+		}
+		set.Func(toFlags[f.req.Verb], usage+" (default: rackhand-backups, beside the inventory)", setPath(&f.req.To))
+	},
+	words: func(r plan.Request) []string { return wordsIf(r.To != "", "--"+toFlags[r.Verb], r.To) },
+}, {
+	takenBy: func(c Command) bool { return c.Operand != Cluster },
 	register: func(set *pflag.FlagSet, f *Flags) {
 		set.BoolVar(&f.req.SkipFailed, "skip-failed", false, "go on without the nodes that are refused")
 	},
@@ -147,6 +164,18 @@ var options = []option{{
 	},
 	words: func(r plan.Request) []string { return wordsIf(r.Reason != "", "--reason", r.Reason) },
 }}
+
+var toFlags = map[plan.Verb]string{plan.Backup: "to", plan.Recover: "backup-to"}
+
+// setPath refuses an empty path, since an unset shell variable must not come to mean the default.
+func setPath(into *string) func(string) error {
+	return func(path string) error {
+		if *into = path; path == "" {
+			return errors.New("it names no file")
+		}
+		return nil
+	}
+}
 
 func followsRollout(verb plan.Verb) bool { return verb == plan.Apply || verb == plan.Configure }
 
@@ -180,7 +209,9 @@ type Flags struct {
 // Register adds the flags that make up the command's request to a set.
 func (c Command) Register(set *pflag.FlagSet) *Flags {
 	f := &Flags{req: plan.Request{Verb: c.Verb, Argument: c.Argument}, variants: map[string]*bool{}}
-	f.choice.Register(set)
+	if c.Operand != Cluster {
+		f.choice.Register(set)
+	}
 	for _, o := range options {
 		if o.takenBy == nil || o.takenBy(c) {
 			o.register(set, f)
@@ -245,10 +276,14 @@ func cutOperand(c Command, words []string) (operand string, names []string, err 
 	switch last := len(words) - 1; {
 	case c.Operand == "":
 		return "", words, nil
+	case c.Operand == Cluster && last < 0:
+		return "", nil, nil // the console goes by the chosen node, and the command line is told which there are
+	case c.Operand == Cluster && last > 0:
+		return "", nil, fmt.Errorf("%s takes one cluster, and no nodes", c.Verb)
 	case last < 0:
 		return "", nil, fmt.Errorf("%s takes %s, as in: %s", c.Verb, c.Usage(),
 			strings.TrimSpace(strings.Split(c.Example, "\n")[0]))
-	case c.Operand == Task:
+	case c.Operand != Text:
 		return words[0], words[1:], nil
 	default:
 		return words[last], words[:last], nil
@@ -259,7 +294,7 @@ func cutOperand(c Command, words []string) (operand string, names []string, err 
 func Args(req plan.Request) []string {
 	c := find(req)
 	words, flag := c.Typed()
-	words = append(words, wordsIf(c.Operand == Task, req.Operand)...)
+	words = append(words, wordsIf(c.Operand == Task || c.Operand == Cluster, req.Operand)...)
 	words = append(words, wordsIf(flag != "", "--"+flag)...)
 	words = append(words, selectorWords(req.Select)...)
 	for _, o := range options {
@@ -288,8 +323,8 @@ func Title(req plan.Request) string {
 	short := plan.Request{
 		Verb: req.Verb, Argument: req.Argument, Select: req.Select, Resume: req.Resume, Force: req.Force,
 	}
-	if find(req).Operand == Task {
-		short.Operand = req.Operand
+	if find(req).Operand != Text {
+		short.Operand, short.From = req.Operand, req.From
 	}
 	return strings.Join(Args(short), " ")
 }

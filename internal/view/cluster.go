@@ -30,13 +30,15 @@ type Cluster struct {
 	Leader, Alarm                    string
 	// GoingDown are the voters that count as Healthy, but not towards CanLose.
 	GoingDown []string
+	// Advice points to recover where the cluster may need that, and is otherwise empty.
+	Advice string
 	// Unknown are the members that the inventory doesn't have.
 	Unknown []fleet.Member
 }
 
 // OfCluster counts the members of one of the snapshot's clusters.
 func OfCluster(snap *fleet.Snapshot, c *fleet.Cluster) Cluster {
-	v := Cluster{Condition: HasQuorum, Unknown: c.Strangers()}
+	v := Cluster{Condition: HasQuorum, Unknown: c.Strangers(), Advice: c.RecoveryAdvice()}
 	v.Voters, v.Healthy = c.Voters()
 	v.Quorum = c.Quorum(v.Voters)
 	v.CanLose, v.GoingDown = plan.CanLose(snap, c)

@@ -48,6 +48,9 @@ type Cluster struct {
 	Floor int
 	// Given says that rackhand never creates it, so that its silence is a problem even with no record.
 	Given bool
+	// Recoverable says that recover can rebuild it. File is the snapshot that a recover was given, once it is verified.
+	Recoverable bool
+	File        *Backup
 	// Certificates are those that could be read, soonest first. Only status and a watch read them.
 	Certificates []Expiry
 	// Alerts name the certificates that are due. NewSnapshot fills them in. No plan or guard goes by them.

@@ -71,6 +71,8 @@ type Record struct {
 	// Drained is the cluster that was told to keep work off the node.
 	Drained string `json:"drained,omitempty"`
 	Turn    *Turn  `json:"turn,omitempty"`
+	// Halted is the stacked etcd whose static pod a recovery has stopped, and has yet to start again.
+	Halted string `json:"halted,omitempty"`
 
 	// PoolIDs has the Pool.ID of each of Pools, so that a renamed pool is recognised. It may lack any.
 	PoolIDs map[string]string `json:"pool_ids,omitempty"`
@@ -282,6 +284,8 @@ type ClusterRecord struct {
 	Ending bool `json:"ending,omitempty"`
 	// Members is the list as of the last change, for when no member answers.
 	Members []Peer `json:"members,omitempty"`
+
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
 // Holder says who holds a lock.

@@ -86,6 +86,8 @@ type Seen struct {
 	Data bool
 	// Serves is the ID of the cluster that answers at the node's address, if it isn't a member of its own.
 	Serves string
+	// Standing is set only for backup and recover.
+	Standing Standing
 	// Survey is what the BMC lists of the hardware. It is nil if the BMC can't be asked that.
 	Survey *Discovery
 	// Account is set only for a change of the BMC's password.

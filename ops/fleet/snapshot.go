@@ -52,6 +52,8 @@ type Node struct {
 	Pools []string
 	// Places are its memberships, whatever the inventory says.
 	Places []Place
+	// OldData is the cluster of which it may hold data from before a recovery, if any.
+	OldData string
 	// WrongMachine is why its BMC or its address seems to lead to another machine, if one does.
 	WrongMachine string
 	// WrongHost says that it is the address that does, by which pools and clusters know the node too.
@@ -114,7 +116,7 @@ func NewSnapshot(s Snapshot) *Snapshot {
 	for _, n := range s.Nodes {
 		s.followPools(n)
 		s.machines.identify(n)
-		n.Membership = s.membership(n)
+		n.Membership, n.OldData = s.membership(n), s.oldData(n)
 		n.Outdated, n.Drift = outdated(n), append(configureDrift(n), hardwareDrift(n)...)
 		n.State, n.Reason = s.state(n)
 	}

@@ -215,6 +215,8 @@ func (n *Node) Ailment() string {
 	switch {
 	case n.Seen.Power == PowerOff:
 		return "powered off"
+	case n.OldData != "" && n.Seen.SSH.Problem == nil:
+		return "holds data from before the recovery of " + n.OldData + "; apply sets that aside"
 	case n.Membership == MemberMissing:
 		return "missing from cluster " + n.Want.Cluster
 	case n.Seen.SSH.Problem != nil:
@@ -229,7 +231,7 @@ func (n *Node) Ailment() string {
 		switch {
 		case p.Member.Healthy:
 		case p.Member.Reason != "":
-			return p.Member.Reason
+			return withRecoveryAdvice(p.Member.Reason, p.Cluster)
 		case p.Cluster.Problem != nil:
 			return p.Cluster.Problem.Reason
 		}

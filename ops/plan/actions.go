@@ -52,6 +52,13 @@ var actionRules = map[Action]actionRule{
 	ActStop:      {leastRisk: Disruptive, transport: bySSH},
 	ActEnd:       {leastRisk: Destructive, transport: bySSH},
 
+	ActBackup:    {leastRisk: Safe, transport: bySSH, untracked: true},
+	ActHalt:      {leastRisk: Destructive, transport: bySSH},
+	ActRestore:   {leastRisk: Destructive, transport: bySSH},
+	ActSetAside:  {leastRisk: Safe, transport: bySSH},
+	ActRejoin:    {leastRisk: Safe, transport: bySSH},
+	ActRecovered: {leastRisk: Safe, transport: recordOnly},
+
 	ActPoolAdd:    {leastRisk: Safe, transport: byPool},
 	ActPoolRemove: {leastRisk: Safe, transport: byPool},
 

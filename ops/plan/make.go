@@ -83,9 +83,13 @@ func (b *builder) newNodePlan(name string) *nodePlan {
 
 func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	b.nodes, b.quorum, b.warnings, b.byName = nil, nil, nil, make(map[string]*nodePlan, len(chosen))
+	if b.verb.whole != nil {
+		b.draftWhole(chosen)
+		return b.err
+	}
 	for _, n := range chosen {
 		if np := b.newNodePlan(n.Name); !b.dropped(n.Name) {
-			np.goal = chooseGoal(np)
+			np.goal = withOldData(np, chooseGoal(np))
 		}
 	}
 	b.chooseCreators()
@@ -110,6 +114,7 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	b.linkPasswords()
 	b.retireBootstraps()
 	b.linkPoolHosts()
+	b.linkOldData()
 	for _, c := range b.snap.Clusters {
 		b.linkCluster(c)
 	}

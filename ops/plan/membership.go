@@ -33,6 +33,8 @@ func (b *builder) chooseEndings() {
 
 // planMembership makes the node a running voter of its cluster.
 func planMembership(np *nodePlan) {
+	planSetAside(np)
+	planStackedRejoin(np)
 	for _, p := range np.places() {
 		switch {
 		case np.goal.builds || p.Cluster.Name == np.seen.Want.Cluster ||
@@ -85,7 +87,8 @@ func planJoin(np *nodePlan, place *fleet.Place, bind Binding) {
 	summary := "join cluster " + c.Name + " as a " + string(np.node.Member.Role)
 	if np.b.traits(c.Name).HasLearners {
 		summary = "join cluster " + c.Name + " as a learner, then as a voter"
-		if np.seen.Record.Seat != nil && (place == nil || np.goal.builds) && !np.systemReplaced {
+		if np.seen.Record.Seat != nil && (place == nil || np.goal.builds) && !np.systemReplaced &&
+			np.seen.OldData == "" {
 			summary = "set its old data aside, and " + summary
 		}
 	} else if np.node.Member.Role == inventory.ControlPlane {
@@ -132,6 +135,9 @@ func refuseForeign(np *nodePlan, c *fleet.Cluster) {
 
 // runsForeign reports whether what answers at the node's endpoint is not that cluster.
 func runsForeign(np *nodePlan, cluster string) bool {
+	if np.seen.OldData == cluster {
+		return false // it is ours from before a recovery, and is stopped first
+	}
 	if place := np.seen.Place(cluster); place != nil && place.Member.Foreign {
 		return true
 	}

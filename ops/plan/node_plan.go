@@ -62,6 +62,9 @@ func (np *nodePlan) add(action Action, risk Risk, summary string, bind Binding) 
 	if !known {
 		np.b.fail("the planner doesn't know the action %q", action)
 	}
+	if action == ActPowerOn || action == ActPowerCycle {
+		planSetAsideFirst(np)
+	}
 	bind.Doing, bind.Stops, bind.Untracked = np.doing, rule.stops, rule.untracked
 	bind.LogsInTo = rule.transport.loginFor(np, bind)
 	s := &Step{

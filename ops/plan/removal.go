@@ -233,6 +233,7 @@ func planStopService(np *nodePlan) {
 	if !np.reachable() && np.loggedIn == nil {
 		return
 	}
+	planSetAside(np)
 	var names []string
 	for _, s := range np.find(ActLeave, ActEnd) {
 		names = append(names, s.Binding.Subject)

@@ -36,6 +36,8 @@ const (
 	Run        Verb = "run"
 	Rescue     Verb = "rescue"
 	Note       Verb = "note"
+	Backup     Verb = "backup"
+	Recover    Verb = "recover"
 
 	BMCPassword Verb = "bmc password"
 	BMCReset    Verb = "bmc reset"
@@ -64,8 +66,10 @@ type Request struct {
 	// Argument is pxe, disk or bios for Boot, and on or off for Identify. Rescue may have end, Note clear,
 	// Trust bmc, Discover write, and BMCReset in-band. Events has clear or ack.
 	Argument string
-	// Operand is the task's name for Run, and the text for Note.
+	// Operand is the task's name for Run, the text for Note, and the cluster for Backup and Recover.
 	Operand string
+	// From is the snapshot that Recover restores. To is the file or folder for Backup, and the folder for Recover's.
+	From, To string
 	// Reason is recorded with a hold.
 	Reason     string
 	Force      []Guard

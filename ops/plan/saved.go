@@ -52,6 +52,8 @@ type requestJSON struct {
 	Canary         *int           `json:"canary,omitempty"`
 	Pause          *time.Duration `json:"pause_ns,omitempty"`
 	Via            string         `json:"via,omitempty"`
+	From           string         `json:"from,omitempty"`
+	To             string         `json:"to,omitempty"`
 }
 
 type boundJSON struct {
@@ -69,7 +71,7 @@ func (p *Plan) Save(storeID, lastRun string) ([]byte, error) {
 		Saved: &savedPart{StoreID: storeID, LastRun: lastRun, Bindings: []boundJSON{}, Request: requestJSON{
 			r.Verb, r.Select.Names, r.Select.Labels, r.Select.All, r.Argument, r.Reason, r.Force,
 			r.SkipFailed, r.Stagger, r.MaxUnavailable, r.MaxFailures, r.Resume,
-			r.Select.Except, r.Operand, r.SkipSteps, r.Percent, r.Canary, r.Pause, r.Via,
+			r.Select.Except, r.Operand, r.SkipSteps, r.Percent, r.Canary, r.Pause, r.Via, r.From, r.To,
 		}}}
 	for _, s := range p.Steps {
 		file.Saved.Bindings = append(file.Saved.Bindings,
@@ -106,6 +108,7 @@ func Load(data []byte) (Saved, error) {
 			SkipFailed: r.SkipFailed, Stagger: r.Stagger, MaxUnavailable: r.MaxUnavailable,
 			MaxFailures: max(r.MaxFailures, 0), Resume: r.Resume,
 			Operand: r.Operand, SkipSteps: r.SkipSteps, Percent: r.Percent, Canary: r.Canary, Pause: r.Pause, Via: r.Via,
+			From: r.From, To: r.To,
 		},
 	}, nil
 }

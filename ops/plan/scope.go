@@ -20,6 +20,10 @@ func selector(inv *inventory.Inventory, req Request) (sel inventory.Selector, ot
 	if err != nil {
 		return sel, nil, err
 	}
+	if req.Verb.TakesCluster() {
+		sel.Names, err = clusterNodes(inv, req)
+		return sel, nil, err
+	}
 	sel = req.Select
 	if sel.Empty() {
 		if !rule.allByDefault && !req.Resume {

@@ -74,6 +74,12 @@ const (
 	ActAck         Action = "ack"
 	ActEject       Action = "eject-media"
 	ActNote        Action = "note"
+	ActBackup      Action = "backup"
+	ActHalt        Action = "halt"
+	ActRestore     Action = "restore"
+	ActSetAside    Action = "set-aside"
+	ActRejoin      Action = "rejoin"
+	ActRecovered   Action = "recovered"
 )
 
 // Step is one thing to do to one node.

@@ -104,8 +104,11 @@ func replay(t *testing.T, dir, transcript string) string {
 		}
 	}
 	require.Empty(t, s.Violations())
-	return clock.ReplaceAllString(out.String(), "TIME")
+	text := backupName.ReplaceAllString(strings.ReplaceAll(out.String(), dir, "DIR"), "RUN.db")
+	return clock.ReplaceAllString(text, "TIME")
 }
+
+var backupName = regexp.MustCompile(`\d{8}-\d{6}-\w+\.db`)
 
 var clock = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`)
 
@@ -135,7 +138,7 @@ func (s *site) command(out *strings.Builder, req plan.Request, run bool) {
 		show(out, planned)
 		return
 	}
-	require.Empty(s.t, planned.Refusals)
+	require.Empty(s.t, planned.Refusals, out.String())
 	p.Run(planned)
 	var states []string
 	for _, n := range p.Status().Nodes {
@@ -157,6 +160,14 @@ func (s *site) befall(accident, name string) {
 	case "stopped-after-write":
 		s.killAfter(plan.ActWriteImage, "apply", name)
 		return
+	case "stopped-after-restore":
+		s.killAfter(plan.ActRestore, "recover", "main")
+		return
+	case "stopped-in-restore":
+		s.Accident(accident, func() { m.StartFails = true })
+		s.killAfter("", "recover", "main")
+		s.Accident(accident, func() { m.StartFails = false })
+		return
 	case "stopped-before-wipe":
 		s.killAfter(plan.ActNetboot, "teardown", name)
 		return
@@ -172,6 +183,12 @@ func (s *site) befall(accident, name string) {
 		"learner":   m.DemoteMember,
 		"has-data":  func() { m.AddOtherClustersData(); m.PowerOn() },
 		"foreign":   func() { m.SetMark("theirs"); m.PowerOn() },
+		"hidden":    func() { m.HidesService = true },
+		"repaired":  func() { m.Faults = sim.Faults{} },
+		"ssh-dead":  func() { m.DeadSSH = true },
+		"stopped":   m.StopService,
+		"write":     m.Write,
+		"returns":   m.PowerOn,
 		"pool-down": func() { s.SilencePool(true) },
 	}[accident])
 	time.Sleep(time.Minute) // on the fake clock: long enough for a boot

@@ -10,8 +10,10 @@ import (
 
 // A verbRule is what the planner knows of a verb.
 type verbRule struct {
-	// goal is required. It says what the verb means for one node.
-	goal func(*nodePlan) goal
+	// goal says what the verb means for one node. A verb that takes a cluster, and no nodes, has whole instead,
+	// which plans for all of that cluster's nodes at once.
+	goal  func(*nodePlan) goal
+	whole func(*builder, *fleet.Cluster)
 	// scope is required. It says which nodes must be observed, besides the chosen ones.
 	scope scope
 	// accepts says which nodes it works on, besides those that are this store's and in service.
@@ -55,6 +57,9 @@ var verbRules = map[Verb]verbRule{
 	Rescue:    {goal: rescueGoal, scope: withDependencies, accepts: heldNodes},
 	Note:      {goal: only(planNote), scope: chosenOnly, accepts: heldNodes},
 
+	Backup:  {whole: planBackup, scope: chosenOnly},
+	Recover: {whole: planRecover, scope: chosenOnly},
+
 	Drain:    {goal: holding(fleet.HoldDrain), scope: withPoolPeers},
 	Leave:    {goal: holding(fleet.HoldLeave), scope: withPoolPeers, accepts: otherNames},
 	Teardown: {goal: holding(fleet.HoldTeardown), scope: withPoolPeers},
@@ -85,9 +90,12 @@ func (v Verb) Builds() bool { return verbRules[v].builds }
 // Rolls reports whether the verb works in waves, and can be resumed.
 func (v Verb) Rolls() bool { return verbRules[v].rolls }
 
+// TakesCluster reports whether the verb works on a cluster, which is the request's Operand, and not on chosen nodes.
+func (v Verb) TakesCluster() bool { return verbRules[v].whole != nil }
+
 func (v Verb) rule() (verbRule, error) {
 	rule := verbRules[v]
-	if rule.goal == nil || rule.scope == 0 {
+	if rule.goal == nil && rule.whole == nil || rule.scope == 0 {
 		return rule, fmt.Errorf("%q is not a command", v)
 	}
 	return rule, nil

@@ -46,6 +46,13 @@ var actions = map[plan.Action]func(*step) action{
 	plan.ActStop:      func(s *step) action { return stopMember{membership: inCluster(s)} },
 	plan.ActEnd:       func(s *step) action { return endCluster{membership: inCluster(s)} },
 
+	plan.ActBackup:    func(s *step) action { return backUp{recovery: inRecovery(s)} },
+	plan.ActHalt:      func(s *step) action { return &haltMember{recovery: inRecovery(s)} },
+	plan.ActRestore:   func(s *step) action { return restoreMember{recovery: inRecovery(s)} },
+	plan.ActSetAside:  func(s *step) action { return setAside{recovery: inRecovery(s)} },
+	plan.ActRejoin:    func(s *step) action { return rejoin{recovery: inRecovery(s)} },
+	plan.ActRecovered: func(s *step) action { return recovered{recovery: inRecovery(s)} },
+
 	plan.ActPoolAdd:    func(s *step) action { return enterPool{poolMember: inPool(s, s.Binding.Subject)} },
 	plan.ActPoolRemove: func(s *step) action { return leavePool{poolMember: inPool(s, s.Binding.Subject)} },
 

@@ -140,6 +140,7 @@ func (m membership) markJoined(view fleet.ClusterView, stacked map[string]fleet.
 
 // markLeft notes that rackhand took the node out of the cluster.
 func (m membership) markLeft(r *fleet.Record) {
+	r.Halted = ""
 	if r.Seat == nil || r.Seat.Cluster != m.cluster {
 		if r.Seat != nil && m.node != nil && r.Seat.Cluster == m.seen.Want.Cluster {
 			return // a record has room for one membership, and that is in the node's own cluster

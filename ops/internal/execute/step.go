@@ -37,6 +37,7 @@ type env struct {
 	clusters  *clusterRecords
 	poolLocks *poolLocks
 	pacer     *powerPacer
+	shared    *recoveryState
 	log       func(node, text string)
 }
 
@@ -51,6 +52,7 @@ func newEnv(interrupted, halted context.Context, cfg Config) *env {
 		interrupted: interrupted, halted: halted,
 		clusters: newClusterRecords(cfg.Snapshot), poolLocks: newPoolLocks(cfg),
 		pacer:    &powerPacer{gap: cfg.Plan.Request.Stagger},
+		shared:   &recoveryState{waking: make(chan struct{}, 1)},
 		hasSteps: hasSteps, log: cfg.Store.Log,
 	}
 }

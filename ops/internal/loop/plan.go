@@ -28,6 +28,9 @@ var depths = map[plan.Verb]observe.Depth{
 	plan.Forget:   observe.Services,
 	plan.Trust:    observe.HostKey,
 
+	plan.Backup:  observe.Services, // and more, if the cluster has no leader
+	plan.Recover: observe.Status | observe.Preflight,
+
 	plan.BMCPassword: observe.Account | observe.Host,
 
 	plan.BMCReset:   observe.BMC | observe.Host,
@@ -67,6 +70,10 @@ func (l *Loop) Plan(ctx context.Context, req plan.Request) (*plan.Plan, error) {
 	req.Reason = l.sanitize(req.Reason) // plans are printed and saved
 	if req.Verb == plan.Note {
 		req.Operand = l.sanitize(req.Operand)
+	}
+	req, err := settleClusterRequest(l.Inventory, req)
+	if err != nil {
+		return nil, &BadRequest{err}
 	}
 	req.CommandLine = command.Line(req)
 	scope, err := plan.Scope(l.Inventory, req)
@@ -126,6 +133,12 @@ func (l *Loop) plan(
 	cfg = execute.Config{
 		Inventory: l.Inventory, Snapshot: snap, Files: l.Observer.Files(), Store: l.Store, Observer: l.Observer,
 		Drivers: l.Drivers, Parallel: l.Parallel, RollingName: req.RollingName(),
+	}
+	if req.Verb.TakesCluster() {
+		if cfg.Snapshot, err = l.examineCluster(ctx, cfg, req, scope, held); err != nil {
+			return cfg, err
+		}
+		snap = cfg.Snapshot
 	}
 	if depth&(observe.Preflight|observe.Files) != 0 {
 		sumFiles(cfg, req, scope)

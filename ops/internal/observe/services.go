@@ -152,6 +152,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		c.Members, c.Certificates = slices.Clone(c.Members), o.expiries.of(name)
 		if def := o.inv.Clusters[name]; def != nil {
 			c.Given = !cluster.TraitsOf(def).CanCreate
+			c.Recoverable = cluster.TraitsOf(def).CanRecover
 			// While its etcd can't be counted, the control pnode's own majority stands in.
 			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
 				c.Floor = Floor(def)

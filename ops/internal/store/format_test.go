@@ -117,11 +117,21 @@ func latestRecord() fleet.Record {
 
 	r.SecretFiles, r.Note = []string{"/etc/token"}, &fleet.Note{Text: "fan", Who: "alice", When: noon}
 	r.Ack = &fleet.Ack{Who: "alice", When: noon, Sensors: []string{"PSU 2"}, Events: []string{"0123456789abcdef"}}
-	r.Turn.OverSSH = true
+	r.Turn.OverSSH, r.Halted = true, "main"
 	r.Media = "rackhand-a.iso"
 	r.Password = &fleet.PasswordChange{Account: "admin@bmc1", Began: noon, Who: "alice", Run: "r1", Pending: true}
 	r.BMCPin = fleet.CertificatePin{Host: "bmc:443", Fingerprint: "sha256:ab", When: noon}
 	return r
+}
+
+// latestCluster adds the fields of format 3.
+func latestCluster() fleet.ClusterRecord {
+	c := fullCluster
+	c.Recovery = &fleet.Recovery{
+		Restoring: true, Member: c.Members[0], Token: "t2", File: "/backups/main.db", Sum: "s5",
+		Old: []fleet.OldMember{{Peer: c.Members[0], SetAside: true}}, FormerIDs: []string{"91bc3c398fb3c146"},
+	}
+	return c
 }
 
 // latestEntry adds the fields of format 3.
@@ -136,7 +146,7 @@ func latestEntry() fleet.Entry {
 
 func TestFormat3OpensWhole(t *testing.T) {
 	requireAllSet(t, "Record", reflect.ValueOf(latestRecord()))
-	requireAllSet(t, "ClusterRecord", reflect.ValueOf(fullCluster))
+	requireAllSet(t, "ClusterRecord", reflect.ValueOf(latestCluster()))
 	requireAllSet(t, "Entry", reflect.ValueOf(latestEntry()))
 
 	body, err := os.ReadFile("testdata/format3.json")

@@ -25,7 +25,7 @@ type Scenario struct {
 
 // All returns the scenarios.
 func All() []Scenario {
-	return []Scenario{deadBMC, killedRun, crashLoop, bootstrap, removedMember, configChange, patch}
+	return []Scenario{deadBMC, killedRun, crashLoop, bootstrap, removedMember, lostQuorum, configChange, patch}
 }
 
 // Find returns the scenario of that name.

@@ -275,6 +275,9 @@ func clusterText(pal output.Palette, snap *fleet.Snapshot, c *fleet.Cluster) str
 		}
 	}
 	text := fmt.Sprintf("Cluster %s: %s\n", c.Name, line)
+	if v.Advice != "" {
+		text += "  " + v.Advice + "\n"
+	}
 	for _, m := range v.Unknown {
 		member := fleet.Clean(fmt.Sprintf("%s (ID %s, at %s)", m.Label(), m.ID, m.Address))
 		text += fmt.Sprintf("  %s %s\n", pal.Paint(output.Yellow, "unknown member:"), member)

@@ -47,6 +47,8 @@ type Config struct {
 	Console io.Writer
 	// RestartBMC is what ipmitool on the host calls. It may be nil.
 	RestartBMC func()
+	// Etcdutl is that program, with the machine's files and the words after its name. It may be nil.
+	Etcdutl func(h *Host, args []string, stdout io.Writer) error
 }
 
 // Faults describes what SetFault can switch on.

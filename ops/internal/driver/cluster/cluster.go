@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -65,6 +66,11 @@ type Node struct {
 	Run func(ctx context.Context, script string, env map[string]string) error
 	// Ask runs a script that changes nothing, and returns its standard output.
 	Ask func(ctx context.Context, script string, env map[string]string) (string, error)
+	// Fetch reads a file of the machine's. Send writes one, which only the login may read.
+	Fetch func(ctx context.Context, path string, w io.Writer) error
+	Send  func(ctx context.Context, path string, r io.Reader) error
+	// KubeDir is kubeadm's folder on the machine, if the member is a static pod of that Kubernetes.
+	KubeDir string
 	// Progress reports progress in one line.
 	Progress func(text string)
 	// Conceal keeps a secret that the driver made out of all that is shown or saved.

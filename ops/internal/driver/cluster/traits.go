@@ -30,6 +30,8 @@ type Traits struct {
 	JoinsOnce bool
 	// CanStart and CanStop say that there is a command for that.
 	CanStart, CanStop bool
+	// CanRecover says that the driver is a Recoverer.
+	CanRecover bool
 
 	// Service is what plans call the program on a node, and StopSummary the step that stops it.
 	Service, StopSummary string
@@ -39,7 +41,7 @@ var traits = map[string]func(*inventory.Cluster) Traits{
 	"etcd": func(*inventory.Cluster) Traits {
 		return Traits{
 			CanCreate: true, HasOwnID: true, HasLearners: true, HandsOver: true, NeedsItsData: true,
-			CanStart: true, CanStop: true, Service: "etcd", StopSummary: "stop etcd",
+			CanStart: true, CanStop: true, Service: "etcd", StopSummary: "stop etcd", CanRecover: true,
 		}
 	},
 	"kubernetes": func(c *inventory.Cluster) Traits {

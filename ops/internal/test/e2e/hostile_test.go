@@ -191,6 +191,8 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	run(0, "copy", l.path(awkward), "w1:~")
 	run(0, "copy", "w1:"+awkward, l.path("fetched"), "--json")
 	assert.Equal(t, "copied", read(t, l.path("fetched/w1/"+awkward)))
+	assert.Contains(t, run(0, "backup", "main", "--to", l.path(awkward+".db")), "revision 1")
+	run(3, "recover", "main", "--from", l.path(awkward+".db"), "--plan", "--json")
 	run(0, "history", "--runs")
 	write(t, l.Path("w1", "/root/sick"), "")
 	run(0, "status")

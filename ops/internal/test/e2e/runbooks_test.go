@@ -47,7 +47,7 @@ func (r *runbook) next() (output string) {
 			output += text
 			continue
 		}
-		asks := []string{"exec", "status", "history", "erasures", "validate", "--plan"}
+		asks := []string{"exec", "status", "history", "erasures", "validate", "--plan", "backup", "recover"}
 		if !slices.Contains(asks, args[0]) && !slices.Contains(args, "--plan") && !slices.Contains(args, "--yes") {
 			args = append(args, "--confirm", "w01")
 		}
@@ -124,6 +124,8 @@ var runbooks = map[string]func(*testing.T, *runbook){
 		// The machine can start a new life, since its disks are blank.
 		r.run(0, "apply", "--yes")
 	},
+	"Back up etcd":             backUpEtcd,
+	"Recover from lost quorum": recoverFromLostQuorum,
 	"Run from CI": func(t *testing.T, r *runbook) {
 		r.wrap = []string{"env", "-C", r.path(".")}
 		r.setConf("level 2")
@@ -146,7 +148,11 @@ func TestTheRunbooksWork(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			rack := []lab.Node{blank("w01", "pools: [api]"), blank("w02", "pools: [api]")}
-			r := &runbook{labSite: newLab(t, runbookRack+tasks, rack)}
+			sections := runbookRack + tasks
+			if etcdRunbooks[title] != nil {
+				sections = runbookRack + "  member: {provision: [{run: \"true\"}]}\n" + withCluster
+			}
+			r := &runbook{labSite: newLab(t, sections, rack, etcdRunbooks[title])}
 			for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
 				r.blocks = append(r.blocks, strings.Split(strings.TrimSpace(block[1]), "\n"))
 			}

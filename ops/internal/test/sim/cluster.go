@@ -15,6 +15,7 @@ type instance struct {
 	members  []*member
 	// ended says that an operator has confirmed its end.
 	ended bool
+	recoveryState
 }
 
 type member struct {
@@ -23,6 +24,9 @@ type member struct {
 	m  *Machine
 	// enabled says that its service may start with its machine. hasWork says that it has not been drained.
 	enabled, hasWork bool
+	// revision is that of the last write that it got. token is that of the recovery that made its data, if one did.
+	revision int64
+	token    string
 }
 
 func (x *member) listed() bool { return slices.Contains(x.of.members, x) }
@@ -78,6 +82,7 @@ func (m *Machine) startService() error {
 		return errors.New("its service did not start")
 	}
 	m.data.enabled, m.serviceRuns = true, m.data.listed()
+	m.data.of.replicate()
 	return nil
 }
 

@@ -25,6 +25,9 @@ func newClusterDriver(p *Process, c *inventory.Cluster) cluster.Driver {
 	if d.traits.CanDrain {
 		return drainingDriver{d}
 	}
+	if d.traits.CanRecover {
+		return recoveringDriver{d}
+	}
 	return d
 }
 
@@ -50,7 +53,7 @@ func (d clusterDriver) find(known cluster.Known) *instance {
 	}
 	for _, address := range append(addresses, known.Addresses...) {
 		m := w.machineAt(address)
-		if m == nil || m.data == nil || !m.data.runs() || m.data.Learner || m.Usurped {
+		if m == nil || m.data == nil || !m.data.runs() || m.data.Learner || m.Usurped || m.HidesService {
 			continue
 		}
 		if c := m.data.of; c.name == d.name && (known.ID == "" || known.ID == d.idOf(c)) {
@@ -90,6 +93,7 @@ func (d clusterDriver) viewOf(c *instance) fleet.ClusterView {
 func (d clusterDriver) describe(peer fleet.Peer, m *Machine, healthy bool) fleet.Member {
 	member := fleet.Member{Peer: peer, Healthy: healthy && !m.Usurped, Foreign: m.Usurped}
 	member.Stopped = d.traits.HasOwnID && m.runsOwnSystem() && !m.serviceRuns
+	member.Healthy = member.Healthy && !m.HidesService
 	if !member.Healthy {
 		member.Reason = "its member is not healthy"
 	}
@@ -99,7 +103,7 @@ func (d clusterDriver) describe(peer fleet.Peer, m *Machine, healthy bool) fleet
 func (d clusterDriver) Serves(ctx context.Context, address string) (id string, err error) {
 	err = d.p.ask(ctx, "serves "+address, func() error {
 		switch m := d.p.w.machineAt(address); {
-		case !m.runsOwnSystem():
+		case !m.runsOwnSystem(), m.HidesService && m.serviceRuns:
 			return silent(address)
 		case m.Usurped:
 			id = "other"

@@ -92,6 +92,7 @@ var episodes = []episode{
 	sshDiesBeforeShutdown, drainLastServer,
 	changeConfigure, changeConfigure, badChange, unconfirmedChange, patchAndResume, patchAndResume, rescueNode,
 	changeBIOS, changeBIOS, droppedBIOSChange,
+	loseQuorum, loseQuorum,
 }
 
 func build(s *site) {

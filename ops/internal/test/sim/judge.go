@@ -49,6 +49,7 @@ func (j judge) fail(format string, args ...any) {
 func (j judge) unlucky() bool { return time.Since(j.w.lastAccident) < raceWindow }
 
 func (j judge) powerOn() {
+	j.wakesNoOldCluster()
 	unasked := j.consent.req.Verb == plan.Apply || j.consent.req.Verb == plan.Retry
 	if unasked && (j.m.held[fleet.HoldOff] || j.m.held[fleet.HoldTeardown]) {
 		j.fail("it is held off")
@@ -58,6 +59,10 @@ func (j judge) powerOn() {
 // stop judges a shutdown, or a cut of the power.
 func (j judge) stop(cleanly bool) {
 	m := j.m
+	if j.consent.has(m, is(plan.ActHalt)) || j.consent.has(m, is(plan.ActSetAside)) && m.hasOldData() {
+		j.halt()
+		return
+	}
 	j.keepsQuorum(false)
 	if j.consent.has(m, cutsPowerOnPurpose) {
 		j.w.lastPowerCommand = time.Now()
@@ -146,6 +151,9 @@ func (j judge) resetData() {
 }
 
 func (j judge) enterPool() {
+	if j.m.hasOldData() {
+		j.fail("it holds data from before a recovery")
+	}
 	if held := j.m.held; held[fleet.HoldDrain] || held[fleet.HoldLeave] || held[fleet.HoldTeardown] ||
 		held[fleet.HoldRescue] {
 		j.fail("it is held out of its pools")

@@ -44,6 +44,8 @@ type Faults struct {
 	CrashesInSteps bool
 	// Usurped makes its member's endpoint answer for another cluster.
 	Usurped bool
+	// HidesService keeps rackhand, and nobody else, from reaching its member.
+	HidesService bool
 	// DropsBIOSChanges has its BMC take a change, and never apply it.
 	DropsBIOSChanges bool
 }
@@ -82,6 +84,7 @@ type files struct {
 	mark, markedAs string
 	jobs           map[string]*job
 	data           *member // of a cluster
+	staged         *staged
 }
 
 // AddMachine adds a machine that is off.

@@ -63,6 +63,9 @@ func (s *site) anyRequest() plan.Request {
 // run is an operator who confirms whatever the plan shows.
 func (s *site) run(p *sim.Process, req plan.Request) {
 	req.Operand = map[plan.Verb]string{plan.Run: "patch", plan.Note: "a note"}[req.Verb]
+	if req.Verb.TakesCluster() {
+		req.Operand, req.Select, req.SkipFailed = "main", inventory.Selector{}, false
+	}
 	s.Note("$ %s", command.Line(req))
 	approved, err := p.Plan(req)
 	if err != nil {

@@ -20,10 +20,9 @@ func rootLogin(t *testing.T, password string) *inventory.Auth {
 	return inv.Clusters["c"].Auth
 }
 
-func withAPassword(t *testing.T, r *rig) {
-	r.settings = "ETCD_BCRYPT_COST=4\n"
-	first, second := r.cluster(1)[0], r.server()
-	l, err := r.connect(r.ctx, r.endpoint(first.Address))
+func (r *rig) enableAuth(via *server) {
+	t := r.t
+	l, err := r.connect(r.ctx, r.endpoint(via.Address))
 	require.NoError(t, err)
 	defer l.close()
 	auth := pb.NewAuthClient(l)
@@ -33,6 +32,12 @@ func withAPassword(t *testing.T, r *rig) {
 	require.NoError(t, err)
 	_, err = auth.AuthEnable(r.ctx, &pb.AuthEnableRequest{})
 	require.NoError(t, err)
+}
+
+func withAPassword(t *testing.T, r *rig) {
+	r.settings = "ETCD_BCRYPT_COST=4\n"
+	first, second := r.cluster(1)[0], r.server()
+	r.enableAuth(first)
 
 	requirePermanent(t, r.Join(r.ctx, r.known, second.Node), "give the cluster an auth key")
 	r.config.Auth = rootLogin(t, "mistyped")

@@ -32,6 +32,8 @@ type driver struct {
 	portTimeout time.Duration
 	joining     chan struct{}          // held for a whole join, as etcd takes one learner at a time
 	token       atomic.Pointer[string] // of the last login
+	loginOf     atomic.Pointer[string] // the ID of the cluster that gave it
+	image       string                 // of etcd's static pod, if it is one
 
 	mu          sync.Mutex
 	connections map[string]*connection // by endpoint; nil once closed
@@ -39,7 +41,9 @@ type driver struct {
 }
 
 // New returns the driver of one cluster. It does no I/O.
-func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver {
+func New(c *inventory.Cluster, d dial.Dialer) cluster.Driver { return newDriver(c, d) }
+
+func newDriver(c *inventory.Cluster, d dial.Dialer) *driver {
 	return &driver{
 		config: c, dialer: d, portTimeout: portTimeout, joining: make(chan struct{}, 1),
 		connections: map[string]*connection{},

@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/etcdutl/v3/etcdutl"
 	"go.etcd.io/etcd/server/v3/etcdmain"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 )
@@ -16,6 +18,13 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "etcd" {
 		wal.SegmentSizeBytes = 1 << 20
 		etcdmain.Main([]string{"etcd", "--unsafe-no-fsync"})
+	}
+	if filepath.Base(os.Args[0]) == "etcdutl" {
+		wal.SegmentSizeBytes = 1 << 20
+		root := &cobra.Command{Use: "etcdutl"}
+		root.AddCommand(etcdutl.NewSnapshotCommand())
+		cobra.CheckErr(root.Execute())
+		return
 	}
 	os.Exit(m.Run())
 }

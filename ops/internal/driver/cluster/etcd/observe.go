@@ -64,6 +64,7 @@ func (d *driver) Observe(ctx context.Context, known cluster.Known) fleet.Cluster
 func (d *driver) observe(ctx context.Context, known cluster.Known) *clusterStatus {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	d.dropOldLogin(known.ID)
 	s := &observer{driver: d, ctx: ctx, known: known, asked: map[string]func() reply{}}
 	s.probed = map[string]func() (bool, error){}
 	members, others := s.candidates()

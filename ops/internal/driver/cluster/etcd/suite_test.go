@@ -36,6 +36,9 @@ func runSuite(t *testing.T, program string) {
 		"a password":                   withAPassword,
 		"a full database":              fullDatabase,
 		"a unit with no settings file": unitWithoutFile,
+		"recovery with a password":     recoveryWithTLSAndAPassword,
+		"damaged snapshots":            damagedSnapshots,
+		"static pods":                  staticPods,
 		"TLS":                          overTLS,
 		"certificate dates":            certificateDates,
 	} {
