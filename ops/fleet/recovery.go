@@ -109,7 +109,7 @@ func (c *Cluster) RecoveryAdvice() string {
 
 // withRecoveryAdvice adds to the reason why a member is not healthy, so that it shows wherever the node does.
 func withRecoveryAdvice(reason string, c *Cluster) string {
-	if advice := c.RecoveryAdvice(); advice != "" && (c.Answered || c.Restoring()) {
+	if advice := c.RecoveryAdvice(); advice != "" {
 		return reason + "; " + advice
 	}
 	return reason
