@@ -21,6 +21,7 @@ type Inventory struct {
 	Clusters  map[string]*Cluster
 	Pools     map[string]*Pool
 	Netboot   *Netboot // nil when there is none
+	Notify    *Notify  // likewise
 
 	// Warnings are what is valid, and probably not what was meant.
 	Warnings Problems

@@ -103,6 +103,7 @@ var fileKeys = table[Inventory]{what: "the inventory", keys: []key[Inventory]{
 	field("name", inventoryName, func(i *Inventory) *string { return &i.Name }),
 	{name: "store", read: readStore, clear: func(_, _ *Inventory) {}},
 	field("jump", readJump, func(i *Inventory) *[]Hop { return &i.Jump }),
+	field("notify", notifyKeys.fresh, func(i *Inventory) **Notify { return &i.Notify }),
 	field("netboot", readNetboot, func(i *Inventory) **Netboot { return &i.Netboot }),
 	field("workflows", named(readWorkflow), func(i *Inventory) *map[string]*Workflow { return &i.Workflows }),
 	field("tasks", named(readTask), func(i *Inventory) *map[string]*Task { return &i.Tasks }),

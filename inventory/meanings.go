@@ -27,7 +27,12 @@ var meanings = map[string]map[string]string{
 	"a var": {
 		"range": "Text with a range, such as 192.0.2.[31-32], which pairs up with the range in the node's name.",
 	},
+	"notify": {
+		"command": "Runs on this machine, in the inventory's folder, once for each event. It reads the event as JSON.",
+		"timeout": "How long it may take for one event. Default: 30s.",
+	},
 	"the inventory": {
+		"notify":    "A command that is told of finished runs and, under apply --watch, of changes of state and alerts.",
 		"include":   "Files to merge in: paths and patterns, such as racks/*.yaml. Only the main file may have it.",
 		"version":   "The format's version.",
 		"name":      "Typed to confirm a destructive plan on several nodes. Default: the file's name.",

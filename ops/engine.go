@@ -10,8 +10,10 @@ import (
 	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/loop"
+	"github.com/rackhand/rackhand/ops/internal/notify"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/reconcile"
 	"github.com/rackhand/rackhand/ops/internal/redact"
@@ -28,6 +30,9 @@ type Options struct {
 	Parallel int
 	// NoJump reaches everything from this machine, whatever the inventory says of a jump host.
 	NoJump bool
+	// RememberRejections is for a program that a timer starts again and again. After a BMC has rejected a password,
+	// such engines don't observe it with that password for a while, since more tries could lock the account.
+	RememberRejections bool
 }
 
 // Engine works on one inventory. It is safe for concurrent use.
@@ -40,6 +45,7 @@ type Engine struct {
 	loop     *loop.Loop
 	backlog  reconcile.Backlog
 	observer *observe.Observer
+	notifier *notify.Queue
 	close    func() error
 }
 
@@ -57,14 +63,21 @@ func Open(inv *inventory.Inventory, opts Options) (*Engine, error) {
 	}
 	drivers.Link = link
 	observer := observe.New(inv, s, drivers)
+	if opts.RememberRejections {
+		observe.RememberRejections(observer)
+	}
 	who, where := operator()
+	notifier := notify.New(inv)
 	return &Engine{
-		inv: inv, opts: opts, store: s, drivers: drivers, observer: observer, text: inv.Redact,
+		inv: inv, opts: opts, store: s, drivers: drivers, observer: observer, text: inv.Redact, notifier: notifier,
 		loop: &loop.Loop{
 			Inventory: inv, Store: s, Drivers: drivers, Observer: observer, Parallel: opts.Parallel,
 			Who: who, Where: where,
+			Ended: func(s *fleet.Summary) { notifier.Send(notify.RunEnded(who+"@"+where, s)) },
 		},
-		close: sync.OnceValue(func() error { return errors.Join(closeDrivers(), s.Close(), link.Close()) }),
+		close: sync.OnceValue(func() error {
+			return errors.Join(closeDrivers(), s.Close(), link.Close(), notifier.Close())
+		}),
 	}, nil
 }
 

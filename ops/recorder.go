@@ -23,9 +23,12 @@ type recorder struct {
 	started bool
 	lease   *store.Lease
 	writes  sync.WaitGroup
+	ended   func(*fleet.Summary)
+	began   time.Time
 
-	mu   sync.Mutex
-	open map[string]bool // the nodes that have no outcome yet
+	mu      sync.Mutex
+	open    map[string]bool // the nodes that have no outcome yet
+	summary fleet.Summary
 }
 
 func newRecorder(e *Engine, command, text string) *recorder {
@@ -33,6 +36,7 @@ func newRecorder(e *Engine, command, text string) *recorder {
 	stamp.Action = command
 	return &recorder{
 		store: e.store, secrets: e.text, stamp: stamp, text: e.text.Sanitize(text), open: map[string]bool{},
+		ended: e.loop.Ended, began: time.Now(), summary: fleet.Summary{Run: stamp.Run, Command: command},
 	}
 }
 
@@ -69,10 +73,18 @@ func (r *recorder) end(ctx context.Context, node, outcome, result string) {
 	if !r.started {
 		return
 	}
+	result = r.secrets.Sanitize(result)
 	r.mu.Lock()
 	delete(r.open, node)
+	switch s := &r.summary; outcome {
+	case "done":
+		s.Done = append(s.Done, node)
+	case "failed":
+		s.Failed = append(s.Failed, fleet.Setback{Node: node, Problem: fleet.Problem{Reason: result}})
+	default:
+		s.Interrupted = append(s.Interrupted, node)
+	}
 	r.mu.Unlock()
-	result = r.secrets.Sanitize(result)
 	r.log(node, r.stamp.Command+" "+outcome+": "+result)
 	entry := r.entry(node, outcome, r.text+": "+result)
 	r.writes.Go(func() { _ = r.store.Note(context.WithoutCancel(ctx), entry) })
@@ -88,4 +100,6 @@ func (r *recorder) finish(ctx context.Context) {
 	}
 	r.writes.Wait()
 	_ = r.lease.Release()
+	r.summary.Seconds = time.Since(r.began).Seconds()
+	r.ended(&r.summary)
 }

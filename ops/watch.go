@@ -2,16 +2,19 @@ package ops
 
 import (
 	"context"
+	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/notify"
 	"github.com/rackhand/rackhand/ops/internal/reconcile"
 )
 
 // WatchOptions say what a watch does besides looking.
 type WatchOptions struct {
-	// Repair also repairs drift that nobody confirmed, by safe steps alone. This is apply --watch.
+	// Repair also repairs drift that nobody confirmed, by safe steps alone. It reports alerts, and
+	// tells the notify command of those and of changes of state. This is apply --watch.
 	Repair bool
-	// Nodes limits repairs to these. None means all.
+	// Nodes limits repairs and such reports to these. None means all.
 	Nodes []string
 	// Snapshot is called with each new snapshot, the first from the store alone. It must not block.
 	Snapshot func(*fleet.Snapshot)
@@ -34,11 +37,21 @@ func (e *Engine) Watch(ctx context.Context, opts WatchOptions) {
 		e.observer.Poll(ctx, publish)
 		return
 	}
+	// The first snapshots have what was seen before the watch, such as a node still off that a run has since started.
+	began := time.Now()
+	reporter := changeReporter{engine: e, changes: notify.NewChanges(opts.Nodes, began), emit: opts.Event}
+	defer e.notifier.ReportTo(func(err error) { reporter.notice("", err.Error()) })()
 	health := map[string]fleet.State{}
 	options := reconcile.Options{Repair: opts.Repair, Nodes: opts.Nodes, Event: opts.Event, Work: opts.Work}
 	reconcile.Watch(ctx, e.loop, &e.backlog, options, func(snap *fleet.Snapshot) {
 		publish(snap)
-		e.noteHealth(ctx, snap, health, opts.Event)
+		if snap.ServicesAt.Before(began) {
+			return
+		}
+		e.noteHealth(ctx, snap, began, health, opts.Event)
+		if opts.Repair { // or each open console would tell of the same change
+			reporter.report(ctx, snap)
+		}
 	})
 }
 
@@ -47,11 +60,11 @@ func (e *Engine) Focus(names []string) { e.observer.Focus(names) }
 
 // noteHealth keeps in history what the state forgets: that a node was unhealthy, and why.
 func (e *Engine) noteHealth(
-	ctx context.Context, snap *fleet.Snapshot, last map[string]fleet.State, emit func(fleet.Event),
+	ctx context.Context, snap *fleet.Snapshot, began time.Time, last map[string]fleet.State, emit func(fleet.Event),
 ) {
 	var entries []fleet.Entry
 	for _, n := range snap.Nodes {
-		if n.Seen.At.IsZero() {
+		if n.Seen.At.Before(began) {
 			continue
 		}
 		was := last[n.Name]

@@ -110,7 +110,7 @@ func runActions() []action {
 			do: func(m *model) { m.push(&validity{}) }},
 	}
 	// These work on files and pipes, or print tables for them. The palette knows them, to say so.
-	for _, name := range keys("init import scan facts bios schema netboot-config trust-jump relay") {
+	for _, name := range keys("init import export scan facts bios metrics schema netboot-config trust-jump relay") {
 		all = append(all, action{
 			name: name, disabled: func(*model) string { return "run it in a shell: rackhand " + name },
 		})

@@ -111,10 +111,10 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
 	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand(),
 		erasuresCommand(a),
-		factsCommand(a), biosCommand(a))
+		factsCommand(a), biosCommand(a), metricsCommand(a))
 	group("Records and inventory",
 		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
-			a.importCommand(), scanCommand(a), a.schemaCommand(), a.netbootConfigCommand())...)
+			a.importCommand(), exportCommand(a), scanCommand(a), a.schemaCommand(), a.netbootConfigCommand())...)
 	root.AddCommand(a.manCommand())
 	strictBuiltins(root)
 	builtinExamples(root)

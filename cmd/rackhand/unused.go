@@ -12,7 +12,7 @@ import (
 
 // Cobra gives every command all the global flags. These are the commands to which some mean nothing.
 var (
-	withoutJSON      = []string{"relay", "man", "completion", "help"}
+	withoutJSON      = []string{"metrics", "relay", "man", "completion", "help"}
 	withoutInventory = []string{"import", "schema", "relay", "man", "completion", "help"}
 )
 

@@ -13,6 +13,7 @@ jump:
     known_hosts: known_hosts
     host_keys: strict
     relay: /usr/bin/rackhand
+notify: {command: "true", timeout: 5s}
 netboot:
   interface: lo
   listen: 127.0.0.1

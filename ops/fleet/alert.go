@@ -23,6 +23,8 @@ type Hardware struct {
 	At      time.Time
 	Product Product
 	Sensors []Sensor
+	// SensorsAt is when the Sensors were read, or zero if they never were.
+	SensorsAt time.Time
 	// Events are the newest few and any that are alerts, oldest first.
 	Events []BMCEvent
 	// Problem is why the last reading failed. What it didn't reach is then older than At, or empty.
@@ -58,9 +60,9 @@ func (h *Hardware) Next(next Hardware) *Hardware {
 		next.Events = h.Events
 	}
 	if failed && next.Sensors == nil {
-		next.Sensors, next.trends = h.Sensors, h.trends
+		next.Sensors, next.SensorsAt, next.trends = h.Sensors, h.SensorsAt, h.trends
 	} else {
-		next.trends = h.extend(next.Sensors)
+		next.SensorsAt, next.trends = next.At, h.extend(next.Sensors)
 	}
 	next.recovered = h.recoveriesBy(next)
 	next.Alerts, next.Events = next.alerts(Ack{})

@@ -1,5 +1,7 @@
 package fleet
 
+import "time"
+
 // Peer is a cluster's own entry for one of its members.
 type Peer struct {
 	ID      string `json:"id"`             // as the cluster's tools print it
@@ -53,6 +55,8 @@ type Cluster struct {
 	File        *Backup
 	// Certificates are those that could be read, soonest first. Only status and a watch read them.
 	Certificates []Expiry
+	// CertificatesAt is when they were last asked for.
+	CertificatesAt time.Time
 	// Alerts name the certificates that are due. NewSnapshot fills them in. No plan or guard goes by them.
 	Alerts []string
 	ClusterView

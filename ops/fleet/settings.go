@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // BIOS is a machine's BIOS settings. Values are text: a number in decimal, and true or false for a switch.
@@ -26,6 +27,7 @@ type Firmware struct {
 // Settings is what a BMC said of the things that the inventory's hardware key asks for.
 // A problem is lasting if the BMC has no such thing.
 type Settings struct {
+	At                           time.Time
 	BIOS                         BIOS
 	Firmware                     []Firmware
 	BIOSProblem, FirmwareProblem *Problem

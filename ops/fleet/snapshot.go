@@ -79,6 +79,8 @@ type Snapshot struct {
 	Problem *Problem
 	// Period is how often a watch asks each node. It is zero for a single look.
 	Period time.Duration
+	// ServicesAt is when the clusters and pools were asked. It is zero if they were not.
+	ServicesAt time.Time
 	// Link is nil unless traffic goes through a jump host.
 	Link *Link
 

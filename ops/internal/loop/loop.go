@@ -25,6 +25,8 @@ type Loop struct {
 	Parallel int
 	// Who and Where name the operator and this machine, for locks and the history.
 	Who, Where string
+	// Ended, if set, hears of each run that had something to do. It must not block.
+	Ended func(*fleet.Summary)
 }
 
 // A Refusal says that nothing was changed, and why.

@@ -25,6 +25,15 @@ type Outcome struct {
 // Run carries out a plan that was confirmed. It takes the locks and plans again, and refuses if anything is now needed
 // that was not in that plan. After an error, nothing has changed. emit may be nil.
 func (l *Loop) Run(ctx context.Context, approved *plan.Plan, emit func(fleet.Event)) (Outcome, error) {
+	outcome, err := l.lockAndRun(ctx, approved, emit)
+	// The locks are free by now, so whoever hears of the run may work on its nodes.
+	if err == nil && l.Ended != nil && (len(approved.Steps) > 0 || !outcome.Summary.OK()) {
+		l.Ended(outcome.Summary)
+	}
+	return outcome, err
+}
+
+func (l *Loop) lockAndRun(ctx context.Context, approved *plan.Plan, emit func(fleet.Event)) (Outcome, error) {
 	stamp := l.Stamp(execute.NewID(), l.sanitize(command.Title(approved.Request)))
 	holder := fleet.Holder{
 		Who: l.Who + "@" + l.Where, PID: os.Getpid(), Command: stamp.Command, Since: time.Now(), Run: stamp.Run,

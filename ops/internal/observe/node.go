@@ -83,7 +83,7 @@ func (o *Observer) probe(ctx context.Context, n *inventory.Node, record fleet.Re
 
 func (o *Observer) askBMC(ctx context.Context, n *inventory.Node, seen *fleet.Seen) {
 	controller := o.drivers.BMC(n)
-	power, err := controller.Power(ctx)
+	power, err := o.logins.power(ctx, n, controller)
 	if err == nil {
 		seen.Power = power
 		seen.Identity, err = controller.Identity(ctx)

@@ -62,6 +62,7 @@ type Observer struct {
 	focus    atomic.Pointer[[]int]
 	files    atomic.Pointer[content.Files]
 	accounts accounts
+	logins   *loginNotes // nil unless rejections are remembered
 	expiries expiries
 
 	mu       sync.Mutex
@@ -213,6 +214,7 @@ func (o *Observer) build(
 	state *store.State, seen map[string]fleet.Seen, svc services, files *content.Files,
 ) *fleet.Snapshot {
 	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID, Link: o.drivers.Link.Status()}
+	snap.ServicesAt = svc.at
 	nodes := make([]fleet.Node, len(o.inv.Nodes))
 	for i, n := range o.inv.Nodes {
 		nodes[i] = fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}

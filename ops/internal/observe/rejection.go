@@ -24,25 +24,38 @@ type rejection struct {
 }
 
 func (o *Observer) rejectionOf(ctx context.Context, n *inventory.Node) rejection {
+	return newRejection(ctx, o.inv.Path+"\x00"+accountName(n), n.BMC.PreviousPassword, n.BMC.Password)
+}
+
+func newRejection(ctx context.Context, account string, first, second inventory.Secret) rejection {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
 	}
 	// The login reports a password that can't be read.
-	previous, _ := n.BMC.PreviousPassword.Resolve(ctx)
-	password, _ := n.BMC.Password.Resolve(ctx)
-	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(o.inv.Path+"\x00"+accountName(n))))
+	one, _ := first.Resolve(ctx)
+	other, _ := second.Resolve(ctx)
+	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(account)))
 	return rejection{
 		path:  filepath.Join(cache, "rackhand", "rejected", name),
-		tried: fmt.Sprintf("%.1x", sha256.Sum256([]byte(name+previous+"\x00"+password))),
+		tried: fmt.Sprintf("%.1x", sha256.Sum256([]byte(name+one+"\x00"+other))),
 	}
 }
 
-func (r rejection) check() error {
+// recent returns when these passwords were rejected, if that still counts.
+func (r rejection) recent() (at time.Time, found bool) {
+	info, err := os.Stat(r.path)
+	if err != nil || time.Since(info.ModTime()) >= rejectionLasts {
+		return at, false
+	}
 	tried, _ := os.ReadFile(r.path)
-	if info, err := os.Stat(r.path); err == nil && string(tried) == r.tried && time.Since(info.ModTime()) < rejectionLasts {
+	return info.ModTime(), string(tried) == r.tried
+}
+
+func (r rejection) check() error {
+	if at, found := r.recent(); found {
 		return fault.Errorf(fault.Rejected, "its BMC rejected both of these passwords at %s, and another try could lock "+
-			"the account. Correct one or, to try the same again, remove %s", info.ModTime().Format("15:04"), r.path)
+			"the account. Correct one or, to try the same again, remove %s", at.Format("15:04"), r.path)
 	}
 	return nil
 }

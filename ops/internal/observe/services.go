@@ -150,6 +150,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 	for _, name := range slices.Compact(names) {
 		c := &fleet.Cluster{Name: name, Record: clusterRecord(state, name), ClusterView: svc.clusters[name]}
 		c.Members, c.Certificates = slices.Clone(c.Members), o.expiries.of(name)
+		c.CertificatesAt = o.expiries.reading(name).at
 		if def := o.inv.Clusters[name]; def != nil {
 			c.Given = !cluster.TraitsOf(def).CanCreate
 			c.Recoverable = cluster.TraitsOf(def).CanRecover

@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -26,7 +27,7 @@ func (o *Observer) readSettings(ctx context.Context, n *inventory.Node) *fleet.S
 	if !hasSettings(n) {
 		return nil
 	}
-	s := &fleet.Settings{}
+	s := &fleet.Settings{At: time.Now()}
 	if len(n.Hardware.BIOS) > 0 {
 		manager, err := o.BIOSOf(n)
 		if err == nil {

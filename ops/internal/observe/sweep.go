@@ -36,7 +36,8 @@ func (p *poller) sweep(ctx context.Context, i int) bool {
 func (p *poller) readPower(ctx context.Context, i int, n *inventory.Node) powerReading {
 	r, began := powerReading{node: i}, time.Now()
 	var err error
-	if p.whileConnected(ctx, func() { r.power, err = p.drivers.BMC(n).Power(ctx) }) && ctx.Err() == nil {
+	read := func() { r.power, err = p.logins.power(ctx, n, p.drivers.BMC(n)) }
+	if p.whileConnected(ctx, read) && ctx.Err() == nil {
 		r.at, r.problem = began, p.problem(err)
 	}
 	return r

@@ -41,6 +41,12 @@ type Account interface {
 	Close()
 }
 
+// SilentLogin is a login that got no answer once the password had been sent. Some BMCs refuse a wrong one that way.
+type SilentLogin struct{ Err error }
+
+func (e SilentLogin) Error() string { return e.Err.Error() }
+func (e SilentLogin) Unwrap() error { return e.Err }
+
 // Gate keeps a Controller from logging in with a password that is being changed, or has been.
 type Gate interface {
 	// Check comes before a password is sent, and may forbid that.

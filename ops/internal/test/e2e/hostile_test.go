@@ -51,6 +51,7 @@ const pasted = secretMark + "pasted"
 // In this rack w1 works. The others have logins, disks and services that lead nowhere, for the sake of the messages.
 const hostileRack = `
 store: state
+notify: {command: cat >>notified.json}
 defaults: {ssh: {password: ` + pasted + `, passphrase: x}}
 netboot:
   profiles:
@@ -194,6 +195,9 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	assert.Contains(t, run(0, "backup", "main", "--to", l.path(awkward+".db")), "revision 1")
 	run(3, "recover", "main", "--from", l.path(awkward+".db"), "--plan", "--json")
 	run(0, "history", "--runs")
+	run(0, "metrics")
+	run(0, "export", "ansible", "--json")
+	assertHarmless(t, "export through the jump host", l.run(0, "export", "ansible"))
 	write(t, l.Path("w1", "/root/sick"), "")
 	run(0, "status")
 	drain := []string{"drain", "w1", "--force", "pools", "--reason", secrets[0] + shellText}
@@ -201,6 +205,9 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	run(0, append(drain, "--confirm", "w1")...)
 	look()
 	assertHarmless(t, "status through the jump host", l.run(0, "status"))
+
+	assertHarmless(t, "notify", read(t, l.path("notified.json")))
+	assert.Contains(t, read(t, l.path("notified.json")), "[secret]")
 
 	kept := 0
 	require.NoError(t, filepath.WalkDir(l.path("."), func(path string, entry fs.DirEntry, err error) error {

@@ -197,7 +197,7 @@ func (c *controller) unanswered(h *handshake, err error) error {
 			"BMC %s took the password but derived other session keys. Set bmc.kg to its BMC key (Kg), or leave that out if it has none",
 			c.name))
 	}
-	return c.guard.backOff(fault.Errorf(fault.Transient,
+	return c.guard.backOff(bmc.SilentLogin{Err: fault.Errorf(fault.Transient,
 		"BMC %s fell silent during the login of user %q; the cause is unknown, so polling is slowed. Some BMCs refuse a login this way: check bmc.user and %s",
-		c.name, c.config.User, c.passwordSource()))
+		c.name, c.config.User, c.passwordSource())})
 }
