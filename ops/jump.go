@@ -13,8 +13,8 @@ import (
 // until in ends.
 func Relay(ctx context.Context, in io.Reader, out io.Writer) error { return relay.Serve(ctx, in, out) }
 
-// RelayInbound is the jump host's end of virtual media. It takes BMCs' connections for the rackhand at the other end of
-// in and out, until in ends or falls silent.
+// RelayInbound is the jump host's end of virtual media, or of an image that nodes share. It takes connections for the
+// rackhand at the other end of in and out, until in ends or falls silent.
 func RelayInbound(ctx context.Context, in io.Reader, out io.Writer) error {
 	return relay.ServeInbound(ctx, in, out)
 }

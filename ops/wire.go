@@ -56,6 +56,10 @@ func wire(inv *inventory.Inventory, s *store.Store, dialer dial.Dialer) (_ drive
 	}
 	link, _ := dialer.(*jump.Link) // a nil one listens on this machine
 	drivers.Media = driver.MediaService{Media: netboot.NewMedia(inv, link.Listen)}
+	if link != nil && inv.Netboot != nil {
+		low, high := netboot.RelayPorts(inv.Netboot)
+		images.ShareBy(link.Share, low, high)
+	}
 	drivers.OtherConsole = (&ipmiConsoles{bmcs: bmcs}).For
 	proxies := &jump.Proxies{}
 	if len(inv.Jump) == 0 { // the inventory's own way comes before any of OpenSSH's

@@ -15,8 +15,8 @@ func (a *app) relayCommand() *cobra.Command {
 	var listen bool
 	cmd := &cobra.Command{
 		Use:   "relay",
-		Short: "Carry IPMI or virtual media for a rackhand that uses this host as its jump host",
-		Long: `Carry IPMI or virtual media for a rackhand that uses this host as its jump host.
+		Short: "Carry IPMI, virtual media or an image for a rackhand that uses this host as its jump host",
+		Long: `Carry IPMI, virtual media or an image for a rackhand that uses this host as its jump host.
 That rackhand starts it over SSH. It reads no inventory, and ends with its standard input.`,
 		Example: "  rackhand relay   # as rackhand runs it on the jump host, with no terminal",
 		Args:    cobra.NoArgs,

@@ -82,7 +82,8 @@ func (k writeImage) write(ctx context.Context) error {
 			pass.Proof = proof
 		})
 	}
-	if err := image.Write(ctx, k.host(), targets, seed, disk.Hooks{Begin: begin, Progress: k.newMeter()}); err != nil {
+	hooks := disk.Hooks{Begin: begin, Progress: k.newMeter(), Note: k.progress}
+	if err := image.Write(ctx, k.host(), targets, seed, hooks); err != nil {
 		return err
 	}
 	err = image.AddBootEntry(ctx, k.host(), targets)

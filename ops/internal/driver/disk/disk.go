@@ -7,6 +7,7 @@ import (
 	"embed"
 	"strings"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
@@ -15,6 +16,7 @@ const mib = 1 << 20
 
 // Host runs scripts as root on a node.
 type Host interface {
+	Node() *inventory.Node
 	Run(ctx context.Context, c ssh.Command) error
 	Output(ctx context.Context, script string, env map[string]string) (string, error)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -21,6 +22,8 @@ import (
 
 // answers is a node that prints what is given for a script that has the key in it. It runs nothing.
 type answers map[string]string
+
+func (answers) Node() *inventory.Node { return nil }
 
 func (answers) Run(context.Context, ssh.Command) error { return errors.New("nothing may be run") }
 

@@ -23,6 +23,9 @@ type Image struct {
 	// pack stays open for as long as the Image is in use, so it is the same even if the cache is emptied.
 	pack   *os.File
 	pieces []piece
+
+	fingerprint string
+	shares      *shares // nil without a jump host
 }
 
 // Size is the image's size once decompressed.
@@ -74,7 +77,7 @@ func verify(ctx context.Context, path, sum string, say func(string)) (*Image, er
 			return nil, err
 		}
 	}
-	img.path, img.info = path, info
+	img.path, img.info, img.fingerprint = path, info, key
 	return img, nil
 }
 

@@ -20,6 +20,7 @@ import (
 type Images struct {
 	client *http.Client
 	stall  time.Duration // how long a server may send nothing
+	shares *shares
 
 	mu      sync.Mutex
 	sources map[[2]string]*source
@@ -27,7 +28,8 @@ type Images struct {
 
 // source is what is known of one image.
 type source struct {
-	busy chan struct{} // held while working on it, so that the others share the result
+	shares *shares
+	busy   chan struct{} // held while working on it, so that the others share the result
 
 	seen  fs.FileInfo // the file that image and err are about
 	image *Image
@@ -47,9 +49,12 @@ func NewImages(d dial.Dialer) *Images {
 	return &Images{client: &http.Client{Transport: transport}, stall: time.Minute, sources: map[[2]string]*source{}}
 }
 
-// Close frees its connections.
+// Close frees its connections, and ends its relays.
 func (m *Images) Close() error {
 	m.client.CloseIdleConnections()
+	if m.shares != nil {
+		m.shares.close()
+	}
 	return nil
 }
 
@@ -58,7 +63,7 @@ func (m *Images) source(image *inventory.Image) *source {
 	defer m.mu.Unlock()
 	key := [2]string{image.Source, image.SHA256}
 	if m.sources[key] == nil {
-		m.sources[key] = &source{busy: make(chan struct{}, 1), asking: make(chan struct{}, 1)}
+		m.sources[key] = &source{shares: m.shares, busy: make(chan struct{}, 1), asking: make(chan struct{}, 1)}
 	}
 	return m.sources[key]
 }
@@ -141,6 +146,8 @@ func (s *source) verified(ctx context.Context, path, sum string, say func(string
 		}
 		if err != nil {
 			img = nil
+		} else {
+			img.shares = s.shares
 		}
 		s.seen, s.image, s.err = info, img, err
 	}

@@ -4,6 +4,7 @@ package disk
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"testing"
 
@@ -37,4 +38,15 @@ func TestPeerAnUnreadablePartIsNoSum(t *testing.T) {
 	require.NoError(t, err)
 	_, err = d.sums(t.Context(), byCksum, []span{{0, mib}, {-mib, mib}}, true)
 	assert.ErrorContains(t, err, "dd: invalid number")
+}
+
+func TestPeerBusyboxFetchesOnlyTheImage(t *testing.T) {
+	t.Parallel()
+	h, seed := newShellHost(t, 512, "busybox", "sh"), seedFor(t, &inventory.Node{Name: "n"})
+	require.NoError(t, os.Symlink("/usr/bin/zstd", h.path+"/zstd"))
+	image := sparseImage()
+	img := openShared(t, image, (&jumpHost{t: t}).share)
+	require.NoError(t, Write(t.Context(), h, img, h.disk, seed, Hooks{Note: func(text string) { t.Error(text) }}))
+	assert.True(t, bytes.Equal(image[mib:], loadPart(t, h.file, mib, len(image)-mib)))
+	refuseOtherContent(t, h, h.disk, h.file, seed)
 }

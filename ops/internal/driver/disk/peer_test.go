@@ -68,6 +68,8 @@ func newShellHost(t *testing.T, sector int, shell ...string) *shellHost {
 	return h
 }
 
+func (h *shellHost) Node() *inventory.Node { return &inventory.Node{Address: "127.0.0.1"} }
+
 func (h *shellHost) run(ctx context.Context, c ssh.Command) (string, error) {
 	script := strings.NewReplacer("=/dev/$", "="+h.root+"/dev/$", "/dev/disk", h.root+"/dev/disk",
 		"/sys/block", h.root+"/sys/block",

@@ -11,11 +11,19 @@ import (
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
 // pour writes all of the image but its first MiB, and compares the disk with it.
-func (d *device) pour(ctx context.Context, img *Image, progress func(done int64)) error {
-	err := d.send(ctx, img, progress)
+func (d *device) pour(ctx context.Context, img *Image, note func(string), progress func(done int64)) error {
+	err := d.fetch(ctx, img, progress)
+	// A lost connection is not the relay's fault. The step is taken up again, and then has a relay again.
+	if err != nil && ctx.Err() == nil && fault.KindOf(err) != fault.Transient {
+		if note != nil && !errors.Is(err, errNoRelay) {
+			note("sending it a copy of its own, since the jump host's can't be used: " + err.Error())
+		}
+		err = d.send(ctx, img, progress)
+	}
 	if err == nil {
 		err = d.checkPieces(ctx, img)
 	}

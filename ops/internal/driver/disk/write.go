@@ -31,12 +31,14 @@ func fits(img *Image, d fleet.Disk, extra int64) error {
 	return nil
 }
 
-// Hooks lets a caller follow a Write. Either may be nil.
+// Hooks lets a caller follow a Write. Each may be nil.
 type Hooks struct {
 	// Begin gets the proof for HoldsOnly. Until it has returned nil, nothing but zeros is written.
 	Begin func(proof string) error
 	// Progress is in bytes of the raw image, for all disks together. It is not called after Write returns.
 	Progress func(done, total int64)
+	// Note is told what the operator should know, though the write goes on.
+	Note func(text string)
 }
 
 // Write erases the disk, and puts the image and the seed on it. Until it has succeeded, the disk has no table
@@ -99,7 +101,7 @@ func write(ctx context.Context, h Host, img *Image, disks []fleet.Disk, seed See
 		return err
 	}
 	err = each(func(i int, t *target) error {
-		return t.pour(ctx, img, func(done int64) { m.advance(int64(i)*img.Size() + done) })
+		return t.pour(ctx, img, hooks.Note, func(done int64) { m.advance(int64(i)*img.Size() + done) })
 	}, func(_ int, t *target) error {
 		return t.applyAndCheck(ctx, t.finish[:len(t.finish)-headPatches])
 	}, func(_ int, t *target) error {

@@ -73,6 +73,12 @@ func (m *Media) Publish(ctx context.Context, r Request) (*Disc, error) {
 	return d, nil
 }
 
+// RelayPorts are those from which virtual media and shared images are served. They are those of network boot, so that
+// one firewall rule does for all. That takes them from the bottom.
+func RelayPorts(n *inventory.Netboot) (low, high uint16) {
+	return uint16(n.Ports.HTTP), uint16(min(n.Ports.HTTP+httpPorts-1, math.MaxUint16))
+}
+
 // openFor returns where the node's BMC can reach the server. If it succeeds, the caller must call release.
 func (m *Media) openFor(ctx context.Context, n *inventory.Node) (*mediaServer, netip.AddrPort, error) {
 	bmc, err := url.Parse(n.BMC.Address)
@@ -83,9 +89,8 @@ func (m *Media) openFor(ctx context.Context, n *inventory.Node) (*mediaServer, n
 	if err != nil {
 		return nil, netip.AddrPort{}, err
 	}
-	// The ports are those of network boot, so that one firewall rule does for both. That takes them from the bottom.
-	low := m.inv.Netboot.Ports.HTTP
-	at, err := server.listener.OpenFor(ctx, bmc.Hostname(), uint16(low), uint16(min(low+httpPorts-1, math.MaxUint16)))
+	low, high := RelayPorts(m.inv.Netboot)
+	at, err := server.listener.OpenFor(ctx, bmc.Hostname(), low, high)
 	if err != nil {
 		m.release(server)
 		return nil, at, fmt.Errorf("cannot serve virtual media to its BMC: %w; check netboot.ports.http", err)

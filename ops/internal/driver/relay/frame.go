@@ -1,5 +1,5 @@
 // Package relay carries UDP, and the look-ups that go with it, over a byte stream: SSH forwards only TCP.
-// On another stream, it brings in the connections of BMCs that fetch virtual media.
+// On another stream, it brings in the connections of BMCs that fetch virtual media, or serves an image to nodes.
 //
 // The far end says hello in a line of text. After that, both ends send frames: a kind, an ID of four bytes,
 // a length of two, and that many bytes.

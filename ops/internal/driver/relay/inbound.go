@@ -59,24 +59,57 @@ func serveInbound(ctx context.Context, in io.Reader, out io.Writer, idle time.Du
 	} else if err != nil {
 		return err
 	}
-	listener := Listen()
-	defer listener.Close()
-	go forwardAll(listener, conn)
+	far := &farEnd{conn: conn}
+	defer far.close()
 	for r := range requests {
 		silence.Reset(idle)
-		var args openArgs
-		if r.Type != openRequest || ssh.Unmarshal(r.Payload, &args) != nil {
-			_ = r.Reply(false, nil) // if the stream has broken, the requests end too
-			continue
-		}
-		at, err := listener.OpenFor(ctx, args.Host, uint16(args.Low), uint16(args.High))
-		if err != nil {
+		// If the stream has broken, a reply fails, and the requests end too.
+		switch said, err := far.answer(ctx, r); {
+		case errors.Is(err, errUnknownRequest):
+			_ = r.Reply(false, nil)
+		case err != nil:
 			_ = r.Reply(false, []byte(err.Error()))
-		} else {
-			_ = r.Reply(true, []byte(at.String()))
+		default:
+			_ = r.Reply(true, []byte(said))
 		}
 	}
 	return ctx.Err()
+}
+
+// errUnknownRequest travels as a refusal with no text.
+var errUnknownRequest = errors.New("the relay doesn't know that request")
+
+// A farEnd forwards connections or shares a file, as its first request decides.
+type farEnd struct {
+	conn     ssh.Conn
+	listener Listener
+}
+
+func (f *farEnd) answer(ctx context.Context, r *ssh.Request) (string, error) {
+	var open openArgs
+	var share shareArgs
+	switch {
+	case r.Type == openRequest && ssh.Unmarshal(r.Payload, &open) == nil:
+		if f.listener == nil {
+			f.listener = Listen()
+			go forwardAll(f.listener, f.conn)
+		}
+		at, err := f.listener.OpenFor(ctx, open.Host, uint16(open.Low), uint16(open.High))
+		return at.String(), err
+	case r.Type == shareRequest && f.listener == nil && ssh.Unmarshal(r.Payload, &share) == nil:
+		spool, err := newSpool(f.conn, share)
+		if err == nil {
+			f.listener = spool
+		}
+		return "", err
+	}
+	return "", errUnknownRequest
+}
+
+func (f *farEnd) close() {
+	if f.listener != nil {
+		f.listener.Close()
+	}
 }
 
 func forwardAll(from net.Listener, to ssh.Conn) {
@@ -176,6 +209,14 @@ func (l *Inbound) keepAlive(every time.Duration) {
 
 // OpenFor implements Listener.
 func (l *Inbound) OpenFor(ctx context.Context, host string, low, high uint16) (netip.AddrPort, error) {
+	said, err := l.ask(ctx, openRequest, ssh.Marshal(openArgs{host, uint32(low), uint32(high)}))
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	return netip.ParseAddrPort(said)
+}
+
+func (l *Inbound) ask(ctx context.Context, request string, args []byte) (string, error) {
 	var (
 		ok   bool
 		said []byte
@@ -184,20 +225,22 @@ func (l *Inbound) OpenFor(ctx context.Context, host string, low, high uint16) (n
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
-		ok, said, err = l.conn.SendRequest(openRequest, true, ssh.Marshal(openArgs{host, uint32(low), uint32(high)}))
+		ok, said, err = l.conn.SendRequest(request, true, args)
 	}()
 	select {
 	case <-answered:
 	case <-ctx.Done():
-		return netip.AddrPort{}, ctx.Err()
+		return "", ctx.Err()
 	}
 	switch {
 	case err != nil:
-		return netip.AddrPort{}, fault.Errorf(fault.Transient, "the relay on the jump host has ended")
+		return "", fault.Errorf(fault.Transient, "the relay on the jump host has ended")
+	case !ok && len(said) == 0:
+		return "", errUnknownRequest
 	case !ok:
-		return netip.AddrPort{}, fmt.Errorf("on the jump host: %s", said)
+		return "", fmt.Errorf("on the jump host: %s", said)
 	}
-	return netip.ParseAddrPort(string(said))
+	return string(said), nil
 }
 
 // Ended is closed once the far end has gone.

@@ -67,6 +67,7 @@ func TestInstallRescueAndTeardownByVirtualMediaThroughAJumpHost(t *testing.T) {
 		assert.Contains(t, l.run(0, strings.Fields(step.args)...), step.says)
 		assert.Empty(t, append(l.Media("w1"), l.Media("w2")...), step.args)
 	}
+	assert.NotContains(t, l.run(0, "logs", "w1"), "a copy of its own")
 	l.requireInstalled("w1", 4)
 	assert.Equal(t, "retired", l.status().node("w2").State)
 }

@@ -1,6 +1,6 @@
 rh_describe "$RH_DISK"
 echo
-for rh_tool in zstd sha256sum cksum; do
+for rh_tool in zstd sha256sum cksum wget timeout; do
 	if rh_find $rh_tool >/dev/null; then echo "$rh_tool yes"; fi
 done
 if "$rh_dd" if=/dev/null of=/dev/null status=progress 2>/dev/null; then echo "progress yes"; fi
