@@ -109,7 +109,7 @@ func timed(b *testing.B, cmd *exec.Cmd) (stdout string, _ cost) {
 func needs(b *testing.B, programs ...string) {
 	for _, program := range programs {
 		_, err := exec.LookPath(program)
-		require.NoError(b, err, "apt-get install freeipmi-tools clustershell pdsh zstd ansible-core")
+		require.NoError(b, err, "apt-get install freeipmi-tools clustershell pdsh zstd ansible-core bmap-tools")
 	}
 }
 
