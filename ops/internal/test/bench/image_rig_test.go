@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -66,7 +67,7 @@ type loopHost struct {
 	root, loop string
 }
 
-func (h loopHost) device() string { return h.root + "/dev/loop" }
+func (h loopHost) device() string { return h.root + "/dev/vdx" }
 
 func (h loopHost) moved(script string) string {
 	return "PATH=" + h.root + "/bin:/usr/sbin:$PATH\n" + strings.NewReplacer(
@@ -120,10 +121,14 @@ func (r *imageRig) newDisk(h *loopHost) (remove func()) {
 	require.NoError(r.b, f.Sync())
 	// With direct I/O, no second cache stands between the device and the real disk.
 	h.loop = shell(r.b, `losetup --find --show --direct-io=on "$1"`, f.Name())
-	remove = sync.OnceFunc(func() { shell(r.b, `losetup --detach "$1"; rm -r "$2"`, h.loop, h.root) })
+	// One that is detached while it is open goes at the last close, so even a run that is killed leaves none.
+	device, err := os.Open(h.loop)
+	require.NoError(r.b, err)
+	shell(r.b, `losetup --detach "$1"`, h.loop)
+	remove = sync.OnceFunc(func() { assert.NoError(r.b, errors.Join(device.Close(), os.RemoveAll(h.root))) })
 	r.b.Cleanup(remove)
-	shell(r.b, `cd "$1"; mkdir -p bin dev sys/block/loop/queue sys/block/loop/device; cp -a "$2" dev/loop
-		ln -s "$(command -v busybox)" bin/wget; cd sys/block/loop
+	shell(r.b, `cd "$1"; mkdir -p bin dev sys/block/vdx/queue sys/block/vdx/device; cp -a "$2" dev/vdx
+		ln -s "$(command -v busybox)" bin/wget; cd sys/block/vdx
 		echo "$3" >size; echo 512 >queue/logical_block_size; echo BENCH >device/serial; chown -hR --reference="$1/.." "$1"`,
 		h.root, h.loop, fmt.Sprint(size/512))
 	return remove
@@ -187,8 +192,8 @@ func (r *imageRig) requireImage(file string, zeroes bool) {
 func (r *imageRig) writeImage(h loopHost, image *disk.Image) error {
 	ctx := r.b.Context()
 	disks, err := disk.List(ctx, h)
-	if err != nil {
-		return err
+	if err != nil || len(disks) != 1 {
+		return fmt.Errorf("the node has %d disks: %w", len(disks), err)
 	}
 	if blank, err := disk.Blank(ctx, h, disks[0]); err != nil || !blank {
 		return fmt.Errorf("the disk is not blank: %w", err)
