@@ -6,7 +6,7 @@ LDFLAGS := -X main.version=$(VERSION)
 # The race detector needs a C compiler. Without one, the tests run all the same.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-recordings test-metal test-secure-boot test-debian test-kills bench lint clean
+.PHONY: build install uninstall dist test-package demo capture installer image test test-programs test-quick test-histories test-compat record-release test-peers test-recordings test-metal test-secure-boot test-debian test-kubernetes test-kills bench lint clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ $(if $(filter Linux,$(shell uname)),./cmd/...,./cmd/rackhand)
@@ -117,6 +117,13 @@ test-secure-boot: installer
 
 test-debian: installer image bin/image/debian-4kn.img.zst
 	go test -count 1 -v -timeout 90m -tags metal -run '^TestDebian' ./ops/internal/test/e2e
+
+bin/kubenode/node.img: $(shell find ops/internal/test/peers/metal/kubenode -type f)
+	ops/internal/test/peers/metal/kubenode/build.sh bin/kubenode
+
+# STORY chooses what is done with the cluster once it has been created, as in STORY=Upgrade.
+test-kubernetes: bin/kubenode/node.img
+	go test -count 1 -v -timeout 3h -tags metal -run '^TestKubeadm$$/$(STORY)' $(E2E)
 
 test-kills:
 	go test -timeout 90m -run '^TestAKilledRun' ./ops/internal/test/e2e -kills 200

@@ -22,12 +22,18 @@ type metalSite struct {
 	repository string
 }
 
-// newMetal puts the inventory in a folder whose ../bin is the repository's.
+// newMetal is for a test that boots the in-memory system.
 func newMetal(t *testing.T) *metalSite {
+	t.Helper()
+	require.FileExists(t, "../../../../bin/installer/initrd.img", "build it with: make installer")
+	return newMetalSite(t)
+}
+
+// newMetalSite puts the inventory in a folder whose ../bin is the repository's.
+func newMetalSite(t *testing.T) *metalSite {
 	t.Helper()
 	repository, err := filepath.Abs("../../../..")
 	require.NoError(t, err)
-	require.FileExists(t, filepath.Join(repository, "bin/installer/initrd.img"), "build it with: make installer")
 	m := &metalSite{Network: metal.NewNetwork(t), repository: repository}
 	m.site = site{
 		t: t, inventory: filepath.Join(t.TempDir(), "examples/dc1.yaml"),

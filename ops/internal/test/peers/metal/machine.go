@@ -44,6 +44,8 @@ type Config struct {
 	// Trunk gives it a second card, 00:00:5e:00:54:NN, and a switch that wants both in an LACP bond, with the tag VLAN.
 	Trunk     bool
 	MemoryMiB int // 512 by default
+	// System is for a machine whose install is not what is tested. It takes the place of Disks.
+	System *Preinstalled
 	// Disks start blank. A BIOS boots from the first; UEFI follows its boot entries, and then tries each in turn.
 	Disks []Disk
 }
@@ -81,6 +83,9 @@ func (n *Network) Add(config Config) *Machine {
 		if disk.IgnoresErase {
 			m.serveLyingDisk(i)
 		}
+	}
+	if m.System != nil {
+		m.makeOverlay()
 	}
 	if m.UEFI {
 		template := ovmfVars
@@ -175,6 +180,9 @@ func (m *Machine) qemu() []string {
 	}
 	if m.Redfish {
 		words = append(words, m.cdOptions()...)
+	}
+	if m.System != nil {
+		words = append(words, m.preinstalledOptions()...)
 	}
 	first := slices.IndexFunc(m.Disks, func(d Disk) bool { return !d.Pulled })
 	for i, disk := range m.Disks {

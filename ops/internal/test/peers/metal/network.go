@@ -83,7 +83,7 @@ func (n *Network) StartDHCP(options ...string) (log func() string) {
 	t.Helper()
 	need(t, "dnsmasq", "dnsmasq-base")
 	// It also advertises IPv6, for which iPXE would otherwise wait a quarter of a minute.
-	log = n.serve(append([]string{"unshare", "--net", "sh", "-ec", `
+	log = n.Serve(append([]string{"unshare", "--net", "sh", "-ec", `
 		ip link add site type veth peer name site-port netns "$0"
 		ip address add 192.0.2.2/24 broadcast + dev site
 		ip address add 2001:db8::2/64 dev site nodad
@@ -99,8 +99,8 @@ func (n *Network) StartDHCP(options ...string) (log func() string) {
 	return log
 }
 
-// serve runs a program in the namespace until the test ends. The result reads its output.
-func (n *Network) serve(words ...string) (log func() string) {
+// Serve runs a program in the namespace until the test ends. The result reads its output.
+func (n *Network) Serve(words ...string) (log func() string) {
 	t := n.t
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "log")

@@ -38,9 +38,9 @@ func newTrunk(m *Machine) *trunk {
 
 	db := filepath.Join(dir, "conf.db")
 	run(t, exec.Command("ovsdb-tool", "create", db))
-	n.serve("env", "OVS_RUNDIR="+dir, "ovsdb-server", db, "--remote=punix:db.sock")
+	n.Serve("env", "OVS_RUNDIR="+dir, "ovsdb-server", db, "--remote=punix:db.sock")
 	require.True(t, k.configure("--retry --no-wait init"))
-	n.serve("env", "OVS_RUNDIR="+dir, "ovs-vswitchd", "--disable-system")
+	n.Serve("env", "OVS_RUNDIR="+dir, "ovs-vswitchd", "--disable-system")
 	require.True(t, k.configure(fmt.Sprintf("add-br switch -- set bridge switch datapath_type=netdev -- "+
 		"add-port switch uplink tag=%d -- set interface uplink type=internal", VLAN)))
 	n.ip("link set uplink master %s up", Bridge)
