@@ -90,5 +90,5 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// maxWorkers is what fits in the lab's /24, in round figures.
-const maxWorkers = 240
+// maxWorkers is what fits in the lab's largest subnet, in round figures.
+const maxWorkers = 1900

@@ -111,7 +111,7 @@ func TestSignals(t *testing.T) {
 func TestBadUsage(t *testing.T) {
 	for args, want := range map[string]string{
 		"rackhand":                      "put -- before it",
-		"--nodes 1000":                  "0 to 240 workers",
+		"--nodes 2000":                  "0 to 1900 workers",
 		"--scenario dead-bmc --nodes 2": "leave out --nodes",
 		"power cp1":                     "usage: rackhand-lab power NODE on|off",
 		"power cp1 up":                  "want on or off",

@@ -22,5 +22,5 @@ func (r *Rack) Label(node string) Label {
 
 // BMCNetwork returns where a scan finds the rack's BMCs.
 func (r *Rack) BMCNetwork() (subnet netip.Prefix, ipmiPort, redfishPort int) {
-	return netip.MustParsePrefix(r.network.prefix + "0/24"), r.network.bmc, r.network.redfish
+	return r.network.subnet, r.network.bmc, r.network.redfish
 }

@@ -38,7 +38,7 @@ type Config struct {
 	// It can't go with Extra.
 	Demo bool
 	// Subnet, a /24 of 127.0.0.0/8, gives the nodes the same addresses and identities as in an earlier lab.
-	// Start fails while another lab has it. Unset means a random free one.
+	// Start fails while another lab has it. Unset means a random free one, which is larger for over 244 nodes.
 	Subnet netip.Prefix
 }
 
@@ -105,7 +105,7 @@ func Start(config Config) (_ *Rack, err error) {
 			r.Close()
 		}
 	}()
-	if r.network, err = claimNetwork(config.Subnet); err != nil {
+	if r.network, err = claimNetwork(config.Subnet, len(config.Nodes)); err != nil {
 		return nil, err
 	}
 	if err := r.makeDir(config.Dir); err != nil {
@@ -188,7 +188,7 @@ func (r *Rack) Close() (err error) {
 		wg.Wait()
 		r.redfish.close()
 		if r.network != nil {
-			err = r.network.claim.Close()
+			err = r.network.release()
 		}
 		if r.temporary {
 			err = errors.Join(err, os.RemoveAll(r.dir))

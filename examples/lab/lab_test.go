@@ -2,6 +2,7 @@ package lab
 
 import (
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,7 +121,8 @@ func TestBadConfig(t *testing.T) {
 		"is not a node's name":         {Nodes: []Node{{Name: "../a"}}},
 		"two nodes are named a":        {Nodes: []Node{{Name: "a"}, {Name: "a"}}},
 		"set only one":                 {Demo: true, Extra: "name: other"},
-		"at most 244 nodes":            {Nodes: DefaultNodes(242)},
+		"at most 1952 nodes":           {Nodes: DefaultNodes(1950)},
+		"at most 244 nodes":            {Nodes: DefaultNodes(242), Subnet: netip.MustParsePrefix("127.1.2.0/24")},
 		"the keys of a":                {Nodes: []Node{{Name: "a", Keys: "pools: ["}}},
 		"extra YAML":                   {Nodes: []Node{}, Extra: "- a list"},
 	} {

@@ -31,7 +31,7 @@ const netbootSection = `netboot:
 `
 
 func (n *network) netbootSection() string {
-	return fmt.Sprintf(netbootSection, n.router(), n.prefix+"0/24", n.dhcp, n.proxy, n.tftp, n.http)
+	return fmt.Sprintf(netbootSection, n.router(), n.subnet, n.dhcp, n.proxy, n.tftp, n.http)
 }
 
 // Image returns the path of the lab's disk image, which is compressed with zstd.
@@ -68,7 +68,8 @@ func (n *network) firmware(
 ) *firmware.Firmware {
 	router := netip.MustParseAddr(n.router())
 	return firmware.New(firmware.Config{
-		MAC: mac, Address: netip.PrefixFrom(netip.MustParseAddr(address), 24), Gateway: router, Server: router,
+		MAC: mac, Address: netip.PrefixFrom(netip.MustParseAddr(address), n.subnet.Bits()),
+		Gateway: router, Server: router,
 		DHCPPort: uint16(n.dhcp), ProxyPort: uint16(n.proxy), TFTPPort: uint16(n.tftp),
 		Override: override, CD: cd, Console: console,
 	})

@@ -1,41 +1,47 @@
 package lab
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"math/rand/v2"
 	"net"
 	"net/netip"
 	"strconv"
-	"strings"
 )
 
 const (
 	firstHost = 11
-	maxNodes  = 254 - firstHost + 1
-	// claimPort, on a subnet's first address, tells other labs that the subnet is taken.
+	// A block is a /24. A large lab has several, side by side in one subnet.
+	nodesPerBlock = 254 - firstHost + 1
+	maxNodes      = 8 * nodesPerBlock
+	// claimPort, on a block's first address, tells other labs that the block is taken.
 	claimPort = 6229
 )
 
-// A network is a /24 of loopback that this lab alone uses, and the ports that its nodes share.
+// A network is a subnet of loopback that this lab alone uses, and the ports that its nodes share.
 type network struct {
-	prefix                                  string // such as "127.31.7."
-	claim                                   net.Listener
+	subnet                                  netip.Prefix
+	claims                                  []net.Listener
 	bmc, redfish, ssh, etcdClient, etcdPeer int
 	dhcp, proxy, tftp, http                 int // the netboot service's, on the router's address
 }
 
-func claimNetwork(subnet netip.Prefix) (*network, error) {
+func claimNetwork(subnet netip.Prefix, nodes int) (*network, error) {
 	if subnet.IsValid() && (subnet.Bits() != 24 || !subnet.Addr().Is4() || !subnet.Addr().IsLoopback()) {
 		return nil, fmt.Errorf("the lab's subnet must be a /24 of 127.0.0.0/8, not %s", subnet)
 	}
+	if subnet.IsValid() && nodes > nodesPerBlock {
+		return nil, fmt.Errorf("the subnet %s holds at most %d nodes, not %d", subnet, nodesPerBlock, nodes)
+	}
+	length := 24 - bits.Len(uint(max(nodes-1, 0)/nodesPerBlock))
 	var err error
 	for range 32 {
-		n := &network{prefix: fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256))}
-		if subnet.IsValid() {
-			n.prefix = strings.TrimSuffix(subnet.Masked().Addr().String(), "0")
-		}
-		if n.claim, err = net.Listen("tcp", hostPort(n.router(), claimPort)); err != nil {
+		random := netip.AddrFrom4([4]byte{127, byte(1 + rand.IntN(254)), byte(rand.IntN(256)), 0})
+		n := &network{subnet: cmp.Or(subnet, netip.PrefixFrom(random, length)).Masked()}
+		if err = n.claim(); err != nil {
 			continue
 		}
 		n.bmc, n.ssh, n.etcdClient = n.freePort("udp", 6230), n.freePort("tcp", 2222), n.freePort("tcp", 2379)
@@ -46,6 +52,25 @@ func claimNetwork(subnet netip.Prefix) (*network, error) {
 		return n, nil
 	}
 	return nil, fmt.Errorf("no free subnet of 127.0.0.0/8 (the lab needs Linux's loopback): %w", err)
+}
+
+// claim takes all of the subnet's blocks, or none.
+func (n *network) claim() error {
+	for block := range 1 << (24 - n.subnet.Bits()) {
+		listener, err := net.Listen("tcp", hostPort(n.host(block, 1), claimPort))
+		if err != nil {
+			return errors.Join(err, n.release())
+		}
+		n.claims = append(n.claims, listener)
+	}
+	return nil
+}
+
+func (n *network) release() (err error) {
+	for _, listener := range n.claims {
+		err = errors.Join(err, listener.Close())
+	}
+	return err
 }
 
 // freePort steps round a program that listens on every address, which would answer in a node's place.
@@ -67,8 +92,15 @@ func (n *network) freePort(protocol string, port int) int {
 }
 
 // router is the subnet's first address, which stands for the machine that rackhand runs on.
-func (n *network) router() string { return n.prefix + "1" }
+func (n *network) router() string { return n.host(0, 1) }
 
-func (n *network) address(index int) string { return n.prefix + strconv.Itoa(firstHost+index) }
+func (n *network) address(index int) string {
+	return n.host(index/nodesPerBlock, firstHost+index%nodesPerBlock)
+}
+
+func (n *network) host(block, host int) string {
+	first := n.subnet.Addr().As4()
+	return netip.AddrFrom4([4]byte{first[0], first[1], first[2] + byte(block), byte(host)}).String()
+}
 
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
