@@ -1,6 +1,9 @@
 package fleet
 
-import "net/netip"
+import (
+	"net/netip"
+	"time"
+)
 
 // Grant lets one node boot from the network once. It has all that another process needs to answer for it.
 type Grant struct {
@@ -41,6 +44,8 @@ type Heard struct {
 	Fetched  bool   `json:"fetched,omitempty"`  // it fetched iPXE, or shim
 	Running  bool   `json:"running,omitempty"`  // iPXE asked for its script, or shim fetched GRUB
 	Trouble  string `json:"trouble,omitempty"`
+	// Late is how long an answer to it took, if that was longer than firmware can be relied on to wait.
+	Late time.Duration `json:"late,omitempty"`
 	// Strangers asked for a boot, and held no grant.
 	Strangers []string `json:"strangers,omitempty"`
 }

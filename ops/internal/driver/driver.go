@@ -89,6 +89,7 @@ type Local interface {
 // Netboot boots machines from the network. netboot.Service says what each method does.
 type Netboot interface {
 	Check(n *inventory.Node, p *inventory.Profile, discover bool) error
+	Admit(ctx context.Context, waiting func(why string)) (*netboot.Ticket, error)
 	Grant(ctx context.Context, r netboot.Request) (Grant, error)
 }
 

@@ -112,6 +112,7 @@ func (b networkBoot) request(ctx context.Context) (netboot.Request, error) {
 	keys, err := b.ownHost().PublicKeys(ctx)
 	return netboot.Request{
 		Node: b.ownHost().Node(), Profile: b.profile, AuthorizedKeys: keys, Discover: b.anyMAC, Progress: b.progress,
+		Ticket: b.bootTicket,
 	}, err
 }
 
@@ -119,6 +120,9 @@ func (b networkBoot) request(ctx context.Context) (netboot.Request, error) {
 // If it succeeds, the caller must call finish.
 func (b *networkBoot) start(ctx context.Context) (err error) {
 	b.began = time.Now()
+	if b.bootTicket != nil {
+		b.bootTicket.Touch() // a slow BMC or shutdown must not keep others waiting
+	}
 	request, err := b.request(ctx)
 	if err != nil {
 		return err

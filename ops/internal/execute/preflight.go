@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -65,9 +64,6 @@ func Preflight(ctx context.Context, cfg Config, allSteps bool) bool {
 }
 
 func preflightNode(ctx context.Context, e *env, seen *fleet.Node, steps []plan.Step) (ok bool) {
-	netboots := func(s plan.Step) bool {
-		return s.Binding.Kind == inventory.StepNetboot || s.Action == plan.ActDiscover || s.Action == plan.ActRescue
-	}
 	if e.snapshot.Link != nil && slices.ContainsFunc(steps, netboots) && !bootsFromMedia(e.inv.Node(seen.Name)) {
 		return true // the plan sends the operator to the jump host, so what this machine lacks doesn't matter
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/content"
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
+	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/internal/redact"
@@ -76,6 +77,8 @@ type step struct {
 	emit    func(fleet.Event)
 	// releaseSlot gives up the step's place under --parallel, once all that it has left to do is wait.
 	releaseSlot func()
+	// bootTicket is set for a step that boots from the network.
+	bootTicket *netboot.Ticket
 	// secrets are those of a workflow step's env, during an attempt.
 	secrets map[string]string
 	// followed says that the attempt was begun before, so that its command may be running already.

@@ -167,7 +167,8 @@ func (w *worker) awaitOthers(s *step) (blame string) {
 	return ""
 }
 
-// takeSlots waits until no step with the same Exclusive key runs, and for a place under --parallel.
+// takeSlots waits until no step with the same Exclusive key runs, until the boot service can take the step on if
+// it boots from the network, and for a place under --parallel.
 func (w *worker) takeSlots(s *step) (release func(), err error) {
 	releaseExclusive := func() {}
 	if s.Exclusive != "" {
@@ -179,14 +180,21 @@ func (w *worker) takeSlots(s *step) (release func(), err error) {
 			return nil, err
 		}
 	}
+	releaseBoot, err := awaitBootTicket(s)
+	if err != nil {
+		releaseExclusive()
+		return nil, err
+	}
 	if !s.Action.Waits() {
 		if s.releaseSlot, err = acquire(s.halted, w.run.slots); err != nil {
+			releaseBoot()
 			releaseExclusive()
 			return nil, err
 		}
 	}
 	return func() {
 		s.releaseSlot()
+		releaseBoot()
 		releaseExclusive()
 	}, nil
 }

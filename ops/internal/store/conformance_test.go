@@ -50,6 +50,7 @@ func conform(t *testing.T, fresh func(*testing.T) opener) {
 		"racers make one store":         racersMakeOneStore,
 		"odd bytes":                     keepsOddBytes,
 		"grants":                        sharesGrants,
+		"withdrawn grants":              neverReturnsAWithdrawnGrant,
 		"history":                       keepsHistory,
 		"erasures":                      keepsErasures,
 		"logs":                          keepsLogs,

@@ -6,10 +6,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/process"
 )
+
+// grantCache keeps the cost of a packet low while hundreds of machines boot. Which grants there are is always read
+// from the database.
+type grantCache struct {
+	// decoded has the rows of the last read by their text, so that only those that changed are parsed.
+	decoded  atomic.Pointer[map[string]*fleet.Grant]
+	lastRead struct {
+		sync.Mutex
+		begun     atomic.Int64 // counts reads
+		host      string
+		grants    []fleet.Grant
+		err       error
+		shareable bool // it was not cut short by its caller
+	}
+}
 
 func netbootKey(host string) Key { return Key{"netboot", host} }
 
@@ -39,13 +57,24 @@ func (s *Store) NetbootLocked(ctx context.Context, host string) (bool, error) {
 	return held, nil
 }
 
-// Grants returns a host's grants, less those whose process has died.
-func (s *Store) Grants(ctx context.Context, host string) (grants []fleet.Grant, err error) {
-	err = s.view(ctx, func(tx *sql.Tx, _ head) (err error) {
-		grants, _, err = s.readGrants(tx, host)
-		return err
-	})
-	return grants, s.failed("read", err)
+// Grants returns a host's grants, less those whose process has died. They are shared, so nothing in them may be
+// changed. Callers that wait together share a read, but only one that began after they asked: a grant that any process
+// withdrew before the call is never returned.
+func (s *Store) Grants(ctx context.Context, host string) ([]fleet.Grant, error) {
+	last := &s.grants.lastRead
+	before := last.begun.Load()
+	last.Lock()
+	defer last.Unlock()
+	if last.begun.Load() == before || !last.shareable || last.host != host {
+		last.begun.Add(1)
+		last.host, last.grants = host, nil
+		last.err = s.view(ctx, func(tx *sql.Tx, _ head) (err error) {
+			last.grants, _, err = s.readGrants(tx, host)
+			return err
+		})
+		last.shareable = ctx.Err() == nil
+	}
+	return last.grants, s.failed("read", last.err)
 }
 
 // AddGrant adds a grant that ends with this process, unless admit objects to one that its host has already.
@@ -83,19 +112,44 @@ func (s *Store) ChangeGrants(ctx context.Context, host string, change func(*flee
 			return nil, err
 		}
 		for _, g := range grants {
-			if !change(&g) {
-				continue
-			}
-			body, err := json.Marshal(g)
-			if err != nil {
-				return nil, err
-			}
-			if _, err := b.Exec(`UPDATE grants SET body = $1 WHERE id = $2`, string(body), g.ID); err != nil {
+			if err := b.changeGrant(g, change); err != nil {
 				return nil, err
 			}
 		}
 		return nil, nil
 	})
+}
+
+// ChangeGrant is ChangeGrants for one grant. If that is gone, change isn't called.
+func (s *Store) ChangeGrant(ctx context.Context, id string, change func(*fleet.Grant) bool) error {
+	return s.commit(ctx, func(b *batch) (_, err error) {
+		var owner, body string
+		err = b.QueryRow(`SELECT owner, body FROM grants WHERE id = $1`, id).Scan(&owner, &body)
+		if errors.Is(err, sql.ErrNoRows) || err == nil && !s.db.alive(owner) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		g, err := s.grants.decode(body)
+		if err != nil {
+			return nil, err
+		}
+		return nil, b.changeGrant(*g, change)
+	})
+}
+
+func (b *batch) changeGrant(g fleet.Grant, change func(*fleet.Grant) bool) error {
+	// Readers share the original.
+	g.MACs, g.Except, g.Strangers = slices.Clone(g.MACs), slices.Clone(g.Except), slices.Clone(g.Strangers)
+	if !change(&g) {
+		return nil
+	}
+	body, err := json.Marshal(g)
+	if err != nil {
+		return err
+	}
+	_, err = b.Exec(`UPDATE grants SET body = $1 WHERE id = $2`, string(body), g.ID)
+	return err
 }
 
 // DropGrant withdraws a grant. If it fails, the grant goes with this process's next write, or its end.
@@ -113,7 +167,7 @@ func (s *Store) DropGrant(id string) error {
 }
 
 func (s *Store) readGrants(tx *sql.Tx, host string) (live []fleet.Grant, dead []string, err error) {
-	alive := map[string]bool{}
+	alive, decoded := map[string]bool{}, map[string]*fleet.Grant{}
 	err = each(tx, func(rows *sql.Rows) error {
 		var owner, body string
 		if err := rows.Scan(&owner, &body); err != nil {
@@ -128,12 +182,27 @@ func (s *Store) readGrants(tx *sql.Tx, host string) (live []fleet.Grant, dead []
 		if !alive[owner] {
 			return nil
 		}
-		var g fleet.Grant
-		if err := json.Unmarshal([]byte(body), &g); err != nil {
-			return damaged(fmt.Errorf("a boot grant: %w", err))
+		g, err := s.grants.decode(body)
+		if err != nil {
+			return err
 		}
-		live = append(live, g)
+		live, decoded[body] = append(live, *g), g
 		return nil
 	}, `SELECT owner, body FROM grants WHERE host = $1 ORDER BY id`, host)
-	return live, dead, err
+	if err != nil {
+		return nil, nil, err
+	}
+	s.grants.decoded.Store(&decoded)
+	return live, dead, nil
+}
+
+func (c *grantCache) decode(body string) (*fleet.Grant, error) {
+	if known := c.decoded.Load(); known != nil && (*known)[body] != nil {
+		return (*known)[body], nil
+	}
+	var g fleet.Grant
+	if err := json.Unmarshal([]byte(body), &g); err != nil {
+		return nil, damaged(fmt.Errorf("a boot grant: %w", err))
+	}
+	return &g, nil
 }

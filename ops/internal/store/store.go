@@ -53,6 +53,7 @@ type Store struct {
 	closed  atomic.Bool
 	created atomic.Bool
 	cache   cache
+	grants  grantCache
 	writes  queue
 	logs    logBuffer
 	closing sync.Once

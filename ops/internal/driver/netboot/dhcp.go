@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
@@ -23,14 +24,26 @@ const (
 	httpClient = "HTTPClient"
 	// leaseTime is long, because nobody renews a lease once its grant is closed.
 	leaseTime = 24 * time.Hour
-	// Requests are handled side by side, so that a rack's worth share the store's commits.
-	maxRequests = 64
+	// Requests are handled side by side, so that they share the store's reads and commits.
+	maxRequests = 1024
+	// socketBuffer has room for a request from each machine of a hall. The kernel may allow less.
+	socketBuffer = 4 << 20
 )
+
+// requestKey is the same for a request and its repeats.
+type requestKey struct {
+	mac         string
+	transaction dhcpv4.TransactionID
+	kind        dhcpv4.MessageType
+	from        string
+}
 
 // serveDHCP answers on the DHCP port or, as a PXE boot server, on the proxy port.
 func (r *responder) serveDHCP(conn *net.UDPConn, bootServer bool) {
 	var handlers errgroup.Group
 	handlers.SetLimit(maxRequests)
+	var pending sync.Map                                  // of requestKey
+	_ = conn.SetReadBuffer(socketBuffer)                  // the client asks again
 	source := &ipv4.ControlMessage{Src: r.addr.AsSlice()} // the interface may have several addresses
 	buffer := make([]byte, 4096)
 	for {
@@ -43,14 +56,23 @@ func (r *responder) serveDHCP(conn *net.UDPConn, bootServer bool) {
 		if req == nil {
 			continue
 		}
+		// Firmware repeats itself when we are slow, and working on each repeat would make us slower still.
+		key := requestKey{req.ClientHWAddr.String(), req.TransactionID, req.MessageType(), from.String()}
+		if _, repeat := pending.LoadOrStore(key, true); repeat {
+			continue
+		}
+		answered := r.delays.begin()
 		handlers.Go(func() error {
-			if reply := r.answer(req, bootServer); reply != nil {
+			reply := r.answer(req, bootServer)
+			pending.Delete(key)
+			if reply != nil {
 				to := from
 				if !bootServer {
 					to = r.destination(req, reply, from)
 				}
 				_, _, _ = conn.WriteMsgUDP(reply.ToBytes(), source.Marshal(), to) // the client asks again
 			}
+			r.recordDelay(key.mac, answered())
 			return nil
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -15,6 +16,8 @@ const (
 	secureAdvice = "If Secure Boot is on, it refuses iPXE: give the node boot: {secure: true}"
 	// Some firmware trusts only Windows until this is switched on.
 	trustCheck = "that the firmware trusts Microsoft's third-party UEFI CA and hasn't revoked this shim"
+	// overloadCheck takes the place of a stage's own advice, since the machine may simply have given up on us.
+	overloadCheck = "the load on this machine, its network link and the store's disk or server, and then try again"
 )
 
 // Diagnosis says in one line how far the boot came, and what to check.
@@ -33,6 +36,15 @@ func (g *Grant) Diagnosis() string {
 	}
 	stage, check := g.stage()
 	parts := []string{stage}
+	overload := g.overload()
+	switch {
+	case overload == "":
+	case g.spent: // it had all that it needed from us
+		parts = append(parts, "rackhand was overloaded meanwhile: "+overload)
+	default:
+		parts = []string{"rackhand was overloaded: " + overload, "the boot stopped at " + stage}
+		check = overloadCheck
+	}
 	if trouble := cmp.Or(g.trouble, g.heard.Trouble); trouble != "" {
 		parts = append(parts, trouble)
 	}
@@ -51,6 +63,18 @@ func (g *Grant) Diagnosis() string {
 		parts = append(parts, "unknown MACs heard: "+strings.Join(macs, ", "))
 	}
 	return fleet.Clean(strings.Join(parts, "; ") + ". Check " + check)
+}
+
+// overload says how the service has kept machines waiting while the grant was open, or is empty. It needs g.mu.
+func (g *Grant) overload() string {
+	queue := g.service.queue
+	if took := max(g.heard.Late, queue.delays.worstSince(g.opened)); took > 0 {
+		return fmt.Sprintf("it took up to %s to answer, and firmware soon gives up", took.Round(100*time.Millisecond))
+	}
+	if others := g.ticket.crowd(); others > 0 && g.from.IsValid() && !g.spent {
+		return fmt.Sprintf("it was still sending this node's files, and serving %d other boots", others)
+	}
+	return ""
 }
 
 func (g *Grant) stage() (stage, check string) {

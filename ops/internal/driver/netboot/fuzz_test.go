@@ -31,9 +31,13 @@ func (b oneGrant) ChangeGrants(ctx context.Context, host string, change func(*fl
 	return err
 }
 
+func (b oneGrant) ChangeGrant(ctx context.Context, _ string, change func(*fleet.Grant) bool) error {
+	return b.ChangeGrants(ctx, "", change)
+}
+
 func fuzzResponder(t *testing.T, mode inventory.NetbootMode, lease *fleet.Lease) *responder {
 	at := listenConfig{Netboot: &inventory.Netboot{Mode: mode, IPXE: "testdata/none"}, addr: netip.MustParseAddr("192.0.2.1")}
-	return &responder{listenConfig: at, ctx: t.Context(), board: oneGrant{lease: lease}}
+	return &responder{listenConfig: at, ctx: t.Context(), board: oneGrant{lease: lease}, delays: newDelays()}
 }
 
 func FuzzDHCP(f *testing.F) {

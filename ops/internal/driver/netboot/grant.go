@@ -1,10 +1,12 @@
 package netboot
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +25,8 @@ type Request struct {
 	Discover bool
 	// Say is told each stage once, from any goroutine, and never after Close. It may be nil.
 	Progress func(string)
+	// Ticket is from Admit. A boot that has none still counts against those that wait.
+	Ticket *Ticket
 }
 
 // Grant is permission for a node to boot from the network once.
@@ -39,6 +43,8 @@ type Grant struct {
 	url       string // of the HTTP server
 	relayKey  string
 	cd        *sharedISO // for an HTTP boot
+	ticket    *Ticket
+	opened    time.Time
 
 	booted, installed, closed chan struct{}
 	closing                   sync.Once
@@ -75,6 +81,7 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 		service: s, node: r.Node, discover: r.Discover, config: c, say: r.Progress, said: map[string]bool{},
 		id: strings.ToLower(rand.Text()), token: strings.ToLower(rand.Text()), relayKey: rand.Text(),
 		booted: make(chan struct{}), installed: make(chan struct{}), closed: make(chan struct{}),
+		ticket: cmp.Or(r.Ticket, &Ticket{queue: s.queue}), opened: time.Now(),
 	}
 	if !c.installs() {
 		if g.overlay, g.hostKey, err = newOverlay(r.AuthorizedKeys, r.Node.SSH.Port); err != nil {
@@ -93,8 +100,9 @@ func (s *Service) Grant(ctx context.Context, r Request) (*Grant, error) {
 	}
 	g.site, g.url = sh.site, sh.web.url
 	s.mu.Lock()
-	s.grants[g.id] = g
+	s.grants[g.id], s.tokens[g.token] = g, g
 	s.mu.Unlock()
+	g.ticket.Touch()
 	stored := g.stored()
 	err = s.board.AddGrant(ctx, stored, func(other fleet.Grant) error { return checkConflict(stored, other) })
 	if err == nil && s.ctx.Err() != nil {
@@ -199,11 +207,13 @@ func (g *Grant) Close() {
 		s.refresh(s.ctx, g.site.host, g) // for a later Diagnosis
 		s.mu.Lock()
 		delete(s.grants, g.id)
+		delete(s.tokens, g.token)
 		s.mu.Unlock()
 		g.saying.Lock()
 		g.say = nil
 		g.saying.Unlock()
 		close(g.closed)
+		g.ticket.Release()
 		_ = s.board.DropGrant(g.id) // if it lingers, it leads to a script that is no longer served
 		s.release()
 		g.releaseCD()
@@ -211,12 +221,19 @@ func (g *Grant) Close() {
 }
 
 // applyStored updates the grant from a copy that was read from the store, which may be out of date.
-func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
+// It reports whether there is news.
+func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) (news bool) {
 	g.mu.Lock()
-	if asOf.After(g.heardAt) {
-		g.heard, g.heardAt = h, asOf
+	defer g.mu.Unlock()
+	if !asOf.After(g.heardAt) {
+		return false
 	}
-	g.mu.Unlock()
+	news = !reflect.DeepEqual(h, g.heard)
+	g.heard, g.heardAt = h, asOf
+	return news
+}
+
+func (g *Grant) reportHeard(h fleet.Heard) {
 	if h.Firmware != "" {
 		g.reportStage(fmt.Sprintf("DHCP from %s (%s)", h.MAC, h.Firmware))
 	}
@@ -235,8 +252,22 @@ func (g *Grant) applyStored(h fleet.Heard, asOf time.Time) {
 func (g *Grant) reportStage(stage string) {
 	g.saying.Lock()
 	defer g.saying.Unlock()
-	if g.say != nil && !g.said[stage] {
-		g.said[stage] = true
+	if g.said[stage] {
+		return
+	}
+	g.said[stage] = true
+	g.noteActivity() // only news counts, so a machine that asks for the same thing for ever loses its place
+	if g.say != nil {
 		g.say(stage)
+	}
+}
+
+// noteActivity keeps the boot's place among those under way, until it has all its files.
+func (g *Grant) noteActivity() {
+	select {
+	case <-g.booted:
+	case <-g.closed:
+	default:
+		g.ticket.Touch()
 	}
 }

@@ -66,30 +66,47 @@ func (s *Service) serveHTTP(at listenConfig) (*web, error) {
 
 func (s *Service) route(w http.ResponseWriter, r *http.Request) {
 	key, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	served := false
 	w.Header().Set("Cache-Control", "no-store")
-	for _, g := range s.open() {
-		if key != g.id && key != g.token {
-			continue
-		}
-		from, signed := g.client(r), usesGRUB(g.node.Boot)
-		switch get := r.Method == http.MethodGet; {
-		case key == g.id && signed:
-			served = (get || r.Method == http.MethodHead) && g.serveSigned(w, r, name, from)
-		case key == g.token && get && signed && name == joinedInitrd:
-			served = g.serveJoinedInitrd(w, from)
-		case key == g.id && get:
-			served = g.serveScript(w, r, name, from)
-		case key == g.token && get:
-			served = g.serveFile(w, r, name, from) || g.serveAnswer(w, r, name, from)
-		case key == g.token && r.Method == http.MethodPost && name == "done":
-			served = g.takeHostKey(w, r, from)
-		}
-	}
-	if !served {
+	if g := s.find(key); g == nil || !g.serve(activeWriter{w, g}, r, key, name) {
 		http.NotFound(w, r)
 	}
 }
+
+// serve reports whether it has answered. key is the grant's ID or its token.
+func (g *Grant) serve(w http.ResponseWriter, r *http.Request, key, name string) bool {
+	// A process that takes this one for dead removes its grants, and may have given the machine to another boot since.
+	if !g.isSpent() && !g.service.refresh(r.Context(), g.site.host, g) {
+		return false
+	}
+	from, signed := g.client(r), usesGRUB(g.node.Boot)
+	switch get := r.Method == http.MethodGet; {
+	case key == g.id && signed:
+		return (get || r.Method == http.MethodHead) && g.serveSigned(w, r, name, from)
+	case key == g.token && get && signed && name == joinedInitrd:
+		return g.serveJoinedInitrd(w, from)
+	case key == g.id && get:
+		return g.serveScript(w, name, from)
+	case key == g.token && get:
+		return g.serveFile(w, r, name, from) || g.serveAnswer(w, r, name, from)
+	case key == g.token && r.Method == http.MethodPost && name == "done":
+		return g.takeHostKey(w, r, from)
+	}
+	return false
+}
+
+// activeWriter keeps a boot's place for as long as its files are moving.
+type activeWriter struct {
+	http.ResponseWriter
+	grant *Grant
+}
+
+func (w activeWriter) Write(p []byte) (int, error) {
+	w.grant.noteActivity()
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap is for http.ResponseController.
+func (w activeWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (g *Grant) base() string { return g.url + "/" + g.token + "/" }
 
@@ -109,10 +126,10 @@ func (g *Grant) reportError(w http.ResponseWriter, status int, trouble string) {
 }
 
 // serveScript begins a boot, or begins it again if the last try didn't get all its files.
-func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
+func (g *Grant) serveScript(w http.ResponseWriter, name string, from netip.Addr) bool {
 	name, ok := strings.CutSuffix(name, ".ipxe")
 	mac := strings.ReplaceAll(name, "-", ":")
-	if !ok || !g.isCard(r, mac) {
+	if !ok || !g.isCard(mac) {
 		return false
 	}
 	if g.refuseAddress(w, from) {
@@ -133,8 +150,7 @@ func (g *Grant) serveScript(w http.ResponseWriter, r *http.Request, name string,
 }
 
 // isCard reports whether the grant is for that MAC.
-func (g *Grant) isCard(r *http.Request, mac string) bool {
-	g.service.refresh(r.Context(), g.site.host, g)
+func (g *Grant) isCard(mac string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return mac != "" && (mac == g.heard.MAC || !g.discover && slices.Contains(g.node.MAC, mac))
@@ -220,12 +236,10 @@ func (g *Grant) serveFile(w http.ResponseWriter, r *http.Request, name string, f
 func (g *Grant) finish(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).Flush()
 	// If the store fails, the node may be given iPXE again, but no script that boots.
-	_ = g.service.board.ChangeGrants(g.service.ctx, g.site.host, func(stored *fleet.Grant) bool {
-		if stored.ID != g.id {
-			return false
-		}
+	_ = g.service.board.ChangeGrant(g.service.ctx, g.id, func(stored *fleet.Grant) bool {
 		stored.Spent, stored.MAC = true, g.mac
 		return true
 	})
 	close(g.booted)
+	g.ticket.Release()
 }

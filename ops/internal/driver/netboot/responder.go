@@ -16,18 +16,20 @@ const (
 	transferGrace = 5 * time.Minute
 )
 
-// responder answers DHCP and TFTP for all of a host's grants. It reads them from the store for each request, so that it
+// responder answers DHCP and TFTP for all of a host's grants. It asks the board for each request, so that it
 // never answers for one that has been used or withdrawn.
 type responder struct {
 	listenConfig
 	ctx   context.Context
 	board Board
 	stop  func()
+	// delays is told how long each answer takes.
+	delays *delays
 }
 
 func (s *Service) respond(at listenConfig, p ports, release func() error) *responder {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &responder{listenConfig: at, ctx: ctx, board: s.board}
+	r := &responder{listenConfig: at, ctx: ctx, board: s.board, delays: s.queue.delays}
 	if p.dhcp != nil {
 		s.running.Go(func() { r.serveDHCP(p.dhcp, false) })
 	}
@@ -117,14 +119,24 @@ func (r *responder) recordRequest(g *fleet.Grant, mac string, change func(*fleet
 		return true
 	}
 	won := false
-	err := r.board.ChangeGrants(r.ctx, r.host, func(stored *fleet.Grant) bool {
-		if stored.ID != g.ID {
-			return false
-		}
+	err := r.board.ChangeGrant(r.ctx, g.ID, func(stored *fleet.Grant) bool {
 		won = apply(stored)
 		return won
 	})
 	return won && err == nil
+}
+
+// recordDelay tells a grant's owner, which may be another process, that its machine was kept waiting too long.
+func (r *responder) recordDelay(mac string, took time.Duration) {
+	if took < r.delays.limit {
+		return
+	}
+	if g := r.grantFor(mac, false); g != nil && g.Late == 0 {
+		_ = r.board.ChangeGrant(r.ctx, g.ID, func(g *fleet.Grant) bool { // only a diagnosis depends on it
+			g.Late = took
+			return true
+		})
+	}
 }
 
 func scriptURL(g *fleet.Grant, mac string) string {

@@ -171,7 +171,7 @@ func (m machine) ignored(s *Service, kind dhcpv4.MessageType, more ...dhcpv4.Mod
 	at, err := locate(m.inv.Netboot)
 	require.NoError(m, err)
 	p := m.packet(kind, more...)
-	require.Nil(m, (&responder{listenConfig: at, ctx: m.ctx(), board: s.board}).answer(p, false))
+	require.Nil(m, (&responder{listenConfig: at, ctx: m.ctx(), board: s.board, delays: newDelays()}).answer(p, false))
 	require.Nil(m, m.exchange(at.Ports.DHCP, p, time.Millisecond))
 }
 

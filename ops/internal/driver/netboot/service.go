@@ -5,6 +5,7 @@
 package netboot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -21,7 +22,9 @@ import (
 // Board is where processes share grants. Those of a dead process, and its lock, are gone.
 type Board interface {
 	AddGrant(ctx context.Context, g fleet.Grant, admit func(other fleet.Grant) error) error
+	// Grants is never out of date as of the call, and cheap when many call at once.
 	Grants(ctx context.Context, host string) ([]fleet.Grant, error)
+	ChangeGrant(ctx context.Context, id string, change func(*fleet.Grant) bool) error
 	ChangeGrants(ctx context.Context, host string, change func(*fleet.Grant) bool) error
 	DropGrant(id string) error
 	// LockNetboot returns a nil release if another holds the lock.
@@ -43,6 +46,7 @@ var errClosed = errors.New("the network boot was called off")
 type Service struct {
 	inv   *inventory.Inventory
 	board Board
+	queue *Queue
 
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
@@ -56,6 +60,7 @@ type Service struct {
 
 	mu     sync.Mutex
 	grants map[string]*Grant // by ID
+	tokens map[string]*Grant // the same, by token
 	silent error             // why nobody answers DHCP and TFTP
 }
 
@@ -70,7 +75,15 @@ type activePeriod struct {
 // New returns a service that does nothing until it is asked.
 func New(inv *inventory.Inventory, board Board) *Service {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Service{inv: inv, board: board, ctx: ctx, cancel: cancel, grants: map[string]*Grant{}}
+	return &Service{
+		inv: inv, board: board, queue: NewQueue(), ctx: ctx, cancel: cancel,
+		grants: map[string]*Grant{}, tokens: map[string]*Grant{},
+	}
+}
+
+// Admit waits until the service can take on another boot. See Queue.Admit.
+func (s *Service) Admit(ctx context.Context, waiting func(why string)) (*Ticket, error) {
+	return s.queue.Admit(ctx, waiting)
 }
 
 // Close withdraws every grant, and stops listening.
@@ -93,6 +106,13 @@ func (s *Service) open() []*Grant {
 	return slices.Collect(maps.Values(s.grants))
 }
 
+// find returns the open grant with that ID or token, or nil.
+func (s *Service) find(key string) *Grant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.grants[key], s.tokens[key])
+}
+
 // acquire returns once some process is answering DHCP and TFTP. If it succeeds, the caller must call release.
 func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 	s.life.Lock()
@@ -113,6 +133,7 @@ func (s *Service) acquire(ctx context.Context) (*activePeriod, error) {
 		period := &activePeriod{site: at, web: w, end: end}
 		s.active = period
 		s.running.Go(func() { s.watch(watching, period) })
+		s.running.Go(func() { s.queue.delays.watchClock(watching) })
 	}
 	if err := retryWhileBusy(ctx, func() error { return s.ensureResponder(ctx, s.active) }); err != nil {
 		s.stopIfIdle()
@@ -206,15 +227,26 @@ func (s *Service) reportSuspension(silent error) {
 
 func isSuspension(err error) bool { return errors.As(err, new(*process.SuspendedError)) }
 
-// refresh updates the grants from the store. If the store can't be read, they stay as they are.
-func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) {
+// refresh updates the grants from the store, and reports whether all are still there. If the store can't be read,
+// they stay as they are.
+func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) (inForce bool) {
 	asOf := time.Now()
 	stored, _ := s.board.Grants(ctx, host)
+	byID := make(map[string]*Grant, len(grants))
 	for _, g := range grants {
-		if i := slices.IndexFunc(stored, func(o fleet.Grant) bool { return o.ID == g.id }); i >= 0 {
-			g.applyStored(stored[i].Heard, asOf)
-		}
+		byID[g.id] = g
 	}
+	// Each report is a commit, and those that are made together share one.
+	var reporting sync.WaitGroup
+	defer reporting.Wait()
+	for _, other := range stored {
+		// A caller with one grant is about to report its next stage, which must come after these.
+		if g := byID[other.ID]; g != nil && (g.applyStored(other.Heard, asOf) || len(grants) == 1) {
+			reporting.Go(func() { g.reportHeard(other.Heard) })
+		}
+		delete(byID, other.ID)
+	}
+	return len(byID) == 0
 }
 
 // retryWhileBusy tries again while a port is busy, for as long as a handover may take.

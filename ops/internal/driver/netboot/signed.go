@@ -73,7 +73,7 @@ func hasSignature(path string) bool {
 func (g *Grant) serveSigned(w http.ResponseWriter, r *http.Request, name string, from netip.Addr) bool {
 	card, name, _ := strings.Cut(name, "/")
 	mac := strings.ReplaceAll(card, "-", ":")
-	if !g.isCard(r, mac) || g.isSpent() {
+	if !g.isCard(mac) || g.isSpent() {
 		return false
 	}
 	if bootsByHTTP(g.node) {

@@ -49,7 +49,9 @@ func (r *responder) sendFile(name string, to io.ReaderFrom) error {
 	if strings.HasPrefix(name, macFolder) {
 		return r.relayTFTP(name, to)
 	}
+	read := r.delays.begin()
 	grants, err := r.board.Grants(r.ctx, r.host)
+	read()
 	if err != nil {
 		return errNoFile
 	}
@@ -78,7 +80,9 @@ func (r *responder) sendFile(name string, to io.ReaderFrom) error {
 	// UEFI firmware asks once only to learn the size, and aborts. That doesn't count as a fetch.
 	_, err = to.ReadFrom(&transfer{r.ctx, f, size, func() {
 		if !external {
+			recorded := r.delays.begin()
 			r.recordRequest(&grants[i], grants[i].MAC, func(h *fleet.Heard) { h.Fetched = true })
+			r.recordDelay(grants[i].MAC, recorded())
 		}
 	}})
 	return err

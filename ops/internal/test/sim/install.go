@@ -19,6 +19,10 @@ type bootService struct{ p *Process }
 
 func (bootService) Check(*inventory.Node, *inventory.Profile, bool) error { return nil }
 
+func (b bootService) Admit(ctx context.Context, waiting func(string)) (*netboot.Ticket, error) {
+	return b.p.Boots.Admit(ctx, waiting)
+}
+
 // Grant is for the machine that the operator means, since the inventory's MACs are always right.
 func (b bootService) Grant(ctx context.Context, r netboot.Request) (driver.Grant, error) {
 	g := &grant{m: b.p.meant[r.Node.Name], booted: make(chan fleet.Installer, 1)}

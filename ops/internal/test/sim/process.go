@@ -17,6 +17,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/driver"
 	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/loop"
@@ -37,6 +38,8 @@ type Process struct {
 	Interrupt context.CancelFunc
 	// OnEvent, if set, is told of each event of a run.
 	OnEvent func(fleet.Event)
+	// Boots is the real queue for network boots.
+	Boots *netboot.Queue
 
 	// The rest is guarded by the world's mutex.
 	meant    map[string]*Machine
@@ -62,6 +65,7 @@ func (w *World) start(name, storePath string) *Process {
 	require.NoError(w.t, err)
 	p := &Process{w: w, name: name, meant: w.meant, calls: map[string]int{}, triggers: map[int]func(){}}
 	p.ctx, p.Interrupt = context.WithCancel(context.Background())
+	p.Boots = netboot.NewQueue()
 	drivers := p.newDrivers(inv)
 	p.loop = &loop.Loop{
 		Inventory: inv, Store: s, Drivers: drivers, Observer: observe.New(inv, s, drivers),
