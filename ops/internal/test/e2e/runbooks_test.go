@@ -151,6 +151,7 @@ func TestTheRunbooksWork(t *testing.T) {
 			sections := runbookRack + tasks
 			if etcdRunbooks[title] != nil {
 				sections = runbookRack + "  member: {provision: [{run: \"true\"}]}\n" + withCluster
+				rack = nodes("workflow: member, pools: [api]", "w01", "w02") // these need no install
 			}
 			r := &runbook{labSite: newLab(t, sections, rack, etcdRunbooks[title])}
 			for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {

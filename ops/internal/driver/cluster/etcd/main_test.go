@@ -17,7 +17,7 @@ import (
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "etcd" {
 		wal.SegmentSizeBytes = 1 << 20
-		etcdmain.Main([]string{"etcd", "--unsafe-no-fsync"})
+		etcdmain.Main(append([]string{"etcd", "--unsafe-no-fsync"}, os.Args[1:]...))
 	}
 	if filepath.Base(os.Args[0]) == "etcdutl" {
 		wal.SegmentSizeBytes = 1 << 20

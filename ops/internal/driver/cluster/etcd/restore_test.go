@@ -286,7 +286,7 @@ func staticPods(t *testing.T, r *rig) {
 }
 
 func TestAListenerIsFoundInTheKernelsTable(t *testing.T) {
-	d := newRig(t, "").driver
+	d := newRig(t, embedded(t)).driver
 	for local, want := range map[string]bool{
 		"0B0200C0:5CF8": true, "00000000:5CEE": true, "00000000000000000000000000000000:5CF8": true,
 		"0500007F:5CF8": true, "0100007F:5CF8": false, "0B0200C0:0016": false,
