@@ -19,7 +19,8 @@ func (r Request) Cluster(inv *inventory.Inventory) (string, error) {
 	for _, node := range r.Select.Names {
 		if n := inv.Node(node); r.Operand == "" && n != nil && n.Cluster != nil {
 			if name != "" && name != n.Cluster.Name {
-				return "", fmt.Errorf("%s takes one cluster, and these nodes are in %s and %s", r.Verb, name, n.Cluster.Name)
+				return "", fmt.Errorf("%s takes one cluster, and these nodes are in %s and %s", r.Verb, name,
+					n.Cluster.Name)
 			}
 			name = n.Cluster.Name
 		}
@@ -41,7 +42,8 @@ func (r Request) Cluster(inv *inventory.Inventory) (string, error) {
 	case c == nil:
 		return "", fmt.Errorf("unknown cluster %q; %s needs an etcd cluster, and %s", name, r.Verb, have)
 	}
-	return "", fmt.Errorf("cluster %s has the driver %s; %s needs an etcd cluster, and %s", name, c.Driver, r.Verb, have)
+	return "", fmt.Errorf("cluster %s has the driver %s; %s needs an etcd cluster, and %s", name, c.Driver, r.Verb,
+		have)
 }
 
 // clusterNodes names the nodes that a verb which takes a cluster works on.

@@ -63,7 +63,8 @@ func (p recoveryPlan) begin() {
 	if len(found) > 0 {
 		backup = addBackup(found[0], c)
 	} else if c.File == nil {
-		p.refuseCluster(c, "no member that can be reached has data of it%s. Power one on, or give a snapshot with --from",
+		p.refuseCluster(c,
+			"no member that can be reached has data of it%s. Power one on, or give a snapshot with --from",
 			whyNoData(p.members))
 		return
 	}
@@ -94,7 +95,8 @@ func (p recoveryPlan) checkSurvivor(np *nodePlan) {
 	case holdsOtherCluster(standing, p.c) && !standing.OnDisk:
 		np.refuse("it runs a member of another cluster (%s), which is not rackhand's to stop", standing.Serves)
 	case holdsOtherCluster(standing, p.c):
-		np.guard(GuardIdentity, "its data is of another cluster, with the members %s", describePeers(standing.Data.Members))
+		np.guard(GuardIdentity, "its data is of another cluster, with the members %s",
+			describePeers(standing.Data.Members))
 	case standing.Damage != "":
 		np.note("its data is of no use (%s)", standing.Damage)
 	}
@@ -114,7 +116,8 @@ func (p recoveryPlan) chooseTarget(candidates []*nodePlan) *nodePlan {
 			}
 			return np
 		default:
-			why = np.name + ": " + cmp.Or(standing.Problem, "it has no etcdutl, and no etcdctl that can restore; install one")
+			why = np.name + ": " + cmp.Or(standing.Problem,
+				"it has no etcdutl, and no etcdctl that can restore; install one")
 		}
 	}
 	p.refuseCluster(p.c, "no member can be restored: %s", why)
@@ -124,13 +127,15 @@ func (p recoveryPlan) chooseTarget(candidates []*nodePlan) *nodePlan {
 func (p recoveryPlan) checkFile(found []*nodePlan) {
 	c, record := p.c, cmp.Or(p.c.Recovery(), &fleet.Recovery{})
 	if !sharesMember(c.File, c, record.FormerIDs) {
-		p.guardCluster(c, GuardIdentity, "%s seems to be of another cluster: none of its members (%s) has the ID of one "+
-			"of this cluster's", fleet.Clean(p.req.From), describePeers(c.File.Members))
+		p.guardCluster(c, GuardIdentity,
+			"%s seems to be of another cluster: none of its members (%s) has the ID of one "+
+				"of this cluster's", fleet.Clean(p.req.From), describePeers(c.File.Members))
 	}
 	// The command that resumes a recovery must not come to undo what has been written since.
 	if len(record.Old) > 0 && record.Sum == c.File.Sum && len(found) > 0 {
-		p.guardCluster(c, GuardQuorum, "the unfinished recovery has restored %s already, and %s may have newer writes. "+
-			"To keep those: rackhand apply, or recover without --from", fleet.Clean(p.req.From), found[0].name)
+		p.guardCluster(c, GuardQuorum,
+			"the unfinished recovery has restored %s already, and %s may have newer writes. "+
+				"To keep those: rackhand apply, or recover without --from", fleet.Clean(p.req.From), found[0].name)
 	}
 }
 
@@ -144,7 +149,8 @@ func describePeers(peers []fleet.Peer) string {
 
 func (p recoveryPlan) warnOfSurvivor(found []*nodePlan) {
 	standing := found[0].seen.Seen.Standing
-	text := fmt.Sprintf("this rebuilds cluster %s from %s, at revision %d", p.c.Name, found[0].name, standing.Data.Revision)
+	text := fmt.Sprintf("this rebuilds cluster %s from %s, at revision %d", p.c.Name, found[0].name,
+		standing.Data.Revision)
 	for _, other := range found[1:] {
 		text += fmt.Sprintf("; %s is at %d", other.name, other.seen.Seen.Standing.Data.Revision)
 	}
@@ -197,7 +203,8 @@ func (p recoveryPlan) resumeRestore() {
 			c.Name, fleet.Clean(record.File))
 	} else {
 		p.guardCluster(c, GuardQuorum, "the recovery began to restore %s on %s, which may have taken writes since. "+
-			"To go on, have that node answer over SSH, and give no other file", fleet.Clean(record.File), record.Member.Name)
+			"To go on, have that node answer over SSH, and give no other file", fleet.Clean(record.File),
+			record.Member.Name)
 		if file = c.File; file == nil {
 			p.refuseCluster(c, "%s is not on this machine, or is damaged; give it with --from", fleet.Clean(path))
 			return
@@ -344,7 +351,8 @@ func (p recoveryPlan) planReturn(np *nodePlan, restore *Step) {
 		np.note("stays out, with its old data. To bring it back: rackhand join %s", theseNodes)
 		return
 	case !np.reachable() && !np.seen.Seen.BMC.OK:
-		np.note("stays out, since it can't be reached. Once it can, bring it back at once: rackhand apply %s", theseNodes)
+		np.note("stays out, since it can't be reached. Once it can, bring it back at once: rackhand apply %s",
+			theseNodes)
 		return
 	case hasOldData:
 		addSetAside(np, name, np.seen.Seen.BMC.OK).after(restore)
@@ -363,7 +371,8 @@ func (p recoveryPlan) planReturn(np *nodePlan, restore *Step) {
 		addRejoin(np, name)
 	case stackedOn(np, name):
 	case hasOldData || place == nil || place.Member.Learner || !joinIsRecorded(np):
-		np.add(ActJoin, Safe, "join cluster "+name+" as a learner, then as a voter", p.binding()).Exclusive = "cluster/" + name
+		join := np.add(ActJoin, Safe, "join cluster "+name+" as a learner, then as a voter", p.binding())
+		join.Exclusive = "cluster/" + name
 	default:
 		planStartMember(np, place)
 	}

@@ -48,7 +48,8 @@ func (x examiner) each(
 	for _, n := range nodes {
 		wg.Go(func() {
 			seen := x.snap.Node(n.Name)
-			if err := look(ctx, recoverable(x.env, n, x.cluster), seen); err != nil && seen.Seen.Standing.Problem == "" {
+			err := look(ctx, recoverable(x.env, n, x.cluster), seen)
+			if err != nil && seen.Seen.Standing.Problem == "" {
 				seen.Seen.Standing.Problem = x.text.Sanitize(err.Error())
 			}
 		})

@@ -231,7 +231,8 @@ type recovered struct {
 
 func (a recovered) run(context.Context) error {
 	if len(a.later) == 0 {
-		a.record.update(func(r *fleet.Record) { endWork(a.step, r) }) // a crash must not leave work that recover disowns
+		// In the same commit, or a crash would leave work that recover no longer knows of.
+		a.record.update(func(r *fleet.Record) { endWork(a.step, r) })
 	}
 	return a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
 		r.Recovery = withoutOld(r.Recovery, a.seen)

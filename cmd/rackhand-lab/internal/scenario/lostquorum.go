@@ -54,7 +54,7 @@ func (s *stage) greeting(node string) (got *clientv3.GetResponse) {
 
 func recoverFromTheThird(s *stage) {
 	oldID := s.greeting("cp3").Header.ClusterId
-	s.say("The operator gives their data up. recover backs up cp3, restores it, and powers the others on one at a time.")
+	s.say("They are given up. recover backs up cp3, restores it, and powers the others on one at a time.")
 	s.run(exitOK, recoverMain...)
 	s.checkVoters("etcd has three voters again", s.Nodes()...)
 	got := s.greeting("cp1")

@@ -34,7 +34,8 @@ type lostCluster struct {
 }
 
 func (p *peerSite) client(node string) *clientv3.Client {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{p.hosts[node].Address + ":2379"}, Logger: zap.NewNop()})
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{p.hosts[node].Address + ":2379"},
+		Logger: zap.NewNop()})
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { client.Close() })
 	return client

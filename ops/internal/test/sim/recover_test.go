@@ -46,7 +46,8 @@ func loseQuorum(s *site) {
 	p.Exit()
 	time.Sleep(10 * time.Second)
 	for range 2 {
-		verb := pick(s.random, plan.Recover, plan.Recover, plan.Apply, plan.PowerOn, plan.PowerCycle, plan.Join, plan.Reboot)
+		verb := pick(s.random, plan.Recover, plan.Recover, plan.Apply, plan.PowerOn, plan.PowerCycle, plan.Join,
+			plan.Reboot)
 		s.unluckily(named(verb, lost...))
 	}
 }

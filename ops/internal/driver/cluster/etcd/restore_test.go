@@ -174,8 +174,9 @@ func damagedSnapshots(t *testing.T, r *rig) {
 	flipped[len(flipped)/2] ^= 1
 	page := os.Getpagesize()
 	for what, data := range map[string][]byte{
-		"empty": nil, "cut": whole[:len(whole)-100], "cut at a page": whole[:2*page+sha256.Size], "with no sum": database,
-		"one bit": flipped, "no database": withSum(make([]byte, 4*page)), "cut, and summed": withSum(database[:2*page]),
+		"empty": nil, "cut": whole[:len(whole)-100], "cut at a page": whole[:2*page+sha256.Size],
+		"with no sum": database,
+		"one bit":     flipped, "no database": withSum(make([]byte, 4*page)), "cut, and summed": withSum(database[:2*page]),
 		"its pages lost": withSum(slices.Concat(database[:2*page], make([]byte, len(database)-2*page))),
 	} {
 		s.write(t, "bad.db", string(data))
@@ -241,7 +242,8 @@ func (r *rig) kubelet(s *server) {
 			manifest, _ := os.ReadFile(filepath.Join(s.KubeDir, "manifests/etcd.yaml"))
 			running = r.ctx.Err() == nil
 			if wanted := running && len(manifest) > 0; wanted && pod == nil {
-				pod = exec.Command(filepath.Join(r.bin, "etcd"), regexp.MustCompile(`--\S+`).FindAllString(string(manifest), -1)...)
+				pod = exec.Command(filepath.Join(r.bin, "etcd"),
+					regexp.MustCompile(`--\S+`).FindAllString(string(manifest), -1)...)
 				assert.NoError(r.t, pod.Start())
 			} else if !wanted && pod != nil {
 				assert.NoError(r.t, pod.Process.Kill())
@@ -271,7 +273,8 @@ func staticPods(t *testing.T, r *rig) {
 	require.Equal(t, bumps, canBump)
 
 	// The second has been a cluster of its own, which stands for the old one.
-	require.Eventually(t, func() bool { return r.Probe(r.ctx, r.known, second.Node).HasLeader }, wait, 50*time.Millisecond)
+	require.Eventually(t, func() bool { return r.Probe(r.ctx, r.known, second.Node).HasLeader }, wait,
+		50*time.Millisecond)
 	require.NoError(t, r.SetAside(r.ctx, second.Node))
 	assert.NoFileExists(t, filepath.Join(second.KubeDir, "manifests/kube-apiserver.yaml"))
 	assert.FileExists(t, filepath.Join(second.root, "lib/etcd.old-1", databaseFile))
