@@ -9,6 +9,7 @@ const (
 	inNodes mode = 1 << iota
 	inRacks
 	inServices
+	inHardware
 	inDetails
 	inLog
 	inRuns
@@ -24,7 +25,7 @@ const (
 	inNote
 	inLeaving
 
-	inFleet    = inNodes | inRacks
+	inFleet    = inNodes | inRacks | inHardware
 	atHome     = inFleet | inServices
 	browsing   = atHome | inDetails | inLog
 	typing     = inFilter | inSearch | inPalette | inPhrase | inNote
@@ -35,12 +36,16 @@ func (m mode) where() string {
 	switch m {
 	case inNodes:
 		return "in the table of nodes"
+	case inRacks:
+		return "among the racks"
+	case inHardware:
+		return "in the hardware view"
 	case inFleet:
-		return "among the nodes or the racks"
+		return "among the nodes, the racks or the hardware"
 	case inLog:
 		return "in a log that has the whole screen"
 	}
-	return "in one of the three views"
+	return "in one of the four views"
 }
 
 // An action is something that an operator can do. The one table of them feeds the keys, the footer,
@@ -53,6 +58,8 @@ type action struct {
 	help  string // on the help page and in the palette
 	// follows says, in the palette, what may be typed after the name.
 	follows string
+	// words are what tab completes there, if not the names of nodes.
+	words []string
 	// alwaysShown keeps the hint in a footer that is too short for all.
 	alwaysShown bool
 	// alone says that the key must be pressed alone, since it confirms, or gives later keys to another program.

@@ -15,7 +15,7 @@ type candidate struct {
 }
 
 // candidates has this console's runs first, each kind newest first.
-func (m *model) candidates() []candidate {
+func candidates(m *model) []candidate {
 	var all []candidate
 	for _, r := range slices.Backward(m.cancellable()) {
 		all = append(all, candidate{
@@ -42,8 +42,8 @@ type cancelPrompt struct {
 	at   int
 }
 
-func (m *model) askToCancel() {
-	c := &cancelPrompt{runs: m.candidates()}
+func askToCancel(m *model) {
+	c := &cancelPrompt{runs: candidates(m)}
 	c.hold(m, settleTime)
 	m.push(c)
 }
@@ -93,5 +93,5 @@ func cannotCancel(m *model) string {
 	if m.readOnly {
 		return "rackhand is read-only"
 	}
-	return textIf(len(m.candidates()) == 0, "nothing is running")
+	return textIf(len(candidates(m)) == 0, "nothing is running")
 }

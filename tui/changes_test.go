@@ -94,8 +94,8 @@ func TestANoteIsAskedForShownAndCleared(t *testing.T) {
 
 	f.set("w1", func(n *fleet.Node) { n.Record.Note = &fleet.Note{Text: text, Who: "ann@desk"} })
 	o.sees("w1 ● ready on - note: "+text, "Note "+text+" (ann@desk,")
-	f.fail("w1", "a reason that is so long that it leaves no room for any note")
-	o.sees("w1 ✗ error on - note · a reason")
+	f.fail("w1", "a reason that leaves little room")
+	o.sees("w1 ✗ error on - a reason that leaves little room · note")
 	o.types(enter)
 	o.sees("Note "+text, "Workflow base")
 
@@ -120,9 +120,9 @@ func TestARescuedNodeSaysHowToGetInAndOut(t *testing.T) {
 	o.types(":rescue --reason fstab" + enter)
 	assert.Equal(t, "fstab", o.finishes(f, "rescue w1").Reason)
 	f.set("w1", func(n *fleet.Node) { n.Record.Holds, n.Seen.InInstaller = []fleet.Hold{{Kind: fleet.HoldRescue}}, true })
-	o.sees("s opens a shell in its in-memory Linux. :rescue --end boots it from disk")
+	o.sees("s ssh open a shell in its in-memory Linux I rescue --end boot from disk")
 	f.set("w1", func(n *fleet.Node) { n.Seen.InInstaller = false })
-	o.sees("Its in-memory Linux doesn't answer")
+	o.seesNo("open a shell")
 
 	o.types(":rescue --end" + enter)
 	assert.Equal(t, "end", o.finishes(f, "rescue --end w1").Argument)
@@ -170,7 +170,7 @@ func TestDriftAndOutdatedNodesSayWhatChanged(t *testing.T) {
 	o.sees("3 drifted", "w1 ● ready on - drift: write ntp", `w2 ● ready on - outdated: "install" is new or edited`,
 		"w3 ● ready on - drift: never configured")
 	o.types(enter)
-	o.sees(`Drift write ntp Outdated "install" is new or edited Next Apply (a) shows`, ":provision builds it again")
+	o.sees(`Drift write ntp Outdated "install" is new or edited Next a apply see what will change`, "V provision build it again")
 }
 
 func TestRebootingAndUpdatingShowInEveryView(t *testing.T) {
@@ -184,7 +184,7 @@ func TestRebootingAndUpdatingShowInEveryView(t *testing.T) {
 	o.types("2")
 	o.sees("◐ cp1", "◐ cp2")
 	o.types("3")
-	o.sees("cp1 voter ◐ leader updating: a step", "cp2 voter ◐ voter rebooting: a step", "cp2 in ◐ out rebooting: a step")
+	o.sees("◐ cp1 voter leader updating: a step", "◐ cp2 voter voter rebooting: a step", "◐ cp2 in out rebooting: a step")
 }
 
 func TestTheTimelineTicksOnlyWhatRan(t *testing.T) {

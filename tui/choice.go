@@ -10,6 +10,9 @@ func (m *model) cursor() string {
 	if m.showing(inServices) {
 		return m.services.chosen().Node
 	}
+	if m.showing(inHardware) {
+		return m.hardware.cursor(m)
+	}
 	return m.nodes.cursor
 }
 
@@ -32,10 +35,20 @@ func (m *model) chosen() (names []string, picked bool) {
 	return []string{m.cursor()}, m.showing(inDetails)
 }
 
+// takesFilter reports whether p and a take what the filter shows, as they do wherever it is in force and nothing is marked.
+func takesFilter(m *model) bool {
+	return m.nodes.filter != "" && !m.takesMarks() && !m.showing(inDetails|inServices)
+}
+
+// nothingMatches keeps an apply from taking the whole inventory, which an empty list of nodes would mean.
+func nothingMatches(m *model) string {
+	return textIf(takesFilter(m) && m.nodes.matches == 0, "no node matches the filter")
+}
+
 func noCursor(m *model) string { return textIf(m.cursor() == "", "no node is chosen") }
 
 // inSight is the cursor's node and, in the table, the other rows on the screen.
-func (m *model) inSight() []string {
+func inSight(m *model) []string {
 	names := []string{m.cursor()}
 	if l := m.nodes; m.screens[0] == l && !m.showing(inDetails) {
 		for _, s := range l.rows[min(l.top, len(l.rows)):min(l.top+l.fits, len(l.rows))] {

@@ -137,7 +137,9 @@ func (m *model) cannotChange() string {
 // cannotTake says why a verb is of no use on the chosen nodes.
 func (m *model) cannotTake(c command.Command) string {
 	switch {
-	case c.Verb == plan.Apply, c.Verb == plan.Leave && m.unknownMember() != "":
+	case c.Verb == plan.Apply:
+		return nothingMatches(m)
+	case c.Verb == plan.Leave && m.unknownMember() != "":
 		return ""
 	case c.NeedsBMC:
 		return noBMC(m)

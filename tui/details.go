@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/page"
@@ -47,7 +48,9 @@ func (d *details) update(m *model) {
 }
 
 func (d *details) draw(m *model, height int) []string {
-	return d.frame(m, d.name, m.page.Details(m.state.Snapshot.Node(d.name), m.inv, d.history), height)
+	s := rowOf(m, slices.Index(m.inv.Nodes, m.inv.Node(d.name)))
+	lines := m.page.Details(m.nodes.row(m, s), m.inv, m.adviser.shown(m), d.history)
+	return d.frame(m, d.name, lines, height)
 }
 
 const (
@@ -58,40 +61,40 @@ const (
 )
 
 // below puts the height that the table or the racks leave to use.
-func (m *model) below(top, height int) []string {
+func below(m *model, top, height int) []string {
 	p := m.page
 	m.log.top = top
 	switch {
 	case !m.log.open:
-		return m.preview(p, height)
+		return preview(m, p, height)
 	case p.Width < sideBySide || height < previewRows:
 		return m.log.draw(m, p, height)
 	}
 	left, right := p, p
 	left.Width = p.Width * 9 / 20
 	right.Width = p.Width - left.Width - 2
-	lines := style.Fill(m.preview(left, height), height)
+	lines := style.Fill(preview(m, left, height), height)
 	for i, line := range style.Fill(m.log.draw(m, right, height), height) {
 		lines[i] = style.Fit(lines[i], left.Width) + "  " + line
 	}
 	return lines
 }
 
-func (m *model) preview(p page.Page, height int) []string {
+func preview(m *model, p page.Page, height int) []string {
 	name := m.nodes.cursor
 	if name == "" || height < 3 {
 		return nil
 	}
-	n, def := m.state.Snapshot.Node(name), m.inv.Node(name)
-	lines, remark := p.Trouble(n, def), ""
+	row, offers := m.nodes.row(m, m.nodes.rows[m.nodes.at]), m.adviser.shown(m)
+	lines, remark := p.Trouble(row.Node, offers), ""
 	if height >= previewRows {
-		lines = p.Details(n, m.inv, nil)
+		lines = p.Details(row, m.inv, offers, nil)
 	}
 	if len(lines) == 0 {
 		return nil
 	}
 	if len(lines) >= height {
-		remark = m.hint("enter", "for the rest")
+		remark = hint(m.page, "enter", "for the rest")
 	}
 	return append([]string{p.Rule(name, remark, p.Width)}, lines...)
 }

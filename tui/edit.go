@@ -6,7 +6,6 @@ import (
 
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
-	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -38,10 +37,9 @@ func (m *model) use(inv *inventory.Inventory) {
 	for _, n := range inv.Nodes {
 		m.log.style.NameWidth = max(m.log.style.NameWidth, len(n.Name))
 	}
-	m.layOut()
+	m.racks.floor, m.adviser.node = nil, nil
+	m.hardware.forget()
 }
-
-func (m *model) layOut() { m.nodes.columns, m.racks.floor = page.Layout(m.inv, m.page.Width), nil }
 
 // validity shows what is wrong with the inventory's file, for as long as something is.
 type validity struct{ scroll }

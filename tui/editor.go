@@ -16,7 +16,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 )
 
-func (m *model) editInventory() {
+func editInventory(m *model) {
 	path := fileToEdit(m.inv, m.state.BadEdit)
 	m.cmds = append(m.cmds,
 		tea.Exec(editor{screen: m.onScreen, term: m.term, path: path}, func(err error) tea.Msg {

@@ -29,7 +29,7 @@ type execution struct {
 }
 
 // parseExec reads a command, which may have nodes and "--" before it, as on the command line.
-func (m *model) parseExec(text string) (do func(), _ error) {
+func parseExec(m *model, text string) (do func(), _ error) {
 	if m.readOnly {
 		return nil, errors.New("rackhand is read-only")
 	}

@@ -49,6 +49,8 @@ type fakeEngine struct {
 	clusters []*fleet.Cluster
 	pools    []*fleet.Pool
 	history  []fleet.Entry
+	facts    map[string]fleet.Facts
+	bios     map[string]fleet.BIOS
 	link     *fleet.Link
 	watch    *ops.WatchOptions
 	watching context.Context
@@ -73,7 +75,7 @@ func newFake(t *testing.T, yaml string) *fakeEngine {
 }
 
 // newLoneFake is for a test that others would disturb: a resize signals every console in the process.
-func newLoneFake(t *testing.T, yaml string) *fakeEngine {
+func newLoneFake(t testing.TB, yaml string) *fakeEngine {
 	t.Helper()
 	inv, err := inventory.Parse(filepath.Join(t.TempDir(), "inventory.yaml"), []byte(yaml))
 	require.NoError(t, err)
@@ -298,3 +300,23 @@ func (f *fakeEngine) Console(context.Context, string, ops.ConsoleOptions) (ops.L
 func (f *fakeEngine) Sensors(context.Context, []string, func(ops.SensorReading)) error { return nil }
 
 func (f *fakeEngine) Events(context.Context, []string, int, func(ops.EventReading)) error { return nil }
+
+func (f *fakeEngine) Facts(_ context.Context, names []string, each func(fleet.FactsReading)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, name := range names {
+		facts, known := f.facts[name]
+		each(fleet.FactsReading{Node: name, Facts: facts, Reason: textIf(!known, "its BMC is silent")})
+	}
+	return nil
+}
+
+func (f *fakeEngine) BIOS(_ context.Context, names []string, each func(fleet.BIOSReading)) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, name := range names {
+		bios, known := f.bios[name]
+		each(fleet.BIOSReading{Node: name, BIOS: bios, Reason: textIf(!known, "it has no Redfish BMC")})
+	}
+	return nil
+}

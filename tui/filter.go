@@ -8,16 +8,24 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
 // A nodeRow is a node with all that is known of it.
 type nodeRow struct {
 	*fleet.Node
-	def  *inventory.Node
-	snap *fleet.Snapshot
+	def   *inventory.Node
+	snap  *fleet.Snapshot
+	all   *overview.Overview
+	index int // in the inventory
 }
+
+func rowOf(m *model, i int) nodeRow {
+	return nodeRow{m.state.Snapshot.Nodes[i], m.inv.Nodes[i], m.state.Snapshot, m.state.Overview, i}
+}
+
+func (s nodeRow) stay() overview.Stay { return s.all.Stay(s.index) }
 
 // A filter is terms that must all hold.
 type filter []func(nodeRow) bool
@@ -58,16 +66,10 @@ func holds(word string) func(nodeRow) bool {
 		}
 		return func(s nodeRow) bool { return named[s.Name] }
 	}
-	word = strings.ToLower(word)
+	w := newSearchWord(word)
 	return func(s nodeRow) bool {
-		alert := s.Hardware.Alert()
-		texts := [...]string{
-			s.Name, string(page.Shown(s.Node)), s.def.Rack, s.def.Address, s.Reason, alert,
-			textIf(alert != "", "alert"),
-		}
-		return slices.ContainsFunc(texts[:], func(text string) bool {
-			return strings.Contains(strings.ToLower(text), word)
-		})
+		_, inHardware := w.inHardware(s)
+		return w.inTable(s) || inHardware != ""
 	}
 }
 
@@ -76,7 +78,7 @@ func (s nodeRow) values(key string) []string {
 	own := ""
 	switch key {
 	case "state":
-		own = string(page.Shown(s.Node))
+		own = string(overview.Shown(s.Node))
 	case "rack":
 		own = s.def.Rack
 	case "group":
@@ -97,7 +99,7 @@ func (s nodeRow) values(key string) []string {
 // filterPrompt narrows the nodes as it is typed.
 type filterPrompt struct{ field textinput.Model }
 
-func (m *model) openFilter() {
+func openFilter(m *model) {
 	f := &filterPrompt{newField(m, " /")}
 	f.field.SetValue(m.nodes.filter)
 	m.push(f)
@@ -115,7 +117,7 @@ func (f *filterPrompt) typed(m *model, k key) {
 func (f *filterPrompt) draw(m *model, height int) []string {
 	line := f.field.View()
 	if f.field.Value() == "" {
-		line += m.page.Faint.Render("  text, w[01-08], state=error, rack=a1,b1, power!=on, drift=true")
+		line += m.page.Faint.Render("  text, serial, MAC, w[01-08], state=error, rack=a1,b1, power!=on, drift=true")
 	}
 	return append(style.Fill(m.screens[0].draw(m, height-1), height-1), line)
 }

@@ -38,7 +38,7 @@ func lineActions() []action {
 	}
 	return []action{
 		{name: "ssh", keys: keys("s"), modes: browsing, alone: true, hint: "ssh",
-			help: "a shell on the cursor's node", do: (*model).openShell,
+			help: "a shell on the cursor's node", do: openShell,
 			disabled: unless(func(m *model) string {
 				return textIf(m.inv.Node(m.cursor()).Address == "", "the node has no address")
 			})},
@@ -51,7 +51,7 @@ func lineActions() []action {
 	}
 }
 
-func (m *model) openShell() {
+func openShell(m *model) {
 	name, columns, rows := m.cursor(), m.page.Width, m.height
 	m.connect(name, func(ctx context.Context, e work.Engine) (ops.Line, error) {
 		return e.Shell(ctx, name, cmp.Or(m.term.getenv("TERM"), "vt100"), columns, rows)

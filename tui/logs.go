@@ -54,7 +54,7 @@ func (l *pausedLog) layOut(p page.Page, logStyle page.LogStyle) {
 	}
 }
 
-func (m *model) toggleLog() {
+func toggleLog(m *model) {
 	switch mode := m.top().mode(); {
 	case mode&inFleet != 0:
 		m.log.open, m.log.merged = !m.log.open, false
@@ -67,10 +67,10 @@ func (m *model) toggleLog() {
 	}
 }
 
-func (m *model) mergeLogs() {
+func mergeLogs(m *model) {
 	merged := !m.log.merged || !m.logShows()
 	if !m.logShows() {
-		m.toggleLog()
+		toggleLog(m)
 	}
 	m.log.merged = merged
 }
@@ -79,7 +79,7 @@ func (m *model) logShows() bool {
 	return m.showing(inLog) || m.log.open && m.screens[0].mode()&inFleet != 0 && !m.showing(inDetails)
 }
 
-func (m *model) zoomLog() {
+func zoomLog(m *model) {
 	if m.top().mode() == inLog {
 		m.pop()
 	} else {
@@ -181,7 +181,7 @@ func (logScreen) leave(m *model) { m.log.style.Search, m.log.style.Shift = "", 0
 // searchPrompt narrows the log as it is typed.
 type searchPrompt struct{ field textinput.Model }
 
-func (m *model) searchLog() {
+func searchLog(m *model) {
 	if m.top().mode() != inLog {
 		m.push(logScreen{})
 	}
@@ -207,14 +207,14 @@ func logActions() []action {
 	noLog := func(m *model) string { return textIf(!m.logShows(), "no log is open; l opens one") }
 	return []action{
 		{name: "logs all", keys: keys("m"), modes: browsing, help: "merge the logs of all nodes, or undo that",
-			do: (*model).mergeLogs},
+			do: mergeLogs},
 		{keys: keys("tab"), modes: inFleet | inLog, hint: "zoom",
 			help: "give the open log the whole screen, or undo that",
 			disabled: func(m *model) string {
 				return textIf(!m.log.open || !m.logShows(), "The log pane is closed; l opens it.")
-			}, do: (*model).zoomLog},
+			}, do: zoomLog},
 		{name: "log search", keys: keys("/"), modes: inLog, hint: "search",
-			help: "in a whole-screen log, keep the lines that hold a text", do: (*model).searchLog},
+			help: "in a whole-screen log, keep the lines that hold a text", do: searchLog},
 		{name: "log pause", keys: keys("f"), modes: browsing, hint: "pause",
 			help: "pause the log, or follow it again", disabled: noLog,
 			do: func(m *model) { m.log.togglePause(m) }},

@@ -46,17 +46,19 @@ type model struct {
 	// onScreen lasts for as long as there is a terminal.
 	onScreen context.Context
 
-	state  work.State
-	counts page.Counts
+	state work.State
 	// tickAt is when the screen is next drawn with no news.
 	tickAt time.Time
 
-	// The first of screens is one of these three.
+	// The first of screens is one of these four.
 	nodes    *nodeList
 	racks    *racks
 	services *services
+	hardware *hardware
 	screens  []screen
 	log      logPane
+	adviser  adviser
+	typed    typedLines
 	// key is the latest, and lastRead is how many bytes the terminal gave with it.
 	key      key
 	lastRead atomic.Int32
@@ -76,11 +78,15 @@ func newModel(onScreen context.Context, engine work.Engine, runner *work.Runner,
 	m := &model{
 		readOnly: engine.ReadOnly(), runner: runner, actions: actions(),
 		page: page.Page{Theme: style.New(term.getenv)}, term: term, onScreen: onScreen,
-		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{},
+		nodes: &nodeList{marks: map[string]bool{}}, racks: &racks{}, services: &services{}, hardware: &hardware{},
 	}
 	m.screens = []screen{m.nodes}
 	m.use(engine.Inventory())
 	m.takeMouse()
+	var err error
+	if m.nodes.columns.chosen, err = parseColumns(term.getenv(columnsVariable)); err != nil {
+		m.message = columnsVariable + ": " + err.Error()
+	}
 	return m
 }
 
@@ -90,8 +96,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.page.Now = time.Now()
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		m.page.Width, m.height = msg.Width, msg.Height
-		m.layOut()
+		m.page.Width, m.height, m.racks.floor = msg.Width, msg.Height, nil
 	case tea.KeyMsg:
 		for _, k := range split(msg, m.lastRead.Load() > 1) {
 			m.press(k)
@@ -115,25 +120,25 @@ const agePeriod = 5 * time.Second
 func (m *model) syncState() {
 	old := m.state
 	m.state = m.runner.State()
-	m.page.Snapshot = m.state.Snapshot
+	m.page.Snapshot, m.page.Overview = m.state.Snapshot, m.state.Overview
 	if m.state.Inventory != m.inv {
 		m.use(m.state.Inventory)
 	}
-	if snap := m.state.Snapshot; snap != old.Snapshot {
-		m.counts = page.Count(snap)
+	if m.state.Snapshot != old.Snapshot {
 		m.nodes.refresh(m)
 	}
 	if e := m.state.Notice; e != old.Notice && e.Node == "" { // a node's own news shows in its row
 		m.message = e.Text
 	}
 	m.updateScreens()
+	m.adviser.update(m)
 	m.log.aim(m)
-	m.runner.Focus(m.inSight())
+	m.runner.Focus(inSight(m))
 	active := len(m.state.Active()) > 0
 	if m.top().mode() == inLeaving && !active {
 		m.close()
 	}
-	if active || m.counts.Working || len(m.state.Others) > 0 {
+	if active || m.state.Overview != nil && m.state.Overview.Working || len(m.state.Others) > 0 {
 		m.tickIn(time.Second)
 	} else {
 		m.tickIn(agePeriod)
@@ -194,7 +199,7 @@ func (m *model) pop() {
 	}
 }
 
-// show closes whatever is open, and goes to one of the three views.
+// show closes whatever is open, and goes to one of the four views.
 func (m *model) show(home screen) {
 	for len(m.screens) > 1 {
 		m.pop()

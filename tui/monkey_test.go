@@ -53,7 +53,7 @@ func TestRandomKeysAndSizesNeverBreakTheScreen(t *testing.T) {
 			answers <- msg
 		}
 	}
-	letters := []rune("123jkHLgGlmfw/ *MoOpaRXxrcvy?:sn")
+	letters := []rune("1234jkHLgGlmfw/ *MoOpaRXxrcvy?:sntFbEJPzu")
 	others := []tea.KeyType{tea.KeyEsc, tea.KeyEsc, tea.KeyEnter, tea.KeyTab, tea.KeyPgUp, tea.KeyPgDown, tea.KeyUp, tea.KeyDown}
 	random := rand.New(rand.NewPCG(7, 7))
 	for range 1500 {

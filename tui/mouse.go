@@ -27,7 +27,7 @@ func (m *model) mouse(e tea.MouseMsg) {
 	}
 }
 
-func (m *model) toggleMouse() {
+func toggleMouse(m *model) {
 	m.mouseOff = !m.mouseOff
 	if m.mouseOff {
 		m.cmds, m.message = append(m.cmds, tea.DisableMouse),

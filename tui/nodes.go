@@ -16,15 +16,18 @@ type nodeList struct {
 	cursor   string
 	marks    map[string]bool
 	filter   string
-	order    int // in orders
+	terms    filter // the filter, parsed
+	order    int    // in orders
 	reversed bool
 
-	rows    []nodeRow
-	shown   []bool   // by the node's place in the inventory
-	at      int      // the cursor's row
-	marked  []string // in the inventory's order; replaced, never edited
-	hidden  []string // the marked nodes that have no row
-	columns page.Columns
+	rows   []nodeRow
+	shown  []bool   // by the node's place in the inventory
+	at     int      // the cursor's row
+	marked []string // in the inventory's order; replaced, never edited
+	hidden []string // the marked nodes that have no row
+	// matches counts the nodes that pass the filter, which the cursor's may not. version changes with rows.
+	matches, version int
+	columns          columnChoice
 	// top is the first row on the screen, and fits is how many there is room for.
 	top, fits int
 }
@@ -37,11 +40,16 @@ func (l *nodeList) refresh(m *model) {
 	if snap == nil {
 		return
 	}
-	filter, wasAt := parseFilter(l.filter), l.at
-	l.rows, l.shown, l.marked, l.hidden = l.rows[:0], l.shown[:0], nil, nil
+	wasAt := l.at
+	l.rows, l.shown, l.marked, l.hidden, l.matches = l.rows[:0], l.shown[:0], nil, nil, 0
+	l.version++
 	for i, n := range snap.Nodes {
-		s := nodeRow{n, m.inv.Nodes[i], snap}
-		shown := n.Name == l.cursor || filter.passes(s)
+		s := rowOf(m, i)
+		shown := l.terms.passes(s)
+		if shown {
+			l.matches++
+		}
+		shown = shown || n.Name == l.cursor
 		l.shown = append(l.shown, shown)
 		if shown {
 			l.rows = append(l.rows, s)
@@ -63,8 +71,8 @@ func (l *nodeList) refresh(m *model) {
 }
 
 func (l *nodeList) setFilter(m *model, filter string) {
-	l.filter = strings.TrimSpace(filter)
-	if l.cursor != "" && !parseFilter(filter).passes(l.rows[l.at]) {
+	l.filter, l.terms = strings.TrimSpace(filter), parseFilter(filter)
+	if l.cursor != "" && !l.terms.passes(l.rows[l.at]) {
 		l.cursor = ""
 	}
 	if m.state.Snapshot != nil && m.inv.Node(l.filter) != nil { // w1 means w1, although w10 matches too
@@ -104,16 +112,38 @@ func (l *nodeList) toggleMarks(m *model, meant func(nodeRow) bool) {
 	l.refresh(m)
 }
 
-func (m *model) markNode() {
-	m.nodes.toggleMarks(m, func(s nodeRow) bool { return s.Name == m.nodes.cursor })
+func (l *nodeList) markNode(m *model) {
+	l.toggleMarks(m, func(s nodeRow) bool { return s.Name == l.cursor })
 }
 
 // markShown leaves out a row that is there only because the cursor is on it.
-func (m *model) markShown() { m.nodes.toggleMarks(m, parseFilter(m.nodes.filter).passes) }
+func (l *nodeList) markShown(m *model) { l.toggleMarks(m, l.terms.passes) }
 
-func (m *model) markRack() {
-	rack, filter := m.inv.Node(m.nodes.cursor).Rack, parseFilter(m.nodes.filter)
-	m.nodes.toggleMarks(m, func(s nodeRow) bool { return s.def.Rack == rack && filter.passes(s) })
+func (l *nodeList) markRack(m *model) {
+	rack := m.inv.Node(l.cursor).Rack
+	l.toggleMarks(m, func(s nodeRow) bool { return s.def.Rack == rack && l.terms.passes(s) })
+}
+
+// matching names the nodes that pass the filter, in the inventory's order.
+func (l *nodeList) matching() (names []string) {
+	rows := slices.SortedFunc(slices.Values(l.rows), func(a, b nodeRow) int { return a.index - b.index })
+	for _, s := range rows {
+		if l.terms.passes(s) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+func (l *nodeList) cell(name string) page.Cell {
+	return page.Cell{Cursor: name == l.cursor, Marked: l.marks[name]}
+}
+
+// row is a node as the table draws it.
+func (l *nodeList) row(m *model, s nodeRow) page.Row {
+	return page.Row{
+		Node: s.Node, Def: s.def, Stay: s.stay(), Cell: l.cell(s.Name), Found: found(l.filter, s, l.columns.layOut(m)),
+	}
 }
 
 func (l *nodeList) back(m *model) {
@@ -129,12 +159,15 @@ func (l *nodeList) back(m *model) {
 }
 
 func (l *nodeList) draw(m *model, height int) []string {
-	// The split goes by the whole inventory, so that it stays put while a filter is typed.
-	tableRows := min(max(len(m.inv.Nodes), 1)+2, height)
+	rows := len(l.rows)
+	if m.showing(inFilter) || m.log.open { // so that the split stays put while a filter is typed, or a log is read
+		rows = len(m.inv.Nodes)
+	}
+	tableRows := min(max(rows, 1)+2, height)
 	if m.log.open {
 		tableRows = min(tableRows, max(height/2, 4))
 	}
-	return append(style.Fill(l.table(m, tableRows), tableRows), m.below(tableRows, height-tableRows)...)
+	return append(style.Fill(l.table(m, tableRows), tableRows), below(m, tableRows, height-tableRows)...)
 }
 
 func (l *nodeList) table(m *model, height int) []string {
@@ -142,19 +175,19 @@ func (l *nodeList) table(m *model, height int) []string {
 	l.top = max(min(l.top, l.at, len(l.rows)-l.fits), l.at-l.fits+1, 0)
 	var rows []page.Row
 	for _, s := range l.rows[l.top:min(l.top+l.fits, len(l.rows))] {
-		rows = append(rows, page.Row{Node: s.Node, Def: s.def, Cursor: s.Name == l.cursor, Marked: l.marks[s.Name]})
+		rows = append(rows, l.row(m, s))
 	}
 	extent := textIf(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
 	arrow := cmp.Or(textIf(l.reversed, "↑"), "↓")
-	lines := append([]string{m.tabs(l.remarks(m, extent))},
-		m.page.Table(l.columns, rows, orders[l.order].column, arrow)...)
+	lines := append([]string{tabs(m, l.remarks(m, extent))},
+		m.page.Table(l.columns.layOut(m), rows, orders[l.order].column, arrow)...)
 	if len(rows) == 0 && m.state.Snapshot != nil {
-		lines = append(lines, m.whyNoNodes())
+		lines = append(lines, whyNoNodes(m))
 	}
 	return lines
 }
 
-func (m *model) whyNoNodes() string {
+func whyNoNodes(m *model) string {
 	if len(m.inv.Nodes) == 0 {
 		return "   The inventory has no nodes yet." + textIf(!m.readOnly, " Press e to edit it.")
 	}

@@ -64,7 +64,7 @@ func TestDetailsGiveTheCauseAndWhatToDo(t *testing.T) {
 	f.history = append(f.history, entry)
 	o := sitDown(t, f)
 	o.types(enter)
-	o.sees("State ✗ error", reason, "then retry (R)", "drain by ana", "bad fan", "serial S4EW")
+	o.sees("State ✗ error", reason, "R retry go on from that step", "drain by ana", "bad fan", "serial S4EW")
 	o.types("G")
 	o.sees("✓ write the image 1m35s ━━━━━━━━━━━━━━━━━━━━━━━━━ ✗ install packages failed, 2.0s ━ ",
 		"✗ unit etcd it keeps crashing",
@@ -110,7 +110,7 @@ func TestKeysThatArriveTogetherCountSingly(t *testing.T) {
 	o.types("jjjk")
 	o.sees("› cp3")
 	o.types("?")
-	o.sees("Help", "X :teardown")
+	o.sees("Help", "what is wrong with a node")
 	o.types(esc + "G")
 	o.sees("› w04")
 }

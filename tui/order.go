@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/page"
 )
 
@@ -23,6 +24,24 @@ var orders = []order{
 	{"rack", func(a, b nodeRow) int { return natural(a.def.Rack, b.def.Rack) }},
 	{"group", func(a, b nodeRow) int { return natural(a.def.Group, b.def.Group) }},
 	{"address", func(a, b nodeRow) int { return natural(a.def.Address, b.def.Address) }},
+	{"for", func(a, b nodeRow) int { return b.stay().Since.Compare(a.stay().Since) }},
+	{"temp", func(a, b nodeRow) int { return cmp.Compare(celsius(b), celsius(a)) }},
+	{"watts", func(a, b nodeRow) int { return cmp.Compare(watts(b), watts(a)) }},
+	{"model", func(a, b nodeRow) int { return natural(overview.Model(a.Node), overview.Model(b.Node)) }},
+	{"serial", func(a, b nodeRow) int { return natural(overview.Serial(a.Node), overview.Serial(b.Node)) }},
+	{"kernel", func(a, b nodeRow) int { return natural(a.Seen.Host.Kernel, b.Seen.Host.Kernel) }},
+	{"slot", func(a, b nodeRow) int { return cmp.Or(natural(a.def.Rack, b.def.Rack), a.def.Slot-b.def.Slot) }},
+	{"bmc", func(a, b nodeRow) int { return natural(page.BMCHost(a.def), page.BMCHost(b.def)) }},
+}
+
+func celsius(s nodeRow) float64 {
+	value, _, _ := overview.Temperature(s.Node)
+	return value
+}
+
+func watts(s nodeRow) float64 {
+	value, _ := overview.Watts(s.Node)
+	return value
 }
 
 // natural compares runs of digits by their value, so that w2 comes before w10.
@@ -48,7 +67,7 @@ func natural(a, b string) int {
 
 // nextOrder sorts by the next column that is on the screen.
 func (l *nodeList) nextOrder(m *model) {
-	for l.order = (l.order + 1) % len(orders); l.order > 0 && !l.columns.Has(orders[l.order].column); {
+	for l.order = (l.order + 1) % len(orders); l.order > 0 && !l.columns.layOut(m).Has(orders[l.order].column); {
 		l.order = (l.order + 1) % len(orders)
 	}
 	l.reversed = false

@@ -1,6 +1,8 @@
 package tui
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,6 +27,9 @@ type palette struct {
 	at    int
 	// rest is what follows the name of the one action that was found.
 	rest string
+	// ending has the nodes, or other words, that could end it.
+	ending completion
+	recall recall
 }
 
 func (m *model) openPalette(text string) {
@@ -46,7 +51,7 @@ func (p *palette) search(m *model) {
 	typed := strings.TrimLeft(p.field.Value(), " ")
 	text := strings.Join(strings.Fields(strings.ToLower(typed)), " ")
 	tasks := taskActions(m.inv)
-	p.found, p.at, p.rest = nil, 0, ""
+	p.found, p.at, p.rest, p.ending = nil, 0, "", completion{}
 	if typed == taskPrefix && len(tasks) > 0 {
 		p.found = tasks
 		return
@@ -72,6 +77,7 @@ func (p *palette) search(m *model) {
 	}
 	if followed.name != "" && len(same)+len(begin) == 0 {
 		p.found, p.rest = []action{followed}, strings.TrimSpace(typed[len(followed.name):])
+		p.ending = completeWord(typed, wordsAfter(m, followed))
 		return
 	}
 	p.found = slices.Concat(same, begin, contain)
@@ -81,20 +87,53 @@ func (p *palette) typed(m *model, k key) {
 	was := p.field.Value()
 	p.field, _ = p.field.Update(k.KeyMsg)
 	if p.field.Value() != was {
+		p.recall = recall{}
 		p.search(m)
 	}
 }
 
-// complete writes out the cursor's action, so that more can follow it.
+func wordsAfter(m *model, a action) iter.Seq[string] {
+	if a.words != nil {
+		return slices.Values(a.words)
+	}
+	return func(yield func(string) bool) {
+		for _, n := range m.inv.Nodes {
+			if !yield(n.Name) {
+				return
+			}
+		}
+	}
+}
+
+func (p *palette) setText(m *model, text string) {
+	p.field.SetValue(text)
+	p.field.CursorEnd()
+	p.search(m)
+}
+
+// complete writes out the cursor's action, so that more can follow it, or else as much as is certain of the last word.
 func (p *palette) complete(m *model) {
-	if len(p.found) > 0 && p.rest == "" {
-		p.field.SetValue(p.found[p.at].name + " ")
-		p.field.CursorEnd()
-		p.search(m)
+	p.recall = recall{}
+	switch {
+	case p.rest != "":
+		p.setText(m, p.field.Value()+p.ending.addition())
+	case len(p.found) > 0:
+		p.setText(m, p.found[p.at].name+" ")
 	}
 }
 
-func (p *palette) move(_ *model, by int) { p.at = max(min(p.at+by, len(p.found)-1), 0) }
+func (p *palette) recallLine(m *model, back int) {
+	p.setText(m, p.recall.step(m.typed, p.field.Value(), back))
+}
+
+// move goes on from the top of the list into the earlier lines, as at a shell's prompt.
+func (p *palette) move(m *model, by int) {
+	if abs(by) == 1 && (p.recall.back > 0 || p.at+by < 0) {
+		p.recallLine(m, -by)
+		return
+	}
+	p.at = max(min(p.at+by, len(p.found)-1), 0)
+}
 
 // prepare returns what choosing the action does, or why it can't be chosen.
 func (p *palette) prepare(m *model, a action) (do func(), refusal string) {
@@ -120,6 +159,7 @@ func (p *palette) choose(m *model) {
 		m.message = p.found[p.at].name + ": " + why
 		return
 	}
+	m.typed.add(strings.TrimSpace(p.found[p.at].name + " " + p.rest))
 	m.pop()
 	do()
 }
@@ -171,6 +211,14 @@ func (p *palette) draw(m *model, height int) []string {
 		if p.rest != "" { // they may name other nodes
 			title = "Actions"
 		}
+	}
+	if e := p.ending; e.begun != "" && len(e.words) > 0 && (len(e.words) > 1 || e.words[0] != e.begun) {
+		const shown = 40
+		text := strings.Join(e.words[:min(len(e.words), shown)], " ")
+		if len(e.words) > shown {
+			text += fmt.Sprintf(" and %d more", len(e.words)-shown)
+		}
+		lines = slices.Concat(lines, []string{""}, style.Hang("   "+hint(m.page, "tab", " "), text, pg.Plain, pg.Width))
 	}
 	window := scroll{top: max(p.at-height+4, 0)}
 	return append(window.frame(m, title, lines, height-1), p.field.View())

@@ -1,8 +1,10 @@
 package tui
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -11,6 +13,7 @@ import (
 // racks is the picture of the fleet. It shares the table's cursor, marks and filter.
 type racks struct {
 	floor *page.Floor // nil until it is needed at this size
+	tint  page.Tint
 	// top is the floor's first line on the screen, and fits is how many there is room for.
 	top, fits int
 }
@@ -28,11 +31,10 @@ func (r *racks) layOut(m *model) *page.Floor {
 }
 
 func (r *racks) spot(m *model) (_ page.Spot, ok bool) {
-	i := slices.Index(m.inv.Nodes, m.inv.Node(m.nodes.cursor))
-	if i < 0 {
+	if m.nodes.cursor == "" {
 		return page.Spot{}, false
 	}
-	return r.layOut(m).Spots[i], true
+	return r.layOut(m).Spots[m.nodes.rows[m.nodes.at].index], true
 }
 
 // seek puts the cursor on the shown node that costs least. One that costs less than nothing is ruled out.
@@ -88,7 +90,7 @@ func (r *racks) click(m *model, x, y int) {
 func (r *racks) draw(m *model, height int) []string {
 	floor, l, p := r.layOut(m), m.nodes, m.page
 	if m.state.Snapshot == nil {
-		return []string{m.tabs("")}
+		return []string{tabs(m, "")}
 	}
 	r.fits = min(floor.Height, height-underFloor)
 	if m.log.open {
@@ -99,15 +101,38 @@ func (r *racks) draw(m *model, height int) []string {
 	}
 	r.top = max(min(r.top, floor.Height-r.fits), 0)
 	extent := textIf(r.fits < floor.Height, fmt.Sprintf("lines %d-%d of %d", r.top+1, r.top+r.fits, floor.Height))
-	lines := append([]string{m.tabs(l.remarks(m, extent))}, p.Floor(floor, r.top, r.fits, func(i int) page.Cell {
-		name := m.inv.Nodes[i].Name
-		return page.Cell{Cursor: name == l.cursor, Marked: l.marks[name], Hidden: !l.shown[i]}
-	})...)
-	row := []string{"", m.whyNoNodes()}
+	picture := page.Racks{Page: p, Floor: floor, Tint: r.tint, Cell: func(i int) page.Cell {
+		cell := l.cell(m.inv.Nodes[i].Name)
+		cell.Hidden = !l.shown[i]
+		return cell
+	}}
+	row := []string{"", whyNoNodes(m)}
 	if l.cursor != "" {
-		s := l.rows[l.at]
-		row = p.Table(l.columns, []page.Row{{Node: s.Node, Def: s.def, Marked: l.marks[s.Name]}}, "", "")
+		chosen := l.row(m, l.rows[l.at])
+		chosen.Cursor = false
+		row = p.Table(l.columns.layOut(m), []page.Row{chosen}, "", "")
 	}
-	lines = slices.Concat(lines, []string{p.Rule("", "", p.Width)}, style.Fill(row, 2))
-	return append(lines, m.below(len(lines), height-len(lines))...)
+	title := textIf(r.tint != page.ByState, "By "+page.TintNames[r.tint])
+	lines := slices.Concat([]string{tabs(m, l.remarks(m, extent))}, picture.Lines(r.top, r.fits),
+		[]string{p.Rule(title, r.tint.Legend(p), p.Width)}, style.Fill(row, 2))
+	return append(lines, below(m, len(lines), height-len(lines))...)
+}
+
+func colourAction() action {
+	return action{
+		name: "colour", keys: keys("t"), modes: inRacks, hint: "colour", words: page.TintNames,
+		help:    "colour the racks by temperature, power, drift or state",
+		follows: "Enter takes the next. Or name one: " + strings.Join(page.TintNames, ", "),
+		do:      func(m *model) { m.racks.tint = (m.racks.tint + 1) % page.Tint(len(page.TintNames)) },
+		parse: func(m *model, text string) (func(), error) {
+			i := slices.Index(page.TintNames, text)
+			if i < 0 {
+				return nil, errors.New("choose one of " + strings.Join(page.TintNames, ", "))
+			}
+			return func() {
+				m.show(m.racks)
+				m.racks.tint = page.Tint(i)
+			}, nil
+		},
+	}
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -58,14 +59,14 @@ func read[T any](
 
 // These bound what a reading holds. The commands of the same names give the rest.
 const (
-	readHistory = 1000
-	readEvents  = 50
+	mostHistory = 1000
+	mostEvents  = 50
 )
 
-func (m *model) readHistory() {
+func readHistory(m *model) {
 	names, _ := m.chosen()
 	read(m, "History", func(ctx context.Context, e work.Engine, names []string) ([]fleet.Entry, error) {
-		return e.History(ctx, names, readHistory)
+		return e.History(ctx, names, mostHistory)
 	}, func(p page.Page, entries []fleet.Entry) []string { return p.History(entries, len(names) > 1) })
 }
 
@@ -75,7 +76,7 @@ func readErasures(m *model) {
 	}, page.Erasures)
 }
 
-func (m *model) readSensors() {
+func readSensors(m *model) {
 	read(m, "Sensors", func(ctx context.Context, e work.Engine, names []string) (all []ops.SensorReading, err error) {
 		err = e.Sensors(ctx, names, func(r ops.SensorReading) { all = append(all, r) })
 		slices.SortFunc(all, func(a, b ops.SensorReading) int { return natural(a.Node, b.Node) })
@@ -83,10 +84,27 @@ func (m *model) readSensors() {
 	}, page.Page.Sensors)
 }
 
-func (m *model) readEvents() {
+func readEvents(m *model) {
 	read(m, "Events", func(ctx context.Context, e work.Engine, names []string) (all []ops.EventReading, err error) {
-		err = e.Events(ctx, names, readEvents, func(r ops.EventReading) { all = append(all, r) })
+		err = e.Events(ctx, names, mostEvents, func(r ops.EventReading) { all = append(all, r) })
 		slices.SortFunc(all, func(a, b ops.EventReading) int { return natural(a.Node, b.Node) })
 		return all, err
 	}, page.Page.Events)
+}
+
+func readFacts(m *model) {
+	read(m, "Facts", func(ctx context.Context, e work.Engine, names []string) (all []fleet.FactsReading, err error) {
+		err = e.Facts(ctx, names, func(r fleet.FactsReading) { all = append(all, r) })
+		slices.SortFunc(all, func(a, b fleet.FactsReading) int { return natural(a.Node, b.Node) })
+		return all, err
+	}, page.AllFacts)
+}
+
+func readBIOS(m *model) {
+	models := cmp.Or(m.hardware.survey, &survey{}).models
+	read(m, "BIOS", func(ctx context.Context, e work.Engine, names []string) (all []fleet.BIOSReading, err error) {
+		err = e.BIOS(ctx, names, func(r fleet.BIOSReading) { all = append(all, r) })
+		slices.SortFunc(all, func(a, b fleet.BIOSReading) int { return natural(a.Node, b.Node) })
+		return all, err
+	}, func(p page.Page, all []fleet.BIOSReading) []string { return page.BIOS(p, all, models) })
 }

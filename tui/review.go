@@ -26,14 +26,15 @@ type review struct {
 	req    plan.Request
 	marks  bool // its targets are the marked nodes
 	hidden []string
+	filter string // that chose its targets, if one did
 	// wantsRun says that the operator wants the plan run, and not only shown.
 	wantsRun bool
-	// maybePasted says that its shortcut may have been a letter of a paste, so that even a safe plan asks.
-	maybePasted bool
-	abandon     func()
-	draft       *draft // nil while planning
-	phrase      string
-	field       textinput.Model
+	// maybeSlip says that one stray key, or a letter of a paste, may have begun it, so that even a safe plan asks.
+	maybeSlip bool
+	abandon   func()
+	draft     *draft // nil while planning
+	phrase    string
+	field     textinput.Model
 
 	// A large plan is laid out once for each width, not for each frame.
 	lines   []string
@@ -51,7 +52,14 @@ type draft struct {
 func (m *model) request(req plan.Request, meant bool) {
 	r := m.newReview(req, meant)
 	switch names, picked := m.chosen(); {
-	case !req.Select.Empty(), req.Resume, req.Verb == plan.Apply && !picked:
+	case !req.Select.Empty(), req.Resume:
+	case req.Verb == plan.Apply && takesFilter(m):
+		r.req.Select.Names, r.filter = m.nodes.matching(), m.nodes.filter
+		if len(r.req.Select.Names) == 0 {
+			m.message = nothingMatches(m)
+			return
+		}
+	case req.Verb == plan.Apply && !picked:
 	case m.unknownMember() != "":
 		r.req.Select.Names = []string{m.unknownMember()}
 	default:
@@ -64,9 +72,8 @@ func (m *model) request(req plan.Request, meant bool) {
 }
 
 func (m *model) newReview(req plan.Request, meant bool) *review {
-	return &review{
-		req: req, wantsRun: meant, maybePasted: m.key.burst && m.key.name() != "enter", field: newField(m, ""),
-	}
+	deliberate := m.key.name() == "enter" || m.key.name() == "R" && !m.key.burst
+	return &review{req: req, wantsRun: meant, maybeSlip: !deliberate, field: newField(m, "")}
 }
 
 func (r *review) begin(m *model) {
@@ -89,7 +96,7 @@ func (r *review) planned(m *model, draft draft) {
 		r.wantsRun = r.wantsRun && draft.Err == nil && len(draft.Plan.Refusals) > 0
 	} else {
 		r.phrase = draft.Plan.Phrase()
-		needsReview := draft.Plan.Asks() || r.req.SkipFailed || draft.Plan.NeedsAgent || r.maybePasted
+		needsReview := draft.Plan.Asks() || r.req.SkipFailed || draft.Plan.NeedsAgent || r.maybeSlip
 		if r.wantsRun && !needsReview && m.top() == r {
 			r.start(m, ops.Consent{})
 			return
@@ -198,6 +205,10 @@ func (r *review) layOut(m *model) {
 	if names := r.targets(); len(names) > 0 || r.req.Select.Empty() && !r.req.Resume {
 		r.lines, inFull = p.Targets(names, r.hidden)
 	}
+	if r.filter != "" {
+		r.lines = append(r.lines, p.Field("Filter", fmt.Sprintf("/%s shows these, %d of %d. Clear it to take them all.",
+			r.filter, len(r.req.Select.Names), len(m.inv.Nodes)))...)
+	}
 	switch {
 	case r.draft == nil:
 		r.lines, r.verdict = append(r.lines, inFull...), p.Accent.Render("◐")+" Checking the nodes and planning…"
@@ -241,9 +252,9 @@ func (r *review) prompt(m *model) string {
 	case mode != inReview:
 		return ""
 	case nothingToSkip(m) == "":
-		return "Press " + m.hint("s", "to go on without the refused nodes.")
+		return "Press " + hint(m.page, "s", "to go on without the refused nodes.")
 	case cannotGoOn(m) == "":
-		return "Nothing has been changed. Press " + m.hint("a", "to apply this plan.")
+		return "Nothing has been changed. Press " + hint(m.page, "a", "to apply this plan.")
 	}
 	return ""
 }

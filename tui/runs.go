@@ -38,7 +38,7 @@ func nothingRuns(m *model) string {
 }
 
 // leftUndone is the request that goes on with the last run that fell short.
-func (m *model) leftUndone() (plan.Request, bool) {
+func leftUndone(m *model) (plan.Request, bool) {
 	for _, r := range slices.Backward(m.state.Runs) {
 		if r.Summary == nil || !m.state.Unfinished(r) {
 			continue
@@ -61,12 +61,12 @@ func (m *model) leftUndone() (plan.Request, bool) {
 }
 
 func nothingToContinue(m *model) string {
-	_, ok := m.leftUndone()
+	_, ok := leftUndone(m)
 	return cmp.Or(m.cannotChange(), textIf(!ok, "No run has left anything undone."))
 }
 
-func (m *model) continueRun() {
-	req, _ := m.leftUndone()
+func continueRun(m *model) {
+	req, _ := leftUndone(m)
 	m.newReview(req, true).begin(m)
 }
 

@@ -12,6 +12,7 @@ import (
 // services shows the clusters and the pools. It has a cursor of its own, held by key, and takes no notice of marks.
 type services struct {
 	of     *fleet.Snapshot
+	width  int
 	rows   []page.ServiceRow
 	cursor string
 	// lost says that the cursor's line has gone. Nothing is chosen until the operator moves.
@@ -22,10 +23,10 @@ type services struct {
 func (s *services) mode() mode { return inServices }
 
 func (s *services) update(m *model) {
-	if s.of == m.state.Snapshot {
+	if s.of == m.state.Snapshot && s.width == m.page.Width {
 		return
 	}
-	s.of, s.rows = m.state.Snapshot, page.ServiceRows(m.inv, m.state.Snapshot)
+	s.of, s.width, s.rows = m.state.Snapshot, m.page.Width, page.ServiceRows(m.page, m.inv)
 	i := slices.IndexFunc(s.rows, func(line page.ServiceRow) bool { return line.Key == s.cursor })
 	if s.cursor == "" {
 		s.move(m, -manyLines)
@@ -65,14 +66,18 @@ func (s *services) click(_ *model, _, y int) {
 
 func (s *services) draw(m *model, height int) []string {
 	if len(s.rows) == 0 {
-		return []string{m.tabs(""), "", "   The inventory has no cluster and no pool."}
+		return []string{tabs(m, ""), "", "   The inventory has no cluster and no pool."}
 	}
 	detail := m.page.ServiceRowDetail(s.chosen())
 	detail = detail[:min(len(detail), height/3)]
 	s.fits = height - 2 - len(detail)
-	s.top = max(min(s.top, s.at-2, len(s.rows)-s.fits), s.at-s.fits+1, 0)
+	titles := 0 // those just above the cursor stay in sight with it, since the cursor can't reach them
+	for s.at > titles && s.rows[s.at-titles-1].Key == "" {
+		titles++
+	}
+	s.top = max(min(s.top, s.at-titles, len(s.rows)-s.fits), s.at-s.fits+1, 0)
 	shown := s.rows[min(s.top, len(s.rows)):min(s.top+s.fits, len(s.rows))]
 	extent := textIf(len(shown) < len(s.rows), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.rows)))
-	return slices.Concat([]string{m.tabs(extent)},
+	return slices.Concat([]string{tabs(m, extent)},
 		style.Fill(m.page.ServiceRows(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -18,7 +19,7 @@ const (
 	headerRows          = 2
 	// chrome is the header, the status line and the footer.
 	chrome = headerRows + 2
-	// outcomeTime is how long the outcome of a run keeps the status line from another process's run.
+	// outcomeTime is how long the outcome of a run keeps the status line from another process's run, or a cluster's trouble.
 	outcomeTime = 30 * time.Second
 )
 
@@ -32,9 +33,9 @@ func (m *model) View() string {
 	switch _, isLeaving := m.top().(*leaving); {
 	case !m.tooSmall():
 		lines = slices.Concat(
-			m.page.Header(m.inv.Name, m.readOnly, m.counts),
+			m.page.Header(m.inv.Name, m.readOnly),
 			style.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
-			[]string{m.status(), m.footer()})
+			[]string{statusLine(m), footer(m)})
 	case isLeaving:
 		lines = style.Wrap("Work is running. w waits for it, c cancels it, esc stays.", m.page.Width)
 	default:
@@ -49,7 +50,7 @@ func (m *model) View() string {
 	return m.page.Encode(strings.Join(lines, "\n"))
 }
 
-func (m *model) status() string {
+func statusLine(m *model) string {
 	p, runs, others := m.page, m.state.Runs, m.state.Others
 	switch snap := m.state.Snapshot; {
 	case m.message != "":
@@ -58,19 +59,26 @@ func (m *model) status() string {
 		first, _, _ := strings.Cut(m.state.BadEdit.Error(), "\n")
 		first = strings.TrimPrefix(first, filepath.Dir(m.inv.Path)+"/")
 		return style.Ends(" "+p.Bad.Render("✗ not reloaded: "+fleet.Clean(first)),
-			textIf(m.top().mode()&browsing != 0, m.hint("v", "more")+" "), p.Width)
+			textIf(m.top().mode()&browsing != 0, hint(m.page, "v", "more")+" "), p.Width)
 	case snap != nil && snap.Problem != nil:
 		return " " + p.Bad.Render("✗ these records are old: "+fleet.Clean(snap.Problem.Reason))
-	case len(runs)+len(others) == 0 || m.top().mode()&(browsing|inFilter) == 0:
+	case m.top().mode()&(browsing|inFilter) == 0:
 		return ""
 	}
 	active := m.state.Active()
+	quiet := len(active)+len(others) == 0 && (len(runs) == 0 || p.Now.Sub(lastEnded(runs).Ended) > outcomeTime)
+	if trouble := page.ClusterTrouble(p); trouble != "" && quiet && !m.showing(inServices) {
+		return style.Ends(" "+trouble, hint(m.page, "3", "for more")+" ", p.Width)
+	}
+	if len(runs)+len(others) == 0 {
+		return ""
+	}
 	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
 		return style.Ends(" "+p.ClaimLine(others[len(others)-1]),
-			m.hint("r", view.Count(len(others), "run"))+" ", p.Width)
+			hint(m.page, "r", view.Count(len(others), "run"))+" ", p.Width)
 	}
 	if len(active) == 0 {
-		return style.Ends(" "+p.RunLine(lastEnded(runs)), m.hint("r", "summary")+" ", p.Width)
+		return style.Ends(" "+p.RunLine(lastEnded(runs)), hint(m.page, "r", "summary")+" ", p.Width)
 	}
 	newest, label := active[len(active)-1], "progress"
 	if n := len(active) + len(others); n > 1 {
@@ -80,33 +88,35 @@ func (m *model) status() string {
 	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
 		newest, label = last, "runs"
 	}
-	return style.Ends(" "+p.RunLine(newest), m.hint("r", label)+" ", p.Width)
+	return style.Ends(" "+p.RunLine(newest), hint(m.page, "r", label)+" ", p.Width)
 }
 
 func lastEnded(runs []work.Run) work.Run {
 	return slices.MaxFunc(runs, func(a, b work.Run) int { return a.Ended.Compare(b.Ended) })
 }
 
-func (m *model) tabs(remark string) string {
-	at := slices.Index([]screen{m.nodes, m.racks, m.services}, m.screens[0])
-	return m.page.Tabs([]string{"Nodes", "Racks", "Clusters"}, at, remark, m.page.Width)
+func tabs(m *model, remark string) string {
+	at := slices.Index([]screen{m.nodes, m.racks, m.services, m.hardware}, m.screens[0])
+	return m.page.Tabs([]string{"Nodes", "Racks", "Clusters", "Hardware"}, at, remark, m.page.Width)
 }
 
-func (m *model) hint(key, label string) string {
-	return m.page.Accent.Bold(true).Render(key) + " " + label
+func hint(p page.Page, key, label string) string {
+	return p.Accent.Bold(true).Render(key) + " " + label
 }
 
 // footer shows the keys that can be used now. When they don't all fit, the vital ones are kept.
-func (m *model) footer() string {
+func footer(m *model) string {
 	var hints, vital []string
 	for _, a := range m.actions {
 		switch {
 		case a.hint == "" || a.modes&m.top().mode() == 0 || a.refusal(m) != "":
 		case m.top().mode() == inLog && !a.alwaysShown && !strings.HasPrefix(a.name, "log ") && a.name != "":
 		case a.alwaysShown:
-			vital = append(vital, m.hint(a.keys[0], a.hint))
+			vital = append(vital, hint(m.page, a.keys[0], a.hint))
+		case (a.name == "plan" || a.name == "apply") && takesFilter(m):
+			hints = append(hints, hint(m.page, a.keys[0], fmt.Sprint(a.hint, " ", m.nodes.matches, " shown")))
 		default:
-			hints = append(hints, m.hint(a.keys[0], a.hint))
+			hints = append(hints, hint(m.page, a.keys[0], a.hint))
 		}
 	}
 	for {

@@ -59,7 +59,7 @@ func TestARackThatLostItsPowerStandsOut(t *testing.T) {
 	f.cutPower("w01", "w02", "w03", "w04")
 	o := sitDown(t, f)
 	o.types("2")
-	o.sees("┌ a1 ─", "┌ b2 ── ✗ all ┐", "│› ● cp1 │ │ ▲ w01 off │")
+	o.sees("┌ a1 ─", "┌ b2 ─", "─ ✗ all ┐", "│› ● cp1 │ │ ▲ w01 off │")
 	o.types("jL")
 	o.sees("› ▲ w02", "w02 ▲ unhealthy off - powered off")
 	o.types("M")
@@ -122,8 +122,8 @@ func TestWhoIsWantedBesideWhoIsIn(t *testing.T) {
 	o := sitDown(t, f)
 	o.sees("main: ● quorum 3/3, can lose 1, 1 unknown member ● via bastion", "2 drifted", "not in pool api")
 	o.types(" 3")
-	o.sees("› cp1 voter ● leader", "cp3 voter ◐ learner", "cp4 voter ✗ missing", "e7 unknown ▲ voter 192.0.2.99",
-		"Pool api hosts ▲ 1 in, 4 wanted cp1 in ● in", "cp2 in ▲ out apply puts it back")
+	o.sees("› ● cp1 voter leader", "◐ cp3 voter learner", "▲ cp4 voter missing", "e7 unknown voter 192.0.2.99",
+		"Pool api hosts ▲ 1 in, 4 wanted ● cp1 in in", "cp2 in out apply puts it back")
 	o.types("jX")
 	o.sees("Targets cp2 (1 node)") // not the mark, which can't be seen here
 	o.types(esc + "jjjX")

@@ -33,14 +33,17 @@ defaults:
 func DefaultNodes(workers int) []Node {
 	racks := []string{"a1", "a2", "a3"}
 	var nodes []Node
+	control := fmt.Sprint("group: control, slot: ", (workers+len(racks)-1)/len(racks)+2) // above the workers and a gap
 	for i, rack := range racks {
-		nodes = append(nodes, Node{Name: fmt.Sprintf("cp%d", i+1), Rack: rack, Keys: "group: control", Blank: true})
+		nodes = append(nodes, Node{Name: fmt.Sprintf("cp%d", i+1), Rack: rack, Keys: control, Blank: true})
 	}
 	digits := max(2, len(strconv.Itoa(workers)))
+	slots := map[string]int{}
 	for i := range workers {
 		rack := racks[i*len(racks)/workers]
+		slots[rack]++
 		nodes = append(nodes, Node{
-			Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: rack, Keys: "group: workers",
+			Name: fmt.Sprintf("w%0*d", digits, i+1), Rack: rack, Keys: fmt.Sprint("group: workers, slot: ", slots[rack]),
 			Blank: true, Redfish: rack == "a3",
 		})
 	}

@@ -73,7 +73,7 @@ var All = []Command{{
 	Short:   "Bring nodes, clusters and pools to what the inventory says",
 	Long:    "It goes on from where an earlier run stopped, rolls out changed configure steps, and leaves held nodes alone.",
 	Example: "  rackhand apply\n  rackhand apply -l rack=a1 --yes\n  rackhand apply --yes --watch",
-	Hint:    "bring the marked nodes, or all, to the inventory",
+	Hint:    "bring the marked or shown nodes to the inventory",
 }, {
 	Verb: plan.Retry, Group: Lifecycle, Key: "R",
 	Short:   "Clear an error and go on from the failed step",
@@ -99,13 +99,13 @@ var All = []Command{{
 	Example: "  rackhand run patch --all --plan\n  rackhand run patch -l rack=a1 --canary 1\n  rackhand run patch --resume",
 	Hint:    "run a task, in waves",
 }, {
-	Verb: plan.Reboot, Group: Lifecycle,
+	Verb: plan.Reboot, Group: Lifecycle, Key: "B",
 	Short:   "Restart nodes in waves, each drained first and healthy before the next",
 	Long:    "Workers go first, one rack at a time; then voters, one by one, and a leader last.",
 	Example: "  rackhand reboot --all --plan\n  rackhand reboot -l rack=a1 --max-unavailable 4\n  rackhand reboot --resume",
 	Hint:    "drain, restart and bring back, in waves",
 }, {
-	Verb: plan.Drain, Group: Lifecycle, Holds: true,
+	Verb: plan.Drain, Group: Lifecycle, Key: "D", Holds: true,
 	Short:   "Take nodes out of their pools, move their work off, and hold them",
 	Long:    "They stay members of their cluster. join brings them back.",
 	Example: "  rackhand drain w01 --reason 'fan swap'",
@@ -123,7 +123,7 @@ var All = []Command{{
 	Example: "  rackhand teardown w09\n  rackhand teardown 'w[01-03]' --confirm 'w[01-03]'",
 	Hint:    "leave, run the teardown steps and power off",
 }, {
-	Verb: plan.Join, Group: Lifecycle,
+	Verb: plan.Join, Group: Lifecycle, Key: "J",
 	Short:   "Bring held nodes back into service",
 	Long:    "A retired node is built again, if that erases nothing.",
 	Example: "  rackhand join cp2",

@@ -35,6 +35,7 @@ type Identity struct {
 type Host struct {
 	Identity Identity
 	BootID   string
+	Kernel   string // as uname -r gives it
 	CPUs     int
 	Memory   int64  // bytes
 	Mark     string // the ID of the store that manages it, if any

@@ -10,6 +10,8 @@ import (
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/advice"
+	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
@@ -24,7 +26,7 @@ func (p Page) Field(label, text string) []string {
 }
 
 // Trouble is a node's whole reason, what to do about it, and its note. It is empty if there is none of those.
-func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
+func (p Page) Trouble(n *fleet.Node, offers []advice.Offer) []string {
 	var note []string
 	if n.Record.Note != nil {
 		note = p.Field("Note", n.Record.Note.String())
@@ -34,60 +36,26 @@ func (p Page) Trouble(n *fleet.Node, def *inventory.Node) []string {
 		return slices.Concat(
 			p.Field("Step",
 				fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
-			p.Field("Waiting", w.Detail), note)
+			p.Field("Waiting", w.Detail), p.alerts(n.Hardware), note)
 	}
-	if Shown(n) == Unchecked {
-		return note
+	if overview.Shown(n) == overview.Unchecked {
+		return append(p.alerts(n.Hardware), note...)
 	}
-	advice := next(n, def)
-	if advice == "" && n.Holder == nil {
-		advice = driftAdvice(p.Snapshot, n)
+	lines := p.Field("Reason", n.Reason)
+	if overview.BMCDown(n) && !strings.Contains(n.Reason, n.Seen.BMC.Problem.Reason) {
+		lines = append(lines, p.Field("Also", n.Seen.BMC.Problem.Reason)...)
 	}
-	return slices.Concat(p.Field("Reason", n.Reason), p.driftFields(n), p.Field("Next", advice), note)
-}
-
-func next(n *fleet.Node, def *inventory.Node) string {
-	const endRescue = ":rescue --end boots it from disk, and ends the rescue."
-	rescue := n.Record.Hold(fleet.HoldRescue)
-	switch {
-	case n.Holder != nil:
-		return ""
-	case rescue != nil && !rescue.Pending && n.Seen.InInstaller:
-		return "s opens a shell in its in-memory Linux. " + endRescue
-	case rescue != nil && n.State != fleet.Error && n.State != fleet.Interrupted:
-		return "Its in-memory Linux doesn't answer; :rescue boots that again. " + endRescue
-	case n.State == fleet.Error:
-		return "Fix the cause, then retry (R). Its log (l) has the output."
-	case n.State == fleet.Interrupted:
-		return "Retry (R) goes on from the step at which it stopped."
-	case n.State == fleet.Unhealthy && n.Seen.Power == fleet.PowerOff:
-		return ":power on starts it."
-	case n.State == fleet.Unhealthy:
-		return "This may pass by itself. If it doesn't, p shows what apply would do."
-	case n.State == fleet.Unmanaged:
-		return ":adopt takes it over as it is."
-	case def.Absent && n.State != fleet.Leaving, def.Bootstrap && n.State == fleet.Retired:
-		return ""
-	case n.State == fleet.Retired:
-		return ":provision builds it again."
-	case n.State == fleet.Held && len(n.Record.Holds) == 1 && n.Record.Hold(fleet.HoldOff) != nil:
-		return ":power on brings it back."
-	case n.State == fleet.Held:
-		return ":join brings it back into service."
-	case n.State == fleet.New:
-		return "Apply (a) builds it."
-	case n.State != fleet.Ready:
-		return "Apply (a) finishes the job."
-	}
-	return ""
+	return slices.Concat(lines, p.alerts(n.Hardware), p.driftFields(n), offerLines(p, offers), note)
 }
 
 // Details is all that is known of a node.
-func (p Page) Details(n *fleet.Node, inv *inventory.Inventory, history []fleet.Entry) []string {
-	def := inv.Node(n.Name)
-	lines := slices.Concat([]string{
-		p.label("State") + p.state(Shown(n)) + "  " + p.Warn.Render(p.age(n)),
-	}, p.Trouble(n, def), p.alerts(n.Hardware))
+func (p Page) Details(r Row, inv *inventory.Inventory, offers []advice.Offer, history []fleet.Entry) []string {
+	n, def := r.Node, r.Def
+	state := p.label("State") + stateCell(p, r)
+	if !r.Stay.AtLeast {
+		state += p.Faint.Render(" since " + r.Stay.Since.Local().Format("2006-01-02 15:04"))
+	}
+	lines := append([]string{state + "  " + p.Warn.Render(p.age(n))}, p.Trouble(n, offers)...)
 	if h := n.Holder; h != nil {
 		lines = append(lines, p.Field("Run", fleet.Claim{Holder: *h}.String())...)
 	}
@@ -159,6 +127,9 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 	if def.Rack != "" {
 		hardware = append(hardware, "rack "+def.Rack)
 	}
+	if def.Slot > 0 {
+		hardware = append(hardware, "slot "+slotText(def.Slot))
+	}
 	for _, place := range n.Places {
 		role := "voter"
 		if place.Member.Leader {
@@ -177,6 +148,7 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 		p.Field("Model", cmp.Or(n.Hardware, &fleet.Hardware{}).Product.String()),
 		p.Field("Identity", identity),
 		p.Field("Machine", strings.Join(append(hardware, def.MAC...), ", ")),
+		p.Field("Kernel", n.Seen.Host.Kernel),
 		p.Field("Cluster", strings.Join(places, "; ")),
 		p.Field("Pools", strings.Join(n.Pools, ", ")))
 }

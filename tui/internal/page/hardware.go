@@ -8,19 +8,6 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-// alerted adds a node's alert to its line in the table. Where the line has a step or a reason, a mark must do.
-func (p Page) alerted(n *fleet.Node, width int) string {
-	alert := fleet.Clean(n.Hardware.Alert())
-	if alert == "" {
-		return p.activity(n, width)
-	}
-	mark := p.Bad.Render("▲ alert") + " · "
-	if activity := p.activity(n, width-style.Width(mark)); activity != "" {
-		return mark + activity
-	}
-	return p.Bad.Render("▲ alert: " + alert)
-}
-
 func (p Page) alerts(h *fleet.Hardware) (lines []string) {
 	if h == nil {
 		return nil

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,39 +11,8 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-// Counts counts the nodes of one snapshot.
-type Counts struct {
-	States          map[fleet.State]int
-	Drifted, Alerts int
-	// Working says that some process, not always this one, is at work on a node.
-	Working bool
-	// quorums holds each cluster's standing, which takes a pass over its members.
-	quorums []standing
-}
-
-// Count takes the counts.
-func Count(snap *fleet.Snapshot) Counts {
-	c := Counts{States: map[fleet.State]int{}}
-	for _, n := range snap.Nodes {
-		c.States[Shown(n)]++
-		c.Working = c.Working || n.Working()
-		if Drift(snap, n) != "" {
-			c.Drifted++
-		}
-		if n.Hardware != nil && len(n.Hardware.Alerts) > 0 {
-			c.Alerts++
-		}
-	}
-	for _, cluster := range snap.Clusters {
-		c.quorums = append(c.quorums, stand(snap, cluster))
-	}
-	// A narrow header loses its end.
-	slices.SortStableFunc(c.quorums, func(a, b standing) int { return int(b.tone - a.tone) })
-	return c
-}
-
 // Header is two lines: the inventory and its clusters, then the nodes by state.
-func (p Page) Header(name string, readOnly bool, counts Counts) []string {
+func (p Page) Header(name string, readOnly bool) []string {
 	first, snap := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), p.Snapshot
 	var flags []string
 	if snap != nil && snap.Link != nil {
@@ -51,7 +21,15 @@ func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 	if readOnly {
 		flags = append(flags, p.Reverse.Render(" read-only "))
 	}
-	for _, s := range counts.quorums {
+	var standings []standing
+	if snap != nil {
+		for i, c := range snap.Clusters {
+			standings = append(standings, stand(c, p.Overview.Clusters[i]))
+		}
+	}
+	// A narrow header loses its end.
+	slices.SortStableFunc(standings, func(a, b standing) int { return cmp.Or(int(b.tone-a.tone), b.alerts-a.alerts) })
+	for _, s := range standings {
 		first += "   " + fleet.Clean(s.cluster) + ": " + p.standing(s)
 	}
 	first = style.Ends(first, strings.Join(flags, " "), p.Width)
@@ -62,6 +40,7 @@ func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 		// The table keeps what was last seen, so counts would claim too much.
 		return []string{first, " " + p.Bad.Render("✗ not live: "+fleet.Clean(snap.Link.Problem.Reason))}
 	}
+	counts := p.Overview
 	var asides []string
 	if counts.Alerts > 0 {
 		asides = append(asides, p.Bad.Render(view.Count(counts.Alerts, "alert")))
@@ -73,15 +52,15 @@ func (p Page) Header(name string, readOnly bool, counts Counts) []string {
 	if len(asides) > 0 {
 		aside = strings.Join(asides, ", ") + " "
 	}
-	return []string{first, style.Ends(p.countsLine(counts, p.Width-style.Width(aside)-2), aside, p.Width)}
+	return []string{first, style.Ends(p.countsLine(p.Width-style.Width(aside)-2), aside, p.Width)}
 }
 
 // countsLine drops the words of the calmest states, and then of the others, until all fit.
-func (p Page) countsLine(counts Counts, width int) (line string) {
+func (p Page) countsLine(width int) (line string) {
 	for worded := len(states); worded >= 0; worded-- {
 		line = " " + view.Count(len(p.Snapshot.Nodes), "node") + " "
 		for i, state := range states {
-			if n := counts.States[state]; n > 0 {
+			if n := p.Overview.States[state]; n > 0 {
 				glyph, textStyle := p.badge(state)
 				text := fmt.Sprint(glyph, " ", n)
 				if i < worded {

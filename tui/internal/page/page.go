@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
@@ -16,27 +17,16 @@ type Page struct {
 	*style.Theme
 	Width int
 	Now   time.Time
-	// Snapshot is nil until the store has been read.
+	// Snapshot and Overview are nil until the store has been read.
 	Snapshot *fleet.Snapshot
-}
-
-// Unchecked stands for the state of a node that nothing has been asked of yet.
-const Unchecked fleet.State = "not checked"
-
-// Shown is the state to show. A record alone can't say that a node is well.
-func Shown(n *fleet.Node) fleet.State {
-	if n.Seen.At.IsZero() && !n.Working() &&
-		(n.State == fleet.Ready || n.State == fleet.New || n.State == fleet.Joining) {
-		return Unchecked
-	}
-	return n.State
+	Overview *overview.Overview
 }
 
 // states lists what needs a person first, since a narrow header loses its end.
 var states = []fleet.State{
 	fleet.Error, fleet.Interrupted, fleet.Unhealthy, fleet.Unmanaged,
 	fleet.Provisioning, fleet.Joining, fleet.Updating, fleet.Rebooting, fleet.Leaving,
-	fleet.Ready, fleet.Held, fleet.New, fleet.Retired, Unchecked,
+	fleet.Ready, fleet.Held, fleet.New, fleet.Retired, overview.Unchecked,
 }
 
 func (p Page) badge(state fleet.State) (glyph string, textStyle lipgloss.Style) {
@@ -57,16 +47,35 @@ func (p Page) badge(state fleet.State) (glyph string, textStyle lipgloss.Style) 
 	return "·", p.Faint
 }
 
-// glyph is a node in one cell, where an alert has no room of its own.
+// glyph is the node's in every view: that of its state, unless it is in trouble that the state doesn't tell.
 func (p Page) glyph(n *fleet.Node) (string, lipgloss.Style) {
-	if n.State != fleet.Error && trouble(n) == bad {
+	switch tone := trouble(n); {
+	case n.State == fleet.Error, tone == idle:
+		return p.badge(overview.Shown(n))
+	case tone == bad:
 		return "▲", p.Bad
 	}
-	return p.badge(Shown(n))
+	return "▲", p.Warn
 }
 
-// Urgency orders states, with those that need a person first.
-func Urgency(n *fleet.Node) int { return slices.Index(states, Shown(n)) }
+func trouble(n *fleet.Node) tone {
+	switch {
+	case n.State == fleet.Error, n.Hardware != nil && len(n.Hardware.Alerts) > 0:
+		return bad
+	case n.State == fleet.Unhealthy, n.State == fleet.Interrupted, n.State == fleet.Unmanaged, overview.BMCDown(n):
+		return warning
+	}
+	return idle
+}
+
+// Urgency orders nodes, with those that need a person first.
+func Urgency(n *fleet.Node) int {
+	rank := slices.Index(states, overview.Shown(n))
+	if trouble(n) == idle {
+		rank += len(states)
+	}
+	return rank
+}
 
 // staleAfter is the least age at which a reading counts as old.
 const staleAfter = 30 * time.Second
@@ -80,10 +89,19 @@ func (p Page) age(n *fleet.Node) string {
 	return "seen " + style.Roughly(age) + " ago"
 }
 
-func (p Page) state(state fleet.State) string {
-	glyph, textStyle := p.badge(state)
-	return textStyle.Render(glyph + " " + string(state))
-}
-
 // hang wraps plain text to the right of a lead.
 func (p Page) hang(lead, text string) []string { return style.Hang(lead, text, p.Plain, p.Width) }
+
+// Glyphs explains a node's glyph, in two lines.
+func Glyphs(p Page) []string {
+	explain := func(state fleet.State, text string) string {
+		glyph, textStyle := p.badge(state)
+		return "   " + textStyle.Render(glyph) + " " + text
+	}
+	return []string{
+		explain(fleet.Error, "needs a person") + explain(fleet.Unhealthy, "in trouble, or has an alert") +
+			explain(fleet.Joining, "at work"),
+		explain(fleet.Ready, "ready") + explain(fleet.Held, "held") + explain(fleet.New, "new") +
+			explain(fleet.Retired, "retired, or not checked"),
+	}
+}

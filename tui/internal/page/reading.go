@@ -112,6 +112,9 @@ func (p Page) Outcomes(outcomes []work.Outcome) (lines []string) {
 			title += " (" + view.Count(len(o.Nodes), "node") + ")"
 		}
 		glyph, textStyle := p.tone(tone)
+		if tone == good { // as a step that ran; ● is a node that is ready
+			glyph = "✓"
+		}
 		lines = append(append(lines, ""),
 			style.Hang(" "+textStyle.Render(glyph)+" ", title+verdict, p.Bold, p.Width)...)
 		shown := o.Lines[max(len(o.Lines)-share, 0):]

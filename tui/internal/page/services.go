@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/advice"
+	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
@@ -40,10 +41,11 @@ type standing struct {
 	cluster, text string
 	tone          tone
 	unknowns      int
+	alerts        int
 }
 
-func stand(snap *fleet.Snapshot, c *fleet.Cluster) standing {
-	v, s := view.OfCluster(snap, c), standing{cluster: c.Name}
+func stand(c *fleet.Cluster, v view.Cluster) standing {
+	s := standing{cluster: c.Name, alerts: len(c.Alerts)}
 	switch v.Condition {
 	case view.NotCreated:
 		s.text = "not created"
@@ -72,10 +74,14 @@ func stand(snap *fleet.Snapshot, c *fleet.Cluster) standing {
 }
 
 func (p Page) standing(s standing) string {
-	if s.unknowns > 0 {
-		return p.toned(s.tone, s.text) + ", " + p.Warn.Render(view.Count(s.unknowns, "unknown member"))
+	text := p.toned(s.tone, s.text)
+	if s.alerts > 0 {
+		text += ", " + p.Bad.Render(view.Count(s.alerts, "certificate")+" due")
 	}
-	return p.toned(s.tone, s.text)
+	if s.unknowns > 0 {
+		text += ", " + p.Warn.Render(view.Count(s.unknowns, "unknown member"))
+	}
+	return text
 }
 
 // ServiceRow is one line of the clusters and pools: a title, or what is wanted of someone beside what is so.
@@ -85,44 +91,46 @@ type ServiceRow struct {
 	// Node is whom actions take. Stranger is a member's ID, where the inventory has no node for it.
 	Node, Stranger string
 
-	title                        func(Page) string
+	title                        string
 	name, wanted, actual, remark string
 	tone                         tone
 	plain                        bool // all is as wanted, and it has no vote
 }
 
 // ServiceRows lists each cluster and then each pool.
-func ServiceRows(inv *inventory.Inventory, snap *fleet.Snapshot) []ServiceRow {
+func ServiceRows(p Page, inv *inventory.Inventory) []ServiceRow {
 	var all []ServiceRow
-	section := func(kind, name, driver string, state func(Page) string, problem *fleet.Problem, rows []ServiceRow) {
+	section := func(kind, name, driver, state string, problem *fleet.Problem, more []string, rows []ServiceRow) {
 		if len(all) > 0 {
-			all = append(all, ServiceRow{title: func(Page) string { return "" }})
+			all = append(all, ServiceRow{})
 		}
-		all = append(all, ServiceRow{title: func(p Page) string {
-			return " " + p.Bold.Render(kind+" "+fleet.Clean(name)) + p.Faint.Render(" "+driver) + "   " + state(p)
-		}})
+		titles := []string{" " + p.Bold.Render(kind+" "+fleet.Clean(name)) + p.Faint.Render(" "+driver) + "   " + state}
 		if problem != nil {
-			all = append(all, ServiceRow{
-				title: func(p Page) string { return "   " + p.Bad.Render(fleet.Clean(problem.Reason)) },
-			})
+			lines := style.Hang("   ", problem.Reason, p.Bad, p.Width)
+			titles = append(titles, lines[:min(len(lines), 3)]...)
+		}
+		for _, title := range append(titles, more...) {
+			all = append(all, ServiceRow{title: title})
 		}
 		for _, s := range foldPlain(rows) {
 			s.Key = kind + " " + name + " " + cmp.Or(s.Key, s.Stranger, s.name)
 			all = append(all, s)
 		}
 	}
-	for _, c := range snap.Clusters {
-		s, problem := stand(snap, c), c.Problem
+	snap := p.Snapshot
+	for i, c := range snap.Clusters {
+		v := p.Overview.Clusters[i]
+		s, problem := stand(c, v), c.Problem
 		if s.tone != bad {
 			problem = nil
 		}
-		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver,
-			func(p Page) string { return p.standing(s) }, problem, members(inv, snap, c))
+		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, p.standing(s), problem,
+			clusterLines(p, c.Alerts, advice.ForCluster(inv, c, v)), members(inv, snap, c))
 	}
 	for _, pool := range snap.Pools {
 		rows, tone, text := entries(inv, snap, pool)
-		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver,
-			func(p Page) string { return p.toned(tone, text) }, pool.Problem, rows)
+		section("Pool", pool.Name, cmp.Or(inv.Pools[pool.Name], &inventory.Pool{}).Driver, p.toned(tone, text),
+			pool.Problem, nil, rows)
 	}
 	return all
 }
@@ -190,7 +198,7 @@ func members(inv *inventory.Inventory, snap *fleet.Snapshot, c *fleet.Cluster) (
 	return rows
 }
 
-// showUpkeep tells a node that is out on purpose from one that has failed. Trouble keeps its glyph, since a voter that
+// showUpkeep tells a node that is out on purpose from one that has failed. Trouble keeps its colour, since a voter that
 // is down has no vote, whatever the cause.
 func (s *ServiceRow) showUpkeep(n *fleet.Node) {
 	if n.State != fleet.Updating && n.State != fleet.Rebooting {
@@ -256,7 +264,7 @@ func entries(
 			s.tone, s.actual, s.plain, s.remark = good, "in", true, e.Address
 		case e.In:
 			s.tone, s.actual = warning, "in"
-		case Shown(n) == fleet.Ready && n.Holder == nil:
+		case overview.Shown(n) == fleet.Ready && n.Holder == nil:
 			s.tone, s.remark = warning, "apply puts it back"
 		}
 		s.showUpkeep(n)
@@ -279,28 +287,27 @@ func entries(
 
 // ServiceRows draws the columns' titles, and the lines that it is given.
 func (p Page) ServiceRows(rows []ServiceRow, cursor string, nameWidth int) []string {
-	nameWidth = min(max(nameWidth, 9), p.Width/3)
-	row := func(cells ...string) string {
-		return style.Fit(cells[0], nameWidth) + gap + style.Fit(cells[1], 13) + gap + style.Fit(cells[2],
-			10) + gap + cells[3]
+	nameWidth = min(max(nameWidth, 9), p.Width/3) + 2
+	row := func(name, wanted, actual, detail string) string {
+		return style.Fit(name, nameWidth) + gap + style.Fit(wanted, 13) + gap + style.Fit(actual, 8) + gap + detail
 	}
-	indent := strings.Repeat(" ", gutter)
-	lines := []string{p.Faint.Render(indent + row("NODE", "WANTED", "ACTUAL", "DETAIL"))}
+	room := p.Width - gutter - style.Width(row("", "", "", ""))
+	lines := []string{p.Faint.Render(strings.Repeat(" ", gutter) + row("  NODE", "WANTED", "ACTUAL", "DETAIL"))}
 	for _, s := range rows {
-		if s.title != nil {
-			lines = append(lines, s.title(p))
+		if s.Key == "" {
+			lines = append(lines, s.title)
 			continue
 		}
-		remark := p.Plain
+		remark, name := p.Plain, "  "+fleet.Clean(s.name)
 		if s.tone < warning {
 			remark = p.Faint
 		}
-		line := row(fleet.Clean(s.name), s.wanted, p.toned(s.tone, s.actual), remark.Render(fleet.Clean(s.remark)))
-		if s.Key == cursor {
-			lines = append(lines, p.Reverse.Render(style.Fit("›  "+ansi.Strip(line), p.Width)))
-		} else {
-			lines = append(lines, indent+line)
+		if s.Node != "" {
+			name = named(p, p.Snapshot.Node(s.Node))
 		}
+		_, actual := p.tone(s.tone)
+		line := row(name, s.wanted, actual.Render(s.actual), remark.Render(shorten(fleet.Clean(s.remark), room)))
+		lines = append(lines, cursorLine(p, Cell{Cursor: s.Key == cursor}, line))
 	}
 	return lines
 }

@@ -93,8 +93,10 @@ func Roughly(d time.Duration) string {
 		return Duration(d.Truncate(10 * time.Second))
 	case d < time.Hour:
 		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
 	}
-	return fmt.Sprintf("%dh", d/time.Hour)
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
 }
 
 // Spark draws a trend. A change of less than a tenth doesn't use the whole height, so noise stays flat.

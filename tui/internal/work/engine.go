@@ -32,6 +32,8 @@ type Engine interface {
 	History(ctx context.Context, names []string, limit int) ([]fleet.Entry, error)
 	Sensors(ctx context.Context, names []string, each func(ops.SensorReading)) error
 	Events(ctx context.Context, names []string, limit int, each func(ops.EventReading)) error
+	Facts(ctx context.Context, names []string, each func(fleet.FactsReading)) error
+	BIOS(ctx context.Context, names []string, each func(fleet.BIOSReading)) error
 
 	Exec(ctx context.Context, names []string, script string, each func(ops.ExecEvent)) error
 	Copy(ctx context.Context, names []string, t ops.Transfer, each func(ops.Copied)) error

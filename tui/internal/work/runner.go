@@ -12,13 +12,15 @@ import (
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/overview"
 )
 
 // State is what the runner knows at one moment.
 type State struct {
 	// Inventory is the one that Snapshot is of.
 	Inventory *inventory.Inventory
-	Snapshot  *fleet.Snapshot // nil until the store has been read
+	Snapshot  *fleet.Snapshot    // nil until the store has been read
+	Overview  *overview.Overview // of Snapshot
 	// BadEdit is why the inventory's file, as it is now, can't be used.
 	BadEdit error
 
@@ -116,10 +118,10 @@ func (runner *Runner) watch(ctx context.Context, ref *engineRef) (cancelled bool
 	ref.Watch(ctx, ops.WatchOptions{
 		Work: work,
 		Snapshot: func(snap *fleet.Snapshot) {
-			claims := others(snap)
+			claims, summed := others(snap), runner.State().Overview.Next(snap, time.Now())
 			runner.change(func(s *State) {
 				if runner.engine == ref {
-					s.Inventory, s.Snapshot, s.Others = ref.Inventory(), snap, claims
+					s.Inventory, s.Snapshot, s.Overview, s.Others = ref.Inventory(), snap, summed, claims
 				}
 			})
 		},

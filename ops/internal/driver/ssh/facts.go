@@ -37,6 +37,7 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 	host := fleet.Host{
 		Identity: fleet.Identity{UUID: facts["uuid"], Serial: facts["serial"]}.Usable(),
 		BootID:   facts["boot"],
+		Kernel:   facts["kernel"],
 		Mark:     facts["mark"],
 		MarkedAs: facts["node"],
 		Degraded: degradedArrays(out),

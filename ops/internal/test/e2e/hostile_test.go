@@ -204,6 +204,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 	run(0, append(drain, "--plan", "--json", "--out", l.path("drain.json"))...)
 	run(0, append(drain, "--confirm", "w1")...)
 	look()
+	tourTheConsole(t, l.command("--no-jump"), bmcPassword)
 	assertHarmless(t, "status through the jump host", l.run(0, "status"))
 
 	assertHarmless(t, "notify", read(t, l.path("notified.json")))

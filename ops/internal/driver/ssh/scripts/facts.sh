@@ -20,6 +20,7 @@ if [ -n "$rh_value" ]; then
 		done
 	} <"$rh_home/.rackhand/mark"
 fi
+printf 'kernel %s\n' "$(uname -r 2>/dev/null)"
 echo "cpus $(nproc 2>/dev/null || grep -c '^processor' /proc/cpuinfo)"
 if [ -r /proc/mdstat ]; then
 	while read -r rh_value; do printf 'mdstat %s\n' "$rh_value"; done </proc/mdstat
