@@ -33,11 +33,13 @@ dist: build
 demo: build
 	bin/rackhand-lab -- rackhand
 
-# The README's picture: the demo comes up, loses a rack, and rebuilds a node.
+# The README's picture: the demo comes up and loses a rack, one node overheats, one hangs, and one is rebuilt.
 capture: build
-	bin/rackhand-lab -- go run ./tui/internal/capture 104x30 bin/rackhand 'await 12 new' 'type a' 'await [y/N]' 'type y' 'await 12 done' \
-		'run for n in cp3 w07 w08 w09; do bin/rackhand-lab power $$n off; done' 'await 4 unhealthy' \
-		'type /w05\r\x1b' 'type l:provision\r' 'await to confirm' 'type w05\r' 'await w05 ◐' 'await /11 install packages' 'save docs/console.svg'
+	bin/rackhand-lab -- go run ./tui/internal/capture 120x25 bin/rackhand 'await 12 new' 'type a' 'await [y/N]' 'type y' 'await 12 done' \
+		'run bin/rackhand-lab fault w02 overheat && bin/rackhand-lab fault w04 ssh-dead' \
+		'run for n in cp3 w07 w08 w09; do bin/rackhand-lab power $$n off; done' 'await 5 unhealthy' 'await 1 alert' \
+		'type :provision w05\r' 'await to confirm' 'type w05\r' 'await w05 ◐' 'type /w04\r\x1b' 'await install packages' \
+		'await i rescue' 'save docs/console.svg'
 
 installer: bin/installer/initrd.img
 image: bin/image/debian.img.zst
