@@ -58,8 +58,8 @@ type action struct {
 	help  string // on the help page and in the palette
 	// follows says, in the palette, what may be typed after the name.
 	follows string
-	// words are what tab completes there, if not the names of nodes.
-	words []string
+	// words gives what tab completes there, if not the names of nodes.
+	words func(*model) []string
 	// alwaysShown keeps the hint in a footer that is too short for all.
 	alwaysShown bool
 	// alone says that the key must be pressed alone, since it confirms, or gives later keys to another program.

@@ -111,7 +111,10 @@ func TestAStrayKeyUndrainsNothing(t *testing.T) {
 func TestALostQuorumPointsToRecover(t *testing.T) {
 	f := newClustered(t)
 	members := f.clusters[0].Members
-	members[0].Leader, members[1].Healthy, members[3].Healthy = false, false, false
+	for i := range members {
+		members[i].Leader, members[i].Healthy = false, false
+	}
+	f.clusters[0].Recoverable = true
 	o := sitDown(t, f)
 	o.sees("main: ✗ no quorum", "✗ cluster main has lost its quorum 3 for more", "3 clusters main is down")
 	o.types("3")

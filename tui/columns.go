@@ -68,7 +68,7 @@ func columnsAction() action {
 	return action{
 		name: "columns", modes: browsing, help: "choose the table's columns",
 		follows: "Name any of: " + strings.Join(page.ColumnNames, " ") + ". Or auto, or none.",
-		words:   slices.Concat(page.ColumnNames, keys("auto none")),
+		words:   func(*model) []string { return slices.Concat(page.ColumnNames, keys("auto none")) },
 		do: func(m *model) {
 			m.openPalette("columns " + strings.Join(m.nodes.columns.layOut(m).Chosen(), " ") + " ")
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,6 +88,9 @@ func verbAction(c command.Command) action {
 		return chooseTask(a)
 	case command.Text:
 		return askForText(c, a)
+	case command.Cluster:
+		a.follows = "A cluster's name and flags may follow. With no name, it takes the chosen node's."
+		a.words = func(m *model) []string { return slices.Sorted(maps.Keys(m.inv.Clusters)) }
 	}
 	return a
 }

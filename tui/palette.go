@@ -94,7 +94,7 @@ func (p *palette) typed(m *model, k key) {
 
 func wordsAfter(m *model, a action) iter.Seq[string] {
 	if a.words != nil {
-		return slices.Values(a.words)
+		return slices.Values(a.words(m))
 	}
 	return func(yield func(string) bool) {
 		for _, n := range m.inv.Nodes {

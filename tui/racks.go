@@ -120,7 +120,8 @@ func (r *racks) draw(m *model, height int) []string {
 
 func colourAction() action {
 	return action{
-		name: "colour", keys: keys("t"), modes: inRacks, hint: "colour", words: page.TintNames,
+		name: "colour", keys: keys("t"), modes: inRacks, hint: "colour",
+		words:   func(*model) []string { return page.TintNames },
 		help:    "colour the racks by temperature, power, drift or state",
 		follows: "Enter takes the next. Or name one: " + strings.Join(page.TintNames, ", "),
 		do:      func(m *model) { m.racks.tint = (m.racks.tint + 1) % page.Tint(len(page.TintNames)) },

@@ -2,7 +2,6 @@ package advice
 
 import (
 	"github.com/rackhand/rackhand/internal/view"
-	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -12,13 +11,16 @@ func LostQuorum(v view.Cluster) bool {
 }
 
 // ForCluster says what to do about a cluster that has lost its quorum. It is empty for any other.
-func ForCluster(inv *inventory.Inventory, c *fleet.Cluster, v view.Cluster) (sentences []string) {
+func ForCluster(c *fleet.Cluster, v view.Cluster) (sentences []string) {
+	if c.Restoring() {
+		return []string{"Its recovery is unfinished. :recover " + c.Name + " goes on with it."}
+	}
 	// A rejected login or certificate keeps rackhand out of a cluster that may be well.
 	if !LostQuorum(v) || !c.Answered && c.Problem != nil && c.Problem.Lasting {
 		return nil
 	}
 	sentences = []string{"Bring its voters back; with a majority it goes on by itself."}
-	if def := inv.Clusters[c.Name]; def != nil && def.Driver == "etcd" {
+	if v.Advice != "" {
 		sentences = append(sentences,
 			"If they are lost for good, :recover "+c.Name+" rebuilds it from a survivor or a backup. "+
 				"That replaces every member's data.")

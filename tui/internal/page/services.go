@@ -125,7 +125,7 @@ func ServiceRows(p Page, inv *inventory.Inventory) []ServiceRow {
 			problem = nil
 		}
 		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, p.standing(s), problem,
-			clusterLines(p, c.Alerts, advice.ForCluster(inv, c, v)), members(inv, snap, c))
+			clusterLines(p, c.Alerts, advice.ForCluster(c, v)), members(inv, snap, c))
 	}
 	for _, pool := range snap.Pools {
 		rows, tone, text := entries(inv, snap, pool)
