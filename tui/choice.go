@@ -35,7 +35,8 @@ func (m *model) chosen() (names []string, picked bool) {
 	return []string{m.cursor()}, m.showing(inDetails)
 }
 
-// takesFilter reports whether p and a take what the filter shows, as they do wherever it is in force and nothing is marked.
+// takesFilter reports whether p and a take what the filter shows, as they do where it is in force and
+// nothing is marked.
 func takesFilter(m *model) bool {
 	return m.nodes.filter != "" && !m.takesMarks() && !m.showing(inDetails|inServices)
 }

@@ -141,8 +141,8 @@ func (h *hardware) instead(m *model) []string {
 	case len(m.nodes.rows) == 0:
 		return []string{whyNoNodes(m)}
 	case s == nil:
-		return style.Hang("   ", fmt.Sprintf("Reading %d nodes takes a while. Press ctrl+r to begin, or choose fewer with /.",
-			len(m.nodes.rows)), p.Plain, p.Width)
+		const text = "Reading %d nodes takes a while. Press ctrl+r to begin, or choose fewer with /."
+		return style.Hang("   ", fmt.Sprintf(text, len(m.nodes.rows)), p.Plain, p.Width)
 	case s.at.IsZero():
 		return []string{"   " + p.Accent.Render("◐") + " Reading the firmware and BIOS settings of " +
 			view.Count(s.nodes, "node") + "  " + p.Bar(int(s.answers.Load()), 2*s.nodes, p.Width/6)}

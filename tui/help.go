@@ -13,8 +13,8 @@ type help struct{ scroll }
 
 func (h *help) mode() mode { return inReading }
 
-const whichNodes = "An action takes the marked nodes, or else the cursor's. With no marks, p and a take what the filter " +
-	"shows, or the whole inventory. In a node's details, all take that node."
+const whichNodes = "An action takes the marked nodes, or else the cursor's. With no marks, p and a take " +
+	"what the filter shows, or the whole inventory. In a node's details, all take that node."
 
 // firstThings each fit one line of 80 columns.
 var firstThings = [10]struct{ keys, does string }{
@@ -37,7 +37,8 @@ func (h *help) draw(m *model, height int) []string {
 	for _, thing := range firstThings {
 		lines = append(lines, style.Hang(keyed(thing.keys), thing.does, p.Plain, p.Width)...)
 	}
-	lines = slices.Concat(lines, []string{""}, page.Glyphs(p), []string{""}, style.Hang(" ", whichNodes, p.Plain, p.Width))
+	lines = slices.Concat(lines, []string{""}, page.Glyphs(p), []string{""},
+		style.Hang(" ", whichNodes, p.Plain, p.Width))
 	for _, g := range actionGroups() {
 		lines = append(lines, "", " "+p.Bold.Render(g.title))
 		for _, a := range slices.DeleteFunc(g.actions, func(a action) bool { return a.help == "" }) {

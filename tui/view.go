@@ -19,7 +19,8 @@ const (
 	headerRows          = 2
 	// chrome is the header, the status line and the footer.
 	chrome = headerRows + 2
-	// outcomeTime is how long the outcome of a run keeps the status line from another process's run, or a cluster's trouble.
+	// outcomeTime is how long the outcome of a run keeps the status line from another process's run,
+	// or from a cluster's trouble.
 	outcomeTime = 30 * time.Second
 )
 

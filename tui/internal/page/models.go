@@ -53,7 +53,8 @@ func ModelTable(p Page, rows []ModelRow, nameWidth int, cell func(name string) C
 	what, value := min(rest*2/5, 40), min(rest/4, 30)
 	cells := func(a, b, c string) string { return style.Fit(a, what) + gap + style.Fit(b, value) + gap + c }
 	indent := strings.Repeat(" ", gutter)
-	lines := []string{p.Faint.Render(indent + style.Fit("  NODE", nameWidth) + gap + cells("DIFFERS IN", "HAS", "OTHERS HAVE"))}
+	titles := style.Fit("  NODE", nameWidth) + gap + cells("DIFFERS IN", "HAS", "OTHERS HAVE")
+	lines := []string{p.Faint.Render(indent + titles)}
 	for _, row := range rows {
 		if row.Node == nil {
 			lines = append(lines, modelTitle(p, row.Model))
@@ -100,7 +101,8 @@ func cursorLine(p Page, c Cell, line string) string {
 }
 
 func modelTitle(p Page, m *compare.Model) string {
-	title := " " + p.Bold.Render(fleet.Clean(cmp.Or(m.Name, "Model not known"))) + gap + view.Count(len(m.Nodes), "node")
+	title := " " + p.Bold.Render(fleet.Clean(cmp.Or(m.Name, "Model not known"))) + gap +
+		view.Count(len(m.Nodes), "node")
 	switch {
 	case m.Odd > 0:
 		return title + ", " + p.Warn.Render(fmt.Sprint(m.Odd, " odd"))
@@ -127,7 +129,8 @@ func alike(p Page, row ModelRow) string {
 	case bios.Failed && text != "":
 		return p.Warn.Render("not read in full: " + shorten(fleet.Clean(bios.Reason), p.Width*3/5))
 	case text == "":
-		return p.Warn.Render("not read: " + shorten(fleet.Clean(cmp.Or(facts.Reason, bios.Reason, "it lists no firmware")), p.Width*3/5))
+		reason := cmp.Or(facts.Reason, bios.Reason, "it lists no firmware")
+		return p.Warn.Render("not read: " + shorten(fleet.Clean(reason), p.Width*3/5))
 	case len(bios.Attributes) == 0:
 		text += " · settings need Redfish"
 	}

@@ -116,14 +116,17 @@ func (t Tint) Legend(p Page) string {
 	case t == ByState:
 		return ""
 	case t == ByTemperature:
-		words = [...]string{"not read", fmt.Sprint("under ", warm), fmt.Sprint("under ", hot), fmt.Sprint(hot, " C or more")}
+		words = [...]string{
+			"not read", fmt.Sprint("under ", warm), fmt.Sprint("under ", hot), fmt.Sprint(hot, " C or more"),
+		}
 	case t == ByDrift:
 		words = [...]string{"not known", "as wanted", "", "drifted"}
 	case third == 0:
 		return "no BMC has given its draw"
 	default:
 		words = [...]string{
-			"not read", fmt.Sprintf("under %.0f", third), fmt.Sprintf("under %.0f", 2*third), "up to " + rounded(3*third, "W"),
+			"not read", fmt.Sprintf("under %.0f", third), fmt.Sprintf("under %.0f", 2*third),
+			"up to " + rounded(3*third, "W"),
 		}
 	}
 	var parts []string
