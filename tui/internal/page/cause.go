@@ -30,7 +30,7 @@ var (
 	// where matches the address that a driver's message names before it says what happened.
 	where = regexp.MustCompile(`^([^:]*?)(?: at| of| to)? (?:[\w.-]+:\d+|\[[0-9a-f:]+\]:\d+|(?:\d+\.){3}\d+)\b`)
 	// whatToDo matches the advice with which a message ends.
-	whatToDo = regexp.MustCompile(`(\. [A-Z][a-z]|; (if|check) | \(rackhand ).*`)
+	whatToDo = regexp.MustCompile(`(\. [A-Z][a-z]|; (if|check) | \(rackhand | \(timeouts\.).*`)
 )
 
 // gist leaves out of a reason that is too long first the address, and then the advice.
