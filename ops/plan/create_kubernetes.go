@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -21,7 +22,7 @@ func planCreation(np *nodePlan, bind Binding) {
 	c := np.node.Cluster
 	summary := "create cluster " + c.Name
 	if c.Create != nil {
-		summary += " with kubeadm, and write " + fleet.Clean(c.Kubeconfig)
+		summary += " with kubeadm, and write " + fleet.Clean(filepath.Base(c.Kubeconfig))
 		useCreateConfig(np, &bind)
 		if c.Etcd != "" {
 			bind.Clusters = append(bind.Clusters, c.Etcd)
@@ -138,4 +139,14 @@ func guardStackedCreation(etcd *fleet.Cluster, creator *nodePlan) {
 		creator.refuse("cluster %s is not created, since its etcd, %s, exists already. To take both over: "+
 			"rackhand adopt -l cluster=%[1]s", name, etcd.Name)
 	}
+}
+
+// planLeaveNewKubernetes takes out a bootstrap node that only this plan makes a member. By then it runs pods.
+func planLeaveNewKubernetes(np *nodePlan) {
+	c := np.node.Cluster
+	np.markOut(np.add(ActDrain, Disruptive, "move its work to the rest of "+c.Name, Binding{Subject: c.Name}))
+	if stackedOn(np, c.Etcd) {
+		planLeave(np, c.Etcd, "")
+	}
+	planLeave(np, c.Name, "")
 }

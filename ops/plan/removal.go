@@ -196,6 +196,11 @@ func mayBeOn(np *nodePlan) bool {
 func planLeaveClusters(np *nodePlan) {
 	planDrain(np, false)
 	places := np.places()
+	if np.goal.retires && np.memberStep != nil && np.seen.Place(np.node.Cluster.Name) == nil &&
+		np.b.traits(np.node.Cluster.Name).FencesDead {
+		planLeaveNewKubernetes(np)
+		return
+	}
 	if np.goal.retires && np.memberStep != nil && len(places) == 0 {
 		planLeave(np, np.node.Cluster.Name, "") // it is yet to get its ID
 	}

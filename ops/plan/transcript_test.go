@@ -68,11 +68,17 @@ netboot:
   profiles: {installer: {kernel: k}, debian: {kernel: k, answer: preseed.cfg}}
 clusters:
   main: {driver: etcd}
+  apps:
+    driver: kubernetes
+    kubeconfig: admin.conf
+    create: {endpoint: api.example, then: [{run: then-first}, {run: then-network}]}
 pools:
   api: {driver: hosts, file: api.hosts, name: api.example}
 groups:
   voter: {workflow: base, cluster: main, pools: [api]}
   worker: {workflow: base}
+  control: {workflow: base, cluster: apps, member: {role: control-plane}, pools: [api]}
+  kube: {workflow: base, cluster: apps}
 nodes:
 `
 
@@ -168,6 +174,12 @@ func (s *site) befall(accident, name string) {
 		s.killAfter("", "recover", "main")
 		s.Accident(accident, func() { m.StartFails = false })
 		return
+	case "stopped-before-pool":
+		s.killWhen(func(e fleet.Event) bool { return e.Node == name && e.Text == "two" }, "apply")
+		return
+	case "stopped-in-then":
+		s.killWhen(func(e fleet.Event) bool { return e.Node == name && e.Text == "then-first" }, "apply")
+		return
 	case "stopped-before-wipe":
 		s.killAfter(plan.ActNetboot, "teardown", name)
 		return
@@ -190,15 +202,23 @@ func (s *site) befall(accident, name string) {
 		"write":     m.Write,
 		"returns":   m.PowerOn,
 		"pool-down": func() { s.SilencePool(true) },
+
+		"other-kubeconfig": s.AddOtherKubeconfig,
+		"no-kubeconfig":    s.LoseKubeconfig,
 	}[accident])
 	time.Sleep(time.Minute) // on the fake clock: long enough for a boot
 }
 
 func (s *site) killAfter(action plan.Action, words ...string) {
+	s.killWhen(func(e fleet.Event) bool { return e.Action == string(action) }, words...)
+}
+
+// killWhen kills a run once a step that matches is done.
+func (s *site) killWhen(matches func(fleet.Event) bool, words ...string) {
 	p := s.Start("ops")
 	defer p.Exit()
 	p.OnEvent = func(e fleet.Event) {
-		if e.Type == fleet.StepDone && e.Action == string(action) {
+		if e.Type == fleet.StepDone && matches(e) {
 			p.Kill()
 		}
 	}

@@ -16,6 +16,8 @@ type instance struct {
 	// ended says that an operator has confirmed its end.
 	ended bool
 	recoveryState
+	// creation is set if rackhand created it with kubeadm.
+	creation *creation
 }
 
 type member struct {

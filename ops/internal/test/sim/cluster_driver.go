@@ -22,6 +22,9 @@ type clusterDriver struct {
 
 func newClusterDriver(p *Process, c *inventory.Cluster) cluster.Driver {
 	d := clusterDriver{p, c.Name, cluster.TraitsOf(c)}
+	if c.Create != nil {
+		return kubeadmDriver{drainingDriver{d}}
+	}
 	if d.traits.CanDrain {
 		return drainingDriver{d}
 	}
@@ -56,6 +59,9 @@ func (d clusterDriver) find(known cluster.Known) *instance {
 		if m == nil || m.data == nil || !m.data.runs() || m.data.Learner || m.Usurped || m.HidesService {
 			continue
 		}
+		if c := m.data.of; c.creation != nil && c != w.kubeconfig {
+			continue
+		}
 		if c := m.data.of; c.name == d.name && (known.ID == "" || known.ID == d.idOf(c)) {
 			return c
 		}
@@ -82,7 +88,7 @@ func (d clusterDriver) viewOf(c *instance) fleet.ClusterView {
 	view := fleet.ClusterView{Answered: true, ID: d.idOf(c)}
 	hasLeader := false
 	for _, x := range c.members {
-		m := d.describe(x.Peer, x.m, x.runs() && c.works())
+		m := d.describe(x.Peer, x.m, x.runs() && c.works() && !c.lacksNetwork())
 		m.Leader = m.Healthy && m.Votes() && !hasLeader
 		hasLeader = hasLeader || m.Leader
 		view.Members = append(view.Members, m)

@@ -51,8 +51,8 @@ func fastTempDir(t *testing.T) string {
 	return dir
 }
 
-func play(t *testing.T, dir string, seed uint64) {
-	s := newSite(t, dir, rand.New(rand.NewPCG(seed, 0)))
+func play(t *testing.T, dir string, seed uint64, drivers ...string) {
+	s := newSite(t, dir, rand.New(rand.NewPCG(seed, 0)), drivers...)
 	time.Sleep(3 * time.Second)
 	opening := pick(s.random, openings...)
 	if s.lines[0].name == "boot" && s.oneIn(3) {
@@ -149,7 +149,7 @@ func finishedByHand(s *site) {
 	for _, l := range s.lines[:len(s.lines)-2] {
 		members[l.name] = l.machine
 	}
-	if s.driver != "kubernetes" {
+	if !s.isKubernetes() {
 		s.Accident("the cluster is started by hand", func() { s.CreateCluster("main", members) })
 	}
 	repairAndRetry(s)

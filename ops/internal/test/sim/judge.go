@@ -191,6 +191,9 @@ func (j judge) erase() {
 
 // runStep judges the start of a workflow's command, and returns what to call at its end.
 func (j judge) runStep(script string) (ended func(ok bool)) {
+	if script == "true" { // it only waits for the commands before it
+		return func(bool) {}
+	}
 	m, key := j.m, j.m.Address+" "+script
 	j.consent.starts[key]++
 	j.disturb(script)
@@ -212,6 +215,7 @@ func (j judge) runStep(script string) (ended func(ok bool)) {
 			m.owed, _, _ = strings.Cut(strings.TrimSuffix(script, Typo), " ")
 		default:
 			m.finished[named] = true
+			m.noteNetwork(script)
 			if name, _, _ := strings.Cut(script, " "); m.owed == name {
 				m.owed = ""
 			}

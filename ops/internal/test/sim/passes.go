@@ -10,14 +10,15 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-// A command whose name starts with one of these is a configure step, or a step of a task.
+// A command whose name starts with one of these is a configure step, a step of a task, or one of create.then.
 const (
 	Configure = "configure-"
 	Task      = "task-"
+	Then      = "then-"
 )
 
 func listOf(script string) string {
-	for _, list := range []string{Configure, Task} {
+	for _, list := range []string{Configure, Task, Then} {
 		if strings.HasPrefix(script, list) {
 			return list
 		}

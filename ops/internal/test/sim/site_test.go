@@ -40,18 +40,24 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 func (s *site) oneIn(n int) bool { return s.random.IntN(n) == 0 }
 
 // newSite has three members of a cluster, and two nodes that are only in the pool. The rest is chance.
-func newSite(t *testing.T, dir string, r *rand.Rand) *site {
+func newSite(t *testing.T, dir string, r *rand.Rand, drivers ...string) *site {
+	if len(drivers) == 0 {
+		drivers = []string{"etcd", "etcd", "script", "kubernetes"}
+	}
 	s := &site{
-		random: r, driver: pick(r, "etcd", "etcd", "script", "kubernetes"), pool: "api", steps: []string{"one", "two", "three"},
+		random: r, driver: pick(r, drivers...), pool: "api", steps: []string{"one", "two", "three"},
 	}
 	s.setting, s.drains, s.biosMode = "v0", s.oneIn(2), pick(r, "", "", "", "second")
 	s.World = sim.New(t, dir, sim.Options{
-		StartsAtBoot: s.driver == "kubernetes" || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2),
+		StartsAtBoot: s.isKubernetes() || s.oneIn(2), HidesIdentity: s.oneIn(2), PoolChecks: s.oneIn(2),
 	})
 	if s.oneIn(4) {
 		s.steps[1] += sim.Typo
 	}
 	member := "cluster: main"
+	if s.driver == "kubeadm" {
+		member += ", member: {role: control-plane}"
+	}
 	if s.oneIn(2) {
 		member += ", pools: [POOL]"
 	}
@@ -68,6 +74,8 @@ func newSite(t *testing.T, dir string, r *rand.Rand) *site {
 	s.save()
 	return s
 }
+
+func (s *site) isKubernetes() bool { return s.driver == "kubernetes" || s.driver == "kubeadm" }
 
 func (s *site) add(name, keys string, installs, hasBMC bool) {
 	disk, workflow := sim.Installed, "base"
@@ -92,6 +100,8 @@ var clusterKeys = map[string]string{
 	"etcd":       "driver: etcd",
 	"script":     "driver: script, members: m, join: j, leave: l, drain: d, undrain: u, start: s, stop: t",
 	"kubernetes": "driver: kubernetes, kubeconfig: admin.conf",
+	"kubeadm": "driver: kubernetes, kubeconfig: admin.conf, create: {endpoint: api.example, " +
+		"then: [{run: then-first}, {local: then-local}, {run: " + sim.Network + "}]}",
 }
 
 const sections = `

@@ -44,7 +44,9 @@ type World struct {
 	discs     []*disc
 	instances []*instance
 	pool      poolState
-	lastID    int
+	// kubeconfig is the cluster whose login kubeadm's driver has written, if any.
+	kubeconfig *instance
+	lastID     int
 	// meant says which machine the operator means by each of the inventory's names.
 	meant map[string]*Machine
 	// lastAccident is when something last happened that rackhand could not have foreseen.
