@@ -15,6 +15,9 @@ import (
 
 const runbooksPage = "../../../../docs/runbooks.md"
 
+// createRunbook needs a real API server, so TestPeerKubernetesIsCreated runs it.
+const createRunbook = "Create a Kubernetes cluster"
+
 const runbookRack = withPool + `
 defaults: {timeouts: {ssh: 2s, power: 3s}}
 workflows:
@@ -141,7 +144,9 @@ func TestTheRunbooksWork(t *testing.T) {
 	page := read(t, runbooksPage)
 	_, tasks, _ := strings.Cut(page, "```yaml\n")
 	tasks, _, _ = strings.Cut(tasks, "```")
-	sections := strings.Split(page, "\n## ")[1:]
+	sections := slices.DeleteFunc(strings.Split(page, "\n## ")[1:], func(section string) bool {
+		return strings.HasPrefix(section, createRunbook)
+	})
 	require.Len(t, sections, len(runbooks))
 	for _, section := range sections {
 		title, _, _ := strings.Cut(section, "\n")

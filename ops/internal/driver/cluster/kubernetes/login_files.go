@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -185,21 +186,23 @@ func readKubeconfig(name string) (file kubeconfig, _ error) {
 	return file, err
 }
 
-// endedAuthorities has the key hashes of the CAs of the clusters whose kubeconfigs were set aside.
-func (d *driver) endedAuthorities() (hashes []string) {
-	if d.config.Create == nil {
-		return nil
+// hasEnded reports whether a kubelet that trusts these CAs is of a cluster whose kubeconfig was set aside,
+// and has not been put back.
+func (d *driver) hasEnded(trusted []string) bool {
+	isOf := func(kubeconfig string) bool {
+		file, err := readKubeconfig(kubeconfig)
+		if err != nil || len(file.Clusters) != 1 {
+			return false
+		}
+		ca, _ := base64.StdEncoding.DecodeString(file.Clusters[0].Cluster.CAData)
+		return slices.ContainsFunc(keyHashes(ca), func(hash string) bool { return slices.Contains(trusted, hash) })
+	}
+	if d.config.Create == nil || isOf(d.config.Kubeconfig) {
+		return false
 	}
 	dir, name := filepath.Split(d.config.Kubeconfig)
 	entries, _ := os.ReadDir(dir) // what can't be read vouches for nothing
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), name+asideSuffix) {
-			continue
-		}
-		if file, err := readKubeconfig(filepath.Join(dir, entry.Name())); err == nil && len(file.Clusters) == 1 {
-			ca, _ := base64.StdEncoding.DecodeString(file.Clusters[0].Cluster.CAData)
-			hashes = append(hashes, keyHashes(ca)...)
-		}
-	}
-	return hashes
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), name+asideSuffix) && isOf(filepath.Join(dir, entry.Name()))
+	})
 }

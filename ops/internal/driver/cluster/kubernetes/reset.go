@@ -56,9 +56,7 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 	}
 	// A cluster whose creation stopped early has no kubeconfig to compare with.
 	ownInit := held.creation != "" && held.creation == d.lastKnown().Token
-	ofEnded := func() bool {
-		return slices.ContainsFunc(d.endedAuthorities(), func(hash string) bool { return slices.Contains(held.trusted, hash) })
-	}
+	ofEnded := func() bool { return d.hasEnded(held.trusted) }
 	if !ownInit && !ofEnded() {
 		// Another node's step may set the kubeconfig aside at any moment.
 		if err := d.checkOurs(ctx, held.trusted); err != nil && !ofEnded() {
