@@ -57,7 +57,8 @@ func (d *decoder) checkCreatedEtcd(r reference, etcd *Cluster) {
 		paths := map[string]bool{"": true, c.Kubeconfig: true, files.CA: true, files.Cert: true, files.Key: true}
 		if len(paths) < 5 && c.Kubeconfig != "" {
 			d.report(r.line, "give it tls with ca, cert and key: three files that rackhand is to write",
-				"kubeadm's etcd takes only clients with a certificate, and cluster %s has no files for one", quote(r.name))
+				"kubeadm's etcd takes only clients with a certificate, and cluster %s has no files for one",
+				quote(r.name))
 		}
 		if i := slices.IndexFunc(d.inv.Nodes, func(n *Node) bool { return n.Cluster == etcd }); i >= 0 {
 			d.report(r.line, "make it a control-plane node of "+quote(name),

@@ -65,7 +65,8 @@ func entersEarly(np *nodePlan, pool string) bool {
 // awaitPoolHost has a step enter a pool once the pool's own node is up. If that node is to join the cluster
 // that the step is for, it can't be healthy yet, and its workflow must do.
 func awaitPoolHost(np *nodePlan, s *Step, host *nodePlan) {
-	if i := slices.Index(host.steps, host.memberStep); i >= 0 && s.Binding.Early && host.node.Cluster == np.node.Cluster {
+	i := slices.Index(host.steps, host.memberStep)
+	if i >= 0 && s.Binding.Early && host.node.Cluster == np.node.Cluster {
 		if i > 0 {
 			s.after(host.steps[i-1])
 		}
@@ -111,7 +112,8 @@ func awaitFirstMember(np *nodePlan, first string) bool {
 		np.memberStep.after(other.ready)
 		return true
 	case pinned(c) && len(np.b.snap.Node(first).Record.Holds) > 0:
-		np.refuse("%[1]s has yet to finish creating cluster %[2]s, and is held; first: rackhand join %[1]s", first, c.Name)
+		np.refuse("%[1]s has yet to finish creating cluster %[2]s, and is held; first: rackhand join %[1]s",
+			first, c.Name)
 	default:
 		awaitCreator(np, c, first)
 	}

@@ -66,7 +66,8 @@ type kubeadmSite struct {
 	etcdKey  *ecdsa.PrivateKey
 
 	mu sync.Mutex
-	// calls has "NODE VERB" for each command so far. One that is held doesn't end, and one that fails does so half-way.
+	// calls has "NODE VERB" for each command so far.
+	// One that is held doesn't end, and one that fails does so half-way.
 	calls       []string
 	held, fails string
 	joining     string // the control-plane node whose join runs
@@ -80,7 +81,8 @@ func newKubeadmSite(t *testing.T, c *kube.Cluster, name, sections string, groups
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	k := &kubeadmSite{endpoint: listener.Addr().String()}
-	k.kubeSite = &kubeSite{newLab(t, strings.Replace(sections, "ENDPOINT", k.endpoint, 1), groups...), c.NewSite(t, name)}
+	sections = strings.Replace(sections, "ENDPOINT", k.endpoint, 1)
+	k.kubeSite = &kubeSite{newLab(t, sections, groups...), c.NewSite(t, name)}
 	// No lab node listens on that port, since the real server has it only on 127.0.0.1.
 	_, port, _ := net.SplitHostPort(c.Endpoint)
 	write(t, k.path("kubeadm.yaml"),
@@ -151,8 +153,8 @@ func (k *kubeadmSite) answer(node string) {
 	if verb != "reset" {
 		// kubeadm advertises no loopback address.
 		k.place(node, "/root/checked", strings.ReplaceAll(config, k.Address(node), "192.0.2.11"))
-		out, err := exec.Command(conda.Find(k.t, "kubeadm"), "config", "validate", "--config", k.Path(node, "/root/checked")).
-			CombinedOutput()
+		program, file := conda.Find(k.t, "kubeadm"), k.Path(node, "/root/checked")
+		out, err := exec.Command(program, "config", "validate", "--config", file).CombinedOutput()
 		assert.NoError(k.t, err, "%s\n%s", out, config)
 	}
 	if verb == "init" || verb == "join" {
@@ -288,7 +290,8 @@ func (k *kubeadmSite) setUpEtcd(node, state, members string) {
 		return
 	}
 	k.place(node, etcdPKI+"ca.crt", read(k.t, k.path("stand-in-ca.crt")))
-	for name, addresses := range map[string][]net.IP{"server": {net.ParseIP(k.Address(node))}, "healthcheck-client": nil} {
+	own := []net.IP{net.ParseIP(k.Address(node))}
+	for name, addresses := range map[string][]net.IP{"server": own, "healthcheck-client": nil} {
 		cert, key := k.issue(&x509.Certificate{IPAddresses: addresses})
 		k.place(node, etcdPKI+name+".crt", cert)
 		k.place(node, etcdPKI+name+".key", key)
@@ -317,7 +320,9 @@ func (k *kubeadmSite) addEtcdMember(node string) string {
 		KeyFile: k.Path(first, etcdPKI+"healthcheck-client.key"),
 	}.ClientConfig()
 	assert.NoError(k.t, err)
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{k.EtcdEndpoint(first)}, TLS: secure, Logger: zap.NewNop()})
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints: []string{k.EtcdEndpoint(first)}, TLS: secure, Logger: zap.NewNop(),
+	})
 	if !assert.NoError(k.t, err) {
 		return ""
 	}

@@ -40,7 +40,8 @@ clusters:
 const (
 	stackedKeys = `    etcd: main
   main:
-    {driver: etcd, client_port: 2379, peer_port: 2380, tls: {ca: login/ca.crt, cert: login/etcd.crt, key: login/etcd.key}}
+    {driver: etcd, client_port: 2379, peer_port: 2380,
+      tls: {ca: login/ca.crt, cert: login/etcd.crt, key: login/etcd.key}}
 `
 	controlKeys = "workflow: base, cluster: apps, member: {role: control-plane}, pools: [api]"
 )

@@ -61,7 +61,9 @@ func (d kubeadmDriver) SetLoginAside() error {
 }
 
 // Create takes three changes, so that a kill may leave an init half done, or a cluster with no kubeconfig.
-func (d kubeadmDriver) Create(ctx context.Context, token string, node cluster.Node) (view fleet.ClusterView, err error) {
+func (d kubeadmDriver) Create(
+	ctx context.Context, token string, node cluster.Node,
+) (view fleet.ClusterView, err error) {
 	w := d.p.w
 	var c *instance
 	err = d.onNode(ctx, node, "kubeadm init", func(m *Machine, j judge) (err error) {

@@ -72,9 +72,9 @@ func (d *driver) ensureInit(ctx context.Context, token string, node cluster.Node
 	case err != nil:
 		return err
 	case held.data && held.creation != token:
-		return fmt.Errorf("%s holds a cluster that rackhand did not begin. To keep it, copy its admin.conf to %s, and: "+
-			"rackhand adopt -l cluster=%s. Otherwise run kubeadm reset there", d.config.DataDir, d.config.Kubeconfig,
-			d.config.Name)
+		return fmt.Errorf("%s holds a cluster that rackhand did not begin. To keep it, copy its admin.conf to %s, "+
+			"and: rackhand adopt -l cluster=%s. Otherwise run kubeadm reset there",
+			d.config.DataDir, d.config.Kubeconfig, d.config.Name)
 	case held.data && held.created:
 		return nil
 	case held.data:
@@ -169,8 +169,8 @@ func checkAlone(node cluster.Node, nodes []*apiNode) error {
 		}
 	}
 	if len(others) > 0 {
-		return fmt.Errorf("it is in a cluster with %s. To take that over, put its admin.conf in the cluster's kubeconfig, "+
-			"and run rackhand adopt", strings.Join(others, ", "))
+		return fmt.Errorf("it is in a cluster with %s. To take that over, put its admin.conf in the cluster's "+
+			"kubeconfig, and run rackhand adopt", strings.Join(others, ", "))
 	}
 	return nil
 }

@@ -33,22 +33,23 @@ func TestAKubeadmFileThatContradictsTheInventoryIsRefused(t *testing.T) {
 	doc := func(kind, rest string) string {
 		return "apiVersion: " + v1beta4 + "\nkind: " + kind + "\n" + rest + "\n"
 	}
-	for text, want := range map[string]string{
-		"": "",
-		"\ufeff# from Windows\r\n---\r\nkind: ClusterConfiguration\r\napiVersion: x\r\n---\r\n": "",
-		doc(clusterKind, "controlPlaneEndpoint: API.example"):                                   "",
-		doc(clusterKind, "controlPlaneEndpoint: other:6443"):                                    `controlPlaneEndpoint is "other:6443"`,
-		doc(clusterKind, "certificatesDir: /srv/pki"):                                           "certificatesDir is not /etc/kubernetes/pki",
-		doc(clusterKind, "etcd: {external: {endpoints: [x]}}"):                                  "its etcd is external",
-		doc(initKind, "certificateKey: swordfish"):                                              "has certificateKey, which rackhand sets",
-		doc(initKind, "nodeRegistration: {name: node}"):                                         "has nodeRegistration.name",
-		doc(initKind, "nodeRegistration: swordfish"):                                            "nodeRegistration of its InitConfiguration is not a map",
-		doc(joinKind, "discovery: {bootstrapToken: {token: swordfish}}"):                        "has discovery.bootstrapToken",
-		doc(initKind, "") + "---\n" + doc(initKind, ""):                                         "two documents of the kind",
-		doc(initKind, "") + doc(clusterKind, ""):                                                "document 1 is not a map in YAML, with each key once (line 4)",
-		"networking: {}":                                                                        "document 1 lacks kind or apiVersion",
-		"swordfish":                                                                             "document 1 is not a map",
+	for _, c := range [][2]string{
+		{"", ""},
+		{"\ufeff# from Windows\r\n---\r\nkind: ClusterConfiguration\r\napiVersion: x\r\n---\r\n", ""},
+		{doc(clusterKind, "controlPlaneEndpoint: API.example"), ""},
+		{doc(clusterKind, "controlPlaneEndpoint: other:6443"), `controlPlaneEndpoint is "other:6443"`},
+		{doc(clusterKind, "certificatesDir: /srv/pki"), "certificatesDir is not /etc/kubernetes/pki"},
+		{doc(clusterKind, "etcd: {external: {endpoints: [x]}}"), "its etcd is external"},
+		{doc(initKind, "certificateKey: swordfish"), "has certificateKey, which rackhand sets"},
+		{doc(initKind, "nodeRegistration: {name: node}"), "has nodeRegistration.name"},
+		{doc(initKind, "nodeRegistration: swordfish"), "nodeRegistration of its InitConfiguration is not a map"},
+		{doc(joinKind, "discovery: {bootstrapToken: {token: swordfish}}"), "has discovery.bootstrapToken"},
+		{doc(initKind, "") + "---\n" + doc(initKind, ""), "two documents of the kind"},
+		{doc(initKind, "") + doc(clusterKind, ""), "document 1 is not a map in YAML, with each key once (line 4)"},
+		{"networking: {}", "document 1 lacks kind or apiVersion"},
+		{"swordfish", "document 1 is not a map"},
 	} {
+		text, want := c[0], c[1]
 		err := creatingDriver(t, "api.example:6443").CheckConfig(cluster.Node{Name: "cp1", Config: []byte(text)})
 		if want == "" {
 			assert.NoError(t, err, text)
@@ -103,7 +104,8 @@ func TestAnEndpointIsUnusedOnlyIfNoServerAnswers(t *testing.T) {
 
 // adminConf is as kubeadm writes it for that server, but also names a program to run.
 func adminConf(t *testing.T, s *httptest.Server) string {
-	cert := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))
+	block := &pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}
+	cert := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(block))
 	key, err := x509.MarshalPKCS8PrivateKey(s.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
 	return `current-context: admin

@@ -149,7 +149,8 @@ func (f kubeadmFile) check(c *inventory.Cluster) error {
 		strings.EqualFold(fmt.Sprint(endpoint, ":", f.apiPort()), c.Create.Endpoint)
 	switch {
 	case endpoint != "" && !sameEndpoint:
-		return fmt.Errorf("its controlPlaneEndpoint is %q, but create.endpoint is %s; remove it", endpoint, c.Create.Endpoint)
+		return fmt.Errorf("its controlPlaneEndpoint is %q, but create.endpoint is %s; remove it",
+			endpoint, c.Create.Endpoint)
 	case pki != "" && path.Clean(pki) != path.Join(c.DataDir, "pki"):
 		return fmt.Errorf("its certificatesDir is not %s/pki, where rackhand looks; remove it", c.DataDir)
 	case c.Etcd != "" && valueAt(doc, "etcd", "external") != nil:

@@ -41,7 +41,8 @@ func (d *driver) loginFiles() []string {
 // readFile returns a file of the node's data_dir, or "" if there is none. Nothing of it is logged.
 func (d *driver) readFile(ctx context.Context, node cluster.Node, name string) (string, error) {
 	file := path.Join(d.config.DataDir, name)
-	text, err := node.Ask(ctx, `if [ -e "$KUBE_FILE" ]; then cat <"$KUBE_FILE"; fi`, map[string]string{"KUBE_FILE": file})
+	const script = `if [ -e "$KUBE_FILE" ]; then cat <"$KUBE_FILE"; fi`
+	text, err := node.Ask(ctx, script, map[string]string{"KUBE_FILE": file})
 	switch {
 	case err != nil && text != "": // the error may quote its last line
 		return "", transientf("reading %s stopped half-way", file)
@@ -81,7 +82,9 @@ func (a adminLogin) kubeconfig(endpoint, context string) ([]byte, *access, error
 		"clusters": []object{{
 			"name": a.cluster, "cluster": object{"server": "https://" + endpoint, "certificate-authority-data": a.ca},
 		}},
-		"users": []object{{"name": a.user, "user": object{"client-certificate-data": a.cert, "client-key-data": a.key}}},
+		"users": []object{{
+			"name": a.user, "user": object{"client-certificate-data": a.cert, "client-key-data": a.key},
+		}},
 	})
 	if err != nil {
 		return nil, nil, err

@@ -43,8 +43,9 @@ maxPods: 50
 func TestPeerKubeadmAcceptsWhatCreationGenerates(t *testing.T) {
 	t.Parallel()
 	kubeadm := conda.Find(t, "kubeadm")
-	version, err := exec.Command(kubeadm, "version", "-o", "short").Output()
+	printed, err := exec.Command(kubeadm, "version", "-o", "short").Output()
 	require.NoError(t, err)
+	version := strings.TrimSpace(string(printed))
 	validate := func(text string) (string, error) {
 		file := filepath.Join(t.TempDir(), "kubeadm.yaml")
 		require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
@@ -67,7 +68,7 @@ func TestPeerKubeadmAcceptsWhatCreationGenerates(t *testing.T) {
 		config string
 		minor  int
 	}{{"", 34}, {"", 30}, {fullConfig, 34}, {"apiVersion: " + v1beta3 + "\nkind: ClusterConfiguration\n", 34}} {
-		first := mustValidate(parse(c.config).forInit("api.example:6443", node, strings.TrimSpace(string(version)), c.minor))
+		first := mustValidate(parse(c.config).forInit("api.example:6443", node, version, c.minor))
 		assert.Equal(t, "api.example:6443", textAt(parse(first).find(clusterKind), "controlPlaneEndpoint"))
 		assert.Equal(t, "cp1", textAt(parse(first).find(initKind), "nodeRegistration", "name"))
 

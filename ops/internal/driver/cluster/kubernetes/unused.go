@@ -34,7 +34,8 @@ func (d *driver) CheckUnused(ctx context.Context) error {
 	}
 	if answers {
 		return fmt.Errorf("a server answers at %s already. If it is this cluster, copy its admin.conf to %s, and: "+
-			"rackhand adopt -l cluster=%s. Otherwise correct create.endpoint", endpoint, d.config.Kubeconfig, d.config.Name)
+			"rackhand adopt -l cluster=%s. Otherwise correct create.endpoint",
+			endpoint, d.config.Kubeconfig, d.config.Name)
 	}
 	return nil
 }

@@ -45,7 +45,8 @@ func (d *driver) uploadCerts(ctx context.Context, known cluster.Known, node clus
 	failure := transientf("no control-plane node is ready")
 	for i, voter := range node.Voters {
 		env := d.env(voter)
-		if env["KUBE_INIT_CONFIG"], err = uploadConfig(settings.Data.ClusterConfiguration, voter, key, minor); err != nil {
+		env["KUBE_INIT_CONFIG"], err = uploadConfig(settings.Data.ClusterConfiguration, voter, key, minor)
+		if err != nil {
 			return "", err
 		}
 		node.Progress("having " + voter.Name + " upload the control plane's keys")
