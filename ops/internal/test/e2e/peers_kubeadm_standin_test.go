@@ -34,7 +34,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/test/peers/kube"
 )
 
-// askingKubeadm stands in for kubeadm on a lab node, and leaves the work to a kubeadmSite.
+// askingKubeadm stands in for kubeadm on a lab node, and leaves the work to a standInSite.
 // It prints its configuration, secrets and all, as a careless command might.
 const askingKubeadm = `echo "$*" >>/root/kubeadm.log
 case "$1 $2" in
@@ -57,9 +57,9 @@ if [ -e /root/start-etcd ]; then rm /root/start-etcd; systemctl start etcd; fi
 exit $(cat /root/status)
 `
 
-// A kubeadmSite does for its lab nodes what kubeadm and the kubelets would, on a real API server that is running
+// A standInSite does for its lab nodes what kubeadm and the kubelets would, on a real API server that is running
 // already. The endpoint leads there only once a node that is in the pool has run init.
-type kubeadmSite struct {
+type standInSite struct {
 	*kubeSite
 	endpoint string
 	etcdCA   *x509.Certificate
@@ -76,11 +76,11 @@ type kubeadmSite struct {
 	secrets     []string
 }
 
-func newKubeadmSite(t *testing.T, c *kube.Cluster, name, sections string, groups ...[]lab.Node) *kubeadmSite {
+func newStandInSite(t *testing.T, c *kube.Cluster, name, sections string, groups ...[]lab.Node) *standInSite {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	k := &kubeadmSite{endpoint: listener.Addr().String()}
+	k := &standInSite{endpoint: listener.Addr().String()}
 	sections = strings.Replace(sections, "ENDPOINT", k.endpoint, 1)
 	k.kubeSite = &kubeSite{newLab(t, sections, groups...), c.NewSite(t, name)}
 	// No lab node listens on that port, since the real server has it only on 127.0.0.1.
@@ -104,23 +104,23 @@ func newKubeadmSite(t *testing.T, c *kube.Cluster, name, sections string, groups
 	return k
 }
 
-func (k *kubeadmSite) has(node, file string) bool {
+func (k *standInSite) has(node, file string) bool {
 	_, err := os.Stat(k.Path(node, file))
 	return err == nil
 }
 
-func (k *kubeadmSite) set(change func()) {
+func (k *standInSite) set(change func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	change()
 }
 
-func (k *kubeadmSite) called() (calls []string) {
+func (k *standInSite) called() (calls []string) {
 	k.set(func() { calls = slices.Clone(k.calls) })
 	return calls
 }
 
-func (k *kubeadmSite) balance(listener net.Listener) {
+func (k *standInSite) balance(listener net.Listener) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
@@ -143,7 +143,7 @@ func (k *kubeadmSite) balance(listener net.Listener) {
 	}
 }
 
-func (k *kubeadmSite) answer(node string) {
+func (k *standInSite) answer(node string) {
 	verb := strings.TrimSpace(read(k.t, k.Path(node, "/root/request")))
 	if verb == "" {
 		return
@@ -182,9 +182,9 @@ func (k *kubeadmSite) answer(node string) {
 }
 
 // hold makes a command wait, until another one is held.
-func (k *kubeadmSite) hold(call string) { k.set(func() { k.held = call }) }
+func (k *standInSite) hold(call string) { k.set(func() { k.held = call }) }
 
-func (k *kubeadmSite) initialise(node, config string, fails bool) {
+func (k *standInSite) initialise(node, config string, fails bool) {
 	assert.True(k.t, k.inPool(node), "the endpoint must lead to the node during init")
 	assert.Contains(k.t, config, "controlPlaneEndpoint: "+k.endpoint)
 	k.place(node, "/etc/kubernetes/pki/ca.key", k.api.Read("ca.key"))
@@ -204,7 +204,7 @@ func (k *kubeadmSite) initialise(node, config string, fails bool) {
 	k.setUpEtcd(node, "new", node+"="+k.peerURL(node))
 }
 
-func (k *kubeadmSite) call(method, path, body string) {
+func (k *standInSite) call(method, path, body string) {
 	_, err := k.api.Call(method, path, body)
 	assert.NoError(k.t, err)
 }
@@ -216,7 +216,7 @@ var (
 	joinToken      = regexp.MustCompile(`"token":"(\w{6})\.(\w{16})"`)
 )
 
-func (k *kubeadmSite) upload(node, config string) {
+func (k *standInSite) upload(node, config string) {
 	assert.True(k.t, k.has(node, "/etc/kubernetes/manifests/etcd.yaml"), "%s is no control-plane node", node)
 	assert.Contains(k.t, config, "controlPlaneEndpoint: "+k.endpoint)
 	if key := certificateKey.FindStringSubmatch(config); assert.NotNil(k.t, key) {
@@ -228,7 +228,7 @@ func (k *kubeadmSite) upload(node, config string) {
 	_, _ = k.api.Call(http.MethodPost, kubeSecrets, "metadata: {name: kubeadm-certs}") // it may be there already
 }
 
-func (k *kubeadmSite) join(node, config string, fails bool) {
+func (k *standInSite) join(node, config string, fails bool) {
 	assert.True(k.t, k.has(k.Nodes()[0], "/etc/kubernetes/pki/cni"), "%s joins before the steps of then", node)
 	if token := joinToken.FindStringSubmatch(config); assert.NotNil(k.t, token) {
 		k.call(http.MethodGet, kubeSecrets+"/bootstrap-token-"+token[1], "")
@@ -252,7 +252,7 @@ func (k *kubeadmSite) join(node, config string, fails bool) {
 
 var peerPort = regexp.MustCompile(`peer_port: (\d+)`)
 
-func (k *kubeadmSite) peerURL(node string) string {
+func (k *standInSite) peerURL(node string) string {
 	if port := peerPort.FindStringSubmatch(read(k.t, k.inventory)); port != nil {
 		return "http://" + net.JoinHostPort(k.Address(node), port[1])
 	}
@@ -260,7 +260,7 @@ func (k *kubeadmSite) peerURL(node string) string {
 }
 
 // issue returns a certificate and its key. The first is etcd's CA.
-func (k *kubeadmSite) issue(cert *x509.Certificate) (certPEM, keyPEM string) {
+func (k *standInSite) issue(cert *x509.Certificate) (certPEM, keyPEM string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	assert.NoError(k.t, err)
 	cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
@@ -283,7 +283,7 @@ const etcdPKI = "/etc/kubernetes/pki/etcd/"
 
 // setUpEtcd has the node start a real member that takes only clients with a certificate,
 // if the inventory names an etcd cluster.
-func (k *kubeadmSite) setUpEtcd(node, state, members string) {
+func (k *standInSite) setUpEtcd(node, state, members string) {
 	k.place(node, "/etc/kubernetes/manifests/etcd.yaml", "")
 	if k.peerURL(node) == "" {
 		k.place(node, "/var/lib/etcd/member/snap", "kept")
@@ -313,7 +313,7 @@ ETCD_CLIENT_CERT_AUTH=true
 }
 
 // addEtcdMember returns the list with which the member starts.
-func (k *kubeadmSite) addEtcdMember(node string) string {
+func (k *standInSite) addEtcdMember(node string) string {
 	first := k.Nodes()[0]
 	secure, err := transport.TLSInfo{
 		TrustedCAFile: k.Path(first, etcdPKI+"ca.crt"), CertFile: k.Path(first, etcdPKI+"healthcheck-client.crt"),

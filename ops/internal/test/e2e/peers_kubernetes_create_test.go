@@ -54,7 +54,7 @@ func TestPeerKubernetesIsCreated(t *testing.T) {
 	t.Run("the runbook behind a jump host", func(t *testing.T) { createByRunbook(t, c) })
 }
 
-func (k *kubeadmSite) awaitCall(p *process, call string, times int) {
+func (k *standInSite) awaitCall(p *process, call string, times int) {
 	k.t.Helper()
 	require.EventuallyWithT(k.t, func(c *assert.CollectT) {
 		calls := slices.DeleteFunc(k.called(), func(other string) bool { return other != call })
@@ -63,7 +63,7 @@ func (k *kubeadmSite) awaitCall(p *process, call string, times int) {
 }
 
 func createWithKills(t *testing.T, c *kube.Cluster) {
-	k := newKubeadmSite(t, c, "created", createdSections+stackedKeys, nodes(controlKeys, "cp1", "cp2", "cp3"),
+	k := newStandInSite(t, c, "created", createdSections+stackedKeys, nodes(controlKeys, "cp1", "cp2", "cp3"),
 		kubeWorkers("w1"))
 	assert.Contains(t, k.run(0, "status"), "Cluster apps: not created")
 
@@ -145,7 +145,7 @@ func createWithKills(t *testing.T, c *kube.Cluster) {
 }
 
 // requireNoSecret looks in what was shown, in the commands' arguments, and in every file of the operator's.
-func (k *kubeadmSite) requireNoSecret(shown string) {
+func (k *standInSite) requireNoSecret(shown string) {
 	t := k.t
 	assert.Contains(t, shown, "certificateKey: [secret]")
 	for _, node := range k.Nodes() {
@@ -176,7 +176,7 @@ func (k *kubeadmSite) requireNoSecret(shown string) {
 }
 
 func createByRunbook(t *testing.T, c *kube.Cluster) {
-	k := newKubeadmSite(t, c, "again", createdSections, nodes(controlKeys, "m1"), kubeWorkers("n1"))
+	k := newStandInSite(t, c, "again", createdSections, nodes(controlKeys, "m1"), kubeWorkers("n1"))
 	k.behindJump()
 	require.NoError(t, os.Mkdir(k.path("login"), 0o700))
 	write(t, k.path("login/admin.conf"), strings.Replace(c.Read("admin.conf"), c.Endpoint, k.endpoint, 1))
