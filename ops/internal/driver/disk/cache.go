@@ -14,10 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // The pack of an image that has passed its check is kept in the user's cache, under the fingerprint of the image's
@@ -50,12 +47,7 @@ func fingerprint(ctx context.Context, f *os.File, size int64, sum string) (strin
 	hash, block := sha256.New(), make([]byte, blockSize)
 	fmt.Fprintf(hash, "%d %d %q\n", packVersion, size, sum)
 	for at := int64(0); at < size; at += blockSize {
-		data, err := f.Seek(at, unix.SEEK_DATA)
-		if errors.Is(err, syscall.ENXIO) { // the rest is a hole
-			break
-		} else if err == nil {
-			at = max(at, data/blockSize*blockSize)
-		}
+		at = max(at, skipHole(f, at, size)/blockSize*blockSize)
 		n, err := f.ReadAt(block, at)
 		if err != nil && !errors.Is(err, io.EOF) || ctx.Err() != nil {
 			return "", errors.Join(err, ctx.Err())

@@ -108,6 +108,7 @@ func (h spartan) Output(ctx context.Context, script string, env map[string]strin
 }
 
 func TestListAndBlank(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	assert.Equal(t, fleet.Disk{
 		Device: "/dev/sda", Serial: "os", Model: "Fast SSD", Size: diskSize,
@@ -125,6 +126,7 @@ func TestListAndBlank(t *testing.T) {
 }
 
 func TestWriteEachFormat(t *testing.T) {
+	t.Parallel()
 	s, image := startServer(t), mbrImage(3*mib+1024)
 	for _, c := range []compression{raw, useZstd, useGzip, useXz} {
 		img := openImage(t, pack(t, c, image))
@@ -146,6 +148,7 @@ func TestWriteEachFormat(t *testing.T) {
 }
 
 func TestWrittenDiskBootsWithItsKey(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	require.NoError(t, s.Run(t.Context(), ssh.Command{Script: "touch /srv/old"}))
 	require.NoError(t, Write(t.Context(), s, openImage(t, gptImage(4*mib, 512)), s.disk, s.seed, Hooks{}))
@@ -161,6 +164,7 @@ func TestWrittenDiskBootsWithItsKey(t *testing.T) {
 }
 
 func TestWipeReachesLogicalPartitions(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	old := bytes.Repeat([]byte{0xa5}, diskSize)
 	for _, at := range []int{0, 6 * mib, 8 * mib} {
@@ -178,6 +182,7 @@ func TestWipeReachesLogicalPartitions(t *testing.T) {
 }
 
 func TestRefusedWriteTouchesNothing(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	before := sumOf(load(t, s.file))
 	edited := openImage(t, mbrImage(2*mib))
@@ -193,6 +198,7 @@ func TestRefusedWriteTouchesNothing(t *testing.T) {
 }
 
 func TestFailedWriteLeavesNoTable(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	img := openImage(t, noisyImage(mbrImage(4*mib)))
 	cut := func(c *ssh.Command) { c.Stdin = io.LimitReader(c.Stdin, 2*mib) }
@@ -208,6 +214,7 @@ func TestFailedWriteLeavesNoTable(t *testing.T) {
 }
 
 func TestPowerCutInTheMiddle(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	slow := tampered{s, func(*ssh.Command) { require.NoError(t, s.rack.SetFault("cp1", "slow-disk", true)) }}
 	var once sync.Once
@@ -217,10 +224,11 @@ func TestPowerCutInTheMiddle(t *testing.T) {
 		}
 	}})
 	require.ErrorContains(t, err, "lost the SSH connection")
-	assert.True(t, isZero(load(t, s.file)[:mib]))
+	assert.True(t, isZero(loadPart(t, s.file, 0, mib)))
 }
 
 func TestNewWriterEndsOneThatHangs(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	takeOver(t, s, s.disk, s.file, s.seed)
 }
@@ -247,6 +255,7 @@ func takeOver(t *testing.T, h Host, d fleet.Disk, file string, seed Seed) {
 }
 
 func TestOvertakenWriterStops(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	overtaken := tampered{s, func(*ssh.Command) { require.NoError(t, Wipe(t.Context(), s, s.disk)) }}
 	assert.ErrorContains(t, Write(t.Context(), overtaken, openImage(t, mbrImage(2*mib)), s.disk, s.seed, Hooks{}), "taken over")
@@ -254,6 +263,7 @@ func TestOvertakenWriterStops(t *testing.T) {
 }
 
 func TestRestartBetweenCommandsIsNoticed(t *testing.T) {
+	t.Parallel()
 	s := startServer(t)
 	d, err := open(t.Context(), s, s.disk)
 	require.NoError(t, err)

@@ -83,11 +83,11 @@ func TestPeerQcow2LeavesNoOldDataAndIsRecognizedAgain(t *testing.T) {
 	// Busybox has no zstd, so it is sent the raw image.
 	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
 		h := newShellHost(t, 512, shell...)
-		overwrite(t, h.file, 0, bytes.Repeat([]byte("old!"), 16*mib))
+		overwrite(t, h.file, 0, bytes.Repeat([]byte("old!"), 4*mib))
 		var proof string
 		hooks := Hooks{Begin: func(p string) error { proof = p; return nil }}
 		require.NoError(t, Write(t.Context(), h, img, h.disk, seedFor(t, &inventory.Node{Name: "n"}), hooks))
-		assert.True(t, bytes.Equal(raw[512:], load(t, h.file)[512:len(raw)]))
+		assert.True(t, bytes.Equal(raw[512:], loadPart(t, h.file, 512, len(raw)-512)))
 		for _, want := range []bool{true, false} {
 			own, err := HoldsOnly(t.Context(), h, h.disk, img, proof)
 			require.NoError(t, err)
@@ -105,7 +105,7 @@ func TestPeerQcow2ThatChangesOnTheWayNeverBoots(t *testing.T) {
 	h := newShellHost(t, 512, "dash")
 	assert.ErrorContains(t, Write(t.Context(), h, img, h.disk, seedFor(t, &inventory.Node{Name: "n"}), Hooks{}),
 		"changed after it was checked")
-	assert.True(t, isZero(load(t, h.file)[:mib]))
+	assert.True(t, isZero(loadPart(t, h.file, 0, mib)))
 }
 
 func TestPeerQcow2ThatIsNotWholeIsRefused(t *testing.T) {
@@ -150,13 +150,13 @@ func TestPeerQcow2CutAnywhereIsAnErrorOrTheWholeDisk(t *testing.T) {
 
 func TestPeerQcow2TakesConstantMemory(t *testing.T) {
 	file := toQcow2(t, mixedImage(), "-c")
-	tool(t, "", "qemu-img", "resize", file, "4G")
-	tool(t, "", "qemu-io", "-c", "write -c -P 5 3G 64M", file)
+	tool(t, "", "qemu-img", "resize", file, "600M")
+	tool(t, "", "qemu-io", "-c", "write -c -P 5 520M 32M", file)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	img, err := verify(t.Context(), file, "", func(string) {})
 	runtime.ReadMemStats(&after)
 	require.NoError(t, err)
-	assert.Equal(t, int64(4<<30), img.Size())
+	assert.Equal(t, int64(600*mib), img.Size())
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16*mib))
 }

@@ -44,6 +44,7 @@ func (s *server) holdsOnly(t *testing.T, img *Image, proof string) bool {
 }
 
 func TestAWriteIsKnownWhereverItWasCut(t *testing.T) {
+	t.Parallel()
 	s, img := startServer(t), openImage(t, noisyImage(gptImage(4*mib, 512)))
 	overwrite(t, s.file, 20*mib, []byte("left by an earlier system"))
 	for _, sent := range []int64{100, 2*mib + 777, 3*mib + 100, 5*mib + 100, 100 * mib} {
@@ -55,6 +56,7 @@ func TestAWriteIsKnownWhereverItWasCut(t *testing.T) {
 }
 
 func TestAChangedWriteIsNotOurs(t *testing.T) {
+	t.Parallel()
 	s, img := startServer(t), openImage(t, pack(t, useZstd, gptImage(4*mib, 512)))
 	var proof string
 	require.NoError(t, Write(t.Context(), s, img, s.disk, s.seed, keep(&proof)))
@@ -94,6 +96,7 @@ func (h forgetful) Run(ctx context.Context, c ssh.Command) error {
 }
 
 func TestADiskThatDropsWritesIsNoticed(t *testing.T) {
+	t.Parallel()
 	s, img := startServer(t), openImage(t, mbrImage(4*mib))
 	assert.ErrorContains(t, Wipe(t.Context(), forgetful{s, "RH_PATCHES"}, s.disk), "doesn't read back")
 	for _, word := range []string{"rh_pour", "RH_PATCHES"} {
