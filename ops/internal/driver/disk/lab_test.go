@@ -204,7 +204,8 @@ func TestFailedWriteLeavesNoTable(t *testing.T) {
 	cut := func(c *ssh.Command) { c.Stdin = io.LimitReader(c.Stdin, 2*mib) }
 	assert.ErrorContains(t, Write(t.Context(), tampered{s, cut}, img, s.disk, s.seed, Hooks{}), "zstd: unexpected EOF")
 	assert.True(t, s.blank(t, s.disk))
-	assert.ErrorContains(t, Write(t.Context(), tampered{spartan{s}, cut}, img, s.disk, s.seed, Hooks{}), "doesn't read back")
+	err := Write(t.Context(), tampered{spartan{s}, cut}, img, s.disk, s.seed, Hooks{})
+	assert.ErrorContains(t, err, "doesn't read back")
 	assert.True(t, s.blank(t, s.disk))
 
 	// Not even a change that keeps the file's size and time gets through.

@@ -110,7 +110,8 @@ func refuseOtherContent(t *testing.T, h Host, d fleet.Disk, file string, seed Se
 			said = text
 			assert.True(t, isZero(loadPart(t, file, 0, 4*mib)), "some of it was written")
 		}}
-		require.NoError(t, Write(t.Context(), h, openShared(t, image, (&jumpHost{t: t, serve: served}).share), d, seed, hooks))
+		img := openShared(t, image, (&jumpHost{t: t, serve: served}).share)
+		require.NoError(t, Write(t.Context(), h, img, d, seed, hooks))
 		assert.Regexp(t, "(?s)a copy of its own.*is not the image", said)
 		assert.True(t, bytes.Equal(image[mib:], loadPart(t, file, mib, len(image)-mib)))
 	}

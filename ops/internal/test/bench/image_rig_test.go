@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	gossh "golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
@@ -172,9 +172,12 @@ func (r *imageRig) requireImage(file string, zeroes bool) {
 	const page = 4096
 	want, got, empty := make([]byte, mebibyte), make([]byte, mebibyte), make([]byte, page)
 	for at := int64(0); at+mebibyte < info.Size(); at += mebibyte {
-		_, err = io.ReadFull(image, want)
+		if isHole(image, at) && (!zeroes || isHole(written, at)) {
+			continue
+		}
+		_, err = image.ReadAt(want, at)
 		require.NoError(r.b, err)
-		_, err = io.ReadFull(written, got)
+		_, err = written.ReadAt(got, at)
 		require.NoError(r.b, err)
 		if at == 0 {
 			copy(got[440:510], want[440:])
@@ -186,6 +189,12 @@ func (r *imageRig) requireImage(file string, zeroes bool) {
 			}
 		}
 	}
+}
+
+// isHole reports whether the file system knows that MiB to be zeros, which saves reading it.
+func isHole(f *os.File, at int64) bool {
+	data, err := f.Seek(at, unix.SEEK_DATA)
+	return errors.Is(err, unix.ENXIO) || err == nil && data >= at+mebibyte
 }
 
 // writeImage does on the node what the step does for a blank disk. No fall-back may pass for a result.
