@@ -1,10 +1,13 @@
 package importer
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
 func TestASecondHeaderIsNoServer(t *testing.T) {
@@ -89,4 +92,57 @@ func TestHostsThatAreLeftOutAreNamed(t *testing.T) {
 func TestAnsiblesJSONSaysHowToGetYAML(t *testing.T) {
 	_, err := convert(false, StandardInput, `{"_meta": {"hostvars": {}}, "all": {"children": ["g"]}, "g": {"hosts": ["a"]}}`)
 	assert.ErrorContains(t, err, "add --yaml to ansible-inventory --list")
+}
+
+func TestAnotherPartsColumnIsNotTheServers(t *testing.T) {
+	inv, notes := load(t, "a.csv", "Name,BMC,Disk (data),Serial (disk),Password (BIOS),IP (storage),MAC (IB)\n"+
+		"a,b1,sdb,S123,sesame,192.0.2.1,52:54:00:00:00:01\n")
+	n := inv.Nodes[0]
+	assert.Equal(t, []string{"", "", "", ""}, []string{n.Disk.Path, n.Hardware.Serial, password(t, n), n.Address})
+	assert.Empty(t, n.MAC)
+	assert.Contains(t, notes, "not carried over: Disk (data), IP (storage), MAC (IB), Password (BIOS), Serial (disk)")
+
+	inv, _ = load(t, "a.csv", "Name,IP (storage),IP (OS),Disk (data),Disk (OS)\na,192.0.2.9,192.0.2.1,sdb,sda\n")
+	assert.Equal(t, []string{"192.0.2.1", "/dev/sda"}, []string{inv.Nodes[0].Address, inv.Nodes[0].Disk.Path})
+
+	for title, known := range map[string]bool{
+		"Disk (2)": false, "Disk (non-OS)": false, "Disk serial (cache)": false, "Disk WWN (data)": false,
+		"Disk serial (boot)": true, "OS disk (SSD)": true, "Rack (storage)": true, "Serial (on the tag)": true,
+	} {
+		assert.Equal(t, known, useOf(columnName(title)) != unknownColumn, title)
+	}
+}
+
+func TestStrayQuotesDoNotJoinTwoServers(t *testing.T) {
+	for _, rows := range []string{
+		"a,192.0.2.1,\",198.51.100.1\nb,192.0.2.2,\",198.51.100.2\n",
+		"a,192.0.2.1,\"19 inch,b1\n\nb,192.0.2.2,x,b2\nc,192.0.2.3,2.5\",b3\n",
+	} {
+		for _, comma := range []string{",", ";", "\t"} {
+			_, err := convert(false, "a.csv", strings.ReplaceAll("Name,IP,Notes,BMC\n"+rows, ",", comma))
+			assert.ErrorContains(t, err, "a.csv:2: a quote joins this row to the next", rows)
+		}
+	}
+	inv, _ := load(t, "a.csv", "Name,IP,Notes\na,192.0.2.1,\"was\n192.0.2.8,192.0.2.9\"\nb,192.0.2.2,\"x\n1, 2, 3\"\n")
+	assert.Len(t, inv.Nodes, 2)
+}
+
+func TestADittoIsNoValue(t *testing.T) {
+	for _, ditto := range []string{`""""`, "〃", "Same as above", "ditto"} {
+		text := "Name,BMC,BMC password,Rack\na,b1,sesame,r1\nb,b2," + ditto + "," + ditto + "\n"
+		inv, notes := load(t, "a.csv", text)
+		assert.Equal(t, []string{"", ""}, []string{password(t, inv.Nodes[1]), inv.Nodes[1].Rack}, ditto)
+		assert.Contains(t, notes, "a.csv:3: b: bmc.password only points to another cell")
+
+		column, err := sheet.ReadColumn([]byte(text), "BMC password")
+		require.NoError(t, err)
+		_, err = column.Cell("b", "")
+		assert.ErrorContains(t, err, "only points to another cell")
+	}
+}
+
+func TestCredsAreNotOfferedAsALabel(t *testing.T) {
+	_, notes := load(t, "a.csv", "Name,IP,BMC creds\na,192.0.2.1,root/sesame\n")
+	assert.Contains(t, notes, "not carried over: BMC creds")
+	assert.NotContains(t, notes, "--label 'BMC creds'")
 }

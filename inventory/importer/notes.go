@@ -49,8 +49,8 @@ type unread struct {
 }
 
 var (
-	secretWord = lazily(`(?i)pass(w|phrase|code|e?\b)|pwd?\b|secret|token|credential|kennwort|contrase|senha|` +
-		`wachtwoord|пароль|密码|密碼|パスワード|비밀번호`)
+	secretWord = lazily(`(?i)pass(w|phrase|code|e?\b)|pwd?\b|secret|token|cred(ential|s|\b)|kennwort|contrase|` +
+		`senha|wachtwoord|пароль|密码|密碼|パスワード|비밀번호`)
 	subnetWord = lazily(`(?i)netmask|gateway|name_?servers`)
 	usualKey   = lazily(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
 	strayValue = lazily(`(?i)(password|passphrase|secret) .*`)

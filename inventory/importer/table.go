@@ -18,6 +18,7 @@ type table struct {
 	width                int  // of the rows so far
 	reaches              bool // it has a column of addresses or MACs
 	inWorkbook           bool
+	comma                string // between the cells of text
 	// identity is the column of names, or else of serials, or -1.
 	identity int
 
@@ -92,7 +93,7 @@ func (c *converter) noteSkipped(file string, why skip, lines []string) {
 func (c *converter) newTable(at place, head sheet.Header) *table {
 	t := &table{
 		converter: c, place: at, titles: head.Titles, shown: showTitles(head.Titles), inWorkbook: head.Rest == "",
-		skipped: map[skip][]string{}, identity: -1,
+		skipped: map[skip][]string{}, identity: -1, comma: string(head.Comma),
 	}
 	c.titles = t.shown
 	seen := map[string]int{}
@@ -169,6 +170,9 @@ func (t *table) row(row sheet.Row) {
 		t.last = above
 		above.readNextRow(t.record(row, own))
 	case len(own) == 0, slices.Equal(cells, t.titles):
+	case !t.inWorkbook && t.swallowsRows(cells):
+		t.fail(at, `remove the quote, or write it as """"; if the cell is right, take out its line breaks`,
+			"a quote joins this row to the next, so that their cells are mixed up")
 	case row.Hidden:
 		t.skip(at, hiddenRow)
 	case sheet.IsComment(cells[0]):
@@ -183,6 +187,28 @@ func (t *table) row(row sheet.Row) {
 	case t.inWorkbook || t.fits(at, cells, own[len(own)-1]):
 		t.readCells(at, row, cells[own[0]])
 	}
+}
+
+// swallowsRows finds two stray quotes in one column, such as ditto marks. That is valid CSV, and has the right number
+// of cells: the first half of one server's row, and the second half of another's.
+func (t *table) swallowsRows(cells []string) bool {
+	for i, cell := range cells[:min(len(cells), len(t.names))] {
+		if !strings.Contains(cell, "\n") || useOf(t.names[i]) == reaches {
+			continue
+		}
+		// With the cells around it, each of its lines would be a whole row.
+		whole := strings.Repeat(t.comma, i) + cell + strings.Repeat(t.comma, len(cells)-1-i)
+		areRows, addressed := true, false
+		for line := range strings.Lines(whole) {
+			parts := strings.Split(line, t.comma)
+			areRows = areRows && (len(parts) == len(cells) || strings.TrimSpace(line) == "")
+			addressed = addressed || sheet.HoldsAddress(parts)
+		}
+		if areRows && addressed {
+			return true
+		}
+	}
+	return false
 }
 
 // fits checks the number of cells. A separator too many or too few moves every later cell, a password perhaps, under
@@ -250,6 +276,8 @@ func cellValue(at place, text string, mark sheet.Mark) *value {
 	case v.opaque != "":
 	case sheet.IsLost(v.str()):
 		v.opaque = "is what a spreadsheet makes of a long number or a formula"
+	case sheet.IsDitto(v.str()):
+		v.opaque = "only points to another cell"
 	case standsForNothing(v.str()):
 		v.opaque = aPlaceholder
 	}

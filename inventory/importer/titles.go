@@ -163,7 +163,8 @@ func withoutRemark(cell string) string {
 	says := func(word string) bool { return slices.Contains(words, word) }
 	own := slices.IndexFunc(bmcPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	switch said := slices.IndexFunc(bmcPrefixes, says); {
-	case slices.ContainsFunc([]string{"switch", "pdu", "gateway", "old", "previous", "height", "console"}, says):
+	case slices.ContainsFunc([]string{"switch", "pdu", "gateway", "old", "previous", "height", "console"}, says),
+		ofAnotherPart(name, says):
 		return fold(cell) // something else's
 	case says("redfish") && !says("ipmi"):
 		if own >= 0 {
@@ -180,4 +181,24 @@ func withoutRemark(cell string) string {
 		return fold(cell)
 	}
 	return name
+}
+
+// ofAnotherPart reports whether a remark gives a column to some other disk, card or login than the one that its title
+// alone would mean. The system's disk is overwritten, so there the remark must say that it is that one.
+func ofAnotherPart(name string, says func(string) bool) bool {
+	saysAny := func(words ...string) bool { return slices.ContainsFunc(words, says) }
+	switch {
+	case slices.Contains(diskNames, name) && name != "disk" && name != "diskpath":
+		return false // as in "OS disk (SSD)"
+	case strings.HasPrefix(name, "disk"):
+		return !saysAny("os", "boot", "system", "root", "install", "path", "optional", "required") ||
+			saysAny("data", "storage", "not", "non")
+	case slices.Contains(serialTitles, name):
+		return saysAny("disk", "drive", "ssd", "hdd", "nvme", "nic", "psu", "gpu", "cpu", "board", "motherboard",
+			"mainboard", "enclosure")
+	case isLoginWord(name):
+		return saysAny("bios", "uefi", "grub", "luks", "disk", "vnc", "snmp", "db", "database")
+	}
+	return useOf(name) == reaches &&
+		saysAny("storage", "iscsi", "san", "nfs", "ceph", "backup", "ib", "infiniband", "rdma", "vip", "floating")
 }

@@ -106,7 +106,21 @@ func (c *Column) Cell(name, serial string) (string, error) {
 		return "", fmt.Errorf("the cell %q of %s, on line %s, holds what a spreadsheet makes of a long number, "+
 			"a date or a formula; save the vendor's file again, with that column as text", c.title, name, row.Where())
 	}
+	if IsDitto(row.Cells[0]) {
+		return "", fmt.Errorf("the cell %q of %s, on line %s, only points to another cell; write the value out",
+			c.title, name, row.Where())
+	}
 	return row.Cells[0], nil
+}
+
+// IsDitto finds what people type in place of the value above. It is not followed, since the rows may have been sorted.
+func IsDitto(cell string) bool {
+	const longest = len("same as previous")
+	cell = strings.TrimSpace(cell)
+	return len(cell) <= longest && slices.Contains([]string{
+		`"`, `""`, "''", "“", "”", "〃", `-"-`, "-do-", "ditto", "dito", "idem", "同上", "same", "same as above",
+		"same as previous", "as above", "see above",
+	}, strings.ToLower(cell))
 }
 
 // IsLost finds what a spreadsheet has put in a value's place. Sent as a password, it would count towards a lock-out.
