@@ -83,9 +83,13 @@ groups:
 
   - name: rackhand-itself
     rules:
-      # The second half is for metrics --out, whose file stays when rackhand stops writing it.
+      # The second line is for metrics --out, whose file stays when rackhand stops writing it. The third finds one
+      # rackhand of several that has gone, for a day.
       - alert: RackhandMetricsMissing
-        expr: absent(rackhand_metrics_timestamp_seconds) or time() - rackhand_metrics_timestamp_seconds > 900
+        expr: >-
+          absent(rackhand_metrics_timestamp_seconds)
+          or time() - rackhand_metrics_timestamp_seconds > 900
+          or (max_over_time(rackhand_metrics_timestamp_seconds[1d]) unless rackhand_metrics_timestamp_seconds)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -96,6 +100,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.reading }} reading of {{ $labels.node }} is over 30 minutes old."
+      # A reading that has never worked has no age.
+      - alert: RackhandReadingFails
+        expr: (rackhand_node_hardware_up == 0 or rackhand_node_settings_up == 0) and rackhand_node_bmc_up == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The sensors, events or settings of {{ $labels.node }} can't be read, so its alerts may be missed."
       - alert: RackhandInventoryBroken
         expr: rackhand_inventory_valid == 0
         for: 15m
@@ -108,6 +119,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "rackhand can't read its store, so no node's state is known."
+      # Remove this one if rackhand only watches, and has built or adopted no node.
+      - alert: RackhandStoreEmpty
+        expr: rackhand_store_created == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "rackhand's store is empty, so a dead node reads as new. Is it the store that apply uses?"
       - alert: RackhandJumpHostDown
         expr: rackhand_jump_up == 0
         for: 5m

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,14 +19,14 @@ type Changes struct {
 	alerts map[subject][]alert
 }
 
-// A subject is a node or a cluster.
-type subject struct{ node, cluster string }
+// A subject is a node, a cluster, or a service that rackhand itself needs.
+type subject struct{ node, cluster, service string }
 
 func (s subject) String() string {
-	if s.node != "" {
-		return s.node
+	if s.cluster != "" {
+		return "cluster " + s.cluster
 	}
-	return "cluster " + s.cluster
+	return cmp.Or(s.node, s.service)
 }
 
 // An alert keeps its key while its text changes, as that of a hot sensor does with each reading.
@@ -43,6 +44,12 @@ func NewChanges(nodes []string, from time.Time) *Changes {
 
 // Since returns what has changed since the last snapshot. Of what is new to it, it tells only the trouble.
 func (c *Changes) Since(snap *fleet.Snapshot) (events []Event) {
+	events = c.serviceState("store", snap.Problem)
+	if link := snap.Link; link != nil && link.Up {
+		events = append(events, c.serviceState("jump", nil)...)
+	} else if link != nil && link.Problem != nil {
+		events = append(events, c.serviceState("jump", link.Problem)...)
+	}
 	for _, n := range snap.Nodes {
 		if n.Seen.At.Before(c.from) || len(c.only) > 0 && !c.only[n.Name] {
 			continue
@@ -65,6 +72,14 @@ func (c *Changes) Since(snap *fleet.Snapshot) (events []Event) {
 		events[i].Time = snap.At
 	}
 	return events
+}
+
+// serviceState tells that the watch has gone blind. Without it, the silence that follows would pass for health.
+func (c *Changes) serviceState(name string, problem *fleet.Problem) []Event {
+	if problem != nil {
+		return c.state(subject{service: name}, "down", problem.Reason, true)
+	}
+	return c.state(subject{service: name}, "up", "", false)
 }
 
 const hasQuorum = "quorum"
@@ -98,7 +113,8 @@ func (c *Changes) state(of subject, state, reason string, trouble bool) []Event 
 		text += ": " + reason
 	}
 	return []Event{{
-		Type: State, Node: of.node, Cluster: of.cluster, Text: text, State: state, Previous: previous, Reason: reason,
+		Type: State, Node: of.node, Cluster: of.cluster, Service: of.service,
+		Text: text, State: state, Previous: previous, Reason: reason,
 	}}
 }
 

@@ -32,6 +32,7 @@ type Event struct {
 	Text    string `json:"text"`
 	Node    string `json:"node,omitempty"`
 	Cluster string `json:"cluster,omitempty"`
+	Service string `json:"service,omitempty"`
 
 	State    string `json:"state,omitempty"`
 	Previous string `json:"previous,omitempty"`

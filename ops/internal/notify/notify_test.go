@@ -203,10 +203,11 @@ func TestEachChangeIsToldOnce(t *testing.T) {
 
 	seen.Host.Degraded = "md0 lacks a disk"
 	expect("w1: alert: md0 lacks a disk")
-	seen, problem = fleet.Seen{At: time.Now(), Power: fleet.PowerOff}, &fleet.Problem{}
+	seen, problem = fleet.Seen{At: time.Now(), Power: fleet.PowerOff}, &fleet.Problem{Reason: "disk full"}
+	expect("store: down (was up): disk full")
 	expect()
 	problem = nil
-	expect("w1: unhealthy (was ready): powered off")
+	expect("store: up (was down)", "w1: unhealthy (was ready): powered off")
 	expect()
 	seen = fleet.Seen{At: time.Now(), SSH: fleet.Probe{OK: true}}
 	expect("w1: ready (was unhealthy)", "w1: alert cleared: md0 lacks a disk")
@@ -218,4 +219,18 @@ func TestEachChangeIsToldOnce(t *testing.T) {
 	expect("cluster main: no_quorum (was quorum): 0 of 1 healthy",
 		"cluster main: alert: the CA's certificate in ca.pem expired on 1970-01-01 00:00 UTC")
 	expect()
+}
+
+func TestALostJumpHostIsTold(t *testing.T) {
+	changes := NewChanges([]string{"w1"}, time.Now())
+	since := func(link fleet.Link) []Event { return changes.Since(fleet.NewSnapshot(fleet.Snapshot{Link: &link})) }
+	assert.Empty(t, since(fleet.Link{}))
+	assert.Empty(t, since(fleet.Link{Up: true}))
+	lost := fleet.Link{Problem: &fleet.Problem{Reason: "no answer"}}
+	assert.Equal(t, []Event{{
+		Type: State, Service: "jump", Text: "jump: down (was up): no answer",
+		State: "down", Previous: "up", Reason: "no answer",
+	}}, since(lost))
+	assert.Empty(t, since(lost))
+	assert.Equal(t, []string{"jump: up (was down)"}, texts(since(fleet.Link{Up: true})))
 }

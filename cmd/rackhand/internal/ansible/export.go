@@ -128,10 +128,11 @@ func (e *export) labels(n *inventory.Node) *yaml.Node {
 	return labels
 }
 
-// isPasswordVar knows ansible_password, ansible_become_pass and their kin.
+// isPasswordVar knows ansible_password, ansible_become_pass, ansible_private_key and their kin.
 func isPasswordVar(name string) bool {
 	last := name[strings.LastIndexByte(name, '_')+1:]
-	return strings.HasPrefix(name, "ansible_") && slices.Contains([]string{"pass", "password", "passphrase"}, last)
+	return strings.HasPrefix(name, "ansible_") &&
+		(slices.Contains([]string{"pass", "password", "passphrase"}, last) || strings.HasSuffix(name, "_private_key"))
 }
 
 func mapping() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode} }

@@ -95,3 +95,12 @@ nodes:
 	assert.Len(t, names, 10)
 	assert.Equal(t, "a_b", names[set{kind: "group", value: "a_b"}])
 }
+
+func TestAPrivateKeyIsLeftOutButNotItsPath(t *testing.T) {
+	inv := parse(t, `nodes: [{name: a, address: a,
+  vars: {ansible_ssh_private_key: sesame, ansible_private_key_file: id}}]`)
+	text, _, err := Export(inv, []string{"a"}, true)
+	require.NoError(t, err)
+	assert.NotContains(t, text, "sesame")
+	assert.Contains(t, text, `ansible_private_key_file: "id"`)
+}

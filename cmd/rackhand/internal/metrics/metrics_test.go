@@ -76,15 +76,17 @@ func TestWhatIsUnknownIsAbsent(t *testing.T) {
 		Pools: []*fleet.Pool{{Name: "unasked"}, {Name: "silent", Problem: silent}},
 	})
 	assert.Equal(t, []string{
-		"metrics_timestamp_seconds 1.8e+09", `inventory_valid{inventory="dc1"} 1`, "store_up 1",
+		"metrics_timestamp_seconds 1.8e+09", `inventory_valid{inventory="dc1"} 1`, "store_up 1", "store_created 0",
 		`node_info{node="w1",address="192.0.2.1",rack="",group="",cluster="",vendor="",model="",serial=""} 1`,
 		`node_bmc_up{node="w1"} 0`, `node_outdated{node="w1"} 0`, `node_hardware_up{node="w1"} 0`,
-		`cluster_up{cluster="silent"} 0`, `pool_up{pool="silent"} 0`,
+		`node_settings_up{node="w1"} 0`, `cluster_up{cluster="silent"} 0`, `pool_up{pool="silent"} 0`,
 	}, lines)
 
 	lines = samples(t, fleet.Snapshot{Problem: silent, Nodes: []*fleet.Node{{Name: "w1", Seen: fleet.Seen{At: now}}}})
 	assert.Contains(t, lines, "store_up 0")
 	assert.Empty(t, starting(lines, "node_state"), "with no record, it would read as new")
+	assert.Empty(t, starting(lines, "store_created"))
+	assert.Contains(t, samples(t, fleet.Snapshot{StoreID: "1"}), "store_created 1")
 }
 
 func TestAReadingThatFailsLeavesTheOldOneWithItsAge(t *testing.T) {
@@ -97,7 +99,7 @@ func TestAReadingThatFailsLeavesTheOldOneWithItsAge(t *testing.T) {
 		`sensor_temperature_celsius{node="w1",sensor="Inlet"} 21`, `node_hardware_up{node="w1"} 0`,
 		`node_reading_age_seconds{node="w1",reading="sensors"} 90`,
 		`node_reading_age_seconds{node="w1",reading="state"} 1.5`,
-		`node_reading_age_seconds{node="w1",reading="settings"} 60`,
+		`node_reading_age_seconds{node="w1",reading="settings"} 60`, `node_settings_up{node="w1"} 1`,
 	})
 }
 

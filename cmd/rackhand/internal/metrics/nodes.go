@@ -57,6 +57,12 @@ func nodeFamilies() []family {
 					p.addBool(h.Problem == nil, "node", n.Name)
 				}
 			})},
+		{"node_settings_up", "Whether the last reading of the BIOS settings and the firmware was complete.",
+			ofNodes(func(p *page, n *fleet.Node) {
+				if s := n.Seen.Settings; s != nil {
+					p.addBool(s.BIOSProblem == nil && s.FirmwareProblem == nil, "node", n.Name)
+				}
+			})},
 		{"node_reading_age_seconds", "How old that reading of the node is.", ofNodes(nodeAges)},
 	}
 }

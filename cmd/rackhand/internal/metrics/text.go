@@ -131,6 +131,11 @@ func ownFamilies() []family {
 func fleetFamilies() []family {
 	return []family{
 		{"store_up", "Whether the store could be read.", func(p *page) { p.addBool(p.Snapshot.Problem == nil) }},
+		{"store_created", "0 if the store is empty, so that no node counts as built, or as unhealthy.", func(p *page) {
+			if p.Snapshot.Problem == nil {
+				p.addBool(p.Snapshot.StoreID != "")
+			}
+		}},
 		{"jump_up", "Whether the jump host is connected.", func(p *page) {
 			if link := p.Snapshot.Link; link != nil && (link.Up || link.Problem != nil) {
 				p.addBool(link.Up)

@@ -41,6 +41,15 @@ tests:
       - {series: 'rackhand_node_reading_age_seconds{node="sick",reading="sensors"}', values: 0+300x80}
       - {series: 'rackhand_metrics_timestamp_seconds{job="live"}', values: 0+300x80}
       - {series: 'rackhand_metrics_timestamp_seconds{job="file"}', values: 0x80}
+      - {series: 'rackhand_metrics_timestamp_seconds{job="dead"}', values: 0+300x20}
+      - {series: 'rackhand_node_hardware_up{node="hot"}', values: 0x80}
+      - {series: 'rackhand_node_hardware_up{node="sick"}', values: 0x80}
+      - {series: 'rackhand_node_hardware_up{node="locked"}', values: 1x80}
+      - {series: 'rackhand_node_settings_up{node="hot"}', values: 0x80}
+      - {series: 'rackhand_node_settings_up{node="locked"}', values: 0x80}
+      - {series: 'rackhand_node_bmc_up{node="locked"}', values: 1x80}
+      - {series: 'rackhand_store_created{job="file"}', values: 0x80}
+      - {series: 'rackhand_store_created{job="live"}', values: 1x80}
       - {series: 'rackhand_inventory_valid{inventory="dc1"}', values: 0x80}
       - {series: rackhand_store_up, values: 0x80}
       - {series: rackhand_jump_up, values: 0x80}
@@ -62,6 +71,10 @@ tests:
           - {value: 1, labels: '{alertname="RackhandBMCDown",node="sick"}'}
           - {value: 1, labels: '{alertname="RackhandNodeDrift",node="hot",kind="bios"}'}
           - {value: 1, labels: '{alertname="RackhandMetricsMissing",job="file"}'}
+          - {value: 1, labels: '{alertname="RackhandMetricsMissing",job="dead"}'}
+          - {value: 1, labels: '{alertname="RackhandReadingFails",node="hot"}'}
+          - {value: 1, labels: '{alertname="RackhandReadingFails",node="locked"}'}
+          - {value: 1, labels: '{alertname="RackhandStoreEmpty",job="file"}'}
           - {value: 1, labels: '{alertname="RackhandReadingStale",node="hot",reading="sensors"}'}
           - {value: 1, labels: '{alertname="RackhandInventoryBroken",inventory="dc1"}'}
           - {value: 1, labels: '{alertname="RackhandStoreDown"}'}
