@@ -27,7 +27,9 @@ func installBehindOthers(t *testing.T, dir string, meanwhile func(*site, *sim.Pr
 	p := s.Start("alice")
 	defer p.Exit()
 	var others []*netboot.Ticket
-	for filling, full := context.WithCancel(t.Context()); filling.Err() == nil; {
+	filling, full := context.WithCancel(t.Context())
+	defer full()
+	for filling.Err() == nil {
 		if ticket, err := p.Boots.Admit(filling, func(string) { full() }); err == nil {
 			others = append(others, ticket)
 		}
