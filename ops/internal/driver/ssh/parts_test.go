@@ -172,3 +172,12 @@ func TestAPasswordPromptIsNotTakenForACode(t *testing.T) {
 		assert.True(t, asksForCode(question), question)
 	}
 }
+
+func TestAnErrorQuotesKubeadmsCauseAndNotItsTrailer(t *testing.T) {
+	const cause = "error execution phase kubelet-wait-bootstrap: failed while waiting for TLS bootstrap"
+	var got []string
+	tr := newTranscript(strings.Clone, record(&got))
+	tr.write([]byte(cause+"\nTo see the stack trace of this error execute with --v=5 or higher\n"), true)
+	assert.Equal(t, cause, tr.lastLine())
+	assert.Len(t, got, 2, "the log has both")
+}

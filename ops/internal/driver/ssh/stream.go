@@ -149,7 +149,7 @@ func newTranscript(secrets redact.Redactor, output func(line string, stderr bool
 	t := &transcript{redact: secrets}
 	emit := func(stderr bool) func(string) {
 		return func(line string) {
-			if strings.TrimSpace(line) != "" {
+			if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, kubeadmTrailer) {
 				t.last = line
 			}
 			if output != nil {
@@ -177,6 +177,9 @@ func (t *transcript) flush() {
 
 // dropPartial forgets a line whose end is lost. It may stop in the middle of a secret.
 func (t *transcript) dropPartial() { t.stdout.partial = t.stdout.partial[:0] }
+
+// kubeadmTrailer follows each of kubeadm's errors, and would be quoted in place of the cause.
+const kubeadmTrailer = "To see the stack trace of this error"
 
 // lastLine is the last line that said something, fit to quote in an error.
 func (t *transcript) lastLine() string { return Excerpt(t.redact, t.last) }
