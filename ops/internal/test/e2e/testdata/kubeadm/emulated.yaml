@@ -15,5 +15,10 @@ nodeRegistration: {ignorePreflightErrors: [NumCPU]}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: JoinConfiguration
-timeouts: {controlPlaneComponentHealthCheck: 15m, kubeletHealthCheck: 15m, kubernetesAPICall: 5m, etcdAPICall: 10m}
+timeouts:
+  controlPlaneComponentHealthCheck: 15m
+  kubeletHealthCheck: 15m
+  kubernetesAPICall: 5m
+  etcdAPICall: 10m
+  tlsBootstrap: 15m
 nodeRegistration: {ignorePreflightErrors: [NumCPU]}
