@@ -175,7 +175,11 @@ func upgradeByOneMinorVersion(t *testing.T, k *kubeadmSite) {
 	assert.Equal(t, "v1.33.4", k.on("cp1", "kubeadm version -o short"))
 
 	k.edit(`upgrade_etcd: "true"`, `upgrade_etcd: "false"`)
+	k.kubectl(t, "create", "-f", "testdata/kubeadm/coredns.yaml")
+	// kubeadm gives a trial pod 15 s, which is too little here. It tries none if every Node is cordoned.
+	k.kubectl(t, "cordon", "cp1", "w01")
 	k.succeeds(controlPlane...)
+	k.kubectl(t, "uncordon", "cp1", "w01")
 	assert.Contains(t, k.kubectl(t, "get", "--raw", "/version"), `"gitVersion": "v1.34.3"`)
 	assert.Equal(t, "v1.33.4 v1.33.4", k.list(t, "nodes", ".status.nodeInfo.kubeletVersion"))
 

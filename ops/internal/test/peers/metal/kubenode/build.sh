@@ -81,7 +81,8 @@ for version in $old $new; do
 	done
 done
 install -D -t "$work/layer/usr/local/bin" "$out/etcd-$etcd"/*
-image etcd "registry.k8s.io/etcd:$etcd-0"
+# The new kubeadm wants to find its own etcd's image even when it is told not to upgrade etcd, and never runs it.
+image etcd "registry.k8s.io/etcd:$etcd-0" registry.k8s.io/etcd:3.6.5-0
 
 # One image is both the tests' workload and "pause", under the tags that containerd and each kubeadm ask for.
 install -D -t "$work/layer/bin" "$root/bin/busybox"
