@@ -180,7 +180,12 @@ func (m membership) clearData(ctx context.Context, clusterID string) error {
 
 // stopService forgives a stop command that fails because a removed member has exited by itself.
 func (m membership) stopService(ctx context.Context) error {
-	err := m.driver().Stop(ctx, m.asMember())
+	node := m.asMember()
+	if creator(m) != nil {
+		// It says where to ask an unfinished cluster for its members. Without it, the usual port is tried.
+		node.Config, _ = m.files.CreateConfig(m.inv.Clusters[m.cluster])
+	}
+	err := m.driver().Stop(ctx, node)
 	if _, failed := errors.AsType[*ssh.ExitError](err); failed {
 		if running, askErr := m.driver().Serves(ctx, m.node.Member.Address); running == "" && askErr == nil {
 			m.progress("the stop command failed, but nothing is running")

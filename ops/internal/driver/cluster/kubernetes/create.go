@@ -78,7 +78,7 @@ func (d *driver) ensureInit(ctx context.Context, token string, node cluster.Node
 	case held.data && held.created:
 		return nil
 	case held.data:
-		if err := d.undoInit(ctx, node, file.apiPort()); err != nil {
+		if err := d.undoInit(ctx, node, held); err != nil {
 			return err
 		}
 	}
@@ -113,8 +113,13 @@ func (d *driver) runInit(ctx context.Context, token string, node cluster.Node, f
 }
 
 // undoInit resets a node whose init stopped half-way, since kubeadm init can't be run twice.
-func (d *driver) undoInit(ctx context.Context, node cluster.Node, apiPort int) error {
-	if err := d.checkNobodyJoined(ctx, node, apiPort); err != nil {
+func (d *driver) undoInit(ctx context.Context, node cluster.Node, held nodeFiles) error {
+	// rackhand writes no login before init has succeeded, so one that is there is of somebody who uses the cluster.
+	err := d.checkNoLogin()
+	if err == nil {
+		err = d.checkAbandoned(ctx, node, held)
+	}
+	if err != nil {
 		return fmt.Errorf("its kubeadm init did not finish, and it is not reset: %w", err)
 	}
 	node.Progress("its kubeadm init did not finish; resetting it, to begin again")
@@ -124,8 +129,14 @@ func (d *driver) undoInit(ctx context.Context, node cluster.Node, apiPort int) e
 	return d.Reset(ctx, node)
 }
 
-// checkNobodyJoined asks the half-made cluster for its Nodes, since somebody may have finished it by hand.
-func (d *driver) checkNobodyJoined(ctx context.Context, node cluster.Node, apiPort int) error {
+// checkAbandoned makes sure that nobody has finished by hand the cluster that rackhand began on the node, or joined it.
+func (d *driver) checkAbandoned(ctx context.Context, node cluster.Node, held nodeFiles) error {
+	if held.worked && !held.created && !held.failedLate {
+		return fmt.Errorf("a kubeadm init, perhaps one run by hand, has made a working cluster there. To keep that, "+
+			"copy its admin.conf to %s, and: rackhand adopt -l cluster=%s. Otherwise run kubeadm reset there",
+			d.config.Kubeconfig, d.config.Name)
+	}
+	file, _ := parseKubeadmFile(node.Config) // only for its port, and a broken file must not block a teardown
 	text, err := d.readFile(ctx, node, adminFile)
 	if err != nil || text == "" {
 		return err // init writes that file before it starts anything
@@ -140,7 +151,7 @@ func (d *driver) checkNobodyJoined(ctx context.Context, node cluster.Node, apiPo
 	}
 	c := d.newClient(login, adminFile+" on "+node.Name, nil)
 	defer c.close()
-	own := "https://" + net.JoinHostPort(node.Address, strconv.Itoa(apiPort))
+	own := "https://" + net.JoinHostPort(node.Address, strconv.Itoa(file.apiPort()))
 	for _, url := range []string{"https://" + d.config.Create.Endpoint, own} {
 		var nodes []*apiNode
 		bounded, cancel := context.WithTimeout(ctx, readTimeout)
@@ -150,12 +161,13 @@ func (d *driver) checkNobodyJoined(ctx context.Context, node cluster.Node, apiPo
 			return checkAlone(node, nodes)
 		}
 		// init gives the administrator its rights before it lets any node join.
-		if refusedWith(err, http.StatusForbidden) {
+		if refusedWith(err, http.StatusForbidden) && !held.worked {
 			return nil
 		}
 	}
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		return nil // its API server doesn't run
+	// An API server that has worked may only be starting, as it is for a while after SSH answers.
+	if errors.Is(err, syscall.ECONNREFUSED) && !held.worked {
+		return nil
 	}
 	return fault.Errorf(fault.KindOf(err),
 		"cannot tell whether another node has joined (%w). If none has, run kubeadm reset there", err)

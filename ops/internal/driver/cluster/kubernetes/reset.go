@@ -27,9 +27,12 @@ type nodeFiles struct {
 	// creation is the token for which rackhand began kubeadm init there, and created says that this succeeded.
 	creation string
 	created  bool
+	// worked says that some kubeadm init got as far as a cluster that can be used and joined.
+	// failedLate says that rackhand's own did, and then failed.
+	worked, failedLate bool
 }
 
-var initNote = regexp.MustCompile(`(?m)^init (\S+) (begun|done)$`)
+var initNote = regexp.MustCompile(`(?m)^init (\S+) (begun|done|failed-late)$`)
 
 func (d *driver) inspect(ctx context.Context, node cluster.Node) (nodeFiles, error) {
 	out, err := node.Ask(ctx, inspectScript, d.env(node))
@@ -38,8 +41,9 @@ func (d *driver) inspect(ctx context.Context, node cluster.Node) (nodeFiles, err
 	}
 	held := nodeFiles{data: strings.Contains(out, "has data\n"), trusted: keyHashes([]byte(out))}
 	for _, note := range initNote.FindAllStringSubmatch(out, -1) {
-		held.creation, held.created = note[1], note[2] == "done"
+		held.creation, held.created, held.failedLate = note[1], note[2] == "done", note[2] == "failed-late"
 	}
+	held.worked = held.created || strings.Contains(out, "has worked\n")
 	return held, nil
 }
 
@@ -55,8 +59,15 @@ func (d *driver) Stop(ctx context.Context, node cluster.Node) error {
 		return err
 	}
 	// A cluster whose creation stopped early has no kubeconfig to compare with.
-	ownInit := held.creation != "" && held.creation == d.lastKnown().Token
+	known := d.lastKnown()
+	ownInit := held.creation != "" && held.creation == known.Token
 	ofEnded := func() bool { return d.hasEnded(held.trusted) }
+	// No plan has counted the members of a cluster that was never pinned.
+	if ownInit && known.ID == "" && d.config.Create != nil && !ofEnded() {
+		if err := d.checkAbandoned(ctx, node, held); err != nil {
+			return fmt.Errorf("the creation of %s is unfinished, and it is not reset: %w", d.config.Name, err)
+		}
+	}
 	if !ownInit && !ofEnded() {
 		// Another node's step may set the kubeconfig aside at any moment.
 		if err := d.checkOurs(ctx, held.trusted); err != nil && !ofEnded() {

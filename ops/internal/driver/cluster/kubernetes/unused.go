@@ -16,7 +16,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-func (d *driver) CheckUnused(ctx context.Context) error {
+func (d *driver) checkNoLogin() error {
 	for _, file := range d.loginFiles() {
 		_, err := os.Lstat(file)
 		if err == nil {
@@ -26,6 +26,13 @@ func (d *driver) CheckUnused(ctx context.Context) error {
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	return nil
+}
+
+func (d *driver) CheckUnused(ctx context.Context) error {
+	if err := d.checkNoLogin(); err != nil {
+		return err
 	}
 	endpoint := d.config.Create.Endpoint
 	answers, err := d.endpointAnswers(ctx)

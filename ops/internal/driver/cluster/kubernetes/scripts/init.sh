@@ -18,6 +18,11 @@ rm -f "$config"
 if [ "$status" = 0 ]; then
 	sync
 	echo "init $KUBE_CREATION done" >>"$note"
-	sync
+elif [ ! -e "$KUBE_DATA_DIR/pki/ca.crt" ]; then
+	# It made nothing, and the note must not claim what somebody now makes by hand.
+	rm -f "$note"
+elif grep -qs kubelet-client-current.pem "$KUBE_DATA_DIR/kubelet.conf"; then
+	echo "init $KUBE_CREATION failed-late" >>"$note"
 fi
+sync
 exit "$status"

@@ -14,5 +14,7 @@ done
 for file in pki/ca.crt agent/server-ca.crt; do
 	if [ -e "$KUBE_DATA_DIR/$file" ]; then cat "$KUBE_DATA_DIR/$file" || denied "$KUBE_DATA_DIR/$file"; fi
 done
+# kubeadm init points the kubelet at this file when only the add-ons are left to install.
+if grep -qs kubelet-client-current.pem "$KUBE_DATA_DIR/kubelet.conf"; then echo "has worked"; fi
 # This says how far rackhand's own kubeadm init got.
 if [ -e "$KUBE_DATA_DIR/pki/rackhand-init" ]; then cat "$KUBE_DATA_DIR/pki/rackhand-init"; fi
