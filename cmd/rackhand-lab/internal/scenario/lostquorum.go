@@ -28,6 +28,7 @@ var recoverMain = []string{"recover", "main", "--confirm", "cp[1-3]"}
 func loseTwoMembers(s *stage) {
 	s.say("A cluster of three is built, and given some data. While it has quorum, recover is refused.")
 	s.run(exitOK, "apply", "--yes")
+	s.checkPowered("all three are on", "cp1", "cp2", "cp3")
 	s.etcd("cp3", func(ctx context.Context, c *clientv3.Client) error {
 		_, err := c.Put(ctx, "greeting", "hello")
 		return err

@@ -34,7 +34,7 @@ type nodeJSON struct {
 	Holder     *holderJSON      `json:"holder,omitempty"`
 	Note       string           `json:"note"`
 	Drift      []fleet.Drift    `json:"drift"`
-	Hold       *holdJSON        `json:"hold"`
+	Hold       *holdJSON        `json:"hold,omitempty"`
 	hardwareJSON
 	placeJSON
 }
