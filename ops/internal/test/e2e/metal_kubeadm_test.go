@@ -183,8 +183,9 @@ func upgradeByOneMinorVersion(t *testing.T, k *kubeadmSite) {
 	assert.Contains(t, k.kubectl(t, "get", "--raw", "/version"), `"gitVersion": "v1.34.3"`)
 	assert.Equal(t, "v1.33.4 v1.33.4", k.list(t, "nodes", ".status.nodeInfo.kubeletVersion"))
 
-	// The only control-plane node is its pool's last entry.
-	k.succeeds("run", "upgrade-kubelets", "cp1", "w01", "--force", "pools", "--yes")
+	// The only control-plane node is its pool's last entry, and the worker's kubelet never hangs up on it.
+	k.succeeds("run", "upgrade-kubelets", "cp1", "--force", "pools", "--force", "drain", "--confirm", "cp1")
+	k.succeeds("run", "upgrade-kubelets", "w01", "--yes")
 	assert.Equal(t, "v1.34.3 v1.34.3", k.list(t, "nodes", ".status.nodeInfo.kubeletVersion"))
 	k.requireServing("cp1", "w01")
 	k.kubectl(t, "delete", "pods", "--all")
