@@ -70,6 +70,10 @@ func planSetAsideFirst(np *nodePlan) {
 // addSetAside gives a step that may switch the power a risk, which keeps it from a watch.
 func addSetAside(np *nodePlan, cluster string, mayPower bool) *Step {
 	np.needSSH()
+	if np.b.inv.Clusters[cluster] == nil {
+		np.refuse("it holds data from before the recovery of %s, which is no longer in the inventory. "+
+			"If that was renamed, first adopt its members; otherwise put it back", cluster)
+	}
 	risk, summary := Safe, "stop etcd, and set aside its data from before the recovery"
 	if mayPower {
 		risk = Disruptive

@@ -10,6 +10,7 @@ func planPowerOn(np *nodePlan) {
 		np.refuse("it has neither a BMC nor an address")
 	case np.node.BMC == nil:
 		np.add(ActPowerOn, Safe, "wait for someone to power it on (it has no BMC)", Binding{})
+		planSetAside(np)
 	case np.seen.Seen.Power == fleet.PowerOn && np.seen.Record.Hold(fleet.HoldOff) == nil:
 		np.note("already on")
 	default:

@@ -49,16 +49,15 @@ func (p recoveryPlan) begin() {
 		p.refuseCluster(c, "%v", err)
 		return
 	}
-	for _, m := range c.Members {
-		if p.byName[m.Node] == nil {
-			p.guardCluster(c, GuardQuorum, "its member %s at %s is none of the inventory's voters, "+
-				"so it can't be stopped; make sure yourself that it never runs again", m.Label(), m.Address)
-		}
+	found := survivors(p.members, c)
+	for _, peer := range p.strangers(found) {
+		p.guardCluster(c, GuardQuorum, "its member %s at %s is none of the inventory's voters, "+
+			"so it can't be stopped; make sure yourself that it never runs again",
+			fleet.Member{Peer: peer}.Label(), peer.Address)
 	}
 	for _, np := range p.members {
 		p.checkSurvivor(np)
 	}
-	found := survivors(p.members, c)
 	var backup *Step
 	if len(found) > 0 {
 		backup = addBackup(found[0], c)
@@ -86,6 +85,27 @@ func (p recoveryPlan) begin() {
 		p.planHalt(np).after(backup)
 	}
 	p.planRestore(target, cmp.Or(fleet.Clean(p.req.From), source), c.File)
+}
+
+// strangers lists the members that the recovery can't stop. While none answers, the list on record lacks those
+// that were added by hand since, and only the freshest survivor's disk shows them.
+func (p recoveryPlan) strangers(found []*nodePlan) (peers []fleet.Peer) {
+	for _, m := range p.c.Members {
+		if p.byName[m.Node] == nil {
+			peers = append(peers, m.Peer)
+		}
+	}
+	if len(found) == 0 {
+		return peers
+	}
+	former := cmp.Or(p.c.Recovery(), &fleet.Recovery{}).FormerIDs // etcd 3.4 keeps them in a restored database
+	for _, peer := range found[0].seen.Seen.Standing.Data.Members {
+		listed := fleet.MemberKey{ID: peer.ID}.Find(p.c.Members) != nil || slices.Contains(former, peer.ID)
+		if !listed && !slices.ContainsFunc(p.members, func(np *nodePlan) bool { return np.seen.Is(peer) }) {
+			peers = append(peers, peer)
+		}
+	}
+	return peers
 }
 
 // checkSurvivor refuses a member whose data may be fresher than any that is known, or that is not the cluster's.
@@ -202,6 +222,13 @@ func (p recoveryPlan) resumeRestore() {
 		p.warn("this goes on with the recovery of cluster %s from %s. What its old members have written since is lost",
 			c.Name, fleet.Clean(record.File))
 	} else {
+		// The command that began the recovery may have had --force quorum for another reason.
+		if slices.ContainsFunc(p.members, p.servesRestored) {
+			p.refuseCluster(c, "%s serves the restored cluster, and may have taken writes. To go on, have it answer "+
+				"over SSH, and give no other file. To give those writes up, first stop etcd there or power it off",
+				record.Member.Name)
+			return
+		}
 		p.guardCluster(c, GuardQuorum, "the recovery began to restore %s on %s, which may have taken writes since. "+
 			"To go on, have that node answer over SSH, and give no other file", fleet.Clean(record.File),
 			record.Member.Name)
@@ -223,7 +250,18 @@ func (p recoveryPlan) resumeRestore() {
 	p.planRestore(target, fleet.Clean(path), file)
 }
 
+// servesRestored reports whether the node's restored member runs. The record still has the old cluster's ID.
+func (p recoveryPlan) servesRestored(np *nodePlan) bool {
+	standing := np.seen.Seen.Standing
+	return np.seen.Is(p.c.Recovery().Member) && standing.HasLeader && standing.Serves != p.c.Record.ID
+}
+
 func (p recoveryPlan) resumeGrowth() {
+	if record := p.c.Recovery(); p.c.File != nil && p.c.File.Sum != record.Sum {
+		p.refuseCluster(p.c, "it has been restored from %s, and has quorum. To go on with that, leave out --from. "+
+			"To restore %s instead, stop etcd on the members first", fleet.Clean(record.File), fleet.Clean(p.req.From))
+		return
+	}
 	steps := 0
 	var notes []string
 	for _, np := range p.members {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/observe"
 )
 
 // adopt records the node as it is, so that the next plan is empty.
@@ -94,6 +95,9 @@ func (a adopt) adoptCluster(name string) error {
 	place, seat := a.seen.Place(name), a.record.get().Seat
 	switch {
 	case a.inv.Clusters[name] == nil: // it is the same cluster's record under its former name
+		if err := a.passOnRecovery(name); err != nil {
+			return err
+		}
 		return a.clusters.drop(a.record, name)
 	case place == nil || !place.Cluster.Answered: // the node began to create it under its former name
 		return a.clusters.save(a.record, name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
@@ -111,6 +115,23 @@ func (a adopt) adoptCluster(name string) error {
 		a.record.update(func(r *fleet.Record) { r.Seat = seat })
 	}
 	return a.clusters.saveView(a.record, name, place.Cluster.ClusterView)
+}
+
+// passOnRecovery keeps a renamed cluster from forgetting which nodes hold its data from before a recovery.
+func (a adopt) passOnRecovery(former string) error {
+	old := a.clusters.get(former)
+	if old == nil || old.Recovery == nil {
+		return nil
+	}
+	for _, c := range a.snapshot.Clusters {
+		if c.Answered && c.ID == old.ID {
+			return a.clusters.save(a.record, c.Name, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
+				r.ID, r.Members, r.Recovery = c.ID, observe.Peers(c.ClusterView), old.Recovery
+				return &r
+			})
+		}
+	}
+	return nil
 }
 
 // trust pins the host key that the plan showed.

@@ -86,7 +86,7 @@ func (a backUp) run(ctx context.Context) error {
 	if err := publish(file.Name(), path); err != nil {
 		return err
 	}
-	a.shared.path, a.shared.backup = path, &backup
+	a.shared.path, a.shared.source, a.shared.backup = path, a.Node, &backup
 	text := fmt.Sprintf("saved %s: revision %d, %d bytes, SHA-256 %s", path, backup.Revision, backup.Size, backup.Sum)
 	a.event(fleet.Event{Type: fleet.Notice, Text: text})
 	entry := a.stamp

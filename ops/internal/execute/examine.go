@@ -116,9 +116,9 @@ func recoverable(e *env, n *inventory.Node, clusterName string) cluster.Node {
 
 // recoveryState is what the steps of one run pass on to each other.
 type recoveryState struct {
-	// path and backup are set by the backup, which all steps that read them come after.
-	path   string
-	backup *fleet.Backup
+	// path, source and backup are set by the backup, which all steps that read them come after.
+	path, source string
+	backup       *fleet.Backup
 	// waking is held while a member that has old data is powered on.
 	waking chan struct{}
 }
@@ -172,8 +172,8 @@ func (r recovery) examineAll(ctx context.Context) (examiner, []*inventory.Node, 
 }
 
 // checkStillLost fails if the cluster may have quorum again, or if a member has come back that has a later revision.
-// A revision of zero is not compared.
-func (r recovery) checkStillLost(ctx context.Context, revision int64) (examiner, error) {
+// A revision of zero is not compared. reread names nodes whose disks may have changed since the plan.
+func (r recovery) checkStillLost(ctx context.Context, revision int64, reread ...string) (examiner, error) {
 	x, nodes, err := r.examineAll(ctx)
 	if err != nil {
 		return x, err
@@ -186,7 +186,7 @@ func (r recovery) checkStillLost(ctx context.Context, revision int64) (examiner,
 	}
 	// The plan has read the other disks, moments ago.
 	x.each(ctx, slices.DeleteFunc(slices.Clone(nodes), func(n *inventory.Node) bool {
-		return r.snapshot.Node(n.Name).Seen.SSH.OK
+		return r.snapshot.Node(n.Name).Seen.SSH.OK && !slices.Contains(reread, n.Name)
 	}), x.readDisk)
 	for _, n := range nodes {
 		now := x.snap.Node(n.Name)

@@ -155,9 +155,13 @@ func (a restoreMember) halted() []plan.Step {
 
 // checkOthersDown is the last look before the old cluster is given up. Sending the snapshot may have taken long.
 func (a restoreMember) checkOthersDown(ctx context.Context) (x examiner, err error) {
-	if a.onRecord().Restoring {
+	switch {
+	case a.onRecord().Restoring:
 		x, _, err = a.examineAll(ctx)
-	} else {
+	case a.shared.backup != nil:
+		// The survivor ran on after its backup, and a moment of quorum is enough for a write.
+		x, err = a.checkStillLost(ctx, a.shared.backup.Revision, a.shared.source)
+	default:
 		x, err = a.checkStillLost(ctx, 0)
 	}
 	if err != nil {

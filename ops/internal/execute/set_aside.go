@@ -89,15 +89,25 @@ func (a setAside) wake(ctx context.Context) (release func(), err error) {
 	return release, power{a.step}.on(ctx)
 }
 
-// othersWithOldData leaves out the nodes that the operator has given up, by forget or by the key absent.
 func (a setAside) othersWithOldData() []*inventory.Node {
 	record := a.onRecord()
 	return slices.DeleteFunc(slices.Clone(a.inv.Nodes), func(n *inventory.Node) bool {
 		seen := a.snapshot.Node(n.Name)
 		old := record.OldMember(seen)
 		restored := record.Restoring && seen.Is(record.Member)
-		return n == a.node || old == nil || old.SetAside || restored || n.Absent || !seen.Record.Exists()
+		return n == a.node || old == nil || old.SetAside || restored
 	})
+}
+
+// checkDown asks no evidence of a node that the operator has given up, by forget or by the key absent.
+// That doesn't outweigh seeing its member run.
+func (a setAside) checkDown(n *inventory.Node, now *fleet.Node) error {
+	standing := now.Seen.Standing
+	runs := standing.Serves != "" || now.Seen.SSH.OK && !standing.Stopped && standing.Problem == ""
+	if givenUp := n.Absent || !now.Record.Exists(); givenUp && !runs {
+		return nil
+	}
+	return plan.CheckDown(now, forcesQuorum(a.plan.Request))
 }
 
 func (a setAside) awaitOthersDown(ctx context.Context) error {
@@ -112,7 +122,7 @@ func (a setAside) awaitOthersDown(ctx context.Context) error {
 			return false, err
 		}
 		for _, n := range others {
-			if running = plan.CheckDown(x.snap.Node(n.Name), forcesQuorum(a.plan.Request)); running == nil {
+			if running = a.checkDown(n, x.snap.Node(n.Name)); running == nil {
 				continue
 			}
 			if !slices.ContainsFunc(a.plan.Steps, func(s plan.Step) bool {
@@ -142,7 +152,7 @@ func (a setAside) clear(ctx context.Context) error {
 	defer cancel()
 	known := a.known()
 	// Somebody may have added it to the new cluster by hand.
-	if a.onRecord().Restoring || a.recoverer().Probe(ctx, known, a.target()).Serves != known.ID {
+	if a.onRecord().Restoring || known.ID == "" || a.recoverer().Probe(ctx, known, a.target()).Serves != known.ID {
 		if a.isStacked() {
 			if err := a.save(func(r *fleet.Record) { r.Halted = a.cluster }); err != nil {
 				return err
@@ -154,9 +164,12 @@ func (a setAside) clear(ctx context.Context) error {
 	}
 	closesLater := slices.ContainsFunc(a.later, func(s plan.Step) bool { return s.Action == plan.ActRecovered })
 	return a.clusters.save(a.record, a.cluster, func(r fleet.ClusterRecord) *fleet.ClusterRecord {
-		if closesLater || r.Recovery.Restoring {
+		switch {
+		case r.Recovery == nil: // this run has ended the cluster, and dropped its record
+			return nil
+		case closesLater || r.Recovery.Restoring:
 			r.Recovery = withSetAside(r.Recovery, a.seen)
-		} else {
+		default:
 			r.Recovery = withoutOld(r.Recovery, a.seen)
 		}
 		return &r

@@ -109,6 +109,15 @@ func (w *World) CreateCluster(name string, machines map[string]*Machine) {
 	}
 }
 
+// RenameCluster says that the inventory has another name for the same cluster.
+func (w *World) RenameCluster(old, name string) {
+	for _, c := range w.instances {
+		if c.name == old {
+			c.name = name
+		}
+	}
+}
+
 // RemoveMember takes the machine out of its cluster, if that works and has other members.
 func (m *Machine) RemoveMember() {
 	if x := m.data; x != nil && x.listed() && x.of.works() && len(x.of.members) > 1 {
@@ -118,6 +127,15 @@ func (m *Machine) RemoveMember() {
 
 // DemoteMember takes a member's vote away, as if its join had stopped half-way.
 func (m *Machine) DemoteMember() { m.data.Learner = true }
+
+// JoinClusterOf makes the machine a running voter of the other's cluster.
+func (m *Machine) JoinClusterOf(other *Machine, name string) {
+	m.data = other.data.of.add(m, fleet.Peer{Name: name})
+	m.StartService()
+}
+
+// StartService starts its cluster's service on the data that it has, unless that is made to fail.
+func (m *Machine) StartService() { _ = m.startService() }
 
 // StopService stops its cluster's service, until that is started or the machine reboots.
 func (m *Machine) StopService() { m.serviceRuns = false }

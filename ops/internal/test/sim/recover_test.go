@@ -140,17 +140,10 @@ func TestEveryVerbBringsOldMembersBackOneAtATime(t *testing.T) {
 		t.Run(fmt.Sprint(verb), func(t *testing.T) {
 			inBubble(t, func(t *testing.T, dir string) {
 				s := withoutQuorum(t, dir)
-				p := s.Start("alice")
-				p.OnEvent = func(e fleet.Event) {
-					if e.Type == fleet.StepDone && e.Action == string(plan.ActRestore) {
-						p.Kill()
-					}
-				}
-				s.run(p, plan.Request{Verb: plan.Recover})
-				p.Exit()
+				s.recoverUntilRestored(recoverMain())
 				if verb == "watch" {
 					s.Accident("both get power", func() { s.lines[1].machine.PowerOn(); s.lines[2].machine.PowerOn() })
-					p = s.Start("alice")
+					p := s.Start("alice")
 					p.Watch(2 * time.Minute)
 					p.Exit()
 				} else {

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -33,6 +34,8 @@ type site struct {
 	drains  bool
 	// biosMode is wanted of the machines that have a BMC, unless it is empty.
 	biosMode string
+	// cluster is the name that the operator has given to main, if any.
+	cluster string
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -152,6 +155,7 @@ func (s *site) save() {
 		text += "}\n"
 		meant[l.name] = l.machine
 	}
+	text = strings.ReplaceAll(text, " main", " "+cmp.Or(s.cluster, "main"))
 	steps := "{run: " + strings.Join(s.steps, "}, {run: ") + "}"
 	s.SetInventory(strings.NewReplacer("STEPS", steps, "CLUSTER", clusterKeys[s.driver], "POOL", s.pool,
 		"SETTING", s.setting, "DRAINS", fmt.Sprint(s.drains)).Replace(text), meant)

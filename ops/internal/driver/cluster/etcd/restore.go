@@ -35,7 +35,10 @@ func (d *driver) runsOnNode(ctx context.Context, node cluster.Node) (bool, error
 		return true, nil
 	case verdict == "listed", d.config.Start == "" && (verdict == "unit inactive" || verdict == "unit failed"):
 		// In a container with mapped ports it has no listener on the host, so the network has a say too.
-		running, _ := d.running(ctx, node.Address)
+		running, err := d.running(ctx, node.Address)
+		if mayBeMapped := d.config.Start != "" && d.image == ""; mayBeMapped && !running && err != nil {
+			return false, fmt.Errorf("can't tell whether etcd runs, as it may be in a container: %w", err)
+		}
 		return running, nil
 	case d.config.Start == "" && verdict != "unit ":
 		return true, nil

@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
@@ -127,6 +129,24 @@ func (d interruptingDialer) DialContext(ctx context.Context, network, address st
 		d.cancel()
 	}
 	return d.Dialer.DialContext(ctx, network, address)
+}
+
+// A partitionedDialer reaches nothing, and is not refused either.
+type partitionedDialer struct{ dial.Dialer }
+
+func (partitionedDialer) DialContext(context.Context, string, string) (net.Conn, error) {
+	return nil, os.ErrDeadlineExceeded
+}
+
+func TestASilentMemberThatMayBeInAContainerIsNotStopped(t *testing.T) {
+	node := cluster.Node{Address: "127.0.0.1", Ask: func(context.Context, string, map[string]string) (string, error) {
+		return "listed\n", nil
+	}}
+	_, err := newDriver(&inventory.Cluster{Start: "docker start etcd"}, partitionedDialer{}).Runs(t.Context(), node)
+	assert.ErrorContains(t, err, "can't tell whether etcd runs")
+	runs, err := newDriver(&inventory.Cluster{}, partitionedDialer{}).Runs(t.Context(), node)
+	require.NoError(t, err, "the unit would listen on the host")
+	assert.False(t, runs)
 }
 
 func TestAStopThatRunsOutOfTimeFails(t *testing.T) {
