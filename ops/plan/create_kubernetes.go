@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -22,7 +22,8 @@ func planCreation(np *nodePlan, bind Binding) {
 	c := np.node.Cluster
 	summary := "create cluster " + c.Name
 	if c.Create != nil {
-		summary += " with kubeadm, and write " + fleet.Clean(filepath.Base(c.Kubeconfig))
+		file := c.Kubeconfig[strings.LastIndex(c.Kubeconfig, "/")+1:]
+		summary += " with kubeadm, and write " + fleet.Clean(file)
 		useCreateConfig(np, &bind)
 		if c.Etcd != "" {
 			bind.Clusters = append(bind.Clusters, c.Etcd)

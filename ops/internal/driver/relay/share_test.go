@@ -50,13 +50,19 @@ func startShare(t *testing.T, data []byte, size int) (*Share, string, *source) {
 	return share, url, s
 }
 
-func request(t *testing.T, method, url string) *http.Response {
+// A reply has a body that is closed when the test ends.
+type reply struct {
+	StatusCode int
+	Body       io.ReadCloser
+}
+
+func request(t *testing.T, method, url string) reply {
 	r, err := http.NewRequestWithContext(t.Context(), method, url, nil)
 	require.NoError(t, err)
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
 	require.NoError(t, err)
 	t.Cleanup(func() { response.Body.Close() })
-	return response
+	return reply{response.StatusCode, response.Body}
 }
 
 func TestASharedFileCrossesOnceAndNoReaderWaitsForAnother(t *testing.T) {
@@ -73,7 +79,7 @@ func TestASharedFileCrossesOnceAndNoReaderWaitsForAnother(t *testing.T) {
 	dead, stalled, quick := request(t, "GET", url), request(t, "GET", url), request(t, "GET", url)
 	dead.Body.Close()
 	close(source.gate)
-	for _, response := range []*http.Response{quick, request(t, "GET", url), stalled} {
+	for _, response := range []reply{quick, request(t, "GET", url), stalled} {
 		got, err := io.ReadAll(response.Body)
 		require.NoError(t, err)
 		assert.True(t, bytes.Equal(data, got))

@@ -116,8 +116,8 @@ func (k *kubeadmSite) kubectl(t require.TestingT, args ...string) string {
 }
 
 // list prints one field of each object of a kind.
-func (k *kubeadmSite) list(t require.TestingT, kind, field string, args ...string) string {
-	return k.kubectl(t, append([]string{"get", kind, "-o", "jsonpath={.items[*]" + field + "}"}, args...)...)
+func (k *kubeadmSite) list(t require.TestingT, kind, field string) string {
+	return k.kubectl(t, "get", kind, "-o", "jsonpath={.items[*]"+field+"}")
 }
 
 func (k *kubeadmSite) on(node, script string) string {

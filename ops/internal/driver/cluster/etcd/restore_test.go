@@ -80,13 +80,14 @@ func (r *rig) save(known cluster.Known, s *server) (path string, _ error) {
 	return file.Name(), r.Save(r.ctx, known, s.Node, file)
 }
 
-func (r *rig) mustSave(s *server, revision int64) string {
+// mustSave backs up a cluster that has taken one write.
+func (r *rig) mustSave(s *server) string {
 	r.t.Helper()
 	path, err := r.save(r.known, s)
 	require.NoError(r.t, err)
 	backup, err := r.Verify(path)
 	require.NoError(r.t, err)
-	require.Equal(r.t, revision, backup.Revision)
+	require.Equal(r.t, int64(2), backup.Revision)
 	require.True(r.t, slices.ContainsFunc(backup.Members, func(p fleet.Peer) bool { return p.ID == r.idOf(s) }))
 	return path
 }
@@ -119,7 +120,7 @@ func recoveryWithTLSAndAPassword(t *testing.T, r *rig) {
 	_, err := r.save(refusing, survivor)
 	require.ErrorContains(t, err, "invalid user ID or password", "a database that takes writes is not copied instead")
 	r.config.Auth = rootLogin(t, "swordfish")
-	r.mustSave(survivor, 2)
+	r.mustSave(survivor)
 
 	require.NoError(t, r.Halt(r.ctx, lost.Node))
 	r.expect("n1, n2 stopped")
@@ -127,7 +128,7 @@ func recoveryWithTLSAndAPassword(t *testing.T, r *rig) {
 	runs, err := r.Runs(r.ctx, survivor.Node)
 	require.NoError(t, err)
 	require.True(t, runs)
-	path, oldID := r.mustSave(survivor, 2), r.known.ID
+	path, oldID := r.mustSave(survivor), r.known.ID
 	tool, canBump, err := r.Tool(r.ctx, survivor.Node)
 	require.NoError(t, err)
 	require.Equal(t, bumps, canBump, tool)
@@ -163,7 +164,7 @@ func damagedSnapshots(t *testing.T, r *rig) {
 	s := r.cluster(1)[0]
 	r.withFiles(s)
 	r.put(s, "key")
-	whole, err := os.ReadFile(r.mustSave(s, 2))
+	whole, err := os.ReadFile(r.mustSave(s))
 	require.NoError(t, err)
 	database := whole[:len(whole)-sha256.Size]
 	withSum := func(data []byte) []byte {
@@ -199,7 +200,7 @@ func damagedSnapshots(t *testing.T, r *rig) {
 		return err == nil && data.Revision == 2
 	}, wait, 50*time.Millisecond)
 	require.NoError(t, r.Halt(r.ctx, s.Node))
-	r.mustSave(s, 2)
+	r.mustSave(s)
 	s.write(t, "var/etcd data/"+databaseFile, "junk")
 	_, err = r.ReadData(r.ctx, s.Node)
 	require.ErrorIs(t, err, cluster.ErrDamaged)
@@ -266,7 +267,7 @@ func staticPods(t *testing.T, r *rig) {
 	r.known.Addresses = []string{first.Address}
 	r.expect("pod-n1 healthy")
 	r.put(first, "old")
-	path := r.mustSave(first, 2)
+	path := r.mustSave(first)
 	tool, canBump, err := r.Tool(r.ctx, first.Node)
 	require.NoError(t, err)
 	require.Contains(t, tool, "from etcd's image")
