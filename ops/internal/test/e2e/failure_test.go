@@ -114,6 +114,7 @@ func TestWhatMayPassIsUnhealthyAndWaitingWorkGoesOn(t *testing.T) {
 	st := l.awaitState("unhealthy", "cp1", "w2")
 	assert.Contains(t, st.node("w2").Reason, "short of memory")
 	assert.False(t, l.Powered("w1"))
+	l.await("the watch's note", func(status) bool { return strings.Contains(l.run(0, "history", "cp1"), "crash loop") })
 
 	l.fault("cp1", "crash-loop", false)
 	l.fault("w2", "low-memory", false)

@@ -58,7 +58,7 @@ func tourTheConsole(t *testing.T, cmd *exec.Cmd, bmcPassword string) {
 		{esc + ":note\r", "Replaces"}, {esc + ":configure --plan\r", "Plan: configure"}, {"", "thing"},
 		{esc + ":run ", "run look"},
 		{esc + "2", "┌"}, {"3", "Pool proxy"}, {"4", "DIFFERS IN"},
-		{"1/login\r", "(1 of 4)"}, {"\r", "─ login"}, {"b", "Not read"},
+		{"1/login\r", "(1 of 5)"}, {"\r", "─ login"}, {"b", "Not read"},
 		{esc + "1/\x15disk\r\r", "─ disk"}, {"p", "Refused"},
 	} {
 		_, err := tty.WriteString(step[0])

@@ -79,6 +79,7 @@ clusters:
   main: {driver: etcd, client_port: 2379, peer_port: 2380, data_dir: /var/lib/etcd/default}
   locked: {driver: etcd, tls: {ca: missing, cert: missing, key: missing}, auth: {user: root, password: x}, start: "true", stop: "true", reset: "true"}
   apps: {driver: kubernetes, kubeconfig: missing, context: c, data_dir: k, join: "true", reset: "true"}
+  made: {driver: kubernetes, kubeconfig: made, create: {endpoint: 127.255.255.9, config: missing, then: [{run: "true"}]}}
   own: {driver: script, members: "true", join: "true", leave: "true", drain: "true", undrain: "true", start: "true", stop: "true"}
 pools:
   far: {driver: hosts, on: w1, file: far.hosts, name: far.example, reload: "true"}
@@ -137,6 +138,7 @@ func TestNoSecretShowsAndNoTextRuns(t *testing.T) {
 		blank("w1", "cluster: main, pools: [near, far], rack: r, labels: {l: x}, vars: {v: x, r: {range: x}}"),
 		{Name: "login", On: true, Redfish: true, Keys: "workflow: own, cluster: locked, bmc: {user: other, password: x, previous_password: x, kg: x}, ssh: {user: other}"},
 		blank("disk", "cluster: apps, pools: [proxy, own], hardware: {serial: x, bios: {a: x}, firmware: {a: x}}, network: missing, disk: {wwn: x, path: x, model: x}"),
+		{Name: "first", Keys: "cluster: made, member: {role: control-plane}"},
 		{Name: "mirror", Keys: "disk: {serial: null, mirror: [{serial: x, wwn: x}, {path: x, model: x}]}"},
 	})
 	planted, secrets := l.plantRack()

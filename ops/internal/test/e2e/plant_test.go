@@ -52,7 +52,8 @@ func below(path, key string) string {
 	if path == "" && (key == "defaults" || key == "groups") {
 		return "nodes"
 	}
-	if path == "workflows" && (key == "teardown" || key == "configure") || path == "tasks" && key == "steps" {
+	switch path + "." + key {
+	case "workflows.teardown", "workflows.configure", "tasks.steps", "clusters.kubernetes.create.then":
 		return "workflows.provision"
 	}
 	return strings.TrimPrefix(path+"."+key, ".")
