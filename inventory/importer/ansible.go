@@ -13,11 +13,12 @@ import (
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
-// ansible is the groups and hosts of all of Ansible's files, which it too reads as one.
-type ansible struct {
+// An ansibleReader gathers the groups and hosts of all of Ansible's files, which it too reads as one.
+type ansibleReader struct {
+	*converter
 	groups map[string]*member
-	hosts  map[string]*member
-	order  []*member // the hosts
+	named  map[string]*member // the hosts
+	order  []*member          // the same
 }
 
 // A member is a host or a group.
@@ -29,12 +30,12 @@ type member struct {
 	depth   int // of a group: the longest way up to all, once known
 }
 
-func newAnsible() *ansible {
-	return &ansible{groups: map[string]*member{}, hosts: map[string]*member{}}
+func newAnsibleReader(c *converter) *ansibleReader {
+	return &ansibleReader{converter: c, groups: map[string]*member{}, named: map[string]*member{}}
 }
 
-func (c *converter) group(at place, name string) *member {
-	groups := c.ansible.groups
+func (c *ansibleReader) group(at place, name string) *member {
+	groups := c.groups
 	if groups[name] == nil {
 		groups[name] = &member{place: at, name: name, vars: map[string]*value{}}
 		c.countValues(at, 32)
@@ -58,19 +59,19 @@ func markTemplates(v *value) {
 }
 
 // addHosts takes a pattern such as w[01:20] or db:2222.
-func (c *converter) addHosts(at place, pattern string, group *member, vars *value) {
+func (c *ansibleReader) addHosts(at place, pattern string, group *member, vars *value) {
 	names, port := c.expandHosts(at, pattern)
 	if vars != nil && !c.countValues(at, len(names)*len(vars.keys)) {
 		return
 	}
 	for _, name := range names {
-		h := c.ansible.hosts[name]
+		h := c.named[name]
 		if h == nil {
-			if !c.roomFor(at, len(c.ansible.order)+1) {
+			if !c.roomFor(at, len(c.order)+1) {
 				return
 			}
 			h = &member{place: at, name: name, vars: map[string]*value{}}
-			c.ansible.hosts[name], c.ansible.order = h, append(c.ansible.order, h)
+			c.named[name], c.order = h, append(c.order, h)
 		}
 		h.parents = append(h.parents, group)
 		if port != "" {
@@ -82,7 +83,7 @@ func (c *converter) addHosts(at place, pattern string, group *member, vars *valu
 	}
 }
 
-func (c *converter) readAnsibleYAML(doc *value) {
+func (c *ansibleReader) readAnsibleYAML(doc *value) {
 	if doc.peek("_meta", "hostvars") != nil {
 		c.fail(doc.place, "add --yaml to ansible-inventory --list", "this is the JSON of a dynamic inventory")
 		return
@@ -93,7 +94,7 @@ func (c *converter) readAnsibleYAML(doc *value) {
 	}
 }
 
-func (c *converter) readGroup(g *member, body *value) {
+func (c *ansibleReader) readGroup(g *member, body *value) {
 	for name, v := range body.pairs {
 		if name != "vars" && name != "hosts" && name != "children" {
 			c.leave(v.file, showKey(g.name)+"."+showKey(name))
@@ -121,7 +122,7 @@ func (c *converter) readGroup(g *member, body *value) {
 	}
 }
 
-func (c *converter) noteVarFolders(file string) {
+func (c *ansibleReader) noteVarFolders(file string) {
 	for _, folder := range []string{"group_vars", "host_vars"} {
 		if info, err := os.Stat(filepath.Join(filepath.Dir(file), folder)); err == nil &&
 			info.IsDir() && file != StandardInput {
@@ -133,7 +134,7 @@ func (c *converter) noteVarFolders(file string) {
 }
 
 // measure sets a group's depth. steps is how far the search has come, which a cycle makes endless.
-func (c *converter) measure(g *member, steps int) int {
+func (c *ansibleReader) measure(g *member, steps int) int {
 	if g.depth > 0 || g.name == "all" {
 		return g.depth
 	}
@@ -152,7 +153,7 @@ func (c *converter) measure(g *member, steps int) int {
 }
 
 // ancestors is a host's groups in Ansible's order of precedence, the weakest first.
-func (c *converter) ancestors(h *member) []*member {
+func (c *ansibleReader) ancestors(h *member) []*member {
 	var groups []*member
 	seen := map[*member]bool{}
 	for next := append([]*member{c.group(h.place, "all")}, h.parents...); len(next) > 0 &&
@@ -174,7 +175,7 @@ func (c *converter) ancestors(h *member) []*member {
 	return groups
 }
 
-func (c *converter) variables(h *member, groups []*member) record {
+func (c *ansibleReader) variables(h *member, groups []*member) record {
 	vars := map[string]*value{}
 	for _, from := range append(slices.Clip(groups), h) {
 		if c.countValues(h.place, 4*len(from.vars)) { // each is copied, sorted, folded and reported
@@ -202,7 +203,7 @@ func (c *converter) variables(h *member, groups []*member) record {
 }
 
 // readAnsibleHosts takes the hosts that have a BMC or a MAC or, if none has, all that are reached by SSH.
-func (c *converter) readAnsibleHosts() {
+func (c *ansibleReader) readAnsibleHosts() {
 	isServer := func(r record) bool {
 		for name := range r {
 			if useOf(name) == reaches && !slices.Contains(addressColumns, name) {
@@ -211,10 +212,10 @@ func (c *converter) readAnsibleHosts() {
 		}
 		return false
 	}
-	picky := slices.ContainsFunc(c.ansible.order, func(m *member) bool {
+	picky := slices.ContainsFunc(c.order, func(m *member) bool {
 		return isServer(c.variables(m, c.ancestors(m)))
 	})
-	for _, m := range c.ansible.order {
+	for _, m := range c.order {
 		groups := c.ancestors(m)
 		r := c.variables(m, groups)
 		connection := r.take("ansibleconnection").str()
@@ -236,7 +237,7 @@ func (c *converter) readAnsibleHosts() {
 
 var namesABMC = lazily(`(?i)(^|[_.-])(bmc|ipmi|i?drac|ilo|xcc|cimc|oob|redfish)s?\d*($|[_.-])`)
 
-func (c *converter) readAnsibleHost(m *member, groups []*member, r record, bySSH bool) {
+func (c *ansibleReader) readAnsibleHost(m *member, groups []*member, r record, bySSH bool) {
 	name := &value{place: m.place, text: m.name}
 	called := name
 	if c.rules.maps("name") {

@@ -13,7 +13,7 @@ var (
 )
 
 // expandHosts turns Ansible's w[01:20], db-[a:f] or r[0:8:2]:2222 into names and a port.
-func (c *converter) expandHosts(at place, pattern string) (names []string, port string) {
+func (c *ansibleReader) expandHosts(at place, pattern string) (names []string, port string) {
 	const longest = 512
 	if len(pattern) > longest {
 		c.fail(at, "shorten it", "a host's name is longer than %d bytes", longest)

@@ -64,7 +64,8 @@ func ConvertWith(files []File, o Options) (*Result, error) {
 		}
 	}
 	for _, step := range []func(){
-		c.readObjects, c.readAnsibleHosts, c.checkKinds, c.checkSheetsFound, c.checkRulesUsed, c.noteMissingPages,
+		c.readObjects, c.ansible.readAnsibleHosts, c.checkKinds, c.checkSheetsFound, c.checkRulesUsed,
+		c.netBox.noteMissingPages,
 		c.nameHosts, c.dropJoinedLogins, c.dropLongUsers, c.dropShared,
 	} {
 		step()
@@ -96,8 +97,8 @@ type converter struct {
 	// These two formats refer from one file to another, so their hosts are made once all are read.
 	objects  map[objectID][]*object
 	manifest []*object
-	ansible  *ansible
-	netBox   netBox
+	ansible  *ansibleReader
+	netBox   *netBoxReader
 
 	rules              rules
 	titles             []string // of the last table
@@ -113,10 +114,12 @@ type converter struct {
 }
 
 func newConverter() *converter {
-	return &converter{
+	c := &converter{
 		noted: map[noteID]*note{}, unread: map[string]*unread{}, checked: map[setting]verdict{},
-		objects: map[objectID][]*object{}, ansible: newAnsible(), netBox: netBox{seen: map[string]bool{}},
+		objects: map[objectID][]*object{},
 	}
+	c.ansible, c.netBox = newAnsibleReader(c), &netBoxReader{converter: c, seen: map[string]bool{}}
+	return c
 }
 
 // A source is a file that has been read.
@@ -160,7 +163,7 @@ func (c *converter) read(f File) {
 	case strings.HasPrefix(text, "$ANSIBLE_VAULT"):
 		c.fail(whole, "run: ansible-vault view FILE | rackhand import -", "the file is encrypted")
 	case ext == ".ini" || !namedTable && looksLikeINI(text):
-		c.readINI(f.Name, text)
+		c.ansible.readINI(f.Name, text)
 	case isTable && !namedYAML:
 		c.readCSV(source{f.Name, data}, head)
 	case namedTable:
@@ -193,9 +196,9 @@ func (c *converter) readDocument(doc *value) {
 	case doc.peek("kind").str() != "":
 		c.addObject(doc)
 	case isNetBoxPage(doc):
-		c.readNetBoxPage(doc)
+		c.netBox.readNetBoxPage(doc)
 	case len(doc.list()) > 0 && isNetBoxDevice(doc.list()[0]):
-		c.readNetBoxDevices(doc.list())
+		c.netBox.readNetBoxDevices(doc.list())
 	case doc.peek("platform", "baremetal") != nil:
 		c.readInstallConfig(doc)
 	case anyChild(doc.peek("nodes"), ironicKeys...):
@@ -208,7 +211,7 @@ func (c *converter) readDocument(doc *value) {
 	case anyChild(doc, ironicKeys...):
 		c.readIronic(doc)
 	case anyChild(doc, "hosts", "children", "vars") && doc.kind == mapping:
-		c.readAnsibleYAML(doc)
+		c.ansible.readAnsibleYAML(doc)
 	case c.readPlainLists(doc):
 	case doc.peek("apiVersion") != nil && doc.peek("platform") == nil:
 		c.failFormat(doc.place, ": this resource has no kind")

@@ -32,7 +32,7 @@ func looksLikeINI(text string) bool {
 	return false
 }
 
-func (c *converter) readINI(file, text string) {
+func (c *ansibleReader) readINI(file, text string) {
 	c.noteVarFolders(file)
 	at, section := place{file: file}, "hosts"
 	group := c.group(at, "ungrouped")
@@ -80,7 +80,7 @@ func dropComment(v *value) {
 	}
 }
 
-func (c *converter) readHostLine(at place, line string, group *member) {
+func (c *ansibleReader) readHostLine(at place, line string, group *member) {
 	words, cut, closed := shellWords(line)
 	switch {
 	case !closed:
@@ -106,7 +106,7 @@ func (c *converter) readHostLine(at place, line string, group *member) {
 }
 
 // assignment reads NAME=VALUE. Ansible takes a quoted value as Python would.
-func (c *converter) assignment(at place, text string) (string, *value) {
+func (c *ansibleReader) assignment(at place, text string) (string, *value) {
 	name, text, ok := strings.Cut(text, "=")
 	name = strings.TrimSpace(name)
 	if !ok || !varName().MatchString(name) {

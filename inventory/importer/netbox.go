@@ -6,8 +6,9 @@ import (
 	"strconv"
 )
 
-// netBox counts the devices of all saved pages, to tell whether a page is missing.
-type netBox struct {
+// A netBoxReader counts the devices of all saved pages, to tell whether a page is missing.
+type netBoxReader struct {
+	*converter
 	seen  map[string]bool // by URL or ID
 	total int
 	paged *value // a page that has another before or after it
@@ -22,15 +23,15 @@ func isNetBoxPage(doc *value) bool {
 }
 
 // readNetBoxPage takes a reply of /api/dcim/devices/. It never follows the link to the next.
-func (c *converter) readNetBoxPage(doc *value) {
+func (c *netBoxReader) readNetBoxPage(doc *value) {
 	if !doc.peek("next").empty() || !doc.peek("previous").empty() {
 		total, _ := strconv.Atoi(doc.peek("count").str())
-		c.netBox.total, c.netBox.paged = max(c.netBox.total, total), doc
+		c.total, c.paged = max(c.total, total), doc
 	}
 	c.readNetBoxDevices(doc.peek("results").list())
 }
 
-func (c *converter) readNetBoxDevices(devices []*value) {
+func (c *netBoxReader) readNetBoxDevices(devices []*value) {
 	for _, d := range devices {
 		if !isNetBoxDevice(d) {
 			c.fail(d.place, "save the reply of /api/dcim/devices/, without brief",
@@ -40,13 +41,13 @@ func (c *converter) readNetBoxDevices(devices []*value) {
 			return
 		}
 		// Pages overlap if a device was added between two requests.
-		id := cmp.Or(d.peek("url").str(), d.peek("id").str(), strconv.Itoa(-len(c.netBox.seen)))
+		id := cmp.Or(d.peek("url").str(), d.peek("id").str(), strconv.Itoa(-len(c.seen)))
 		name := cmp.Or(d.peek("name").str(), d.peek("display").str(), "device-"+d.peek("id").str())
-		if c.netBox.seen[id] {
+		if c.seen[id] {
 			c.leaveHost(d.place, name, "is there a second time")
 			continue
 		}
-		c.netBox.seen[id] = true
+		c.seen[id] = true
 		if r := c.renamed(d.place, netBoxRecord(d)); r.reaches() {
 			c.readRow(d.place, r)
 		} else {
@@ -100,14 +101,13 @@ func netBoxText(v *value) *value {
 	return v
 }
 
-func (c *converter) noteMissingPages() {
-	n := c.netBox
-	if n.paged != nil && (len(n.seen) < n.total || n.total == 0) {
+func (c *netBoxReader) noteMissingPages() {
+	if c.paged != nil && (len(c.seen) < c.total || c.total == 0) {
 		of := ""
-		if n.total > 0 {
-			of = " of " + strconv.Itoa(n.total)
+		if c.total > 0 {
+			of = " of " + strconv.Itoa(c.total)
 		}
-		c.note(nil, n.paged.place, "save each page that next names too, and import them all at once",
-			"NetBox's reply has more pages: these hold %d%s devices", len(n.seen), of)
+		c.note(nil, c.paged.place, "save each page that next names too, and import them all at once",
+			"NetBox's reply has more pages: these hold %d%s devices", len(c.seen), of)
 	}
 }
