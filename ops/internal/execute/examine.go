@@ -58,7 +58,7 @@ func (x examiner) each(
 }
 
 func (x examiner) driver() cluster.Recoverer {
-	return x.drivers.Clusters[x.cluster].(cluster.Recoverer)
+	return x.drivers.Clusters[x.cluster].(cluster.Recoverable).Recoverer()
 }
 
 func (x examiner) probe(ctx context.Context, node cluster.Node, n *fleet.Node) error {
@@ -128,7 +128,9 @@ type recovery struct{ membership }
 
 func inRecovery(s *step) recovery { return recovery{inCluster(s)} }
 
-func (r recovery) recoverer() cluster.Recoverer { return r.driver().(cluster.Recoverer) }
+func (r recovery) recoverer() cluster.Recoverer {
+	return r.driver().(cluster.Recoverable).Recoverer()
+}
 
 // target is the step's node as a Recoverer takes it.
 func (r recovery) target() cluster.Node {

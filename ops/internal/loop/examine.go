@@ -69,7 +69,7 @@ func (l *Loop) examineCluster(
 			return nil, err
 		}
 	}
-	switch driver := l.Drivers.Clusters[req.Operand].(cluster.Recoverer); {
+	switch driver := l.Drivers.Clusters[req.Operand].(cluster.Recoverable).Recoverer(); {
 	case req.From != "":
 		file, err := driver.Verify(req.From)
 		if problem, ok := errors.AsType[*fs.PathError](err); ok {

@@ -11,8 +11,12 @@ import (
 // ErrDamaged marks a snapshot or a database that was read to its end, and is of no use.
 var ErrDamaged = errors.New("damaged")
 
-// Recoverer is a Driver whose cluster can be saved, and rebuilt from what was saved.
-// Unlike the rest of the Driver, these methods also work on a node whose member is a static pod.
+// Recoverable is a Driver whose cluster can be saved, and rebuilt from what was saved.
+type Recoverable interface {
+	Recoverer() Recoverer
+}
+
+// A Recoverer does that. Unlike the Driver's, its methods also work on a node whose member is a static pod.
 type Recoverer interface {
 	// Probe asks the node's member over the network. It sets Serves, HasLeader and Data, or nothing if none answers.
 	Probe(ctx context.Context, known Known, node Node) fleet.Standing

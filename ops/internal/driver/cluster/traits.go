@@ -30,7 +30,7 @@ type Traits struct {
 	JoinsOnce bool
 	// CanStart and CanStop say that there is a command for that.
 	CanStart, CanStop bool
-	// CanRecover says that the driver is a Recoverer.
+	// CanRecover says that the driver is Recoverable.
 	CanRecover bool
 
 	// Service is what plans call the program on a node, and StopSummary the step that stops it.

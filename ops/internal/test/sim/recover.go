@@ -186,6 +186,8 @@ func (d recoveringDriver) Save(ctx context.Context, _ cluster.Known, node cluste
 	})
 }
 
+func (d recoveringDriver) Recoverer() cluster.Recoverer { return d }
+
 func (recoveringDriver) Verify(path string) (backup fleet.Backup, err error) {
 	text, err := os.ReadFile(path)
 	if err == nil {

@@ -15,17 +15,22 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-var _ cluster.Recoverer = (*driver)(nil)
+// A recoverer saves and rebuilds the cluster, over the driver's connections.
+type recoverer struct{ *driver }
 
-func (d *driver) Runs(ctx context.Context, node cluster.Node) (runs bool, err error) {
-	err = d.on(ctx, node, func(d *driver, node cluster.Node) error {
+var _ cluster.Recoverable = (*driver)(nil)
+
+func (d *driver) Recoverer() cluster.Recoverer { return recoverer{d} }
+
+func (d recoverer) Runs(ctx context.Context, node cluster.Node) (runs bool, err error) {
+	err = d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		runs, err = d.runsOnNode(ctx, node)
 		return err
 	})
 	return runs, err
 }
 
-func (d *driver) runsOnNode(ctx context.Context, node cluster.Node) (bool, error) {
+func (d recoverer) runsOnNode(ctx context.Context, node cluster.Node) (bool, error) {
 	out, err := node.Ask(ctx, listenersScript, nil)
 	if err != nil {
 		return false, fmt.Errorf("asking the node whether etcd runs: %w", err)
@@ -48,7 +53,7 @@ func (d *driver) runsOnNode(ctx context.Context, node cluster.Node) (bool, error
 
 // hasListener searches the kernel's table of sockets for either of etcd's ports. A listener on a loopback address
 // counts only if that is the member's, since no other member could reach it.
-func (d *driver) hasListener(table, address string) bool {
+func (d recoverer) hasListener(table, address string) bool {
 	for line := range strings.Lines(table) {
 		fields := strings.Fields(line)
 		if len(fields) < 4 || fields[3] != "0A" {
@@ -71,8 +76,8 @@ func (d *driver) hasListener(table, address string) bool {
 	return false
 }
 
-func (d *driver) Tool(ctx context.Context, node cluster.Node) (name string, bumps bool, err error) {
-	err = d.on(ctx, node, func(d *driver, node cluster.Node) error {
+func (d recoverer) Tool(ctx context.Context, node cluster.Node) (name string, bumps bool, err error) {
+	err = d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		env, err := d.restoreEnvironment(ctx, node, "")
 		if err != nil {
 			return err
@@ -92,7 +97,7 @@ func (d *driver) Tool(ctx context.Context, node cluster.Node) (name string, bump
 }
 
 // checkDataDir fails if the member keeps its data elsewhere, where a restore would leave it in use.
-func (d *driver) checkDataDir(ctx context.Context, node cluster.Node) error {
+func (d recoverer) checkDataDir(ctx context.Context, node cluster.Node) error {
 	if has, err := d.HasData(ctx, node); err != nil || has {
 		return err
 	}
@@ -108,7 +113,7 @@ var toolNames = map[string]string{
 	"in_image etcdutl": "etcdutl from etcd's image", "in_image etcdctl": "etcdctl from etcd's image",
 }
 
-func (d *driver) restoreEnvironment(ctx context.Context, node cluster.Node, token string) (map[string]string, error) {
+func (d recoverer) restoreEnvironment(ctx context.Context, node cluster.Node, token string) (map[string]string, error) {
 	env, err := d.environment(ctx, node, d.singleMember(node, "new", token))
 	if err != nil {
 		return nil, err
@@ -120,11 +125,11 @@ func (d *driver) restoreEnvironment(ctx context.Context, node cluster.Node, toke
 	return env, nil
 }
 
-func (d *driver) Halt(ctx context.Context, node cluster.Node) error {
-	return d.on(ctx, node, func(d *driver, node cluster.Node) error { return d.halt(ctx, node) })
+func (d recoverer) Halt(ctx context.Context, node cluster.Node) error {
+	return d.on(ctx, node, func(d recoverer, node cluster.Node) error { return d.halt(ctx, node) })
 }
 
-func (d *driver) halt(ctx context.Context, node cluster.Node) error {
+func (d recoverer) halt(ctx context.Context, node cluster.Node) error {
 	if err := d.Stop(ctx, node); err != nil {
 		return err
 	}
@@ -137,12 +142,12 @@ func (d *driver) halt(ctx context.Context, node cluster.Node) error {
 	})
 }
 
-func (d *driver) SetAside(ctx context.Context, node cluster.Node) error {
-	return d.on(ctx, node, func(d *driver, node cluster.Node) error { return d.setAside(ctx, node) })
+func (d recoverer) SetAside(ctx context.Context, node cluster.Node) error {
+	return d.on(ctx, node, func(d recoverer, node cluster.Node) error { return d.setAside(ctx, node) })
 }
 
 // setAside runs reset only on data, so that a second run can't move an empty folder over what the first one kept.
-func (d *driver) setAside(ctx context.Context, node cluster.Node) error {
+func (d recoverer) setAside(ctx context.Context, node cluster.Node) error {
 	if err := d.halt(ctx, node); err != nil {
 		return err
 	}
@@ -169,8 +174,8 @@ func restoreState(ctx context.Context, node cluster.Node, env map[string]string)
 	return state, nil
 }
 
-func (d *driver) Stage(ctx context.Context, node cluster.Node, token, path string) error {
-	return d.on(ctx, node, func(d *driver, node cluster.Node) error {
+func (d recoverer) Stage(ctx context.Context, node cluster.Node, token, path string) error {
+	return d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		env, err := d.restoreEnvironment(ctx, node, token)
 		if err != nil {
 			return err
@@ -198,9 +203,9 @@ func (d *driver) Stage(ctx context.Context, node cluster.Node, token, path strin
 	})
 }
 
-func (d *driver) Restore(ctx context.Context, node cluster.Node, token string) (view fleet.ClusterView, err error) {
+func (d recoverer) Restore(ctx context.Context, node cluster.Node, token string) (view fleet.ClusterView, err error) {
 	d.token.Store(nil) // see dropOldLogin
-	err = d.on(ctx, node, func(d *driver, node cluster.Node) error {
+	err = d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		env, err := d.restoreEnvironment(ctx, node, token)
 		if err != nil {
 			return err
@@ -224,8 +229,8 @@ func (d *driver) Restore(ctx context.Context, node cluster.Node, token string) (
 	return view, err
 }
 
-func (d *driver) Rejoin(ctx context.Context, known cluster.Known, node cluster.Node) error {
-	return d.on(ctx, node, func(d *driver, node cluster.Node) error {
+func (d recoverer) Rejoin(ctx context.Context, known cluster.Known, node cluster.Node) error {
+	return d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		if m := node.Key().Find(known.Listed()); m != nil && m.Votes() {
 			return d.Start(ctx, known, node)
 		}

@@ -77,7 +77,7 @@ func (r *rig) save(known cluster.Known, s *server) (path string, _ error) {
 	file, err := os.CreateTemp(r.t.TempDir(), "")
 	require.NoError(r.t, err)
 	defer file.Close()
-	return file.Name(), r.Save(r.ctx, known, s.Node, file)
+	return file.Name(), r.Recoverer().Save(r.ctx, known, s.Node, file)
 }
 
 // mustSave backs up a cluster that has taken one write.
@@ -85,7 +85,7 @@ func (r *rig) mustSave(s *server) string {
 	r.t.Helper()
 	path, err := r.save(r.known, s)
 	require.NoError(r.t, err)
-	backup, err := r.Verify(path)
+	backup, err := r.Recoverer().Verify(path)
 	require.NoError(r.t, err)
 	require.Equal(r.t, int64(2), backup.Revision)
 	require.True(r.t, slices.ContainsFunc(backup.Members, func(p fleet.Peer) bool { return p.ID == r.idOf(s) }))
@@ -94,8 +94,8 @@ func (r *rig) mustSave(s *server) string {
 
 func (r *rig) restore(s *server, path string) {
 	r.t.Helper()
-	require.NoError(r.t, r.Stage(r.ctx, s.Node, "second", path))
-	view, err := r.Restore(r.ctx, s.Node, "second")
+	require.NoError(r.t, r.Recoverer().Stage(r.ctx, s.Node, "second", path))
+	view, err := r.Recoverer().Restore(r.ctx, s.Node, "second")
 	require.NoError(r.t, err)
 	r.known.Token = "second"
 	r.remember(view)
@@ -122,14 +122,14 @@ func recoveryWithTLSAndAPassword(t *testing.T, r *rig) {
 	r.config.Auth = rootLogin(t, "swordfish")
 	r.mustSave(survivor)
 
-	require.NoError(t, r.Halt(r.ctx, lost.Node))
+	require.NoError(t, r.Recoverer().Halt(r.ctx, lost.Node))
 	r.expect("n1, n2 stopped")
 	r.token.Store(nil) // as in a new rackhand, which now can't log in
-	runs, err := r.Runs(r.ctx, survivor.Node)
+	runs, err := r.Recoverer().Runs(r.ctx, survivor.Node)
 	require.NoError(t, err)
 	require.True(t, runs)
 	path, oldID := r.mustSave(survivor), r.known.ID
-	tool, canBump, err := r.Tool(r.ctx, survivor.Node)
+	tool, canBump, err := r.Recoverer().Tool(r.ctx, survivor.Node)
 	require.NoError(t, err)
 	require.Equal(t, bumps, canBump, tool)
 
@@ -137,12 +137,12 @@ func recoveryWithTLSAndAPassword(t *testing.T, r *rig) {
 	assert.NotEqual(t, oldID, r.known.ID)
 	assert.Contains(t, survivor.read(t, "etc/default/etcd"), `ETCD_INITIAL_CLUSTER_TOKEN="second"`)
 	r.put(survivor, "new")
-	require.NoError(t, r.Halt(r.ctx, survivor.Node))
+	require.NoError(t, r.Recoverer().Halt(r.ctx, survivor.Node))
 	r.restore(survivor, "no file is needed again")
 	for range 2 {
-		require.NoError(t, r.SetAside(r.ctx, lost.Node))
+		require.NoError(t, r.Recoverer().SetAside(r.ctx, lost.Node))
 	}
-	require.NoError(t, r.Rejoin(r.ctx, r.known, lost.Node))
+	require.NoError(t, r.Recoverer().Rejoin(r.ctx, r.known, lost.Node))
 	r.expect("n1 healthy, n2 healthy")
 	keys, revision := r.keys(lost)
 	assert.Equal(t, []string{"new", "old"}, keys)
@@ -181,11 +181,11 @@ func damagedSnapshots(t *testing.T, r *rig) {
 		"its pages lost": withSum(slices.Concat(database[:2*page], make([]byte, len(database)-2*page))),
 	} {
 		s.write(t, "bad.db", string(data))
-		_, err := r.Verify(filepath.Join(s.root, "bad.db"))
+		_, err := r.Recoverer().Verify(filepath.Join(s.root, "bad.db"))
 		assert.ErrorIs(t, err, cluster.ErrDamaged, what)
 	}
-	require.Error(t, r.Stage(r.ctx, s.Node, "second", filepath.Join(s.root, "pid")))
-	_, err = r.Restore(r.ctx, s.Node, "second")
+	require.Error(t, r.Recoverer().Stage(r.ctx, s.Node, "second", filepath.Join(s.root, "pid")))
+	_, err = r.Recoverer().Restore(r.ctx, s.Node, "second")
 	require.ErrorContains(t, err, "the restored data is gone")
 	r.expect("n1 healthy")
 
@@ -196,13 +196,13 @@ func damagedSnapshots(t *testing.T, r *rig) {
 
 	// The database is written a moment after the log.
 	require.Eventually(t, func() bool {
-		data, err := r.ReadData(r.ctx, s.Node)
+		data, err := r.Recoverer().ReadData(r.ctx, s.Node)
 		return err == nil && data.Revision == 2
 	}, wait, 50*time.Millisecond)
-	require.NoError(t, r.Halt(r.ctx, s.Node))
+	require.NoError(t, r.Recoverer().Halt(r.ctx, s.Node))
 	r.mustSave(s)
 	s.write(t, "var/etcd data/"+databaseFile, "junk")
-	_, err = r.ReadData(r.ctx, s.Node)
+	_, err = r.Recoverer().ReadData(r.ctx, s.Node)
 	require.ErrorIs(t, err, cluster.ErrDamaged)
 }
 
@@ -268,19 +268,19 @@ func staticPods(t *testing.T, r *rig) {
 	r.expect("pod-n1 healthy")
 	r.put(first, "old")
 	path := r.mustSave(first)
-	tool, canBump, err := r.Tool(r.ctx, first.Node)
+	tool, canBump, err := r.Recoverer().Tool(r.ctx, first.Node)
 	require.NoError(t, err)
 	require.Contains(t, tool, "from etcd's image")
 	require.Equal(t, bumps, canBump)
 
 	// The second has been a cluster of its own, which stands for the old one.
-	require.Eventually(t, func() bool { return r.Probe(r.ctx, r.known, second.Node).HasLeader }, wait,
+	require.Eventually(t, func() bool { return r.Recoverer().Probe(r.ctx, r.known, second.Node).HasLeader }, wait,
 		50*time.Millisecond)
-	require.NoError(t, r.SetAside(r.ctx, second.Node))
+	require.NoError(t, r.Recoverer().SetAside(r.ctx, second.Node))
 	assert.NoFileExists(t, filepath.Join(second.KubeDir, "manifests/kube-apiserver.yaml"))
 	assert.FileExists(t, filepath.Join(second.root, "lib/etcd.old-1", databaseFile))
 	r.restore(first, path)
-	require.NoError(t, r.Rejoin(r.ctx, r.known, second.Node))
+	require.NoError(t, r.Recoverer().Rejoin(r.ctx, r.known, second.Node))
 	r.expect("pod-n1 healthy, pod-n2 healthy")
 	keys, _ := r.keys(second)
 	assert.Equal(t, []string{"old"}, keys)
@@ -290,7 +290,7 @@ func staticPods(t *testing.T, r *rig) {
 }
 
 func TestAListenerIsFoundInTheKernelsTable(t *testing.T) {
-	d := newRig(t, embedded(t)).driver
+	d := recoverer{newRig(t, embedded(t)).driver}
 	for local, want := range map[string]bool{
 		"0B0200C0:5CF8": true, "00000000:5CEE": true, "00000000000000000000000000000000:5CF8": true,
 		"0500007F:5CF8": true, "0100007F:5CF8": false, "0B0200C0:0016": false,

@@ -22,14 +22,14 @@ import (
 const stallTimeout = 30 * time.Second
 
 // endpointFor prefers the endpoint that the member itself has announced.
-func (d *driver) endpointFor(known cluster.Known, node cluster.Node) string {
+func (d recoverer) endpointFor(known cluster.Known, node cluster.Node) string {
 	if m := node.Key().Find(known.Listed()); m != nil {
 		return d.endpointOf(m.Peer)
 	}
 	return d.endpoint(node.Address)
 }
 
-func (d *driver) Probe(ctx context.Context, known cluster.Known, node cluster.Node) fleet.Standing {
+func (d recoverer) Probe(ctx context.Context, known cluster.Known, node cluster.Node) fleet.Standing {
 	status, err := d.status(ctx, d.endpointFor(known, node))
 	if err != nil {
 		return fleet.Standing{}
@@ -43,7 +43,7 @@ func (d *driver) Probe(ctx context.Context, known cluster.Known, node cluster.No
 // Save asks etcd, and otherwise copies the database from the disk. A member without quorum may give no snapshot:
 // it can't check a password, and after a restart it serves no clients at all. It also takes no writes,
 // so its file stands still. That of a member with a leader is never copied.
-func (d *driver) Save(ctx context.Context, known cluster.Known, node cluster.Node, to *os.File) error {
+func (d recoverer) Save(ctx context.Context, known cluster.Known, node cluster.Node, to *os.File) error {
 	endpoint := d.endpointFor(known, node)
 	status, err := d.status(ctx, endpoint)
 	if err == nil {
@@ -65,10 +65,10 @@ func (d *driver) Save(ctx context.Context, known cluster.Known, node cluster.Nod
 	if err := to.Truncate(0); err != nil {
 		return err
 	}
-	return d.on(ctx, node, func(d *driver, node cluster.Node) error { return d.copyDatabase(ctx, node, to) })
+	return d.on(ctx, node, func(d recoverer, node cluster.Node) error { return d.copyDatabase(ctx, node, to) })
 }
 
-func (d *driver) stream(ctx context.Context, endpoint, clusterID string, mayLogIn bool, to io.Writer) error {
+func (d recoverer) stream(ctx context.Context, endpoint, clusterID string, mayLogIn bool, to io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stalled := time.AfterFunc(stallTimeout, cancel)
@@ -113,7 +113,7 @@ func (d *driver) stream(ctx context.Context, endpoint, clusterID string, mayLogI
 }
 
 // streamWithLogin gives a stream the login that the connection gives to single calls.
-func (d *driver) streamWithLogin(ctx context.Context, l *connection, receive func(context.Context) error) error {
+func (d recoverer) streamWithLogin(ctx context.Context, l *connection, receive func(context.Context) error) error {
 	const method = "/etcdserverpb.Maintenance/Snapshot"
 	return d.withLogin(ctx, method, nil, nil, l.ClientConn,
 		func(ctx context.Context, called string, req, reply any, conn *grpc.ClientConn, _ ...grpc.CallOption) error {
@@ -125,7 +125,7 @@ func (d *driver) streamWithLogin(ctx context.Context, l *connection, receive fun
 }
 
 // copyDatabase adds the checksum that makes a database a snapshot.
-func (d *driver) copyDatabase(ctx context.Context, node cluster.Node, to io.Writer) error {
+func (d recoverer) copyDatabase(ctx context.Context, node cluster.Node, to io.Writer) error {
 	dir, err := d.dataDir(ctx, node)
 	if err != nil {
 		return err
@@ -138,8 +138,8 @@ func (d *driver) copyDatabase(ctx context.Context, node cluster.Node, to io.Writ
 	return err
 }
 
-func (d *driver) ReadData(ctx context.Context, node cluster.Node) (backup *fleet.Backup, err error) {
-	err = d.on(ctx, node, func(d *driver, node cluster.Node) error {
+func (d recoverer) ReadData(ctx context.Context, node cluster.Node) (backup *fleet.Backup, err error) {
+	err = d.on(ctx, node, func(d recoverer, node cluster.Node) error {
 		if has, err := d.HasData(ctx, node); err != nil || !has {
 			return err
 		}

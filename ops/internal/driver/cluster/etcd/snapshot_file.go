@@ -26,7 +26,7 @@ func damagedf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", cluster.ErrDamaged, fmt.Sprintf(format, args...))
 }
 
-func (d *driver) Verify(path string) (fleet.Backup, error) {
+func (d recoverer) Verify(path string) (fleet.Backup, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return fleet.Backup{}, err

@@ -62,7 +62,7 @@ rm -f "$stopped/etcd.yaml"
 
 // on calls do with the driver that suits the node. Under kubeadm, that is one whose start and stop commands
 // move the static pod's manifest, and whose settings are the manifest's.
-func (d *driver) on(ctx context.Context, node cluster.Node, do func(*driver, cluster.Node) error) error {
+func (d recoverer) on(ctx context.Context, node cluster.Node, do func(recoverer, cluster.Node) error) error {
 	if node.KubeDir == "" || d.config.Start != "" {
 		return do(d, node)
 	}
@@ -86,7 +86,7 @@ func (d *driver) on(ctx context.Context, node cluster.Node, do func(*driver, clu
 	forPod := newDriver(&config, d.dialer)
 	forPod.portTimeout, forPod.image, forPod.joining = podTimeout, pod["image"], d.joining
 	defer forPod.Close()
-	return do(forPod, node)
+	return do(recoverer{forPod}, node)
 }
 
 // parseManifest reads the output of readPodScript. The first container is etcd's.

@@ -142,9 +142,9 @@ func TestASilentMemberThatMayBeInAContainerIsNotStopped(t *testing.T) {
 	node := cluster.Node{Address: "127.0.0.1", Ask: func(context.Context, string, map[string]string) (string, error) {
 		return "listed\n", nil
 	}}
-	_, err := newDriver(&inventory.Cluster{Start: "docker start etcd"}, partitionedDialer{}).Runs(t.Context(), node)
+	_, err := newDriver(&inventory.Cluster{Start: "docker start etcd"}, partitionedDialer{}).Recoverer().Runs(t.Context(), node)
 	assert.ErrorContains(t, err, "can't tell whether etcd runs")
-	runs, err := newDriver(&inventory.Cluster{}, partitionedDialer{}).Runs(t.Context(), node)
+	runs, err := newDriver(&inventory.Cluster{}, partitionedDialer{}).Recoverer().Runs(t.Context(), node)
 	require.NoError(t, err, "the unit would listen on the host")
 	assert.False(t, runs)
 }
