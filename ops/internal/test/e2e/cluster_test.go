@@ -236,7 +236,8 @@ func TestAFailedFounderGivesWayAndARenamedClusterIsAdopted(t *testing.T) {
 	assert.Contains(t, l.run(3, "apply", "--yes"), "rackhand adopt -l cluster=prod")
 	l.run(0, "adopt", "-l", "cluster=prod", "--yes")
 	l.requireNothingToDo()
-	assert.Equal(t, []clusterStatus{{Name: "prod", Voters: 1, HealthyVoters: 1, Strangers: []string{}}}, l.status().Clusters)
+	assert.Equal(t, []clusterStatus{{Name: "prod", Leader: "cp2", Voters: 1, HealthyVoters: 1, Strangers: []string{}}},
+		l.status().Clusters)
 
 	l.fault("cp2", "ssh-dead", true)
 	assert.Contains(t, l.run(3, "teardown", "cp2", "--confirm", "cp2"), "SSH", "a cluster that can't be stopped keeps its record")

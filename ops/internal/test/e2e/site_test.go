@@ -147,6 +147,7 @@ type nodeStatus struct {
 }
 
 type clusterStatus struct {
+	Leader        string
 	Name          string
 	Voters        int
 	HealthyVoters int `json:"healthy_voters"`
@@ -200,7 +201,14 @@ func (s *site) awaitState(state string, names ...string) status {
 func (s *site) awaitVoters(voters, healthy int) status {
 	s.t.Helper()
 	return s.await(fmt.Sprintf("%d of %d voters healthy", healthy, voters), func(st status) bool {
-		return st.Clusters[0].Voters == voters && st.Clusters[0].HealthyVoters == healthy
+		c := st.Clusters[0]
+		// Members count as healthy until they miss a leader that has died, and then have none for a moment.
+		for _, n := range st.Nodes {
+			if n.Name == c.Leader && n.Power == "off" {
+				return false
+			}
+		}
+		return c.Voters == voters && c.HealthyVoters == healthy
 	})
 }
 
