@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/newfile"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
@@ -83,7 +84,7 @@ func (a backUp) run(ctx context.Context) error {
 		return transientf("the snapshot is not kept: it has revision %d, but the member had %d",
 			backup.Revision, seen.Revision)
 	}
-	if err := publish(file.Name(), path); err != nil {
+	if err := newfile.Publish(file.Name(), path); err != nil {
 		return err
 	}
 	a.shared.path, a.shared.source, a.shared.backup = path, a.Node, &backup
@@ -112,23 +113,4 @@ func (a backUp) destination() (string, error) {
 		return filepath.Join(to, a.cluster+"-"+a.stamp.Run+".db"), nil
 	}
 	return to, nil
-}
-
-// publish names a file without replacing another, as a rename would.
-func publish(temporary, path string) error {
-	if err := os.Link(temporary, path); err != nil {
-		// Some file systems have no links. There, an empty file claims the name first.
-		claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(claim.Close(), os.Rename(temporary, path)); err != nil {
-			return err
-		}
-	}
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync() // not every file system can
-		folder.Close()
-	}
-	return nil
 }

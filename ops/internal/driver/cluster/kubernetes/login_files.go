@@ -17,6 +17,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
+	"github.com/rackhand/rackhand/ops/internal/newfile"
 )
 
 // These are in the node's data_dir. kubeadm makes the etcd client's certificate on every control-plane node,
@@ -153,13 +154,11 @@ func writeNew(file string, content []byte) error {
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return fmt.Errorf("writing %s: %w", file, err)
 	}
-	if os.Link(temp.Name(), file) == nil {
-		return nil
-	}
-	if _, err := os.Lstat(file); !errors.Is(err, fs.ErrNotExist) {
+	err = newfile.Publish(temp.Name(), file)
+	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s is not of the new cluster, and is not overwritten; move it away, and retry", file)
 	}
-	return os.Rename(temp.Name(), file) // this file system has no hard links
+	return err
 }
 
 func (d *driver) SetLoginAside() error {
