@@ -38,7 +38,7 @@ type managerAccount struct {
 
 // account is a session of its own, so that nothing else comes to use the previous password.
 type account struct {
-	*controller
+	*machine
 	secrets map[bmc.Password]inventory.Secret
 	worked  bmc.Password
 
@@ -46,15 +46,18 @@ type account struct {
 	named      string // the account's path, if the demand for a change gave it
 }
 
+// An accountOpener logs in to a machine's BMC in order to change the password.
+type accountOpener struct{ *machine }
+
 // OpenAccount tries the other password only if the BMC rejected the first, or met it with silence.
-func (c *controller) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.Account, error) {
-	secrets := map[bmc.Password]inventory.Secret{bmc.NewPassword: c.password, bmc.PreviousPassword: c.previous}
+func (o *accountOpener) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.Account, error) {
+	secrets := map[bmc.Password]inventory.Secret{bmc.NewPassword: o.password, bmc.PreviousPassword: o.previous}
 	order := []bmc.Password{bmc.PreviousPassword, bmc.NewPassword}
 	var values []string
 	for _, which := range order {
 		value, err := secrets[which].Resolve(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("BMC %s: no password: %w", c.name, err)
+			return nil, fmt.Errorf("BMC %s: no password: %w", o.name, err)
 		}
 		values = append(values, value)
 	}
@@ -65,11 +68,9 @@ func (c *controller) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.
 	}
 	var unclear error
 	for _, which := range order {
-		a := &account{secrets: secrets, worked: which, controller: &controller{
-			service: c.anew(), password: secrets[which],
-			timeouts: c.timeouts, given: c.given,
+		a := &account{secrets: secrets, worked: which, machine: &machine{
+			client: &client{service: o.anew(), password: secrets[which], timeouts: o.timeouts}, given: o.given,
 		}}
-		a.pin = c.pin
 		err := a.logIn(ctx)
 		if err == nil {
 			return a, nil
@@ -86,12 +87,12 @@ func (c *controller) OpenAccount(ctx context.Context, likely bmc.Password) (bmc.
 		return nil, fault.As(fault.Rejected, unclear) // the BMC may have counted it
 	}
 	return nil, fault.Errorf(fault.Rejected, "BMC %s rejected user %q with both passwords. Fix bmc.user, %s or %s",
-		c.name, c.user, c.previous.Source(), c.passwordSource())
+		o.name, o.user, o.previous.Source(), o.passwordSource())
 }
 
 // logIn reads something that needs a login, since with no session only that puts the password to the test.
 func (a *account) logIn(ctx context.Context) error {
-	_, err := get[page](ctx, a.controller, systemsPath)
+	_, err := get[page](ctx, a.client, systemsPath)
 	if a.login != nil && a.login.demand != nil {
 		a.mustChange, a.named = true, a.login.demand.accountToChange()
 	} else if answer, ok := refusal(err); ok && answer.is(http.StatusForbidden) {
@@ -125,18 +126,18 @@ func (a *account) Power(ctx context.Context) (fleet.Power, error) {
 	if a.mustChange {
 		return fleet.PowerUnknown, nil
 	}
-	return a.controller.Power(ctx)
+	return (&powerControl{a.machine}).Power(ctx)
 }
 
 func (a *account) Identity(ctx context.Context) (fleet.Identity, error) {
 	if !a.mustChange {
-		return a.controller.Identity(ctx)
+		return a.machine.Identity(ctx)
 	}
 	// The root's UUID is the service's own, but Dell's root has the machine's serial.
 	root, err := get[struct {
 		resource
 		Oem struct{ Dell struct{ ServiceTag string } }
-	}](ctx, a.controller, rootPath)
+	}](ctx, a.client, rootPath)
 	if withheld(err) || a.given != "" && err == nil && !strings.HasSuffix(a.given, "/System.Embedded.1") {
 		return fleet.Identity{}, nil
 	}
@@ -154,7 +155,7 @@ func withheld(err error) bool {
 
 // rules returns no limits where the BMC withholds them, as it may before a first change. It then enforces them itself.
 func (a *account) rules(ctx context.Context) (*accountService, error) {
-	rules, err := get[accountService](ctx, a.controller, accountServicePath)
+	rules, err := get[accountService](ctx, a.client, accountServicePath)
 	if withheld(err) {
 		return &accountService{}, nil
 	}
@@ -200,7 +201,7 @@ func (a *account) find(ctx context.Context, collection string) (*managerAccount,
 		}
 	}
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "" }) {
-		found, err := get[managerAccount](ctx, a.controller, path)
+		found, err := get[managerAccount](ctx, a.client, path)
 		switch {
 		case withheld(err) && path == a.named:
 			return &managerAccount{resource: resource{link: link{path}}}, nil

@@ -35,12 +35,18 @@ type biosState struct {
 	registry registry
 }
 
-func (c *controller) readBIOS(ctx context.Context) (*biosState, error) {
+// biosControl reads a machine's BIOS settings, and stages changes to them.
+type biosControl struct {
+	*machine
+	registries registryCache
+}
+
+func (c *biosControl) readBIOS(ctx context.Context) (*biosState, error) {
 	s, err := c.system(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := follow[biosDocument](ctx, c, s.Bios)
+	found, err := follow[biosDocument](ctx, c.client, s.Bios)
 	if err != nil {
 		return nil, err
 	}
@@ -53,17 +59,17 @@ func (c *controller) readBIOS(ctx context.Context) (*biosState, error) {
 			"BMC %s lists no BIOS settings. It may learn them when the machine next starts", c.name)
 	}
 	at := b.current.Settings.SettingsObject
-	pending, err := follow[biosDocument](ctx, c, at)
+	pending, err := follow[biosDocument](ctx, c.client, at)
 	if err != nil {
 		return nil, err
 	}
 	b.pending = append(pending, &biosDocument{resource: resource{link: at}})[0]
-	b.registry, err = c.registries.get(ctx, c, b)
+	b.registry, err = c.registries.get(ctx, c.client, b)
 	return b, err
 }
 
 // BIOS reads the present and the pending settings.
-func (c *controller) BIOS(ctx context.Context) (fleet.BIOS, error) {
+func (c *biosControl) BIOS(ctx context.Context) (fleet.BIOS, error) {
 	b, err := c.readBIOS(ctx)
 	if err != nil {
 		return fleet.BIOS{}, err
@@ -97,9 +103,9 @@ type job struct {
 }
 
 // biosJob names the job that is to apply a batch of settings, on a BMC that has such jobs.
-func (c *controller) biosJob(ctx context.Context, b *biosState) (string, error) {
+func (c *biosControl) biosJob(ctx context.Context, b *biosState) (string, error) {
 	ended := []string{"Completed", "CompletedWithErrors", "Failed", "RebootFailed", "RebootCompleted", "Deleted"}
-	jobs, err := members[job](ctx, c, b.pending.Oem.Dell.Jobs)
+	jobs, err := members[job](ctx, c.client, b.pending.Oem.Dell.Jobs)
 	for _, j := range jobs {
 		if j.JobType == "BIOSConfiguration" && !slices.Contains(ended, j.JobState) {
 			return brief(fmt.Sprintf("%s (%s)", j.ID, j.JobState)), nil
@@ -109,7 +115,7 @@ func (c *controller) biosJob(ctx context.Context, b *biosState) (string, error) 
 }
 
 // CheckBIOS tries changes against the attributes and their registry.
-func (c *controller) CheckBIOS(ctx context.Context, changes map[string]string) (later []string, err error) {
+func (c *biosControl) CheckBIOS(ctx context.Context, changes map[string]string) (later []string, err error) {
 	b, err := c.readBIOS(ctx)
 	if err != nil {
 		return nil, err
@@ -118,7 +124,7 @@ func (c *controller) CheckBIOS(ctx context.Context, changes map[string]string) (
 }
 
 // StageBIOS sends the changes as one batch. It may be repeated: the job that a first call made is no obstacle.
-func (c *controller) StageBIOS(ctx context.Context, changes map[string]string) error {
+func (c *biosControl) StageBIOS(ctx context.Context, changes map[string]string) error {
 	b, err := c.readBIOS(ctx)
 	if err != nil || len(changes) == 0 {
 		return err
@@ -176,7 +182,7 @@ func (b *biosState) batch(changes map[string]string) []byte {
 }
 
 // patchBIOS tries the place that the BMC advertises. Some advertise none, or take changes only at the Bios itself.
-func (c *controller) patchBIOS(ctx context.Context, b *biosState, batch []byte) error {
+func (c *biosControl) patchBIOS(ctx context.Context, b *biosState, batch []byte) error {
 	send := func(to resource) error {
 		const purpose = "change the BIOS settings"
 		err := c.patch(ctx, purpose, to, batch)

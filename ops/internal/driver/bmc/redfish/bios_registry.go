@@ -47,12 +47,12 @@ type keptRegistry struct {
 	registry
 }
 
-func (k *registryCache) get(ctx context.Context, c *controller, b *biosState) (registry, error) {
+func (k *registryCache) get(ctx context.Context, c *client, b *biosState) (registry, error) {
 	key := sha256.Sum256(fmt.Append(nil, b.system.BiosVersion, b.current.AttributeRegistry, b.current.Attributes))
 	if last := k.last.Load(); last != nil && last.key == key {
 		return last.registry, nil
 	}
-	found, err := c.readRegistry(ctx, b.current.AttributeRegistry)
+	found, err := readRegistry(ctx, c, b.current.AttributeRegistry)
 	// A BMC may list a registry that it doesn't serve, or serves only with a licence.
 	if _, refused := refusal(err); err != nil && (!refused || fault.KindOf(err) != fault.Permanent) {
 		return nil, err
@@ -66,7 +66,7 @@ type registryFile struct {
 	Location []struct{ Language, URI string }
 }
 
-func (c *controller) readRegistry(ctx context.Context, name string) (registry, error) {
+func readRegistry(ctx context.Context, c *client, name string) (registry, error) {
 	root, err := get[serviceLinks](ctx, c, serviceRoot)
 	if err != nil || root.Registries.Path == "" {
 		return nil, err

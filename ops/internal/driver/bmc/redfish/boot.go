@@ -31,8 +31,14 @@ type bootSettings struct {
 
 func (s *system) boot() bootSettings { return *cmp.Or(s.Boot, &bootSettings{}) }
 
+// bootControl chooses what a machine boots from.
+type bootControl struct {
+	*machine
+	uefi bool
+}
+
 // CheckBoot fails if a boot override would change the machine's boot mode for good.
-func (c *controller) CheckBoot(ctx context.Context) error {
+func (c *bootControl) CheckBoot(ctx context.Context) error {
 	s, err := c.system(ctx)
 	if err == nil {
 		_, err = c.bootForms(s, bootTargets[bmc.PXE])
@@ -41,7 +47,7 @@ func (c *controller) CheckBoot(ctx context.Context) error {
 }
 
 // bootForms lists the ways to ask for an override, the best first.
-func (c *controller) bootForms(s *system, target string) ([]bootOverride, error) {
+func (c *bootControl) bootForms(s *system, target string) ([]bootOverride, error) {
 	boot, mode := s.boot(), "Legacy"
 	if c.uefi {
 		mode = "UEFI"
@@ -65,7 +71,7 @@ func (c *controller) bootForms(s *system, target string) ([]bootOverride, error)
 
 // SetBoot chooses the device for the next boot only. It waits for a machine to finish its self-test,
 // if the BMC asks that.
-func (c *controller) SetBoot(ctx context.Context, device bmc.Device) error {
+func (c *bootControl) SetBoot(ctx context.Context, device bmc.Device) error {
 	target, ok := bootTargets[device]
 	if !ok {
 		return fault.Errorf(fault.Permanent, "unknown boot device %q", device)
@@ -96,7 +102,7 @@ func mayAcceptOtherForm(err error) bool {
 	return answer.ok() || answer.absent() || answer.is(http.StatusBadRequest, http.StatusUnprocessableEntity)
 }
 
-func (c *controller) setBoot(ctx context.Context, target string) error {
+func (c *bootControl) setBoot(ctx context.Context, target string) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -105,7 +111,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := follow[system](ctx, c, s.Settings.SettingsObject)
+	settings, err := follow[system](ctx, c.client, s.Settings.SettingsObject)
 	if err != nil {
 		return err
 	}
@@ -122,7 +128,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 		first = cmp.Or(first, err)
 	}
 	// AMI's BMCs name their settings only in the refusal.
-	named, err := follow[system](ctx, c, settingsNamedIn(first, s))
+	named, err := follow[system](ctx, c.client, settingsNamedIn(first, s))
 	if err != nil || len(named) == 0 {
 		return cmp.Or(err, first)
 	}
@@ -130,7 +136,7 @@ func (c *controller) setBoot(ctx context.Context, target string) error {
 }
 
 // patchBoot tries each form. If all are refused, it returns the first refusal.
-func (c *controller) patchBoot(ctx context.Context, place *system, forms []bootOverride) (first error) {
+func (c *bootControl) patchBoot(ctx context.Context, place *system, forms []bootOverride) (first error) {
 	for _, form := range forms {
 		change, _ := json.Marshal(struct{ Boot bootOverride }{form}) // strings always encode
 		err := c.patch(ctx, "set the boot device", place.resource, change)

@@ -32,14 +32,14 @@ type chassisList struct {
 }
 
 // chassisOf reads all the chassis that are parts of the machine.
-func (c *controller) chassisOf(ctx context.Context, s *system) ([]*chassis, error) {
-	c.boxes.mu.Lock()
-	links, fresh := c.boxes.links, time.Since(c.boxes.found) < rereadAfter
-	c.boxes.mu.Unlock()
+func (sr *sensorReader) chassisOf(ctx context.Context, s *system) ([]*chassis, error) {
+	sr.boxes.mu.Lock()
+	links, fresh := sr.boxes.links, time.Since(sr.boxes.found) < rereadAfter
+	sr.boxes.mu.Unlock()
 	if fresh && len(links) > 0 {
-		return follow[chassis](ctx, c, links...)
+		return follow[chassis](ctx, sr.client, links...)
 	}
-	boxes, err := c.findChassis(ctx, s)
+	boxes, err := sr.findChassis(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -47,16 +47,16 @@ func (c *controller) chassisOf(ctx context.Context, s *system) ([]*chassis, erro
 	for _, box := range boxes {
 		links = append(links, box.link)
 	}
-	c.boxes.mu.Lock()
-	defer c.boxes.mu.Unlock()
-	c.boxes.links, c.boxes.found = links, time.Now()
+	sr.boxes.mu.Lock()
+	defer sr.boxes.mu.Unlock()
+	sr.boxes.links, sr.boxes.found = links, time.Now()
 	return boxes, nil
 }
 
 // findChassis gives a BMC's only machine all of its chassis. One of several gets those that it links to, or that
 // link to it or have its ID, and what those contain.
-func (c *controller) findChassis(ctx context.Context, s *system) ([]*chassis, error) {
-	others, err := c.otherMachines(ctx, s)
+func (sr *sensorReader) findChassis(ctx context.Context, s *system) ([]*chassis, error) {
+	others, err := sr.otherMachines(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *controller) findChassis(ctx context.Context, s *system) ([]*chassis, er
 		own[pathKey(l.Path)] = true
 	}
 	if len(others) == 0 || len(queue) == 0 {
-		all, err := c.paths(ctx, chassisPath)
+		all, err := sr.paths(ctx, chassisPath)
 		if err != nil && !missing(err) {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func (c *controller) findChassis(ctx context.Context, s *system) ([]*chassis, er
 		if seen[key] {
 			continue
 		}
-		found, err := follow[chassis](ctx, c, queue[0])
+		found, err := follow[chassis](ctx, sr.client, queue[0])
 		if err != nil {
 			return nil, err
 		}
@@ -109,14 +109,14 @@ func (b *chassis) claims(system string) bool {
 }
 
 // otherMachines lists the BMC's other systems, unless none of them boots: then they are parts of this one.
-func (c *controller) otherMachines(ctx context.Context, s *system) ([]string, error) {
-	paths, err := c.paths(ctx, systemsPath)
+func (sr *sensorReader) otherMachines(ctx context.Context, s *system) ([]string, error) {
+	paths, err := sr.paths(ctx, systemsPath)
 	if err != nil && !missing(err) {
 		return nil, err
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return pathKey(path) == pathKey(s.Path) })
 	for _, path := range paths {
-		found, err := follow[system](ctx, c, link{path})
+		found, err := follow[system](ctx, sr.client, link{path})
 		if err != nil || s.Boot == nil || len(found) == 0 || found[0].Boot != nil {
 			return paths, err
 		}

@@ -9,22 +9,22 @@ import (
 )
 
 // PrepareClear implements bmc.LogClearer. Redfish has no reservations, so the clearing is not guarded.
-func (c *controller) PrepareClear(ctx context.Context) (bmc.Clearing, error) {
-	log, err := c.eventLog(ctx)
+func (r *logReader) PrepareClear(ctx context.Context) (bmc.Clearing, error) {
+	log, err := r.eventLog(ctx)
 	switch {
 	case err != nil:
 		return bmc.Clearing{}, err
 	case log == nil:
-		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s has no event log", c.name)
+		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s has no event log", r.name)
 	case log.Actions.Clear.Target == "":
 		return bmc.Clearing{}, fault.Errorf(fault.Permanent, "BMC %s offers no way to clear %s",
-			c.name, brief(log.Path))
+			r.name, brief(log.Path))
 	}
 	return bmc.Clearing{Clear: func(ctx context.Context) error {
-		_, err := c.do(ctx, "clear its event log", request{
+		_, err := r.do(ctx, "clear its event log", request{
 			method: http.MethodPost, path: log.Actions.Clear.Target, body: []byte("{}"), once: true,
 		})
-		c.log.last.Store(nil)
+		r.last.Store(nil)
 		return err
 	}}, nil
 }

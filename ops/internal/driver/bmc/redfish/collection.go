@@ -24,7 +24,7 @@ type page struct {
 func (p *page) next() string { return cmp.Or(p.Next, p.OldNext) }
 
 // firstPage asks for the members in full, if the BMC can do that.
-func (c *controller) firstPage(ctx context.Context, path, etag string) (*page, error) {
+func (c *client) firstPage(ctx context.Context, path, etag string) (*page, error) {
 	if c.expands.Load() {
 		p, err := getUnless[page](ctx, c, path+"?$expand=.", etag)
 		if answer, refused := refusal(err); !refused || answer.is(http.StatusNotModified) {
@@ -35,7 +35,7 @@ func (c *controller) firstPage(ctx context.Context, path, etag string) (*page, e
 }
 
 // pagesFrom returns the members of that page and all later ones, and the path of the last that has any.
-func (c *controller) pagesFrom(ctx context.Context, p *page) (all []json.RawMessage, last string, err error) {
+func (c *client) pagesFrom(ctx context.Context, p *page) (all []json.RawMessage, last string, err error) {
 	for seen := map[string]bool{}; len(p.Members) > 0; {
 		seen[p.Path], all, last = true, append(all, p.Members...), p.Path
 		if len(all) > maxMembers {
@@ -57,7 +57,7 @@ func (c *controller) pagesFrom(ctx context.Context, p *page) (all []json.RawMess
 }
 
 // paths lists where a collection's members are. One that can't be read is listed as "".
-func (c *controller) paths(ctx context.Context, collection string) ([]string, error) {
+func (c *client) paths(ctx context.Context, collection string) ([]string, error) {
 	first, err := get[page](ctx, c, collection)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func pathOf(member json.RawMessage) string {
 }
 
 // members reads all of a collection. One that isn't there is empty.
-func members[T any, P document[T]](ctx context.Context, c *controller, collection link) ([]*T, error) {
+func members[T any, P document[T]](ctx context.Context, c *client, collection link) ([]*T, error) {
 	if collection.Path == "" {
 		return nil, nil
 	}
@@ -113,7 +113,7 @@ func isLink(member json.RawMessage) bool {
 }
 
 // member returns a listed member in full. It is nil if that is junk, or isn't there.
-func member[T any, P document[T]](ctx context.Context, c *controller, raw json.RawMessage) (*T, error) {
+func member[T any, P document[T]](ctx context.Context, c *client, raw json.RawMessage) (*T, error) {
 	if !isLink(raw) {
 		var doc *T
 		if decode(raw, &doc) != nil {

@@ -33,16 +33,16 @@ type logEntry struct {
 }
 
 // eventLog returns the best of the system's logs and its managers', or nil.
-func (c *controller) eventLog(ctx context.Context) (*logService, error) {
-	s, err := c.system(ctx)
+func (r *logReader) eventLog(ctx context.Context) (*logService, error) {
+	s, err := r.system(ctx)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := members[logService](ctx, c, s.LogServices)
+	logs, err := members[logService](ctx, r.client, s.LogServices)
 	// A manager's log may be of other systems too, so a good one of the system's own comes first.
 	if err == nil && !slices.ContainsFunc(logs, func(l *logService) bool { return l.rank() > 1 }) {
 		var more []*logService
-		more, err = c.managersLogs(ctx, s)
+		more, err = r.managersLogs(ctx, s)
 		logs = append(logs, more...)
 	}
 	logs = slices.DeleteFunc(logs, func(l *logService) bool { return l.rank() == 0 })
@@ -52,17 +52,17 @@ func (c *controller) eventLog(ctx context.Context) (*logService, error) {
 	return slices.MaxFunc(logs, func(a, b *logService) int { return a.rank() - b.rank() }), nil
 }
 
-func (c *controller) managersLogs(ctx context.Context, s *system) (all []*logService, _ error) {
+func (m *machine) managersLogs(ctx context.Context, s *system) (all []*logService, _ error) {
 	type manager struct {
 		resource
 		LogServices link
 	}
-	managers, err := follow[manager](ctx, c, s.Links.ManagedBy...)
+	managers, err := follow[manager](ctx, m.client, s.Links.ManagedBy...)
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range managers {
-		logs, err := members[logService](ctx, c, m.LogServices)
+	for _, each := range managers {
+		logs, err := members[logService](ctx, m.client, each.LogServices)
 		if err != nil {
 			return nil, err
 		}
@@ -72,8 +72,8 @@ func (c *controller) managersLogs(ctx context.Context, s *system) (all []*logSer
 }
 
 // Events reads the log of the hardware's events.
-func (c *controller) Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error) {
-	events, err := c.log.read(ctx, c, limit)
+func (r *logReader) Events(ctx context.Context, limit int) ([]fleet.BMCEvent, error) {
+	events, err := r.read(ctx, limit)
 	matchEnds(events)
 	return events, err
 }

@@ -46,8 +46,8 @@ func (f *firmwareImage) name() string {
 }
 
 // Firmware lists the BIOS and the BMC first, and then the rest of the inventory by name.
-func (c *controller) Firmware(ctx context.Context) ([]fleet.Firmware, error) {
-	s, err := c.system(ctx)
+func (h *hardwareReader) Firmware(ctx context.Context) ([]fleet.Firmware, error) {
+	s, err := h.system(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +55,11 @@ func (c *controller) Firmware(ctx context.Context) ([]fleet.Firmware, error) {
 		resource
 		FirmwareVersion string
 	}
-	managers, err := follow[manager](ctx, c, s.Links.ManagedBy[:min(1, len(s.Links.ManagedBy))]...)
+	managers, err := follow[manager](ctx, h.client, s.Links.ManagedBy[:min(1, len(s.Links.ManagedBy))]...)
 	if err != nil {
 		return nil, err
 	}
-	rest, err := c.firmwareInventory(ctx, s)
+	rest, err := h.firmwareInventory(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func (c *controller) Firmware(ctx context.Context) ([]fleet.Firmware, error) {
 	return append(first, rest...), nil
 }
 
-func (c *controller) firmwareInventory(ctx context.Context, s *system) ([]fleet.Firmware, error) {
-	root, err := get[serviceLinks](ctx, c, serviceRoot)
+func (h *hardwareReader) firmwareInventory(ctx context.Context, s *system) ([]fleet.Firmware, error) {
+	root, err := get[serviceLinks](ctx, h.client, serviceRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +90,15 @@ func (c *controller) firmwareInventory(ctx context.Context, s *system) ([]fleet.
 		resource
 		FirmwareInventory link
 	}
-	services, err := follow[updateService](ctx, c, root.UpdateService)
+	services, err := follow[updateService](ctx, h.client, root.UpdateService)
 	if err != nil || len(services) == 0 {
 		return nil, unlessUnlicensed(err)
 	}
-	images, err := members[firmwareImage](ctx, c, services[0].FirmwareInventory)
+	images, err := members[firmwareImage](ctx, h.client, services[0].FirmwareInventory)
 	if err != nil {
 		return nil, unlessUnlicensed(err)
 	}
-	systems, err := c.paths(ctx, systemsPath)
+	systems, err := h.paths(ctx, systemsPath)
 	if err != nil {
 		return nil, err
 	}

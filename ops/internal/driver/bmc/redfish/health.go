@@ -54,8 +54,8 @@ func (p part) reading(kind string) reading {
 	return reading{name: name, id: p.ID, status: p.Status}
 }
 
-func (c *controller) parts(ctx context.Context, collection link, kind string) (all []reading, _ error) {
-	parts, err := members[part](ctx, c, collection)
+func (sr *sensorReader) parts(ctx context.Context, collection link, kind string) (all []reading, _ error) {
+	parts, err := members[part](ctx, sr.client, collection)
 	for _, p := range parts {
 		all = append(all, p.reading(kind))
 	}
@@ -63,7 +63,7 @@ func (c *controller) parts(ctx context.Context, collection link, kind string) (a
 }
 
 // subsystems reads what newer BMCs have in place of Thermal and Power.
-func (c *controller) subsystems(ctx context.Context, box *chassis, fans, supplies bool) (all []reading, _ error) {
+func (sr *sensorReader) subsystems(ctx context.Context, box *chassis, fans, supplies bool) (all []reading, _ error) {
 	type subsystem struct {
 		resource
 		Fans, PowerSupplies, LeakDetection, LeakDetectors link
@@ -73,13 +73,13 @@ func (c *controller) subsystems(ctx context.Context, box *chassis, fans, supplie
 	if supplies {
 		links = append(links, box.PowerSubsystem)
 	}
-	docs, err := follow[subsystem](ctx, c, links...)
+	docs, err := follow[subsystem](ctx, sr.client, links...)
 	add := func(collection link, kind string, groups []part) {
 		if err != nil {
 			return
 		}
 		var more []reading
-		more, err = c.parts(ctx, collection, kind)
+		more, err = sr.parts(ctx, collection, kind)
 		all = append(all, more...)
 		for i, group := range groups {
 			all = append(all, reading{name: kind + " redundancy", id: strconv.Itoa(i + 1), status: group.Status})
@@ -94,7 +94,7 @@ func (c *controller) subsystems(ctx context.Context, box *chassis, fans, supplie
 			break
 		}
 		var leaks []*subsystem
-		leaks, err = follow[subsystem](ctx, c, doc.LeakDetection)
+		leaks, err = follow[subsystem](ctx, sr.client, doc.LeakDetection)
 		for _, leak := range leaks {
 			add(leak.LeakDetectors, "Leak", nil)
 		}
@@ -104,8 +104,8 @@ func (c *controller) subsystems(ctx context.Context, box *chassis, fans, supplie
 
 // partsHealth has every drive and volume, since not every BMC counts those in the system's health.
 // Of the many memory modules and processors it has those that are unwell.
-func (c *controller) partsHealth(ctx context.Context, s *system) (all []reading, _ error) {
-	cards, err := c.storage(ctx, s)
+func (sr *sensorReader) partsHealth(ctx context.Context, s *system) (all []reading, _ error) {
+	cards, err := sr.storage(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (c *controller) partsHealth(ctx context.Context, s *system) (all []reading,
 		if !isBad(group.summary.worst()) {
 			continue
 		}
-		parts, err := c.parts(ctx, group.collection, group.kind)
+		parts, err := sr.parts(ctx, group.collection, group.kind)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +147,7 @@ func summary(name string, whole status) reading {
 }
 
 // addUnexplained adds the health of the system and of each chassis, where that is worse than any sensor or part shows.
-func (c *controller) addUnexplained(
+func (sr *sensorReader) addUnexplained(
 	ctx context.Context, all []fleet.Sensor, s *system, boxes []*chassis,
 ) ([]fleet.Sensor, error) {
 	unexplained := func(whole status) bool {
@@ -159,7 +159,7 @@ func (c *controller) addUnexplained(
 		health := summary("System health", s.Status)
 		if s.has(faultListExplainsHealth) {
 			var err error
-			if health.detail, err = c.presentFaults(ctx, s); err != nil {
+			if health.detail, err = sr.presentFaults(ctx, s); err != nil {
 				return nil, err
 			}
 		}
@@ -173,13 +173,13 @@ func (c *controller) addUnexplained(
 	return all, nil
 }
 
-func (c *controller) presentFaults(ctx context.Context, s *system) (string, error) {
-	logs, err := c.managersLogs(ctx, s)
+func (sr *sensorReader) presentFaults(ctx context.Context, s *system) (string, error) {
+	logs, err := sr.managersLogs(ctx, s)
 	i := slices.IndexFunc(logs, func(l *logService) bool { return strings.EqualFold(l.ID, faultList) })
 	if i < 0 {
 		return "", err
 	}
-	entries, err := members[logEntry](ctx, c, logs[i].Entries)
+	entries, err := members[logEntry](ctx, sr.client, logs[i].Entries)
 	var messages []string
 	for _, e := range entries {
 		messages = append(messages, brief(e.Message))

@@ -28,8 +28,11 @@ func (l identifyLight) changes(on bool) (ways []string) {
 	return append(ways, `{"IndicatorLED":"Off"}`)
 }
 
+// lightControl works a machine's identify light.
+type lightControl struct{ *machine }
+
 // Identify switches the system's light or, if it has none, that of its chassis.
-func (c *controller) Identify(ctx context.Context, on bool) error {
+func (c *lightControl) Identify(ctx context.Context, on bool) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -44,7 +47,7 @@ func (c *controller) Identify(ctx context.Context, on bool) error {
 	if settled(s.resource, s.identifyLight) {
 		return err
 	}
-	boxes, readErr := follow[chassis](ctx, c, s.Links.Chassis...)
+	boxes, readErr := follow[chassis](ctx, c.client, s.Links.Chassis...)
 	if readErr != nil {
 		return readErr
 	}

@@ -17,6 +17,7 @@ const maxKept = 128
 
 // A logReader reads a log whole now and then, since a BMC may rate an old entry anew. In between it reads what is new.
 type logReader struct {
+	*machine
 	last atomic.Pointer[logState]
 }
 
@@ -32,16 +33,16 @@ type logState struct {
 	newest []fleet.BMCEvent // oldest first
 }
 
-func (r *logReader) read(ctx context.Context, c *controller, limit int) (_ []fleet.BMCEvent, err error) {
+func (r *logReader) read(ctx context.Context, limit int) (_ []fleet.BMCEvent, err error) {
 	var state *logState
 	old := r.last.Load()
 	if old != nil && limit > 0 && limit <= maxKept && time.Since(old.readAt) < rereadAfter {
-		if state, err = old.update(ctx, c); err != nil && !missing(err) {
+		if state, err = old.update(ctx, r.client); err != nil && !missing(err) {
 			return nil, err
 		}
 	}
 	if state == nil {
-		if state, err = readLog(ctx, c); state == nil {
+		if state, err = r.readLog(ctx); state == nil {
 			return nil, err
 		}
 	}
@@ -57,12 +58,12 @@ func tail(events []fleet.BMCEvent, count int) []fleet.BMCEvent {
 }
 
 // readLog returns nil if there is no log.
-func readLog(ctx context.Context, c *controller) (*logState, error) {
-	log, err := c.eventLog(ctx)
+func (r *logReader) readLog(ctx context.Context) (*logState, error) {
+	log, err := r.eventLog(ctx)
 	if log == nil {
 		return nil, err
 	}
-	first, err := c.firstPage(ctx, log.Entries.Path, "")
+	first, err := r.firstPage(ctx, log.Entries.Path, "")
 	if missing(err) {
 		return nil, nil
 	}
@@ -70,11 +71,11 @@ func readLog(ctx context.Context, c *controller) (*logState, error) {
 		return nil, err
 	}
 	state := &logState{path: log.Entries.Path, readAt: time.Now()}
-	return state.with(ctx, c, first)
+	return state.with(ctx, r.client, first)
 }
 
 // with returns the state after a reading of every page.
-func (s logState) with(ctx context.Context, c *controller, first *page) (*logState, error) {
+func (s logState) with(ctx context.Context, c *client, first *page) (*logState, error) {
 	listed, lastPage, err := c.pagesFrom(ctx, first)
 	if err != nil {
 		return nil, err
@@ -106,7 +107,7 @@ func (s *logState) add(events []fleet.BMCEvent) {
 }
 
 // update reads only the new entries if the log has grown at one end, and otherwise all.
-func (s logState) update(ctx context.Context, c *controller) (*logState, error) {
+func (s logState) update(ctx context.Context, c *client) (*logState, error) {
 	first, err := c.firstPage(ctx, s.path, s.etag)
 	if answer, refused := refusal(err); refused && answer.is(http.StatusNotModified) {
 		return &s, nil
@@ -153,7 +154,7 @@ func (s logState) update(ctx context.Context, c *controller) (*logState, error) 
 }
 
 // startsAt reports whether the entry that used to be listed first is now at that index.
-func (s *logState) startsAt(ctx context.Context, c *controller, first *page, index int) bool {
+func (s *logState) startsAt(ctx context.Context, c *client, first *page, index int) bool {
 	if index >= len(first.Members) {
 		return false
 	}
@@ -162,7 +163,7 @@ func (s *logState) startsAt(ctx context.Context, c *controller, first *page, ind
 }
 
 // fromEnd lists that many members at the end, going on from the page that was last.
-func (s *logState) fromEnd(ctx context.Context, c *controller, first *page, count int) (_ []json.RawMessage, err error) {
+func (s *logState) fromEnd(ctx context.Context, c *client, first *page, count int) (_ []json.RawMessage, err error) {
 	if count == 0 {
 		return nil, nil
 	}
@@ -177,7 +178,7 @@ func (s *logState) fromEnd(ctx context.Context, c *controller, first *page, coun
 	return listed[max(0, len(listed)-count):], err
 }
 
-func eventsOf(ctx context.Context, c *controller, listed []json.RawMessage) (events []fleet.BMCEvent, _ error) {
+func eventsOf(ctx context.Context, c *client, listed []json.RawMessage) (events []fleet.BMCEvent, _ error) {
 	for _, raw := range listed {
 		entry, err := member[logEntry](ctx, c, raw)
 		if err != nil {

@@ -42,11 +42,11 @@ func (p *loginGuard) active() bool {
 }
 
 // ResetAuth allows one more login after a rejection, and ends any back-off.
-func (c *controller) ResetAuth() { c.rearmed.Store(true) }
+func (c *client) ResetAuth() { c.rearmed.Store(true) }
 
 // send waits for the service to be free, logs in if needed, and sends the request. Of the BMC's answers, only a refused
 // login is returned as an error.
-func (c *controller) send(ctx context.Context, r request) (*reply, error) {
+func (c *client) send(ctx context.Context, r request) (*reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(c.open, func() { cancel(errClosed) })()
@@ -115,7 +115,7 @@ func (c *controller) send(ctx context.Context, r request) (*reply, error) {
 }
 
 // logIn sets c.login. Its errors are never unconfirmed, as the request that needs it is yet to be sent.
-func (c *controller) logIn(ctx context.Context, password string) error {
+func (c *client) logIn(ctx context.Context, password string) error {
 	sessions, err := c.readRoot(ctx)
 	if err != nil {
 		return err
@@ -158,7 +158,7 @@ func (c *controller) logIn(ctx context.Context, password string) error {
 }
 
 // readRoot returns where sessions are made, or "" if the BMC has none.
-func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
+func (c *client) readRoot(ctx context.Context) (sessions string, _ error) {
 	answer, err := c.exchange(ctx, c.limits(), request{method: http.MethodGet, path: rootPath})
 	if lost, ok := errors.AsType[unconfirmed](err); ok {
 		return "", lost.error
@@ -182,14 +182,14 @@ func (c *controller) readRoot(ctx context.Context) (sessions string, _ error) {
 	return root.Links.Sessions.Path, nil
 }
 
-func (c *controller) passwordSource() string {
+func (c *client) passwordSource() string {
 	if c.password.IsSet() {
 		return c.password.Source()
 	}
 	return "bmc.password, which is not set"
 }
 
-func (c *controller) reject(answer *reply) error {
+func (c *client) reject(answer *reply) error {
 	how := ""
 	if answer.status != http.StatusUnauthorized {
 		how = " with " + answer.Error()
@@ -205,7 +205,7 @@ func (c *controller) reject(answer *reply) error {
 	return c.pause.reason
 }
 
-func (c *controller) backOff(what string) error {
+func (c *client) backOff(what string) error {
 	length := min(max(2*c.pause.length, firstBackOff), longestBackOff)
 	c.pause = loginGuard{until: time.Now().Add(length), length: length, reason: fault.Errorf(fault.Transient,
 		"BMC %s %s during the login of user %q; the cause is unknown, so polling is slowed. Check timeouts.bmc, bmc.user and %s",

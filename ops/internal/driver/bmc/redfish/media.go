@@ -39,8 +39,11 @@ func (i insertion) with(answer *reply) insertion {
 	return i
 }
 
+// mediaControl works a machine's virtual CD drives.
+type mediaControl struct{ *machine }
+
 // InsertMedia implements bmc.MediaDrive.
-func (c *controller) InsertMedia(ctx context.Context, url string) error {
+func (c *mediaControl) InsertMedia(ctx context.Context, url string) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -60,12 +63,12 @@ func (c *controller) InsertMedia(ctx context.Context, url string) error {
 	return c.explainLicence(first)
 }
 
-func (c *controller) insert(ctx context.Context, at, url string) error {
+func (c *mediaControl) insert(ctx context.Context, at, url string) error {
 	name := path.Base(url)
 	holds := func(s *slot) bool { return s.Inserted && s.names(name) }
 	form := insertion{Image: url}
 	for wait := newRetryTimer(min(ejectSettles, c.timeouts.Power)); ; {
-		s, err := get[slot](ctx, c, at)
+		s, err := get[slot](ctx, c.client, at)
 		if err != nil || holds(s) {
 			return err
 		}
@@ -83,7 +86,7 @@ func (c *controller) insert(ctx context.Context, at, url string) error {
 }
 
 // sendInsertion changes the slot itself where that has no action, as Lenovo's have none.
-func (c *controller) sendInsertion(ctx context.Context, s *slot, form insertion) error {
+func (c *mediaControl) sendInsertion(ctx context.Context, s *slot, form insertion) error {
 	const purpose = "insert the media"
 	target := s.Actions.Insert.Target
 	form.Inserted = form.Inserted || target == ""
@@ -96,7 +99,7 @@ func (c *controller) sendInsertion(ctx context.Context, s *slot, form insertion)
 }
 
 // EjectMedia implements bmc.MediaDrive.
-func (c *controller) EjectMedia(ctx context.Context, name string) error {
+func (c *mediaControl) EjectMedia(ctx context.Context, name string) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -118,10 +121,10 @@ func (c *controller) EjectMedia(ctx context.Context, name string) error {
 	return nil
 }
 
-func (c *controller) eject(ctx context.Context, at, name string) error {
+func (c *mediaControl) eject(ctx context.Context, at, name string) error {
 	const purpose = "eject the media"
 	gone := func(s *slot) bool { return !s.Inserted || !s.names(name) }
-	s, err := get[slot](ctx, c, at)
+	s, err := get[slot](ctx, c.client, at)
 	if err != nil || !s.names(name) {
 		return err
 	}
@@ -133,7 +136,7 @@ func (c *controller) eject(ctx context.Context, at, name string) error {
 	}
 	if _, refused := refusal(err); refused {
 		// Many refuse to eject what is out already.
-		if now, unread := get[slot](ctx, c, at); unread == nil && gone(now) {
+		if now, unread := get[slot](ctx, c.client, at); unread == nil && gone(now) {
 			return nil
 		}
 	}
@@ -144,9 +147,9 @@ func (c *controller) eject(ctx context.Context, at, name string) error {
 }
 
 // awaitSlot waits for a change to show, since some BMCs answer first and make it afterwards, or never.
-func (c *controller) awaitSlot(ctx context.Context, at, purpose string, done func(*slot) bool) error {
+func (c *mediaControl) awaitSlot(ctx context.Context, at, purpose string, done func(*slot) bool) error {
 	for wait := newRetryTimer(c.timeouts.Power); ; {
-		s, err := get[slot](ctx, c, at)
+		s, err := get[slot](ctx, c.client, at)
 		if err != nil || done(s) {
 			return err
 		}

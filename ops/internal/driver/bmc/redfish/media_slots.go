@@ -61,7 +61,7 @@ func (s *slot) content() string {
 	return brief(path.Base(u.Path) + " from " + u.Host)
 }
 
-func (c *controller) mediaManagers(ctx context.Context, s *system) ([]*mediaManager, error) {
+func (c *mediaControl) mediaManagers(ctx context.Context, s *system) ([]*mediaManager, error) {
 	managers, err := c.managersOf(ctx, s)
 	if err != nil {
 		return nil, err
@@ -70,12 +70,12 @@ func (c *controller) mediaManagers(ctx context.Context, s *system) ([]*mediaMana
 	for _, m := range managers {
 		links = append(links, m.link)
 	}
-	return follow[mediaManager](ctx, c, links...)
+	return follow[mediaManager](ctx, c.client, links...)
 }
 
 // slots lists the drives that take an ISO, the best first. They are under the system or, failing that, its manager.
 // A BMC that has both shows the same drives twice.
-func (c *controller) slots(ctx context.Context, s *system) ([]*slot, error) {
+func (c *mediaControl) slots(ctx context.Context, s *system) ([]*slot, error) {
 	found, err := c.slotsAt(ctx, s.VirtualMedia)
 	if err != nil || len(found) > 0 {
 		return found, err
@@ -89,15 +89,15 @@ func (c *controller) slots(ctx context.Context, s *system) ([]*slot, error) {
 	return found, err
 }
 
-func (c *controller) slotsAt(ctx context.Context, collection link) ([]*slot, error) {
-	all, err := members[slot](ctx, c, collection)
+func (c *mediaControl) slotsAt(ctx context.Context, collection link) ([]*slot, error) {
+	all, err := members[slot](ctx, c.client, collection)
 	all = slices.DeleteFunc(all, func(s *slot) bool { return s.rank() == 0 })
 	slices.SortStableFunc(all, func(a, b *slot) int { return b.rank() - a.rank() })
 	return all, c.explainLicence(err)
 }
 
 // usableSlots is slots, but fails if there is none, or if one holds any image but own.
-func (c *controller) usableSlots(ctx context.Context, s *system, own string) ([]*slot, error) {
+func (c *mediaControl) usableSlots(ctx context.Context, s *system, own string) ([]*slot, error) {
 	slots, err := c.slots(ctx, s)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (c *controller) usableSlots(ctx context.Context, s *system, own string) ([]
 }
 
 // CheckMedia implements bmc.MediaDrive.
-func (c *controller) CheckMedia(ctx context.Context, own string) error {
+func (c *mediaControl) CheckMedia(ctx context.Context, own string) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -163,7 +163,7 @@ func (s *system) target(standard string) string {
 }
 
 // explainLicence keeps a refusal for want of a licence from being blamed on the user's role.
-func (c *controller) explainLicence(err error) error {
+func (c *mediaControl) explainLicence(err error) error {
 	if answer, ok := refusal(err); ok && answer.wantsLicence() {
 		return fault.Errorf(fault.Permanent, "BMC %s needs a licence for virtual media: %w", c.name, answer)
 	}

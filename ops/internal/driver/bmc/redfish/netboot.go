@@ -16,7 +16,7 @@ type secureBoot struct {
 }
 
 // CheckHTTPBoot fails if the BMC lists its boot targets, and HTTP boot isn't one.
-func (c *controller) CheckHTTPBoot(ctx context.Context) error {
+func (c *bootControl) CheckHTTPBoot(ctx context.Context) error {
 	s, err := c.system(ctx)
 	if err != nil {
 		return err
@@ -30,12 +30,12 @@ func (c *controller) CheckHTTPBoot(ctx context.Context) error {
 }
 
 // SecureBootOn is false for a BMC that doesn't say.
-func (c *controller) SecureBootOn(ctx context.Context) (bool, error) {
+func (c *bootControl) SecureBootOn(ctx context.Context) (bool, error) {
 	s, err := c.system(ctx)
 	if err != nil {
 		return false, err
 	}
-	found, err := follow[secureBoot](ctx, c, s.SecureBoot)
+	found, err := follow[secureBoot](ctx, c.client, s.SecureBoot)
 	if len(found) == 0 {
 		return false, err
 	}

@@ -94,10 +94,7 @@ func (n *Network) Controller(node *inventory.Node) bmc.Controller {
 		}
 		n.services[key].pin = storedPin{n.pins, node.Name, address.Host}
 	}
-	c := &controller{
-		service: n.services[key], password: node.BMC.Password, previous: node.BMC.PreviousPassword, timeouts: node.Timeouts,
-		uefi: node.Firmware == inventory.UEFI, given: address.EscapedPath(),
-	}
+	c := newController(n.services[key], node, address.EscapedPath())
 	n.controllers[nodeKey{node.Name, node.BMC}] = c
 	return c
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // Parts reads the summaries where they say enough, since each member of a collection may cost a request.
-func (c *controller) Parts(ctx context.Context) (fleet.Facts, error) {
-	s, err := c.system(ctx)
+func (h *hardwareReader) Parts(ctx context.Context) (fleet.Facts, error) {
+	s, err := h.system(ctx)
 	if err != nil {
 		return fleet.Facts{}, err
 	}
@@ -24,7 +24,7 @@ func (c *controller) Parts(ctx context.Context) (fleet.Facts, error) {
 	}
 	var first error
 	for _, add := range []func(context.Context, *system, *fleet.Facts) error{
-		c.addProduct, c.addProcessors, c.addMemory, c.addNICs, c.addDrives,
+		h.addProduct, h.addProcessors, h.addMemory, h.addNICs, h.addDrives,
 	} {
 		err := add(ctx, s, &f)
 		first = cmp.Or(first, err)
@@ -39,7 +39,7 @@ func (c *controller) Parts(ctx context.Context) (fleet.Facts, error) {
 func (n number) orZero() float64 { return max(0, *cmp.Or(n.value, new(0.0))) }
 
 // addProduct asks the chassis if the system has no name, as on OpenBMC. Its serial may be another part's.
-func (c *controller) addProduct(ctx context.Context, s *system, f *fleet.Facts) error {
+func (h *hardwareReader) addProduct(ctx context.Context, s *system, f *fleet.Facts) error {
 	if f.Vendor != "" || f.Model != "" || len(s.Links.Chassis) == 0 {
 		return nil
 	}
@@ -47,14 +47,14 @@ func (c *controller) addProduct(ctx context.Context, s *system, f *fleet.Facts) 
 		resource
 		Manufacturer, Model string
 	}
-	found, err := follow[nameplate](ctx, c, s.Links.Chassis[0])
+	found, err := follow[nameplate](ctx, h.client, s.Links.Chassis[0])
 	if len(found) > 0 {
 		f.Vendor, f.Model = clean(found[0].Manufacturer), clean(found[0].Model)
 	}
 	return err
 }
 
-func (c *controller) addProcessors(ctx context.Context, s *system, f *fleet.Facts) error {
+func (h *hardwareReader) addProcessors(ctx context.Context, s *system, f *fleet.Facts) error {
 	if f.CPUs > 0 {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (c *controller) addProcessors(ctx context.Context, s *system, f *fleet.Fact
 		ProcessorType, Model string
 		TotalThreads         number
 	}
-	all, err := members[processor](ctx, c, s.Processors)
+	all, err := members[processor](ctx, h.client, s.Processors)
 	all = slices.DeleteFunc(all, func(p *processor) bool {
 		return p.Status.absent() || cmp.Or(p.ProcessorType, "CPU") != "CPU"
 	})
@@ -75,7 +75,7 @@ func (c *controller) addProcessors(ctx context.Context, s *system, f *fleet.Fact
 	return err
 }
 
-func (c *controller) addMemory(ctx context.Context, s *system, f *fleet.Facts) error {
+func (h *hardwareReader) addMemory(ctx context.Context, s *system, f *fleet.Facts) error {
 	if f.Memory > 0 {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (c *controller) addMemory(ctx context.Context, s *system, f *fleet.Facts) e
 		part
 		CapacityMiB number
 	}
-	all, err := members[module](ctx, c, s.Memory)
+	all, err := members[module](ctx, h.client, s.Memory)
 	for _, m := range all {
 		if !m.Status.absent() {
 			f.Memory += int64(m.CapacityMiB.orZero()) << 20
@@ -92,8 +92,8 @@ func (c *controller) addMemory(ctx context.Context, s *system, f *fleet.Facts) e
 	return err
 }
 
-func (c *controller) addNICs(ctx context.Context, s *system, f *fleet.Facts) error {
-	macs, err := c.macs(ctx, s)
+func (h *hardwareReader) addNICs(ctx context.Context, s *system, f *fleet.Facts) error {
+	macs, err := h.macs(ctx, s)
 	slices.Sort(macs)
 	for _, mac := range macs {
 		f.NICs = append(f.NICs, fleet.NIC{MAC: mac})
@@ -101,7 +101,7 @@ func (c *controller) addNICs(ctx context.Context, s *system, f *fleet.Facts) err
 	return err
 }
 
-func (c *controller) addDrives(ctx context.Context, s *system, f *fleet.Facts) error {
+func (h *hardwareReader) addDrives(ctx context.Context, s *system, f *fleet.Facts) error {
 	add := func(drives []*drive) {
 		for _, d := range drives {
 			found := fleet.Drive{
@@ -117,9 +117,9 @@ func (c *controller) addDrives(ctx context.Context, s *system, f *fleet.Facts) e
 			}
 		}
 	}
-	cards, err := members[storage](ctx, c, s.Storage)
+	cards, err := members[storage](ctx, h.client, s.Storage)
 	for _, card := range cards {
-		drives, err := follow[drive](ctx, c, slices.Compact(card.Drives)...)
+		drives, err := follow[drive](ctx, h.client, slices.Compact(card.Drives)...)
 		if err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (c *controller) addDrives(ctx context.Context, s *system, f *fleet.Facts) e
 		resource
 		Devices []*drive
 	}
-	older, err := members[simpleStorage](ctx, c, s.SimpleStorage)
+	older, err := members[simpleStorage](ctx, h.client, s.SimpleStorage)
 	for _, card := range older {
 		add(slices.DeleteFunc(card.Devices, func(d *drive) bool { return d == nil }))
 	}

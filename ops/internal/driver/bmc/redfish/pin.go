@@ -58,7 +58,7 @@ func verifyBySystem(chain []*x509.Certificate, hostPort string) error {
 }
 
 // Certificate makes a handshake on a connection of its own, and sends nothing over it.
-func (c *controller) Certificate(ctx context.Context) (fleet.Certificate, error) {
+func (c *client) Certificate(ctx context.Context) (fleet.Certificate, error) {
 	if c.scheme != "https" {
 		return fleet.Certificate{}, nil
 	}

@@ -36,13 +36,16 @@ type resetAction struct {
 	Info    string   `json:"@Redfish.ActionInfo"`
 }
 
+// powerControl reads and switches a machine's power.
+type powerControl struct{ *machine }
+
 // Power reads the power. A machine that is powering on or off counts as on, so that callers can rely on "off".
-func (c *controller) Power(ctx context.Context) (fleet.Power, error) {
+func (c *powerControl) Power(ctx context.Context) (fleet.Power, error) {
 	_, power, err := c.power(ctx)
 	return power, err
 }
 
-func (c *controller) power(ctx context.Context) (*system, fleet.Power, error) {
+func (c *powerControl) power(ctx context.Context) (*system, fleet.Power, error) {
 	s, err := c.system(ctx)
 	if err != nil {
 		return nil, fleet.PowerUnknown, err
@@ -59,7 +62,7 @@ func (c *controller) power(ctx context.Context) (*system, fleet.Power, error) {
 
 // powerBefore reads the power for an action. A machine on its way down counts as on, but won't stay so:
 // to switch it on, it must first be off.
-func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*system, fleet.Power, error) {
+func (c *powerControl) powerBefore(ctx context.Context, action bmc.Action) (*system, fleet.Power, error) {
 	for wait := newRetryTimer(c.timeouts.Power); ; {
 		s, power, err := c.power(ctx)
 		if err != nil || action != bmc.On || !strings.EqualFold(s.PowerState, "PoweringOff") {
@@ -73,7 +76,7 @@ func (c *controller) powerBefore(ctx context.Context, action bmc.Action) (*syste
 }
 
 // SetPower changes the power. A cycle starts a machine that is off, which not every BMC would do.
-func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
+func (c *powerControl) SetPower(ctx context.Context, action bmc.Action) error {
 	if _, ok := resets[action]; !ok {
 		return fault.Errorf(fault.Permanent, "unknown power action %q", action)
 	}
@@ -100,7 +103,7 @@ func (c *controller) SetPower(ctx context.Context, action bmc.Action) error {
 
 // cycleInTwoSteps is for a BMC that can only switch off and on. Its errors are permanent,
 // so that no caller repeats the cycle.
-func (c *controller) cycleInTwoSteps(ctx context.Context) error {
+func (c *powerControl) cycleInTwoSteps(ctx context.Context) error {
 	err := c.SetPower(ctx, bmc.Off)
 	for wait, power := newRetryTimer(c.timeouts.Power), fleet.PowerOn; err == nil && power != fleet.PowerOff; {
 		if !wait.again(ctx) {
@@ -118,7 +121,7 @@ func (c *controller) cycleInTwoSteps(ctx context.Context) error {
 	return nil
 }
 
-func (c *controller) reset(ctx context.Context, s *system, action bmc.Action) error {
+func (c *powerControl) reset(ctx context.Context, s *system, action bmc.Action) error {
 	reset := resets[action]
 	allowed, err := c.resetTypes(ctx, s)
 	if err != nil {
@@ -158,7 +161,7 @@ func (c *controller) reset(ctx context.Context, s *system, action bmc.Action) er
 }
 
 // advertisedTypes are the reset types that the BMC lists for an action. Some list none.
-func (c *controller) advertisedTypes(ctx context.Context, action resetAction) ([]string, error) {
+func (c *client) advertisedTypes(ctx context.Context, action resetAction) ([]string, error) {
 	allowed := action.Allowed
 	if len(allowed) == 0 {
 		type actionInfo struct {
@@ -184,7 +187,7 @@ func (c *controller) advertisedTypes(ctx context.Context, action resetAction) ([
 }
 
 // resetTypes are those of a system.
-func (c *controller) resetTypes(ctx context.Context, s *system) ([]string, error) {
+func (c *powerControl) resetTypes(ctx context.Context, s *system) ([]string, error) {
 	allowed, err := c.advertisedTypes(ctx, s.Actions.Reset)
 	if len(allowed) == 0 {
 		allowed = []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart"} // the commonest

@@ -22,13 +22,16 @@ type restartableManager struct {
 	}
 }
 
+// A restarter restarts a machine's BMC.
+type restarter struct{ *machine }
+
 // Restart implements bmc.Restarter.
-func (c *controller) Restart(ctx context.Context) error {
-	m, err := c.ownManager(ctx)
+func (r *restarter) Restart(ctx context.Context) error {
+	m, err := r.ownManager(ctx)
 	if err != nil {
 		return err
 	}
-	allowed, err := c.advertisedTypes(ctx, m.Actions.Reset)
+	allowed, err := r.advertisedTypes(ctx, m.Actions.Reset)
 	if err != nil {
 		return err
 	}
@@ -37,12 +40,12 @@ func (c *controller) Restart(ctx context.Context) error {
 	})
 	if best < 0 {
 		return fault.Errorf(fault.Permanent, "BMC %s offers no way to restart: it has only the reset types %s",
-			c.name, some(allowed))
+			r.name, some(allowed))
 	}
 	// A BMC that goes without a word would otherwise keep the request waiting until it is back.
-	bounded, cancel := context.WithTimeout(ctx, c.timeouts.BMC)
+	bounded, cancel := context.WithTimeout(ctx, r.timeouts.BMC)
 	defer cancel()
-	_, err = c.do(bounded, "restart", request{
+	_, err = r.do(bounded, "restart", request{
 		method: http.MethodPost, path: m.Actions.Reset.Target, once: true,
 		body: fmt.Appendf(nil, `{"ResetType":%q}`, managerRestarts[best]),
 	})
@@ -53,44 +56,30 @@ func (c *controller) Restart(ctx context.Context) error {
 }
 
 // ownManager is the BMC of the system. Where a system has several managers, the others are those of its parts.
-func (c *controller) ownManager(ctx context.Context) (*restartableManager, error) {
-	s, err := c.system(ctx)
+func (r *restarter) ownManager(ctx context.Context) (*restartableManager, error) {
+	s, err := r.system(ctx)
 	if err != nil {
 		return nil, err
 	}
-	managers, err := c.managersOf(ctx, s)
+	managers, err := r.managersOf(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	managers = slices.DeleteFunc(managers, func(m *restartableManager) bool { return m.Actions.Reset.Target == "" })
 	if len(managers) == 0 {
-		return nil, fault.Errorf(fault.Permanent, "BMC %s offers no way to restart; try --in-band", c.name)
+		return nil, fault.Errorf(fault.Permanent, "BMC %s offers no way to restart; try --in-band", r.name)
 	}
 	return managers[max(0, slices.IndexFunc(managers, func(m *restartableManager) bool {
 		return m.ManagerType == "BMC"
 	}))], nil
 }
 
-// managersOf goes by the managers' own links where the system has none, as on a Cray.
-func (c *controller) managersOf(ctx context.Context, s *system) ([]*restartableManager, error) {
-	if len(s.Links.ManagedBy) > 0 {
-		return follow[restartableManager](ctx, c, s.Links.ManagedBy...)
-	}
-	all, err := members[restartableManager](ctx, c, link{rootPath + "Managers"})
-	if len(all) == 1 {
-		return all, err
-	}
-	return slices.DeleteFunc(all, func(m *restartableManager) bool {
-		return !slices.Contains(m.Links.ManagerForServers, s.link)
-	}), err
-}
-
 // Answers implements bmc.Restarter. It has a connection of its own, since a kept one may be to a BMC that has gone.
 // It sends no login, and so doesn't check the certificate.
-func (c *controller) Answers(ctx context.Context) bool {
-	key := serviceKey{scheme: c.scheme, host: c.host, trust: certPolicy{insecure: true}}
-	s := newService(c.open, c.dialer, newConnLimiter(1), key)
+func (r *restarter) Answers(ctx context.Context) bool {
+	key := serviceKey{scheme: r.scheme, host: r.host, trust: certPolicy{insecure: true}}
+	s := newService(r.open, r.dialer, newConnLimiter(1), key)
 	defer s.logOut(ctx)
-	answer, err := s.exchange(ctx, c.limits(), request{method: http.MethodGet, path: rootPath})
+	answer, err := s.exchange(ctx, r.limits(), request{method: http.MethodGet, path: rootPath})
 	return err == nil && answer.status < http.StatusInternalServerError
 }

@@ -61,25 +61,31 @@ type reading struct {
 
 var units = map[string]string{"Cel": "C", "Percent": "%", "{rev}/min": "RPM", "kW.h": "kWh", "W.h": "Wh"}
 
+// A sensorReader reads a machine's sensors, and the health of its parts.
+type sensorReader struct {
+	*machine
+	boxes chassisList
+}
+
 // Sensors reads those of the machine's chassis, and the health of its parts.
-func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
-	s, err := c.system(ctx)
+func (sr *sensorReader) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
+	s, err := sr.system(ctx)
 	if err != nil {
 		return nil, err
 	}
-	boxes, err := c.chassisOf(ctx, s)
+	boxes, err := sr.chassisOf(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	var readings []reading
 	for _, box := range boxes {
-		more, err := c.readings(ctx, s, box)
+		more, err := sr.readings(ctx, s, box)
 		if err != nil {
 			return nil, err
 		}
 		readings = append(readings, more...)
 	}
-	parts, err := c.partsHealth(ctx, s)
+	parts, err := sr.partsHealth(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +95,7 @@ func (c *controller) Sensors(ctx context.Context) ([]fleet.Sensor, error) {
 	for i, r := range readings {
 		all[i] = r.sensor()
 	}
-	all, err = c.addUnexplained(ctx, all, s, boxes)
+	all, err = sr.addUnexplained(ctx, all, s, boxes)
 	slices.SortStableFunc(all, func(a, b fleet.Sensor) int {
 		return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.Name, b.Name))
 	})
@@ -119,8 +125,8 @@ func tellApart(readings []reading) {
 }
 
 // readings has both kinds of sensor, since where a BMC has both, neither need be complete.
-func (c *controller) readings(ctx context.Context, owner *system, box *chassis) (all []reading, _ error) {
-	sensors, err := members[sensor](ctx, c, box.Sensors)
+func (sr *sensorReader) readings(ctx context.Context, owner *system, box *chassis) (all []reading, _ error) {
+	sensors, err := members[sensor](ctx, sr.client, box.Sensors)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +140,7 @@ func (c *controller) readings(ctx context.Context, owner *system, box *chassis) 
 			lower: [3]number{t.LowerFatal.Reading, t.LowerCritical.Reading, t.LowerCaution.Reading},
 		})
 	}
-	older, err := follow[gauges](ctx, c, box.Thermal, box.Power)
+	older, err := follow[gauges](ctx, sr.client, box.Thermal, box.Power)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +149,7 @@ func (c *controller) readings(ctx context.Context, owner *system, box *chassis) 
 		hasFans, hasSupplies = hasFans || len(doc.Fans) > 0, hasSupplies || len(doc.PowerSupplies) > 0
 		all = append(all, slices.DeleteFunc(doc.readings(owner), func(r reading) bool { return named[r.name] })...)
 	}
-	parts, err := c.subsystems(ctx, box, !hasFans, !hasSupplies)
+	parts, err := sr.subsystems(ctx, box, !hasFans, !hasSupplies)
 	all = append(all, parts...)
 	for i := range all {
 		all[i].box = box.ID

@@ -52,16 +52,16 @@ func (d *drive) isUnconfigured(s *system) bool {
 		s.has(readyDrivesAreHidden) && d.Oem.Dell.DellPhysicalDisk.RaidStatus == "Ready"
 }
 
-func (c *controller) storage(ctx context.Context, s *system) ([]*storage, error) {
-	cards, err := members[storage](ctx, c, s.Storage)
+func (m *machine) storage(ctx context.Context, s *system) ([]*storage, error) {
+	cards, err := members[storage](ctx, m.client, s.Storage)
 	if err != nil {
 		return nil, err
 	}
 	for _, card := range cards {
-		if card.volumes, err = members[volume](ctx, c, card.Volumes); err != nil {
+		if card.volumes, err = members[volume](ctx, m.client, card.Volumes); err != nil {
 			return nil, err
 		}
-		if card.drives, err = follow[drive](ctx, c, slices.Compact(card.Drives)...); err != nil {
+		if card.drives, err = follow[drive](ctx, m.client, slices.Compact(card.Drives)...); err != nil {
 			return nil, err
 		}
 	}

@@ -17,19 +17,22 @@ type networkCard struct {
 	Links                                       struct{ HostInterface link }
 }
 
+// A hardwareReader lists what a machine is made of: its parts and their firmware.
+type hardwareReader struct{ *machine }
+
 // Survey lists the system's network cards and drives.
-func (c *controller) Survey(ctx context.Context) (fleet.Discovery, error) {
-	s, err := c.system(ctx)
+func (h *hardwareReader) Survey(ctx context.Context) (fleet.Discovery, error) {
+	s, err := h.system(ctx)
 	if err != nil {
 		return fleet.Discovery{}, err
 	}
 	found := fleet.Discovery{
 		Identity: fleet.Identity{UUID: s.UUID, Serial: s.serial()}.Usable(), Verified: true, ByBMC: true,
 	}
-	if found.MACs, err = c.macs(ctx, s); err != nil {
+	if found.MACs, err = h.macs(ctx, s); err != nil {
 		return fleet.Discovery{}, err
 	}
-	if found.Disks, found.Gap, err = c.disks(ctx, s); err != nil {
+	if found.Disks, found.Gap, err = h.disks(ctx, s); err != nil {
 		return fleet.Discovery{}, err
 	}
 	if len(found.MACs) == 0 {
@@ -42,8 +45,8 @@ func (c *controller) Survey(ctx context.Context) (fleet.Discovery, error) {
 }
 
 // macs has those with a link first, and leaves out the host's private line to the BMC.
-func (c *controller) macs(ctx context.Context, s *system) ([]string, error) {
-	cards, err := members[networkCard](ctx, c, s.EthernetInterfaces)
+func (h *hardwareReader) macs(ctx context.Context, s *system) ([]string, error) {
+	cards, err := members[networkCard](ctx, h.client, s.EthernetInterfaces)
 	var linked, others []string
 	for _, card := range cards {
 		mac, err := net.ParseMAC(strings.TrimSpace(cmp.Or(card.MACAddress, card.PermanentMACAddress)))
@@ -61,8 +64,8 @@ func (c *controller) macs(ctx context.Context, s *system) ([]string, error) {
 }
 
 // disks returns the drives, or why they aren't the disks that a system on the machine would see.
-func (c *controller) disks(ctx context.Context, s *system) (disks []fleet.Disk, gap string, _ error) {
-	cards, err := c.storage(ctx, s)
+func (h *hardwareReader) disks(ctx context.Context, s *system) (disks []fleet.Disk, gap string, _ error) {
+	cards, err := h.storage(ctx, s)
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,7 +74,7 @@ func (c *controller) disks(ctx context.Context, s *system) (disks []fleet.Disk, 
 		if slices.ContainsFunc(card.volumes, (*volume).isRAID) {
 			return nil, "its drives are behind RAID volumes", nil
 		}
-		controllers, err := members[storageController](ctx, c, card.Controllers)
+		controllers, err := members[storageController](ctx, h.client, card.Controllers)
 		if err != nil {
 			return nil, "", err
 		}

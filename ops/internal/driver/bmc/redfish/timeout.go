@@ -13,7 +13,7 @@ type limits struct {
 	reply   time.Duration // for the whole request, once it has
 }
 
-func (c *controller) limits() limits {
+func (c *client) limits() limits {
 	return limits{c.timeouts.BMC, max(c.timeouts.BMC, c.timeouts.BMCReply)}
 }
 
