@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -14,44 +12,24 @@ import (
 	"github.com/rackhand/rackhand/ops"
 )
 
-// app is what every command shares: the global flags, the output and the engine.
+// app opens the engine for a command, and holds the parts that commands share.
 type app struct {
-	file    string
-	json    bool
-	options ops.Options
-
-	lifetimes
-	out, err *output.Stream
-	spool    output.Spool
-	engine   *ops.Engine
+	globalFlags
+	*printer
+	*lifetimes
+	engine *ops.Engine
 	// started says that the command line was understood.
 	started bool
-	// busy says that stopping may take a while, so that a signal deserves an answer.
-	busy atomic.Bool
 }
 
-func (a *app) path() string {
-	return cmp.Or(a.file, os.Getenv("RACKHAND_INVENTORY"), "inventory.yaml")
+func newApp() *app {
+	return &app{
+		printer:   &printer{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)},
+		lifetimes: new(lifetimes),
+	}
 }
 
-// withInventory makes a suggested command reach the same inventory as this one.
-func (a *app) withInventory(line string) string {
-	if a.file == "" {
-		return line
-	}
-	return line + " -i " + command.Quote(a.file)
-}
-
-// withRunFlags makes a suggested command also run as this one did: by the same route, and no more steps at once.
-func (a *app) withRunFlags(line string) string {
-	if a.options.NoJump {
-		line += " --no-jump"
-	}
-	if n := a.options.Parallel; n > 0 && n != ops.DefaultParallel {
-		line += fmt.Sprint(" --parallel ", n)
-	}
-	return a.withInventory(line)
-}
+func (a *app) asker() asker { return asker{a.err, a.audience} }
 
 // open readies a.engine, which run closes.
 func (a *app) open() error {
@@ -88,22 +66,31 @@ func (a *app) openFor(c *choice, names []string) (inventory.Selector, error) {
 	if err := a.open(); err != nil {
 		return sel, err
 	}
-	warnOfUnmatched(a, sel)
+	a.warnOfUnmatched(sel)
 	return sel, nil
 }
 
 // warnOfUnmatched points out a term that selects nothing because of what may be a typo. The engine must be open.
-func warnOfUnmatched(a *app, sel inventory.Selector) {
+func (a *app) warnOfUnmatched(sel inventory.Selector) {
 	for _, warning := range a.engine.Inventory().Unmatched(sel) {
 		a.err.Printf("rackhand: %s\n", warning)
 	}
 }
 
 // checkSelector is for the commands that choose nodes without making a plan. The engine must be open.
-func checkSelector(a *app, command string, sel inventory.Selector, offline bool) error {
+func (a *app) checkSelector(command string, sel inventory.Selector, offline bool) error {
 	if offline && len(a.engine.Inventory().LiveKeys(sel)) > 0 {
 		return usagef("%s can't choose nodes by their state with --offline", command)
 	}
-	warnOfUnmatched(a, sel)
+	a.warnOfUnmatched(sel)
 	return nil
+}
+
+// chosen opens the engine, and returns the nodes that a reading command is to ask.
+func (a *app) chosen(cmd *cobra.Command, c *choice, args []string) ([]string, error) {
+	sel, err := a.openFor(c, args)
+	if err != nil {
+		return nil, err
+	}
+	return a.engine.Select(cmd.Context(), sel)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -28,7 +29,7 @@ type cancelFlags struct {
 	yes bool
 }
 
-func (a *app) cancelCommand() *cobra.Command {
+func cancelCommand(a *app) *cobra.Command {
 	var f cancelFlags
 	cmd := &cobra.Command{
 		Use:   "cancel NODES",
@@ -41,7 +42,7 @@ A run stops as on Ctrl-C: on all its nodes, not only those named. apply then fin
 			if err != nil {
 				return err
 			}
-			return a.cancel(cmd.Context(), &f, sel)
+			return f.run(cmd.Context(), a, sel)
 		},
 	}
 	f.choice.register(cmd)
@@ -50,7 +51,7 @@ A run stops as on Ctrl-C: on all its nodes, not only those named. apply then fin
 	return cmd
 }
 
-func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector) error {
+func (f *cancelFlags) run(ctx context.Context, a *app, sel inventory.Selector) error {
 	switch err := f.checkUnsaved("cancel"); {
 	case err != nil:
 		return err
@@ -79,7 +80,7 @@ func (a *app) cancel(ctx context.Context, f *cancelFlags, sel inventory.Selector
 		a.out.Print(intent)
 	default:
 		a.err.Print(intent)
-		return a.stopRuns(ctx, claims, f.yes)
+		return canceller{a.printer, a.asker(), a.engine, a.work}.stopRuns(ctx, claims, f.yes)
 	}
 	if err == nil && f.detailed && len(claims) > 0 {
 		return exitAttention
@@ -92,7 +93,7 @@ func (a *app) claimsOn(ctx context.Context, sel inventory.Selector, offline bool
 	if err := a.open(); err != nil {
 		return nil, err
 	}
-	if err := checkSelector(a, "cancel", sel, offline); err != nil {
+	if err := a.checkSelector("cancel", sel, offline); err != nil {
 		return nil, err
 	}
 	names, err := a.engine.Select(ctx, sel)
@@ -116,62 +117,70 @@ func cancelPlan(inv *inventory.Inventory, store string, claims []fleet.Claim) pl
 	return render.PlanDocument(p)
 }
 
+// A canceller asks runs to stop, and waits until they have.
+type canceller struct {
+	*printer
+	asker  asker
+	engine *ops.Engine
+	work   context.Context // see lifetimes
+}
+
 // stopRuns cancels the runs that were shown, and none that has taken their nodes since.
-func (a *app) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) error {
-	if !yes && !a.attended() {
+func (k canceller) stopRuns(ctx context.Context, claims []fleet.Claim, yes bool) error {
+	if !yes && !k.asker.attended() {
 		return refusef("not confirmed: cancel needs --yes")
 	} else if !yes {
-		if err := a.askYes("Go ahead?"); err != nil {
+		if err := k.asker.askYes("Go ahead?"); err != nil {
 			return err
 		}
 	}
 	var outcome error
 	var asked []fleet.Claim
 	for i, c := range claims {
-		found, err := a.engine.Cancel(a.work, c.Run)
+		found, err := k.engine.Cancel(k.work, c.Run)
 		switch {
 		case err != nil && i == 0 && !found:
 			return err
 		case err != nil: // the other runs can still be stopped
-			a.err.Printf("rackhand: %v\n", err)
+			k.err.Printf("rackhand: %v\n", err)
 			outcome = exitFailed
 		case found:
 			asked = append(asked, c)
 		default:
-			a.printEnded("Had ended already: ", c)
+			k.printEnded("Had ended already: ", c)
 		}
 	}
 	limited, stop := context.WithTimeout(ctx, stopLimit)
 	defer stop()
 	for _, c := range asked {
-		err := a.awaitEnd(limited, c)
+		err := k.awaitEnd(limited, c)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			a.err.Printf("rackhand: %s was asked to stop, but not seen to: %v\n", fleet.Clean(c.String()), err)
+			k.err.Printf("rackhand: %s was asked to stop, but not seen to: %v\n", fleet.Clean(c.String()), err)
 			outcome = exitFailed
 		default:
-			a.printEnded("Stopped: ", c)
+			k.printEnded("Stopped: ", c)
 		}
 	}
 	return outcome
 }
 
-func (a *app) printEnded(how string, c fleet.Claim) {
+func (k canceller) printEnded(how string, c fleet.Claim) {
 	text := how + fleet.Clean(c.String())
-	if a.json {
-		a.out.Print(output.JSONLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
+	if k.json {
+		k.out.Print(output.JSONLine(fleet.Event{Type: fleet.Notice, Time: time.Now(), Text: text}))
 	} else {
-		a.out.Print(text + "\n")
+		k.out.Print(text + "\n")
 	}
 }
 
-func (a *app) awaitEnd(ctx context.Context, claim fleet.Claim) error {
+func (k canceller) awaitEnd(ctx context.Context, claim fleet.Claim) error {
 	start, told := time.Now(), false
 	for {
 		// It looks even after the limit, which an earlier run may have used up.
-		claims, err := a.engine.Claims(a.work)
+		claims, err := k.engine.Claims(k.work)
 		i := slices.IndexFunc(claims, func(c fleet.Claim) bool { return c.Run == claim.Run })
 		switch {
 		case err != nil || i < 0:
@@ -183,7 +192,7 @@ func (a *app) awaitEnd(ctx context.Context, claim fleet.Claim) error {
 				stopLimit)
 		case !told && time.Since(start) > quietWait:
 			// On another machine, a suspended process looks like a slow one.
-			a.err.Printf("Waiting for %s. If that process is suspended, resume or end it.\n",
+			k.err.Printf("Waiting for %s. If that process is suspended, resume or end it.\n",
 				fleet.Clean(claim.String()))
 			told = true
 		}

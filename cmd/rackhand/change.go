@@ -108,8 +108,8 @@ func (c *change) consent() (ops.Consent, error) {
 
 var errReadOnly = refusef("refused: rackhand is read-only; --plan shows what this would do")
 
-// change plans a request and, unless that was all that was asked, confirms and applies it.
-func (a *app) change(ctx context.Context, c *change, names []string) error {
+// run plans a request and, unless that was all that was asked, confirms and applies it.
+func (c *change) run(ctx context.Context, a *app, names []string) error {
 	req, err := c.toRequest(names)
 	if err != nil {
 		return err
@@ -121,33 +121,46 @@ func (a *app) change(ctx context.Context, c *change, names []string) error {
 	if err := a.open(); err != nil {
 		return err
 	}
-	warnOfUnmatched(a, req.Select)
+	a.warnOfUnmatched(req.Select)
+	r := &runner{a.printer, a.lifetimes, a.asker(), a.engine, a.options.ReadOnly}
 	if c.plan {
-		return a.showPlan(ctx, req, c)
+		return r.showPlan(ctx, req, c)
 	}
-	report := &reporter{app: a, findings: req.Verb == plan.Discover}
-	err = a.carryOut(a.work, req, consent, c, report)
+	report := &reporter{
+		printer: a.printer, flags: &a.globalFlags, engine: a.engine, interrupt: a.interrupt,
+		findings: req.Verb == plan.Discover,
+	}
+	err = r.carryOut(a.work, req, consent, c, report)
 	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
 		report.refused(refused)
 	}
 	return err
 }
 
-func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
-	p, err := a.planFor(ctx, req, c.from)
+// A runner takes a request from its plan, through the question, to the end of its run.
+type runner struct {
+	*printer
+	*lifetimes
+	asker    asker
+	engine   *ops.Engine
+	readOnly bool
+}
+
+func (r *runner) showPlan(ctx context.Context, req plan.Request, c *change) error {
+	p, err := r.planFor(ctx, req, c.from)
 	if err != nil {
 		return err
 	}
-	if a.json {
-		err = a.out.Document(render.PlanDocument(*p))
+	if r.json {
+		err = r.out.Document(render.PlanDocument(*p))
 	} else {
-		a.out.Print(render.Plan(a.out.Palette, p,
-			a.engine.Inventory().Path) + render.PlanClosing(a.out.Palette, p, true))
+		r.out.Print(render.Plan(r.out.Palette, p,
+			r.engine.Inventory().Path) + render.PlanClosing(r.out.Palette, p, true))
 	}
-	a.warnOfSuspended(ctx, p)
-	a.warnOfUnusedForce(p)
+	r.warnOfSuspended(ctx, p)
+	r.warnOfUnusedForce(p)
 	if err == nil && c.out != "" {
-		err = a.savePlan(ctx, p, c.out)
+		err = r.savePlan(ctx, p, c.out)
 	}
 	switch {
 	case err != nil:
@@ -161,9 +174,11 @@ func (a *app) showPlan(ctx context.Context, req plan.Request, c *change) error {
 }
 
 // carryOut outlasts a hang-up, unless it has to ask: --yes has confirmed even what is still being planned.
-func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consent, c *change, report *reporter) error {
+func (r *runner) carryOut(
+	ctx context.Context, req plan.Request, consent ops.Consent, c *change, report *reporter,
+) error {
 	watch := c.watch
-	if a.options.ReadOnly {
+	if r.readOnly {
 		return errReadOnly
 	}
 	// The choice is settled now, since the run may change the states that it goes by.
@@ -171,48 +186,48 @@ func (a *app) carryOut(ctx context.Context, req plan.Request, consent ops.Consen
 	if sel := req.Select; watch && (!sel.Empty() || len(sel.Except) > 0) {
 		sel.All = sel.All || sel.Empty()
 		var err error
-		if watched, err = a.engine.Select(ctx, sel); err != nil {
+		if watched, err = r.engine.Select(ctx, sel); err != nil {
 			return err
 		} else if len(watched) == 0 {
 			return usagef("no node matches, so there is nothing to watch")
 		}
 	}
-	p, err := a.planFor(ctx, req, c.from)
+	p, err := r.planFor(ctx, req, c.from)
 	if err != nil {
 		return err
 	}
 	report.findings = p.Request.Verb == plan.Discover
 	report.found.Written = p.Request.Argument == "write"
-	a.warnOfSuspended(ctx, p)
-	a.warnOfUnusedForce(p)
+	r.warnOfSuspended(ctx, p)
+	r.warnOfUnusedForce(p)
 	if len(p.Refusals) > 0 {
 		return &ops.RefusedError{Reason: "refused; nothing was changed", Refusals: p.Refusals}
 	}
-	if consent, err = a.confirm(p, consent, watch); err != nil {
+	if consent, err = r.confirm(p, consent, watch); err != nil {
 		return err
 	}
-	a.busy.Store(true)
-	err = a.apply(ctx, p, consent, report)
+	r.busy.Store(true)
+	err = r.apply(ctx, p, consent, report)
 	if !watch || ctx.Err() != nil || err != nil && !errors.Is(err, exitFailed) {
 		return err
 	}
 	report.notice("watching for drift; Ctrl-C ends it")
 	tuneForWatching()
-	a.engine.Watch(a.audience, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event, Work: ctx})
+	r.engine.Watch(r.audience, ops.WatchOptions{Repair: true, Nodes: watched, Event: report.event, Work: ctx})
 	return exitInterrupted
 }
 
-func (a *app) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {
-	if len(p.Steps)+len(p.Stopped)+len(p.Skipped) == 0 && !a.json {
+func (r *runner) apply(ctx context.Context, p *plan.Plan, consent ops.Consent, report *reporter) error {
+	if len(p.Steps)+len(p.Stopped)+len(p.Skipped) == 0 && !r.json {
 		report.verdicts().Print("Nothing to do.\n")
 		return nil
 	}
-	if a.json {
+	if r.json {
 		for _, note := range slices.Concat(p.Warnings, p.Notes) {
 			report.notice(note)
 		}
 	}
-	summary, err := a.engine.Apply(ctx, p, consent, report.event)
+	summary, err := r.engine.Apply(ctx, p, consent, report.event)
 	if err == nil && !summary.OK() {
 		return exitFailed
 	}

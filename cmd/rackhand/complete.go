@@ -16,12 +16,15 @@ import (
 
 const noFiles = cobra.ShellCompDirectiveNoFileComp
 
+// A completer offers the shell what the inventory has. It never opens the engine.
+type completer struct{ flags *globalFlags }
+
 // addCompletion goes by the words that --help shows, NODES or FILE, so a new command or flag needs nothing here.
-func (a *app) addCompletion(cmd *cobra.Command) {
+func (c completer) addCompletion(cmd *cobra.Command) {
 	switch usage := strings.TrimPrefix(cmd.Use, cmd.Name()); {
 	case cmd.ValidArgsFunction != nil, strings.Contains(usage, "FILE"):
 	case strings.Contains(usage, "NODE"), !cmd.HasParent():
-		cmd.ValidArgsFunction = a.completeArgs
+		cmd.ValidArgsFunction = c.completeArgs
 	default:
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
@@ -32,10 +35,10 @@ func (a *app) addCompletion(cmd *cobra.Command) {
 			return
 		case "NODES":
 			complete = func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-				return a.completeNames(nil, word), noFiles
+				return c.completeNames(nil, word), noFiles
 			}
 		case "KEY=VALUE":
-			complete = a.completeTerm
+			complete = c.completeTerm
 		case "GUARD":
 			complete = cobra.FixedCompletions(guardsIn(f.Usage), noFiles)
 		}
@@ -44,7 +47,7 @@ func (a *app) addCompletion(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(add)
 	cmd.PersistentFlags().VisitAll(add)
 	for _, child := range cmd.Commands() {
-		a.addCompletion(child)
+		c.addCompletion(child)
 	}
 }
 
@@ -59,15 +62,15 @@ func guardsIn(usage string) []string {
 }
 
 // peek returns nil for an inventory that is broken, or that is a pipe, which could block the shell.
-func (a *app) peek() *inventory.Inventory {
-	if info, err := os.Stat(a.path()); err != nil || !info.Mode().IsRegular() {
+func (c completer) peek() *inventory.Inventory {
+	if info, err := os.Stat(c.flags.path()); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	inv, _ := inventory.Load(a.path())
+	inv, _ := inventory.Load(c.flags.path())
 	return inv
 }
 
-func (a *app) completeArgs(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+func (c completer) completeArgs(cmd *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
 	switch {
 	case !cmd.HasParent() && !cmd.Flags().Changed("plan"),
 		cmd.Flags().Changed("all"),
@@ -76,12 +79,12 @@ func (a *app) completeArgs(cmd *cobra.Command, args []string, word string) ([]st
 		slices.Contains(os.Args[:len(os.Args)-1], "--"):
 		return nil, noFiles
 	}
-	return a.completeNames(args, word), noFiles
+	return c.completeNames(args, word), noFiles
 }
 
 // completeNames completes the last name of a list with commas, and leaves out those that are given already.
-func (a *app) completeNames(args []string, word string) []string {
-	inv := a.peek()
+func (c completer) completeNames(args []string, word string) []string {
+	inv := c.peek()
 	if inv == nil {
 		return nil
 	}
@@ -105,8 +108,8 @@ func (a *app) completeNames(args []string, word string) []string {
 }
 
 // completeTerm offers keys until there is an "=", and then that key's values.
-func (a *app) completeTerm(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-	inv := a.peek()
+func (c completer) completeTerm(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+	inv := c.peek()
 	if inv == nil {
 		return nil, noFiles
 	}

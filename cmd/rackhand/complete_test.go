@@ -110,4 +110,4 @@ func TestHelpAndTheManPageCoverEveryCommand(t *testing.T) {
 }
 
 // commandTree is built before tests run in parallel, since building one sets a global of cobra's.
-var commandTree = new(app).rootCommand()
+var commandTree = rootCommand(newApp())

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -17,16 +18,13 @@ import (
 
 var errDeclined = refusef("not confirmed; nothing was changed")
 
-// attended reports whether somebody can both see a question and answer it.
-func (a *app) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && a.err.Terminal }
-
 // confirm shows a plan that needs confirming, and returns a consent that covers it.
-func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
+func (r *runner) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent, error) {
 	if p.Asks() {
-		a.err.Print(render.Plan(a.err.Palette, p, a.engine.Inventory().Path) + render.PlanClosing(a.err.Palette,
+		r.err.Print(render.Plan(r.err.Palette, p, r.engine.Inventory().Path) + render.PlanClosing(r.err.Palette,
 			p, false))
-	} else if !a.json {
-		a.err.Print(render.Notes(a.err.Palette, p.Notes))
+	} else if !r.json {
+		r.err.Print(render.Notes(r.err.Palette, p.Notes))
 	}
 	err := given.Covers(p)
 	question := "Go ahead?"
@@ -38,15 +36,15 @@ func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent,
 		}
 	}
 	// A --confirm that names the wrong nodes is a mistake to think about, and not to type over.
-	if err == nil || !a.attended() || len(given.Nodes) > 0 {
+	if err == nil || !r.asker.attended() || len(given.Nodes) > 0 {
 		return given, err
 	}
-	a.err.Print(render.Warnings(a.err.Palette, p.Warnings)) // the top of a long plan has scrolled away
+	r.err.Print(render.Warnings(r.err.Palette, p.Warnings)) // the top of a long plan has scrolled away
 	if p.Phrase() == "" {
-		return ops.Consent{Yes: true}, a.askYes(question)
+		return ops.Consent{Yes: true}, r.asker.askYes(question)
 	}
-	typed, err := a.ask(fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
-		a.err.Paint(output.Red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
+	typed, err := r.asker.ask(fmt.Sprintf("This is %s for %s. Type %q to go ahead: ",
+		r.err.Paint(output.Red, "destructive"), fleet.Fold(p.Destroys()), p.Phrase()))
 	if err != nil {
 		return given, err
 	}
@@ -54,8 +52,17 @@ func (a *app) confirm(p *plan.Plan, given ops.Consent, watch bool) (ops.Consent,
 	return consent, consent.Covers(p)
 }
 
-func (a *app) askYes(question string) error {
-	answer, err := a.ask(question + " [y/N] ")
+// An asker puts questions to the operator at the terminal.
+type asker struct {
+	err      *output.Stream
+	audience context.Context // see lifetimes
+}
+
+// attended reports whether somebody can both see a question and answer it.
+func (q asker) attended() bool { return term.IsTerminal(int(os.Stdin.Fd())) && q.err.Terminal }
+
+func (q asker) askYes(question string) error {
+	answer, err := q.ask(question + " [y/N] ")
 	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
 		return errDeclined
 	}
@@ -63,11 +70,11 @@ func (a *app) askYes(question string) error {
 }
 
 // ask returns a line that was typed after the prompt, ended with Enter, and isn't empty.
-func (a *app) ask(prompt string) (string, error) {
+func (q asker) ask(prompt string) (string, error) {
 	if err := discardInput(int(os.Stdin.Fd())); err != nil {
 		return "", refusef("not confirmed: can't clear the terminal's input: %v", err)
 	}
-	a.err.Print(prompt)
+	q.err.Print(prompt)
 	lines := make(chan string, 1)
 	go func() {
 		defer close(lines)
@@ -76,12 +83,12 @@ func (a *app) ask(prompt string) (string, error) {
 		}
 	}()
 	select {
-	case <-a.audience.Done():
-		a.err.Print("\nrackhand: interrupted; nothing was changed\n")
+	case <-q.audience.Done():
+		q.err.Print("\nrackhand: interrupted; nothing was changed\n")
 		return "", exitInterrupted
 	case line, entered := <-lines:
 		if !entered {
-			a.err.Print("\n")
+			q.err.Print("\n")
 		}
 		if line == "" {
 			return "", errDeclined

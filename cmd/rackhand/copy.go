@@ -40,13 +40,13 @@ A file is replaced only once all of it has arrived. With -l or --all, write :PAT
 					if c.Problem != nil {
 						failed(c.Node)
 					}
-					printCopied(a, c)
+					a.printCopied(c)
 				})
 			}
 			return d.carryOut(a.work, a, args.Nodes, job)
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-			return completeCopy(a, args, word)
+			return completer{&a.globalFlags}.completeCopy(args, word)
 		},
 	}
 	d.register(cmd)
@@ -54,14 +54,14 @@ A file is replaced only once all of it has arrived. With -l or --all, write :PAT
 }
 
 // completeCopy offers nodes after a file. Elsewhere it leaves the shell to offer files.
-func completeCopy(a *app, args []string, word string) ([]string, cobra.ShellCompDirective) {
+func (c completer) completeCopy(args []string, word string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 1 || strings.Contains(word, ":") {
 		return nil, noFiles
 	}
 	if len(args) == 0 || strings.Contains(args[0], ":") {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	names := a.completeNames(nil, word)
+	names := c.completeNames(nil, word)
 	for i := range names {
 		names[i] += ":"
 	}
@@ -77,14 +77,14 @@ type copyJSON struct {
 	Text  string    `json:"text"`
 }
 
-func printCopied(a *app, c ops.Copied) {
+func (p *printer) printCopied(c ops.Copied) {
 	event := copyJSON{Type: "copied", Time: time.Now(), Node: c.Node, Path: c.Path, Bytes: c.Bytes, Text: c.Text()}
-	to := a.out
+	to := p.out
 	if c.Problem != nil {
-		event.Type, to = "failed", a.err
+		event.Type, to = "failed", p.err
 	}
-	if a.json {
-		a.out.Print(output.JSONLine(event))
+	if p.json {
+		p.out.Print(output.JSONLine(event))
 	} else {
 		to.Print(c.Node + ": " + event.Text + "\n")
 	}

@@ -51,7 +51,7 @@ func (d *direct) carryOut(ctx context.Context, a *app, words []string, job direc
 	if err := a.open(); err != nil {
 		return err
 	}
-	if err := checkSelector(a, job.command, sel, d.offline); err != nil {
+	if err := a.checkSelector(job.command, sel, d.offline); err != nil {
 		return err
 	}
 	if a.options.ReadOnly && !d.plan {
@@ -76,9 +76,9 @@ func (d *direct) carryOut(ctx context.Context, a *app, words []string, job direc
 		return nil
 	case d.plan:
 		a.out.Print(intent)
-	case a.attended() && !d.yes && (sel.All || len(sel.Labels) > 0):
+	case a.asker().attended() && !d.yes && (sel.All || len(sel.Labels) > 0):
 		a.err.Print(intent)
-		err = a.askYes("Go ahead?")
+		err = a.asker().askYes("Go ahead?")
 	}
 	switch {
 	case err != nil:

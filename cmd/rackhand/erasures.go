@@ -25,16 +25,16 @@ func erasuresCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printErasures(a, erasures)
+			return a.printErasures(erasures)
 		},
 	}
 	c.register(cmd)
 	return cmd
 }
 
-func printErasures(a *app, erasures []fleet.Erasure) error {
-	if a.json {
-		return a.out.Document(struct {
+func (p *printer) printErasures(erasures []fleet.Erasure) error {
+	if p.json {
+		return p.out.Document(struct {
 			Version  int             `json:"version"`
 			Erasures []fleet.Erasure `json:"erasures"`
 		}{output.JSONVersion, output.List(erasures)})
@@ -51,6 +51,6 @@ func printErasures(a *app, erasures []fleet.Erasure) error {
 			outcome,
 		})
 	}
-	a.out.Print(a.out.Table(rows))
+	p.out.Print(p.out.Table(rows))
 	return nil
 }

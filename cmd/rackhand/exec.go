@@ -68,7 +68,7 @@ func (f *execFlags) run(a *app, names []string, script string, failed func(strin
 			return err
 		}
 	}
-	show := func(e ops.ExecEvent) { printExecEvent(a, e) }
+	show := func(e ops.ExecEvent) { a.printExecEvent(e) }
 	if f.fold && !a.json {
 		folded := newFolder(a.engine.Inventory(), names)
 		defer folded.print(a.out, a.err)
@@ -92,19 +92,19 @@ type execJSON struct {
 	Text   string    `json:"text"`
 }
 
-func printExecEvent(a *app, e ops.ExecEvent) {
-	event, to := execJSON{Type: "output", Time: time.Now(), Node: e.Node, Stream: "stdout", Text: e.Line}, a.out
+func (p *printer) printExecEvent(e ops.ExecEvent) {
+	event, to := execJSON{Type: "output", Time: time.Now(), Node: e.Node, Stream: "stdout", Text: e.Line}, p.out
 	switch {
 	case e.Ended:
-		event.Type, event.Stream, event.Status, to = "exit", "", &e.Status, a.err
+		event.Type, event.Stream, event.Status, to = "exit", "", &e.Status, p.err
 		if e.Problem != nil {
 			event.Text = e.Problem.Reason
 		}
 	case e.Stderr:
-		event.Stream, to = "stderr", a.err
+		event.Stream, to = "stderr", p.err
 	}
-	if a.json {
-		a.out.Print(output.JSONLine(event))
+	if p.json {
+		p.out.Print(output.JSONLine(event))
 	} else if !e.Ended || e.Problem != nil {
 		to.Print(e.Node + ": " + event.Text + "\n")
 	}

@@ -15,11 +15,7 @@ func exportCommand(a *app) *cobra.Command {
 		Short:   "Print an Ansible inventory, with no secrets",
 		Example: example,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sel, err := a.openFor(&c, args)
-			if err != nil {
-				return err
-			}
-			names, err := a.engine.Select(cmd.Context(), sel)
+			names, err := a.chosen(cmd, &c, args)
 			if err != nil {
 				return err
 			}

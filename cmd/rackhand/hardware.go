@@ -10,6 +10,7 @@ import (
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/internal/command"
+	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
@@ -34,7 +35,7 @@ type sensorsJSON struct {
 	Reason  string       `json:"reason"`
 }
 
-func (a *app) sensorsCommand() *cobra.Command {
+func sensorsCommand(a *app) *cobra.Command {
 	var c choice
 	cmd := &cobra.Command{
 		Use:     "sensors [NODES]",
@@ -88,7 +89,7 @@ type bmcEventsJSON struct {
 	Reason string         `json:"reason"`
 }
 
-func (a *app) eventsCommand() *cobra.Command {
+func eventsCommand(a *app) *cobra.Command {
 	var c change
 	var last tail
 	cmd := &cobra.Command{
@@ -101,7 +102,7 @@ func (a *app) eventsCommand() *cobra.Command {
 				return err
 			}
 			if changes {
-				return a.change(cmd.Context(), &c, args)
+				return c.run(cmd.Context(), a, args)
 			}
 			names, err := a.chosen(cmd, &choice{c.request.Choice()}, args)
 			if err != nil {
@@ -162,26 +163,20 @@ func severityCell(s fleet.Severity) output.Cell {
 	return output.Cell{Text: string(s), Color: severityColors[s]}
 }
 
-// chosen opens the engine, and returns the nodes that a reading command is to ask.
-func (a *app) chosen(cmd *cobra.Command, c *choice, args []string) ([]string, error) {
-	sel, err := a.openFor(c, args)
-	if err != nil {
-		return nil, err
-	}
-	return a.engine.Select(cmd.Context(), sel)
-}
-
 // survey gathers what many BMCs said, as a table and as JSON.
 type survey[T any] struct {
-	app     *app
-	nodes   []T
-	rows    [][]output.Cell
-	remarks strings.Builder
-	outcome error
+	*printer
+	inventory *inventory.Inventory
+	nodes     []T
+	rows      [][]output.Cell
+	remarks   strings.Builder
+	outcome   error
 }
 
 func newSurvey[T any](a *app, titles ...string) *survey[T] {
-	return &survey[T]{app: a, rows: [][]output.Cell{output.Heading(titles...)}}
+	return &survey[T]{
+		printer: a.printer, inventory: a.engine.Inventory(), rows: [][]output.Cell{output.Heading(titles...)},
+	}
 }
 
 // explain notes why a node has no rows, and returns the reason if that is a failure.
@@ -191,7 +186,7 @@ func (s *survey[T]) explain(name string, problem *fleet.Problem, rows int, empty
 		s.outcome = exitFailed
 		fmt.Fprintf(&s.remarks, "%s: %s\n", name, problem.Reason)
 		return problem.Reason
-	case s.app.engine.Inventory().Node(name).BMC == nil:
+	case s.inventory.Node(name).BMC == nil:
 		fmt.Fprintf(&s.remarks, "%s: it has no BMC\n", name)
 	case rows == 0:
 		fmt.Fprintf(&s.remarks, "%s: its BMC %s\n", name, empty)
@@ -200,15 +195,14 @@ func (s *survey[T]) explain(name string, problem *fleet.Problem, rows int, empty
 }
 
 func (s *survey[T]) print() (err error) {
-	a := s.app
-	if a.json {
-		err = a.out.Document(struct {
+	if s.json {
+		err = s.out.Document(struct {
 			Version int `json:"version"`
 			Nodes   []T `json:"nodes"`
 		}{output.JSONVersion, output.List(s.nodes)})
 	} else if len(s.rows) > 1 {
-		a.out.Print(a.out.Table(s.rows))
+		s.out.Print(s.out.Table(s.rows))
 	}
-	a.err.Print(s.remarks.String())
+	s.err.Print(s.remarks.String())
 	return cmp.Or(err, s.outcome)
 }

@@ -48,9 +48,9 @@ func historyCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case runs:
-				return printRuns(a, past)
+				return a.printRuns(past)
 			}
-			return printEntries(a, entries)
+			return a.printEntries(entries)
 		},
 	}
 	c.register(cmd)
@@ -100,9 +100,9 @@ func parseAge(text string) (time.Duration, bool) {
 
 var outcomeColors = map[string]output.Color{"failed": output.Red, "interrupted": output.Yellow, "started": output.Faint}
 
-func printEntries(a *app, entries []fleet.Entry) error {
-	if a.json {
-		return a.out.Document(struct {
+func (p *printer) printEntries(entries []fleet.Entry) error {
+	if p.json {
+		return p.out.Document(struct {
 			Version int           `json:"version"`
 			Entries []fleet.Entry `json:"entries"`
 		}{output.JSONVersion, output.List(entries)})
@@ -114,13 +114,13 @@ func printEntries(a *app, entries []fleet.Entry) error {
 			{Text: e.Node}, {Text: e.Outcome, Color: outcomeColors[e.Outcome]}, {Text: e.Text},
 		})
 	}
-	a.out.Print(a.out.Table(rows))
+	p.out.Print(p.out.Table(rows))
 	return nil
 }
 
-func printRuns(a *app, runs []ops.PastRun) error {
-	if a.json {
-		return a.out.Document(struct {
+func (p *printer) printRuns(runs []ops.PastRun) error {
+	if p.json {
+		return p.out.Document(struct {
 			Version int           `json:"version"`
 			Runs    []ops.PastRun `json:"runs"`
 		}{output.JSONVersion, output.List(runs)})
@@ -133,7 +133,7 @@ func printRuns(a *app, runs []ops.PastRun) error {
 			{Text: nodesByOutcome(r)},
 		})
 	}
-	a.out.Print(a.out.Table(rows))
+	p.out.Print(p.out.Table(rows))
 	return nil
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-func (a *app) importCommand() *cobra.Command {
+func importCommand(p *printer) *cobra.Command {
 	var options importer.Options
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
@@ -56,12 +56,12 @@ ssh.port, ssh.password, disk.path, disk.serial, disk.wwn, and none to leave a co
 				return exitInterrupted
 			case err := <-done:
 				if problems, ok := errors.AsType[inventory.Problems](err); ok {
-					a.printNotes(problems)
+					p.printNotes(problems)
 					return exitUsage
 				} else if err != nil {
 					return err
 				}
-				return a.printImport(result)
+				return p.printImport(result)
 			}
 		},
 	}
@@ -94,25 +94,25 @@ func convert(paths []string, options importer.Options) (*importer.Result, error)
 	return importer.ConvertWith(files, options)
 }
 
-func (a *app) printNotes(notes inventory.Problems) []string {
+func (p *printer) printNotes(notes inventory.Problems) []string {
 	lines := make([]string, len(notes))
 	for i, note := range notes {
 		lines[i] = fleet.Clean(note.String())
-		a.err.Print(lines[i] + "\n")
+		p.err.Print(lines[i] + "\n")
 	}
 	return lines
 }
 
-func (a *app) printImport(result *importer.Result) error {
-	if !a.json {
-		a.out.Print(result.YAML)
+func (p *printer) printImport(result *importer.Result) error {
+	if !p.json {
+		p.out.Print(result.YAML)
 	}
-	notes := a.printNotes(result.Notes)
-	a.err.Printf("Imported %s.\n", view.Count(result.Nodes, "node"))
-	if !a.json {
+	notes := p.printNotes(result.Notes)
+	p.err.Printf("Imported %s.\n", view.Count(result.Nodes, "node"))
+	if !p.json {
 		return nil
 	}
-	return a.out.Document(struct {
+	return p.out.Document(struct {
 		Version   int      `json:"version"`
 		Inventory string   `json:"inventory"`
 		Notes     []string `json:"notes"`

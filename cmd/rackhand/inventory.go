@@ -22,31 +22,31 @@ func noNodes(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) validateCommand() *cobra.Command {
+func validateCommand(g *globalFlags, p *printer) *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate",
 		Short:   "Check the inventory, without touching the network",
 		Example: "  rackhand validate -i dc1.yaml\n  rackhand validate --json    # every node, with defaults and groups merged in",
 		Args:    noNodes,
 		RunE: func(*cobra.Command, []string) error {
-			inv, err := inventory.Load(a.path())
+			inv, err := inventory.Load(g.path())
 			if err != nil {
 				return err
 			}
 			warnings := []string{}
 			for _, w := range inv.Warnings {
 				warnings = append(warnings, w.String())
-				a.err.Printf("warning: %s\n", w)
+				p.err.Printf("warning: %s\n", w)
 			}
-			if a.json {
-				return a.out.Document(struct {
+			if p.json {
+				return p.out.Document(struct {
 					Version  int               `json:"version"`
 					Name     string            `json:"name"`
 					Nodes    []*inventory.Node `json:"nodes"`
 					Warnings []string          `json:"warnings"`
 				}{output.JSONVersion, inv.Name, output.List(inv.Nodes), warnings})
 			}
-			a.out.Printf("%s is valid: %s, %s, %s, %s.\n", a.path(), view.Count(len(inv.Nodes), "node"),
+			p.out.Printf("%s is valid: %s, %s, %s, %s.\n", g.path(), view.Count(len(inv.Nodes), "node"),
 				view.Count(len(inv.Workflows), "workflow"), view.Count(len(inv.Clusters), "cluster"),
 				view.Count(len(inv.Pools), "pool"))
 			return nil
@@ -54,7 +54,7 @@ func (a *app) validateCommand() *cobra.Command {
 	}
 }
 
-func (a *app) schemaCommand() *cobra.Command {
+func schemaCommand(p *printer) *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the inventory's JSON Schema, with which editors complete and check it",
@@ -67,33 +67,34 @@ For an editor that uses yaml-language-server, save it beside the inventory, and 
 		RunE: func(*cobra.Command, []string) error {
 			schema, err := inventory.Schema()
 			if err == nil {
-				a.out.Printf("%s\n", schema)
+				p.out.Printf("%s\n", schema)
 			}
 			return err
 		},
 	}
 }
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(g *globalFlags, p *printer) *cobra.Command {
 	var preview bool
 	cmd := &cobra.Command{
 		Use:     "init",
 		Short:   "Write a starter inventory; it never overwrites a file",
 		Example: "  rackhand init\n  rackhand init -i dc1.yaml",
 		Args:    noNodes,
-		RunE:    func(*cobra.Command, []string) error { return a.initialise(a.path(), preview) },
+		RunE:    func(*cobra.Command, []string) error { return initialise(g, p, preview) },
 	}
 	cmd.Flags().BoolVar(&preview, "plan", false, "print what would be done, and change nothing")
 	return cmd
 }
 
-func (a *app) initialise(path string, preview bool) error {
+func initialise(g *globalFlags, p *printer, preview bool) error {
+	path := g.path()
 	var err error
 	switch _, missing := os.Lstat(path); {
 	case missing == nil:
 		err = fs.ErrExist
 	case preview:
-	case a.options.ReadOnly:
+	case g.options.ReadOnly:
 		return errReadOnly
 	default:
 		err = writeNew(path, inventory.Starter(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))))
@@ -103,17 +104,17 @@ func (a *app) initialise(path string, preview bool) error {
 		return refusef("%s exists already; name another file with -i", path)
 	case err != nil:
 		return fmt.Errorf("can't write the inventory: %w", err)
-	case a.json:
-		return a.out.Document(struct {
+	case p.json:
+		return p.out.Document(struct {
 			Version int    `json:"version"`
 			Path    string `json:"path"`
 			Written bool   `json:"written"`
 		}{output.JSONVersion, path, !preview})
 	case preview:
-		a.out.Printf("Would write a starter inventory to %s.\n", path)
+		p.out.Printf("Would write a starter inventory to %s.\n", path)
 	default:
-		a.out.Printf("Wrote %s. Put your servers in it, then run: %s\n", path, a.withInventory("rackhand --plan"))
-		a.out.Printf("For completion in your editor, see: rackhand schema --help\n")
+		p.out.Printf("Wrote %s. Put your servers in it, then run: %s\n", path, g.withInventory("rackhand --plan"))
+		p.out.Printf("For completion in your editor, see: rackhand schema --help\n")
 	}
 	return nil
 }

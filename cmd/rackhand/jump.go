@@ -11,7 +11,7 @@ import (
 	"github.com/rackhand/rackhand/ops"
 )
 
-func (a *app) relayCommand() *cobra.Command {
+func relayCommand(g *globalFlags) *cobra.Command {
 	var listen bool
 	cmd := &cobra.Command{
 		Use:   "relay",
@@ -21,7 +21,7 @@ That rackhand starts it over SSH. It reads no inventory, and ends with its stand
 		Example: "  rackhand relay   # as rackhand runs it on the jump host, with no terminal",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.options.ReadOnly {
+			if g.options.ReadOnly {
 				return refusef("refused: rackhand is read-only, and the relay can't tell what it carries")
 			}
 			if term.IsTerminal(int(os.Stdin.Fd())) {
@@ -38,7 +38,7 @@ That rackhand starts it over SSH. It reads no inventory, and ends with its stand
 	return cmd
 }
 
-func (a *app) trustJumpCommand() *cobra.Command {
+func trustJumpCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "trust-jump FINGERPRINT",
 		Short:   "Pin the host key of the jump host that shows this fingerprint",

@@ -14,7 +14,7 @@ import (
 	"github.com/rackhand/rackhand/tui"
 )
 
-func (a *app) sshCommand() *cobra.Command {
+func sshCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "ssh NODE",
 		Short: "Open a shell on a node",
@@ -39,7 +39,7 @@ It exits with the shell's status. ~. at the start of a line hangs up.`,
 	}
 }
 
-func (a *app) serialCommand() *cobra.Command {
+func serialCommand(a *app) *cobra.Command {
 	var opts ops.ConsoleOptions
 	var force string
 	cmd := &cobra.Command{
@@ -57,7 +57,7 @@ A BMC gives its console to one client at a time. If someone else has it, rackhan
 			if err != nil {
 				return err
 			}
-			line, err := a.serial(cmd.Context(), name, opts)
+			line, err := openSerial(cmd.Context(), a, name, opts)
 			if err == nil {
 				err = tui.Attach(cmd.Context(), line, "the serial console of "+name)
 			}
@@ -70,7 +70,7 @@ A BMC gives its console to one client at a time. If someone else has it, rackhan
 	return cmd
 }
 
-func (a *app) serial(ctx context.Context, name string, opts ops.ConsoleOptions) (ops.Line, error) {
+func openSerial(ctx context.Context, a *app, name string, opts ops.ConsoleOptions) (ops.Line, error) {
 	line, err := a.engine.Console(ctx, name, opts)
 	held, ok := errors.AsType[*ops.HeldError](err)
 	switch {
@@ -81,18 +81,18 @@ func (a *app) serial(ctx context.Context, name string, opts ops.ConsoleOptions) 
 	}
 	story := held.Error() + "."
 	if held.Run != nil {
-		a.err.Print(a.suspendedText(ctx, []string{name}))
+		a.err.Print(suspendedText(ctx, a.engine, []string{name}))
 		story += " To watch: " + a.withInventory("rackhand logs -f "+name)
 	}
-	if !a.attended() {
+	if !a.asker().attended() {
 		return nil, refusef("%s\nTo take it, add --yes.", story)
 	}
 	a.err.Printf("rackhand: %s\n", story)
-	if err := a.askYes("Take it?"); err != nil {
+	if err := a.asker().askYes("Take it?"); err != nil {
 		return nil, err
 	}
 	opts.Take = true
-	return a.serial(ctx, name, opts)
+	return openSerial(ctx, a, name, opts)
 }
 
 // openForOne is open for a command that takes one node.
@@ -114,7 +114,7 @@ func (a *app) openForOne(cmd *cobra.Command, args []string) (name string, err er
 }
 
 // lineEnded gives a node that can't be reached, or is lost, the code of a failed node.
-func (a *app) lineEnded(ctx context.Context, err error) error {
+func (p *printer) lineEnded(ctx context.Context, err error) error {
 	if exit, ok := errors.AsType[*ops.ShellError](err); ok {
 		return exitCode(exit.Status)
 	}
@@ -125,6 +125,6 @@ func (a *app) lineEnded(ctx context.Context, err error) error {
 		errors.As(err, new(*ops.RefusedError)):
 		return err
 	}
-	a.err.Printf("rackhand: %v\n", err)
+	p.err.Printf("rackhand: %v\n", err)
 	return exitFailed
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -44,7 +45,7 @@ func (t *tail) limit() int {
 	return t.lines
 }
 
-func (a *app) logsCommand() *cobra.Command {
+func logsCommand(a *app) *cobra.Command {
 	var c choice
 	var follow bool
 	var last tail
@@ -57,7 +58,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if err != nil || !found {
 				return err
 			}
-			return a.logs(cmd.Context(), names, last, follow)
+			return a.printLogs(cmd.Context(), a.engine, names, last, follow)
 		},
 	}
 	c.register(cmd)
@@ -66,10 +67,10 @@ func (a *app) logsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) error {
+func (p *printer) printLogs(ctx context.Context, engine *ops.Engine, names []string, last tail, follow bool) error {
 	var after int64
 	for ; ; last = (tail{}) {
-		lines, err := a.engine.Logs(ctx, names, after, last.limit())
+		lines, err := engine.Logs(ctx, names, after, last.limit())
 		if err != nil {
 			return err
 		}
@@ -78,15 +79,15 @@ func (a *app) logs(ctx context.Context, names []string, last tail, follow bool) 
 			after = line.ID
 			switch {
 			case last.none():
-			case a.json:
+			case p.json:
 				b.WriteString(output.JSONLine(line))
 			default:
-				fmt.Fprintf(&b, "%s %s: %s\n", a.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)),
+				fmt.Fprintf(&b, "%s %s: %s\n", p.out.Paint(output.Faint, line.Time.Local().Format(time.DateTime)),
 					line.Node, fleet.Clean(line.Text))
 			}
 		}
-		a.out.Print(b.String())
-		if !follow || a.out.Failed.Load() != nil {
+		p.out.Print(b.String())
+		if !follow || p.out.Failed.Load() != nil {
 			return nil
 		}
 		select {
@@ -112,24 +113,24 @@ func (a *app) recorded(ctx context.Context, c *choice, args []string) (names []s
 		return nil, false, err
 	}
 	for _, name := range names {
-		if err := a.checkKnown(ctx, name); err != nil {
+		if err := checkKnown(ctx, a.engine, name); err != nil {
 			return nil, false, err
 		}
 	}
 	return names, true, nil
 }
 
-func (a *app) checkKnown(ctx context.Context, name string) error {
-	if a.engine.Inventory().Node(name) != nil {
+func checkKnown(ctx context.Context, engine *ops.Engine, name string) error {
+	if engine.Inventory().Node(name) != nil {
 		return nil
 	}
 	names := []string{name}
-	if entries, err := a.engine.History(ctx, names, 1); err != nil || len(entries) > 0 {
+	if entries, err := engine.History(ctx, names, 1); err != nil || len(entries) > 0 {
 		return err
 	}
-	if lines, err := a.engine.Logs(ctx, names, 0, 1); err != nil || len(lines) > 0 {
+	if lines, err := engine.Logs(ctx, names, 0, 1); err != nil || len(lines) > 0 {
 		return err
 	}
-	_, err := a.engine.Select(ctx, inventory.Selector{Names: names})
+	_, err := engine.Select(ctx, inventory.Selector{Names: names})
 	return err
 }

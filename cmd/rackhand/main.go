@@ -7,12 +7,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rackhand/rackhand/internal/prompt"
-
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/notermquery"
-	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
-	"github.com/rackhand/rackhand/cmd/rackhand/internal/render"
-	"github.com/rackhand/rackhand/inventory"
+	"github.com/rackhand/rackhand/internal/prompt"
 	"github.com/rackhand/rackhand/ops"
 )
 
@@ -43,12 +39,12 @@ func main() {
 }
 
 func run(args []string) exitCode {
-	a := &app{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)}
-	ctx := a.catchSignals()
-	if a.attended() {
+	a := newApp()
+	ctx := a.catchSignals(a.printer)
+	if a.asker().attended() {
 		defer prompt.Use(func(ask func()) { ask() })()
 	}
-	root := a.rootCommand()
+	root := rootCommand(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	// Sessions end before anything waits for a slow reader.
@@ -72,25 +68,4 @@ func run(args []string) exitCode {
 		return exitFailed
 	}
 	return 0
-}
-
-// explain prints an error, and returns the exit code for it.
-func (a *app) explain(err error) exitCode {
-	if code, ok := errors.AsType[exitCode](err); ok {
-		return code
-	}
-	if problems, ok := errors.AsType[inventory.Problems](err); ok {
-		a.err.Printf("%v\n", problems)
-		return exitUsage
-	}
-	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-		a.err.Printf("%srackhand: %s\n", render.Refusals(a.err.Palette, refused.Refusals), refused.Reason)
-		return exitRefused
-	}
-	a.err.Printf("rackhand: %v\n", err)
-	if _, ok := errors.AsType[*ops.UsageError](err); ok {
-		return exitUsage
-	}
-	// What goes wrong in a run is in its summary, so any other error came before the first change.
-	return exitRefused
 }

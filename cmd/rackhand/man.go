@@ -9,14 +9,14 @@ import (
 )
 
 // manCommand is for packagers, and so is hidden.
-func (a *app) manCommand() *cobra.Command {
+func manCommand(p *printer) *cobra.Command {
 	var date, docs string
 	cmd := &cobra.Command{
 		Use: "man", Short: "Print the man page", Example: "  rackhand man | man -l -", Hidden: true, Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			var shared cobra.Command
 			new(change).register(&shared, plainApply)
-			a.out.Print(manpage.Page(cmd.Root(), shared.Flags(), date, docs))
+			p.out.Print(manpage.Page(cmd.Root(), shared.Flags(), date, docs))
 		},
 	}
 	cmd.Flags().StringVar(&date, "date", time.Now().Format(time.DateOnly), "the `DATE` at the foot of the page")

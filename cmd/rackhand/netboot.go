@@ -6,7 +6,7 @@ import (
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 )
 
-func (a *app) netbootConfigCommand() *cobra.Command {
+func netbootConfigCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "netboot-config",
 		Short:   "Print the lines that point the site's DHCP server at rackhand",

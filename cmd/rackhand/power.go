@@ -12,22 +12,18 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-func (a *app) powerStatusCommand() *cobra.Command {
+func powerStatusCommand(a *app) *cobra.Command {
 	var c choice
 	cmd := &cobra.Command{
 		Use:     "status [NODES]",
 		Short:   "Print NAME on|off|unknown a line, asking only BMCs",
 		Example: "  rackhand power status\n  rackhand power status -l rack=a1",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sel, err := a.openFor(&c, args)
+			names, err := a.chosen(cmd, &c, args)
 			if err != nil {
 				return err
 			}
-			names, err := a.engine.Select(cmd.Context(), sel)
-			if err != nil {
-				return err
-			}
-			return a.powerStatus(cmd.Context(), names)
+			return a.printPower(cmd.Context(), a.engine, names)
 		},
 	}
 	c.register(cmd)
@@ -48,8 +44,8 @@ const (
 
 // powerLines prints readings as they come.
 type powerLines struct {
-	app *app
-	mu  sync.Mutex
+	*printer
+	mu sync.Mutex
 	// readings are in the inventory's order. Those before next have been printed; so have all, once there is no order.
 	readings []powerJSON
 	next     int
@@ -85,24 +81,23 @@ func (l *powerLines) giveUpOrder() {
 }
 
 func (l *powerLines) print(r powerJSON) {
-	a := l.app
-	if !a.json {
-		a.spool.Add(a.out, r.Name+" "+string(r.Power)+"\n")
+	if !l.json {
+		l.spool.Add(l.out, r.Name+" "+string(r.Power)+"\n")
 	}
 	if r.Reason != "" {
-		a.spool.Add(a.err, r.Name+": "+r.Reason+"\n")
+		l.spool.Add(l.err, r.Name+": "+r.Reason+"\n")
 	}
 }
 
-func (a *app) powerStatus(ctx context.Context, names []string) error {
+func (p *printer) printPower(ctx context.Context, engine *ops.Engine, names []string) error {
 	places := make(map[string]int, len(names))
 	for i, name := range names {
 		places[name] = i
 	}
 	readings := make([]powerJSON, len(names))
-	lines := &powerLines{app: a, readings: readings, ordered: len(names) <= longestOrderedList}
+	lines := &powerLines{printer: p, readings: readings, ordered: len(names) <= longestOrderedList}
 	var outcome error
-	err := a.engine.Power(ctx, names, func(r ops.PowerReading) {
+	err := engine.Power(ctx, names, func(r ops.PowerReading) {
 		reading := powerJSON{Name: r.Node, Power: r.Power}
 		if r.Problem != nil {
 			reading.Reason, outcome = r.Problem.Reason, exitFailed
@@ -110,8 +105,8 @@ func (a *app) powerStatus(ctx context.Context, names []string) error {
 		lines.add(places[r.Node], reading)
 	})
 	lines.giveUpOrder()
-	if err == nil && a.json {
-		err = a.out.Document(struct {
+	if err == nil && p.json {
+		err = p.out.Document(struct {
 			Version int         `json:"version"`
 			Nodes   []powerJSON `json:"nodes"`
 		}{output.JSONVersion, readings})

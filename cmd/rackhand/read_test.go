@@ -54,8 +54,9 @@ func TestPowerStatusDoesNotWaitForASilentBMC(t *testing.T) {
 func TestAShortListOfReadingsKeepsItsOrder(t *testing.T) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
-	a := &app{out: output.NewStream(w)}
-	lines := &powerLines{app: a, readings: make([]powerJSON, 5), ordered: true, timer: time.NewTimer(0)} // so that it starts none
+	p := &printer{out: output.NewStream(w)}
+	// It is given a timer so that it starts none.
+	lines := &powerLines{printer: p, readings: make([]powerJSON, 5), ordered: true, timer: time.NewTimer(0)}
 	for _, i := range []int{1, 0, 3} {
 		lines.add(i, powerJSON{Name: fmt.Sprint("w", i), Power: "on"})
 	}
@@ -63,7 +64,7 @@ func TestAShortListOfReadingsKeepsItsOrder(t *testing.T) {
 	lines.add(4, powerJSON{Name: "w4", Power: "off"})
 	lines.add(2, powerJSON{Name: "w2", Power: "off"})
 	lines.giveUpOrder()
-	a.spool.Drain()
+	p.spool.Drain()
 	require.NoError(t, w.Close())
 	out, err := io.ReadAll(r)
 	require.NoError(t, err)

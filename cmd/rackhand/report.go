@@ -18,7 +18,10 @@ const refusedEvent fleet.EventType = "refused"
 
 // reporter prints a run's events. It never blocks, and is safe for concurrent use.
 type reporter struct {
-	*app
+	*printer
+	flags     *globalFlags
+	engine    *ops.Engine
+	interrupt func()
 	// findings keeps standard output for what discover finds.
 	findings bool
 	dropped  atomic.Int64
@@ -79,7 +82,7 @@ func (r *reporter) refused(err *ops.RefusedError) {
 func (r *reporter) forShell(s fleet.Summary) *fleet.Summary {
 	s.Next = output.List(slices.Clone(s.Next))
 	for i := range s.Next {
-		s.Next[i].Command = r.withRunFlags(s.Next[i].Command)
+		s.Next[i].Command = r.flags.withRunFlags(s.Next[i].Command)
 	}
 	return &s
 }

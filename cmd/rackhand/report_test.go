@@ -17,7 +17,7 @@ func TestASlowReaderLosesOnlyOutput(t *testing.T) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)
 	defer r.Close()
-	report := &reporter{app: &app{out: output.NewStream(w), err: output.NewStream(w)}}
+	report := &reporter{printer: &printer{out: output.NewStream(w), err: output.NewStream(w)}}
 	for range 20 {
 		report.event(fleet.Event{Type: fleet.Output, Node: "w1", Text: strings.Repeat("x", output.MaxBacklog/16)})
 	}

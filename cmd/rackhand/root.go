@@ -26,7 +26,7 @@ func buildVersion() string {
 	return version
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(a *app) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	var c change
 	root := &cobra.Command{
@@ -76,9 +76,9 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.plan {
-				return a.change(cmd.Context(), &c, args)
+				return c.run(cmd.Context(), a, args)
 			}
-			return a.console(a.work)
+			return runConsole(a.work, a)
 		},
 	}
 	root.SetOut(a.out)
@@ -98,6 +98,7 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 	root.Flags().Lookup("yes").Hidden = true
 	root.Flags().Lookup("confirm").Hidden = true
 
+	g, p := &a.globalFlags, a.printer
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
@@ -105,21 +106,20 @@ Exit codes: 0 done; 1 some node failed; 2 see --check and --detailed-exitcode;
 			root.AddCommand(cmd)
 		}
 	}
-	group("Building and taking out", append(a.verbCommands(command.Lifecycle), a.cancelCommand())...)
+	group("Building and taking out", append(verbCommands(a, command.Lifecycle), cancelCommand(a))...)
 	group("Reaching the machines",
-		append(a.verbCommands(command.Machines), execCommand(a), copyCommand(a), a.sshCommand(), a.serialCommand())...)
-	group("Through a jump host", a.trustJumpCommand(), a.relayCommand())
-	group("Reading", a.statusCommand(), a.logsCommand(), historyCommand(a), a.sensorsCommand(), a.eventsCommand(),
-		erasuresCommand(a),
-		factsCommand(a), biosCommand(a), metricsCommand(a))
+		append(verbCommands(a, command.Machines), execCommand(a), copyCommand(a), sshCommand(a), serialCommand(a))...)
+	group("Through a jump host", trustJumpCommand(a), relayCommand(g))
+	group("Reading", statusCommand(a), logsCommand(a), historyCommand(a), sensorsCommand(a), eventsCommand(a),
+		erasuresCommand(a), factsCommand(a), biosCommand(a), metricsCommand(a))
 	group("Records and inventory",
-		append(a.verbCommands(command.Records), a.validateCommand(), a.initCommand(),
-			a.importCommand(), exportCommand(a), scanCommand(a), a.schemaCommand(), a.netbootConfigCommand())...)
-	root.AddCommand(a.manCommand())
+		append(verbCommands(a, command.Records), validateCommand(g, p), initCommand(g, p),
+			importCommand(p), exportCommand(a), scanCommand(a), schemaCommand(p), netbootConfigCommand(a))...)
+	root.AddCommand(manCommand(p))
 	strictBuiltins(root)
 	builtinExamples(root)
 	fixScripts(root)
-	a.addCompletion(root)
+	completer{g}.addCompletion(root)
 	return root
 }
 
@@ -171,7 +171,7 @@ func unknownCommand(cmd *cobra.Command, word string) error {
 	return fmt.Errorf("unknown command %q", word)
 }
 
-func (a *app) console(ctx context.Context) error {
+func runConsole(ctx context.Context, a *app) error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) || !a.out.Terminal {
 		return usagef("the console needs a terminal. To see what apply would do, run: rackhand --plan")
 	}

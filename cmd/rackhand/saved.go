@@ -16,12 +16,12 @@ import (
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
-func (a *app) savePlan(ctx context.Context, p *plan.Plan, path string) error {
+func (r *runner) savePlan(ctx context.Context, p *plan.Plan, path string) error {
 	if len(p.Refusals) > 0 {
-		a.err.Print("rackhand: a plan with refusals is not saved\n")
+		r.err.Print("rackhand: a plan with refusals is not saved\n")
 		return nil
 	}
-	data, err := a.engine.SavePlan(ctx, new(render.PlanDocument(*p)))
+	data, err := r.engine.SavePlan(ctx, new(render.PlanDocument(*p)))
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (a *app) savePlan(ctx context.Context, p *plan.Plan, path string) error {
 	if err := os.WriteFile(path, data, 0o644); err != nil {
 		return usagef("--out: %w", err)
 	}
-	a.err.Print("Saved. To run it: rackhand apply --from " + command.Quote(path) + "\n")
+	r.err.Print("Saved. To run it: rackhand apply --from " + command.Quote(path) + "\n")
 	return nil
 }
 
@@ -56,15 +56,15 @@ func checkFrom(cmd *cobra.Command, from string, names []string) (err error) {
 }
 
 // planFor plans the request or, given --from, the one in that file.
-func (a *app) planFor(ctx context.Context, req plan.Request, from string) (*plan.Plan, error) {
+func (r *runner) planFor(ctx context.Context, req plan.Request, from string) (*plan.Plan, error) {
 	if from == "" {
-		return a.engine.Plan(ctx, req)
+		return r.engine.Plan(ctx, req)
 	}
 	data, err := os.ReadFile(from)
 	if err != nil {
 		return nil, usagef("--from: %w", err)
 	}
-	p, err := a.engine.LoadPlan(ctx, data)
+	p, err := r.engine.LoadPlan(ctx, data)
 	if _, bad := errors.AsType[*ops.UsageError](err); bad {
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}

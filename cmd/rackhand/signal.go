@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -18,20 +19,22 @@ type lifetimes struct {
 	interrupt context.CancelFunc
 	// audience is for questions and watches. It ends as soon as nobody can see the output.
 	audience context.Context
+	// busy says that stopping may take a while, so that a signal deserves an answer.
+	busy atomic.Bool
 }
 
 // catchSignals sets the lifetimes, and returns the context for all else, which an interruption or a
 // hang-up ends. A second interruption ends the process.
-func (a *app) catchSignals() context.Context {
+func (l *lifetimes) catchSignals(p *printer) context.Context {
 	// A closed pipe then fails the write, and not the run. Ignoring it instead would pass on to children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	a.work, a.interrupt = context.WithCancel(context.Background())
-	ctx, hangUp := context.WithCancel(a.work)
+	l.work, l.interrupt = context.WithCancel(context.Background())
+	ctx, hangUp := context.WithCancel(l.work)
 	audience, leave := context.WithCancel(ctx)
-	a.audience = audience
-	go a.out.WhenGone(leave)
-	go a.err.WhenGone(leave)
+	l.audience = audience
+	go p.out.WhenGone(leave)
+	go p.err.WhenGone(leave)
 
 	signals, hangUps := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -45,10 +48,10 @@ func (a *app) catchSignals() context.Context {
 	go func() {
 		<-signals
 		first := time.Now()
-		if a.busy.Load() {
-			a.spool.Add(a.err, "rackhand: interrupted; stopping cleanly. Press Ctrl-C again to quit at once.\n")
+		if l.busy.Load() {
+			p.spool.Add(p.err, "rackhand: interrupted; stopping cleanly. Press Ctrl-C again to quit at once.\n")
 		}
-		a.interrupt()
+		l.interrupt()
 		for range signals {
 			if time.Since(first) > echoWindow {
 				os.Exit(int(exitInterrupted))

@@ -9,7 +9,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	var c choice
 	var check, noHardware bool
 	cmd := &cobra.Command{
@@ -37,7 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 				a.out.Print(render.Status(a.out.Palette, snap, nodes))
 			}
 			if names := heldNames(nodes); len(names) > 0 {
-				a.err.Print(a.suspendedText(cmd.Context(), names))
+				a.err.Print(suspendedText(cmd.Context(), a.engine, names))
 			}
 			if err == nil && check && render.NeedsAttention(snap, nodes) {
 				return exitAttention

@@ -4,13 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 
 // suspendedText has a line for each suspended run that holds one of the nodes.
-func (a *app) suspendedText(ctx context.Context, names []string) string {
-	claims, _ := a.engine.Claims(ctx) // this only adds to what the command has to say
+func suspendedText(ctx context.Context, engine *ops.Engine, names []string) string {
+	claims, _ := engine.Claims(ctx) // this only adds to what the command has to say
 	var text string
 	for _, c := range claims {
 		if c.Suspended != "" && holdsAny(c, names) {
@@ -21,13 +22,13 @@ func (a *app) suspendedText(ctx context.Context, names []string) string {
 }
 
 // warnOfSuspended tells that waiting for a lock is no use. The planner does no I/O, and so can't know.
-func (a *app) warnOfSuspended(ctx context.Context, p *plan.Plan) {
+func (r *runner) warnOfSuspended(ctx context.Context, p *plan.Plan) {
 	var names []string
-	for _, r := range slices.Concat(p.Refusals, p.Skipped) {
-		names = append(names, r.Node)
+	for _, refusal := range slices.Concat(p.Refusals, p.Skipped) {
+		names = append(names, refusal.Node)
 	}
 	if len(names) > 0 {
-		a.err.Print(a.suspendedText(ctx, names))
+		r.err.Print(suspendedText(ctx, r.engine, names))
 	}
 }
 

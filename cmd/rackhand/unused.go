@@ -20,7 +20,7 @@ var (
 // which a shell alias may pass to every command.
 //
 // --read-only and --no-jump forbid something, so a command that never does that thing obeys them.
-func (a *app) checkUnusedFlags(cmd *cobra.Command) error {
+func (p *printer) checkUnusedFlags(cmd *cobra.Command) error {
 	name := topCommand(cmd).Name()
 	if name == cobra.ShellCompRequestCmd {
 		return nil
@@ -31,28 +31,28 @@ func (a *app) checkUnusedFlags(cmd *cobra.Command) error {
 	if out != nil && out.Changed && out.Value.String() == "" {
 		return errors.New("--out names no file")
 	}
-	if a.json && slices.Contains(withoutJSON, name) {
-		a.warnUnused("--json", name+" has no result to print as JSON")
+	if p.json && slices.Contains(withoutJSON, name) {
+		p.warnUnused("--json", name+" has no result to print as JSON")
 	}
 	if flags.Changed("inventory") && slices.Contains(withoutInventory, name) {
-		a.warnUnused("-i", name+" neither reads nor writes an inventory file")
+		p.warnUnused("-i", name+" neither reads nor writes an inventory file")
 	}
 	runsSteps := flags.Lookup("confirm") != nil || name == "exec" || name == "copy"
 	if name == "events" {
 		runsSteps = flags.Changed("clear") || flags.Changed("ack")
 	}
 	if flags.Changed("parallel") && !runsSteps {
-		a.warnUnused("--parallel", cmd.CommandPath()+" runs no steps")
+		p.warnUnused("--parallel", cmd.CommandPath()+" runs no steps")
 	}
 	planOnly, _ := flags.GetBool("plan") // false for a command without that flag
 	if planOnly && flags.Changed("confirm") {
-		a.warnUnused("--confirm", "--plan runs nothing, and doesn't check these names")
+		p.warnUnused("--confirm", "--plan runs nothing, and doesn't check these names")
 	}
 	return nil
 }
 
 // warnOfUnusedForce says which guards stay in force: a run overrides only those that its plan showed as overridden.
-func (a *app) warnOfUnusedForce(p *plan.Plan) {
+func (r *runner) warnOfUnusedForce(p *plan.Plan) {
 	if len(p.Refusals) > 0 || len(p.Steps) == 0 {
 		return
 	}
@@ -63,13 +63,13 @@ func (a *app) warnOfUnusedForce(p *plan.Plan) {
 			return s.Binding.Forces(guard) || guard == plan.GuardQuorum && s.Action == plan.ActSetAside
 		}
 		if !slices.ContainsFunc(p.Steps, uses) && !slices.ContainsFunc(p.Warnings, ofCluster) {
-			a.warnUnused("--force "+string(guard), "no step of this plan needs to override that guard")
+			r.warnUnused("--force "+string(guard), "no step of this plan needs to override that guard")
 		}
 	}
 }
 
-func (a *app) warnUnused(flag, why string) {
-	a.err.Printf("rackhand: %s has no effect: %s\n", flag, why)
+func (p *printer) warnUnused(flag, why string) {
+	p.err.Printf("rackhand: %s has no effect: %s\n", flag, why)
 }
 
 // topCommand is "power" for "rackhand power on".

@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
-
-	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
 )
 
 // leaves lists the commands that do something, without the program's name.
@@ -29,7 +27,7 @@ func leaves(cmd *cobra.Command) map[string]*cobra.Command {
 }
 
 func TestEveryCommandWithOutWritesTheFileOrRefuses(t *testing.T) {
-	commands := leaves((&app{out: output.NewStream(os.Stdout), err: output.NewStream(os.Stderr)}).rootCommand())
+	commands := leaves(rootCommand(newApp()))
 	s := newSite(t, "w1")
 	s.run(0, "apply --yes")
 	saved := 0

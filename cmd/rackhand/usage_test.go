@@ -64,7 +64,7 @@ func TestBadUsageExits4AndTouchesNothing(t *testing.T) {
 
 func TestEveryCommandHasAnExample(t *testing.T) {
 	s := newDesk(t)
-	for _, cmd := range new(app).rootCommand().Commands() {
+	for _, cmd := range rootCommand(newApp()).Commands() {
 		if cmd.GroupID != "" {
 			s.run(0, cmd.Name()+" --help").prints("Examples:\n  rackhand " + cmd.Name())
 		}

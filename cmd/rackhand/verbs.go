@@ -20,35 +20,35 @@ var parents = map[string]struct{ Short, Example string }{
 }
 
 // verbCommands makes the commands of one group of the table.
-func (a *app) verbCommands(group command.Group) []*cobra.Command {
+func verbCommands(a *app, group command.Group) []*cobra.Command {
 	var commands []*cobra.Command
 	for _, c := range command.All {
 		path, flag := c.Typed()
 		switch {
 		case c.Group != group, flag != "": // such a flag belongs to another row's command
 		case len(path) == 1:
-			commands = append(commands, a.verbCommand(path[0], c))
+			commands = append(commands, verbCommand(a, path[0], c))
 		default:
 			i := slices.IndexFunc(commands, func(cmd *cobra.Command) bool { return cmd.Name() == path[0] })
 			if i < 0 {
-				i, commands = len(commands), append(commands, a.parentCommand(path[0]))
+				i, commands = len(commands), append(commands, parentCommand(a, path[0]))
 			}
-			commands[i].AddCommand(a.verbCommand(path[1], c))
+			commands[i].AddCommand(verbCommand(a, path[1], c))
 		}
 	}
 	return commands
 }
 
-func (a *app) parentCommand(name string) *cobra.Command {
+func parentCommand(a *app, name string) *cobra.Command {
 	cmd := parent(&cobra.Command{Use: name, Short: parents[name].Short, Example: parents[name].Example})
 	if name == "power" {
-		cmd.AddCommand(a.powerStatusCommand())
+		cmd.AddCommand(powerStatusCommand(a))
 	}
 	return cmd
 }
 
 // verbCommand makes a command that plans, confirms and applies.
-func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
+func verbCommand(a *app, name string, of command.Command) *cobra.Command {
 	var c change
 	cmd := &cobra.Command{
 		Use: name + " " + of.Usage(), Short: of.Short, Long: strings.TrimSpace(of.Short + ".\n" + of.Long), Example: of.Example,
@@ -58,7 +58,7 @@ func (a *app) verbCommand(name string, of command.Command) *cobra.Command {
 					return err
 				}
 			}
-			return a.change(cmd.Context(), &c, args)
+			return c.run(cmd.Context(), a, args)
 		},
 	}
 	c.register(cmd, of)
