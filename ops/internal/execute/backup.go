@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rackhand/rackhand/internal/newfile"
 	"github.com/rackhand/rackhand/ops/fleet"
-	"github.com/rackhand/rackhand/ops/internal/newfile"
 	"github.com/rackhand/rackhand/ops/plan"
 )
 

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/rackhand/rackhand/internal/newfile"
 )
 
 // A File is a place for the metrics, such as in the folder of node_exporter's textfile collector.
@@ -50,14 +53,9 @@ func CheckFile(path string) (File, error) {
 
 // Replace writes the file in one step, so that a reader sees all of the old metrics or all of the new.
 func (f File) Replace(r Reading) error {
-	// The collector reads every *.prom, so the draft must not be called that.
-	draft, err := os.CreateTemp(filepath.Dir(f.path), ".rackhand-*.tmp")
-	if err != nil {
+	var text bytes.Buffer
+	if err := Write(&text, r, time.Now()); err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(Write(draft, r, time.Now()), draft.Chmod(f.mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), f.path)
+	return newfile.Replace(f.path, text.Bytes(), f.mode)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/rackhand/rackhand/internal/newfile"
 	"github.com/rackhand/rackhand/ops/internal/process"
 )
 
@@ -219,14 +220,5 @@ func editFile(path string, edit func(string) (string, error)) error {
 	if err != nil || text == string(old) {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".known_hosts-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.WriteString(text)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
+	return newfile.Replace(path, []byte(text), mode)
 }

@@ -16,8 +16,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rackhand/rackhand/internal/newfile"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
-	"github.com/rackhand/rackhand/ops/internal/newfile"
 )
 
 // These are in the node's data_dir. kubeadm makes the etcd client's certificate on every control-plane node,
@@ -141,24 +141,16 @@ func writeNew(file string, content []byte) error {
 	if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, content) {
 		return nil
 	}
-	dir := filepath.Dir(file)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, "."+filepath.Base(file)+"-")
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", file, err)
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", file, err)
-	}
-	err = newfile.Publish(temp.Name(), file)
-	if errors.Is(err, fs.ErrExist) {
+	switch err := newfile.Create(file, content); {
+	case errors.Is(err, fs.ErrExist):
 		return fmt.Errorf("%s is not of the new cluster, and is not overwritten; move it away, and retry", file)
+	case err != nil:
+		return fmt.Errorf("writing %s: %w", file, err)
 	}
-	return err
+	return nil
 }
 
 func (d *driver) SetLoginAside() error {
