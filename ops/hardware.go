@@ -34,7 +34,8 @@ type SensorReading struct {
 
 // Sensors asks the nodes' BMCs and nothing else. It calls each as the answers arrive, one call at a time.
 func (e *Engine) Sensors(ctx context.Context, names []string, each func(SensorReading)) error {
-	return sweep(ctx, e, names, func(c bmc.Controller) ([]fleet.Sensor, error) { return c.Sensors(ctx) },
+	return sweep(ctx, e, names, maxHardwareReadings,
+		func(c bmc.Controller) ([]fleet.Sensor, error) { return c.Sensors(ctx) },
 		func(node string, sensors []fleet.Sensor, p *fleet.Problem) { each(SensorReading{node, sensors, p}) })
 }
 
@@ -47,13 +48,14 @@ type EventReading struct {
 
 // Events is like Sensors, for the newest limit entries (0: all) of each BMC's event log.
 func (e *Engine) Events(ctx context.Context, names []string, limit int, each func(EventReading)) error {
-	return sweep(ctx, e, names, func(c bmc.Controller) ([]fleet.BMCEvent, error) { return c.Events(ctx, limit) },
+	return sweep(ctx, e, names, maxHardwareReadings,
+		func(c bmc.Controller) ([]fleet.BMCEvent, error) { return c.Events(ctx, limit) },
 		func(node string, events []fleet.BMCEvent, p *fleet.Problem) { each(EventReading{node, events, p}) })
 }
 
 func sweep[T any](
-	ctx context.Context, e *Engine, names []string, ask func(bmc.Controller) ([]T, error),
-	each func(string, []T, *fleet.Problem),
+	ctx context.Context, e *Engine, names []string, atOnce int, ask func(bmc.Controller) (T, error),
+	each func(string, T, *fleet.Problem),
 ) error {
 	nodes, err := e.nodes(names)
 	if err != nil {
@@ -63,8 +65,8 @@ func sweep[T any](
 		return err
 	}
 	var mu sync.Mutex
-	fanOut(ctx, nodes, maxHardwareReadings, func(n *inventory.Node) {
-		var found []T
+	fanOut(ctx, nodes, atOnce, func(n *inventory.Node) {
+		var found T
 		var err error
 		if n.BMC != nil {
 			found, err = ask(e.drivers.BMC(n))

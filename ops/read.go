@@ -9,8 +9,8 @@ import (
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/ops/internal/driver/bmc"
 	"github.com/rackhand/rackhand/ops/internal/driver/netboot"
-	"github.com/rackhand/rackhand/ops/internal/fault"
 	"github.com/rackhand/rackhand/ops/internal/observe"
 	"github.com/rackhand/rackhand/ops/plan"
 )
@@ -83,30 +83,14 @@ const maxPowerReadings = 2048
 
 // Power asks the nodes' BMCs and nothing else. It calls each as the answers arrive, one call at a time.
 func (e *Engine) Power(ctx context.Context, names []string, each func(PowerReading)) error {
-	nodes, err := e.nodes(names)
-	if err != nil {
-		return err
-	}
-	if err := e.awaitLink(ctx); err != nil {
-		return err
-	}
-	var mu sync.Mutex
-	fanOut(ctx, nodes, maxPowerReadings, func(n *inventory.Node) {
-		reading := PowerReading{Node: n.Name, Power: fleet.PowerUnknown}
-		if n.BMC != nil {
-			power, err := e.drivers.BMC(n).Power(ctx)
-			reading.Problem = fault.Problem(err, e.text)
-			if err == nil {
-				reading.Power = power
+	return sweep(ctx, e, names, maxPowerReadings,
+		func(c bmc.Controller) (fleet.Power, error) { return c.Power(ctx) },
+		func(node string, power fleet.Power, p *fleet.Problem) {
+			if p != nil || power == "" { // a node with no BMC is not asked
+				power = fleet.PowerUnknown
 			}
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		if ctx.Err() == nil {
-			each(reading)
-		}
-	})
-	return ctx.Err()
+			each(PowerReading{Node: node, Power: power, Problem: p})
+		})
 }
 
 func fanOut(ctx context.Context, nodes []*inventory.Node, limit int, do func(*inventory.Node)) {

@@ -3,8 +3,9 @@ package input
 
 import (
 	"bytes"
-	"encoding/binary"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // The limits, which docs/inventory.md lists.
@@ -17,20 +18,16 @@ const (
 
 // PlainText undoes what Windows editors do: UTF-16, a byte order mark and CRLF.
 func PlainText(data []byte) []byte {
-	var order binary.ByteOrder
+	var utf16 encoding.Encoding
 	switch {
 	case len(data) < 2 || len(data)%2 != 0:
 	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
+		utf16 = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
+		utf16 = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
+	if utf16 != nil {
+		data, _ = utf16.NewDecoder().Bytes(data) // it replaces what it can't decode, and never fails
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if bytes.IndexByte(data, '\r') >= 0 {

@@ -24,23 +24,7 @@ type Host interface {
 //go:embed scripts
 var scripts embed.FS
 
-// script joins files of the scripts folder. It drops comments and indentation, as sh reads them a byte at a time.
-func script(names ...string) string {
-	var b strings.Builder
-	for _, name := range names {
-		text, err := scripts.ReadFile("scripts/" + name + ".sh")
-		if err != nil {
-			panic(err)
-		}
-		for line := range strings.Lines(string(text)) {
-			line = strings.TrimLeft(line, "\t\n")
-			if line != "" && line[0] != '#' {
-				b.WriteString(line)
-			}
-		}
-	}
-	return b.String()
-}
+func script(names ...string) string { return ssh.JoinScripts(scripts, names...) }
 
 // fact splits a line of a script's output into a name and a value that is safe to draw.
 func fact(line string) (name, value string) {

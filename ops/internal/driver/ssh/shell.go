@@ -56,8 +56,10 @@ func (c Command) line() (string, error) {
 //go:embed scripts
 var scripts embed.FS
 
-// script joins files of the scripts folder. It drops comments and indentation, as sh reads them a byte at a time.
-func script(names ...string) string {
+func script(names ...string) string { return JoinScripts(scripts, names...) }
+
+// JoinScripts joins files of a scripts folder. It drops comments and indentation, as sh reads them a byte at a time.
+func JoinScripts(scripts embed.FS, names ...string) string {
 	var b strings.Builder
 	for _, name := range names {
 		text, err := scripts.ReadFile("scripts/" + name + ".sh")
