@@ -4,12 +4,8 @@ package e2e
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -30,6 +26,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rackhand/rackhand/examples/lab"
+	"github.com/rackhand/rackhand/internal/test/certs"
 	"github.com/rackhand/rackhand/ops/internal/test/peers/conda"
 	"github.com/rackhand/rackhand/ops/internal/test/peers/kube"
 )
@@ -62,8 +59,7 @@ exit $(cat /root/status)
 type standInSite struct {
 	*kubeSite
 	endpoint string
-	etcdCA   *x509.Certificate
-	etcdKey  *ecdsa.PrivateKey
+	etcdCA   certs.Authority
 
 	mu sync.Mutex
 	// calls has "NODE VERB" for each command so far.
@@ -261,22 +257,13 @@ func (k *standInSite) peerURL(node string) string {
 
 // issue returns a certificate and its key. The first is etcd's CA.
 func (k *standInSite) issue(cert *x509.Certificate) (certPEM, keyPEM string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	assert.NoError(k.t, err)
 	cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
 	cert.Subject.CommonName = fmt.Sprint("etcd ", cert.IsCA, cert.IPAddresses)
-	if k.etcdCA == nil {
-		k.etcdCA, k.etcdKey = cert, key
-	}
-	der, err := x509.CreateCertificate(rand.Reader, cert, k.etcdCA, key.Public(), k.etcdKey)
-	assert.NoError(k.t, err)
-	keyDER, err := x509.MarshalECPrivateKey(key)
-	assert.NoError(k.t, err)
-	certPEM = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	certPEM, keyPEM = k.etcdCA.Issue(k.t, cert)
 	if cert.IsCA {
 		write(k.t, k.path("stand-in-ca.crt"), certPEM)
 	}
-	return certPEM, string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}))
+	return certPEM, keyPEM
 }
 
 const etcdPKI = "/etc/kubernetes/pki/etcd/"

@@ -1,15 +1,10 @@
 package etcd
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -17,30 +12,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rackhand/rackhand/internal/test/certs"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 )
 
 // certificate makes one self-signed certificate that serves as CA, server and client.
 func certificate(t *testing.T, prefix string) inventory.TLS {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{
+	path := filepath.Join(t.TempDir(), "own")
+	new(certs.Authority).Write(t, path, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test"}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 		KeyUsage:    x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 		// etcd checks a peer's source address too, which on loopback is 127.0.0.1.
 		IPAddresses: []net.IP{net.ParseIP(prefix + "1"), net.ParseIP(prefix + "2"), net.IPv4(127, 0, 0, 1)},
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	require.NoError(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	require.NoError(t, err)
-	dir := t.TempDir()
-	files := inventory.TLS{CA: filepath.Join(dir, "cert"), Cert: filepath.Join(dir, "cert"), Key: filepath.Join(dir, "key")}
-	require.NoError(t, os.WriteFile(files.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	require.NoError(t, os.WriteFile(files.Key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
-	return files
+	})
+	return inventory.TLS{CA: path + ".crt", Cert: path + ".crt", Key: path + ".key"}
 }
 
 func overTLS(t *testing.T, r *rig) {

@@ -3,37 +3,22 @@
 package kube
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"net"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/rackhand/rackhand/internal/test/certs"
 )
 
 // writePKI makes ca, server and admin, each a .crt and a .key.
 func (c *Cluster) writePKI() {
-	var (
-		ca    *x509.Certificate
-		caKey *ecdsa.PrivateKey
-	)
-	issue := func(name string, days int, cert *x509.Certificate) {
-		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		require.NoError(c.t, err)
-		if ca == nil {
-			ca, caKey = cert, key
-		}
-		cert.NotBefore, cert.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, days)
-		der, err := x509.CreateCertificate(rand.Reader, cert, ca, key.Public(), caKey)
-		require.NoError(c.t, err)
-		keyDER, err := x509.MarshalECPrivateKey(key)
-		require.NoError(c.t, err)
-		c.write(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
-		c.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER})))
+	var ca certs.Authority
+	issue := func(name string, days int, template *x509.Certificate) {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, days)
+		cert, key := ca.Issue(c.t, template)
+		c.write(name+".crt", cert)
+		c.write(name+".key", key)
 	}
 	issue("ca", 3650, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
