@@ -3,6 +3,7 @@ package tui
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
@@ -13,7 +14,7 @@ import (
 // use makes the screen that of an inventory.
 func (m *model) use(inv *inventory.Inventory) {
 	if m.inv != nil {
-		m.message = "The inventory was reloaded: " + view.Count(len(inv.Nodes), "node") + "."
+		mention(m, "The inventory was reloaded: "+view.Count(len(inv.Nodes), "node")+".")
 		// A question or a name that was meant for the old one must not pass to the new.
 		gone := func(s screen) bool {
 			d, isDetails := s.(*details)
@@ -39,6 +40,20 @@ func (m *model) use(inv *inventory.Inventory) {
 	}
 	m.racks.floor, m.adviser.node = nil, nil
 	m.hardware.forget()
+}
+
+// mentionTime is how long routine news keeps the status line.
+const mentionTime = 10 * time.Second
+
+// mention shows a message that goes by itself. Nobody may be at the keyboard, and it hides a run's outcome or a
+// cluster's trouble.
+func mention(m *model, text string) {
+	m.message = text
+	m.after(mentionTime, func() {
+		if m.message == text {
+			m.message = ""
+		}
+	})
 }
 
 // validity shows what is wrong with the inventory's file, for as long as something is.

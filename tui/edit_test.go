@@ -3,7 +3,9 @@ package tui
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,4 +88,33 @@ func TestEditingFromTheConsole(t *testing.T) {
 	o := sitDown(t, f, `EDITOR=echo '- {name: added}' >>`)
 	o.types("e")
 	o.sees("The inventory was reloaded: 2 nodes", "added")
+}
+
+func TestANoteGoesToNoOtherNodeWhenItsOwnHasGone(t *testing.T) {
+	f, save := newEditable(t, `nodes: [{name: "w[1-2]"}]`)
+	o := sitDown(t, f)
+	o.types("j:note" + enter + "bad fan")
+	o.sees("Note on w2", "bad fan")
+	save(`nodes: [{nmae: w1}]`)
+	o.sees("not reloaded")
+	o.types(enter)
+	o.sees("note: the inventory has a mistake", "Note: bad fan")
+	save(`nodes: [{name: w1}]`)
+	o.sees("no longer has w2")
+	o.waits("keys to count again", func() bool {
+		time.Sleep(2 * repeatTime) // a key that comes sooner is ignored, and starts that time again
+		o.types(enter)
+		return !strings.Contains(o.reading(), "Note on w2")
+	})
+	o.sees("Targets w2", "No plan could be made")
+}
+
+func TestTheNewsOfAReloadGivesWayToARunsOutcome(t *testing.T) {
+	f, save := newEditable(t, `nodes: [{name: "w[1-2]"}]`)
+	o := sitDown(t, f)
+	run := o.starts(f, "join")
+	save(`nodes: [{name: "w[1-3]"}]`)
+	o.sees("The inventory was reloaded: 3 nodes")
+	run.succeed()
+	o.sees("join w1: 1 done")
 }

@@ -140,9 +140,12 @@ func (l *logPane) draw(m *model, p page.Page, height int) []string {
 	l.width, l.rows = p.Width, height-1
 	remarks := []string{p.Faint.Render("following")}
 	var rows []string
-	if paused := l.paused; paused == nil {
+	switch paused := l.paused; {
+	case !l.subject.All && len(l.subject.Nodes) == 0:
+		return []string{p.Rule("Log", "", p.Width), p.Faint.Render(" No node is chosen. m shows the log of all.")}
+	case paused == nil:
 		rows, _ = p.Log(m.state.Log, l.style, l.rows)
-	} else {
+	default:
 		paused.layOut(p, l.style)
 		top := max(len(paused.rows)-paused.below-l.rows, 0)
 		rows = paused.rows[top:min(top+max(l.rows, 0), len(paused.rows))]

@@ -18,8 +18,9 @@ import (
 type notePrompt struct {
 	scroll
 	field textinput.Model
-	// named is empty if the note is for the chosen nodes. names are those nodes in either case.
-	named, names []string
+	// Its targets are fixed when it opens, since an edit of the inventory may move the cursor meanwhile.
+	names, hidden []string
+	marks         bool // they are the marked nodes
 }
 
 // askForText turns the action of the command note into one that asks for the text, unless that was typed too.
@@ -43,9 +44,13 @@ func askForText(c command.Command, a action) action {
 }
 
 func openNotePrompt(m *model, named []string) {
-	p := &notePrompt{field: newField(m, " Note: "), named: named, names: named}
+	p := &notePrompt{field: newField(m, " Note: "), names: named}
 	if len(named) == 0 {
 		p.names, _ = m.chosen()
+		p.marks = m.takesMarks()
+	}
+	if p.marks {
+		p.hidden = m.nodes.hidden
 	}
 	p.field.CharLimit = 0 // the planner says if it is too long, where the field would cut it in silence
 	if len(p.names) == 1 && noteOf(m, p.names[0]) != nil {
@@ -72,17 +77,19 @@ func (p *notePrompt) yes(m *model) {
 		m.message = "The note is empty. To remove one, use :note --clear."
 		return
 	}
+	if why := m.cannotChange(); why != "" { // the text stays, for when that is fixed
+		m.message = "note: " + why
+		return
+	}
 	m.pop()
-	m.request(plan.Request{Verb: plan.Note, Operand: text, Select: inventory.Selector{Names: p.named}}, true)
+	r := m.newReview(plan.Request{Verb: plan.Note, Operand: text, Select: inventory.Selector{Names: p.names}}, true)
+	r.marks, r.hidden = p.marks, p.hidden
+	r.begin(m)
 }
 
 func (p *notePrompt) draw(m *model, height int) []string {
 	pg := m.page
-	var hidden []string
-	if len(p.named) == 0 && m.takesMarks() {
-		hidden = m.nodes.hidden
-	}
-	lines, rest := pg.Targets(p.names, hidden)
+	lines, rest := pg.Targets(p.names, p.hidden)
 	var replaced []plan.Refusal
 	for _, name := range p.names {
 		if note := noteOf(m, name); note != nil {

@@ -98,15 +98,23 @@ func (t *Theme) Highlight(text, word string, textStyle lipgloss.Style) string {
 	return b.String() + textStyle.Render(text)
 }
 
-// Tabs is a Rule whose title is one of several, each with its number.
+// Tabs is a Rule whose title is one of several, each with its number. The others keep only their numbers if the
+// remark needs the room.
 func (t *Theme) Tabs(titles []string, at int, remark string, width int) string {
 	left := t.Faint.Render("─")
+	brief := left
 	for i, title := range titles {
 		if i == at {
-			left += t.Reverse.Bold(true).Render(fmt.Sprintf(" %d %s ", i+1, title))
+			tab := t.Reverse.Bold(true).Render(fmt.Sprintf(" %d %s ", i+1, title))
+			left, brief = left+tab, brief+tab
 		} else {
-			left += " " + t.Accent.Render(fmt.Sprint(i+1)) + " " + title + " "
+			number := " " + t.Accent.Render(fmt.Sprint(i+1)) + " "
+			left, brief = left+number+title+" ", brief+number
 		}
 	}
-	return left + t.Rule("", Cut(remark, width-Width(left)-4), width-Width(left))
+	const margin = 4
+	if Width(left)+Width(remark)+margin > width {
+		left = brief
+	}
+	return left + t.Rule("", Cut(remark, width-Width(left)-margin), width-Width(left))
 }
