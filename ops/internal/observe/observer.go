@@ -215,16 +215,18 @@ func (o *Observer) build(
 ) *fleet.Snapshot {
 	snap := fleet.Snapshot{At: time.Now(), Store: o.store.Name(), StoreID: state.ID, Link: o.drivers.Link.Status()}
 	snap.ServicesAt = svc.at
-	nodes := make([]fleet.Node, len(o.inv.Nodes))
+	snap.Nodes = make([]*fleet.Node, len(o.inv.Nodes))
 	for i, n := range o.inv.Nodes {
-		nodes[i] = fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}
+		// Each is allocated by itself. One block for a large fleet takes the heap past the garbage collector's goal at a
+		// stroke, and every goroutine that allocates, the console's too, then waits for the collection to end.
+		node := &fleet.Node{Name: n.Name, Want: o.wants[i], Record: state.Nodes[n.Name], Seen: seen[n.Name]}
 		if files != nil {
-			nodes[i].Want.Configure = files.Configure(n)
+			node.Want.Configure = files.Configure(n)
 		}
 		if holder, ok := state.Locks[store.NodeKey(n.Name)]; ok {
-			nodes[i].Holder = &holder
+			node.Holder = new(holder)
 		}
-		snap.Nodes = append(snap.Nodes, &nodes[i])
+		snap.Nodes[i] = node
 	}
 	for name, record := range state.Nodes {
 		if o.inv.Node(name) == nil {
