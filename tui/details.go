@@ -48,7 +48,7 @@ func (d *details) update(m *model) {
 }
 
 func (d *details) draw(m *model, height int) []string {
-	s := rowOf(m, slices.Index(m.inv.Nodes, m.inv.Node(d.name)))
+	s := rowOf(m.state, slices.Index(m.inv.Nodes, m.inv.Node(d.name)))
 	lines := m.page.Details(m.nodes.row(m, s), m.inv, m.adviser.shown(m), d.history)
 	return d.frame(m, d.name, lines, height)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 // A nodeRow is a node with all that is known of it.
@@ -21,8 +22,8 @@ type nodeRow struct {
 	index int // in the inventory
 }
 
-func rowOf(m *model, i int) nodeRow {
-	return nodeRow{m.state.Snapshot.Nodes[i], m.inv.Nodes[i], m.state.Snapshot, m.state.Overview, i}
+func rowOf(s work.State, i int) nodeRow {
+	return nodeRow{s.Snapshot.Nodes[i], s.Inventory.Nodes[i], s.Snapshot, s.Overview, i}
 }
 
 func (s nodeRow) stay() overview.Stay { return s.all.Stay(s.index) }
@@ -56,6 +57,15 @@ func parseFilter(text string) (f filter) {
 
 func (f filter) passes(s nodeRow) bool {
 	return !slices.ContainsFunc(f, func(term func(nodeRow) bool) bool { return !term(s) })
+}
+
+// matches says of each node whether it passes.
+func (f filter) matches(s work.State) []bool {
+	matches := make([]bool, len(s.Snapshot.Nodes))
+	for i := range matches {
+		matches[i] = f.passes(rowOf(s, i))
+	}
+	return matches
 }
 
 func holds(word string) func(nodeRow) bool {

@@ -13,19 +13,18 @@ import (
 
 // nodeList is the table of nodes. The cursor and the marks are names, so no refresh can move them to another node.
 type nodeList struct {
-	cursor   string
-	marks    map[string]bool
-	filter   string
-	terms    filter // the filter, parsed
-	order    int    // in orders
+	cursor string
+	marks  map[string]bool
+	query
 	reversed bool
 
-	rows   []nodeRow
-	shown  []bool   // by the node's place in the inventory
-	at     int      // the cursor's row
-	marked []string // in the inventory's order; replaced, never edited
-	hidden []string // the marked nodes that have no row
-	// matches counts the nodes that pass the filter, which the cursor's may not. version changes with rows.
+	listing listing
+	rows    []nodeRow
+	shown   []bool   // by the node's place in the inventory
+	at      int      // the cursor's row
+	marked  []string // in the inventory's order; replaced, never edited
+	hidden  []string // the marked nodes that have no row
+	// matches counts the nodes that pass the filter, which the cursor's may not. version changes with shown.
 	matches, version int
 	columns          columnChoice
 	// top is the first row on the screen, and fits is how many there is room for.
@@ -35,34 +34,34 @@ type nodeList struct {
 func (l *nodeList) mode() mode { return inNodes }
 
 // refresh keeps the cursor's row even if it has ceased to match, until the cursor leaves it.
+// Keys wait for it at each snapshot, so it leaves looking into the nodes to the listing.
 func (l *nodeList) refresh(m *model) {
 	snap := m.state.Snapshot
 	if snap == nil {
 		return
 	}
-	wasAt := l.at
-	l.rows, l.shown, l.marked, l.hidden, l.matches = l.rows[:0], l.shown[:0], nil, nil, 0
-	l.version++
-	for i, n := range snap.Nodes {
-		s := rowOf(m, i)
-		shown := l.terms.passes(s)
-		if shown {
+	l.listing.update(m, l.query)
+	wasAt, cursor, shown := l.at, snap.Node(l.cursor), make([]bool, len(snap.Nodes))
+	l.rows, l.matches = l.rows[:0], 0
+	for _, i := range l.listing.Order {
+		if l.listing.Matches[i] {
 			l.matches++
 		}
-		shown = shown || n.Name == l.cursor
-		l.shown = append(l.shown, shown)
-		if shown {
-			l.rows = append(l.rows, s)
-		}
-		if l.marks[n.Name] {
-			l.marked = append(l.marked, n.Name)
-			if !shown {
-				l.hidden = append(l.hidden, n.Name)
-			}
+		shown[i] = l.listing.Matches[i] || snap.Nodes[i] == cursor
+		if shown[i] {
+			l.rows = append(l.rows, rowOf(m.state, i))
 		}
 	}
-	l.sort()
-	l.at = max(slices.IndexFunc(l.rows, func(s nodeRow) bool { return s.Name == l.cursor }), 0)
+	clear(l.rows[len(l.rows):cap(l.rows)]) // or they would keep an old snapshot in memory
+	if l.reversed {
+		slices.Reverse(l.rows)
+	}
+	if !slices.Equal(shown, l.shown) {
+		l.shown = shown
+		l.version++
+	}
+	l.listMarks(m)
+	l.at = max(slices.IndexFunc(l.rows, func(s nodeRow) bool { return s.Node == cursor }), 0)
 	l.top = max(l.top+l.at-wasAt, 0) * min(l.top, 1) // the cursor keeps its line, unless the top is in sight
 	l.cursor = ""
 	if len(l.rows) > 0 {
@@ -70,9 +69,27 @@ func (l *nodeList) refresh(m *model) {
 	}
 }
 
+func (l *nodeList) listMarks(m *model) {
+	l.marked, l.hidden = nil, nil
+	if len(l.marks) == 0 {
+		return
+	}
+	for i, n := range m.inv.Nodes {
+		if l.marks[n.Name] {
+			l.marked = append(l.marked, n.Name)
+			if !l.shown[i] {
+				l.hidden = append(l.hidden, n.Name)
+			}
+		}
+	}
+}
+
+// passes is false for a row that is there only because the cursor is on it.
+func (l *nodeList) passes(s nodeRow) bool { return l.listing.Matches[s.index] }
+
 func (l *nodeList) setFilter(m *model, filter string) {
-	l.filter, l.terms = strings.TrimSpace(filter), parseFilter(filter)
-	if l.cursor != "" && !l.terms.passes(l.rows[l.at]) {
+	l.filter = strings.TrimSpace(filter)
+	if l.cursor != "" && !parseFilter(filter).passes(l.rows[l.at]) {
 		l.cursor = ""
 	}
 	if m.state.Snapshot != nil && m.inv.Node(l.filter) != nil { // w1 means w1, although w10 matches too
@@ -113,23 +130,22 @@ func (l *nodeList) toggleMarks(m *model, meant func(nodeRow) bool) {
 }
 
 func (l *nodeList) markNode(m *model) {
-	l.toggleMarks(m, func(s nodeRow) bool { return s.Name == l.cursor })
+	l.marks[l.cursor] = !l.marks[l.cursor]
+	l.refresh(m)
 }
 
-// markShown leaves out a row that is there only because the cursor is on it.
-func (l *nodeList) markShown(m *model) { l.toggleMarks(m, l.terms.passes) }
+func (l *nodeList) markShown(m *model) { l.toggleMarks(m, l.passes) }
 
 func (l *nodeList) markRack(m *model) {
 	rack := m.inv.Node(l.cursor).Rack
-	l.toggleMarks(m, func(s nodeRow) bool { return s.def.Rack == rack && l.terms.passes(s) })
+	l.toggleMarks(m, func(s nodeRow) bool { return s.def.Rack == rack && l.passes(s) })
 }
 
 // matching names the nodes that pass the filter, in the inventory's order.
 func (l *nodeList) matching() (names []string) {
-	rows := slices.SortedFunc(slices.Values(l.rows), func(a, b nodeRow) int { return a.index - b.index })
-	for _, s := range rows {
-		if l.terms.passes(s) {
-			names = append(names, s.Name)
+	for i, matches := range l.listing.Matches {
+		if matches {
+			names = append(names, l.listing.of.Nodes[i].Name)
 		}
 	}
 	return names

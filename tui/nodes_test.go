@@ -187,3 +187,17 @@ func TestAnEmptyInventorySaysSo(t *testing.T) {
 	o.seesNo("NODE")
 	o.sees("has no nodes yet. Press e")
 }
+
+func TestMarksAndTheFilterShowBesideEachOtherInANarrowWindow(t *testing.T) {
+	o := sitDown(t, newFake(t, smallRack))
+	o.types("G /cp" + enter)
+	o.sees("1 Nodes 2 3 4", "✓ 1 marked, 1 of them hidden, /cp (3 of 7)")
+	o.types(esc)
+	o.sees("1 Nodes 2 Racks 3 Clusters 4 Hardware", "✓ 1 marked")
+}
+
+func TestTheLogOfNoNodeSaysSo(t *testing.T) {
+	o := sitDown(t, newFake(t, smallRack))
+	o.types("/quux" + enter + "l")
+	o.sees("No node is chosen. m shows the log of all.")
+}

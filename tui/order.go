@@ -7,31 +7,57 @@ import (
 
 	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/page"
+	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
 // An order is a way to sort the table. Nodes that are equal in it stay in the inventory's order.
 type order struct {
-	column  string // empty for the inventory's own
-	compare func(a, b nodeRow) int
+	column string // empty for the inventory's own
+	key    func(nodeRow) sortKey
+}
+
+// A sortKey goes by its text, and then by its number. It is worked out once for each node, as some take a while.
+type sortKey struct {
+	text   string
+	number float64
 }
 
 var orders = []order{
 	{},
-	{"state", func(a, b nodeRow) int { return page.Urgency(a.Node) - page.Urgency(b.Node) }},
-	{"node", func(a, b nodeRow) int { return natural(a.Name, b.Name) }},
-	{"power", func(a, b nodeRow) int { return cmp.Compare(a.Seen.Power, b.Seen.Power) }},
-	{"member", func(a, b nodeRow) int { return cmp.Compare(a.Membership, b.Membership) }},
-	{"rack", func(a, b nodeRow) int { return natural(a.def.Rack, b.def.Rack) }},
-	{"group", func(a, b nodeRow) int { return natural(a.def.Group, b.def.Group) }},
-	{"address", func(a, b nodeRow) int { return natural(a.def.Address, b.def.Address) }},
-	{"for", func(a, b nodeRow) int { return b.stay().Since.Compare(a.stay().Since) }},
-	{"temp", func(a, b nodeRow) int { return cmp.Compare(celsius(b), celsius(a)) }},
-	{"watts", func(a, b nodeRow) int { return cmp.Compare(watts(b), watts(a)) }},
-	{"model", func(a, b nodeRow) int { return natural(overview.Model(a.Node), overview.Model(b.Node)) }},
-	{"serial", func(a, b nodeRow) int { return natural(overview.Serial(a.Node), overview.Serial(b.Node)) }},
-	{"kernel", func(a, b nodeRow) int { return natural(a.Seen.Host.Kernel, b.Seen.Host.Kernel) }},
-	{"slot", func(a, b nodeRow) int { return cmp.Or(natural(a.def.Rack, b.def.Rack), a.def.Slot-b.def.Slot) }},
-	{"bmc", func(a, b nodeRow) int { return natural(page.BMCHost(a.def), page.BMCHost(b.def)) }},
+	{"state", func(s nodeRow) sortKey { return sortKey{number: float64(page.Urgency(s.Node))} }},
+	{"node", func(s nodeRow) sortKey { return sortKey{text: s.Name} }},
+	{"power", func(s nodeRow) sortKey { return sortKey{text: string(s.Seen.Power)} }},
+	{"member", func(s nodeRow) sortKey { return sortKey{text: string(s.Membership)} }},
+	{"rack", func(s nodeRow) sortKey { return sortKey{text: s.def.Rack} }},
+	{"group", func(s nodeRow) sortKey { return sortKey{text: s.def.Group} }},
+	{"address", func(s nodeRow) sortKey { return sortKey{text: s.def.Address} }},
+	{"for", func(s nodeRow) sortKey { return sortKey{number: -float64(s.stay().Since.UnixMicro())} }},
+	{"temp", func(s nodeRow) sortKey { return sortKey{number: -celsius(s)} }},
+	{"watts", func(s nodeRow) sortKey { return sortKey{number: -watts(s)} }},
+	{"model", func(s nodeRow) sortKey { return sortKey{text: overview.Model(s.Node)} }},
+	{"serial", func(s nodeRow) sortKey { return sortKey{text: overview.Serial(s.Node)} }},
+	{"kernel", func(s nodeRow) sortKey { return sortKey{text: s.Seen.Host.Kernel} }},
+	{"slot", func(s nodeRow) sortKey { return sortKey{s.def.Rack, float64(s.def.Slot)} }},
+	{"bmc", func(s nodeRow) sortKey { return sortKey{text: page.BMCHost(s.def)} }},
+}
+
+// sort gives the nodes' places in the inventory, in this order.
+func (o order) sort(s work.State) []int {
+	places := make([]int, len(s.Snapshot.Nodes))
+	for i := range places {
+		places[i] = i
+	}
+	if o.key == nil {
+		return places
+	}
+	keys := make([]sortKey, len(places))
+	for i := range keys {
+		keys[i] = o.key(rowOf(s, i))
+	}
+	slices.SortFunc(places, func(i, j int) int {
+		return cmp.Or(natural(keys[i].text, keys[j].text), cmp.Compare(keys[i].number, keys[j].number), i-j)
+	})
+	return places
 }
 
 func celsius(s nodeRow) float64 {
@@ -46,7 +72,6 @@ func watts(s nodeRow) float64 {
 
 // natural compares runs of digits by their value, so that w2 comes before w10.
 func natural(a, b string) int {
-	digits := func(s string) int { return len(s) - len(strings.TrimLeft(s, "0123456789")) }
 	for a != "" && b != "" {
 		i, j := digits(a), digits(b)
 		if i == 0 || j == 0 {
@@ -65,6 +90,14 @@ func natural(a, b string) int {
 	return len(a) - len(b)
 }
 
+// digits counts those that the text begins with.
+func digits(text string) (n int) {
+	for n < len(text) && '0' <= text[n] && text[n] <= '9' {
+		n++
+	}
+	return n
+}
+
 // nextOrder sorts by the next column that is on the screen.
 func (l *nodeList) nextOrder(m *model) {
 	for l.order = (l.order + 1) % len(orders); l.order > 0 && !l.columns.layOut(m).Has(orders[l.order].column); {
@@ -77,13 +110,4 @@ func (l *nodeList) nextOrder(m *model) {
 func (l *nodeList) reverse(m *model) {
 	l.reversed = !l.reversed
 	l.refresh(m)
-}
-
-func (l *nodeList) sort() {
-	if compare := orders[l.order].compare; compare != nil {
-		slices.SortStableFunc(l.rows, compare)
-	}
-	if l.reversed {
-		slices.Reverse(l.rows)
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	tea "github.com/charmbracelet/bubbletea"
+
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -11,10 +13,12 @@ import (
 
 // services shows the clusters and the pools. It has a cursor of its own, held by key, and takes no notice of marks.
 type services struct {
-	of     *fleet.Snapshot
-	width  int
-	rows   []page.ServiceRow
-	cursor string
+	// of is the snapshot that the rows are of, or nil if they must not be shown again. next is the one whose rows
+	// are being made.
+	of, next *fleet.Snapshot
+	width    int
+	rows     []page.ServiceRow
+	cursor   string
 	// lost says that the cursor's line has gone. Nothing is chosen until the operator moves.
 	lost          bool
 	at, top, fits int
@@ -22,11 +26,32 @@ type services struct {
 
 func (s *services) mode() mode { return inServices }
 
+func openServices(m *model) {
+	m.services.of = nil
+	m.show(m.services)
+}
+
+// update makes a new snapshot's rows in the background, since that takes a pass over the fleet for each cluster and pool.
 func (s *services) update(m *model) {
-	if s.of == m.state.Snapshot && s.width == m.page.Width {
-		return
+	p, inv := m.page, m.inv
+	switch {
+	case s.of == nil || s.width != p.Width:
+		s.take(m, p, page.ServiceRows(p, inv))
+	case s.of != p.Snapshot && s.next == nil:
+		s.next = p.Snapshot
+		m.cmds = append(m.cmds, func() tea.Msg {
+			rows := page.ServiceRows(p, inv)
+			return later(func() {
+				if s.of != nil && s.next == p.Snapshot {
+					s.take(m, p, rows)
+				}
+			})
+		})
 	}
-	s.of, s.width, s.rows = m.state.Snapshot, m.page.Width, page.ServiceRows(m.page, m.inv)
+}
+
+func (s *services) take(m *model, p page.Page, rows []page.ServiceRow) {
+	s.of, s.next, s.width, s.rows = p.Snapshot, nil, p.Width, rows
 	i := slices.IndexFunc(s.rows, func(line page.ServiceRow) bool { return line.Key == s.cursor })
 	if s.cursor == "" {
 		s.move(m, -manyLines)

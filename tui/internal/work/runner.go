@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rackhand/rackhand/inventory"
@@ -21,6 +22,7 @@ type State struct {
 	Inventory *inventory.Inventory
 	Snapshot  *fleet.Snapshot    // nil until the store has been read
 	Overview  *overview.Overview // of Snapshot
+	Listing   Listing            // of Snapshot
 	// BadEdit is why the inventory's file, as it is now, can't be used.
 	BadEdit error
 
@@ -45,6 +47,7 @@ type Runner struct {
 	wg       sync.WaitGroup
 	changes  chan struct{}
 	first    Engine
+	lister   atomic.Pointer[Lister]
 
 	mu     sync.Mutex
 	engine *engineRef
@@ -119,9 +122,11 @@ func (runner *Runner) watch(ctx context.Context, ref *engineRef) (cancelled bool
 		Work: work,
 		Snapshot: func(snap *fleet.Snapshot) {
 			claims, summed := others(snap), runner.State().Overview.Next(snap, time.Now())
+			listing := runner.list(State{Inventory: ref.Inventory(), Snapshot: snap, Overview: summed})
 			runner.change(func(s *State) {
 				if runner.engine == ref {
 					s.Inventory, s.Snapshot, s.Overview, s.Others = ref.Inventory(), snap, summed, claims
+					s.Listing = listing
 				}
 			})
 		},
