@@ -78,9 +78,9 @@ func clustersToPin(np *nodePlan) (names []string, unrecorded bool) {
 func pinned(c *fleet.Cluster) bool { return c.Record != nil && c.Record.ID != "" }
 
 // renamedTo is the name under which a cluster that is only on record now answers, if any.
-func (b *builder) renamedTo(old *fleet.Cluster) string {
-	for _, c := range b.snap.Clusters {
-		if b.inv.Clusters[old.Name] == nil && c.Answered && (c.ID == old.Record.ID || b.renamedScript(old, c)) {
+func (fv *fleetView) renamedTo(old *fleet.Cluster) string {
+	for _, c := range fv.snap.Clusters {
+		if fv.inv.Clusters[old.Name] == nil && c.Answered && (c.ID == old.Record.ID || fv.renamedScript(old, c)) {
 			return c.Name
 		}
 	}
@@ -93,16 +93,16 @@ func (np *nodePlan) renamed() bool { return isRenamed(np.seen) }
 func isRenamed(n *fleet.Node) bool { return n.RecordedAs != "" && n.WrongMachine == "" }
 
 // renamedNodes lists the nodes whose machine is on record under that name.
-func (b *builder) renamedNodes(former string) []string {
-	if b.newNames == nil {
-		b.newNames = map[string][]string{}
-		for _, n := range b.snap.Nodes {
+func (fv *fleetView) renamedNodes(former string) []string {
+	if fv.newNames == nil {
+		fv.newNames = map[string][]string{}
+		for _, n := range fv.snap.Nodes {
 			if isRenamed(n) {
-				b.newNames[n.RecordedAs] = append(b.newNames[n.RecordedAs], n.Name)
+				fv.newNames[n.RecordedAs] = append(fv.newNames[n.RecordedAs], n.Name)
 			}
 		}
 	}
-	return b.newNames[former]
+	return fv.newNames[former]
 }
 
 // planRecordMove moves a renamed node's record, with its holds and its progress, to its new name.
@@ -184,12 +184,12 @@ func guardAdoptedCluster(np *nodePlan, c *fleet.Cluster) {
 
 // votersOutside lists the inventory's voters that never joined the cluster that answers: those that hold data,
 // and those not reached.
-func (b *builder) votersOutside(c *fleet.Cluster) (withData, unseen []string) {
-	for _, n := range b.inv.Nodes {
+func (fv *fleetView) votersOutside(c *fleet.Cluster) (withData, unseen []string) {
+	for _, n := range fv.inv.Nodes {
 		if n.Cluster == nil || n.Cluster.Name != c.Name || n.Member.Role == inventory.Worker {
 			continue
 		}
-		switch seen := b.snap.Node(n.Name); {
+		switch seen := fv.snap.Node(n.Name); {
 		case seen.Place(c.Name) != nil, seen.Record.Seat != nil, seen.Record.Phase == fleet.PhaseRetired:
 		case seen.Seen.Data || seen.Seen.Serves != "":
 			withData = append(withData, n.Name)

@@ -8,16 +8,18 @@ import (
 )
 
 // traits says what the named cluster's driver can do.
-func (b *builder) traits(name string) cluster.Traits { return cluster.TraitsOf(b.inv.Clusters[name]) }
+func (fv *fleetView) traits(name string) cluster.Traits {
+	return cluster.TraitsOf(fv.inv.Clusters[name])
+}
 
 // onlyJoins reports whether the inventory has the cluster, and rackhand can't create it.
-func (b *builder) onlyJoins(name string) bool {
-	return b.inv.Clusters[name] != nil && !b.traits(name).CanCreate
+func (fv *fleetView) onlyJoins(name string) bool {
+	return fv.inv.Clusters[name] != nil && !fv.traits(name).CanCreate
 }
 
 // isStacked reports whether one of two clusters is the other's etcd, so that a node may be in both.
-func (b *builder) isStacked(one, other string) bool {
-	x, y := b.inv.Clusters[one], b.inv.Clusters[other]
+func (fv *fleetView) isStacked(one, other string) bool {
+	x, y := fv.inv.Clusters[one], fv.inv.Clusters[other]
 	return x != nil && y != nil && (x.Etcd == other || y.Etcd == one)
 }
 
@@ -33,7 +35,7 @@ func maybeStopped(np *nodePlan, p *fleet.Place) bool {
 }
 
 // renamedScript reports whether c is the old script cluster. Its ID is only its name, so its members must tell.
-func (b *builder) renamedScript(old, c *fleet.Cluster) bool {
-	return b.traits(c.Name).KnownByName && old.Record.ID == old.Name &&
+func (fv *fleetView) renamedScript(old, c *fleet.Cluster) bool {
+	return fv.traits(c.Name).KnownByName && old.Record.ID == old.Name &&
 		slices.ContainsFunc(c.Members, func(m fleet.Member) bool { return slices.Contains(old.Record.Members, m.Peer) })
 }

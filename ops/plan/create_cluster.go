@@ -34,9 +34,9 @@ func (b *builder) chooseCreators() {
 	}
 }
 
-func (b *builder) yetToCreate(name string) bool {
-	c := b.snap.Cluster(name)
-	return c.Record == nil && !c.Answered && !b.onlyJoins(name)
+func (fv *fleetView) yetToCreate(name string) bool {
+	c := fv.snap.Cluster(name)
+	return c.Record == nil && !c.Answered && !fv.onlyJoins(name)
 }
 
 // ForeignData says that a node holds cluster data which this store knows nothing of.
@@ -51,26 +51,26 @@ func ForeignData(n *inventory.Node) string {
 }
 
 // needsPeer reports whether the node waits, through its needs, for another of its cluster.
-func (b *builder) needsPeer(n *inventory.Node) bool {
-	return b.leadTo(n.Cluster, n.Needs, map[string]bool{})
+func (fv *fleetView) needsPeer(n *inventory.Node) bool {
+	return fv.leadTo(n.Cluster, n.Needs, map[string]bool{})
 }
 
 // leadTo reports whether any of the named nodes is in the cluster, or waits for one that is.
-func (b *builder) leadTo(c *inventory.Cluster, names []string, visited map[string]bool) bool {
+func (fv *fleetView) leadTo(c *inventory.Cluster, names []string, visited map[string]bool) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		if visited[name] || b.snap.Node(name).Record.Phase == fleet.PhaseRetired {
+		if visited[name] || fv.snap.Node(name).Record.Phase == fleet.PhaseRetired {
 			return false
 		}
 		visited[name] = true
-		n := b.inv.Node(name)
-		return n.Cluster == c || b.leadTo(c, n.Needs, visited)
+		n := fv.inv.Node(name)
+		return n.Cluster == c || fv.leadTo(c, n.Needs, visited)
 	})
 }
 
 // FirstVoter reports whether the node is a voter that can be brought up before its cluster is created.
 func FirstVoter(inv *inventory.Inventory, snap *fleet.Snapshot, n *inventory.Node) bool {
-	b := builder{inv: inv, snap: snap}
-	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !b.needsPeer(n) &&
+	fv := fleetView{inv: inv, snap: snap}
+	return !n.Absent && snap.Node(n.Name).Record.Phase != fleet.PhaseRetired && !fv.needsPeer(n) &&
 		n.Member.Role != inventory.Worker
 }
 

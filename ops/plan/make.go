@@ -12,8 +12,7 @@ import (
 )
 
 type builder struct {
-	inv  *inventory.Inventory
-	snap *fleet.Snapshot
+	fleetView
 	req  Request
 	verb verbRule
 	// rollingName is the request's.
@@ -26,16 +25,27 @@ type builder struct {
 	postponed map[string]string
 	// stalled are the nodes at which a rollout has stopped. It only grows, too.
 	stalled []stall
-	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
-	newNames map[string][]string
 
-	nodes    []*nodePlan
-	byName   map[string]*nodePlan
+	nodePlans
 	creators map[string]string // by cluster
 	ending   map[string]bool   // by cluster
-	waves    [][]*nodePlan
+	rollout  rollout
 	quorum   []string
 	warnings []string
+}
+
+// A fleetView answers the questions that need only the inventory and the snapshot, whatever is being planned.
+type fleetView struct {
+	inv  *inventory.Inventory
+	snap *fleet.Snapshot
+	// newNames has, for a name on record, the nodes that were renamed from it. See renamedNodes.
+	newNames map[string][]string
+}
+
+// nodePlans are those of one draft, in the order in which they were made.
+type nodePlans struct {
+	nodes  []*nodePlan
+	byName map[string]*nodePlan
 }
 
 // Make plans a request. An error means that the request itself is wrong, as when a name matches nothing.
@@ -54,7 +64,7 @@ func Make(inv *inventory.Inventory, snap *fleet.Snapshot, req Request) (*Plan, e
 		}
 	}
 	b := &builder{
-		inv: inv, snap: snap, req: req, verb: verbRules[req.Verb], refused: map[string][]string{},
+		fleetView: fleetView{inv: inv, snap: snap}, req: req, verb: verbRules[req.Verb], refused: map[string][]string{},
 		postponed: map[string]string{}, creators: map[string]string{}, rollingName: req.RollingName(),
 	}
 	// Leaving a node out changes what the others can do, so draft again until nothing more drops out.
@@ -108,7 +118,8 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 	if known := len(b.stalled); b.findStalled() > known {
 		return b.err // the guards would judge steps that the next draft won't have
 	}
-	b.formWaves()
+	b.rollout = rollout{req: &b.req}
+	b.rollout.formWaves(b.nodes)
 	b.linkNeeds()
 	b.linkSecrets()
 	b.linkPasswords()
@@ -131,9 +142,9 @@ func (b *builder) draft(chosen []*inventory.Node, others []string) error {
 
 // order sorts the steps so that each follows those it waits for. If some wait for each other in a
 // circle, it refuses their nodes.
-func (b *builder) order() (steps []Step, ok bool) {
+func (all *nodePlans) order() (steps []Step, ok bool) {
 	total := 0
-	for _, np := range b.nodes {
+	for _, np := range all.nodes {
 		for _, s := range np.steps {
 			s.Binding.Forced, s.Binding.Canary, s.Wave = np.forced, np.canary, np.wave
 		}
@@ -158,7 +169,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 					visit(other, j)
 				case visiting:
 					ok = false
-					b.byName[s.Node].refuse(
+					all.byName[s.Node].refuse(
 						"its steps and those of %s wait for each other; apply them separately, or loosen their needs",
 						other.steps[j].Node)
 				}
@@ -167,7 +178,7 @@ func (b *builder) order() (steps []Step, ok bool) {
 		marks[np.offset+i] = visited
 		steps = append(steps, *s)
 	}
-	for _, np := range b.nodes {
+	for _, np := range all.nodes {
 		for i := range np.steps {
 			if marks[np.offset+i] == 0 {
 				visit(np, i)
@@ -188,8 +199,8 @@ func (np *nodePlan) locate(id string) (*nodePlan, int) {
 func (b *builder) finish(steps []Step, chosen int) *Plan {
 	p := &Plan{
 		Version: 1, Inventory: b.inv.Name, Hash: b.inv.Hash, Store: b.snap.Store, Request: b.req,
-		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.describeWaves(), Quorum: b.quorum,
-		Warnings: b.warnings,
+		Steps: steps, Refusals: []Refusal{}, Skipped: []Refusal{}, Waves: b.rollout.describeWaves(),
+		Quorum: b.quorum, Warnings: b.warnings,
 	}
 	for _, np := range b.nodes {
 		for _, reason := range b.refused[np.name] {
@@ -222,10 +233,10 @@ func stoppedByError(np *nodePlan) bool {
 }
 
 // nodeNotes says each thing once, for all the nodes that it holds for.
-func (b *builder) nodeNotes() []string {
+func (all *nodePlans) nodeNotes() []string {
 	var texts []string
 	names := map[string][]string{}
-	for _, np := range b.nodes {
+	for _, np := range all.nodes {
 		for _, text := range np.notes {
 			if names[text] == nil {
 				texts = append(texts, text)

@@ -80,8 +80,8 @@ type secretUse struct {
 }
 
 // linkSecrets has such a step wait until that node can be asked.
-func (b *builder) linkSecrets() {
-	for _, np := range b.nodes {
+func (all *nodePlans) linkSecrets() {
+	for _, np := range all.nodes {
 		for _, use := range np.secretUses {
 			if use.source != np.name && planned(use.step) {
 				linkSecret(np, use)
@@ -140,17 +140,17 @@ func successors(inv *inventory.Inventory, boot *inventory.Node) []*inventory.Nod
 }
 
 // bootstrapUnneeded reports whether a bootstrap node was never built, and its job is done all the same.
-func (b *builder) bootstrapUnneeded(n *inventory.Node) bool {
-	if !n.Bootstrap || b.snap.Node(n.Name).Record.Phase != fleet.PhaseNew {
+func (fv *fleetView) bootstrapUnneeded(n *inventory.Node) bool {
+	if !n.Bootstrap || fv.snap.Node(n.Name).Record.Phase != fleet.PhaseNew {
 		return false
 	}
 	if n.Cluster != nil {
-		record := b.snap.Cluster(n.Cluster.Name).Record
+		record := fv.snap.Cluster(n.Cluster.Name).Record
 		return record != nil && record.ID != ""
 	}
-	all := successors(b.inv, n)
+	all := successors(fv.inv, n)
 	return len(all) > 0 && !slices.ContainsFunc(all, func(successor *inventory.Node) bool {
-		return b.snap.Node(successor.Name).Record.Phase != fleet.PhaseProvisioned
+		return fv.snap.Node(successor.Name).Record.Phase != fleet.PhaseProvisioned
 	})
 }
 

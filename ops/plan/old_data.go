@@ -107,9 +107,9 @@ func addRecovered(np *nodePlan, cluster string) {
 }
 
 // linkOldData lets nodes go one at a time if they boot their old system in another way, as at the end of a rescue.
-func (b *builder) linkOldData() {
+func (all *nodePlans) linkOldData() {
 	var previous *Step
-	for _, np := range b.nodes {
+	for _, np := range all.nodes {
 		if np.seen == nil || np.seen.OldData == "" || np.reachable() || np.systemReplaced {
 			continue
 		}

@@ -44,12 +44,12 @@ func rolloutOf(np *nodePlan) (r inventory.Rollout) {
 }
 
 // paces lays the request's flags over the rollout keys, by paceName.
-func (b *builder) paces(rolling []*nodePlan) map[string]*pace {
+func (ro *rollout) paces(rolling []*nodePlan) map[string]*pace {
 	alike := map[string][]*nodePlan{}
 	for _, np := range rolling {
 		alike[paceName(np)] = append(alike[paceName(np)], np)
 	}
-	paces, req := map[string]*pace{}, b.req
+	paces, req := map[string]*pace{}, ro.req
 	for name, nodes := range alike {
 		r := rolloutOf(nodes[0])
 		if req.MaxUnavailable > 0 {

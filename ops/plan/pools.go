@@ -144,8 +144,8 @@ func hasEntry(np *nodePlan, p *fleet.Pool, views ...fleet.EntryHealth) bool {
 }
 
 // hostComesUp reports whether the pool lives on a node that this plan builds or powers on.
-func (b *builder) hostComesUp(pool *inventory.Pool) bool {
-	host := b.byName[pool.On]
+func (all *nodePlans) hostComesUp(pool *inventory.Pool) bool {
+	host := all.byName[pool.On]
 	return host != nil && host.goal.enters && (host.goal.builds || host.seen.Seen.Power == fleet.PowerOff)
 }
 

@@ -74,12 +74,17 @@ func rankOf(np *nodePlan) rank {
 	return r
 }
 
+// A rollout is the waves of one draft.
+type rollout struct {
+	req   *Request
+	waves [][]*nodePlan
+}
+
 // formWaves orders the nodes that leave service for a while: workers rack by rack, then voters one by
 // one, and leaders last. Nodes that are out already take nothing away, and so are in no wave.
-func (b *builder) formWaves() {
-	b.waves = nil
+func (ro *rollout) formWaves(nodes []*nodePlan) {
 	var rolling, before []*nodePlan
-	for _, np := range b.nodes {
+	for _, np := range nodes {
 		switch {
 		case len(np.steps) == 0:
 		case np.goal.rolls && !np.goal.retires && rankOf(np) > alreadyOut:
@@ -96,7 +101,7 @@ func (b *builder) formWaves() {
 	})
 	// A canary that has had its change, but was never seen to be well, is the canary still.
 	unproven := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool { return np.goal.pass == nil })
-	paces := b.paces(slices.Concat(unproven, rolling))
+	paces := ro.paces(slices.Concat(unproven, rolling))
 	for _, np := range unproven {
 		p := paces[paceName(np)]
 		if np.canary = len(p.canaries) < p.canary; np.canary {
@@ -110,14 +115,14 @@ func (b *builder) formWaves() {
 		} else {
 			p.others = append(p.others, np)
 		}
-		if last := len(b.waves) - 1; last >= 0 && len(b.waves[last]) < p.width && fitsWave(np, b.waves[last]) {
-			b.waves[last] = append(b.waves[last], np)
+		if last := len(ro.waves) - 1; last >= 0 && len(ro.waves[last]) < p.width && fitsWave(np, ro.waves[last]) {
+			ro.waves[last] = append(ro.waves[last], np)
 		} else {
-			b.waves = append(b.waves, []*nodePlan{np})
+			ro.waves = append(ro.waves, []*nodePlan{np})
 		}
-		np.wave = len(b.waves)
+		np.wave = len(ro.waves)
 	}
-	b.linkWaves(before)
+	ro.linkWaves(before)
 	for _, p := range paces {
 		p.planPause()
 	}
@@ -132,14 +137,14 @@ func orderOf(np *nodePlan) rank {
 	return r
 }
 
-func (b *builder) linkWaves(before []*nodePlan) {
+func (ro *rollout) linkWaves(before []*nodePlan) {
 	votersOut := slices.DeleteFunc(slices.Clone(before), func(np *nodePlan) bool {
 		return np.node.Cluster == nil || np.isWorker()
 	})
-	for _, wave := range b.waves {
+	for _, wave := range ro.waves {
 		for _, np := range wave {
 			for _, other := range before {
-				if b.req.MaxFailures == 0 || other.canary {
+				if ro.req.MaxFailures == 0 || other.canary {
 					np.steps[0].after(other.last())
 				} else {
 					np.steps[0].behind(other.last())
@@ -192,9 +197,9 @@ func noteQuorum(np *nodePlan, c *fleet.Cluster, t *voteCount) {
 	}
 }
 
-func (b *builder) describeWaves() []Wave {
+func (ro *rollout) describeWaves() []Wave {
 	var waves []Wave
-	for i, members := range b.waves {
+	for i, members := range ro.waves {
 		wave := Wave{Number: i + 1, Rack: members[0].node.Rack, Quorum: []string{}, Canary: members[0].canary}
 		for _, np := range members {
 			wave.Nodes, wave.Quorum = append(wave.Nodes, np.name), append(wave.Quorum, np.quorum...)
