@@ -10,7 +10,7 @@ import (
 // A flattener replaces aliases by what they refer to, applies merge keys and drops repeated keys,
 // so that readers meet only plain maps, lists and scalars. Aliased values are shared, not copied.
 type flattener struct {
-	*decoder
+	*problemLog
 	base  int                // of the file's line numbers
 	sizes map[*yaml.Node]int // of each finished anchor, when expanded
 }
@@ -59,8 +59,8 @@ func isCoreTag(tag string) bool {
 	return false
 }
 
-func (d *decoder) reportDepth(line int) {
-	d.stop(line, "check the brackets and indentation", "values are nested more than %d deep", maxDepth)
+func (l *problemLog) reportDepth(line int) {
+	l.stop(line, "check the brackets and indentation", "values are nested more than %d deep", maxDepth)
 }
 
 func (f *flattener) mapping(n *yaml.Node) {

@@ -42,9 +42,9 @@ func parseSlot(text string) (string, *valueError) {
 	return text, nil
 }
 
-func (d *decoder) claimSerial(e *entry, n *Node) {
+func (b *claimBook) claimSerial(e *entry, n *Node) {
 	if serial := n.Hardware.Serial; serial != "" {
-		d.claimUnique(e, n, claim{kind: "serial", value: strings.ToLower(serial)}, e.line, serial,
+		b.claimUnique(e, n, claim{kind: "serial", value: strings.ToLower(serial)}, e.line, serial,
 			"give each node its own hardware.serial")
 	}
 }

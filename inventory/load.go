@@ -86,6 +86,7 @@ func (d *decoder) parse(data []byte) (*Inventory, error) {
 		}
 		return nil, d.problems
 	}
+	d.inv.Warnings = d.warnings
 	d.titleSteps()
 	d.inv.linkPeers()
 	d.inv.groups = slices.Collect(maps.Keys(d.groups))

@@ -31,7 +31,7 @@ func (d *decoder) readNodes(n *yaml.Node) {
 		return
 	}
 	d.inv.byName = make(map[string]*Node, len(n.Content))
-	d.claims = make(map[claim]claimant, 4*len(n.Content))
+	d.claims = claimBook{&d.problemLog, make(map[claim]claimant, 4*len(n.Content))}
 	d.needs = make(map[*Node]*needList, len(n.Content))
 	d.inv.Nodes = slices.Grow(d.inv.Nodes, len(n.Content))
 	knownHosts, noHome := d.absolute(usualKnownHosts)
@@ -69,8 +69,8 @@ func (d *decoder) readNodes(n *yaml.Node) {
 	}
 }
 
-func (d *decoder) tooManyNodes(line int) {
-	d.stop(line, "make several inventories of it", "there are more than %d nodes", maxNodes)
+func (l *problemLog) tooManyNodes(line int) {
+	l.stop(line, "make several inventories of it", "there are more than %d nodes", maxNodes)
 }
 
 func (d *decoder) checkEntry(e *entry) {
@@ -123,7 +123,7 @@ func (d *decoder) addNode(e *entry, i int) {
 	for j := range e.macs {
 		if mac := d.nth(e, i, "mac", &e.macs[j], parseMAC); mac != "" {
 			n.MAC = append(n.MAC, mac)
-			d.claimMAC(e, n, mac, e.macs[j].line)
+			d.claims.claimMAC(e, n, mac, e.macs[j].line)
 		}
 	}
 	n.Vars = d.varsOf(e, i)
@@ -134,7 +134,7 @@ func (d *decoder) addNode(e *entry, i int) {
 	if n.Name == "" {
 		return
 	}
-	d.claimAll(e, n)
+	d.claims.claimAll(e, n)
 	if d.inv.byName[n.Name] == nil {
 		d.inv.byName[n.Name] = n
 	}

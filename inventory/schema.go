@@ -57,7 +57,7 @@ func (s *schema) MarshalJSON() ([]byte, error) {
 func schemaOf[V any](read reader[V], blank V) *schema {
 	var s *schema
 	for _, kind := range []yaml.Kind{yaml.MappingNode, yaml.ScalarNode} {
-		d := &decoder{asking: true, stopped: true, inv: new(Inventory)}
+		d := &decoder{asking: true, problemLog: problemLog{stopped: true}, inv: new(Inventory)}
 		read(d, &yaml.Node{Kind: kind}, new(blank))
 		if answer := cmp.Or(d.answer, textSchema()); s == nil {
 			s = answer

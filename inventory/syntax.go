@@ -14,49 +14,55 @@ import (
 	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
+// A textReader turns the text of the files into one tree of YAML. It knows nothing of what most keys mean.
+type textReader struct {
+	*problemLog
+	separators, entries int // counted in the files' text, before it is parsed
+}
+
 // fits counts a file's keys and nodes against the limits. The parser allocates some 200 bytes for each value,
 // so a flood of tiny ones is refused unparsed.
-func (d *decoder) fits(data []byte, base int) bool {
-	d.separators += input.Separators(data)
-	if d.separators > maxValues/2 {
+func (tr *textReader) fits(data []byte, base int) bool {
+	tr.separators += input.Separators(data)
+	if tr.separators > maxValues/2 {
 		what := "the file"
 		if base > 0 {
 			what = "with this file, the inventory"
 		}
-		d.stop(base, "use ranges and groups", "%s has more than %d keys and list items", what, maxValues/2)
+		tr.stop(base, "use ranges and groups", "%s has more than %d keys and list items", what, maxValues/2)
 		return false
 	}
-	entries, line := countEntries(data, maxNodes-d.entries)
-	d.entries += entries
+	entries, line := countEntries(data, maxNodes-tr.entries)
+	tr.entries += entries
 	if line > 0 {
-		d.tooManyNodes(base + line)
+		tr.tooManyNodes(base + line)
 	}
-	return !d.stopped
+	return !tr.stopped
 }
 
 // document parses a file into a tree without aliases or merge keys, whose line numbers count from base.
 // It returns nil if there is nothing to read on from.
-func (d *decoder) document(data []byte, base int) *yaml.Node {
+func (tr *textReader) document(data []byte, base int) *yaml.Node {
 	root, second, err := parseYAML(data)
 	if err != nil {
-		d.syntaxError(data, err, base)
+		tr.syntaxError(data, err, base)
 		return nil
 	}
 	if second > 0 {
-		d.report(base+second, "remove the --- and merge the two, or move one to its own file",
+		tr.report(base+second, "remove the --- and merge the two, or move one to its own file",
 			"a second YAML document starts here")
 	}
 	if root == nil && base > 0 { // it may have been cut short, and have lost its nodes
-		d.report(base+1, "bring its text back, remove it, or write nodes: [] in it", "the included file is empty")
+		tr.report(base+1, "bring its text back, remove it, or write nodes: [] in it", "the included file is empty")
 		return nil
 	}
 	if root == nil {
-		d.report(1, "list your servers under nodes:, or write a starter with: rackhand init", "the inventory is empty")
+		tr.report(1, "list your servers under nodes:, or write a starter with: rackhand init", "the inventory is empty")
 		return nil
 	}
-	f := flattener{decoder: d, base: base, sizes: map[*yaml.Node]int{}}
+	f := flattener{problemLog: tr.problemLog, base: base, sizes: map[*yaml.Node]int{}}
 	f.walk(root, 0)
-	if d.stopped {
+	if tr.stopped {
 		return nil
 	}
 	return root
@@ -115,7 +121,7 @@ var (
 	unquotedRange = regexp.MustCompile(`[\w.:-]\[[0-9a-fA-F]|\]:\d`)
 )
 
-func (d *decoder) syntaxError(data []byte, err error, base int) {
+func (tr *textReader) syntaxError(data []byte, err error, base int) {
 	cause, line := err.Error(), 0
 	if m := parserPrefix.FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
@@ -127,25 +133,25 @@ func (d *decoder) syntaxError(data []byte, err error, base int) {
 	line += base
 	switch {
 	case strings.Contains(cause, "unknown anchor"): // the parser's text has the name, which may be a password
-		d.report(line, "define the anchor above with &, or quote a value that starts with *",
+		tr.report(line, "define the anchor above with &, or quote a value that starts with *",
 			"an alias refers to no anchor")
 	case strings.Contains(cause, "max depth"):
-		d.reportDepth(line)
+		tr.reportDepth(line)
 	case strings.Contains(cause, "UTF"), strings.Contains(cause, "Unicode"),
 		strings.Contains(cause, "control characters"):
-		d.report(line, "remove the character, or save the file as UTF-8", "not plain text: %s", cause)
+		tr.report(line, "remove the character, or save the file as UTF-8", "not plain text: %s", cause)
 	case strings.Contains(indent, "\t"), strings.Contains(cause, "tab character"):
-		d.report(line, "indent with spaces", "a tab is used for indentation")
+		tr.report(line, "indent with spaces", "a tab is used for indentation")
 	case strings.HasPrefix(strings.TrimSpace(text), "```"):
-		d.report(line, "remove the lines that start with ```", "the text is inside a Markdown code fence")
+		tr.report(line, "remove the lines that start with ```", "the text is inside a Markdown code fence")
 	case spaced > 0:
-		d.report(base+spaced, "type a plain space in its place",
+		tr.report(base+spaced, "type a plain space in its place",
 			"not valid YAML: the line has a no-break or other special space, as pasted text often does")
 	case unquotedRange.MatchString(text):
-		d.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`,
+		tr.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`,
 			"not valid YAML: %s", cause)
 	default:
-		d.report(line, "check the indentation, brackets and quotes, and quote a value with special characters",
+		tr.report(line, "check the indentation, brackets and quotes, and quote a value with special characters",
 			"not valid YAML: %s", cause)
 	}
 }

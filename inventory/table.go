@@ -192,9 +192,9 @@ func list[V any](item reader[V]) reader[[]V] {
 }
 
 // expect reports a value of the wrong kind, without showing it.
-func (d *decoder) expect(n *yaml.Node, kind yaml.Kind, fix string) bool {
+func (l *problemLog) expect(n *yaml.Node, kind yaml.Kind, fix string) bool {
 	if n.Kind != kind {
-		d.report(n.Line, fix, "%s must be %s, not %s", d.key, kindOf(&yaml.Node{Kind: kind}), kindOf(n))
+		l.report(n.Line, fix, "%s must be %s, not %s", l.key, kindOf(&yaml.Node{Kind: kind}), kindOf(n))
 	}
 	return n.Kind == kind
 }
