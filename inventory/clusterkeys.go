@@ -110,6 +110,9 @@ var tlsKeys = table[TLS]{what: "tls", keys: []key[TLS]{
 func readCluster(d *decoder, name string, n *yaml.Node) *Cluster {
 	c := byDriver(d, n, "cluster "+quote(name), clusterDrivers)
 	c.Name = name
+	if c.Create != nil {
+		d.created = append(d.created, reference{name, n.Line})
+	}
 	if c.ClientPort != 0 && c.ClientPort == c.PeerPort {
 		d.report(n.Line, "give each its own port", "client_port and peer_port of cluster %s are both %d",
 			quote(name), c.PeerPort)

@@ -44,3 +44,23 @@ func TestABadCreateNamesItsCause(t *testing.T) {
 		assert.ErrorContains(t, err, c[3], c[0])
 	}
 }
+
+func TestTwoCreatedClustersShareNoFile(t *testing.T) {
+	const create = ", create: {endpoint: a}"
+	for _, c := range [][3]string{
+		{"a.conf" + create, "./a.conf" + create,
+			`dc1.yaml:5: cluster "two" would write "a.conf", and so would cluster "one" on line 4`},
+		{"a.conf, etcd: main" + create, "b.conf, etcd: main" + create, `would write "ca.crt"`},
+		{"a.conf, etcd: main" + create, "etcd.key" + create, `would write "etcd.key"`},
+		{"a.conf" + create, "b/a.conf" + create, ""},
+		{"a.conf, context: one", "a.conf, context: two", ""},
+	} {
+		_, err := Parse("/site/dc1.yaml", []byte("nodes: []\nclusters:\n  main: {driver: etcd, "+etcdFiles+"}\n"+
+			"  one: {driver: kubernetes, kubeconfig: "+c[0]+"}\n  two: {driver: kubernetes, kubeconfig: "+c[1]+"}\n"))
+		if c[2] == "" {
+			assert.NoError(t, err, c)
+		} else {
+			assert.ErrorContains(t, err, c[2])
+		}
+	}
+}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -65,5 +66,27 @@ func (d *decoder) checkCreatedEtcd(r reference, etcd *Cluster) {
 				"node %s is in cluster %s, whose members kubeadm adds", quote(d.inv.Nodes[i].Name), quote(r.name))
 		}
 		c.Create.EtcdTLS = etcd.TLS
+	}
+}
+
+// checkLoginFiles keeps two clusters from being created with one file for their logins, which only one could have.
+func (d *decoder) checkLoginFiles() {
+	writers := map[string]reference{}
+	for _, r := range d.created {
+		c := d.inv.Clusters[r.name]
+		if c == nil {
+			continue
+		}
+		etcd := cmp.Or(c.Create.EtcdTLS, &TLS{})
+		for _, file := range []string{c.Kubeconfig, etcd.CA, etcd.Cert, etcd.Key} {
+			if first, taken := writers[file]; !taken {
+				writers[file] = r
+			} else if file != "" && first != r {
+				d.report(r.line, "give each cluster that has create its own kubeconfig, and its own etcd and tls files",
+					"cluster %s would write %s, and so would cluster %s %s",
+					quote(r.name), quote(filepath.Base(file)), quote(first.name), d.where(first.line, r.line))
+				break
+			}
+		}
 	}
 }

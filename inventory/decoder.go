@@ -29,6 +29,7 @@ type decoder struct {
 	claims      claimBook
 	needs       map[*Node]*needList
 	poolHosts   []reference
+	created     []reference // the clusters that have create
 	stacked     []reference
 	secretNodes []reference
 

@@ -75,6 +75,7 @@ func (d *decoder) parse(data []byte) (*Inventory, error) {
 			d.checkNeeds()
 			d.checkPoolHosts()
 			d.checkStacked()
+			d.checkLoginFiles()
 			checkInterface(d)
 		}
 	}
@@ -86,6 +87,7 @@ func (d *decoder) parse(data []byte) (*Inventory, error) {
 		}
 		return nil, d.problems
 	}
+	d.warnOfMissingFiles()
 	d.inv.Warnings = d.warnings
 	d.titleSteps()
 	d.inv.linkPeers()

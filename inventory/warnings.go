@@ -1,7 +1,13 @@
 package inventory
 
 import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -28,5 +34,32 @@ func (d *decoder) warnOfCommand(script string, line int) {
 	}
 	if commands > 1 && !stopsAtErrors.MatchString(script) {
 		d.warn(line, "start it with set -e", "run has several lines, and only a failure of the last would be noticed")
+	}
+}
+
+// warnOfMissingFiles points out what a run would refuse. It is no error, since a file may be made before that run.
+func (d *decoder) warnOfMissingFiles() {
+	missing := map[string]bool{"": false}
+	check := func(line int, what, path string) {
+		if _, known := missing[path]; !known {
+			_, err := os.Stat(path)
+			missing[path] = errors.Is(err, fs.ErrNotExist)
+		}
+		if missing[path] {
+			d.warn(line, "make the file, or fix its path", what+" "+strconv.Quote(path)+" does not exist")
+		}
+	}
+	for _, section := range d.sections() {
+		for _, name := range slices.Sorted(maps.Keys(section.lists)) {
+			for _, step := range *section.lists[name] {
+				check(step.line, "script", step.Script)
+				if step.Upload != nil {
+					check(step.line, "upload source", step.Upload.From)
+				}
+			}
+		}
+	}
+	for _, r := range d.created {
+		check(r.line, "create.config", d.inv.Clusters[r.name].Create.Config)
 	}
 }
