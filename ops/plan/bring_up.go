@@ -177,13 +177,20 @@ func planRecovery(np *nodePlan) bool {
 	wanted := np.b.req.Verb != Apply || hasUnfinishedRun(np) || np.goal.resumes || !np.b.req.Bulk() && np.node.BMC == nil
 	outOfReach := seen.Power != fleet.PowerOff && (silent || np.seen.State == fleet.Error && !seen.SSH.OK)
 	if outOfReach && (!wanted || np.b.req.Unattended != nil) {
-		np.note("%s: %s", np.seen.State, np.seen.Reason)
+		noteState(np)
 		return false
 	}
 	if p := np.goal.pass; p == nil || !biosComesFirst(np, p) && (len(p.left) == 0 || needsOwnSystem(p.all, p.left)) {
 		planPowerAndLogin(np, silent)
 	}
 	return true
+}
+
+// noteState says what is wrong with a node that is left alone. A watch tells of an unhealthy one by itself.
+func noteState(np *nodePlan) {
+	if np.seen.State != fleet.Unhealthy || np.b.req.Unattended == nil {
+		np.note("%s: %s", np.seen.State, np.seen.Reason)
+	}
 }
 
 // noteOutdated points out edits to provision steps, which apply doesn't run again.
@@ -237,7 +244,7 @@ func planService(np *nodePlan) {
 		planHealthCheck(np)
 		planUndrain(np)
 	} else if np.seen.State != fleet.Ready && np.seen.Reason != "" {
-		np.note("%s: %s", np.seen.State, np.seen.Reason)
+		noteState(np)
 	}
 	for _, pool := range pools {
 		np.add(ActPoolAdd, Safe, "enter pool "+pool.Name, Binding{Subject: pool.Name})

@@ -24,7 +24,9 @@ type nodePlan struct {
 	doing fleet.State
 	// truncated says that a step was not allowed unattended, so that none follows it.
 	truncated bool
-	forced    []Guard
+	// stopsShort says why, if the steps before that one leave confirmed work unfinished.
+	stopsShort string
+	forced     []Guard
 
 	// What the steps so far will have done to the machine, which then differs from what was observed.
 	systemReplaced, poweredOff bool
@@ -72,7 +74,9 @@ func (np *nodePlan) add(action Action, risk Risk, summary string, bind Binding) 
 		Risk:    atLeast(risk, rule.leastRisk),
 		Summary: summary, After: []string{}, Binding: bind,
 	}
-	np.truncated = np.truncated || !np.allowed(*s)
+	if !np.truncated && !np.allowed(*s) {
+		np.truncated, np.stopsShort = true, whyStopShort(np, *s)
+	}
 	if np.truncated {
 		s.ID = ""
 		return s
@@ -91,10 +95,21 @@ func (np *nodePlan) allowed(s Step) bool {
 	}
 	needsOperator := actionRules[s.Action].needsOperator || s.Binding.Then
 	repair := u.Repairs && np.goal.repairs && s.Risk == Safe && !needsOperator
-	if !repair && !np.truncated && !np.goal.builds {
+	if !repair && !np.goal.builds {
 		np.note("needs an operator to %s", s.Summary)
 	}
 	return repair
+}
+
+// whyStopShort is for the first step that is not allowed unattended.
+func whyStopShort(np *nodePlan, s Step) string {
+	switch {
+	case np.b.req.Unattended.Approved.contentDiffers(s):
+		return "the file of a step has changed: " + s.Summary + ". To go on: rackhand apply " + np.name
+	case np.goal.builds:
+		return "its next step is not confirmed: " + s.Summary + ". To go on: rackhand apply " + np.name
+	}
+	return ""
 }
 
 // dropIdleWaits leaves a node alone if all that it may do unattended is to wait for a step that it may not do.

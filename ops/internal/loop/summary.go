@@ -35,6 +35,9 @@ func (l *Loop) summarize(ctx context.Context, cfg execute.Config, result execute
 	addLeftOut(s, p, cfg.Snapshot)
 	if req.Unattended != nil {
 		s.Left = fleet.Unfinished{} // the watch goes on by itself
+		s.Done = slices.DeleteFunc(s.Done, func(name string) bool { // its steps ran, but they were not all
+			return slices.ContainsFunc(p.Stopped, func(r plan.Refusal) bool { return r.Node == name })
+		})
 		return s
 	}
 	if req.Verb.Builds() && len(s.Failed) > 0 {
