@@ -92,7 +92,7 @@ func (e expander) expand(name string, path []string) []Step {
 			e.report(s.line, "use fewer levels", "uses are nested more than %d deep", maxDepth)
 		case len(*e.lists[s.use]) == 0:
 			e.report(s.line, "remove this step; use takes the steps of the same section",
-				"%s %s has no %s", e.owner, quote(s.use), e.stepSection.key)
+				"%s %s has no %s", e.owner, quote(s.use), e.key)
 		default:
 			used := e.expand(s.use, path)
 			if len(steps)+len(used) > maxSteps {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// An Authority's first certificate is its own, which signs itself and all later ones. The zero value is ready.
+// An Authority issues certificates. The first is its own, and signs itself and all later ones.
 type Authority struct {
 	own *x509.Certificate
 	key *ecdsa.PrivateKey

@@ -34,7 +34,7 @@ func (l *Loop) summarize(ctx context.Context, cfg execute.Config, result execute
 	}
 	addLeftOut(s, p, cfg.Snapshot)
 	if req.Unattended != nil {
-		s.Left = fleet.Unfinished{} // the watch goes on by itself
+		s.Left = fleet.Unfinished{}                                 // the watch goes on by itself
 		s.Done = slices.DeleteFunc(s.Done, func(name string) bool { // its steps ran, but they were not all
 			return slices.ContainsFunc(p.Stopped, func(r plan.Refusal) bool { return r.Node == name })
 		})
