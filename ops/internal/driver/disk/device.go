@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -139,7 +140,7 @@ func (d *device) change(ctx context.Context, name string, c ssh.Command) error {
 	return d.host.Run(ctx, c)
 }
 
-// patch is bytes to put on a disk. Without data, they are zeros.
+// patch is bytes to put on a disk. Past the end of data, they are zeros.
 type patch struct {
 	span
 	data []byte
@@ -150,17 +151,22 @@ func put(at int64, data []byte) patch { return patch{span{at, int64(len(data))},
 // apply writes and syncs the patches in order. The node writes none until it has the data of all.
 func (d *device) apply(ctx context.Context, patches []patch) error {
 	var words strings.Builder
-	var input []byte
+	var input []io.Reader
+	var length int64
 	for _, p := range patches {
-		size, first, count := p.blocks()
-		from := "zero"
-		if p.data != nil {
-			skip := roundUp(int64(len(input)), size) / size
-			padding := make([]byte, skip*size-int64(len(input)))
-			from, input = fmt.Sprint(skip), slices.Concat(input, padding, p.data)
+		filled := int64(len(p.data))
+		if filled > 0 {
+			size, first, count := span{p.at, filled}.blocks()
+			at := roundUp(length, size)
+			input, length = append(input, bytes.NewReader(emptyMiB[:at-length]), bytes.NewReader(p.data)), at+filled
+			fmt.Fprintf(&words, "%d %d %d %d ", at/size, size, first, count)
 		}
-		fmt.Fprintf(&words, "%s %d %d %d ", from, size, first, count)
+		if filled < p.size {
+			size, first, count := span{p.at + filled, p.size - filled}.blocks()
+			fmt.Fprintf(&words, "zero %d %d %d ", size, first, count)
+		}
 	}
-	env := map[string]string{"RH_PATCHES": words.String(), "RH_SECTORS": fmt.Sprint(len(input) / 512)}
-	return d.change(ctx, "patch", ssh.Command{Env: env, Stdin: bytes.NewReader(append(input, "end"...))})
+	env := map[string]string{"RH_PATCHES": words.String(), "RH_SECTORS": fmt.Sprint(length / 512)}
+	input = append(input, strings.NewReader("end"))
+	return d.change(ctx, "patch", ssh.Command{Env: env, Stdin: io.MultiReader(input...)})
 }

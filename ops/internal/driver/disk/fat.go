@@ -21,9 +21,13 @@ type file struct {
 	content []byte
 }
 
-// fatVolume builds the seed's FAT12 file system. The files must fit.
+// fatVolume builds the seed's FAT12 file system, up to the end of its last file. The files must fit.
 func fatVolume(files []file, sector, at int64) []byte {
-	volume := make([]byte, seedSize)
+	used := int64(4 * block)
+	for _, f := range files {
+		used += max(block, roundUp(int64(len(f.content)), block))
+	}
+	volume := make([]byte, used)
 	boot, fat, root := volume[:block], volume[block:2*block], volume[3*block:3*block:4*block]
 	label := fmt.Sprintf("%-11s", seedLabel)
 	perBlock := uint16(block / sector)

@@ -89,7 +89,7 @@ const headPatches = 2
 // finish returns the patches that make the written image bootable. The sector that enables booting comes last.
 func (l layout) finish(diskSize int64, seed []byte) []patch {
 	l.head = slices.Clone(l.head)
-	volume := put(l.seedAt(diskSize), seed)
+	volume := patch{span{l.seedAt(diskSize), seedSize}, seed}
 	patches := []patch{volume}
 	used, free := parseMBR(l.head)
 	if l.gpt {

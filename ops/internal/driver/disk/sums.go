@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -50,6 +51,19 @@ func (k sumKind) of(p patch) string {
 		return crc.String()
 	}
 	return hex.EncodeToString(sha.Sum(nil))
+}
+
+// zeroSums saves summing the same few sizes again for every node.
+var zeroSums sync.Map
+
+func (k sumKind) ofZeros(size int64) string {
+	key := fmt.Sprint(k, " ", size)
+	sum, known := zeroSums.Load(key)
+	if !known {
+		sum = k.of(patch{span: span{0, size}})
+		zeroSums.Store(key, sum)
+	}
+	return sum.(string)
 }
 
 var sumLine = regexp.MustCompile(`^([0-9a-f]{64}) +-$|^([0-9]+) [0-9]+$`)
@@ -105,12 +119,8 @@ func (d *device) notZero(ctx context.Context, kind sumKind, spans []span, uncach
 	if err != nil {
 		return nil, err
 	}
-	ofZeros := map[int64]string{}
 	for i, s := range spans {
-		if ofZeros[s.size] == "" {
-			ofZeros[s.size] = kind.of(patch{span: s})
-		}
-		if sums[i] != ofZeros[s.size] {
+		if sums[i] != kind.ofZeros(s.size) {
 			found = append(found, s)
 		}
 	}

@@ -17,12 +17,13 @@ func Blank(ctx context.Context, h Host, disk fleet.Disk) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("read %s: %w", disk, err)
 	}
-	for _, end := range (span{0, d.Size}).ends(mib) {
-		data, err := d.read(ctx, end)
-		if err != nil {
-			return false, fmt.Errorf("read %s: %w", disk, err)
-		}
-		if !empty(data) {
+	ends := span{0, d.Size}.ends(mib)
+	sums, err := d.sums(ctx, bySHA256, ends, false)
+	if err != nil {
+		return false, fmt.Errorf("read %s: %w", disk, err)
+	}
+	for i, end := range ends {
+		if sums[i] != bySHA256.ofZeros(end.size) && sums[i] != bySHA256.of(put(0, bytes.Repeat([]byte{0xff}, int(end.size)))) {
 			return false, nil
 		}
 	}
