@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // intercept sees each simple command first. It replaces the builtins that would reach the real machine,
@@ -20,12 +21,21 @@ func (s *system) intercept(ctx context.Context, args []string) ([]string, error)
 	if len(args) == 1 && args[0] == "return" { // the interpreter would return 0
 		return []string{"return", strconv.Itoa(interp.HandlerCtx(ctx).LastExitStatus)}, nil
 	}
+	if ifs := interp.HandlerCtx(ctx).Env.Get("IFS"); readsOneName(args) && ifs.IsSet() && ifs.String() == "" {
+		if line, ok := takeLine(c.stdin); ok {
+			return []string{"eval", args[2] + "='" + strings.ReplaceAll(line, "'", `'"'"'`) + "'"}, nil
+		}
+	}
 	args, err := c.replace(args)
 	if err != nil {
 		c.report("sh", err)
 		return []string{hidden + "status", "2"}, nil
 	}
 	return args, nil
+}
+
+func readsOneName(args []string) bool {
+	return len(args) == 3 && args[0] == "read" && args[1] == "-r" && syntax.ValidName(args[2])
 }
 
 func (c *call) replace(args []string) ([]string, error) {

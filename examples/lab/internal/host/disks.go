@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Disk describes one of a host's disks. Its content is a sparse file.
@@ -70,6 +73,18 @@ func factoryTable(size int64) []byte {
 	return mbr
 }
 
+// sparse reads a hole without asking the kernel for it, which would fill its cache with zeros, for every node.
+type sparse struct{ file *os.File }
+
+func (s sparse) ReadAt(p []byte, at int64) (int, error) {
+	data, err := s.file.Seek(at, unix.SEEK_DATA)
+	if errors.Is(err, syscall.ENXIO) || err == nil && data >= at+int64(len(p)) {
+		clear(p)
+		return len(p), nil
+	}
+	return s.file.ReadAt(p, at)
+}
+
 // blockDevice is an open disk. It can't grow or be truncated, and takes no write from a process that has ended.
 type blockDevice struct {
 	*io.SectionReader
@@ -95,7 +110,7 @@ func (c *call) openDisk(name string, flag int) (io.ReadWriteCloser, error) {
 	if mode == os.O_RDONLY {
 		return file, nil
 	}
-	return &blockDevice{io.NewSectionReader(file, 0, d.Size), file, c, name, make([]byte, piece)}, nil
+	return &blockDevice{io.NewSectionReader(sparse{file}, 0, d.Size), file, c, name, make([]byte, piece)}, nil
 }
 
 func (b *blockDevice) Close() error { return b.file.Close() }
@@ -128,7 +143,7 @@ func (b *blockDevice) put(p []byte, at int64) error {
 		return errKilled
 	}
 	old := b.scratch[:len(p)]
-	_, err := b.file.ReadAt(old, at)
+	_, err := sparse{b.file}.ReadAt(old, at)
 	if err == nil && !bytes.Equal(old, p) {
 		_, err = b.file.WriteAt(p, at)
 	}

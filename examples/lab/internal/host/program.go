@@ -179,6 +179,11 @@ func (c *call) inputs(names []string, read func(name string, r io.Reader) error)
 		if c.isDir(name) {
 			return fmt.Errorf("%s: is a directory", name)
 		}
+		if file, ok := f.(*os.File); ok {
+			if size := c.system.devices[absolute(c.dir, name)].Size; size > 0 {
+				return read(name, processReader{c.process, io.NewSectionReader(sparse{file}, 0, size)})
+			}
+		}
 		return read(name, processReader{c.process, f})
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
+
 	"slices"
 	"sync"
 	"time"
@@ -131,7 +131,7 @@ func (d *sshd) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 // exec runs a command as the leader of a new process group. As with OpenSSH, it outlives its connection.
 func (d *sshd) exec(channel ssh.Channel, command string) {
 	defer channel.Close()
-	stdin, feed, err := os.Pipe()
+	stdin, feed, err := newInput()
 	if err != nil {
 		fmt.Fprintln(channel.Stderr(), err)
 		return

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -147,6 +148,8 @@ func stallInstall(b *testing.B) (failures []string) {
 
 func BenchmarkHall(b *testing.B) {
 	needs(b, "prlimit")
+	// The lab runs in this process, and shares the cores with rackhand.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	b.Run("Busy", func(b *testing.B) {
 		c := installHall(b, 243, func(install func()) { besideBusyLoops(b, install) })
 		observe("install 243 nodes beside four busy loops, in "+brief(c.wall), 0, 0, "failed")
