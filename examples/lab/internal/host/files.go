@@ -28,6 +28,10 @@ func (c *call) generated(name string) (content string, ok bool) {
 		return "", true
 	case "/etc/hostname", "/proc/sys/kernel/hostname":
 		return config.Name + "\n", true
+	case "/proc/sys/kernel/osrelease":
+		return kernelRelease + "\n", true
+	case "/sys/devices/system/cpu/online":
+		return fmt.Sprintf("0-%d\n", config.CPUs-1), true
 	case "/etc/os-release":
 		return "PRETTY_NAME=\"rackhand lab\"\nNAME=\"rackhand lab\"\nID=lab\n", true
 	case "/proc/sys/kernel/random/boot_id":

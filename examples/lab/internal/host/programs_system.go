@@ -107,9 +107,11 @@ func id(c *call, f flags, users []string) error {
 	return c.println("uid=0(root) gid=0(root) groups=0(root)")
 }
 
+const kernelRelease = "6.12.0-lab"
+
 func uname(c *call, f flags, _ []string) error {
 	var words []string
-	for i, word := range []string{"Linux", c.system.host.config.Name, "6.12.0-lab", "x86_64"} {
+	for i, word := range []string{"Linux", c.system.host.config.Name, kernelRelease, "x86_64"} {
 		if f.has("a"+"snrm"[i:i+1]) || i == 0 && len(f) == 0 {
 			words = append(words, word)
 		}

@@ -32,7 +32,7 @@ type piece struct {
 func (p piece) span() span { return span{p.At, p.Size} }
 
 // emptyMiB is never written to.
-var emptyMiB = make([]byte, mib)
+var emptyMiB [mib]byte
 
 // A packer takes an image a MiB at a time.
 type packer struct {
@@ -62,7 +62,7 @@ func (p *packer) add(at int64, block []byte) error {
 		last := p.pieces[len(p.pieces)-1]
 		if end := last.At + last.Size; at-end < leastGap {
 			for ; end < at; end += mib {
-				if err := p.write(end, emptyMiB); err != nil {
+				if err := p.write(end, emptyMiB[:]); err != nil {
 					return err
 				}
 			}

@@ -24,7 +24,7 @@ func TestPiecesAndGapsCoverTheImage(t *testing.T) {
 	for _, at := range []int64{2, 6, 10, 14, 18, 22, 26, 30, 33, 35, 40, 3000} {
 		require.NoError(t, p.add(at*mib, block))
 	}
-	require.NoError(t, p.add(3001*mib, emptyMiB))
+	require.NoError(t, p.add(3001*mib, emptyMiB[:]))
 	require.NoError(t, p.endPiece())
 	img := &Image{layout: layout{size: 3002*mib + 512}, pieces: p.pieces}
 	inMiB := func(spans []span) []span {

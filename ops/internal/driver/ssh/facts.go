@@ -43,10 +43,25 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 		Degraded: degradedArrays(out),
 	}
 	host.CPUs, _ = strconv.Atoi(facts["cpus"])
+	host.CPUs += countCPUs(facts["online"])
 	if _, err := fmt.Sscanf(facts["memory"], "MemTotal: %d kB", &host.Memory); err == nil {
 		host.Memory <<= 10
 	}
 	return host, nil
+}
+
+// countCPUs reads one of the kernel's lists, such as 0-3,8.
+func countCPUs(list string) (count int) {
+	for item := range strings.SplitSeq(list, ",") {
+		var first, last int
+		switch n, _ := fmt.Sscanf(item, "%d-%d", &first, &last); n {
+		case 1:
+			count++
+		case 2:
+			count += last - first + 1
+		}
+	}
+	return count
 }
 
 var markScript = evaluated(script("mark"))

@@ -181,3 +181,9 @@ func TestAnErrorQuotesKubeadmsCauseAndNotItsTrailer(t *testing.T) {
 	assert.Equal(t, cause, tr.lastLine())
 	assert.Len(t, got, 2, "the log has both")
 }
+
+func TestCPUsAreCountedFromTheKernelsList(t *testing.T) {
+	for list, want := range map[string]int{"": 0, "0": 1, "0-127": 128, "0-3,8,10-11": 7} {
+		assert.Equal(t, want, countCPUs(list), list)
+	}
+}

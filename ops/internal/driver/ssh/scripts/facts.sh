@@ -20,8 +20,10 @@ if [ -n "$rh_value" ]; then
 		done
 	} <"$rh_home/.rackhand/mark"
 fi
-printf 'kernel %s\n' "$(uname -r 2>/dev/null)"
-echo "cpus $(nproc 2>/dev/null || grep -c '^processor' /proc/cpuinfo)"
+# These start no program, since every plan and every health check runs this script.
+rh_fact kernel /proc/sys/kernel/osrelease
+rh_fact online /sys/devices/system/cpu/online
+[ -n "$rh_value" ] || echo "cpus $(nproc 2>/dev/null || grep -c '^processor' /proc/cpuinfo)"
 if [ -r /proc/mdstat ]; then
 	while read -r rh_value; do printf 'mdstat %s\n' "$rh_value"; done </proc/mdstat
 fi

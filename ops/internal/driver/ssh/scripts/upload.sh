@@ -5,7 +5,7 @@ if [ -e "$rh_to" ] && [ ! -f "$rh_to" ]; then
 	echo "it exists and is not a regular file" >&2
 	exit 1
 fi
-mkdir -p "${rh_to%/*}/" || exit
+[ -d "${rh_to%/*}/" ] || mkdir -p "${rh_to%/*}/" || exit
 umask 077
 rh_cut() { dd if=/dev/null of="$rh_temp" bs=1 seek=$((rh_size - ${#rh_seal})) "$@" 2>/dev/null; }
 cat >"$rh_temp" &&
