@@ -182,6 +182,8 @@ func TestPeerAMountedDiskIsRefused(t *testing.T) {
 			assert.ErrorContains(t, Wipe(t.Context(), h, h.disk), "/dev/file0 is mounted", c.line)
 		}
 		h := newShellHost(t, 512, shell...)
+		require.NoError(t, os.WriteFile(h.root+"/mountinfo", []byte("22 1 0:28 / /sys/fs/bpf rw - bpf none rw\n"), 0o600))
+		assert.NoError(t, Wipe(t.Context(), h, h.disk), "a mount that has no device is not of this disk")
 		require.NoError(t, os.Remove(h.root+"/mountinfo"))
 		assert.ErrorContains(t, Wipe(t.Context(), h, h.disk), "cannot tell whether")
 	}

@@ -49,7 +49,7 @@ for rh_dir in "/sys/block/$RH_DISK" "/sys/block/$RH_DISK/$RH_DISK"*; do
 		[ ! -e "$rh_holder" ] || rh_die "/dev/${rh_dir##*/} is in use by ${rh_holder##*/}; stop that first"
 	done
 	# The device's number finds a mount under another name, such as /dev/root. Btrfs shows only the name.
-	rh_number=none
+	rh_number=/dev/${rh_dir##*/}
 	[ ! -r "$rh_dir/dev" ] || read -r rh_number <"$rh_dir/dev"
 	case "$rh_mounts $rh_swaps" in
 	*"/dev/${rh_dir##*/} "* | *" $rh_number "*)
