@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -60,7 +62,7 @@ func pourFunction(img *Image) string {
 		function string
 	}
 	var steps []step
-	for _, s := range merge(img.pieceSpans()) {
+	for _, s := range merge(spansOf(img.pieces)) {
 		steps = append(steps, step{s, "rh_data"})
 	}
 	for _, s := range img.gaps() {
@@ -75,8 +77,8 @@ func pourFunction(img *Image) string {
 	return text.String() + "}\n"
 }
 
-func (img *Image) pieceSpans() (spans []span) {
-	for _, p := range img.pieces {
+func spansOf(pieces []piece) (spans []span) {
+	for _, p := range pieces {
 		spans = append(spans, p.span())
 	}
 	return spans
@@ -113,14 +115,30 @@ func (d *device) stream(ctx context.Context, commands string, c ssh.Command, pro
 	return err
 }
 
+// readers is how many parts of a solid-state disk are read back at once, since one reader leaves it idle while it sums.
+// A spinning disk gets one, or its head would jump between them.
+const readers = 4
+
 // checkPieces reads back all of the image that isn't empty.
 func (d *device) checkPieces(ctx context.Context, img *Image) error {
+	share := len(img.pieces)/readers + 1
+	if d.Rotational {
+		share *= readers
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for pieces := range slices.Chunk(img.pieces, share) {
+		group.Go(func() error { return d.comparePieces(ctx, pieces) })
+	}
+	return group.Wait()
+}
+
+func (d *device) comparePieces(ctx context.Context, pieces []piece) error {
 	kind := d.fastestSum()
-	found, err := d.sums(ctx, kind, img.pieceSpans(), true)
+	found, err := d.sums(ctx, kind, spansOf(pieces), true)
 	if err != nil {
 		return err
 	}
-	for i, p := range img.pieces {
+	for i, p := range pieces {
 		want := p.SHA256
 		if kind == byCksum {
 			want = p.Cksum

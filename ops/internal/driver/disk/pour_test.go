@@ -33,7 +33,7 @@ func TestPiecesAndGapsCoverTheImage(t *testing.T) {
 		}
 		return spans
 	}
-	assert.Equal(t, []span{{2, 32}, {34, 2}, {40, 1}, {3000, 1}}, inMiB(img.pieceSpans()))
+	assert.Equal(t, []span{{2, 32}, {34, 2}, {40, 1}, {3000, 1}}, inMiB(spansOf(img.pieces)))
 	assert.Equal(t, []span{{1, 1}, {36, 4}, {41, 1024}, {1065, 1024}, {2089, 911}, {3001, 2}}, inMiB(img.gaps()))
 }
 

@@ -129,7 +129,7 @@ func (r *imageRig) newDisk(h *loopHost) (remove func()) {
 	r.b.Cleanup(remove)
 	shell(r.b, `cd "$1"; mkdir -p bin dev sys/block/vdx/queue sys/block/vdx/device; cp -a "$2" dev/vdx
 		ln -s "$(command -v busybox)" bin/wget; cd sys/block/vdx
-		echo "$3" >size; echo 512 >queue/logical_block_size; echo BENCH >device/serial; chown -hR --reference="$1/.." "$1"`,
+		echo "$3" >size; echo 0 >queue/rotational; echo 512 >queue/logical_block_size; echo BENCH >device/serial; chown -hR --reference="$1/.." "$1"`,
 		h.root, h.loop, fmt.Sprint(size/512))
 	return remove
 }

@@ -59,12 +59,22 @@ func BenchmarkImageFull(b *testing.B) {
 	}
 }
 
+// growImage gives an image the layout of one that was built at that size: its last partition and that one's ext4 fill
+// it, and the backup GPT is at its end.
+func growImage(b *testing.B, raw, size string) {
+	shell(b, `truncate -s "$2" "$1"; sfdisk -q --relocate gpt-bak-std "$1"
+		set -- "$1" $(partx -g -o NR,START --nr -1 "$1"); echo ,+ | sfdisk -q -N "$2" "$1"
+		loop=$(losetup --find --show -o $(($3 * 512)) --sizelimit "$(partx -gb -o SIZE --nr -1 "$1" | tr -d ' ')" "$1")
+		trap 'losetup --detach "$loop"' EXIT; e2fsck -fp "$loop"; resize2fs "$loop"`, raw, size)
+}
+
 // BenchmarkImageEmpty writes the same system on an image of 10 GiB. The peers need no SSH.
 func BenchmarkImageEmpty(b *testing.B) {
-	needs(b, "bmaptool")
+	needs(b, "bmaptool", "sfdisk", "partx", "resize2fs")
 	_, raw := debianImage(b)
 	packed, bmap := raw+".zst", raw+".bmap"
-	shell(b, `truncate -s 10G "$1"; zstd -q -T0 "$1" -o "$2"; bmaptool -q create -o "$3" "$1"`, raw, packed, bmap)
+	growImage(b, raw, "10G")
+	shell(b, `zstd -q -T0 "$1" -o "$2"; bmaptool -q create -o "$3" "$1"`, raw, packed, bmap)
 	image, sparse := withSum(b, packed), &inventory.Image{Source: raw}
 	_, first := openImage(b, disk.NewImages(&dial.Direct{}), image)
 	openImage(b, disk.NewImages(&dial.Direct{}), sparse)
