@@ -58,7 +58,7 @@ func openUnseen(b testing.TB, count int) (*fakeEngine, *model) {
 	cluster := &fleet.Cluster{Name: "main", ClusterView: fleet.ClusterView{Answered: true}}
 	for i := range f.nodes {
 		n := &f.nodes[i]
-		n.Want.Cluster, n.Want.MemberName = "main", n.Name
+		n.Want.Cluster, n.Record.Seat = "main", &fleet.Seat{Cluster: "main", MemberID: n.Name}
 		cluster.Members = append(cluster.Members,
 			fleet.Member{Peer: fleet.Peer{ID: n.Name, Name: n.Name, Worker: i >= 3}, Healthy: true})
 	}

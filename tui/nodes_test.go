@@ -201,3 +201,14 @@ func TestTheLogOfNoNodeSaysSo(t *testing.T) {
 	o.types("/quux" + enter + "l")
 	o.sees("No node is chosen. m shows the log of all.")
 }
+
+func TestDetailsDontCallAWorkerAVoter(t *testing.T) {
+	f := newFake(t, smallRack)
+	f.nodes[0].Want.Cluster, f.nodes[0].Record.Seat = "main", &fleet.Seat{Cluster: "main", MemberID: "7"}
+	f.clusters = []*fleet.Cluster{{Name: "main", ClusterView: fleet.ClusterView{Answered: true, Members: []fleet.Member{
+		{Peer: fleet.Peer{ID: "7", Name: "cp1", Worker: true}, Healthy: true},
+	}}}}
+	o := sitDown(t, f)
+	o.types(enter)
+	o.sees("Cluster main · worker, ID 7")
+}

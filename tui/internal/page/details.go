@@ -131,13 +131,7 @@ func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
 		hardware = append(hardware, "slot "+slotText(def.Slot))
 	}
 	for _, place := range n.Places {
-		role := "voter"
-		if place.Member.Leader {
-			role = "leader"
-		} else if place.Member.Learner {
-			role = "learner"
-		}
-		places = append(places, fmt.Sprintf("%s · %s, ID %s", place.Cluster.Name, role, place.Member.ID))
+		places = append(places, fmt.Sprintf("%s · %s, ID %s", place.Cluster.Name, role(*place.Member), place.Member.ID))
 	}
 	if n.Want.Cluster != "" && n.Place(n.Want.Cluster) == nil {
 		places = append(places, n.Want.Cluster+" · membership: "+string(n.Membership))

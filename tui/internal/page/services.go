@@ -210,15 +210,25 @@ func (s *ServiceRow) showUpkeep(n *fleet.Node) {
 	}
 }
 
-func (s *ServiceRow) describe(c *fleet.Cluster, m fleet.Member) {
-	s.tone, s.actual, s.remark = good, "voter", "ID "+m.ID
+func role(m fleet.Member) string {
 	switch {
 	case m.Leader:
-		s.actual = "leader"
+		return "leader"
 	case m.Learner:
-		s.tone, s.actual = busy, "learner"
+		return "learner"
 	case m.Worker:
-		s.actual, s.plain = "worker", m.Healthy
+		return "worker"
+	}
+	return "voter"
+}
+
+func (s *ServiceRow) describe(c *fleet.Cluster, m fleet.Member) {
+	s.tone, s.actual, s.remark = good, role(m), "ID "+m.ID
+	switch s.actual {
+	case "learner":
+		s.tone = busy
+	case "worker":
+		s.plain = m.Healthy
 	}
 	if !c.Answered {
 		s.tone, s.plain, s.remark = idle, false, "when last seen"
