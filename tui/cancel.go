@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
@@ -20,7 +21,8 @@ func candidates(m *model) []candidate {
 	for _, r := range slices.Backward(m.cancellable()) {
 		all = append(all, candidate{
 			title: r.Title, effect: "Steps under way are stopped. A retry goes on from there.",
-			line: func() string { return m.page.RunLine(m.state.Runs[r.ID]) }, cancel: func() { m.runner.Cancel(r.ID) },
+			line:   func() string { return page.RunLine(m.page, m.state.Runs[r.ID]) },
+			cancel: func() { m.runner.Cancel(r.ID) },
 		})
 	}
 	for _, c := range slices.Backward(m.state.Others) {
@@ -28,7 +30,8 @@ func candidates(m *model) []candidate {
 			all = append(all, candidate{
 				title:  c.Who + "'s " + c.Command,
 				effect: "It stops on " + fleet.Fold(c.Nodes) + ". A retry goes on from there.",
-				line:   func() string { return m.page.ClaimLine(c) }, cancel: func() { m.runner.CancelOther(c.Run) },
+				line:   func() string { return page.ClaimLine(m.page, c) },
+				cancel: func() { m.runner.CancelOther(c.Run) },
 			})
 		}
 	}

@@ -49,7 +49,7 @@ func (d *details) update(m *model) {
 
 func (d *details) draw(m *model, height int) []string {
 	s := rowOf(m.state, slices.Index(m.inv.Nodes, m.inv.Node(d.name)))
-	lines := m.page.Details(m.nodes.row(m, s), m.inv, m.adviser.shown(m), d.history)
+	lines := page.Details(m.page, m.nodes.row(m, s), m.inv, m.adviser.shown(m), d.history)
 	return d.frame(m, d.name, lines, height)
 }
 
@@ -86,9 +86,9 @@ func preview(m *model, p page.Page, height int) []string {
 		return nil
 	}
 	row, offers := m.nodes.row(m, m.nodes.rows[m.nodes.at]), m.adviser.shown(m)
-	lines, remark := p.Trouble(row.Node, offers), ""
+	lines, remark := page.Trouble(p, row.Node, offers), ""
 	if height >= previewRows {
-		lines = p.Details(row, m.inv, offers, nil)
+		lines = page.Details(p, row, m.inv, offers, nil)
 	}
 	if len(lines) == 0 {
 		return nil

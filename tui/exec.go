@@ -10,6 +10,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
+	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -150,7 +151,7 @@ func (x *execution) update(m *model) {
 	if err != nil {
 		x.lines = m.page.Error(err)
 	} else {
-		x.lines = m.page.Outcomes(x.running.Outcomes())
+		x.lines = page.Outcomes(m.page, x.running.Outcomes())
 	}
 	if len(x.names) == 1 && x.top >= x.last { // one node's output is followed, as at a terminal
 		x.top = manyLines
@@ -166,7 +167,7 @@ func (x *execution) draw(m *model, height int) []string {
 	if x.running != nil {
 		return x.frame(m, fleet.Clean(heading), x.lines, height)
 	}
-	targets, inFull := p.Targets(x.names, x.hidden)
+	targets, inFull := page.Targets(p, x.names, x.hidden)
 	lines := slices.Concat(targets, p.Field("Command", text), inFull)
 	return append(x.frame(m, title, lines, height-promptRows), p.Rule("", "", p.Width),
 		" It runs on "+view.Count(len(x.names), "node")+" at once, under no guard.",

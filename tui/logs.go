@@ -47,7 +47,7 @@ func (l *pausedLog) layOut(p page.Page, logStyle page.LogStyle) {
 		anchor = l.ids[i]
 	}
 	l.width, l.style = p.Width, logStyle
-	l.rows, l.ids = p.Log(l.log, logStyle, manyLines)
+	l.rows, l.ids = page.Log(p, l.log, logStyle, manyLines)
 	l.below = 0
 	if slices.ContainsFunc(l.ids, func(id int64) bool { return id > anchor }) {
 		l.below = len(l.ids) - slices.IndexFunc(l.ids, func(id int64) bool { return id > anchor })
@@ -144,7 +144,7 @@ func (l *logPane) draw(m *model, p page.Page, height int) []string {
 	case !l.subject.All && len(l.subject.Nodes) == 0:
 		return []string{p.Rule("Log", "", p.Width), p.Faint.Render(" No node is chosen. m shows the log of all.")}
 	case paused == nil:
-		rows, _ = p.Log(m.state.Log, l.style, l.rows)
+		rows, _ = page.Log(p, m.state.Log, l.style, l.rows)
 	default:
 		paused.layOut(p, l.style)
 		top := max(len(paused.rows)-paused.below-l.rows, 0)

@@ -196,7 +196,7 @@ func (l *nodeList) table(m *model, height int) []string {
 	extent := textIf(len(rows) < len(l.rows), fmt.Sprintf("rows %d-%d of %d", l.top+1, l.top+len(rows), len(l.rows)))
 	arrow := cmp.Or(textIf(l.reversed, "↑"), "↓")
 	lines := append([]string{tabs(m, l.remarks(m, extent))},
-		m.page.Table(l.columns.layOut(m), rows, orders[l.order].column, arrow)...)
+		page.Table(m.page, l.columns.layOut(m), rows, orders[l.order].column, arrow)...)
 	if len(rows) == 0 && m.state.Snapshot != nil {
 		lines = append(lines, whyNoNodes(m))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/page"
 )
 
 // notePrompt asks for the text of a note, which needs no quotes there.
@@ -89,7 +90,7 @@ func (p *notePrompt) yes(m *model) {
 
 func (p *notePrompt) draw(m *model, height int) []string {
 	pg := m.page
-	lines, rest := pg.Targets(p.names, p.hidden)
+	lines, rest := page.Targets(pg, p.names, p.hidden)
 	var replaced []plan.Refusal
 	for _, name := range p.names {
 		if note := noteOf(m, name); note != nil {

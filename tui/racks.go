@@ -110,7 +110,7 @@ func (r *racks) draw(m *model, height int) []string {
 	if l.cursor != "" {
 		chosen := l.row(m, l.rows[l.at])
 		chosen.Cursor = false
-		row = p.Table(l.columns.layOut(m), []page.Row{chosen}, "", "")
+		row = page.Table(p, l.columns.layOut(m), []page.Row{chosen}, "", "")
 	}
 	title := textIf(r.tint != page.ByState, "By "+page.TintNames[r.tint])
 	lines := slices.Concat([]string{tabs(m, l.remarks(m, extent))}, picture.Lines(r.top, r.fits),

@@ -67,7 +67,7 @@ func readHistory(m *model) {
 	names, _ := m.chosen()
 	read(m, "History", func(ctx context.Context, e work.Engine, names []string) ([]fleet.Entry, error) {
 		return e.History(ctx, names, mostHistory)
-	}, func(p page.Page, entries []fleet.Entry) []string { return p.History(entries, len(names) > 1) })
+	}, func(p page.Page, entries []fleet.Entry) []string { return page.History(p, entries, len(names) > 1) })
 }
 
 func readErasures(m *model) {
@@ -81,7 +81,7 @@ func readSensors(m *model) {
 		err = e.Sensors(ctx, names, func(r ops.SensorReading) { all = append(all, r) })
 		slices.SortFunc(all, func(a, b ops.SensorReading) int { return natural(a.Node, b.Node) })
 		return all, err
-	}, page.Page.Sensors)
+	}, page.Sensors)
 }
 
 func readEvents(m *model) {
@@ -89,7 +89,7 @@ func readEvents(m *model) {
 		err = e.Events(ctx, names, mostEvents, func(r ops.EventReading) { all = append(all, r) })
 		slices.SortFunc(all, func(a, b ops.EventReading) int { return natural(a.Node, b.Node) })
 		return all, err
-	}, page.Page.Events)
+	}, page.Events)
 }
 
 func readFacts(m *model) {

@@ -12,6 +12,7 @@ import (
 	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/style"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
@@ -203,7 +204,7 @@ func (r *review) layOut(m *model) {
 	r.width, r.lines = p.Width, nil
 	var inFull []string
 	if names := r.targets(); len(names) > 0 || r.req.Select.Empty() && !r.req.Resume {
-		r.lines, inFull = p.Targets(names, r.hidden)
+		r.lines, inFull = page.Targets(p, names, r.hidden)
 	}
 	if r.filter != "" {
 		r.lines = append(r.lines, p.Field("Filter", fmt.Sprintf("/%s shows these, %d of %d. Clear it to take them all.",
@@ -219,7 +220,7 @@ func (r *review) layOut(m *model) {
 		return
 	}
 	pl := r.draft.Plan
-	r.lines = append(r.lines, p.Plan(pl, inFull)...)
+	r.lines = append(r.lines, page.Plan(p, pl, inFull)...)
 	size := view.Count(len(pl.Steps), "step") + " on " + view.Count(len(pl.Nodes()), "node")
 	switch risk := pl.Risk(); {
 	case len(pl.Refusals) > 0:

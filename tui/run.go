@@ -90,7 +90,7 @@ func (m *model) report(out io.Writer, state work.State) {
 	p := page.Page{Theme: m.page.Theme, Width: 1 << 20, Now: time.Now()}
 	for _, r := range state.Runs {
 		if state.Unfinished(r) || !m.leftAt.IsZero() && r.Ended.After(m.leftAt) {
-			fmt.Fprintln(out, p.Encode(ansi.Strip(strings.Join(p.Run(r), "\n"))))
+			fmt.Fprintln(out, p.Encode(ansi.Strip(strings.Join(page.Run(p, r), "\n"))))
 		}
 	}
 }

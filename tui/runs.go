@@ -7,6 +7,7 @@ import (
 
 	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/ops/plan"
+	"github.com/rackhand/rackhand/tui/internal/page"
 	"github.com/rackhand/rackhand/tui/internal/work"
 )
 
@@ -18,10 +19,10 @@ func (l *runList) mode() mode { return inRuns }
 func (l *runList) draw(m *model, height int) []string {
 	var lines []string
 	for _, c := range slices.Backward(m.state.Others) {
-		lines = append(append(lines, ""), m.page.Claim(c)...)
+		lines = append(append(lines, ""), page.Claim(m.page, c)...)
 	}
 	for _, r := range slices.Backward(m.state.Runs) {
-		lines = append(append(lines, ""), m.page.Run(r)...)
+		lines = append(append(lines, ""), page.Run(m.page, r)...)
 	}
 	if len(lines) == 0 {
 		lines = []string{"", " Nothing is running now."}
@@ -110,7 +111,7 @@ func (l *leaving) draw(m *model, height int) []string {
 	var lines []string
 	for _, r := range m.state.Runs {
 		if r.Active() || r.Ended.After(m.leftAt) {
-			lines = append(append(lines, ""), p.Run(r)...)
+			lines = append(append(lines, ""), page.Run(p, r)...)
 		}
 	}
 	state, question := "Work is still running.", "Wait for it (w), or cancel it (c)?"

@@ -31,7 +31,7 @@ func openServices(m *model) {
 	m.show(m.services)
 }
 
-// update makes a new snapshot's rows in the background, since that takes a pass over the fleet for each cluster and pool.
+// update makes a new snapshot's rows in the background, since each cluster and pool takes a pass over the fleet.
 func (s *services) update(m *model) {
 	p, inv := m.page, m.inv
 	switch {
@@ -93,7 +93,7 @@ func (s *services) draw(m *model, height int) []string {
 	if len(s.rows) == 0 {
 		return []string{tabs(m, ""), "", "   The inventory has no cluster and no pool."}
 	}
-	detail := m.page.ServiceRowDetail(s.chosen())
+	detail := page.ServiceDetail(m.page, s.chosen())
 	detail = detail[:min(len(detail), height/3)]
 	s.fits = height - 2 - len(detail)
 	titles := 0 // those just above the cursor stay in sight with it, since the cursor can't reach them
@@ -104,5 +104,5 @@ func (s *services) draw(m *model, height int) []string {
 	shown := s.rows[min(s.top, len(s.rows)):min(s.top+s.fits, len(s.rows))]
 	extent := textIf(len(shown) < len(s.rows), fmt.Sprintf("lines %d-%d of %d", s.top+1, s.top+len(shown), len(s.rows)))
 	return slices.Concat([]string{tabs(m, extent)},
-		style.Fill(m.page.ServiceRows(shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
+		style.Fill(page.ServiceTable(m.page, shown, s.cursor, m.log.style.NameWidth), s.fits+1), detail)
 }

@@ -34,7 +34,7 @@ func (m *model) View() string {
 	switch _, isLeaving := m.top().(*leaving); {
 	case !m.tooSmall():
 		lines = slices.Concat(
-			m.page.Header(m.inv.Name, m.readOnly),
+			page.Header(m.page, m.inv.Name, m.readOnly),
 			style.Fill(m.top().draw(m, m.height-chrome), m.height-chrome),
 			[]string{statusLine(m), footer(m)})
 	case isLeaving:
@@ -75,11 +75,11 @@ func statusLine(m *model) string {
 		return ""
 	}
 	if len(active) == 0 && len(others) > 0 && (len(runs) == 0 || m.page.Now.Sub(lastEnded(runs).Ended) > outcomeTime) {
-		return style.Ends(" "+p.ClaimLine(others[len(others)-1]),
+		return style.Ends(" "+page.ClaimLine(p, others[len(others)-1]),
 			hint(m.page, "r", view.Count(len(others), "run"))+" ", p.Width)
 	}
 	if len(active) == 0 {
-		return style.Ends(" "+p.RunLine(lastEnded(runs)), hint(m.page, "r", "summary")+" ", p.Width)
+		return style.Ends(" "+page.RunLine(p, lastEnded(runs)), hint(m.page, "r", "summary")+" ", p.Width)
 	}
 	newest, label := active[len(active)-1], "progress"
 	if n := len(active) + len(others); n > 1 {
@@ -89,7 +89,7 @@ func statusLine(m *model) string {
 	if last := runs[len(runs)-1]; !last.Active() && (last.Summary == nil || !last.Summary.OK()) {
 		newest, label = last, "runs"
 	}
-	return style.Ends(" "+p.RunLine(newest), hint(m.page, "r", label)+" ", p.Width)
+	return style.Ends(" "+page.RunLine(p, newest), hint(m.page, "r", label)+" ", p.Width)
 }
 
 func lastEnded(runs []work.Run) work.Run {

@@ -86,7 +86,7 @@ func remarks(p Page, r Row, width int) string {
 	switch {
 	case line == "":
 		room := max(width-marks, width/2)
-		line = style.Cut(p.activity(n, room), room)
+		line = style.Cut(activity(p, n, room), room)
 	case line != n.Reason && strings.HasPrefix(line, "alert: "): // the sensor and its reading come first
 		line = p.Bad.Render(style.Cut(line, width))
 	default:

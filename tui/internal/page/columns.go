@@ -85,9 +85,9 @@ func namedColumn(inv *inventory.Inventory, seen overview.Widths, name string) co
 	}
 	switch name {
 	case "power":
-		return column{title, 5, Page.power}
+		return column{title, 5, powerCell}
 	case "member":
-		return column{title, 7, Page.membership}
+		return column{title, 7, memberCell}
 	case "for":
 		return column{title, 4, stayCell}
 	case "temp":

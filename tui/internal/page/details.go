@@ -15,18 +15,8 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-func (p Page) label(text string) string { return p.Faint.Render(style.Fit(" "+text, 11)) }
-
-// Field is a labelled text, or nothing if the text is empty.
-func (p Page) Field(label, text string) []string {
-	if text == "" {
-		return nil
-	}
-	return p.hang(p.label(label), text)
-}
-
 // Trouble is a node's whole reason, what to do about it, and its note. It is empty if there is none of those.
-func (p Page) Trouble(n *fleet.Node, offers []advice.Offer) []string {
+func Trouble(p Page, n *fleet.Node, offers []advice.Offer) []string {
 	var note []string
 	if n.Record.Note != nil {
 		note = p.Field("Note", n.Record.Note.String())
@@ -36,26 +26,26 @@ func (p Page) Trouble(n *fleet.Node, offers []advice.Offer) []string {
 		return slices.Concat(
 			p.Field("Step",
 				fmt.Sprintf("%d of %d: %s, for %s", w.Index, w.Total, w.Step, style.Duration(p.Now.Sub(w.Since)))),
-			p.Field("Waiting", w.Detail), p.alerts(n.Hardware), note)
+			p.Field("Waiting", w.Detail), alertFields(p, n.Hardware), note)
 	}
 	if overview.Shown(n) == overview.Unchecked {
-		return append(p.alerts(n.Hardware), note...)
+		return append(alertFields(p, n.Hardware), note...)
 	}
 	lines := p.Field("Reason", n.Reason)
 	if overview.BMCDown(n) && !strings.Contains(n.Reason, n.Seen.BMC.Problem.Reason) {
 		lines = append(lines, p.Field("Also", n.Seen.BMC.Problem.Reason)...)
 	}
-	return slices.Concat(lines, p.alerts(n.Hardware), p.driftFields(n), offerLines(p, offers), note)
+	return slices.Concat(lines, alertFields(p, n.Hardware), driftFields(p, n), offerLines(p, offers), note)
 }
 
 // Details is all that is known of a node.
-func (p Page) Details(r Row, inv *inventory.Inventory, offers []advice.Offer, history []fleet.Entry) []string {
+func Details(p Page, r Row, inv *inventory.Inventory, offers []advice.Offer, history []fleet.Entry) []string {
 	n, def := r.Node, r.Def
 	state := p.label("State") + stateCell(p, r)
 	if !r.Stay.AtLeast {
 		state += p.Faint.Render(" since " + r.Stay.Since.Local().Format("2006-01-02 15:04"))
 	}
-	lines := append([]string{state + "  " + p.Warn.Render(p.age(n))}, p.Trouble(n, offers)...)
+	lines := append([]string{state + "  " + p.Warn.Render(p.age(n))}, Trouble(p, n, offers)...)
 	if h := n.Holder; h != nil {
 		lines = append(lines, p.Field("Run", fleet.Claim{Holder: *h}.String())...)
 	}
@@ -69,7 +59,7 @@ func (p Page) Details(r Row, inv *inventory.Inventory, offers []advice.Offer, hi
 		}
 		lines = append(lines, p.Field("Hold", text)...)
 	}
-	lines = slices.Concat(lines, []string{""}, p.machine(n, def))
+	lines = slices.Concat(lines, []string{""}, machineFields(p, n, def))
 	var workflow inventory.Workflow
 	if def.Workflow != nil {
 		workflow = *def.Workflow
@@ -79,28 +69,28 @@ func (p Page) Details(r Row, inv *inventory.Inventory, offers []advice.Offer, hi
 			lines = slices.Concat(lines, []string{"", " " + p.Bold.Render(fleet.Clean(title))}, body)
 		}
 	}
-	section(strings.TrimSpace("Workflow "+workflow.Name), p.steps(n, n.Record.Provision, workflow.Provision))
-	section("Configure"+begun(n.Record.Configure), p.steps(n, n.Record.Configure, workflow.Configure))
+	section(strings.TrimSpace("Workflow "+workflow.Name), timeline(p, n, n.Record.Provision, workflow.Provision))
+	section("Configure"+begun(n.Record.Configure), timeline(p, n, n.Record.Configure, workflow.Configure))
 	if run := n.Record.Task; run.ID != "" {
 		var steps []inventory.Step
 		if task := inv.Tasks[run.Name]; task != nil && !run.Ran { // a step that was added since is not owed
 			steps = task.Steps
 		}
-		section("Task "+run.Name+begun(run), p.steps(n, run, steps))
+		section("Task "+run.Name+begun(run), timeline(p, n, run, steps))
 	}
 	if len(n.Record.Teardown.Steps) > 0 {
-		section("Teardown", p.steps(n, n.Record.Teardown, workflow.Teardown))
+		section("Teardown", timeline(p, n, n.Record.Teardown, workflow.Teardown))
 	}
-	section("Health checks", p.checks(n.Seen.Checks, workflow.Health))
+	section("Health checks", checkLines(p, n.Seen.Checks, workflow.Health))
 	if h := n.Hardware; h != nil {
-		section("Sensors, read at "+h.At.Local().Format(time.TimeOnly), p.sensors(h))
-		section("Latest events", p.events(h))
+		section("Sensors, read at "+h.At.Local().Format(time.TimeOnly), sensorLines(p, h))
+		section("Latest events", eventLines(p, h))
 	}
-	section("History", p.History(history, false))
+	section("History", History(p, history, false))
 	return lines
 }
 
-func (p Page) machine(n *fleet.Node, def *inventory.Node) []string {
+func machineFields(p Page, n *fleet.Node, def *inventory.Node) []string {
 	probe := func(address string, probe fleet.Probe, ok string) string {
 		switch {
 		case address == "":
@@ -154,7 +144,7 @@ func took(d time.Duration) string {
 	return style.Duration(d)
 }
 
-func (p Page) checks(seen []fleet.Check, wanted []inventory.Check) []string {
+func checkLines(p Page, seen []fleet.Check, wanted []inventory.Check) []string {
 	var lines []string
 	for _, c := range seen {
 		if c.OK {

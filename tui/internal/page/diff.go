@@ -26,12 +26,12 @@ func changedFiles(diffs []plan.Diff) string {
 	return strings.Join(paths, ", ")
 }
 
-func (p Page) diff(d view.Diff) []string {
+func diffLines(p Page, d view.Diff) []string {
 	const indent = "   "
 	lines := style.Hang(" ", d.Heading, p.Bold, p.Width)
 	for _, line := range d.Lines {
 		line = fleet.Clean(line)
-		textStyle, lead := p.diffStyle(line), indent
+		textStyle, lead := diffStyle(p, line), indent
 		// Spaces count in a file, so a long line is broken anywhere, and none is dropped.
 		for part := range strings.SplitSeq(ansi.Hardwrap(line, max(p.Width-len(indent)-1, 2), true), "\n") {
 			lines, lead = append(lines, lead+textStyle.Render(part)), indent+p.Faint.Render("…")
@@ -40,7 +40,7 @@ func (p Page) diff(d view.Diff) []string {
 	return lines
 }
 
-func (p Page) diffStyle(line string) lipgloss.Style {
+func diffStyle(p Page, line string) lipgloss.Style {
 	switch {
 	case strings.HasPrefix(line, "+"):
 		return p.Good

@@ -27,7 +27,7 @@ func Drift(snap *fleet.Snapshot, n *fleet.Node) string {
 }
 
 // driftFields is Drift for the details, with a field for each way.
-func (p Page) driftFields(n *fleet.Node) []string {
+func driftFields(p Page, n *fleet.Node) []string {
 	if n.Holder != nil {
 		return nil
 	}

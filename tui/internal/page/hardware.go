@@ -8,7 +8,7 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-func (p Page) alerts(h *fleet.Hardware) (lines []string) {
+func alertFields(p Page, h *fleet.Hardware) (lines []string) {
 	if h == nil {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (p Page) alerts(h *fleet.Hardware) (lines []string) {
 	return lines
 }
 
-func (p Page) severity(s fleet.Severity) string {
+func severityGlyph(p Page, s fleet.Severity) string {
 	switch s {
 	case fleet.SeverityOK:
 		return p.Good.Render("✓")
@@ -33,12 +33,12 @@ func (p Page) severity(s fleet.Severity) string {
 	return p.Faint.Render("○")
 }
 
-func (p Page) sensors(h *fleet.Hardware) (lines []string) {
+func sensorLines(p Page, h *fleet.Hardware) (lines []string) {
 	if h.Problem != nil {
 		lines = p.hang("  "+p.Warn.Render("▲")+" ", "not read in full: "+h.Problem.Reason)
 	}
 	for i, s := range h.Sensors {
-		lead := "  " + p.severity(s.Severity) + " " + style.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
+		lead := "  " + severityGlyph(p, s.Severity) + " " + style.Fit(fleet.Clean(s.Name), min(p.Width/3, 24)) + " "
 		if reading := s.Reading(); reading != "" {
 			lead += style.Fit(fleet.Clean(reading),
 				11) + " " + p.Faint.Render(style.Fit(style.Spark(h.Trend(i)), 16)) + " "
@@ -50,13 +50,13 @@ func (p Page) sensors(h *fleet.Hardware) (lines []string) {
 	return lines
 }
 
-func (p Page) events(h *fleet.Hardware) (lines []string) {
+func eventLines(p Page, h *fleet.Hardware) (lines []string) {
 	for _, e := range slices.Backward(h.Events) {
 		when := "no time"
 		if !e.Time.IsZero() {
 			when = e.Time.Local().Format("2006-01-02 15:04")
 		}
-		lead := "  " + p.severity(e.Severity) + " " + p.Faint.Render(style.Fit(when, 16)) + " "
+		lead := "  " + severityGlyph(p, e.Severity) + " " + p.Faint.Render(style.Fit(when, 16)) + " "
 		lines = append(lines, p.hang(lead, strings.TrimPrefix(e.Source+": "+e.Message, ": "))...)
 	}
 	return lines

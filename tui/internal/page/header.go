@@ -12,11 +12,11 @@ import (
 )
 
 // Header is two lines: the inventory and its clusters, then the nodes by state.
-func (p Page) Header(name string, readOnly bool) []string {
+func Header(p Page, name string, readOnly bool) []string {
 	first, snap := " "+p.Accent.Bold(true).Render(fleet.Clean(name)), p.Snapshot
 	var flags []string
 	if snap != nil && snap.Link != nil {
-		flags = append(flags, p.link(snap.Link))
+		flags = append(flags, linkFlag(p, snap.Link))
 	}
 	if readOnly {
 		flags = append(flags, p.Reverse.Render(" read-only "))
@@ -30,7 +30,7 @@ func (p Page) Header(name string, readOnly bool) []string {
 	// A narrow header loses its end.
 	slices.SortStableFunc(standings, func(a, b standing) int { return cmp.Or(int(b.tone-a.tone), b.alerts-a.alerts) })
 	for _, s := range standings {
-		first += "   " + fleet.Clean(s.cluster) + ": " + p.standing(s)
+		first += "   " + fleet.Clean(s.cluster) + ": " + standingText(p, s)
 	}
 	first = style.Ends(first, strings.Join(flags, " "), p.Width)
 	switch {
@@ -52,11 +52,11 @@ func (p Page) Header(name string, readOnly bool) []string {
 	if len(asides) > 0 {
 		aside = strings.Join(asides, ", ") + " "
 	}
-	return []string{first, style.Ends(p.countsLine(p.Width-style.Width(aside)-2), aside, p.Width)}
+	return []string{first, style.Ends(countsLine(p, p.Width-style.Width(aside)-2), aside, p.Width)}
 }
 
 // countsLine drops the words of the calmest states, and then of the others, until all fit.
-func (p Page) countsLine(width int) (line string) {
+func countsLine(p Page, width int) (line string) {
 	for worded := len(states); worded >= 0; worded-- {
 		line = " " + view.Count(len(p.Snapshot.Nodes), "node") + " "
 		for i, state := range states {
@@ -76,7 +76,7 @@ func (p Page) countsLine(width int) (line string) {
 	return line
 }
 
-func (p Page) link(l *fleet.Link) string {
+func linkFlag(p Page, l *fleet.Link) string {
 	text := " via " + style.Cut(fleet.Clean(l.Name), p.Width/5) + " "
 	switch {
 	case l.Problem != nil:

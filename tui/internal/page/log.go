@@ -25,7 +25,7 @@ type LogStyle struct {
 }
 
 // Log draws the end of a log in at most that many rows. It also returns the ID of each row's line.
-func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, ids []int64) {
+func Log(p Page, log work.Log, logStyle LogStyle, rows int) (lines []string, ids []int64) {
 	add := func(id int64, more []string) { // newest first
 		slices.Reverse(more)
 		lines, ids = append(lines, more...), append(ids, slices.Repeat([]int64{id}, len(more))...)
@@ -39,7 +39,7 @@ func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, id
 		named := log.All || len(log.Nodes) > 1
 		if search == "" || strings.Contains(strings.ToLower(line.Text), search) ||
 			named && strings.Contains(strings.ToLower(line.Node), search) {
-			add(line.ID, p.logLine(line, logStyle, named))
+			add(line.ID, logLine(p, line, logStyle, named))
 		}
 	}
 	if len(lines) == 0 && len(log.Lines) > 0 {
@@ -54,7 +54,7 @@ func (p Page) Log(log work.Log, logStyle LogStyle, rows int) (lines []string, id
 	return lines, ids
 }
 
-func (p Page) logLine(line fleet.LogLine, logStyle LogStyle, named bool) []string {
+func logLine(p Page, line fleet.LogLine, logStyle LogStyle, named bool) []string {
 	lead := " " + p.Faint.Render(line.Time.Local().Format(time.TimeOnly)) + " "
 	if named {
 		lead += p.Accent.Render(style.Fit(fleet.Clean(line.Node), min(logStyle.NameWidth, p.Width/4))) + " "

@@ -12,7 +12,8 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
 
-// Page is what drawing depends on, besides what is drawn.
+// Page is what drawing depends on, besides what is drawn. Its methods are the few parts that all views share.
+// Each view is a function that takes one.
 type Page struct {
 	*style.Theme
 	Width int
@@ -20,6 +21,26 @@ type Page struct {
 	// Snapshot and Overview are nil until the store has been read.
 	Snapshot *fleet.Snapshot
 	Overview *overview.Overview
+}
+
+// A tone is how much attention something needs.
+type tone int
+
+const (
+	idle tone = iota
+	good
+	busy
+	warning
+	bad
+)
+
+func (p Page) tone(t tone) (glyph string, textStyle lipgloss.Style) {
+	return [...]string{"○", "●", "◐", "▲", "✗"}[t], [...]lipgloss.Style{p.Faint, p.Good, p.Accent, p.Warn, p.Bad}[t]
+}
+
+func (p Page) toned(t tone, text string) string {
+	glyph, textStyle := p.tone(t)
+	return textStyle.Render(glyph + " " + fleet.Clean(text))
 }
 
 // states lists what needs a person first, since a narrow header loses its end.
@@ -88,9 +109,6 @@ func (p Page) age(n *fleet.Node) string {
 	}
 	return "seen " + style.Roughly(age) + " ago"
 }
-
-// hang wraps plain text to the right of a lead.
-func (p Page) hang(lead, text string) []string { return style.Hang(lead, text, p.Plain, p.Width) }
 
 // Glyphs explains a node's glyph, in two lines.
 func Glyphs(p Page) []string {

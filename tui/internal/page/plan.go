@@ -1,15 +1,12 @@
 package page
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/charmbracelet/lipgloss"
 
 	"github.com/rackhand/rackhand/internal/view"
-	"github.com/rackhand/rackhand/ops"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/plan"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -17,13 +14,13 @@ import (
 
 // Targets names the nodes that an action was asked for. None means the whole inventory.
 // A list that would push all else off the screen is only counted, and comes in full in the rest.
-func (p Page) Targets(names, hidden []string) (lead, rest []string) {
+func Targets(p Page, names, hidden []string) (lead, rest []string) {
 	if len(names) == 0 {
 		return p.Field("Targets", "the whole inventory"), nil
 	}
 	list := func(title string, names []string, count string) string {
 		folded := fleet.Fold(names)
-		if !p.long(folded) {
+		if !isLong(p, folded) {
 			return folded + count
 		}
 		rest = slices.Concat(rest, []string{""}, p.Field(title, folded))
@@ -38,8 +35,8 @@ func (p Page) Targets(names, hidden []string) (lead, rest []string) {
 	return lead, rest
 }
 
-// long reports whether a list of names takes more than about three lines.
-func (p Page) long(folded string) bool { return len(folded) > 3*p.Width }
+// isLong reports whether a list of names takes more than about three lines.
+func isLong(p Page, folded string) bool { return len(folded) > 3*p.Width }
 
 // Risk is the style of a risk's word.
 func (p Page) Risk(risk plan.Risk) lipgloss.Style {
@@ -53,7 +50,7 @@ func (p Page) Risk(risk plan.Risk) lipgloss.Style {
 }
 
 // stakes are the few lines that must be read before a plan is confirmed.
-func (p Page) stakes(pl *plan.Plan, v view.Plan) (lines []string) {
+func stakes(p Page, pl *plan.Plan, v view.Plan) (lines []string) {
 	list := func(label string, texts []string, textStyle lipgloss.Style) {
 		for _, text := range texts {
 			lines, label = append(lines, style.Hang(p.label(label), text, textStyle, p.Width)...), ""
@@ -62,18 +59,18 @@ func (p Page) stakes(pl *plan.Plan, v view.Plan) (lines []string) {
 	list("Warning", v.Warnings, p.Risk(plan.Destructive))
 	if names := pl.Destroys(); len(names) > 0 && len(names) != len(pl.Request.Select.Names) {
 		text := fleet.Fold(names)
-		if p.long(text) {
+		if isLong(p, text) {
 			text = view.Count(len(names), "node") + ", named below"
 		}
 		list("Destroys", []string{text}, p.Risk(plan.Destructive))
 	}
 	list("Quorum", v.Quorum, p.Plain)
 	list("Erases", v.Erases, p.Bad)
-	return slices.Concat(lines, p.Field("Files", changedFiles(pl.Diffs)), p.Field("Canary", p.canaries(v.Waves)))
+	return slices.Concat(lines, p.Field("Files", changedFiles(pl.Diffs)), p.Field("Canary", canaries(p, v.Waves)))
 }
 
 // canaries is a line for the top of a plan, since the waves may begin below the first screen.
-func (p Page) canaries(waves []plan.Wave) string {
+func canaries(p Page, waves []plan.Wave) string {
 	var names []string
 	for _, w := range waves {
 		if w.Canary {
@@ -84,13 +81,13 @@ func (p Page) canaries(waves []plan.Wave) string {
 		return ""
 	}
 	text := fleet.Fold(names)
-	if p.long(text) {
+	if isLong(p, text) {
 		text = view.Count(len(names), "node")
 	}
 	return text + "; a failure there stops the run"
 }
 
-func (p Page) waves(waves []plan.Wave) (lines []string) {
+func waveLines(p Page, waves []plan.Wave) (lines []string) {
 	for _, w := range waves {
 		lines = append(lines, p.hang(p.Faint.Render(fmt.Sprintf("%4d  ", w.Number)), w.String())...)
 	}
@@ -99,9 +96,9 @@ func (p Page) waves(waves []plan.Wave) (lines []string) {
 
 // Plan puts what is at stake, refusals and notes before the steps, which may run to pages.
 // targets is the rest of what Targets gave.
-func (p Page) Plan(pl *plan.Plan, targets []string) []string {
+func Plan(p Page, pl *plan.Plan, targets []string) []string {
 	v := view.OfPlan(pl)
-	lines := p.stakes(pl, v)
+	lines := stakes(p, pl, v)
 	section := func(title string, body []string) {
 		if len(body) > 0 {
 			lines = append(append(lines, "", " "+title), body...)
@@ -112,46 +109,23 @@ func (p Page) Plan(pl *plan.Plan, targets []string) []string {
 	section(p.Bold.Render("Notes"), p.notes(v.Notes))
 	lines = append(lines, targets...)
 	for _, d := range v.Diffs {
-		lines = append(append(lines, ""), p.diff(d)...)
+		lines = append(append(lines, ""), diffLines(p, d)...)
 	}
-	section(p.Bold.Render("Waves"), p.waves(v.Waves))
+	section(p.Bold.Render("Waves"), waveLines(p, v.Waves))
 	for _, g := range v.Groups {
 		lines = append(append(lines, ""), style.Hang(" ", g.Nodes+g.Count, p.Bold, p.Width)...)
 		for i, s := range g.Steps {
-			lines = append(lines, p.step(i+1, s)...)
+			lines = append(lines, stepLines(p, i+1, s)...)
 		}
 	}
 	return lines
 }
 
-func (p Page) step(number int, s view.Step) []string {
+func stepLines(p Page, number int, s view.Step) []string {
 	text := s.Summary + s.After
 	lead := p.Faint.Render(fmt.Sprintf("%4d  ", number))
 	if s.Risk == plan.Safe {
 		return p.hang(lead, text)
 	}
 	return p.hang(lead+p.Risk(s.Risk).Render(string(s.Risk)+":")+" ", text)
-}
-
-func (p Page) notes(notes []string) []string { return p.list("·", notes) }
-
-// list draws each text after a lead.
-func (p Page) list(lead string, texts []string) (lines []string) {
-	for _, text := range texts {
-		lines = append(lines, p.hang("   "+lead+" ", text)...)
-	}
-	return lines
-}
-
-// Error draws an error of the engine's in full.
-func (p Page) Error(err error) []string {
-	glyph := p.Bad.Render("✗")
-	if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-		return append(p.hang("   "+glyph+" ", refused.Reason), p.list(glyph, view.Refusals(refused.Refusals))...)
-	}
-	var lines []string
-	for line := range strings.Lines(err.Error()) {
-		lines, glyph = append(lines, p.hang("   "+glyph+" ", strings.TrimSpace(line))...), " "
-	}
-	return lines
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // History lists entries, the newest first. The start of what has since ended is left out.
-func (p Page) History(entries []fleet.Entry, named bool) (lines []string) {
+func History(p Page, entries []fleet.Entry, named bool) (lines []string) {
 	type step struct{ run, node, action string }
 	ended := map[step]bool{}
 	for _, e := range slices.Backward(entries) {
@@ -48,23 +48,23 @@ func (p Page) History(entries []fleet.Entry, named bool) (lines []string) {
 const fewNodes = 32
 
 // Sensors lists each node's sensors.
-func (p Page) Sensors(readings []ops.SensorReading) []string {
+func Sensors(p Page, readings []ops.SensorReading) []string {
 	return byNode(p, readings, func(r ops.SensorReading, brief bool) (string, []string) {
 		sensors := slices.DeleteFunc(slices.Clone(r.Sensors), func(s fleet.Sensor) bool {
 			return brief && !alarming(s.Severity)
 		})
-		return r.Node, p.sensors(&fleet.Hardware{Sensors: sensors, Problem: r.Problem})
+		return r.Node, sensorLines(p, &fleet.Hardware{Sensors: sensors, Problem: r.Problem})
 	})
 }
 
 // Events lists the end of each node's event log.
-func (p Page) Events(readings []ops.EventReading) []string {
+func Events(p Page, readings []ops.EventReading) []string {
 	return byNode(p, readings, func(r ops.EventReading, brief bool) (string, []string) {
 		events := slices.DeleteFunc(slices.Clone(r.Events), func(e fleet.BMCEvent) bool {
 			return brief && !alarming(e.Severity)
 		})
-		return r.Node, append(p.sensors(&fleet.Hardware{Problem: r.Problem}),
-			p.events(&fleet.Hardware{Events: events})...)
+		return r.Node, append(sensorLines(p, &fleet.Hardware{Problem: r.Problem}),
+			eventLines(p, &fleet.Hardware{Events: events})...)
 	})
 }
 
@@ -95,7 +95,7 @@ func byNode[R any](p Page, readings []R, draw func(r R, brief bool) (node string
 const shownOutput = 5000
 
 // Outcomes draws a command's output once for all the nodes that gave the same.
-func (p Page) Outcomes(outcomes []work.Outcome) (lines []string) {
+func Outcomes(p Page, outcomes []work.Outcome) (lines []string) {
 	share := max(shownOutput/len(outcomes), 1)
 	for _, o := range outcomes {
 		tone, verdict := good, ""

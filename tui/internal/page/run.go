@@ -13,11 +13,11 @@ import (
 )
 
 // RunLine is a run's progress or its outcome, in one line.
-func (p Page) RunLine(r work.Run) string {
+func RunLine(p Page, r work.Run) string {
 	title := " " + style.Cut(fleet.Clean(r.Title), p.Width/3)
 	switch {
 	case r.Active():
-		return p.Accent.Render("◐") + title + "  " + p.progress(r)
+		return p.Accent.Render("◐") + title + "  " + runProgress(p, r)
 	case r.Summary == nil && r.Cancelled:
 		return p.Warn.Render("▲") + title + ": cancelled before anything was changed"
 	case r.Summary == nil:
@@ -44,7 +44,7 @@ func (p Page) RunLine(r work.Run) string {
 }
 
 // ClaimLine is another process's run, in one line.
-func (p Page) ClaimLine(c fleet.Claim) string {
+func ClaimLine(p Page, c fleet.Claim) string {
 	state := view.Count(len(c.Nodes), "node") + " left"
 	if c.CancelledBy != "" {
 		state = "stopping…"
@@ -55,8 +55,8 @@ func (p Page) ClaimLine(c fleet.Claim) string {
 }
 
 // Claim is another process's run, in full.
-func (p Page) Claim(c fleet.Claim) []string {
-	lines := slices.Concat([]string{" " + p.ClaimLine(c)}, p.hang("   ", c.String()),
+func Claim(p Page, c fleet.Claim) []string {
+	lines := slices.Concat([]string{" " + ClaimLine(p, c)}, p.hang("   ", c.String()),
 		p.hang("   holds ", fleet.Fold(c.Nodes)))
 	if c.CancelledBy != "" {
 		lines = append(lines, p.hang("   cancelled by ", c.CancelledBy)...)
@@ -64,7 +64,7 @@ func (p Page) Claim(c fleet.Claim) []string {
 	return lines
 }
 
-func (p Page) progress(r work.Run) string {
+func runProgress(p Page, r work.Run) string {
 	text := view.Count(r.StepsEnded, "step")
 	switch {
 	case r.Cancelled:
@@ -79,17 +79,18 @@ func (p Page) progress(r work.Run) string {
 }
 
 // Run is a run's progress or its summary, in full.
-func (p Page) Run(r work.Run) []string {
+func Run(p Page, r work.Run) []string {
 	switch {
 	case r.Active():
-		lines := []string{" " + p.RunLine(r)}
-		return slices.Concat(lines, p.atWork(r), p.nodeProblems(p.Bad.Render("✗ failed"), r.Failures), p.notes(r.Notes))
+		lines := []string{" " + RunLine(p, r)}
+		return slices.Concat(lines, atWork(p, r), nodeProblems(p, p.Bad.Render("✗ failed"), r.Failures),
+			p.notes(r.Notes))
 	case r.Summary == nil && r.Cancelled:
-		return []string{" " + p.RunLine(r)}
+		return []string{" " + RunLine(p, r)}
 	case r.Summary == nil:
 		return append(p.hang(" "+p.Bad.Render("✗")+" ", r.Title+": nothing was changed"), p.Error(r.Err)...)
 	}
-	s, lines := r.Summary, []string{" " + p.RunLine(r)}
+	s, lines := r.Summary, []string{" " + RunLine(p, r)}
 	list := func(lead, text string) {
 		if text != "" {
 			lines = append(lines, p.hang("   "+lead+" ", text)...)
@@ -97,9 +98,9 @@ func (p Page) Run(r work.Run) []string {
 	}
 	list(p.Bad.Render("✗ halted"), s.Halted)
 	lines = slices.Concat(lines,
-		p.nodeProblems(p.Bad.Render("✗ failed"), s.Failed),
-		p.nodeProblems(p.Warn.Render("▲ blocked"), s.Blocked),
-		p.nodeProblems(p.Warn.Render("▲ skipped"), s.Skipped))
+		nodeProblems(p, p.Bad.Render("✗ failed"), s.Failed),
+		nodeProblems(p, p.Warn.Render("▲ blocked"), s.Blocked),
+		nodeProblems(p, p.Warn.Render("▲ skipped"), s.Skipped))
 	list(p.Warn.Render("▲ interrupted"), fleet.Fold(s.Interrupted))
 	list(p.Good.Render("✓ done"), fleet.Fold(s.Done))
 	list("● left running", fleet.Fold(s.Running))
@@ -113,7 +114,7 @@ func (p Page) Run(r work.Run) []string {
 // shownAtWork is how many of a run's nodes get a line of their own.
 const shownAtWork = 12
 
-func (p Page) atWork(r work.Run) (lines []string) {
+func atWork(p Page, r work.Run) (lines []string) {
 	if p.Snapshot == nil {
 		return nil
 	}
@@ -130,7 +131,7 @@ func (p Page) atWork(r work.Run) (lines []string) {
 		lines = p.hang("   ", fmt.Sprintf("wave %d of %d: %s", i+1, len(r.Waves), r.Waves[i]))
 	}
 	for _, n := range nodes[:min(len(nodes), shownAtWork)] {
-		lines = append(lines, "   "+style.Fit(fleet.Clean(n.Name), width)+gap+p.activity(n, p.Width-width-5))
+		lines = append(lines, "   "+style.Fit(fleet.Clean(n.Name), width)+gap+activity(p, n, p.Width-width-5))
 	}
 	if more := len(nodes) - shownAtWork; more > 0 {
 		lines = append(lines, p.Faint.Render(fmt.Sprintf("   and %d more at work", more)))
@@ -138,6 +139,6 @@ func (p Page) atWork(r work.Run) (lines []string) {
 	return lines
 }
 
-func (p Page) nodeProblems(lead string, setbacks []fleet.Setback) []string {
+func nodeProblems(p Page, lead string, setbacks []fleet.Setback) []string {
 	return p.list(lead, view.Setbacks(setbacks))
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
-
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
@@ -15,26 +13,6 @@ import (
 	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
 )
-
-// A tone is how much attention something needs.
-type tone int
-
-const (
-	idle tone = iota
-	good
-	busy
-	warning
-	bad
-)
-
-func (p Page) tone(t tone) (glyph string, textStyle lipgloss.Style) {
-	return [...]string{"○", "●", "◐", "▲", "✗"}[t], [...]lipgloss.Style{p.Faint, p.Good, p.Accent, p.Warn, p.Bad}[t]
-}
-
-func (p Page) toned(t tone, text string) string {
-	glyph, textStyle := p.tone(t)
-	return textStyle.Render(glyph + " " + fleet.Clean(text))
-}
 
 // A standing is how a cluster is.
 type standing struct {
@@ -73,7 +51,7 @@ func stand(c *fleet.Cluster, v view.Cluster) standing {
 	return s
 }
 
-func (p Page) standing(s standing) string {
+func standingText(p Page, s standing) string {
 	text := p.toned(s.tone, s.text)
 	if s.alerts > 0 {
 		text += ", " + p.Bad.Render(view.Count(s.alerts, "certificate")+" due")
@@ -124,8 +102,8 @@ func ServiceRows(p Page, inv *inventory.Inventory) []ServiceRow {
 		if s.tone != bad {
 			problem = nil
 		}
-		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, p.standing(s), problem,
-			clusterLines(p, c.Alerts, advice.ForCluster(c, v)), members(inv, snap, c))
+		section("Cluster", c.Name, cmp.Or(inv.Clusters[c.Name], &inventory.Cluster{}).Driver, standingText(p, s),
+			problem, clusterLines(p, c.Alerts, advice.ForCluster(c, v)), members(inv, snap, c))
 	}
 	for _, pool := range snap.Pools {
 		rows, tone, text := entries(inv, snap, pool)
@@ -295,8 +273,8 @@ func entries(
 	return rows, good, summary
 }
 
-// ServiceRows draws the columns' titles, and the lines that it is given.
-func (p Page) ServiceRows(rows []ServiceRow, cursor string, nameWidth int) []string {
+// ServiceTable draws the columns' titles, and the lines that it is given.
+func ServiceTable(p Page, rows []ServiceRow, cursor string, nameWidth int) []string {
 	nameWidth = min(max(nameWidth, 9), p.Width/3) + 2
 	row := func(name, wanted, actual, detail string) string {
 		return style.Fit(name, nameWidth) + gap + style.Fit(wanted, 13) + gap + style.Fit(actual, 8) + gap + detail
@@ -322,8 +300,8 @@ func (p Page) ServiceRows(rows []ServiceRow, cursor string, nameWidth int) []str
 	return lines
 }
 
-// ServiceRowDetail is the whole of a line's last column, if there is trouble.
-func (p Page) ServiceRowDetail(s ServiceRow) []string {
+// ServiceDetail is the whole of a line's last column, if there is trouble.
+func ServiceDetail(p Page, s ServiceRow) []string {
 	if s.tone < warning {
 		return nil
 	}

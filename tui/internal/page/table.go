@@ -23,7 +23,7 @@ type Row struct {
 }
 
 // Table draws the titles and the rows that it is given. The arrow goes beside the title that they are sorted by.
-func (p Page) Table(columns Columns, rows []Row, sortedBy, arrow string) []string {
+func Table(p Page, columns Columns, rows []Row, sortedBy, arrow string) []string {
 	titles := strings.Repeat(" ", gutter)
 	for _, c := range columns {
 		if strings.EqualFold(c.title, sortedBy) {
@@ -57,7 +57,7 @@ func tableRow(p Page, columns Columns, r Row) string {
 	return line.String() + remarks(p, r, width)
 }
 
-func (p Page) power(r Row) string {
+func powerCell(p Page, r Row) string {
 	switch {
 	case r.Seen.Power == fleet.PowerOn:
 		return "on"
@@ -69,7 +69,7 @@ func (p Page) power(r Row) string {
 	return p.Faint.Render("?")
 }
 
-func (p Page) membership(r Row) string {
+func memberCell(p Page, r Row) string {
 	switch r.Membership {
 	case fleet.MemberNone:
 		return p.Faint.Render("-")
@@ -87,7 +87,7 @@ func (p Page) membership(r Row) string {
 }
 
 // activity is what there is to say of a node that has no cause for concern.
-func (p Page) activity(n *fleet.Node, width int) string {
+func activity(p Page, n *fleet.Node, width int) string {
 	switch {
 	case n.Working():
 		w := n.Record.Work

@@ -18,9 +18,9 @@ func begun(run fleet.Run) string {
 	return ", " + run.Steps[0].Started.Local().Format("2006-01-02 15:04")
 }
 
-// steps is a timeline of what has run, and then what the workflow has besides. The bars stand end to
+// timeline is a timeline of what has run, and then what the workflow has besides. The bars stand end to
 // end, so that a day's wait for a retry doesn't squeeze them out of sight.
-func (p Page) steps(n *fleet.Node, run fleet.Run, wanted []inventory.Step) []string {
+func timeline(p Page, n *fleet.Node, run fleet.Run, wanted []inventory.Step) []string {
 	titles, bars := min(p.Width*2/5, 44), min(p.Width-min(p.Width*2/5, 44)-22, 60)
 	length := func(s fleet.StepRun) time.Duration {
 		switch {
