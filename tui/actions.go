@@ -50,7 +50,7 @@ func viewActions() []action {
 			m.show(m.racks)
 		}},
 		{name: "clusters", keys: keys("3"), modes: browsing, help: "clusters and pools: who is wanted, and who is in",
-			do: openServices},
+			do: func(m *model) { m.show(m.services) }},
 		{name: "hardware", keys: keys("4"), modes: browsing,
 			help: "firmware and BIOS settings by model, odd nodes first",
 			do:   func(m *model) { m.show(m.hardware) }},

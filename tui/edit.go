@@ -38,7 +38,8 @@ func (m *model) use(inv *inventory.Inventory) {
 	for _, n := range inv.Nodes {
 		m.log.style.NameWidth = max(m.log.style.NameWidth, len(n.Name))
 	}
-	m.racks.floor, m.adviser.node, m.services.of = nil, nil, nil
+	m.racks.floor, m.adviser.node = nil, nil
+	m.services.forget()
 	m.hardware.forget()
 }
 

@@ -95,7 +95,7 @@ func TestANoteGoesToNoOtherNodeWhenItsOwnHasGone(t *testing.T) {
 	o := sitDown(t, f)
 	o.types("j:note" + enter + "bad fan")
 	o.sees("Note on w2", "bad fan")
-	save(`nodes: [{nmae: w1}]`)
+	save(`nodes: [{name: w1, rakc: a1}]`)
 	o.sees("not reloaded")
 	o.types(enter)
 	o.sees("note: the inventory has a mistake", "Note: bad fan")

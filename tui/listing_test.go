@@ -1,7 +1,9 @@
 package tui
 
 import (
+	"runtime"
 	"testing"
+	"weak"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/stretchr/testify/assert"
@@ -30,4 +32,20 @@ func TestAListingForAnEarlierFilterIsNotShown(t *testing.T) {
 	m.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("2")})
 	assert.Equal(t, []string{"r000-12"}, m.nodes.matching())
 	assert.Equal(t, "r000-12", m.cursor())
+}
+
+func TestNoViewKeepsAnOldSnapshotInMemory(t *testing.T) {
+	f, m := openUnseen(t, 100)
+	var shown []weak.Pointer[fleet.Snapshot]
+	for _, keys := range []string{"2", "3", "1", "/r001\r"} {
+		pressUnseen(m, keys)
+		shown = append(shown, weak.Make(m.state.Snapshot))
+		f.set("r000-01", func(*fleet.Node) {})
+		m.Update(stateChanged{})
+	}
+	runtime.GC()
+	for i, snap := range shown {
+		assert.True(t, snap.Value() == nil, "snapshot %d is kept", i)
+	}
+	runtime.KeepAlive(m)
 }

@@ -205,6 +205,7 @@ func (m *model) show(home screen) {
 		m.pop()
 	}
 	m.screens[0] = home
+	m.services.forget()
 }
 
 // showing reports whether a screen of that mode is open, on top or not.

@@ -13,8 +13,7 @@ import (
 
 // services shows the clusters and the pools. It has a cursor of its own, held by key, and takes no notice of marks.
 type services struct {
-	// of is the snapshot that the rows are of, or nil if they must not be shown again. next is the one whose rows
-	// are being made.
+	// of is the snapshot that the rows are of, and next is the one whose rows are being made.
 	of, next *fleet.Snapshot
 	width    int
 	rows     []page.ServiceRow
@@ -26,10 +25,8 @@ type services struct {
 
 func (s *services) mode() mode { return inServices }
 
-func openServices(m *model) {
-	m.services.of = nil
-	m.show(m.services)
-}
+// forget has the rows made afresh before they are next shown.
+func (s *services) forget() { s.of, s.next = nil, nil }
 
 // update makes a new snapshot's rows in the background, since each cluster and pool takes a pass over the fleet.
 func (s *services) update(m *model) {
@@ -42,7 +39,7 @@ func (s *services) update(m *model) {
 		m.cmds = append(m.cmds, func() tea.Msg {
 			rows := page.ServiceRows(p, inv)
 			return later(func() {
-				if s.of != nil && s.next == p.Snapshot {
+				if s.next == p.Snapshot {
 					s.take(m, p, rows)
 				}
 			})

@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"strings"
+	"weak"
 
 	"github.com/charmbracelet/lipgloss"
 
@@ -25,7 +26,8 @@ type Racks struct {
 
 // A tally sums up a rack's nodes, in one snapshot and by one tint.
 type tally struct {
-	of        *fleet.Snapshot
+	// of is weak, or each rack that has left the screen would keep a snapshot in memory.
+	of        weak.Pointer[fleet.Snapshot]
 	tint      Tint
 	trouble   int
 	tone      tone
@@ -53,10 +55,10 @@ func (d Racks) Lines(first, count int) []string {
 
 func (d Racks) count(r *rack) {
 	snap := d.Page.Snapshot
-	if r.tally.of == snap && r.tally.tint == d.Tint {
+	t := tally{of: weak.Make(snap), tint: d.Tint}
+	if r.tally.of == t.of && r.tally.tint == t.tint {
 		return
 	}
-	t := tally{of: snap, tint: d.Tint}
 	for _, at := range r.cells {
 		if at.node == empty {
 			continue
