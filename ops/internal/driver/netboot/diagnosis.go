@@ -23,7 +23,7 @@ const (
 // Diagnosis says in one line how far the boot came, and what to check.
 func (g *Grant) Diagnosis() string {
 	s := g.service
-	s.refresh(s.ctx, g.site.host, g)
+	_, unread := s.refresh(s.ctx, g.site.host, g)
 	s.mu.Lock()
 	silent := s.silent
 	s.mu.Unlock()
@@ -47,6 +47,9 @@ func (g *Grant) Diagnosis() string {
 	}
 	if trouble := cmp.Or(g.trouble, g.heard.Trouble); trouble != "" {
 		parts = append(parts, trouble)
+	}
+	if unread != nil && s.ctx.Err() == nil {
+		parts = append(parts, unread.Error())
 	}
 	if silent != nil && !g.spent {
 		parts = append(parts, "nobody is answering: "+silent.Error())

@@ -204,7 +204,7 @@ func (g *Grant) wait(ctx context.Context, done chan struct{}) (err error) {
 func (g *Grant) Close() {
 	g.closing.Do(func() {
 		s := g.service
-		s.refresh(s.ctx, g.site.host, g) // for a later Diagnosis
+		_, _ = s.refresh(s.ctx, g.site.host, g) // for a later Diagnosis
 		s.mu.Lock()
 		delete(s.grants, g.id)
 		delete(s.tokens, g.token)

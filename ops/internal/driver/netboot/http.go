@@ -74,8 +74,7 @@ func (s *Service) route(w http.ResponseWriter, r *http.Request) {
 
 // serve reports whether it has answered. key is the grant's ID or its token.
 func (g *Grant) serve(w http.ResponseWriter, r *http.Request, key, name string) bool {
-	// A process that takes this one for dead removes its grants, and may have given the machine to another boot since.
-	if !g.isSpent() && !g.service.refresh(r.Context(), g.site.host, g) {
+	if r.Method != http.MethodPost && !g.inForce(r.Context()) { // a POST only reports what has been done
 		return false
 	}
 	from, signed := g.client(r), usesGRUB(g.node.Boot)
@@ -92,6 +91,29 @@ func (g *Grant) serve(w http.ResponseWriter, r *http.Request, key, name string) 
 		return g.takeHostKey(w, r, from)
 	}
 	return false
+}
+
+// inForce asks the store whether the grant is still there. A process that takes this one for dead removes its grants,
+// and may have given the machine to another boot since. Firmware asks for a file only once, so a store that can't be
+// read is waited for.
+func (g *Grant) inForce(ctx context.Context) bool {
+	defer g.service.queue.delays.begin()()
+	for {
+		stored, err := g.service.refresh(ctx, g.site.host, g)
+		select {
+		case <-g.closed: // the read may have begun before that
+			return false
+		default:
+		}
+		if err == nil {
+			return stored
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pollEvery):
+		}
+	}
 }
 
 // activeWriter keeps a boot's place for as long as its files are moving.

@@ -2,8 +2,11 @@ package netboot
 
 import (
 	"context"
+	"errors"
 	"net"
+	"net/http"
 	"net/netip"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,6 +37,17 @@ func TestAGrantThatAnotherProcessWithdrewIsNotServed(t *testing.T) {
 	assert.ErrorContains(t, err, "no such file")
 	m.refused(files[2]) // which has the host key
 	m.refused(url)
+}
+
+func TestAnInstallerWhoseGrantWasWithdrawnGetsNoAnswerFile(t *testing.T) {
+	r := newRig(t, inventory.NetbootProxy)
+	request, m := r.request(0), r.machine(10)
+	request.Profile = r.distro
+	g := r.grant(r.process(), request)
+	m.boot(m.discover(asIPXE).BootFileName)
+	m.get(g.base() + "answer")
+	require.NoError(t, r.process().board.DropGrant(g.id))
+	m.refused(g.base() + "answer")
 }
 
 func (q *Queue) places() int {
@@ -121,4 +135,46 @@ func TestAnOverloadedServiceSaysSo(t *testing.T) {
 	}, patience, time.Millisecond)
 	requireOverloaded(foreign, "no TFTP")
 	assert.Regexp(t, "^no DHCP.*cable", r.grant(owner, r.request(2)).Diagnosis(), "it was not kept waiting")
+}
+
+// unreadableBoard fails its reads while it is down.
+type unreadableBoard struct {
+	Board
+	down atomic.Bool
+}
+
+func (b *unreadableBoard) Grants(ctx context.Context, host string) ([]fleet.Grant, error) {
+	if b.down.Load() {
+		return nil, errors.New("the database is locked")
+	}
+	return b.Board.Grants(ctx, host)
+}
+
+// Firmware asks for a file only once, so a refusal would cost it the boot.
+func TestARequestWaitsForAStoreThatCannotBeRead(t *testing.T) {
+	r := newRig(t, inventory.NetbootProxy)
+	board := &unreadableBoard{Board: r.process().board}
+	s, m := New(r.inv, board), r.machine(10)
+	defer s.Close()
+	s.queue.delays.limit = 2 * pollEvery
+	g := r.grant(s, r.request(0))
+	files := urlsIn(m.get(m.discover(asIPXE).BootFileName))
+	fetch := func(url string, meanwhile func()) int {
+		board.down.Store(true)
+		status := make(chan int, 1)
+		go func() {
+			code, _ := m.http(http.MethodGet, url, "")
+			status <- code
+		}()
+		require.Eventually(t, func() bool {
+			diagnosis := g.Diagnosis()
+			return len(status) > 0 ||
+				strings.HasPrefix(diagnosis, "rackhand was overloaded") && strings.Contains(diagnosis, "is locked")
+		}, patience, time.Millisecond)
+		meanwhile()
+		return <-status
+	}
+	require.Equal(t, http.StatusOK, fetch(files[0], func() { board.down.Store(false) }))
+	assert.NotContains(t, g.Diagnosis(), "is locked")
+	assert.Equal(t, http.StatusNotFound, fetch(files[1], g.Close))
 }

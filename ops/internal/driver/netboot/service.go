@@ -206,7 +206,7 @@ func (s *Service) watch(ctx context.Context, period *activePeriod) {
 			s.reportSuspension(err)
 		}
 		s.life.Unlock()
-		s.refresh(ctx, period.site.host, s.open()...)
+		_, _ = s.refresh(ctx, period.site.host, s.open()...) // the next tick tries again
 	}
 }
 
@@ -229,9 +229,12 @@ func isSuspension(err error) bool { return errors.As(err, new(*process.Suspended
 
 // refresh updates the grants from the store, and reports whether all are still there. If the store can't be read,
 // they stay as they are.
-func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) (inForce bool) {
+func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) (inForce bool, _ error) {
 	asOf := time.Now()
-	stored, _ := s.board.Grants(ctx, host)
+	stored, err := s.board.Grants(ctx, host)
+	if err != nil {
+		return false, err
+	}
 	byID := make(map[string]*Grant, len(grants))
 	for _, g := range grants {
 		byID[g.id] = g
@@ -246,7 +249,7 @@ func (s *Service) refresh(ctx context.Context, host string, grants ...*Grant) (i
 		}
 		delete(byID, other.ID)
 	}
-	return len(byID) == 0
+	return len(byID) == 0, nil
 }
 
 // retryWhileBusy tries again while a port is busy, for as long as a handover may take.
