@@ -2,9 +2,12 @@ package disk
 
 import (
 	"bytes"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -142,4 +145,31 @@ func TestOldPacksAreRemoved(t *testing.T) {
 		}
 		assert.Equal(t, want, left)
 	}
+}
+
+func TestAFullCacheIsNamedAndKeepsNothing(t *testing.T) {
+	emptyCache(t)
+	m, image := newImages(t), &inventory.Image{Source: save(t, noisyImage(mbrImage(6*mib)))}
+	var usual syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2 * mib, Max: usual.Max}))
+	err := m.Check(t.Context(), image)
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
+	assert.ErrorContains(t, err, "its checked copy can't be kept")
+	assert.Empty(t, packs(t))
+	assert.NoError(t, m.Check(t.Context(), image), "once there is room")
+}
+
+func TestADownloadWithADamagedHeaderIsFetchedAgain(t *testing.T) {
+	emptyCache(t)
+	data := mbrImage(2 * mib)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }))
+	defer server.Close()
+	image := &inventory.Image{Source: server.URL, SHA256: sumOf(data)}
+	file, err := cachePath(image)
+	require.NoError(t, err)
+	require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	require.NoError(t, os.WriteFile(file, []byte(qcow2Magic), 0o600))
+	_, err = newImages(t).Open(t.Context(), image, nil)
+	assert.NoError(t, err)
 }

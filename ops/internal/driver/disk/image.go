@@ -62,7 +62,9 @@ func verify(ctx context.Context, path, sum string, say func(string)) (*Image, er
 	}
 	start := make([]byte, 512)
 	n, _ := f.ReadAt(start, 0) // the fingerprint meets any error again
-	if err := checkStart(start[:n], path); err != nil {
+	// A wrong sum explains a bad qcow2 header, and has a download fetched again. The check tells which it is.
+	sumFirst := sum != "" && has(start, 0, qcow2Magic)
+	if err := checkStart(start[:n], path); err != nil && !sumFirst {
 		return nil, err
 	}
 	say("reading the image")
@@ -125,14 +127,13 @@ func (f imageFile) check(ctx context.Context, out io.Writer) (index packIndex, e
 	}
 	in, packed := bufio.NewReaderSize(whole, 256<<10), compressionOf(f.start)
 	format, content := string(packed), io.Reader(in)
+	var badHeader error
 	if has(f.start, 0, qcow2Magic) {
 		format = "qcow2"
-		if content, err = newQcow2Reader(f); err != nil {
-			return index, err
-		}
+		content, badHeader = newQcow2Reader(f)
 	}
 	content, damage := packed.reader(content)
-	if damage == nil {
+	if damage == nil && badHeader == nil {
 		raw := &rawImage{r: contextReader{ctx, content}}
 		if index, err = raw.pack(out); err != nil {
 			return index, err
@@ -145,6 +146,9 @@ func (f imageFile) check(ctx context.Context, out io.Writer) (index packIndex, e
 	}
 	if got := hex.EncodeToString(sha.Sum(nil)); f.sum != "" && got != f.sum {
 		return index, wrongSum(got, f.sum)
+	}
+	if badHeader != nil {
+		return index, badHeader
 	}
 	if damage == nil && packed == useXz && !hasXzFooter(f, f.info.Size()) {
 		damage = io.ErrUnexpectedEOF

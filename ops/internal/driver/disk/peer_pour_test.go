@@ -32,6 +32,16 @@ func TestPeerEmptyRangesReadAsZeros(t *testing.T) {
 	}
 }
 
+func TestPeerTheStainIsOneSectorOfOnes(t *testing.T) {
+	img, seed := openImage(t, sparseImage()), seedFor(t, &inventory.Node{Name: "n"})
+	for _, shell := range [][]string{{"dash"}, {"busybox", "sh"}} {
+		h := newShellHost(t, 512, shell...)
+		stops := rewritten{rewritten{h, "rh_zeros 4 9", "exit 1"}, "$(rh_find blkdiscard)", "true"}
+		require.Error(t, Write(t.Context(), stops, img, h.disk, seed, Hooks{}))
+		assert.Equal(t, strings.Repeat("\xff", 512)+"\x00", string(loadPart(t, h.file, 8*mib, 513)), shell)
+	}
+}
+
 func TestPeerAnUnreadablePartIsNoSum(t *testing.T) {
 	h := newShellHost(t, 512, "dash")
 	d, err := open(t.Context(), h, h.disk)

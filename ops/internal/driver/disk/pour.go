@@ -8,8 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
-	"golang.org/x/sync/errgroup"
+	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
@@ -65,12 +66,17 @@ func pourFunction(img *Image) string {
 	for _, s := range merge(spansOf(img.pieces)) {
 		steps = append(steps, step{s, "rh_data"})
 	}
-	for _, s := range img.gaps() {
+	gaps := img.gaps()
+	for _, s := range gaps {
 		steps = append(steps, step{s, "rh_zeros"})
 	}
 	slices.SortFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	var text strings.Builder
 	text.WriteString("rh_pour() {\n:\n")
+	if len(gaps) > 0 {
+		largest := slices.MaxFunc(gaps, func(a, b span) int { return cmp.Compare(a.size, b.size) })
+		fmt.Fprintf(&text, "rh_stain %d\n", largest.middleMiB().at/mib)
+	}
 	for _, s := range steps {
 		fmt.Fprintf(&text, "%s %d %d\n", s.function, s.at/mib, s.size/mib)
 	}
@@ -125,11 +131,23 @@ func (d *device) checkPieces(ctx context.Context, img *Image) error {
 	if d.Rotational {
 		share *= readers
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for pieces := range slices.Chunk(img.pieces, share) {
-		group.Go(func() error { return d.comparePieces(ctx, pieces) })
+	parts := slices.Collect(slices.Chunk(img.pieces, share))
+	errs := make([]error, len(parts))
+	var group sync.WaitGroup
+	for i, pieces := range parts {
+		group.Go(func() { errs[i] = d.comparePieces(ctx, pieces) })
 	}
-	return group.Wait()
+	group.Wait()
+	for i, err := range errs {
+		// An sshd with a low MaxSessions has no room for all the readers at once.
+		if _, refused := errors.AsType[*gossh.OpenChannelError](err); refused {
+			err = d.comparePieces(ctx, parts[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *device) comparePieces(ctx context.Context, pieces []piece) error {
@@ -150,6 +168,8 @@ func (d *device) comparePieces(ctx context.Context, pieces []piece) error {
 	return nil
 }
 
+func (s span) middleMiB() span { return span{s.at + s.size/2/mib*mib, mib} }
+
 // checkGaps reads back the ends and the middle of each empty range. Some drives accept the command to zero a range,
 // and don't do it. Such a drive gets real zeros, in all the ranges.
 func (d *device) checkGaps(ctx context.Context, gaps []span) error {
@@ -159,7 +179,7 @@ func (d *device) checkGaps(ctx context.Context, gaps []span) error {
 	var samples []span
 	var commands strings.Builder
 	for _, s := range gaps {
-		samples = append(append(samples, s.ends(mib)...), span{s.at + s.size/2/mib*mib, mib})
+		samples = append(append(samples, s.ends(mib)...), s.middleMiB())
 		fmt.Fprintf(&commands, "rh_write_zeros %d %d\n", s.at/mib, s.size/mib)
 	}
 	samples = merge(samples)

@@ -5,12 +5,15 @@ package disk
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
 )
@@ -101,4 +104,55 @@ func TestAPackThatIsDamagedInUseIsNamed(t *testing.T) {
 	assert.ErrorContains(t, Write(t.Context(), s, img, s.disk, s.seed, Hooks{}), "checked copy of the image is damaged")
 	assert.True(t, img.stale.Load())
 	assert.True(t, s.blank(t, s.disk))
+}
+
+func TestADriveThatDoesNotZeroIsFoundOutWhereverItsOldDataLies(t *testing.T) {
+	t.Parallel()
+	s, image := startServer(t), sparseImage()
+	hooks := Hooks{Begin: func(string) error {
+		overwrite(t, s.file, 6*mib, []byte("old")) // in no MiB that is read back
+		overwrite(t, s.file, 15*mib, []byte("old"))
+		return nil
+	}}
+	lying := rewritten{s, `"$rh_blkdiscard" -z`, "true"}
+	require.NoError(t, Write(t.Context(), lying, openImage(t, image), s.disk, s.seed, hooks))
+	s.holds(t, image)
+}
+
+func TestAWriteThatStopsBeforeItZeroesCanBeResumed(t *testing.T) {
+	t.Parallel()
+	s, img := startServer(t), openImage(t, sparseImage())
+	var proof string
+	hooks := Hooks{Begin: func(given string) error {
+		proof = given
+		return nil
+	}}
+	require.Error(t, Write(t.Context(), rewritten{s, "rh_zeros 4 9", "exit 1"}, img, s.disk, s.seed, hooks))
+	require.False(t, isZero(loadPart(t, s.file, 4*mib, 9*mib)))
+	own, err := HoldsOnly(t.Context(), s, s.disk, img, proof)
+	require.NoError(t, err)
+	assert.True(t, own)
+}
+
+// crowded is a node whose sshd has no session for some of the readers.
+type crowded struct {
+	Host
+	readers *atomic.Int32
+}
+
+func (h crowded) Output(ctx context.Context, script string, env map[string]string) (string, error) {
+	if strings.Contains(script, "\nrh_avoid_cache\n") && h.readers.Add(1) <= 2 {
+		return "", fmt.Errorf("refused a session: %w", &gossh.OpenChannelError{})
+	}
+	return h.Host.Output(ctx, script, env)
+}
+
+func TestReadersThatGetNoSessionGoOneAtATime(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	img := openImage(t, sparseImage())
+	require.NoError(t, Write(t.Context(), crowded{s, new(atomic.Int32)}, img, s.disk, s.seed, Hooks{}))
+	spoilt := rewritten{s, "rh_finish\n", "rh_finish\n" + `echo x | dd of="$rh_dev" bs=1 conv=notrunc seek=3999999`}
+	err := Write(t.Context(), crowded{spoilt, new(atomic.Int32)}, img, s.disk, s.seed, Hooks{})
+	assert.ErrorContains(t, err, "offset 1048576 doesn't")
 }

@@ -45,6 +45,7 @@ type shares struct {
 
 // A share is one start of a relay. Its relay, err and settledAt may be read once settled is closed.
 type share struct {
+	image     *Image // whose pack it was sent
 	settled   chan struct{}
 	relay     *relay.Share
 	err       error
@@ -68,7 +69,10 @@ func (s *share) over() bool {
 	case !isClosed(s.settled):
 		return false
 	case s.relay == nil:
-		return time.Since(s.settledAt) > shareRetryDelay
+		// After a lost link, the nodes all come again at once, and must not each get a copy of their own.
+		return fault.KindOf(s.err) == fault.Transient || time.Since(s.settledAt) > shareRetryDelay
+	case s.users == 0 && s.image.stale.Load():
+		return true // its copy may be as damaged as the pack was
 	}
 	return isClosed(s.relay.Ended())
 }
@@ -95,7 +99,7 @@ func (all *shares) acquire(ctx context.Context, img *Image) (*share, error) {
 		if len(all.byContent) == maxShares {
 			return nil, fmt.Errorf("the jump host is serving %d other images", maxShares)
 		}
-		s = &share{settled: make(chan struct{})}
+		s = &share{image: img, settled: make(chan struct{})}
 		all.byContent[img.fingerprint] = s
 		go func() {
 			defer close(s.settled)
@@ -171,7 +175,10 @@ func (d *device) fetch(ctx context.Context, img *Image, progress func(done int64
 			return fmt.Errorf("the node has no %s", program)
 		}
 	}
-	url, err := s.relay.URL(ctx, d.host.Node().Address, img.shares.low, img.shares.high)
+	locate := func() (string, error) {
+		return s.relay.URL(ctx, d.host.Node().Address, img.shares.low, img.shares.high)
+	}
+	url, err := locate()
 	if err != nil {
 		return fault.Errorf(fault.Permanent, "%w", err)
 	}
@@ -181,5 +188,12 @@ func (d *device) fetch(ctx context.Context, img *Image, progress func(done int64
 		fmt.Fprintf(&commands, "rh_admit %d %s\n", p.FrameSize, p.FrameSHA256)
 	}
 	commands.WriteString("}\nrh_fetch | rh_admit_all | rh_unpack | rh_pour || exit 1\n")
-	return d.stream(ctx, commands.String(), ssh.Command{Env: map[string]string{"RH_URL": url}}, progress)
+	err = d.stream(ctx, commands.String(), ssh.Command{Env: map[string]string{"RH_URL": url}}, progress)
+	if _, failed := errors.AsType[*ssh.ExitError](err); failed {
+		// The node knows only that the file was cut off. The relay may know why.
+		if _, cause := locate(); cause != nil {
+			return fault.Errorf(fault.Permanent, "%w", cause)
+		}
+	}
+	return err
 }

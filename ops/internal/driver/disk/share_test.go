@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +22,7 @@ import (
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/relay"
 	"github.com/rackhand/rackhand/ops/internal/driver/ssh"
+	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
 // A jumpHost runs real relays in this process, and counts them and what they are sent.
@@ -167,4 +170,59 @@ func TestRelaysAreFewAndStartAgainWhenTheyEnd(t *testing.T) {
 	last.relay.Close()
 	<-last.relay.Ended()
 	assert.NotSame(t, last, acquire(maxShares))
+}
+
+func TestARelayIsStartedAnewAfterALostLinkOrADamagedPack(t *testing.T) {
+	t.Parallel()
+	m, jump, lost := newImages(t), &jumpHost{t: t}, true
+	m.ShareBy(func(ctx context.Context, content *io.SectionReader) (*relay.Share, error) {
+		if lost {
+			return nil, fault.Errorf(fault.Transient, "the connection broke")
+		}
+		return jump.share(ctx, content)
+	}, 0, 0)
+	use := func(img *Image) *share {
+		s, err := m.shares.acquire(t.Context(), img)
+		require.NoError(t, err)
+		defer m.shares.release(img, s)
+		<-s.settled
+		return s
+	}
+	img := &Image{}
+	require.Error(t, use(img).err)
+	lost = false
+	first := use(img)
+	assert.NoError(t, first.err)
+	img.stale.Store(true)
+	assert.NotSame(t, first, use(&Image{}))
+}
+
+func TestAJumpHostThatFillsUpIsNamed(t *testing.T) {
+	s, image := startServer(t), noisyImage(mbrImage(6*mib))
+	img := openShared(t, image, (&jumpHost{t: t}).share)
+	var usual syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	limit := func(bytes uint64) {
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: usual.Max}))
+	}
+	defer limit(usual.Cur)
+	// The limit is the whole process's, so the node discards what it fetches.
+	fetches := 0
+	h := tampered{s, func(c *ssh.Command) {
+		if c.Stdin == nil {
+			fetches++
+			c.Script = strings.Replace(c.Script, "rh_fetch | ", "rh_fetch >/dev/null; exit 1; : | ", 1)
+			limit(2 * mib)
+		}
+	}}
+	for range 2 {
+		var said string
+		require.NoError(t, Write(t.Context(), h, img, s.disk, s.seed, Hooks{Note: func(text string) {
+			said = text
+			limit(usual.Cur)
+		}}))
+		assert.Regexp(t, "a copy of its own.*on the jump host: .*file too large", said)
+		s.holds(t, image)
+	}
+	assert.Equal(t, 1, fetches, "the second node is told at once")
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/netip"
 	"os"
 	"strconv"
 	"sync"
@@ -32,6 +33,7 @@ type spool struct {
 	arrived int64
 	ended   bool
 	changed chan struct{} // closed and replaced with each change of those two
+	failure error         // why the file couldn't be kept
 }
 
 func newSpool(near ssh.Conn, args shareArgs) (*spool, error) {
@@ -81,8 +83,26 @@ func (s *spool) receive(near ssh.Conn) {
 
 func (s *spool) Write(p []byte) (int, error) {
 	n, err := s.file.Write(p)
+	if err != nil {
+		s.mu.Lock()
+		s.failure = fmt.Errorf("the file can't be kept: %w", err)
+		s.mu.Unlock()
+		_ = s.file.Truncate(0) // or else the disk stays full until the relay ends
+		return 0, err
+	}
 	s.advance(int64(n), false)
-	return n, err
+	return n, nil
+}
+
+// OpenFor sends nobody to a file that will never be whole.
+func (s *spool) OpenFor(ctx context.Context, host string, low, high uint16) (netip.AddrPort, error) {
+	s.mu.Lock()
+	failure := s.failure
+	s.mu.Unlock()
+	if failure != nil {
+		return netip.AddrPort{}, failure
+	}
+	return s.Listener.OpenFor(ctx, host, low, high)
 }
 
 func (s *spool) advance(n int64, ended bool) {

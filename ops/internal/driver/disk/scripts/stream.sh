@@ -17,6 +17,16 @@ rh_write_zeros() {
 		conv=notrunc status=none || exit 1
 }
 
+# Fills the first sector of MiB $1 with ones, which a resumed write takes for empty. A drive that only says that it has
+# zeroed the range is then found out, even if its old data lies where nothing is read back.
+rh_stain() {
+	[ -n "$rh_blkdiscard" ] || return 0
+	rh_ones='\377'
+	for rh_times in 1 2 3 4 5 6 7 8 9; do rh_ones=$rh_ones$rh_ones; done
+	printf "$rh_ones" |
+		"$rh_dd" of="$rh_dev" bs=512 seek=$(($1 * 2048)) count=1 iflag=fullblock conv=notrunc,fsync status=none || exit 1
+}
+
 # With -z this is no discard, after which a drive may return anything. The kernel has the drive zero the range, or
 # writes the zeros itself. Busybox's blkdiscard has no -z, and fails.
 rh_zeros() {
