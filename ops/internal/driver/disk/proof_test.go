@@ -47,7 +47,8 @@ func TestAWriteIsKnownWhereverItWasCut(t *testing.T) {
 	t.Parallel()
 	s, img := startServer(t), openImage(t, noisyImage(gptImage(4*mib, 512)))
 	overwrite(t, s.file, 20*mib, []byte("left by an earlier system"))
-	for _, sent := range []int64{100, 2*mib + 777, 3*mib + 100, 5*mib + 100, 100 * mib} {
+	inSeed, inTable := img.frames().Size()+1000, img.frames().Size()+mib/2
+	for _, sent := range []int64{100, 2*mib + 777, inSeed, inTable, 100 * mib} {
 		var proof string
 		err := Write(t.Context(), dying{s, &io.LimitedReader{N: sent}}, img, s.disk, s.seed, keep(&proof))
 		require.Equal(t, sent == 100*mib, err == nil, "cut at %d: %v", sent, err)
