@@ -33,8 +33,8 @@ func cancelCommand(a *app) *cobra.Command {
 	var f cancelFlags
 	cmd := &cobra.Command{
 		Use:   "cancel NODES",
-		Short: "Stop the runs that hold nodes, whoever started them",
-		Long: `Stop the runs that hold nodes, whoever started them, and wait until they have stopped.
+		Short: "Stop the runs that have locked nodes, whoever started them",
+		Long: `Stop the runs that have locked nodes, whoever started them, and wait until they have stopped.
 A run stops as on Ctrl-C: on all its nodes, not only those named. apply then finishes the job.`,
 		Example: "  rackhand cancel w03\n  rackhand cancel --all --plan",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -88,7 +88,7 @@ func (f *cancelFlags) run(ctx context.Context, a *app, sel inventory.Selector) e
 	return err
 }
 
-// claimsOn opens the engine, and lists the runs that hold any of the chosen nodes.
+// claimsOn opens the engine, and lists the runs that have locked any of the chosen nodes.
 func (a *app) claimsOn(ctx context.Context, sel inventory.Selector, offline bool) ([]fleet.Claim, error) {
 	if err := a.open(); err != nil {
 		return nil, err

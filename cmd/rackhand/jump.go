@@ -34,7 +34,8 @@ That rackhand starts it over SSH. It reads no inventory, and ends with its stand
 			return ops.Relay(cmd.Context(), os.Stdin, os.Stdout)
 		},
 	}
-	cmd.Flags().BoolVar(&listen, "listen", false, "take the connections of BMCs that fetch virtual media")
+	cmd.Flags().BoolVar(&listen, "listen", false,
+		"take the connections of BMCs that fetch virtual media, or of nodes that fetch an image")
 	return cmd
 }
 

@@ -47,8 +47,9 @@ func statusCommand(a *app) *cobra.Command {
 	}
 	c.register(cmd)
 	cmd.Flags().BoolVar(&check, "check", false,
-		"exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has drift or an alert, or a cluster has an unknown member")
-	cmd.Flags().BoolVar(&noHardware, "no-hardware", false, "don't read sensors and events, and so show no alerts")
+		"exit 2 if a node is unhealthy, in error, interrupted, missing, outdated or has drift or an alert, "+
+			"or a cluster has an unknown member or a certificate that is due")
+	cmd.Flags().BoolVar(&noHardware, "no-hardware", false, "don't read sensors and events, and so show none of their alerts")
 	return cmd
 }
 

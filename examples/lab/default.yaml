@@ -8,6 +8,7 @@ workflows:
       - &packages
         name: install packages
         run: |
+          set -e
           mkdir -p /var/lib/packages
           for package in chrony curl nftables smartmontools; do
             echo "Setting up $package ..."
@@ -20,6 +21,7 @@ workflows:
       - &register
         name: record the node's name
         run: |
+          set -e
           echo "$RACKHAND_NODE $RACKHAND_ADDRESS" >/etc/node
           echo "$RACKHAND_NODE is set up"
     health:
@@ -27,6 +29,7 @@ workflows:
     teardown: &teardown
       - name: remove the configuration
         run: |
+          set -e
           rm -rf /etc/motd /etc/node /var/lib/packages
           echo "$RACKHAND_NODE is clean"
   control:

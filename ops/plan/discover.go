@@ -31,7 +31,7 @@ func planDiscover(np *nodePlan) {
 		np.add(ActSurvey, Safe, "take its MACs and disks from its BMC, with no boot", Binding{})
 		return
 	case built:
-		np.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand exec", why)
+		np.refuse("%sit is built already, and discovery would reboot it; ask it with rackhand facts", why)
 		return
 	case profile == "":
 		np.refuse("%sdiscovery %s", why, needsInstaller)

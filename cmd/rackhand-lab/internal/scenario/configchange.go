@@ -9,7 +9,7 @@ import (
 
 var configChange = Scenario{
 	Name:    "config-change",
-	Summary: "a bad change stops at the canary, and the mended one reaches every node",
+	Summary: "a bad change stops at the canary, and the fixed one reaches every node",
 	nodes:   nodes("group: workers", "w1", "w2", "w3"),
 	scene: func(s *stage) {
 		s.say("Three workers are built. A template gives each its time server.")
