@@ -22,13 +22,13 @@ linters:
         leaves:
           files: ["**/inventory/*.go", "**/ops/fleet/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/rackhand/rackhand/inventory/internal]
+          allow: [github.com/rackhand/rackhand/inventory/internal, github.com/rackhand/rackhand/internal/lazy$]
           deny:
             - {pkg: github.com/rackhand/rackhand, desc: inventory and fleet know of nothing}
         importer:
           files: ["**/inventory/importer/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/rackhand/rackhand/inventory]
+          allow: [github.com/rackhand/rackhand/inventory, github.com/rackhand/rackhand/internal/lazy$]
           deny:
             - {pkg: github.com/rackhand/rackhand, desc: the importer knows only of inventory}
         plan:

@@ -2,9 +2,10 @@ package inventory
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // Problem is one thing wrong with an inventory. It never holds a secret's value.
@@ -48,11 +49,11 @@ func valueErrorf(fix, format string, args ...any) *valueError {
 }
 
 // strayKey is a secret's key that a mistyped separator has made part of a value.
-var strayKey = regexp.MustCompile(`(?i)(password|passphrase|secret)[:=\s]`)
+var strayKey = lazy.Regexp(`(?i)(password|passphrase|secret)[:=\s]`)
 
 // quote shows a value in a message: escaped, short, and without what may be a password.
 func quote(value string) string {
-	if at := strayKey.FindStringIndex(value); at != nil {
+	if at := strayKey().FindStringIndex(value); at != nil {
 		value = value[:at[1]] + "…"
 	}
 	if at := strings.LastIndexByte(value, '@'); at >= 0 && strings.Contains(value[:at], ":") {
@@ -61,12 +62,12 @@ func quote(value string) string {
 	return strconv.Quote(shorten(value, 64))
 }
 
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+var quoted = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 // redactQuoted covers a secret that was also pasted into another key. It leaves a message's own words
 // alone, as the password may be "password".
 func redactQuoted(message string, redact func(string) string) string {
-	return quoted.ReplaceAllStringFunc(message, func(shown string) string {
+	return quoted().ReplaceAllStringFunc(message, func(shown string) string {
 		if value, err := strconv.Unquote(shown); err == nil {
 			return strconv.Quote(redact(value))
 		}

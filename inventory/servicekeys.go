@@ -3,11 +3,12 @@ package inventory
 import (
 	"encoding/base64"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // keyPath is the path of a private key. A key that was pasted in its place is not shown.
@@ -129,10 +130,10 @@ var recordTTL = withSchema(durationSchema, scalar(func(_ *decoder, text string) 
 func checkBackend(name string) *valueError { return checkName(strings.ReplaceAll(name, ":", "_")) }
 
 // serverOptions has no character that would end a command of HAProxy's, or start another.
-var serverOptions = regexp.MustCompile(`^[A-Za-z0-9_.,:/ -]+$`)
+var serverOptions = lazy.Regexp(`^[A-Za-z0-9_.,:/ -]+$`)
 
 func checkServerOptions(text string) *valueError {
-	if !serverOptions.MatchString(text) {
+	if !serverOptions().MatchString(text) {
 		return &valueError{
 			"is not a list of HAProxy's server options", "use only letters, digits, spaces and . , _ : / -",
 		}

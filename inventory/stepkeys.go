@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // A stepKind is a key that says what a step does.
@@ -144,10 +145,10 @@ func readScript(d *decoder, n *yaml.Node, into *Step) {
 	into.scriptWritten = n.Value
 }
 
-var ownerForm = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@$-]*(:[A-Za-z0-9_][A-Za-z0-9_.@$-]*)?$`)
+var ownerForm = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.@$-]*(:[A-Za-z0-9_][A-Za-z0-9_.@$-]*)?$`)
 
 func checkOwner(text string) *valueError {
-	if !ownerForm.MatchString(text) {
+	if !ownerForm().MatchString(text) {
 		return &valueError{"is not an owner", "write USER or USER:GROUP, by name or number"}
 	}
 	return nil

@@ -2,15 +2,16 @@ package inventory
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // connectionString matches libpq's keyword form, and a URL with a damaged start. Taken for a folder,
 // either would put its password in every plan.
-var connectionString = regexp.MustCompile(
+var connectionString = lazy.Regexp(
 	`(?i)(^|[\s;])(host|hostaddr|dbname|user|password)\s*=|^postgres(ql)?:|^[^/]+:[^/]*@`)
 
 // readStore takes a folder, or a PostgreSQL URL in any form that a secret has.
@@ -27,7 +28,7 @@ func readStore(d *decoder, n *yaml.Node, into *Inventory) {
 				}
 			}
 		}
-	case !strings.Contains(n.Value, "://") && !connectionString.MatchString(n.Value):
+	case !strings.Contains(n.Value, "://") && !connectionString().MatchString(n.Value):
 		localPath(d, n, &into.Store)
 	default:
 		// The URL may hold a password, so no message shows it.

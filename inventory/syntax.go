@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
@@ -117,13 +117,13 @@ func parseYAML(data []byte) (root *yaml.Node, second int, err error) {
 }
 
 var (
-	parserPrefix  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unquotedRange = regexp.MustCompile(`[\w.:-]\[[0-9a-fA-F]|\]:\d`)
+	parserPrefix  = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
+	unquotedRange = lazy.Regexp(`[\w.:-]\[[0-9a-fA-F]|\]:\d`)
 )
 
 func (tr *textReader) syntaxError(data []byte, err error, base int) {
 	cause, line := err.Error(), 0
-	if m := parserPrefix.FindStringSubmatch(cause); m != nil {
+	if m := parserPrefix().FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
 		line, _ = strconv.Atoi(m[1]) // no number: the first line, or unknown
 	}
@@ -147,7 +147,7 @@ func (tr *textReader) syntaxError(data []byte, err error, base int) {
 	case spaced > 0:
 		tr.report(base+spaced, "type a plain space in its place",
 			"not valid YAML: the line has a no-break or other special space, as pasted text often does")
-	case unquotedRange.MatchString(text):
+	case unquotedRange().MatchString(text):
 		tr.report(line, `quote a range inside [ ] or { }, and an address that starts with [, as in "w[01-20]"`,
 			"not valid YAML: %s", cause)
 	default:
@@ -158,7 +158,7 @@ func (tr *textReader) syntaxError(data []byte, err error, base int) {
 
 // oddSpace matches a space that YAML takes for a letter, where the syntax needs a plain one: in the indentation,
 // or after a key.
-var oddSpace = regexp.MustCompile(`^[ -]*(?:[\w.-]+:)?[^\PZ ]`)
+var oddSpace = lazy.Regexp(`^[ -]*(?:[\w.-]+:)?[^\PZ ]`)
 
 // lastOddSpace returns the nearest line with such a space, up to the given one, or zero.
 // The parser often fails only further on.
@@ -169,7 +169,7 @@ func lastOddSpace(data []byte, upTo int) (found int) {
 		if line > upTo {
 			break
 		}
-		if line > upTo-10 && oddSpace.Match(l) {
+		if line > upTo-10 && oddSpace().Match(l) {
 			found = line
 		}
 	}

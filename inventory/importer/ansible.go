@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/input"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
@@ -235,7 +236,7 @@ func (c *ansibleReader) readAnsibleHosts() {
 	}
 }
 
-var namesABMC = lazily(`(?i)(^|[_.-])(bmc|ipmi|i?drac|ilo|xcc|cimc|oob|redfish)s?\d*($|[_.-])`)
+var namesABMC = lazy.Regexp(`(?i)(^|[_.-])(bmc|ipmi|i?drac|ilo|xcc|cimc|oob|redfish)s?\d*($|[_.-])`)
 
 func (c *ansibleReader) readAnsibleHost(m *member, groups []*member, r record, bySSH bool) {
 	name := &value{place: m.place, text: m.name}

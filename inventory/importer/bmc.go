@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // protocols maps other tools' schemes and drivers to ours. Plain idrac is WS-Man, and ilo, ilo4
@@ -24,7 +26,7 @@ type endpoint struct {
 	namedIPMI                     bool // as ipmi_address is
 }
 
-var ipmiVersion = lazily(`^(?:ipmi|lan)(?:v?[12]\d?|overlan|lan|lanplus)$`)
+var ipmiVersion = lazy.Regexp(`^(?:ipmi|lan)(?:v?[12]\d?|overlan|lan|lanplus)$`)
 
 // protocolOf also takes a driver as people write it, such as "IPMI 2.0". It is empty for any other protocol.
 func protocolOf(driver string) string {
@@ -215,7 +217,7 @@ func (h *host) setBridged(at place) {
 		"This BMC was reached through IPMI bridging, which is not supported. The address may be another machine's.")
 }
 
-var usualPort = lazily(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)
+var usualPort = lazy.Regexp(`^(?:ipmi://([^\[/]+):623|ipmi://([^\[/]+)|(ipmi://[^/]+):623|(redfish://[^/]+):443(/.*)?|(redfish\+http://[^/]+):80(/.*)?)$`)
 
 // shortBMC leaves out of a full URL what the inventory assumes.
 func shortBMC(address string) string { return usualPort().ReplaceAllString(address, "$1$2$3$4$5$6$7") }

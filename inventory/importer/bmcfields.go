@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // readBMC takes the first of the prefixes that has an address. Its login may stand under another.
@@ -70,7 +72,7 @@ func (h *host) readBMC(r record, prefixes []string, driver *value) {
 	}
 }
 
-var otherProtocol = lazily(`(?i)amt|wsman|snmp|pdu|virsh|vmware|manual|wol|wake`)
+var otherProtocol = lazy.Regexp(`(?i)amt|wsman|snmp|pdu|virsh|vmware|manual|wol|wake`)
 
 // takeDriver finds what says how the BMC is spoken to. A maker's name doesn't, and stays to be reported.
 func takeDriver(r record, present []string) *value {
@@ -97,7 +99,7 @@ func takeDriver(r record, present []string) *value {
 }
 
 // generation is what a column that is only called "iLO" or "iDRAC" often holds in place of an address.
-var generation = lazily(`(?i)^(?:(?:ilo ?-?[2-7]?|i?drac ?-?(?:[5-9]|10)?|xcc ?[23]?|imm ?2?|irmc(?: ?s\d)?|` +
+var generation = lazy.Regexp(`(?i)^(?:(?:ilo ?-?[2-7]?|i?drac ?-?(?:[5-9]|10)?|xcc ?[23]?|imm ?2?|irmc(?: ?s\d)?|` +
 	`cimc|ilom|bmc|openbmc|megarac|ipmi(?: ?v?[12](?:\.\d)?)?|redfish|ast2\d00|v?\d+(?:\.\d+){0,2}|v\d[\d.]*)[ -]?)?` +
 	`(?:enterprise|express|basic|datacenter|advanced|standard|essentials|premium|platinum|dedicated|shared|` +
 	`enabled|disabled|present|ok|on|off|[ynx]|dell|hpe?|lenovo|supermicro|cisco|intel|fujitsu)?$`)
@@ -125,7 +127,7 @@ func (h *host) takeBMCAddress(r record, present []string) (prefix string, addres
 	return "", nil
 }
 
-var mistypedPort = lazily(`^\d{3}[^/:]*$`)
+var mistypedPort = lazy.Regexp(`^\d{3}[^/:]*$`)
 
 // takePort tells a TCP or UDP port from the socket that the BMC's cable is in, such as 17, Gi1/0/18 or "dedicated".
 func (h *host) takePort(r record, names []string) *value {

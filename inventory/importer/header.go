@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
@@ -78,7 +79,7 @@ func standsOverAddresses(h sheet.Header) bool {
 	return false
 }
 
-var likeAValue = lazily(`\d.*\d.*\d|\w[.:]\w.*[.:]\w`)
+var likeAValue = lazy.Regexp(`\d.*\d.*\d|\w[.:]\w.*[.:]\w`)
 
 func couldBeTitle(cell string) bool {
 	return fold(cell) != "" && !isPlaceholder(strings.TrimSpace(cell)) && !likeAValue().MatchString(cell)

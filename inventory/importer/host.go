@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
@@ -60,8 +61,8 @@ func (c *converter) newHost(at place, name *value) *host {
 }
 
 var (
-	notInName   = lazily(`[^\pL\p{Nd}._-]+`)
-	looseAccent = lazily(`\pM`)
+	notInName   = lazy.Regexp(`[^\pL\p{Nd}._-]+`)
+	looseAccent = lazy.Regexp(`\pM`)
 )
 
 func sanitizeName(name string) string {

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 var (
-	hostRange = lazily(`\[(?:(\d{0,9}):(\d{1,9})|([a-z]):([a-z])|([A-Z]):([A-Z]))(?::([1-9]\d{0,8}))?\]`)
-	hostPort  = lazily(`^((?:[^:\[\]]|\[[^\]]*\])+):(\d+)$`)
-	bracketed = lazily(`^\[([0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*)\]$`)
+	hostRange = lazy.Regexp(`\[(?:(\d{0,9}):(\d{1,9})|([a-z]):([a-z])|([A-Z]):([A-Z]))(?::([1-9]\d{0,8}))?\]`)
+	hostPort  = lazy.Regexp(`^((?:[^:\[\]]|\[[^\]]*\])+):(\d+)$`)
+	bracketed = lazy.Regexp(`^\[([0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*)\]$`)
 )
 
 // expandHosts turns Ansible's w[01:20], db-[a:f] or r[0:8:2]:2222 into names and a port.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/inventory/internal/input"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
@@ -178,7 +179,7 @@ func (c *converter) read(f File) {
 	}
 }
 
-var looksLikeYAML = lazily(`(?m)\A\s*[\[{]|^\s*(?:- )?[\w"-]+:(?:\s|$)`)
+var looksLikeYAML = lazy.Regexp(`(?m)\A\s*[\[{]|^\s*(?:- )?[\w"-]+:(?:\s|$)`)
 
 func firstBinaryLine(text string) int {
 	number := 0

@@ -2,15 +2,17 @@ package importer
 
 import (
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 var (
-	iniSection = lazily(`^\[([^\s:\]"'{,]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
+	iniSection = lazy.Regexp(`^\[([^\s:\]"'{,]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
 	// iniHost is a host with variables, or with none if its name is the whole line.
-	iniHost   = lazily(`^\w[\w.:\[\]-]*[\w\]](\s+\w+=.*|\s+#.*)?$|^\w\s+\w+=`)
-	iniQuoted = lazily(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$`)
-	iniRemark = lazily(`^([1-9]\d*|True|False)\s+#`)
-	varName   = lazily(`^[\pL_][\pL\d_.-]*$`)
+	iniHost   = lazy.Regexp(`^\w[\w.:\[\]-]*[\w\]](\s+\w+=.*|\s+#.*)?$|^\w\s+\w+=`)
+	iniQuoted = lazy.Regexp(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)')\s*(?:#.*)?$`)
+	iniRemark = lazy.Regexp(`^([1-9]\d*|True|False)\s+#`)
+	varName   = lazy.Regexp(`^[\pL_][\pL\d_.-]*$`)
 )
 
 func isINIComment(line string) bool { return line == "" || line[0] == '#' || line[0] == ';' }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // ironicKeys mark a node of Ironic, TripleO or Bifrost.
@@ -102,7 +104,7 @@ func (h *host) readCapabilities(v *value) {
 }
 
 // hintOperator starts a hint such as "<or> a <or> b" or "s!= x".
-var hintOperator = lazily(`^(s?[<>=!]=?|<[a-z-]+>)`)
+var hintOperator = lazy.Regexp(`^(s?[<>=!]=?|<[a-z-]+>)`)
 
 func (h *host) readRootDevice(hints *value) {
 	for _, hint := range [][2]string{

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
@@ -173,12 +174,12 @@ func (c *converter) checkRulesUsed() {
 }
 
 var (
-	shellWord = lazily(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
+	shellWord = lazy.Regexp(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 	// mayHoldLogin finds columns that nobody should be advised to print.
-	mayHoldLogin = lazily(`(?i)login|auth|key|community|account|^pin$`)
-	elsewhere    = lazily(`(?i)gateway|gw|mask|dns|name_?server|ntp|switch|pdu|subnet|network|cidr|router|vip|` +
+	mayHoldLogin = lazy.Regexp(`(?i)login|auth|key|community|account|^pin$`)
+	elsewhere    = lazy.Regexp(`(?i)gateway|gw|mask|dns|name_?server|ntp|switch|pdu|subnet|network|cidr|router|vip|` +
 		`rdma|infiniband|\bib\b|ib_|storage|iscsi|new|old`)
-	ofTheBMC = lazily(`(?i)bmc|ipmi|drac|ilo|oob|lom\b|redfish|m(ana)?ge?me?n?t`)
+	ofTheBMC = lazy.Regexp(`(?i)bmc|ipmi|drac|ilo|oob|lom\b|redfish|m(ana)?ge?me?n?t`)
 )
 
 func shellQuote(word string) string {

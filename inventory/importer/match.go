@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // A pairing says which row is which BMC's. A BMC has a row only if neither could be another's.
@@ -93,7 +95,7 @@ func lines(rows []*server) string {
 	return some(numbers, 5)
 }
 
-var usualSerial = lazily(`^[\pL\d][\pL\d._/-]{0,63}$`)
+var usualSerial = lazy.Regexp(`^[\pL\d][\pL\d._/-]{0,63}$`)
 
 // describe gives what a person can look for on a server's label.
 func describe(serial, mac string) string {

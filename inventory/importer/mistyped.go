@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // standsForNothing finds what people type in a cell that they can't fill.
@@ -31,10 +33,10 @@ func withoutPrefixLength(text string) string {
 }
 
 var (
-	numberOrBlank = lazily(`^(?:\d+|(?i:x+|y+|z+|n+))$`)
-	topLevel      = lazily(`^\pL[\pL\d-]*\pL$`)
-	digitsAndTypo = lazily(`^[\dOoIl]*\d[\dOoIl]*$`)
-	likeMAC       = lazily(`^(?i:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$`)
+	numberOrBlank = lazy.Regexp(`^(?:\d+|(?i:x+|y+|z+|n+))$`)
+	topLevel      = lazy.Regexp(`^\pL[\pL\d-]*\pL$`)
+	digitsAndTypo = lazy.Regexp(`^[\dOoIl]*\d[\dOoIl]*$`)
+	likeMAC       = lazy.Regexp(`^(?i:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$`)
 )
 
 // whyNoHost finds text that would pass as a host name, but was surely meant as something else.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // A netBoxReader counts the devices of all saved pages, to tell whether a page is missing.
@@ -87,7 +89,7 @@ func netBoxRecord(d *value) record {
 	return r
 }
 
-var netBoxCount = lazily(`_count$`)
+var netBoxCount = lazy.Regexp(`_count$`)
 
 func isNetBoxCount(name string) bool { return netBoxCount().MatchString(name) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 )
 
@@ -49,11 +50,11 @@ type unread struct {
 }
 
 var (
-	secretWord = lazily(`(?i)pass(w|phrase|code|e?\b)|pwd?\b|secret|token|cred(ential|s|\b)|kennwort|contrase|` +
+	secretWord = lazy.Regexp(`(?i)pass(w|phrase|code|e?\b)|pwd?\b|secret|token|cred(ential|s|\b)|kennwort|contrase|` +
 		`senha|wachtwoord|пароль|密码|密碼|パスワード|비밀번호`)
-	subnetWord = lazily(`(?i)netmask|gateway|name_?servers`)
-	usualKey   = lazily(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
-	strayValue = lazily(`(?i)(password|passphrase|secret) .*`)
+	subnetWord = lazy.Regexp(`(?i)netmask|gateway|name_?servers`)
+	usualKey   = lazy.Regexp(`^[\pL\d_][\pL\d_./ ()#-]{0,63}$`)
+	strayValue = lazy.Regexp(`(?i)(password|passphrase|secret) .*`)
 )
 
 const oddKey = "(a key with odd characters)"

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // The order of a node's keys, and of the first within a section.
@@ -117,8 +119,8 @@ func spell(k key, text string) string {
 }
 
 var (
-	plainText = lazily(`^(?:(?:[a-z+]+://[\w.-]+(?::\d+)?|[A-Za-z/]|~/)[\w./-]*|\d+(?:\.\d+){3}(?::\d+)?|\d+GiB)$`)
-	retyped   = lazily(`^(?i:y|n|yes|no|on|off|true|false|null|e\d+)$`)
+	plainText = lazy.Regexp(`^(?:(?:[a-z+]+://[\w.-]+(?::\d+)?|[A-Za-z/]|~/)[\w./-]*|\d+(?:\.\d+){3}(?::\d+)?|\d+GiB)$`)
+	retyped   = lazy.Regexp(`^(?i:y|n|yes|no|on|off|true|false|null|e\d+)$`)
 )
 
 // quote leaves plain only what every YAML reader takes for text. Go's escapes are all YAML's too.

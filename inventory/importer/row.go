@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
-var notAServer = lazily(`(?i)(switch|router|firewall|pdu|\bups|patch.?panel|console.?server|\bleaf|\bspine)$`)
+var notAServer = lazy.Regexp(`(?i)(switch|router|firewall|pdu|\bups|patch.?panel|console.?server|\bleaf|\bspine)$`)
 
 // readRow makes a host of a table's row, or of one of NetBox's devices.
 func (c *converter) readRow(at place, r record) *host {
@@ -89,7 +90,7 @@ func (h *host) noteNumber(k key, v *value) {
 	}
 }
 
-var slotNumber = lazily(`^(?i:r?u)? ?0*(\d+)(?:[.,]0+)?$`)
+var slotNumber = lazy.Regexp(`^(?i:r?u)? ?0*(\d+)(?:[.,]0+)?$`)
 
 // readPlace takes where the server stands.
 func (h *host) readPlace(r record) {
@@ -115,7 +116,7 @@ func (h *host) readMACs(r record) {
 	}
 }
 
-var diskName = lazily(`^(?:(?:sd|vd|xvd|hd)[a-z]{1,2}|nvme\d+n\d+|mmcblk\d+)$`)
+var diskName = lazy.Regexp(`^(?:(?:sd|vd|xvd|hd)[a-z]{1,2}|nvme\d+n\d+|mmcblk\d+)$`)
 
 // readCommon takes what a row and a host's variables spell alike.
 func (h *host) readCommon(r record) {

@@ -3,9 +3,11 @@ package importer
 import (
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
-var notInEnvName = lazily(`[^A-Z0-9]+`)
+var notInEnvName = lazy.Regexp(`[^A-Z0-9]+`)
 
 // dropJoinedLogins finds root/calvin in a column such as "iDRAC login". It may be DOMAIN/user too, so it isn't split.
 func (c *converter) dropJoinedLogins() {

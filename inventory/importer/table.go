@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
@@ -234,7 +235,7 @@ func (t *table) fits(at place, cells []string, last int) bool {
 	return true
 }
 
-var totalWord = lazily(`(?i)^\s*(grand |sub-?)?(totals?|sum)\b[^-.\w]*(\s\d+)?$`)
+var totalWord = lazy.Regexp(`(?i)^\s*(grand |sub-?)?(totals?|sum)\b[^-.\w]*(\s\d+)?$`)
 
 func (t *table) readCells(at place, row sheet.Row, first string) {
 	var filled []int

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/sheet"
 )
 
@@ -43,7 +44,7 @@ var (
 		},
 		[]string{"mac", "macaddress", "macaddr", "macs", "macaddresses", "mac1", "mac2", "macadresse", "mac地址"})
 	// numberedMAC takes NIC2 MAC, nic2_mac1, MAC ETH 1 and the like.
-	numberedMAC = lazily(`^(?:(?:onboard|embedded)?(?:nic|eth|eno|lom|lan|port)\d*)*mac(?:address|addr)?` +
+	numberedMAC = lazy.Regexp(`^(?:(?:onboard|embedded)?(?:nic|eth|eno|lom|lan|port)\d*)*mac(?:address|addr)?` +
 		`(?:nic|eth|eno|lom|lan|port)?\d*$`)
 
 	serialTitles = append(joined([]string{"", "system", "server", "chassis"},

@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory/internal/input"
 )
 
@@ -34,7 +35,7 @@ func (c *converter) parseYAML(file, text string) []*value {
 	return nil
 }
 
-var jsonEscape = lazily(`\\[\\/]|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
+var jsonEscape = lazy.Regexp(`\\[\\/]|\\u[dD][89abAB]\w\w\\u[dD]\w{3}`)
 
 // unescapeJSON rewrites the escapes of JSON that the YAML parser lacks: \/ and surrogate pairs.
 func unescapeJSON(text string) string {
@@ -51,8 +52,8 @@ func unescapeJSON(text string) string {
 }
 
 var (
-	parserPrefix = lazily(`^yaml: (?:line (\d+): )?`)
-	tabIndent    = lazily(`(?m)^ *\t`)
+	parserPrefix = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
+	tabIndent    = lazy.Regexp(`(?m)^ *\t`)
 )
 
 // pastingSlips come with text that was copied from a page, and the parser's words for them name no cause.
@@ -60,9 +61,9 @@ var pastingSlips = []struct {
 	pattern   func() *regexp.Regexp
 	what, fix string
 }{
-	{lazily("(?m)^```"), "it is inside Markdown's code fence", "remove the lines that start with ```"},
-	{lazily(`(?m)^[ \t]*//`), "a comment starts with //", "remove it"},
-	{lazily(`(?m)^ *\x{a0}|:\x{a0}`), "a space is a no-break space", "replace each with a plain one"},
+	{lazy.Regexp("(?m)^```"), "it is inside Markdown's code fence", "remove the lines that start with ```"},
+	{lazy.Regexp(`(?m)^[ \t]*//`), "a comment starts with //", "remove it"},
+	{lazy.Regexp(`(?m)^ *\x{a0}|:\x{a0}`), "a space is a no-break space", "replace each with a plain one"},
 }
 
 func (c *converter) syntaxError(file, text string, err error) {

@@ -1,15 +1,16 @@
 package fleet
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // escapes matches CSI sequences, string sequences (OSC, DCS and their kin) and short escapes.
-var escapes = regexp.MustCompile(
+var escapes = lazy.Regexp(
 	`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]?|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?`)
 
 // Clean makes outside text safe to draw: one line of valid UTF-8 with no control sequences.
@@ -19,7 +20,7 @@ func Clean(text string) string {
 	}
 	text = strings.ToValidUTF8(text, "?")
 	if strings.ContainsAny(text, "\x1b\u009b") {
-		text = escapes.ReplaceAllString(text, "")
+		text = escapes().ReplaceAllString(text, "")
 	}
 	return strings.Map(func(r rune) rune {
 		switch {

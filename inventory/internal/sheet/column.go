@@ -4,9 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // The titles, folded, of the columns that say where a server stands.
@@ -124,9 +125,9 @@ func IsDitto(cell string) bool {
 }
 
 // IsLost finds what a spreadsheet has put in a value's place. Sent as a password, it would count towards a lock-out.
-func IsLost(cell string) bool { return recalculated.MatchString(cell) }
+func IsLost(cell string) bool { return recalculated().MatchString(cell) }
 
-var recalculated = regexp.MustCompile(`^(\d([.,]\d+)?[eE]\+\d+|#(NAME\?|VALUE!|REF!|NUM!|DIV/0!|N/A))$`)
+var recalculated = lazy.Regexp(`^(\d([.,]\d+)?[eE]\+\d+|#(NAME\?|VALUE!|REF!|NUM!|DIV/0!|N/A))$`)
 
 // Values lists all the column's cells.
 func (c *Column) Values() []string {

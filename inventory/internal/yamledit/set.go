@@ -2,12 +2,13 @@ package yamledit
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // A Value is what a key of a map is to have: a text, a list of texts, or some keys of a further map.
@@ -170,12 +171,12 @@ func (w writer) repeat(n *yaml.Node) string {
 
 var (
 	// bare matches names, IPv4 addresses and small numbers, which every reader of YAML takes as they are written.
-	bare     = regexp.MustCompile(`^([A-Za-z][\w.-]*|\d+(\.\d+){3}|[1-9]\d{0,4})$`)
-	reserved = regexp.MustCompile(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
+	bare     = lazy.Regexp(`^([A-Za-z][\w.-]*|\d+(\.\d+){3}|[1-9]\d{0,4})$`)
+	reserved = lazy.Regexp(`^(?i:null|true|false|yes|no|on|off|y|n)$`)
 )
 
 func (w writer) scalar(text string) string {
-	if !w.json && bare.MatchString(text) && !reserved.MatchString(text) {
+	if !w.json && bare().MatchString(text) && !reserved().MatchString(text) {
 		return text
 	}
 	return strconv.Quote(text)

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -80,7 +80,7 @@ func (f *Files) Script(def inventory.Step) ([]byte, error) {
 // unreadable is the sum of a step whose file is missing or wrong. The check before a run says what is wrong with it.
 const unreadable = "unreadable"
 
-var variable = regexp.MustCompile(`RACKHAND_VAR_[A-Z0-9_]+`)
+var variable = lazy.Regexp(`RACKHAND_VAR_[A-Z0-9_]+`)
 
 // Sum is a checksum of the step's file as it is for the node, and of the variables that its commands name.
 // It is empty if there is neither. No secret goes into it.
@@ -103,7 +103,7 @@ func (f *Files) Sum(def inventory.Step, n *inventory.Node) string {
 	}
 	if strings.Contains(commands, "RACKHAND_VAR_") {
 		values := n.Env()
-		for _, name := range variable.FindAllString(commands, -1) {
+		for _, name := range variable().FindAllString(commands, -1) {
 			parts = append(parts, values[name])
 		}
 	}

@@ -3,10 +3,10 @@ package execute
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/internal/view"
 )
 
@@ -19,7 +19,7 @@ const (
 )
 
 // bootToken is the secret in the addresses of a network boot, which iPXE and the kernel print.
-var bootToken = regexp.MustCompile(`\b[a-z2-7]{26}\b`)
+var bootToken = lazy.Regexp(`\b[a-z2-7]{26}\b`)
 
 // A transcript turns what a serial port shows into lines of a log.
 type transcript struct {
@@ -97,7 +97,7 @@ func (t *transcript) escape(b byte) {
 
 func (t *transcript) text() string {
 	// Cutting comes after tidying, so that no part of a secret escapes it.
-	text := []rune(strings.TrimSpace(bootToken.ReplaceAllString(t.sanitize(string(t.line)), "[secret]")))
+	text := []rune(strings.TrimSpace(bootToken().ReplaceAllString(t.sanitize(string(t.line)), "[secret]")))
 	if len(t.line) >= lineBytes {
 		text = text[:max(0, len(text)-lineBytes/2)] // the line overflowed, perhaps in the middle of a secret
 	}

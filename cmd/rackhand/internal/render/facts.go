@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/csv"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -49,7 +49,7 @@ func versionOf(r fleet.FactsReading, component string) string {
 }
 
 // formulaStart matches where a spreadsheet would see a formula begin. In many countries a semicolon starts a cell too.
-var formulaStart = regexp.MustCompile(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
+var formulaStart = lazy.Regexp(`(^|;)([\s\pZ"]*[=+\-@＝＋－＠])`)
 
 // FactsCSV has a heading, and a row for each node.
 func FactsCSV(readings []fleet.FactsReading) string {
@@ -68,7 +68,7 @@ func FactsCSV(readings []fleet.FactsReading) string {
 			drives, nics, versionOf(r, "BIOS"), versionOf(r, "BMC"), firmware, r.OS, r.Kernel, r.Reason,
 		}
 		for i, cell := range row {
-			row[i] = formulaStart.ReplaceAllString(fleet.Clean(cell), "$1'$2")
+			row[i] = formulaStart().ReplaceAllString(fleet.Clean(cell), "$1'$2")
 		}
 		rows = append(rows, row)
 	}

@@ -3,8 +3,8 @@ package disk
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -21,7 +21,7 @@ import (
 // content. The file has the frames, the index, the index's offset in 8 bytes, and a CRC of all that in 4.
 const (
 	// packVersion must rise when the format changes, or the check refuses more, so that images are checked again.
-	packVersion = 1
+	packVersion = 2
 	trailerSize = 12
 
 	// Packs go when they have been unused for so long, or, oldest first, when together they are larger than this.
@@ -95,7 +95,7 @@ func readIndex(f *os.File) (index packIndex, ok bool) {
 		return index, false
 	}
 	at := int64(le.Uint64(trailer[:]))
-	err := gob.NewDecoder(io.NewSectionReader(f, at, size-at)).Decode(&index)
+	err := json.NewDecoder(io.NewSectionReader(f, at, size-at)).Decode(&index)
 	return index, err == nil && len(index.Head) == mib
 }
 
@@ -160,7 +160,7 @@ func (p *packFile) Write(data []byte) (int, error) {
 // keep ends the file, and gives it its name. It needs no sync: a pack that a crash has cut off fails its CRC.
 func (p *packFile) keep(index packIndex) error {
 	at := p.size
-	if err := gob.NewEncoder(p).Encode(index); err != nil {
+	if err := json.NewEncoder(p).Encode(index); err != nil {
 		return err
 	}
 	if _, err := p.Write(le.AppendUint64(nil, uint64(at))); err != nil {

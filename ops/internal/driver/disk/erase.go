@@ -6,9 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -16,11 +16,11 @@ import (
 // A Drive is the chosen disks that are one piece of hardware. Only an NVMe drive can have several: its namespaces.
 type Drive []fleet.Disk
 
-var nvmeNamespace = regexp.MustCompile(`^(/dev/nvme\d+)n\d+$`)
+var nvmeNamespace = lazy.Regexp(`^(/dev/nvme\d+)n\d+$`)
 
 // Drives groups disks by their hardware. A drive's disks come in the same order after every boot.
 func Drives(disks []fleet.Disk) (drives []Drive) {
-	hardware := func(d fleet.Disk) string { return nvmeNamespace.ReplaceAllString(d.Device, "$1") }
+	hardware := func(d fleet.Disk) string { return nvmeNamespace().ReplaceAllString(d.Device, "$1") }
 	for _, d := range disks {
 		i := slices.IndexFunc(drives, func(drive Drive) bool { return hardware(drive[0]) == hardware(d) })
 		if i < 0 {
@@ -118,7 +118,7 @@ func (e *eraser) settle(ctx context.Context, h Host, drive Drive) (err error) {
 // strongestMethod fails if a drive that may have methods of its own can't be asked for them.
 func strongestMethod(ctx context.Context, disks []*device) (method, error) {
 	d := disks[0]
-	if nvmeNamespace.MatchString(d.Device) {
+	if nvmeNamespace().MatchString(d.Device) {
 		return nvmeMethod(ctx, disks)
 	}
 	if facts(d.env["RH_IDENTITY"])["device/vendor"] == "ATA" || d.tools["ata"] != "" {

@@ -3,10 +3,10 @@ package disk
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -91,7 +91,7 @@ func frozen(name string) error {
 		"and cycle the power; then retry", name)
 }
 
-var identifyLine = regexp.MustCompile(`(?m)^[0-9a-f]{4}( [0-9a-f]{4}){7}$`)
+var identifyLine = lazy.Regexp(`(?m)^[0-9a-f]{4}( [0-9a-f]{4}){7}$`)
 
 func (d *device) ataIdentify(ctx context.Context) (words []uint16, err error) {
 	out, err := d.ask(ctx, `hdparm --Istdout "$rh_dev"`)
@@ -99,7 +99,7 @@ func (d *device) ataIdentify(ctx context.Context) (words []uint16, err error) {
 		return nil, err
 	}
 	var anySet bool
-	for field := range strings.FieldsSeq(strings.Join(identifyLine.FindAllString(out, -1), " ")) {
+	for field := range strings.FieldsSeq(strings.Join(identifyLine().FindAllString(out, -1), " ")) {
 		word, _ := strconv.ParseUint(field, 16, 16) // the pattern has checked it
 		words, anySet = append(words, uint16(word)), anySet || word != 0
 	}
@@ -110,7 +110,7 @@ func (d *device) ataIdentify(ctx context.Context) (words []uint16, err error) {
 	return words, nil
 }
 
-var ataProgress = regexp.MustCompile(`Progress: 0x[0-9a-f]+ \((\d+)%\)`)
+var ataProgress = lazy.Regexp(`Progress: 0x[0-9a-f]+ \((\d+)%\)`)
 
 // ataSanitizeStatus reads hdparm's text. A drive tells of a failed sanitize by failing this command too.
 func (d *device) ataSanitizeStatus(ctx context.Context) (status sanitizeStatus, err error) {
@@ -123,7 +123,7 @@ func (d *device) ataSanitizeStatus(ctx context.Context) (status sanitizeStatus, 
 	}
 	status.frozen, status.running = strings.Contains(out, "SD1 "), strings.Contains(out, "SD2 ")
 	status.succeeded = !status.running && strings.Contains(out, "Completed Without Error")
-	if match := ataProgress.FindStringSubmatch(out); match != nil {
+	if match := ataProgress().FindStringSubmatch(out); match != nil {
 		status.percent, _ = strconv.Atoi(match[1])
 	}
 	return status, nil

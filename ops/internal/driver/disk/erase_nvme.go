@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -89,7 +89,7 @@ func (d *device) nvmeFormatCommand(ctx context.Context, setting int) (string, er
 		setting, format&0x0f|format&0x60>>1, format>>4&1, protection&7, protection>>3&1, formatMilliseconds), nil
 }
 
-var listedNamespace = regexp.MustCompile(`(?m)^\[ *\d+\]:0x[0-9a-f]+`)
+var listedNamespace = lazy.Regexp(`(?m)^\[ *\d+\]:0x[0-9a-f]+`)
 
 // checkAllNamespacesChosen counts the namespaces that Linux doesn't show too: another host may use them.
 func checkAllNamespacesChosen(ctx context.Context, disks []*device, controller []byte, name string) error {
@@ -104,7 +104,7 @@ func checkAllNamespacesChosen(ctx context.Context, disks []*device, controller [
 	if err != nil {
 		return fmt.Errorf("list the namespaces that %s would erase: %w", name, err)
 	}
-	if count := len(listedNamespace.FindAllString(out, -1)); count != len(disks) {
+	if count := len(listedNamespace().FindAllString(out, -1)); count != len(disks) {
 		return fault.Errorf(fault.Permanent, "%s erases all of the drive's %d namespaces, and this step covers %d, so "+
 			"nothing was erased. To erase them all, write disks: all, and attach or delete any that are detached",
 			name, count, len(disks))

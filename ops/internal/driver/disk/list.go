@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -74,17 +74,17 @@ func makeIDsUnique(disks []fleet.Disk) {
 type blockDevice map[string]string
 
 var (
-	notADisk     = regexp.MustCompile(`^(loop|ram|zram|sr|fd|dm-|md|nbd|mtdblock|mmcblk\d+(boot|rpmb))\d*$`)
-	virtualMedia = regexp.MustCompile(`(?i)virtual|idrac|\bilo\b|vkvm|vmedia|file-stor|openbmc|lcdrive|secupd`)
-	udevEscape   = regexp.MustCompile(`\\x[0-9a-f]{2}`)
+	notADisk     = lazy.Regexp(`^(loop|ram|zram|sr|fd|dm-|md|nbd|mtdblock|mmcblk\d+(boot|rpmb))\d*$`)
+	virtualMedia = lazy.Regexp(`(?i)virtual|idrac|\bilo\b|vkvm|vmedia|file-stor|openbmc|lcdrive|secupd`)
+	udevEscape   = lazy.Regexp(`\\x[0-9a-f]{2}`)
 )
 
 func (f blockDevice) isReal() bool {
 	const scsiOptical = "5"
 	// RAID cards and hypervisors call their disks virtual too, but those are fixed.
 	plugged := f["removable"] == "1" || strings.Contains(f["bus"], "/usb")
-	media := plugged && virtualMedia.MatchString(f["device/vendor"]+" "+f["device/model"])
-	return !notADisk.MatchString(f["disk"]) && f["ro"] != "1" && f["hidden"] != "1" &&
+	media := plugged && virtualMedia().MatchString(f["device/vendor"]+" "+f["device/model"])
+	return !notADisk().MatchString(f["disk"]) && f["ro"] != "1" && f["hidden"] != "1" &&
 		f["device/type"] != scsiOptical && !media
 }
 
@@ -113,7 +113,7 @@ func wwn(id string) string {
 }
 
 func unescape(text string) string {
-	return strings.TrimSpace(fleet.Clean(udevEscape.ReplaceAllStringFunc(text, func(code string) string {
+	return strings.TrimSpace(fleet.Clean(udevEscape().ReplaceAllStringFunc(text, func(code string) string {
 		b, _ := strconv.ParseUint(code[2:], 16, 8)
 		return string([]byte{byte(b)})
 	})))

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 )
 
@@ -80,10 +80,10 @@ func networkConfig(n *inventory.Node, in SeedInput) ([]byte, error) {
 }
 
 // numberLikeMAC is a number in base 60 to cloud-init's YAML 1.1.
-var numberLikeMAC = regexp.MustCompile(`^[1-9]\d(:[0-5]\d){5}$`)
+var numberLikeMAC = lazy.Regexp(`^[1-9]\d(:[0-5]\d){5}$`)
 
 func unquotedMAC(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.ScalarNode && n.Style == 0 && numberLikeMAC.MatchString(n.Value) {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && numberLikeMAC().MatchString(n.Value) {
 		return n
 	}
 	for _, child := range n.Content {

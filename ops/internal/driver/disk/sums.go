@@ -9,12 +9,12 @@ import (
 	"io"
 	"maps"
 	"math/bits"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -66,7 +66,7 @@ func (k sumKind) ofZeros(size int64) string {
 	return sum.(string)
 }
 
-var sumLine = regexp.MustCompile(`^([0-9a-f]{64}) +-$|^([0-9]+) [0-9]+$`)
+var sumLine = lazy.Regexp(`^([0-9a-f]{64}) +-$|^([0-9]+) [0-9]+$`)
 
 // sums returns the sum of each span of the disk. With uncached, they must be whole MiB.
 func (d *device) sums(ctx context.Context, kind sumKind, spans []span, uncached bool) ([]string, error) {
@@ -89,7 +89,7 @@ func (d *device) sums(ctx context.Context, kind sumKind, spans []span, uncached 
 	}
 	var sums []string
 	for line := range strings.Lines(out) {
-		match := sumLine.FindStringSubmatch(strings.TrimSpace(line))
+		match := sumLine().FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			return nil, fault.Errorf(fault.Permanent, "%s; the disk may be failing", strings.TrimSpace(fleet.Clean(line)))
 		}

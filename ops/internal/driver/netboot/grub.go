@@ -5,9 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -41,7 +41,7 @@ func signedPrograms(p *inventory.Profile, grubFile string) (shim, grub string, e
 }
 
 // kernelWord is one argument as the kernel reads it: spaces between double quotes don't end it.
-var kernelWord = regexp.MustCompile(`(?:[^\s"]|"[^"]*"?)+`)
+var kernelWord = lazy.Regexp(`(?:[^\s"]|"[^"]*"?)+`)
 
 // grubArgs returns the profile's cmdline as arguments for GRUB, which itself quotes one that has a space.
 func (c *bootConfig) grubArgs(base, mac string) ([]string, error) {
@@ -49,7 +49,7 @@ func (c *bootConfig) grubArgs(base, mac string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := kernelWord.FindAllString(cmdline, -1)
+	args := kernelWord().FindAllString(cmdline, -1)
 	for i, arg := range args {
 		if strings.ContainsAny(arg, `'\`) {
 			return nil, fmt.Errorf("%s has the word %q, and GRUB would put a backslash before each ' and \\ in it",

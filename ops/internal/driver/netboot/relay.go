@@ -8,12 +8,12 @@ import (
 	"net/http"
 	"net/netip"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/pin/tftp/v3"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -32,7 +32,7 @@ const (
 )
 
 // relayedName is a MAC, and then either a name that anyone may know or the grant's token and a boot file.
-var relayedName = regexp.MustCompile(`^` + macFolder + `([^/]+)/(?:([\w.]+)|(\w+/(?:kernel|initrd)))$`)
+var relayedName = lazy.Regexp(`^` + macFolder + `([^/]+)/(?:([\w.]+)|(\w+/(?:kernel|initrd)))$`)
 
 // relayTransport goes by no proxy, since it stays on this machine.
 var relayTransport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
@@ -56,7 +56,7 @@ type relayed struct {
 
 // fetch returns nil unless the name is of an open grant's file, and its owner lets that machine have it.
 func (r *responder) fetch(ctx context.Context, method, name string, client func() net.IP) *relayed {
-	parts := relayedName.FindStringSubmatch(strings.TrimPrefix(path.Clean(name), "/"))
+	parts := relayedName().FindStringSubmatch(strings.TrimPrefix(path.Clean(name), "/"))
 	if parts == nil {
 		return nil
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -34,7 +34,7 @@ func Describe(ctx context.Context, h Shell) (fleet.Facts, error) {
 	return f, nil
 }
 
-var releaseEscape = regexp.MustCompile("\\\\([\\\\\"$`])")
+var releaseEscape = lazy.Regexp("\\\\([\\\\\"$`])")
 
 // unquoteRelease reads a value of os-release, which is quoted as for a shell.
 func unquoteRelease(value string) string {
@@ -44,7 +44,7 @@ func unquoteRelease(value string) string {
 	case value[0] == '\'':
 		return value[1:last]
 	case value[0] == '"':
-		return releaseEscape.ReplaceAllString(value[1:last], "$1")
+		return releaseEscape().ReplaceAllString(value[1:last], "$1")
 	}
 	return value
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/melbahja/goph"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/internal/prompt"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -163,13 +163,13 @@ func (a *attempt) methods(clock *loginClock) goph.Auth {
 func (a *attempt) mayAsk() bool { return a.host.gate != nil && prompt.Possible() }
 
 var (
-	namesCode = regexp.MustCompile(`(?i)code|token|otp|one.time|factor|duo|yubi|oath`)
+	namesCode = lazy.Regexp(`(?i)code|token|otp|one.time|factor|duo|yubi|oath`)
 	// passwordPrompt is how PAM and SSSD ask for the password, whatever the user and the host are called.
-	passwordPrompt = regexp.MustCompile(`(?i)^((\S+@\S+ |\S+'s )?password( for \S+)?|first factor):$`)
+	passwordPrompt = lazy.Regexp(`(?i)^((\S+@\S+ |\S+'s )?password( for \S+)?|first factor):$`)
 )
 
 func asksForCode(question string) bool {
-	return namesCode.MatchString(question) && !passwordPrompt.MatchString(question)
+	return namesCode().MatchString(question) && !passwordPrompt().MatchString(question)
 }
 
 // sentCodes has the secrets that have been sent as a one-time code. None is sent twice.

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 var (
@@ -79,11 +80,11 @@ func detachedLine(c Command) (string, error) {
 	return "printf '" + format.String() + "' | (" + line + ")", nil
 }
 
-var unsafeInName = regexp.MustCompile(`^[.-]|[^A-Za-z0-9._-]`)
+var unsafeInName = lazy.Regexp(`^[.-]|[^A-Za-z0-9._-]`)
 
 // fileName makes any text a file's name that needs no quoting. Different texts get different names.
 func fileName(text string) string {
-	name := unsafeInName.ReplaceAllString(text, "_")
+	name := unsafeInName().ReplaceAllString(text, "_")
 	if name == text && name != "" && len(name) <= 100 {
 		return name
 	}

@@ -4,9 +4,10 @@ import (
 	"embed"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // reader makes sh run one line of its input. The read builtin takes no byte past the newline, so the rest
@@ -33,13 +34,13 @@ func assign(pairs ...string) string {
 	return b.String()
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // line is the command with its environment, on one line.
 func (c Command) line() (string, error) {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		if !variableName.MatchString(name) {
+		if !variableName().MatchString(name) {
 			return "", fmt.Errorf("%q can't name an environment variable; use letters, digits and _", name)
 		}
 		if strings.ContainsRune(c.Env[name], 0) {

@@ -5,10 +5,11 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rackhand/rackhand/internal/lazy"
 )
 
 // A Query is a host as ssh would be given it. What is set here wins, as on ssh's command line.
@@ -140,7 +141,7 @@ func (p *pass) agent(h Host) string {
 	}
 }
 
-var variable = regexp.MustCompile(`\$\{\w+\}`)
+var variable = lazy.Regexp(`\$\{\w+\}`)
 
 func (p *pass) paths(h Host, written []string) (paths []string) {
 	for _, path := range written {
@@ -150,7 +151,7 @@ func (p *pass) paths(h Host, written []string) (paths []string) {
 		if strings.Contains(path, "%") {
 			path = p.tokens(h).Replace(path)
 		}
-		path = variable.ReplaceAllStringFunc(p.expandHome(path), func(v string) string {
+		path = variable().ReplaceAllStringFunc(p.expandHome(path), func(v string) string {
 			return os.Getenv(v[2 : len(v)-1])
 		})
 		if !slices.Contains(paths, path) {
@@ -171,12 +172,12 @@ func (p *pass) tokens(h Host) *strings.Replacer {
 	)
 }
 
-var plainWord = regexp.MustCompile(`^[\w.:%@+-]*$`)
+var plainWord = lazy.Regexp(`^[\w.:%@+-]*$`)
 
 // checkForShell keeps text from the inventory from running as a part of a command.
 func (h Host) checkForShell(command string) error {
 	for token, value := range map[string]string{"%h": h.HostName, "%n": h.Alias, "%k": h.Alias, "%r": h.User} {
-		if strings.Contains(command, token) && !plainWord.MatchString(value) {
+		if strings.Contains(command, token) && !plainWord().MatchString(value) {
 			return fmt.Errorf("%s would be %q, which a shell would not take as plain text", token, value)
 		}
 	}

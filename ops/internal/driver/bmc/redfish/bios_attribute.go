@@ -3,10 +3,10 @@ package redfish
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -79,9 +79,9 @@ func (b *biosState) kindOf(name string) valueKind {
 }
 
 var (
-	secretName = regexp.MustCompile(`(?i)passw|pwd|passphrase|secret|psk|privatekey|presharedkey`)
+	secretName = lazy.Regexp(`(?i)passw|pwd|passphrase|secret|psk|privatekey|presharedkey`)
 	// aboutSecret matches a setting that only says how a password is used. Supermicro adds the hex suffix.
-	aboutSecret = regexp.MustCompile(`(?i)(status|state|check|policy|prompt)(_[0-9a-f]{4})?$`)
+	aboutSecret = lazy.Regexp(`(?i)(status|state|check|policy|prompt)(_[0-9a-f]{4})?$`)
 )
 
 // isPassword goes by the name too: registries call iSCSI secrets and hashes of passwords plain strings.
@@ -95,5 +95,5 @@ func (b *biosState) isPassword(name string, a attribute) bool {
 	case strings.EqualFold(a.text, "Enabled"), strings.EqualFold(a.text, "Disabled"):
 		return false
 	}
-	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
+	return secretName().MatchString(name) && !aboutSecret().MatchString(name)
 }

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
@@ -59,7 +59,7 @@ func (b *biosState) checkOne(name string, changes map[string]string) (later bool
 }
 
 // decimal is the one spelling in which a number reads back.
-var decimal = regexp.MustCompile(`^(0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9])$`)
+var decimal = lazy.Regexp(`^(0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9])$`)
 
 func (e registryEntry) allows(a attribute) error {
 	var choices []string
@@ -74,7 +74,7 @@ func (e registryEntry) allows(a attribute) error {
 	switch {
 	case len(choices) > 0 && !slices.Contains(choices, a.text):
 		return fmt.Errorf("can't be %q: it takes %s%s", a.text, some(choices), didYouMean(a.text, choices))
-	case a.kind == numberValue && !decimal.MatchString(a.text):
+	case a.kind == numberValue && !decimal().MatchString(a.text):
 		return fmt.Errorf("can't be %q: it takes a number in decimal, with no leading zero", a.text)
 	case e.Type == "Integer" && strings.Contains(a.text, "."):
 		return fmt.Errorf("can't be %s: it takes a whole number", a.text)

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -20,17 +20,17 @@ type firmwareImage struct {
 
 var (
 	// Few BMCs mark a standby copy by its state. Dell lists what runs as Installed, and a copy of that as Current.
-	standbyID   = regexp.MustCompile(`(?i)^(previous|current|available)-|backup|pending|golden|staging|^recovery$`)
-	standbyName = regexp.MustCompile(`(?i)^redundant system rom|\b(backup|pending|golden|staging)$`)
+	standbyID   = lazy.Regexp(`(?i)^(previous|current|available)-|backup|pending|golden|staging|^recovery$`)
+	standbyName = lazy.Regexp(`(?i)^redundant system rom|\b(backup|pending|golden|staging)$`)
 	// macSuffix is how Dell ends the name of a network card, which would make it differ on every machine.
-	macSuffix = regexp.MustCompile(`(?i) - ([0-9a-f]{2}:){5,}[0-9a-f]{2}$`)
+	macSuffix = lazy.Regexp(`(?i) - ([0-9a-f]{2}:){5,}[0-9a-f]{2}$`)
 )
 
 func (f *firmwareImage) runs() bool {
 	// Absent is not among these: NVIDIA says that of GPUs that are only switched off.
 	idle := []string{"Disabled", "StandbySpare", "StandbyOffline", "UnavailableOffline"}
 	return isVersion(f.Version) && !slices.Contains(idle, f.Status.State) &&
-		!standbyID.MatchString(f.ID) && !standbyName.MatchString(f.Name)
+		!standbyID().MatchString(f.ID) && !standbyName().MatchString(f.Name)
 }
 
 func isVersion(text string) bool {
@@ -42,7 +42,7 @@ func (f *firmwareImage) name() string {
 	if f.Name == "" || f.Name == "Software Inventory" { // OpenBMC's name for every image
 		return clean(f.ID)
 	}
-	return macSuffix.ReplaceAllString(clean(f.Name), "")
+	return macSuffix().ReplaceAllString(clean(f.Name), "")
 }
 
 // Firmware lists the BIOS and the BMC first, and then the rest of the inventory by name.

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
@@ -88,14 +88,14 @@ func (d *driver) ensureInit(ctx context.Context, token string, node cluster.Node
 	return d.runInit(ctx, token, node, file)
 }
 
-var kubeadmVersion = regexp.MustCompile(`(?m)^v1\.(\d+)\.\d+`)
+var kubeadmVersion = lazy.Regexp(`(?m)^v1\.(\d+)\.\d+`)
 
 func (d *driver) runInit(ctx context.Context, token string, node cluster.Node, file kubeadmFile) error {
 	out, err := node.Ask(ctx, "kubeadm version -o short", nil)
 	if err != nil {
 		return fmt.Errorf("asking for kubeadm's version: %w; the node's workflow must install kubeadm", err)
 	}
-	version := kubeadmVersion.FindStringSubmatch(out)
+	version := kubeadmVersion().FindStringSubmatch(out)
 	if version == nil {
 		return fmt.Errorf("kubeadm version printed %.40q, which is no version", out)
 	}

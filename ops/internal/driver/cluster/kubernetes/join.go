@@ -5,9 +5,9 @@ import (
 	"context"
 	_ "embed" // for the scripts
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 )
@@ -15,7 +15,7 @@ import (
 //go:embed scripts/join.sh
 var joinScript string
 
-var validName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+var validName = lazy.Regexp(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 
 // env is what every command sees.
 func (d *driver) env(node cluster.Node) map[string]string {
@@ -30,7 +30,7 @@ func (d *driver) env(node cluster.Node) map[string]string {
 }
 
 func checkName(node cluster.Node) error {
-	if !validName.MatchString(nodeName(node)) {
+	if !validName().MatchString(nodeName(node)) {
 		return fmt.Errorf("%q can't be a Node's name; give it a member.name of letters, digits, hyphens and dots",
 			node.Name)
 	}

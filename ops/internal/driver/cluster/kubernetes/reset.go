@@ -5,10 +5,10 @@ import (
 	"context"
 	_ "embed" // for the scripts
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/internal/driver/cluster"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -32,7 +32,7 @@ type nodeFiles struct {
 	worked, failedLate bool
 }
 
-var initNote = regexp.MustCompile(`(?m)^init (\S+) (begun|done|failed-late)$`)
+var initNote = lazy.Regexp(`(?m)^init (\S+) (begun|done|failed-late)$`)
 
 func (d *driver) inspect(ctx context.Context, node cluster.Node) (nodeFiles, error) {
 	out, err := node.Ask(ctx, inspectScript, d.env(node))
@@ -40,7 +40,7 @@ func (d *driver) inspect(ctx context.Context, node cluster.Node) (nodeFiles, err
 		return nodeFiles{}, fmt.Errorf("looking in %s: %w", d.config.DataDir, err)
 	}
 	held := nodeFiles{data: strings.Contains(out, "has data\n"), trusted: keyHashes([]byte(out))}
-	for _, note := range initNote.FindAllStringSubmatch(out, -1) {
+	for _, note := range initNote().FindAllStringSubmatch(out, -1) {
 		held.creation, held.created, held.failedLate = note[1], note[2] == "done", note[2] == "failed-late"
 	}
 	held.worked = held.created || strings.Contains(out, "has worked\n")

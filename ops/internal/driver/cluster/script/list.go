@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
@@ -18,8 +18,8 @@ var errFormat = errors.New("a line is NAME ADDRESS up|down [voter|worker] [leade
 
 // Names and addresses go to other commands, which may well use them unquoted.
 var (
-	memberName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:@/+=-]*$`)
-	hostName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+	memberName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.:@/+=-]*$`)
+	hostName   = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 )
 
 // parse reads what the members command printed.
@@ -57,9 +57,9 @@ func (d *Driver) member(words []string) (m fleet.Member, problem string) {
 		m.Address = host
 	}
 	switch {
-	case !memberName.MatchString(m.Name):
+	case !memberName().MatchString(m.Name):
 		return m, fmt.Sprintf("%.40q is not a valid name", m.Name)
-	case !isIP(m.Address) && !hostName.MatchString(m.Address):
+	case !isIP(m.Address) && !hostName().MatchString(m.Address):
 		return m, fmt.Sprintf("%.40q is not a valid address", words[1])
 	case words[2] != "up" && words[2] != "down":
 		return m, fmt.Sprintf("%.40q is neither up nor down", words[2])

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/internal/driver/pool/machine"
 )
 
@@ -16,7 +16,7 @@ const maxAnswer = 16 << 20
 
 // plainWord has none of the characters that end a word or a command, or that start a payload, so a value can't inject a
 // command.
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.:-]+(/[A-Za-z0-9_.:-]+)?$`)
+var plainWord = lazy.Regexp(`^[A-Za-z0-9_.:-]+(/[A-Za-z0-9_.:-]+)?$`)
 
 // query sends one command of the runtime API. The verb is fixed text, and each argument must be one word.
 func (d *Driver) query(ctx context.Context, verb string, args ...string) (string, error) {
@@ -29,7 +29,7 @@ func (d *Driver) query(ctx context.Context, verb string, args ...string) (string
 
 func spell(verb string, args []string) (string, error) {
 	for _, arg := range args {
-		if !plainWord.MatchString(arg) {
+		if !plainWord().MatchString(arg) {
 			return "", fmt.Errorf("HAProxy can't be sent %q; its names have only letters, digits and . _ : -", arg)
 		}
 	}
@@ -37,7 +37,7 @@ func spell(verb string, args []string) (string, error) {
 }
 
 // severity starts a message where the socket has severity-output.
-var severity = regexp.MustCompile(`^\[(\d|[a-z]+)\]: *`)
+var severity = lazy.Regexp(`^\[(\d|[a-z]+)\]: *`)
 
 func (d *Driver) send(ctx context.Context, command string) (string, error) {
 	network := "unix"
@@ -63,7 +63,7 @@ func (d *Driver) send(ctx context.Context, command string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return severity.ReplaceAllString(strings.TrimSpace(string(answer)), ""), nil
+	return severity().ReplaceAllString(strings.TrimSpace(string(answer)), ""), nil
 }
 
 var errCutShort = errors.New("it hung up early, or is not HAProxy's stats socket")

@@ -2,10 +2,10 @@ package hosts
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -53,7 +53,7 @@ func with(text, name string, ip netip.Addr) string {
 	return text + ip.String() + "\t" + strings.TrimSuffix(name, ".") + end
 }
 
-var spacedWord = regexp.MustCompile(`\s+\S+`)
+var spacedWord = lazy.Regexp(`\s+\S+`)
 
 // without takes name off ip's lines. A line that is left with no name goes, all but its comment.
 func without(text, name string, ip netip.Addr) string {
@@ -66,7 +66,7 @@ func without(text, name string, ip netip.Addr) string {
 		}
 		entry, _, _ := strings.Cut(line, "#")
 		if len(slices.DeleteFunc(names, is(name))) > 0 {
-			b.WriteString(spacedWord.ReplaceAllStringFunc(entry, func(word string) string {
+			b.WriteString(spacedWord().ReplaceAllStringFunc(entry, func(word string) string {
 				if is(name)(strings.TrimSpace(word)) {
 					return ""
 				}
