@@ -49,12 +49,18 @@ const (
 	maxSSHProbes = 128
 )
 
-// Observer looks at one inventory's fleet, and remembers what it saw last.
-type Observer struct {
+// A site is what is looked at, and the means to reach it.
+type site struct {
 	inv     *inventory.Inventory
-	store   *store.Store
 	drivers driver.Set
 	text    redact.Redactor
+}
+
+// Observer looks at one inventory's fleet, and remembers what it saw last.
+type Observer struct {
+	site
+	*serviceReader
+	store   *store.Store
 	wants   []fleet.Want
 	sshSlot chan struct{}
 	// indexes gives each node's place in the inventory.
@@ -63,22 +69,20 @@ type Observer struct {
 	files    atomic.Pointer[content.Files]
 	accounts accounts
 	logins   *loginNotes // nil unless rejections are remembered
-	expiries expiries
-
 	mu       sync.Mutex
 	seen     map[string]fleet.Seen
 	services services
-	// members is each cluster's latest list, so that a removed member is asked no more.
-	members map[string]fleet.ClusterView
 	// resolved has the IP addresses of BMCs' host names.
 	resolved map[string]string
 }
 
 // New returns an observer. It does no I/O.
 func New(inv *inventory.Inventory, s *store.Store, drivers driver.Set) *Observer {
+	at := site{inv, drivers, inv.Redact}
 	o := &Observer{
-		inv: inv, store: s, drivers: drivers, text: inv.Redact, sshSlot: make(chan struct{}, maxSSHProbes),
-		seen: map[string]fleet.Seen{}, members: map[string]fleet.ClusterView{}, resolved: map[string]string{},
+		site: at, serviceReader: &serviceReader{site: at, members: map[string]fleet.ClusterView{}},
+		store: s, sshSlot: make(chan struct{}, maxSSHProbes),
+		seen: map[string]fleet.Seen{}, resolved: map[string]string{},
 	}
 	o.files.Store(&content.Files{})
 	o.indexes = sync.OnceValue(func() map[string]int {
@@ -238,4 +242,4 @@ func (o *Observer) build(
 	return fleet.NewSnapshot(snap)
 }
 
-func (o *Observer) problem(err error) *fleet.Problem { return fault.Problem(err, o.text) }
+func (s site) problem(err error) *fleet.Problem { return fault.Problem(err, s.text) }

@@ -19,7 +19,7 @@ import (
 const poolTimeout = 5 * time.Second
 
 // Pool reads one pool now.
-func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, error) {
+func (o *serviceReader) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, error) {
 	bounded, cancel := context.WithTimeout(ctx, poolTimeout)
 	defer cancel()
 	entries, err := o.drivers.Pools[name].List(bounded)
@@ -34,7 +34,7 @@ func (o *Observer) Pool(ctx context.Context, name string) ([]fleet.PoolEntry, er
 
 // entryText makes an entry's name or address fit to show. A node's own is kept whole, even if a secret
 // happens to be part of it: it is on show anyway, and the entry is matched by it.
-func (o *Observer) entryText(text string) string {
+func (o *serviceReader) entryText(text string) string {
 	sanitize := o.text.Sanitize(text)
 	if sanitize != text && roster.Roster(o.inv.Nodes).Has(text) {
 		return text
@@ -54,7 +54,7 @@ func poolID(p *inventory.Pool) string {
 	return hex.EncodeToString(digest[:8])
 }
 
-func (o *Observer) pools(svc services) []*fleet.Pool {
+func (o *serviceReader) pools(svc services) []*fleet.Pool {
 	var pools []*fleet.Pool
 	for _, name := range slices.Sorted(maps.Keys(o.inv.Pools)) {
 		p := svc.pools[name]

@@ -13,6 +13,16 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
+// A serviceReader asks the clusters and pools.
+type serviceReader struct {
+	site
+	expiries expiries
+
+	membersMu sync.Mutex
+	// members is each cluster's latest list, so that a removed member is asked no more.
+	members map[string]fleet.ClusterView
+}
+
 // services is what the clusters and pools said at one time. The zero value means that none was asked.
 type services struct {
 	at       time.Time
@@ -44,7 +54,7 @@ func (o *Observer) observeServices(ctx context.Context, state *store.State, dept
 	return svc
 }
 
-func (o *Observer) askServices(ctx context.Context, state *store.State, depth Depth) services {
+func (o *serviceReader) askServices(ctx context.Context, state *store.State, depth Depth) services {
 	svc := services{at: time.Now(), clusters: map[string]fleet.ClusterView{}, pools: map[string]fleet.Pool{}}
 	var (
 		wg sync.WaitGroup
@@ -81,14 +91,14 @@ func clusterRecord(state *store.State, name string) *fleet.ClusterRecord {
 }
 
 // Known gathers what a driver needs to find a cluster. The record may be nil.
-func (o *Observer) Known(name string, record *fleet.ClusterRecord) cluster.Known {
+func (o *serviceReader) Known(name string, record *fleet.ClusterRecord) cluster.Known {
 	var known cluster.Known
 	if record != nil {
 		known.ID, known.Token, known.Members = record.ID, record.Token, record.Members
 	}
-	o.mu.Lock()
+	o.membersMu.Lock()
 	last, ok := o.members[name]
-	o.mu.Unlock()
+	o.membersMu.Unlock()
 	if ok && known.ID != "" && last.ID == known.ID {
 		known.Members = Peers(last)
 	}
@@ -113,7 +123,7 @@ func Peers(view fleet.ClusterView) []fleet.Peer {
 }
 
 // Cluster asks one cluster of the inventory now.
-func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.ClusterRecord) fleet.ClusterView {
+func (o *serviceReader) Cluster(ctx context.Context, name string, record *fleet.ClusterRecord) fleet.ClusterView {
 	view := o.drivers.Clusters[name].Observe(ctx, o.Known(name, record))
 	for i := range view.Members {
 		m := &view.Members[i]
@@ -123,15 +133,15 @@ func (o *Observer) Cluster(ctx context.Context, name string, record *fleet.Clust
 		view.Problem = &fleet.Problem{Reason: o.text.Sanitize(p.Reason), Lasting: p.Lasting}
 	}
 	if view.Answered {
-		o.mu.Lock()
-		defer o.mu.Unlock()
+		o.membersMu.Lock()
+		defer o.membersMu.Unlock()
 		o.members[name] = view
 	}
 	return view
 }
 
 // Member is the node as a cluster driver takes it, able to be asked but not changed.
-func (o *Observer) Member(n *inventory.Node) cluster.Node {
+func (o *serviceReader) Member(n *inventory.Node) cluster.Node {
 	return cluster.Node{
 		Name: n.Member.Name, Address: n.Member.Address, Worker: n.Member.Role == inventory.Worker,
 		Progress: func(string) {}, Conceal: o.inv.Conceal,
@@ -143,7 +153,7 @@ func (o *Observer) Member(n *inventory.Node) cluster.Node {
 }
 
 // clusters lists those of the inventory and those that are only on record, since guards need both.
-func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
+func (o *serviceReader) clusters(state *store.State, svc services) []*fleet.Cluster {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(o.inv.Clusters)), maps.Keys(state.Clusters))
 	slices.Sort(names)
 	var clusters []*fleet.Cluster
@@ -154,7 +164,7 @@ func (o *Observer) clusters(state *store.State, svc services) []*fleet.Cluster {
 		if def := o.inv.Clusters[name]; def != nil {
 			c.Given = !cluster.TraitsOf(def).CanCreate
 			c.Recoverable = cluster.TraitsOf(def).CanRecover
-			// While its etcd can't be counted, the control pnode's own majority stands in.
+			// While its etcd can't be counted, the control plane's own majority stands in.
 			if def.Etcd == "" || svc.clusters[def.Etcd].Answered {
 				c.Floor = Floor(def)
 			}

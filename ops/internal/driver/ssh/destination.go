@@ -9,10 +9,24 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/sshconfig"
 )
+
+// An endpoint is which SSH server a Host is.
+type endpoint struct {
+	pool    *Pool
+	node    *inventory.Node
+	onlyKey string // the host key of an in-memory system
+	gate    *Gate  // set for a jump host
+	// installerOf is the node's own system, if this is its in-memory one.
+	installerOf *Host
+
+	resolve     sync.Once
+	destination *destination // see to
+}
 
 // A destination is where and how to log in: the inventory's settings, with OpenSSH's configuration laid under them.
 type destination struct {
@@ -31,12 +45,12 @@ type destination struct {
 }
 
 // to works the destination out when it is first needed, since that may run the commands of Match exec.
-func (h *Host) to() *destination {
+func (h *endpoint) to() *destination {
 	h.resolve.Do(func() { h.destination = h.findDestination() })
 	return h.destination
 }
 
-func (h *Host) findDestination() *destination {
+func (h *endpoint) findDestination() *destination {
 	login := h.node.SSH
 	d := &destination{follows: login.Config}
 	switch {
@@ -94,14 +108,14 @@ func (d *destination) knownNames() []string {
 }
 
 // Node returns the node with the user and the port that a login uses, which a new system must be given.
-func (h *Host) Node() *inventory.Node {
+func (h *endpoint) Node() *inventory.Node {
 	n := *h.node
 	n.SSH.User, n.SSH.Port = h.to().User, h.to().Port
 	return &n
 }
 
 // Redirected reports whether OpenSSH's configuration has a say in which machine the node's address leads to.
-func (h *Host) Redirected() bool {
+func (h *endpoint) Redirected() bool {
 	if !h.node.SSH.Config {
 		return false
 	}
@@ -111,7 +125,7 @@ func (h *Host) Redirected() bool {
 }
 
 // suggestConfig adds to a failed login's error that OpenSSH's configuration would log in otherwise, if it would.
-func (h *Host) suggestConfig(err error) error {
+func (h *endpoint) suggestConfig(err error) error {
 	d, login := h.to(), h.node.SSH
 	if err == nil || d.follows || d.err != nil || h.installerOf != nil {
 		return err

@@ -58,7 +58,7 @@ func (g Gate) Trust(ctx context.Context, d dial.Dialer, fingerprint string) (boo
 }
 
 // trustCommand pins the key with that fingerprint.
-func (h *Host) trustCommand(fingerprint string) string {
+func (h *endpoint) trustCommand(fingerprint string) string {
 	if h.gate != nil {
 		return "rackhand trust-jump " + fingerprint
 	}
@@ -66,7 +66,7 @@ func (h *Host) trustCommand(fingerprint string) string {
 }
 
 // afterRefusal is what to do about a refused login.
-func (h *Host) afterRefusal() string {
+func (h *endpoint) afterRefusal() string {
 	if h.gate != nil {
 		return "fix the login under jump, or in ~/.ssh/config"
 	}
@@ -74,7 +74,7 @@ func (h *Host) afterRefusal() string {
 }
 
 // settingsOf makes an error about credentials name the keys of the inventory that this host has.
-func (h *Host) settingsOf(err error) error {
+func (h *endpoint) settingsOf(err error) error {
 	if h.gate == nil {
 		return err
 	}

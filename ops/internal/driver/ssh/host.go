@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/ops/internal/driver/dial"
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
@@ -23,24 +22,16 @@ var (
 
 // Host is one node's SSH server. Its methods may be called from many goroutines.
 type Host struct {
-	pool    *Pool
-	node    *inventory.Node
-	onlyKey string // the host key of an in-memory system
-	gate    *Gate  // set for a jump host
-	// installerOf is the node's own system, if this is its in-memory one.
-	installerOf *Host
-	conn        *conn
-
-	resolve     sync.Once
-	destination *destination // see to
+	*endpoint
+	*keyChecker
+	conn *conn
 
 	dialing chan struct{} // held while logging in, so that callers share the result
 	// sshd allows ten channels a connection. Two are spare, so that a command can always be killed.
 	channels, spare chan struct{}
 
 	mu       sync.Mutex
-	rejected error         // latched, so that polling can't lock the account
-	accepted ssh.PublicKey // taken under accept-new, and not yet pinned
+	rejected error // latched, so that polling can't lock the account
 	// worked is the key of the last login, which is offered first. After a password, it is nil and byPassword is set.
 	worked     ssh.PublicKey
 	byPassword bool

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/melbahja/goph"
@@ -27,7 +28,15 @@ type HostKey struct {
 	Changed     bool // the host was known by another
 }
 
-func (h *Host) pins() (pins, error) {
+// A keyChecker decides whether a server's key is the right one, and pins it.
+type keyChecker struct {
+	*endpoint
+
+	mu       sync.Mutex
+	accepted ssh.PublicKey // taken under accept-new, and not yet pinned
+}
+
+func (h *keyChecker) pins() (pins, error) {
 	if own, ok := h.ownPins(); ok {
 		return own, nil
 	}
@@ -45,7 +54,7 @@ func (h *Host) pins() (pins, error) {
 
 // lookUp takes the first of the names that the known_hosts files have. Only the file that keys are pinned in
 // must be readable.
-func (h *Host) lookUp(names []string) (all pins, _ error) {
+func (h *keyChecker) lookUp(names []string) (all pins, _ error) {
 	to := h.to()
 	for _, name := range names {
 		settled := len(all.keys) > 0
@@ -78,7 +87,7 @@ func (h *Host) lookUp(names []string) (all pins, _ error) {
 	return all, nil
 }
 
-func (h *Host) verify(p pins, key ssh.PublicKey) error {
+func (h *keyChecker) verify(p pins, key ssh.PublicKey) error {
 	if err := h.checkRevoked(p, key); err != nil {
 		return err
 	}
@@ -121,6 +130,10 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 	if err := h.checkRevoked(p, shown); err != nil {
 		return HostKey{}, err
 	}
+	return h.describeKey(p, shown), nil
+}
+
+func (h *keyChecker) describeKey(p pins, shown ssh.PublicKey) HostKey {
 	known, key := p.accepts(shown), plain(shown)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -129,11 +142,11 @@ func (h *Host) Scan(ctx context.Context) (HostKey, error) {
 		Fingerprint: ssh.FingerprintSHA256(key),
 		Known:       known,
 		Changed:     !known && (len(p.keys) > 0 || h.accepted != nil && !sameKey(h.accepted, key)),
-	}, nil
+	}
 }
 
 // Pin writes down the key that accept-new took, if there is one.
-func (h *Host) Pin() error {
+func (h *keyChecker) Pin() error {
 	h.mu.Lock()
 	key := h.accepted
 	h.mu.Unlock()
@@ -155,7 +168,7 @@ func (h *Host) Pin() error {
 }
 
 // Trust pins key, given as in authorized_keys, in place of the host's other keys.
-func (h *Host) Trust(key string) error {
+func (h *keyChecker) Trust(key string) error {
 	if h.node.Address == "" {
 		return errNoAddress
 	}
@@ -176,7 +189,7 @@ func (h *Host) Trust(key string) error {
 	return nil
 }
 
-func (h *Host) forgetAccepted() {
+func (h *keyChecker) forgetAccepted() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.accepted = nil

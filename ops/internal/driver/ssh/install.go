@@ -26,7 +26,7 @@ func (p *Pool) Installer(n *inventory.Node, address, hostKey string) *Host {
 }
 
 // ownPins returns the one key that the host must have, if rackhand gave it one.
-func (h *Host) ownPins() (pins, bool) {
+func (h *keyChecker) ownPins() (pins, bool) {
 	text := h.onlyKey
 	if text == "" && h.pool.pinned != nil {
 		text = h.pool.pinned(h.node.Name)

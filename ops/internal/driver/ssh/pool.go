@@ -61,14 +61,13 @@ func (p *Pool) host(name string, n *inventory.Node, onlyKey string, installerOf 
 	if h != nil && h.onlyKey == onlyKey && (h.node == n || sameLogin(h.node, n)) {
 		return h
 	}
+	server := &endpoint{pool: p, node: n, onlyKey: onlyKey, installerOf: installerOf}
 	h = &Host{
-		pool:        p,
-		node:        n,
-		onlyKey:     onlyKey,
-		installerOf: installerOf,
-		dialing:     make(chan struct{}, 1),
-		channels:    make(chan struct{}, 8),
-		spare:       make(chan struct{}, 2),
+		endpoint:   server,
+		keyChecker: &keyChecker{endpoint: server},
+		dialing:    make(chan struct{}, 1),
+		channels:   make(chan struct{}, 8),
+		spare:      make(chan struct{}, 2),
 	}
 	p.hosts[name] = h
 	return h

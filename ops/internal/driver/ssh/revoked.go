@@ -15,7 +15,7 @@ import (
 
 // checkRevoked refuses a host key that known_hosts or RevokedHostKeys revokes. As for ssh, a list that can't be
 // read revokes every key.
-func (h *Host) checkRevoked(p pins, key ssh.PublicKey) error {
+func (h *keyChecker) checkRevoked(p pins, key ssh.PublicKey) error {
 	to := h.to()
 	revoked := func(where string) error {
 		return fmt.Errorf("host key %s of %s is revoked in %s; give the host a new key",

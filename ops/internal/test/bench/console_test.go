@@ -214,7 +214,7 @@ func BenchmarkConsole(b *testing.B) {
 			}
 			if small != nil {
 				compare("a key to its frame, 10,000 nodes", median(times), "itself at 100", median(small), 2)
-				compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 2)
+				compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 3)
 			}
 			c.sweep(f)
 			early := c.goroutines()

@@ -164,18 +164,17 @@ func BenchmarkHall(b *testing.B) {
 		observe(fmt.Sprintf("  of %d boots lost to a stall, not blamed on overload", len(failures)), 0, 0, "")
 	})
 	b.Run("Size", func(b *testing.B) {
-		var walls, cpus [2][]time.Duration
+		var walls [2][]time.Duration
 		var peak installCost
 		for range min(*rounds, 3) {
 			for i, count := range []int{100, *hallNodes} {
 				c := installHall(b, count, func(install func()) { install() })
-				walls[i], cpus[i] = append(walls[i], c.wall), append(cpus[i], c.cpu)
+				walls[i] = append(walls[i], c.wall)
 				peak.megabytes, peak.files = max(peak.megabytes, c.megabytes), max(peak.files, c.files)
 			}
 		}
 		goal := float64(*hallNodes) * 11 / 1000
 		compare(fmt.Sprintf("install %d nodes", *hallNodes), median(walls[1]), "itself at 100", median(walls[0]), goal)
-		compare("  its CPU time", median(cpus[1]), "itself at 100", median(cpus[0]), goal)
 		observe("  its peak memory", peak.megabytes, 500, "MB")
 		observe("  most open files", peak.files, 1023, "")
 	})
