@@ -72,11 +72,12 @@ type run struct {
 	// halt stops further effects once the store has failed.
 	halt context.CancelCauseFunc
 
-	slots     chan struct{}
-	exclusive map[string]chan struct{}
-	outcomes  map[string]*outcome // by step ID
-	failures  failureList
-	emitMu    sync.Mutex
+	slots       chan struct{}
+	queuedBoots chan struct{}
+	exclusive   map[string]chan struct{}
+	outcomes    map[string]*outcome // by step ID
+	failures    failureList
+	emitMu      sync.Mutex
 }
 
 // An outcome is how a step ended. Its fields may be read once ended is closed.
@@ -99,7 +100,7 @@ func NewID() string {
 func Run(ctx context.Context, cfg Config) Result {
 	r := &run{
 		Config: cfg, slots: make(chan struct{}, cfg.Parallel), exclusive: map[string]chan struct{}{},
-		outcomes: make(map[string]*outcome, len(cfg.Plan.Steps)),
+		outcomes: make(map[string]*outcome, len(cfg.Plan.Steps)), queuedBoots: make(chan struct{}, maxQueuedBoots),
 	}
 	halted, halt := context.WithCancelCause(ctx)
 	defer halt(nil)

@@ -180,11 +180,12 @@ func (w *worker) takeSlots(s *step) (release func(), err error) {
 			return nil, err
 		}
 	}
-	releaseBoot, err := awaitBootTicket(s)
+	started, releaseBoot, err := awaitBootTicket(s, w.run.queuedBoots)
 	if err != nil {
 		releaseExclusive()
 		return nil, err
 	}
+	defer started()
 	if !s.Action.Waits() {
 		if s.releaseSlot, err = acquire(s.halted, w.run.slots); err != nil {
 			releaseBoot()
