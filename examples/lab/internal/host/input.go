@@ -39,7 +39,7 @@ func takeLine(stdin io.Reader) (line string, ok bool) {
 	_ = raw.Read(func(fd uintptr) bool {
 		n, _, err := syscall.Recvfrom(int(fd), buffer, syscall.MSG_PEEK)
 		if err != nil {
-			return err != syscall.EAGAIN //nolint:errorlint // a bare errno
+			return err != syscall.EAGAIN
 		}
 		if end := bytes.IndexByte(buffer[:n], '\n'); end >= 0 {
 			n, _ = syscall.Read(int(fd), buffer[:end+1])
