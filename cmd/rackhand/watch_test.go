@@ -43,3 +43,15 @@ func TestWatchDoesNotCallABuildDoneThatStopsAtAnEditedFile(t *testing.T) {
 	assert.NotContains(t, p.all(), "Done:")
 	assert.NoFileExists(t, s.Path("w1", "/edited"))
 }
+
+func TestWatchSaysWhyItWontRunTheEditedFileOfTheStepThatFailed(t *testing.T) {
+	s := newSite(t, "w1: workflow: fussy")
+	script := filepath.Join(filepath.Dir(s.Inventory()), "first.sh")
+	require.NoError(t, os.WriteFile(script, []byte("exit 7\n"), 0o600))
+	s.edit("[{name: be fussy", "[{script: first.sh, on_failure: unhealthy}, {name: be fussy")
+	p := s.command("apply --watch --yes").start().awaits("watching")
+	require.NoError(t, os.WriteFile(script, []byte("touch /edited\n"), 0o600))
+	p.awaits("w1: the file of a step has changed: run first.sh. To go on: rackhand apply w1")
+	p.signal(syscall.SIGTERM).exits(130)
+	assert.NoFileExists(t, s.Path("w1", "/edited"))
+}

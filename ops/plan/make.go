@@ -213,7 +213,7 @@ func (b *builder) finish(steps []Step, chosen int) *Plan {
 			p.Stopped = append(p.Stopped, Refusal{np.name, np.seen.Record.Fault.Reason})
 		} else if np.undone != "" {
 			p.Stopped = append(p.Stopped, Refusal{np.name, np.undone})
-		} else if np.stopsShort != "" && len(np.steps) > 0 {
+		} else if np.stopsShort != "" && (len(np.steps) > 0 || !b.req.Unattended.Repairs) {
 			p.Stopped = append(p.Stopped, Refusal{np.name, np.stopsShort})
 		}
 	}

@@ -43,6 +43,7 @@ type reconciler struct {
 	next     time.Time
 	backoff  time.Duration
 	reported map[string]bool
+	stopped  map[string]string // the reason that was last given for a node's confirmed work
 	paused   bool
 }
 
@@ -64,7 +65,9 @@ func Watch(ctx context.Context, l *loop.Loop, backlog *Backlog, opts Options, pu
 }
 
 func run(ctx context.Context, l *loop.Loop, backlog *Backlog, opts Options, snapshots <-chan *fleet.Snapshot) {
-	r := &reconciler{loop: l, backlog: backlog, opts: opts, repairs: map[string][]time.Time{}}
+	r := &reconciler{
+		loop: l, backlog: backlog, opts: opts, repairs: map[string][]time.Time{}, stopped: map[string]string{},
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -200,17 +203,31 @@ func (r *reconciler) try(ctx context.Context, snap *fleet.Snapshot, req plan.Req
 	if req.Unattended.Repairs {
 		r.reportOnce(p)
 	}
-	if len(p.Steps) == 0 {
+	if r.hasNoSteps(p) {
 		return run, false
 	}
 	p, err = r.loop.Plan(ctx, req)
-	if err == nil && len(p.Steps) > 0 && ctx.Err() == nil {
+	if err == nil && !r.hasNoSteps(p) && ctx.Err() == nil {
 		run, err = r.loop.Run(cmp.Or(r.opts.Work, ctx), p, r.opts.Event)
 	}
 	if err != nil && ctx.Err() == nil {
 		r.notice("", err.Error())
 	}
 	return run, true
+}
+
+// hasNoSteps also says, once, why confirmed work can't go on: with no run, there is no summary to say it.
+func (r *reconciler) hasNoSteps(p *plan.Plan) bool {
+	if len(p.Steps) > 0 {
+		return false
+	}
+	for _, stopped := range p.Stopped {
+		if !p.Request.Unattended.Repairs && r.stopped[stopped.Node] != stopped.Reason {
+			r.stopped[stopped.Node] = stopped.Reason
+			r.notice("", stopped.Node+": "+stopped.Reason)
+		}
+	}
+	return true
 }
 
 // reportOnce says what the watch won't do by itself, when that changes.
