@@ -19,7 +19,8 @@ const rejectionLasts = 15 * time.Minute
 // four logins, and three can lock the account. It is in the user's cache folder, since a plan writes to no store.
 type rejection struct {
 	path string
-	// tried is one byte of a checksum: enough to notice a corrected password, and too little to find one.
+	// tried is only two bytes of a checksum, so that the note can't give a strong password away. The price is that
+	// one correction in 65,536 goes unnoticed, and then waits for the note to lapse.
 	tried string
 }
 
@@ -38,7 +39,7 @@ func newRejection(ctx context.Context, account string, first, second inventory.S
 	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(account)))
 	return rejection{
 		path:  filepath.Join(cache, "rackhand", "rejected", name),
-		tried: fmt.Sprintf("%.1x", sha256.Sum256([]byte(name+one+"\x00"+other))),
+		tried: fmt.Sprintf("%.2x", sha256.Sum256([]byte(name+one+"\x00"+other))),
 	}
 }
 
