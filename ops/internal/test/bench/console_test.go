@@ -99,6 +99,24 @@ func (c *console) keyToFrame() (times []time.Duration) {
 	return times
 }
 
+func compareKeys(when string, times, small []time.Duration) {
+	compare("a key to its frame, 10,000 nodes, "+when, median(times), "itself at 100", median(small), 2)
+	compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 3)
+}
+
+// awaitSensors returns once every BMC has been read in full, with the cursor on the first node.
+// It filters by the model, which only that reading gives.
+func (c *console) awaitSensors(count int) {
+	began := time.Now()
+	c.press("/node\r")
+	c.await(fmt.Sprintf("/node (%d of %[1]d)", count))
+	c.b.Logf("all sensors were read after another %s", brief(time.Since(began)))
+	c.press("\x1b")
+	c.await(fmt.Sprintf(" of %d ─", count))
+	c.press("g")
+	c.await("›  n00000")
+}
+
 // flood logs 1,000 lines a second, as another process's run would.
 func flood(b *testing.B, f *fleet) (stop func()) {
 	inv, err := inventory.Load(f.inventory)
@@ -207,14 +225,16 @@ func BenchmarkConsole(b *testing.B) {
 				return c
 			}
 			c := open()
+			first := c.keyToFrame()
+			c.awaitSensors(count)
 			times := c.keyToFrame()
 			if count == 100 {
 				small = times
 				return
 			}
 			if small != nil {
-				compare("a key to its frame, 10,000 nodes", median(times), "itself at 100", median(small), 2)
-				compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 3)
+				compareKeys("while all sensors are first read", first, small)
+				compareKeys("after that", times, small)
 			}
 			c.sweep(f)
 			early := c.goroutines()
