@@ -1,10 +1,10 @@
 package tui
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/page"
 )
@@ -21,13 +21,13 @@ type searchWord struct {
 }
 
 // macForms are aa-bb-cc, a switch's aabb.ccdd, and a label's aabbcc.
-var macForms = regexp.MustCompile(`^([0-9a-f]{2}(-[0-9a-f]{2})+|[0-9a-f]{4}(\.[0-9a-f]{4})+|([0-9a-f]{2}){3,6})$`)
+var macForms = lazy.Regexp(`^([0-9a-f]{2}(-[0-9a-f]{2})+|[0-9a-f]{4}(\.[0-9a-f]{4})+|([0-9a-f]{2}){3,6})$`)
 
 func newSearchWord(word string) searchWord {
 	w := searchWord{text: strings.ToLower(word)}
 	if strings.Contains(w.text, ":") {
 		w.mac = w.text
-	} else if macForms.MatchString(w.text) {
+	} else if macForms().MatchString(w.text) {
 		var pairs []string
 		for pair := range slices.Chunk([]byte(strings.NewReplacer("-", "", ".", "").Replace(w.text)), 2) {
 			pairs = append(pairs, string(pair))

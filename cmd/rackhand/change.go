@@ -79,7 +79,7 @@ func (c *change) register(cmd *cobra.Command, of command.Command) {
 	c.request = of.Register(flags)
 	c.preview.register(cmd)
 	flags.BoolVarP(&c.yes, "yes", "y", false, "confirm a plan that has no destructive step")
-	flags.StringArrayVar(&c.confirm, "confirm", nil,
+	flags.Var((*command.Repeated)(&c.confirm), "confirm",
 		"confirm a destructive plan, by naming exactly the `NODES` with destructive steps")
 }
 

@@ -20,10 +20,10 @@ type Choice struct {
 
 // Register adds the flags to a set.
 func (c *Choice) Register(set *pflag.FlagSet) {
-	set.StringArrayVarP(&c.labels, "label", "l", nil,
+	set.VarP((*Repeated)(&c.labels), "label", "l",
 		"choose nodes by `KEY=VALUE`, KEY=A,B or KEY!=VALUE: "+
 			"a label, rack, cluster, group, pool, state, outdated, power, member, drift or alert")
-	set.StringArrayVar(&c.except, "except", nil, "leave these `NODES` out")
+	set.Var((*Repeated)(&c.except), "except", "leave these `NODES` out")
 	set.BoolVar(&c.all, "all", false, "choose every node")
 }
 

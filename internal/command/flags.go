@@ -149,7 +149,7 @@ var options = []option{{
 	words: func(r plan.Request) []string { return wordsIf(r.SkipFailed, "--skip-failed") },
 }, {
 	register: func(set *pflag.FlagSet, f *Flags) {
-		set.StringArrayVar(&f.force, "force", nil, "override a `GUARD`: quorum, pools, drain or identity")
+		set.Var((*Repeated)(&f.force), "force", "override a `GUARD`: quorum, pools, drain or identity")
 	},
 	words: func(r plan.Request) (words []string) {
 		for _, guard := range r.Force {

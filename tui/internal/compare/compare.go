@@ -4,10 +4,10 @@ package compare
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -151,9 +151,9 @@ func Setting(bios fleet.BIOS, name string) string {
 	return text
 }
 
-var ownName = regexp.MustCompile(`(?i)serial_?n|tag|uuid|mac|iqn|name`)
+var ownName = lazy.Regexp(`(?i)serial_?n|tag|uuid|mac|iqn|name`)
 
 // namesTheMachine spots attributes such as a service tag, by which every node would be odd.
 func namesTheMachine(name string, counts map[string]int) bool {
-	return ownName.MatchString(name) && slices.Max(slices.Collect(maps.Values(counts))) == 1
+	return ownName().MatchString(name) && slices.Max(slices.Collect(maps.Values(counts))) == 1
 }

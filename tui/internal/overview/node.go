@@ -2,10 +2,10 @@ package overview
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 )
 
@@ -93,7 +93,7 @@ func Temperature(n *fleet.Node) (celsius float64, severity fleet.Severity, known
 }
 
 var (
-	supplyName = regexp.MustCompile(`^(psu?|power ?supply)[ _]?\d`)
+	supplyName = lazy.Regexp(`^(psu?|power ?supply)[ _]?\d`)
 	// notDrawn are words for watts that are not being drawn now, or that another sensor has counted.
 	notDrawn = []string{"capacity", "limit", "peak", "max", "out"}
 )
@@ -108,7 +108,7 @@ func Watts(n *fleet.Node) (watts float64, known bool) {
 		}
 		switch name := strings.ToLower(s.Name); {
 		case slices.ContainsFunc(notDrawn, func(word string) bool { return strings.Contains(name, word) }):
-		case supplyName.MatchString(name):
+		case supplyName().MatchString(name):
 			supplies, known = supplies+*s.Value, true
 		default:
 			watts, known = max(watts, *s.Value), true

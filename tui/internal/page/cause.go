@@ -1,11 +1,11 @@
 package page
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/rackhand/rackhand/internal/lazy"
 	"github.com/rackhand/rackhand/ops/fleet"
 	"github.com/rackhand/rackhand/tui/internal/overview"
 	"github.com/rackhand/rackhand/tui/internal/style"
@@ -28,18 +28,18 @@ func cause(n *fleet.Node) string {
 
 var (
 	// where matches the address that a driver's message names before it says what happened.
-	where = regexp.MustCompile(`^([^:]*?)(?: at| of| to)? (?:[\w.-]+:\d+|\[[0-9a-f:]+\]:\d+|(?:\d+\.){3}\d+)\b`)
+	where = lazy.Regexp(`^([^:]*?)(?: at| of| to)? (?:[\w.-]+:\d+|\[[0-9a-f:]+\]:\d+|(?:\d+\.){3}\d+)\b`)
 	// whatToDo matches the advice with which a message ends.
-	whatToDo = regexp.MustCompile(`(\. [A-Z][a-z]|; (if|check) | \(rackhand | \(timeouts\.).*`)
+	whatToDo = lazy.Regexp(`(\. [A-Z][a-z]|; (if|check) | \(rackhand | \(timeouts\.).*`)
 )
 
 // gist leaves out of a reason that is too long first the address, and then the advice.
 func gist(reason string, width int) string {
 	if style.Width(reason) > width {
-		reason = where.ReplaceAllString(reason, "$1")
+		reason = where().ReplaceAllString(reason, "$1")
 	}
 	if style.Width(reason) > width {
-		reason = whatToDo.ReplaceAllString(reason, "")
+		reason = whatToDo().ReplaceAllString(reason, "")
 	}
 	return reason
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/fault"
 )
 
-var factsScript = evaluated(script("facts"))
+var factsScript = lazyScript("facts")
 
 // Facts asks the running system about itself. It changes nothing. The login and the answer each get the SSH time-out.
 func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
@@ -26,7 +26,7 @@ func (h *Host) Facts(ctx context.Context) (fleet.Host, error) {
 	// If that connection is dead, the new login's own time-out comes first, and gives the better message.
 	bounded, cancel := context.WithTimeout(ctx, h.node.Timeouts.SSH+time.Second)
 	defer cancel()
-	out, err := h.capture(bounded, request{body: factsScript})
+	out, err := h.capture(bounded, request{body: factsScript()})
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		err = fault.Errorf(fault.Transient, "SSH %s did not answer within %s", h.node.Address, h.node.Timeouts.SSH)
 	}
@@ -64,7 +64,7 @@ func countCPUs(list string) (count int) {
 	return count
 }
 
-var markScript = evaluated(script("mark"))
+var markScript = lazyScript("mark")
 
 // Mark records on the machine which store manages it, and as which node. If two stores mark it at once, one wins. It
 // returns the store that is recorded afterwards. With take, that is always this one.
@@ -73,7 +73,7 @@ func (h *Host) Mark(ctx context.Context, storeID string, take bool) (owner strin
 	if take {
 		body += assign("rh_take", "1")
 	}
-	out, err := h.capture(ctx, request{asLogin: true, keepsState: true, body: body + markScript})
+	out, err := h.capture(ctx, request{asLogin: true, keepsState: true, body: body + markScript()})
 	if err != nil {
 		return "", fmt.Errorf("writing ~/.rackhand/mark: %w", err)
 	}

@@ -23,7 +23,7 @@ func fromHome(path string) string {
 	return "./" + strings.TrimPrefix(path, "~/")
 }
 
-var downloadScript = evaluated(script("download"))
+var downloadScript = lazyScript("download")
 
 // Download streams a regular file of the host to w, and returns its size. After an error, w may have a part of it.
 func Download(ctx context.Context, h *Host, from string, w io.Writer) (int64, error) {
@@ -40,7 +40,7 @@ func Download(ctx context.Context, h *Host, from string, w io.Writer) (int64, er
 	complaints := newTranscript(h.pool.redact, nil)
 	// There is nothing to kill: cat ends when the session does.
 	err := complaints.exitError(h.do(ctx, request{
-		body: assign("rh_from", fromHome(from)) + downloadScript,
+		body: assign("rh_from", fromHome(from)) + downloadScript(),
 		note: func(word, _ string) { whole = whole || word == "whole" },
 		output: func(p []byte, stderr bool) {
 			if stderr {

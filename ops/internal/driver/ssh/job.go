@@ -89,7 +89,7 @@ func (j *job) attach(ctx context.Context, command string) (reached bool, err err
 		prelude: `rh_dir=$rh_home/` + j.folder +
 			`; [ -d "$rh_dir" ] || rh_why=$(umask 077; mkdir -p "$rh_dir" 2>&1) || ` +
 			`{ echo "$rh_mark unwritable ${rh_why##*: }"; exit 1; }; `,
-		body: j.variables + assign("rh_launch", launch) + attachScript,
+		body: j.variables + assign("rh_launch", launch) + attachScript(),
 		stop: j.cancel,
 		note: func(word, rest string) {
 			reached = true
@@ -165,7 +165,7 @@ func (j *job) diskError() error {
 
 // cancel kills the follower and, unless it has finished, the command.
 func (j *job) cancel(ctx context.Context, follower sessionShell) error {
-	out, err := j.host.capture(ctx, request{urgent: true, body: j.variables + follower.variables() + cancelScript})
+	out, err := j.host.capture(ctx, request{urgent: true, body: j.variables + follower.variables() + cancelScript()})
 	j.follower, j.fate, j.stopErr = follower, strings.TrimSpace(out), err
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/rackhand/rackhand/internal/lazy"
 )
@@ -14,13 +15,15 @@ import (
 var (
 	// A shell reads its line a byte at a time, so what the two share is sent once, and the supervisor's
 	// part, which holds no secret, reaches it in the environment.
-	attachScript = assign("rh_jobs", script("process", "jobs"), "rh_supervise", script("supervise")) +
-		`eval "$rh_jobs"; ` + evaluated(script("attach"))
-	cancelScript = evaluated(script("process", "jobs", "kill", "cancel"))
+	attachScript = sync.OnceValue(func() string {
+		return assign("rh_jobs", script("process", "jobs"), "rh_supervise", script("supervise")) +
+			`eval "$rh_jobs"; ` + evaluated(script("attach"))
+	})
+	cancelScript = lazyScript("process", "jobs", "kill", "cancel")
 
 	// commandPrelude runs in the command's own shell, which is given the folder and the login's umask.
 	// That shell has a claim of its own, in case the supervisor alone is killed.
-	commandPrelude = processScript + `; rh_identify $$ && printf '' 2>/dev/null >"$1/claim.$rh_token"; ` +
+	commandPrelude = processScript() + `; rh_identify $$ && printf '' 2>/dev/null >"$1/claim.$rh_token"; ` +
 		`umask "$2"; exec </dev/null; `
 )
 

@@ -90,8 +90,8 @@ func (h *Host) capture(ctx context.Context, r request) (string, error) {
 }
 
 var (
-	processScript = evaluated(script("process"))
-	stopScript    = evaluated(script("process", "kill", "stop"))
+	processScript = lazyScript("process")
+	stopScript    = lazyScript("process", "kill", "stop")
 )
 
 // A sessionShell is the shell of a session on a node.
@@ -106,7 +106,7 @@ func (l sessionShell) variables() string {
 }
 
 func (h *Host) kill(ctx context.Context, l sessionShell) error {
-	_, err := h.capture(ctx, request{urgent: true, body: l.variables() + stopScript})
+	_, err := h.capture(ctx, request{urgent: true, body: l.variables() + stopScript()})
 	return err
 }
 

@@ -91,7 +91,7 @@ func (h *Host) do(ctx context.Context, r request) (int, error) {
 func (s *session) begin() {
 	line := assign("rh_mark", s.mark, "rh_token", "")
 	if s.stop != nil {
-		line += processScript + "; rh_identify $$; "
+		line += processScript() + "; rh_identify $$; "
 		s.body = "export RACKHAND_JOB=" + s.shell.tag + "; " + s.body
 	}
 	line += `echo "$rh_mark group $$ $rh_token"; cd 2>/dev/null; ` + findHome(s.keepsState) + s.prelude

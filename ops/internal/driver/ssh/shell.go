@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rackhand/rackhand/internal/lazy"
 )
@@ -58,6 +59,11 @@ func (c Command) line() (string, error) {
 var scripts embed.FS
 
 func script(names ...string) string { return JoinScripts(scripts, names...) }
+
+// lazyScript makes a command of those scripts at its first use, which keeps start-up short.
+func lazyScript(names ...string) func() string {
+	return sync.OnceValue(func() string { return evaluated(script(names...)) })
+}
 
 // JoinScripts joins files of a scripts folder. It drops comments and indentation, as sh reads them a byte at a time.
 func JoinScripts(scripts embed.FS, names ...string) string {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var uploadScript = evaluated(script("upload"))
+var uploadScript = lazyScript("upload")
 
 // Upload streams r to a file, which is replaced only once all of it has arrived. Missing folders are made.
 // A relative path starts at the login's home.
@@ -28,7 +28,7 @@ func (h *Host) UploadAs(ctx context.Context, owner, to string, mode fs.FileMode,
 	}
 	seal := rand.Text()
 	req := request{
-		body:  assign("rh_to", path, "rh_seal", seal, "rh_mode", octal(mode), "rh_owner", owner) + uploadScript,
+		body:  assign("rh_to", path, "rh_seal", seal, "rh_mode", octal(mode), "rh_owner", owner) + uploadScript(),
 		stdin: io.MultiReader(r, strings.NewReader(seal)),
 	}
 	// There is nothing to kill: with its input cut short, the script cleans up and ends.
