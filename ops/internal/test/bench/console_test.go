@@ -26,6 +26,9 @@ import (
 	"github.com/rackhand/rackhand/ops/internal/store"
 )
 
+// catchUp is how long a large fleet's first checks, which run on top of the regular ones, may keep the cores full.
+const catchUp = 5 * time.Minute
+
 // console is the real binary on a terminal of 160x50.
 type console struct {
 	b     *testing.B
@@ -102,19 +105,6 @@ func (c *console) keyToFrame() (times []time.Duration) {
 func compareKeys(when string, times, small []time.Duration) {
 	compare("a key to its frame, 10,000 nodes, "+when, median(times), "itself at 100", median(small), 2)
 	compare("  the slowest in twenty", times[len(times)*19/20], "itself at 100", small[len(small)*19/20], 3)
-}
-
-// awaitSensors returns once every BMC has been read in full, with the cursor on the first node.
-// It filters by the model, which only that reading gives.
-func (c *console) awaitSensors(count int) {
-	began := time.Now()
-	c.press("/node\r")
-	c.await(fmt.Sprintf("/node (%d of %[1]d)", count))
-	c.b.Logf("all sensors were read after another %s", brief(time.Since(began)))
-	c.press("\x1b")
-	c.await(fmt.Sprintf(" of %d ─", count))
-	c.press("g")
-	c.await("›  n00000")
 }
 
 // flood logs 1,000 lines a second, as another process's run would.
@@ -224,17 +214,18 @@ func BenchmarkConsole(b *testing.B) {
 				c.await("Setting up package")
 				return c
 			}
-			c := open()
+			opened, c := time.Now(), open()
 			first := c.keyToFrame()
-			c.awaitSensors(count)
-			times := c.keyToFrame()
 			if count == 100 {
-				small = times
+				small = first
 				return
 			}
 			if small != nil {
-				compareKeys("while all sensors are first read", first, small)
-				compareKeys("after that", times, small)
+				compareKeys("once all have been checked", first, small)
+				time.Sleep(time.Until(opened.Add(catchUp)))
+				c.press("g")
+				c.await("›  n00000")
+				compareKeys("after "+catchUp.String(), c.keyToFrame(), small)
 			}
 			c.sweep(f)
 			early := c.goroutines()
