@@ -53,6 +53,11 @@ func useCreateConfig(np *nodePlan, bind *Binding) {
 // planEarlyPools is the one exception to the rule that only a healthy node enters a pool:
 // kubeadm init reaches its own API server through the endpoint.
 func planEarlyPools(np *nodePlan) {
+	for _, pool := range np.node.Pools {
+		if np.b.staysSilent(pool) {
+			guardSilentPool(np, np.b.snap.Pool(pool.Name))
+		}
+	}
 	for _, pool := range poolsToEnter(np) {
 		np.add(ActPoolAdd, Safe, "enter pool "+pool.Name+" now, so that the cluster's endpoint leads to it",
 			Binding{Subject: pool.Name, Early: true})

@@ -122,10 +122,10 @@ func poolsToEnter(np *nodePlan) []*inventory.Pool {
 	for _, pool := range np.node.Pools {
 		p, recorded := np.b.snap.Pool(pool.Name), slices.Contains(np.seen.Record.Pools, pool.Name)
 		switch {
-		case p.Problem != nil && !np.b.hostComesUp(pool):
+		case np.b.staysSilent(pool):
 			// A silent pool doesn't hold up the repair of a node that it already has.
 			if np.goal.builds || !recorded && np.b.req.Verb != Apply {
-				np.guard(GuardPools, "it can't enter its pool: %s", p.Problem.Reason)
+				guardSilentPool(np, p)
 			}
 		case !np.b.inPool(np.seen, pool.Name) || !recorded || np.hasStep(ActPoolRemove, pool.Name):
 			pools = append(pools, pool)
@@ -134,6 +134,15 @@ func poolsToEnter(np *nodePlan) []*inventory.Pool {
 		}
 	}
 	return pools
+}
+
+// staysSilent reports whether the pool doesn't answer, and nothing in this plan would change that.
+func (b *builder) staysSilent(pool *inventory.Pool) bool {
+	return b.snap.Pool(pool.Name).Problem != nil && !b.hostComesUp(pool)
+}
+
+func guardSilentPool(np *nodePlan, p *fleet.Pool) {
+	np.guard(GuardPools, "it can't enter its pool: %s", p.Problem.Reason)
 }
 
 // hasEntry reports whether the pool has one of those views of the node.

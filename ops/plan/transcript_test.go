@@ -202,6 +202,7 @@ func (s *site) befall(accident, name string) {
 		"write":     m.Write,
 		"returns":   m.PowerOn,
 		"pool-down": func() { s.SilencePool(true) },
+		"pool-up":   func() { s.SilencePool(false) },
 
 		"other-kubeconfig": s.AddOtherKubeconfig,
 		"no-kubeconfig":    s.LoseKubeconfig,
