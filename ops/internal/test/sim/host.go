@@ -92,6 +92,7 @@ func (h host) Mark(ctx context.Context, storeID string, take bool) (owner string
 			h.p.judge(h.node.Name, m, "mark")
 			if take && m.mark != "" && m.mark != storeID {
 				m.owed, m.held = "", nil // the operator has taken another store's machine as it is
+				m.allowAgain(Configure)  // and this store has no record of those steps
 			}
 			m.mark, m.markedAs = storeID, h.node.Name
 		}
