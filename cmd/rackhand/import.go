@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rackhand/rackhand/cmd/rackhand/internal/output"
+	"github.com/rackhand/rackhand/internal/command"
 	"github.com/rackhand/rackhand/internal/view"
 	"github.com/rackhand/rackhand/inventory"
 	"github.com/rackhand/rackhand/inventory/importer"
@@ -67,10 +68,11 @@ ssh.port, ssh.password, disk.path, disk.serial, disk.wwn, and none to leave a co
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&options.KeepSecrets, "keep-secrets", false, "print passwords as they are, not as {env: NAME}")
-	flags.StringArrayVar(&options.Map, "map", nil,
+	flags.Var((*command.Repeated)(&options.Map), "map",
 		"say what a column or variable holds, as `COLUMN=KEY`; may be repeated")
-	flags.StringArrayVar(&options.Label, "label", nil, "keep a `COLUMN` or variable as a label; may be repeated")
-	flags.StringArrayVar(&options.Sheets, "sheet", nil,
+	flags.Var((*command.Repeated)(&options.Label), "label",
+		"keep a `COLUMN` or variable as a label; may be repeated")
+	flags.Var((*command.Repeated)(&options.Sheets), "sheet",
 		"read the sheet of a workbook with this `NAME`; may be repeated")
 	return cmd
 }

@@ -23,8 +23,10 @@ var (
 
 	// commandPrelude runs in the command's own shell, which is given the folder and the login's umask.
 	// That shell has a claim of its own, in case the supervisor alone is killed.
-	commandPrelude = processScript() + `; rh_identify $$ && printf '' 2>/dev/null >"$1/claim.$rh_token"; ` +
-		`umask "$2"; exec </dev/null; `
+	commandPrelude = sync.OnceValue(func() string {
+		return processScript() + `; rh_identify $$ && printf '' 2>/dev/null >"$1/claim.$rh_token"; ` +
+			`umask "$2"; exec </dev/null; `
+	})
 )
 
 const (
@@ -53,7 +55,7 @@ func (h *Host) RunOnce(ctx context.Context, id string, c Command) error {
 		return err
 	}
 	j := newJob(h, id, c.Output)
-	err = j.follow(ctx, commandPrelude+command)
+	err = j.follow(ctx, commandPrelude()+command)
 	if ctx.Err() != nil && !j.over() {
 		err = j.resolveAfterCancel(ctx)
 	}
